@@ -1,0 +1,121 @@
+"""Running a batch's declared checks, in one scan for each distinct `per`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from lakegate.checks.drift import measure_key
+from lakegate.checks.probes import BATCH, Probe, finite, probe_for
+from lakegate.checks.rules import on_fail
+from lakegate.engine import QueryError, Session, ident, idents, syntax
+from lakegate.project import INTERNAL_PREFIX, Check
+from lakegate.units import Audit, CheckResult, Measures
+
+__all__ = ["BATCH", "audit", "failing_rows", "scan_sql"]
+
+_SHOWN = f"columns(lambda c: NOT starts_with(c, '{INTERNAL_PREFIX}'))"
+
+
+def audit(
+    session: Session, checks: Sequence[Check], *, is_feed: bool, unique_on: Sequence[str] = ()
+) -> Audit:
+    """Check the session's `BATCH`. Drift is only measured here; `judge_drift` gives its result.
+
+    `unique_on` names columns already proved unique, which spares a `unique` check its work.
+    """
+    results: dict[str, CheckResult] = {}
+    measures: Measures = {}
+    scans: dict[tuple[str, ...], list[Check]] = {}
+    for check in checks:
+        if unique_on and set(unique_on) <= set(check.unique):
+            results[check.name] = _result(session, check, [0], is_feed)
+        else:
+            scans.setdefault(check.per, []).append(check)
+    if any(
+        token.text == "this" for each in checks for token in syntax.tokens(each.query or each.expect or "")
+    ):
+        expose_this(session)
+    for group in scans.values():
+        for check, values in zip(group, _scan(session, group), strict=True):
+            if isinstance(values, QueryError):
+                results[check.name] = _errored(check, values)
+            elif check.drift:
+                pairs = zip(values[0] or (), values[1] or (), strict=True)
+                measures[measure_key(check)] = {name: finite(value) for name, value in pairs}
+            else:
+                results[check.name] = _result(session, check, values, is_feed)
+    return Audit(tuple(results[check.name] for check in checks if check.name in results), measures)
+
+
+def expose_this(session: Session) -> None:
+    own = f"columns(lambda c: c <> '_line' AND NOT starts_with(c, '{INTERNAL_PREFIX}'))"
+    session.rows(f"CREATE OR REPLACE VIEW this AS SELECT {own} FROM {BATCH}")
+
+
+def failing_rows(check: Check) -> str:
+    """For `expect`: a SELECT of the rows of `BATCH` that fail, or whose group does, with all its columns."""
+    return probe_for(check).failing_rows()
+
+
+def scan_sql(checks: Sequence[Check]) -> tuple[str, list[int]]:
+    """One query for checks that share a `per`, and how many of its values belong to each."""
+    per = checks[0].per
+    in_row, in_group, over_groups, widths = ["*"], [ident(name) for name in per], [], []
+    for index, check in enumerate(checks):
+        probe = None if check.drift else probe_for(check)
+        if probe and (value := probe.in_row()):
+            in_row.append(f"{value} AS _lg_row{index}")
+        values = (
+            probe.in_group(f"_lg_row{index}") if probe else [f"({syntax.bare(check.drift or '')})::DOUBLE"]
+        )
+        names = [f"_lg_value{index}_{n}" for n in range(len(values))]
+        in_group += [f"{value} AS {name}" for value, name in zip(values, names, strict=True)]
+        totals = probe.over_groups(*names) if probe else [f"list({_group_name(per)})", f"list({names[0]})"]
+        over_groups += totals
+        widths.append(len(totals))
+    rows = f"SELECT {', '.join(in_row)} FROM {BATCH} AS this"
+    groups = f"SELECT {', '.join(in_group)} FROM ({rows}) AS this {f'GROUP BY {idents(per)}' if per else ''}"
+    return f"SELECT {', '.join(over_groups)} FROM ({groups})", widths
+
+
+def _group_name(per: Sequence[str]) -> str:
+    return f"to_json([{', '.join(f'{ident(name)}::VARCHAR' for name in per)}])::VARCHAR"
+
+
+def _scan(session: Session, checks: Sequence[Check]) -> list[Sequence[Any] | QueryError]:
+    sql, widths = scan_sql(checks)
+    try:
+        values = iter(session.row(sql))
+    except QueryError as error:
+        # Only the check at fault may be marked errored.
+        return [error] if len(checks) == 1 else [_scan(session, [check])[0] for check in checks]
+    return [[next(values) for _ in range(width)] for width in widths]
+
+
+def _result(session: Session, check: Check, values: Sequence[Any], is_feed: bool) -> CheckResult:
+    probe = probe_for(check)
+    reading = probe.read(values)
+    result = CheckResult(
+        check.name,
+        "failed" if reading.is_failed else "passed",
+        on_fail(check, is_feed),
+        reading.message,
+        reading.measured,
+        reading.limit,
+        failing=reading.failing,
+    )
+    try:
+        return _with_evidence(session, probe, result) if reading.is_failed else result
+    except QueryError as error:
+        return _errored(check, error)
+
+
+def _with_evidence(session: Session, probe: Probe, result: CheckResult) -> CheckResult:
+    evidence = session.write(f"SELECT {_SHOWN} FROM ({probe.failing_rows()})", "evidence")
+    return replace(
+        result, evidence=evidence, sample=session.sample(f"SELECT {_SHOWN} FROM ({probe.shown()})")
+    )
+
+
+def _errored(check: Check, error: QueryError) -> CheckResult:
+    return CheckResult(check.name, "errored", message=f"the check could not run: {error}")

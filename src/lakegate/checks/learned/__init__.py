@@ -1,0 +1,1 @@
+"""Checks that need no configuration: a delivery's profile against published history."""

@@ -1,0 +1,87 @@
+"""What a check's SQL means: its scope, the tables it reads, and the test for one row or group."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from lakegate.engine import ident, syntax, table_name
+from lakegate.project import Check
+
+
+@dataclass(frozen=True, slots=True)
+class Predicate:
+    sql: str
+    is_aggregate: bool
+    operands: tuple[str, ...]
+    """The sides of its comparisons that are not constants: what it measures."""
+
+
+@lru_cache(maxsize=512)
+def predicate(text: str) -> Predicate:
+    node = syntax.expression(text)
+    operands = (syntax.render(side) for side in _compared(node) if not _is_constant(side))
+    return Predicate(syntax.bare(text), syntax.is_aggregate(node), tuple(dict.fromkeys(operands)))
+
+
+def _compared(node: syntax.Node) -> Iterator[syntax.Node]:
+    if node["class"] == "COMPARISON":
+        yield from (node["left"], node["right"])
+    elif node["class"] == "BETWEEN":
+        yield from (node["input"], node["lower"], node["upper"])
+    elif node["type"] == "COMPARE_NOT_IN":
+        yield node["children"][0]
+    elif node["class"] == "CONJUNCTION" or node["type"] == "OPERATOR_NOT":
+        for child in node["children"]:
+            yield from _compared(child)
+
+
+def _is_constant(node: syntax.Node) -> bool:
+    return not syntax.is_aggregate(node) and all(
+        each.get("class") != "COLUMN_REF" for each in syntax.walk(node)
+    )
+
+
+def is_row_rule(check: Check) -> bool:
+    return bool(check.references) or bool(check.expect and not predicate(check.expect).is_aggregate)
+
+
+def reads(check: Check) -> set[str]:
+    """The tables that a check needs beside its batch, in lower case."""
+    if check.references:
+        return {".".join(target.split(".")[:2]).lower() for target in check.references.values()}
+    sql = statement(check)
+    return set(syntax.tables(sql)) if sql else set()
+
+
+def statement(check: Check) -> str | None:
+    """The SQL that the user wrote for a check, as a SELECT."""
+    written = check.expect or check.drift
+    return f"SELECT {written}" if written else check.query
+
+
+def on_fail(check: Check, is_feed: bool) -> Literal["hold", "warn", "quarantine"]:
+    # The row gate is stateless, so a rule that reads another table cannot quarantine.
+    quarantines = is_feed and is_row_rule(check) and not reads(check)
+    return check.on_fail or ("quarantine" if quarantines else "hold")
+
+
+def passes(check: Check) -> str:
+    """SQL that is true or false, never NULL, for one row or group of `expect` or `references`."""
+    if check.references:
+        return " AND ".join(_exists(ident(column), target) for column, target in check.references.items())
+    rule = predicate(check.expect or "")
+    tests = [f"coalesce(({rule.sql}), {check.nulls == 'pass'})"]
+    if "nan" not in (token.text.strip("'").lower().removeprefix("is") for token in syntax.tokens(rule.sql)):
+        # DuckDB sorts NaN above every number, so `NaN >= 0` would pass.
+        tests += [
+            f"NOT (typeof({side}) IN ('DOUBLE', 'FLOAT') AND coalesce(isnan(try_cast({side} AS DOUBLE)), false))"
+            for side in rule.operands
+        ]
+    return " AND ".join(tests)
+
+
+def _exists(column: str, target: str) -> str:
+    layer, table, name = target.split(".", 2)
+    known = f"SELECT _lg_target.{ident(name)} FROM {table_name(f'{layer}.{table}')} _lg_target"
+    return f"({column} IS NULL OR coalesce({column} IN ({known}), false))"

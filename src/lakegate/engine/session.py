@@ -1,0 +1,135 @@
+"""One task's private corner of the database."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+import duckdb
+
+from lakegate.engine.scan import read_parquet, scan, stack
+from lakegate.engine.text import cause, ident, literal, table_name
+from lakegate.errors import LakegateError, StorageError
+from lakegate.storage import Storage
+from lakegate.storage.files import write_error
+from lakegate.units import File, Sample, Schema, Table, new_id
+
+SAMPLE_ROWS = 5
+_SAMPLE_WIDTH = 200
+
+
+class QueryError(LakegateError):
+    """DuckDB refused some SQL, or the data it ran on. Trouble with the machine is never this."""
+
+    def __init__(self, error: duckdb.Error) -> None:
+        super().__init__(cause(error))
+        self.original = error
+
+
+class Session:
+    """Its tables and views are its own, and vanish when it closes."""
+
+    def __init__(self, database: duckdb.DuckDBPyConnection, storage: Storage) -> None:
+        self.storage = storage
+        self.connection = database.cursor()
+        self._name = ident(f"lake_{new_id()[:13]}")
+        self._layers: set[str] = set()
+        self._scratch: Path | None = None
+        self.connection.execute(f"ATTACH ':memory:' AS {self._name}; USE {self._name}")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.close()
+
+    def close(self) -> None:
+        try:
+            self.connection.execute(f"USE memory; DETACH {self._name}")
+        finally:
+            self.connection.close()
+            if self._scratch:
+                shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
+        try:
+            return self.connection.execute(sql, parameters).fetchall()
+        except duckdb.Error as error:
+            raise translate(error) from error
+
+    def row(self, sql: str, parameters: Sequence[object] = ()) -> tuple[Any, ...]:
+        return self.rows(sql, parameters)[0]
+
+    def schema(self, select: str) -> Schema:
+        try:
+            relation = self.connection.sql(select)
+            return tuple(zip(relation.columns, map(str, relation.types), strict=True))
+        except duckdb.Error as error:
+            raise translate(error) from error
+
+    def sample(self, select: str) -> Sample:
+        """The first few rows in sorted order, as text, so the same rows always give the same sample."""
+        rows = self.rows(
+            f"SELECT left(columns(*)::VARCHAR, {_SAMPLE_WIDTH}) "
+            f"FROM (FROM ({select}) ORDER BY ALL LIMIT {SAMPLE_ROWS})"
+        )
+        names = [name for name, _ in self.schema(f"FROM ({select})")]
+        return tuple(dict(zip(names, row, strict=True)) for row in rows)
+
+    def write(self, select: str, dataset: str) -> File:
+        """Store a query's rows as one Parquet file, under a fresh name."""
+        location, path = self.storage.reserve(f"data/{dataset}")
+        try:
+            (count,) = self.row(f"COPY ({select}) TO {literal(str(path))} (FORMAT parquet)")
+        except QueryError:
+            path.unlink(missing_ok=True)
+            raise
+        return self.storage.keep(location, count)
+
+    def read(self, *files: File) -> str:
+        """A FROM item for stored Parquet files that share their columns."""
+        return read_parquet(map(self.storage.fetch, files))
+
+    def stack(self, files: Sequence[tuple[File, Schema]], schema: Schema, *extra: str) -> str:
+        return stack(files, schema, self.storage.fetch, *extra)
+
+    def scan(self, table: Table) -> str:
+        return scan(table, self.storage.fetch)
+
+    def expose(self, table: Table) -> None:
+        """Make a table readable under its own name."""
+        self.define(table.name, self.scan(table))
+
+    def define(self, name: str, select: str, kind: str = "VIEW", parameters: Sequence[object] = ()) -> None:
+        """Create `layer.table`."""
+        layer = name.partition(".")[0]
+        if layer not in self._layers:
+            self.rows(f"CREATE SCHEMA IF NOT EXISTS {ident(layer)}")
+            self._layers.add(layer)
+        self.rows(f"CREATE OR REPLACE {kind} {table_name(name)} AS {select}", parameters)
+
+    def scratch_path(self, suffix: str = "") -> Path:
+        """A fresh local path that is deleted with the session."""
+        try:
+            self._scratch = self._scratch or Path(tempfile.mkdtemp(prefix="lakegate-"))
+        except OSError as error:
+            raise write_error("a temporary folder", str(error.strerror)) from error
+        return self._scratch / f"{new_id()}{suffix}"
+
+
+def translate(error: duckdb.Error) -> LakegateError:
+    """A full disk or lack of memory must stop the run: it says nothing about a delivery."""
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return LakegateError(
+            f"Out of memory: {cause(error).partition(' Possible solutions')[0]} "
+            "Raise `memory_limit` or lower `threads` in lakegate.yaml. Nothing is lost."
+        )
+    if isinstance(error, duckdb.IOException):
+        return StorageError(f"{cause(error)}. Nothing is lost; mend that and run again.")
+    if isinstance(error, duckdb.InterruptException | duckdb.FatalException):
+        return LakegateError(f"The engine stopped: {cause(error)}. Nothing is lost; run again.")
+    return QueryError(error)

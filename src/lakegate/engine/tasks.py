@@ -1,0 +1,93 @@
+"""The embedded engine, and running tasks on it."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol, TypeVar
+
+import duckdb
+
+from lakegate.engine.session import Session
+from lakegate.errors import UsageError
+from lakegate.project import Settings
+from lakegate.storage import Storage
+from lakegate.units import new_id
+
+R = TypeVar("R")
+R_co = TypeVar("R_co", covariant=True)
+
+
+class Task(Protocol[R_co]):
+    """A picklable pure function from stored files to stored files and measurements."""
+
+    def run(self, session: Session) -> R_co: ...
+
+
+def connect(**config: str | int | bool) -> duckdb.DuckDBPyConnection:
+    """A database that loads nothing from the network, sees no Python variables and thinks in UTC."""
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "enable_external_file_cache": False,
+            "temp_directory": os.path.join(tempfile.gettempdir(), f"lakegate-spill-{new_id()}"),
+            **config,
+        }
+    )
+    connection.execute(
+        "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; "
+        "SET GLOBAL python_enable_replacements = false"
+    )
+    return connection
+
+
+class Engine:
+    """One DuckDB database, shared by tasks that run side by side under one memory limit."""
+
+    def __init__(self, storage: Storage, threads: int | None = None, memory_limit: int | None = None) -> None:
+        self.storage = storage
+        self.threads = threads
+        self.memory_limit = memory_limit
+        self._database: duckdb.DuckDBPyConnection | None = None
+        self._opening = threading.Lock()
+
+    def session(self) -> Session:
+        with self._opening:
+            if self._database is None:
+                config: dict[str, str | int] = {"threads": self.threads} if self.threads else {}
+                if self.memory_limit:
+                    config["memory_limit"] = f"{self.memory_limit}B"
+                self._database = connect(**config)
+            return Session(self._database, self.storage)
+
+    def run(self, task: Task[R]) -> R:
+        with self.session() as session:
+            return task.run(session)
+
+    def map(self, tasks: Sequence[Task[R]]) -> Iterator[R]:
+        """Each task's result, in order."""
+        if len(tasks) < 2:
+            yield from map(self.run, tasks)
+            return
+        pool = ThreadPoolExecutor(self.threads or _cores(), thread_name_prefix="lakegate")
+        try:
+            yield from pool.map(self.run, tasks)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def close(self) -> None:
+        if self._database is not None:
+            self._database.close()
+            self._database = None
+
+
+def open_engine(settings: Settings, storage: Storage) -> Engine:
+    if settings.spark:
+        raise UsageError("This version of Lakegate cannot use `spark:`.")
+    return Engine(storage, settings.threads, settings.memory_limit)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,64 @@
+"""Every error that Lakegate raises on purpose, and helpers for wording them."""
+
+import re
+from collections.abc import Iterable
+
+
+class LakegateError(Exception):
+    """The root of all Lakegate errors. The text says what happened, where, and what to do next."""
+
+    exit_code = 1
+
+
+class UsageError(LakegateError):
+    """The call was wrong: an unknown REF, a bad query, a missing extra. Nothing was changed."""
+
+    exit_code = 2
+
+
+class DefinitionError(UsageError):
+    """`lakegate.yaml` or a model is wrong. The text starts with `file:line`."""
+
+
+class StorageError(LakegateError):
+    """A file could not be written, or no location holds a sound copy of it."""
+
+
+class CatalogError(LakegateError):
+    """The catalog could not be read or written."""
+
+
+class ConflictError(CatalogError):
+    """The lake changed after this work was planned. Nothing was committed."""
+
+
+class UnknownOutcomeError(CatalogError):
+    """The catalog went away during a commit and could not be asked whether it landed."""
+
+
+class DirtyWarning(UserWarning):
+    """A query read a table that was built on something since recalled."""
+
+
+def missing_extra(extra: str, purpose: str) -> UsageError:
+    return UsageError(
+        f"{purpose} needs the `{extra}` extra. From Lakegate's source folder, run: pip install '.[{extra}]'"
+    )
+
+
+def did_you_mean(word: str, choices: Iterable[str], most: int = 1) -> str:
+    """A sentence naming the nearest choices, with a leading space; empty if none is near."""
+    import difflib
+
+    near = difflib.get_close_matches(word, list(choices), n=most, cutoff=0.55)
+    return f" Did you mean {' or '.join(f'`{each}`' for each in near)}?" if near else ""
+
+
+def redact(text: str) -> str:
+    """Hide the credentials in any URL in `text`."""
+    text = re.sub(r"(://[^/\s:@]*):\S*@", r"\1:***@", text)
+    return re.sub(r"(?i)\b(\w*(?:password|token|secret|signature)\w*=)[^&;\s]+", r"\1***", text)
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

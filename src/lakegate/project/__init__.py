@@ -1,0 +1,25 @@
+"""Frozen definitions: `lakegate.yaml` and the models."""
+
+from lakegate.project.checks import Check
+from lakegate.project.feeds import INTERNAL_PREFIX, RESERVED_COLUMNS, Column, Feed
+from lakegate.project.folder import PROJECT_FILE, Project, feed_table, load_project
+from lakegate.project.models import Model
+from lakegate.project.reading import Limits, ReadOptions
+from lakegate.project.settings import BUILT_IN_LAYERS, Settings
+
+__all__ = [
+    "BUILT_IN_LAYERS",
+    "INTERNAL_PREFIX",
+    "PROJECT_FILE",
+    "RESERVED_COLUMNS",
+    "Check",
+    "Column",
+    "Feed",
+    "Limits",
+    "Model",
+    "Project",
+    "ReadOptions",
+    "Settings",
+    "feed_table",
+    "load_project",
+]

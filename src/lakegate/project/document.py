@@ -1,0 +1,129 @@
+"""YAML that remembers its line numbers, validated into definitions."""
+
+import os
+import re
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
+from ruamel.yaml.error import YAMLError
+
+from lakegate.errors import DefinitionError, did_you_mean, redact
+from lakegate.project.fields import Misplaced
+
+Path = tuple[str | int, ...]
+D = TypeVar("D", bound=BaseModel)
+
+_VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
+_MOST_VALUES = 1_000_000  # Anchors can nest into an exponential number of values.
+
+
+class Document:
+    """One YAML text. Scalars stay text, exactly as written, until a definition gives them a type."""
+
+    def __init__(self, file: str, text: str, first_line: int = 1) -> None:
+        self.file = file
+        self._first_line = first_line
+        self._lines: dict[Path, int] = {(): first_line}
+        try:
+            node = YAML(typ="safe", pure=True).compose(text)
+            self.data = {} if node is None else self._plain(node, ())
+        except YAMLError as error:
+            mark = getattr(error, "problem_mark", None)
+            line = first_line + (mark.line if mark else 0)
+            problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+            raise DefinitionError(f"{file}:{line}: this is not valid YAML: {problem}") from None
+        except RecursionError:
+            raise self.error((), "this YAML nests too deeply, or contains itself") from None
+
+    def error(self, path: Path, problem: str) -> DefinitionError:
+        known: Path = ()
+        for step in path:  # Pydantic's paths hold steps of its own, such as a union's branch.
+            if (*known, step) in self._lines:
+                known = (*known, step)
+        return DefinitionError(f"{self.file}:{self._lines[known]}: {problem}")
+
+    def validate(self, definition: type[D]) -> D:
+        try:
+            return definition.model_validate(self.data)
+        except ValidationError as invalid:
+            # A mistyped key also makes the right one missing; the first is the useful message.
+            problems = sorted(invalid.errors(), key=lambda each: each["type"] != "extra_forbidden")
+            errors = dict.fromkeys(str(self._explain(definition, each)) for each in problems[:5])
+            raise DefinitionError("\n".join(errors)) from None
+
+    def _explain(self, definition: type[BaseModel], problem: Any) -> DefinitionError:
+        path: Path = tuple(problem["loc"])
+        key = next((step for step in reversed(path) if isinstance(step, str) and "[" not in step), "the file")
+        cause = problem.get("ctx", {}).get("error")
+        if problem["type"] == "extra_forbidden":
+            valid = _keys_at(definition, path[:-1])
+            hint = did_you_mean(key, valid) or f" The keys here: {', '.join(valid)}."
+            return self.error(path, f"unknown key `{key}`.{hint}")
+        if isinstance(cause, Misplaced):
+            return self.error(path + cause.path, str(cause))
+        if cause:
+            return self.error(path, redact(str(cause)))
+        if problem["type"] == "missing":
+            return self.error(path, f"`{key}` is missing")
+        wanted = problem["msg"].removeprefix("Input ").replace("a valid tuple", "a list")
+        return self.error(path, f"`{key}` {re.sub(r'a valid dictionary.*', 'a map of keys', wanted)}")
+
+    def _plain(self, node: Node, path: Path) -> Any:
+        if len(self._lines) > _MOST_VALUES:
+            raise self.error((), "this YAML expands to too many values")
+        if isinstance(node, MappingNode):
+            return self._mapping(node, path)
+        if isinstance(node, SequenceNode):
+            for index, item in enumerate(node.value):
+                self._lines[(*path, index)] = self._first_line + item.start_mark.line
+            return [self._plain(item, (*path, index)) for index, item in enumerate(node.value)]
+        # In a list, `NULL` is a spelling that someone wants matched.
+        if str(node.tag).endswith(":null") and not (path and isinstance(path[-1], int)):
+            return None
+        return _VARIABLE.sub(lambda found: self._variable(found, path), node.value)
+
+    def _mapping(self, node: MappingNode, path: Path) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key.value, str):
+                raise self.error(path, "a key must be plain text")
+            if str(key.tag).endswith(":merge"):
+                for base in value.value if isinstance(value, SequenceNode) else [value]:
+                    if not isinstance(base, MappingNode):
+                        raise self.error(path, "`<<` takes a map or a list of maps")
+                    merged = self._mapping(base, path) | merged
+                continue
+            here = (*path, key.value)
+            self._lines[here] = self._first_line + key.start_mark.line
+            if key.value in own:
+                raise self.error(here, f"`{key.value}` is given twice")
+            own[key.value] = self._plain(value, here)
+        # A key with nothing after it, such as `checks:` above commented-out lines, is not set.
+        keeps_nulls = path[-1:] in (("map",), ("columns",), ("feeds",))
+        return {key: value for key, value in (merged | own).items() if value is not None or keeps_nulls}
+
+    def _variable(self, found: re.Match[str], path: Path) -> str:
+        if found[1]:
+            return found[0][1:]
+        if found[2] not in os.environ:
+            raise self.error(path, f"the environment variable {found[2]} is not set")
+        return os.environ[found[2]]
+
+
+def _keys_at(definition: type[BaseModel], path: Path) -> list[str]:
+    is_entry_name = False
+    for step in path:
+        field = None if is_entry_name else definition.model_fields.get(str(step))
+        is_entry_name = False
+        if field and (inner := _definition_in(field.annotation)):
+            definition = inner
+            is_entry_name = getattr(field.annotation, "__origin__", None) is dict
+    return list(definition.model_fields)
+
+
+def _definition_in(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_definition_in, get_args(annotation))), None)

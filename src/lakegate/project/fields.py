@@ -1,0 +1,121 @@
+"""The base of all definitions, and the kinds of value they hold."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
+
+from lakegate.errors import did_you_mean
+
+
+class Definition(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, use_attribute_docstrings=True)
+
+    def essence(self, *names: str) -> dict[str, Any]:
+        """The settings that differ from their defaults, so a new option changes no fingerprint."""
+        return self.model_dump(mode="json", include=set(names) or None, exclude_defaults=True)
+
+
+class Misplaced(ValueError):
+    """A validator's error that belongs to a key below the definition being validated."""
+
+    def __init__(self, path: tuple[str | int, ...], message: str) -> None:
+        super().__init__(message)
+        self.path = path
+
+
+_SQL_TYPES = {
+    "text": "VARCHAR",
+    "int": "BIGINT",
+    "float": "DOUBLE",
+    "bool": "BOOLEAN",
+    "date": "DATE",
+    "timestamp": "TIMESTAMP",
+    "timestamptz": "TIMESTAMP WITH TIME ZONE",
+    "json": "JSON",
+}
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_SECONDS |= {"sec": 1, "second": 1, "min": 60, "minute": 60, "hour": 3600, "day": 86400, "week": 604800}
+_SECONDS |= {"month": 31 * 86400, "year": 366 * 86400}
+
+
+def sql_type(name: str) -> str:
+    """The DuckDB type of a contract's type."""
+    return _SQL_TYPES.get(name) or name.upper()
+
+
+def contract_type(sql: str) -> str:
+    """The inverse of `sql_type`."""
+    return next((name for name, each in _SQL_TYPES.items() if each == sql), sql.lower())
+
+
+def _type(text: str) -> str:
+    name = text.lower().replace(" ", "")
+    if found := re.fullmatch(r"decimal\((\d+),(\d+)\)", name):
+        precision, scale = map(int, found.groups())
+        if not (1 <= precision <= 38 and scale <= precision):
+            raise ValueError("decimal(p,s) needs p from 1 to 38, and s no larger than p")
+        return f"decimal({precision},{scale})"
+    if name.startswith("decimal("):
+        raise ValueError("write decimal(p,s), and put it in quotes inside { }, where a comma ends the value")
+    if name not in _SQL_TYPES:
+        known = [*_SQL_TYPES, "decimal(p,s)"]
+        raise ValueError(f"`{text}` is not a type.{did_you_mean(name, known)} The types: {', '.join(known)}")
+    return name
+
+
+def _share(value: object) -> float:
+    if found := re.fullmatch(r"(\d+(?:\.\d+)?|\.\d+) ?(%?)", str(value)):
+        number = float(found[1])
+        if found[2]:
+            return number / 100
+        if number < 1 or isinstance(value, float):
+            return number
+    raise ValueError(f"`{value}` is not a share; write it like 10%")
+
+
+def _duration(value: object) -> timedelta:
+    if isinstance(value, timedelta):
+        return value
+    if str(value) == "0":
+        return timedelta(0)
+    if found := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([a-z]+)", str(value).lower()):
+        unit = found[2] if found[2] in _SECONDS else found[2].removesuffix("s")
+        if unit in _SECONDS:
+            return timedelta(seconds=float(found[1]) * _SECONDS[unit])
+    raise ValueError(f"`{value}` is not a duration; write it like 30s, 6 hours or 1 day")
+
+
+def parse_size(value: object) -> int:
+    if found := re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", str(value).lower()):
+        base = 1024 if found[3] else 1000
+        return int(float(found[1]) * base ** " kmgt".index(found[2] or " "))
+    raise ValueError(f"`{value}` is not a size; write it like 500MB or 2GB")
+
+
+def check_name(name: str) -> str:
+    if not re.fullmatch(r"[^\W\d]\w*", name):
+        raise ValueError(f"`{name}` cannot name a table; use letters, digits and _, with no digit first")
+    return name
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+_STRING = {"type": "string"}
+
+TypeName = Annotated[str, AfterValidator(_type)]
+Name = Annotated[str, AfterValidator(check_name)]
+Share = Annotated[float, BeforeValidator(_share), WithJsonSchema({"type": ["string", "number"]})]
+Duration = Annotated[timedelta, BeforeValidator(_duration), WithJsonSchema({"type": ["string", "number"]})]
+Size = Annotated[int, BeforeValidator(parse_size), WithJsonSchema({"type": ["string", "integer"]})]
+Scalar = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
+"""A value kept exactly as it was written: `007` stays `007`."""
+Names = Annotated[
+    tuple[str, ...],
+    BeforeValidator(_listed),
+    WithJsonSchema({"anyOf": [_STRING, {"type": "array", "items": _STRING}]}),
+]
+Labels = dict[str, Scalar]

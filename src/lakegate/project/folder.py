@@ -1,0 +1,92 @@
+"""A project folder, read into definitions."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from lakegate.errors import DefinitionError, UsageError, did_you_mean
+from lakegate.project.document import Document
+from lakegate.project.feeds import Feed
+from lakegate.project.fields import check_name
+from lakegate.project.models import Model, parse_model
+from lakegate.project.settings import Settings
+from lakegate.units import digest
+
+PROJECT_FILE = "lakegate.yaml"
+
+
+def feed_table(feed: str) -> str:
+    return f"refined.{feed}"
+
+
+@dataclass(frozen=True)
+class Project:
+    """The definitions as they stood when loaded. Models are read when first asked for."""
+
+    root: Path
+    settings: Settings
+    document: Document
+
+    @property
+    def feeds(self) -> dict[str, Feed]:
+        return self.settings.feeds
+
+    def feed(self, name: str) -> Feed:
+        if name not in self.feeds:
+            hint = did_you_mean(name, self.feeds) or f" The feeds: {', '.join(self.feeds) or 'none yet'}."
+            raise UsageError(f"There is no feed `{name}` in {PROJECT_FILE}.{hint}")
+        return self.feeds[name]
+
+    @cached_property
+    def models(self) -> dict[str, Model]:
+        models: dict[str, Model] = {}
+        taken = {feed_table(name).lower(): f"the feed `{name}`" for name in self.feeds}
+        for path in sorted((self.root / "models").rglob("*")):
+            file = path.relative_to(self.root)
+            if path.suffix not in (".sql", ".py") or any(part[0] in "._" for part in file.parts):
+                continue
+            name = self._model_name(file)
+            if name.lower() in taken:
+                raise DefinitionError(f"{file}:1: {name} is already {taken[name.lower()]}; rename one")
+            taken[name.lower()] = f"defined by {file}"
+            models[name] = parse_model(name, file.as_posix(), _read(path, file.as_posix()))
+        return models
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with any edit to the feeds or models, whether or not it matters."""
+        feeds = [(name, feed.rows_fingerprint, feed.essence()) for name, feed in self.feeds.items()]
+        models = [(model.name, model.source, model.options.essence()) for model in self.models.values()]
+        return digest(feeds, models, self.settings.essence("layers", "limits", "publisher"))
+
+    def _model_name(self, file: Path) -> str:
+        layers = self.settings.layers
+        if len(file.parts) < 3 or file.parts[1] not in layers:
+            raise DefinitionError(
+                f"{file}:1: a model belongs in models/<layer>/, and the layers are {', '.join(layers)}. "
+                f"Move it, or add its folder to `layers:` in {PROJECT_FILE}."
+            )
+        try:
+            return f"{file.parts[1]}.{check_name(file.stem)}"
+        except ValueError as error:
+            raise DefinitionError(f"{file}:1: {error}") from None
+
+
+def load_project(root: Path) -> Project:
+    if not (root / PROJECT_FILE).is_file():
+        raise UsageError(
+            f"There is no {PROJECT_FILE} in {root}. "
+            "Name the project's folder with -C DIR, or start one with `lakegate init FILES`."
+        )
+    document = Document(PROJECT_FILE, _read(root / PROJECT_FILE, PROJECT_FILE))
+    return Project(root, document.validate(Settings), document)
+
+
+def _read(path: Path, file: str) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise DefinitionError(f"{file}:{line}: this is not UTF-8; save the file as UTF-8") from None
+    except OSError as error:
+        raise DefinitionError(f"{file}:1: cannot be read: {error.strerror}") from None

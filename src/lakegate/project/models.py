@@ -1,0 +1,95 @@
+"""Model files: a header of options, then SQL or Python."""
+
+import ast
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeInt, model_validator
+
+from lakegate.errors import DefinitionError
+from lakegate.project.checks import Check, with_names
+from lakegate.project.document import Document
+from lakegate.project.fields import Definition, Labels, Misplaced, Names
+
+_SQL_HEADER = re.compile(r"/\*\s*lakegate\b(.*?)\*/", re.DOTALL)
+
+
+class ModelOptions(Definition):
+    description: str | None = None
+    publisher: str | None = None
+    """Whom to contact about this model."""
+    labels: Labels = Field(default_factory=dict)
+    partition_by: str | None = None
+    lookback: NonNegativeInt = 0
+    """How many earlier partitions of its inputs each partition reads."""
+    inputs: Names = ()
+    """For a Python model: the tables passed to its function, in order."""
+    engine: Literal["duckdb", "spark"] = "duckdb"
+    checks: tuple[Check, ...] = ()
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        if self.lookback and not self.partition_by:
+            raise Misplaced(("lookback",), "`lookback` needs `partition_by`")
+        for index, check in enumerate(with_names(self.checks)):
+            if check.on_fail == "quarantine":
+                raise Misplaced(("checks", index, "on_fail"), "only a feed can quarantine; use hold or warn")
+        return self
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    """`layer.model`"""
+    language: Literal["sql", "python"]
+    source: str
+    options: ModelOptions
+    header: Document = field(compare=False)
+
+    @property
+    def layer(self) -> str:
+        return self.name.partition(".")[0]
+
+    @property
+    def file(self) -> str:
+        return self.header.file
+
+    @cached_property
+    def named_checks(self) -> tuple[Check, ...]:
+        return with_names(self.options.checks)
+
+    def error(self, problem: str, line: int = 1) -> DefinitionError:
+        return DefinitionError(f"{self.file}:{line}: {problem}")
+
+
+def parse_model(name: str, file: str, source: str) -> Model:
+    is_python = file.endswith(".py")
+    header = _python_header(file, source) if is_python else _sql_header(file, source)
+    options = header.validate(ModelOptions)
+    if options.inputs and not is_python:
+        raise header.error(("inputs",), "`inputs` is for Python models; a SQL model's are read from its SQL")
+    if options.engine != "duckdb" and is_python:
+        raise header.error(("engine",), "`engine` is for SQL models")
+    return Model(name, "python" if is_python else "sql", source, options, header)
+
+
+def _sql_header(file: str, source: str) -> Document:
+    found = _SQL_HEADER.search(source)
+    if not found:
+        return Document(file, "")
+    return Document(file, found[1], source.count("\n", 0, found.start(1)) + 1)
+
+
+def _python_header(file: str, source: str) -> Document:
+    try:
+        module = ast.parse(source)
+    except (SyntaxError, ValueError) as error:
+        raise DefinitionError(f"{file}:{getattr(error, 'lineno', None) or 1}: {error.args[0]}") from None
+    if not any(isinstance(node, ast.FunctionDef) and node.name == "model" for node in module.body):
+        raise DefinitionError(f"{file}:1: a Python model needs a function named `model`")
+    found = re.match(r"(\s*)lakegate\b(.*)", ast.get_docstring(module, clean=False) or "", re.DOTALL)
+    if not found:
+        return Document(file, "")
+    return Document(file, found[2], module.body[0].lineno + found[1].count("\n"))

@@ -1,0 +1,177 @@
+"""A lake's files: written under fresh names, checksummed, and read from whichever copy is sound."""
+
+import hashlib
+import logging
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import IO
+
+from lakegate.errors import StorageError, redact
+from lakegate.project import Project
+from lakegate.storage.stores import DiskStore, Store, open_store
+from lakegate.units import File, Location, new_id
+
+log = logging.getLogger("lakegate")
+
+_CHUNK = 1 << 20
+FOLDERS = ("raw", "data", "files")
+"""The folders of a store that hold units. `gc` looks nowhere else."""
+
+
+def checksum(path: Path, length: int | None = None) -> str:
+    """The SHA-256 of a file, or of its first `length` bytes."""
+    with path.open("rb") as stream:
+        if length is None:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+        hashed = hashlib.sha256()
+        while chunk := stream.read(min(_CHUNK, length)):
+            hashed.update(chunk)
+            length -= len(chunk)
+        return hashed.hexdigest()
+
+
+@dataclass(frozen=True)
+class Storage:
+    """Serialisable, so that a task finds the same files on another machine."""
+
+    store: Store
+    base: Path
+    """What relative replica locations are relative to."""
+    prefer: Mapping[str, str] = field(default_factory=dict)
+    replicas: Mapping[str, Sequence[Location]] = field(default_factory=dict)
+    """Further copies of a file, by its first location."""
+    scratch: Path | None = None
+    """If set, new files go here and the lake is only read."""
+
+    def in_scratch(self, folder: Path) -> "Storage":
+        return replace(self, scratch=folder)
+
+    def reserve(self, folder: str, suffix: str = ".parquet") -> tuple[str, Path]:
+        """A fresh location, and the local path to write before calling `keep`."""
+        location = f"{folder}/{new_id()}{suffix}"
+        if self.scratch:
+            location = str(self.scratch / location)
+        store, key = self._find(location)
+        with self._writing(location):
+            return location, store.draft(key)
+
+    def keep(self, location: str, rows: int = 0, sha256: str | None = None) -> File:
+        store, key = self._find(location)
+        with self._writing(location):
+            path = store.draft(key)
+            file = File(location, sha256 or checksum(path), path.stat().st_size, rows)
+            if not self.scratch:
+                store.put(key)
+        return file
+
+    def receive(self, stream: IO[bytes], folder: str, suffix: str = "") -> File:
+        """Store a stream's bytes exactly."""
+        location, path = self.reserve(folder, suffix)
+        hashed = hashlib.sha256()
+        with self._writing(location), path.open("wb") as target:
+            while chunk := stream.read(_CHUNK):
+                hashed.update(chunk)
+                target.write(chunk)
+        return self.keep(location, sha256=hashed.hexdigest())
+
+    def replicate(self, file: File, url: str) -> str:
+        """Copy a file into the folder or bucket at `url`, prove the copy, and return its location."""
+        store = open_store(url, self.base)
+        copy = store.url(file.location)
+        if copy == self.store.url(file.location):
+            raise StorageError(f"{redact(url)} is the lake's own storage. Name another folder or bucket.")
+        source = self.fetch(file)
+        with self._writing(copy):
+            if source != (draft := store.draft(file.location)):
+                shutil.copyfile(source, draft)
+                store.put(file.location)
+        if problem := self.inspect(copy, file):
+            raise StorageError(f"The copy at {copy} {problem}. Run `lakegate verify` to check the original.")
+        return copy
+
+    def locations(self, file: File) -> list[Location]:
+        """Every copy of a file, the preferred first."""
+        found = [Location(self.url(file.location)), *self.replicas.get(file.location, ())]
+        return sorted(found, key=lambda each: -len(each.labels.items() & self.prefer.items()))
+
+    def url(self, location: str) -> str:
+        store, key = self._find(location)
+        return store.url(key)
+
+    def fetch(self, file: File) -> Path:
+        """A local path that holds the file. Checksums are read only when there is a choice of copy."""
+        has_choice = file.location in self.replicas
+        problems: list[str] = []
+        for location in [each.url for each in self.locations(file)] if has_choice else [file.location]:
+            problem = self.inspect(location, file, deep=has_choice)
+            if problem is None:
+                if problems:
+                    log.warning("%s; reading %s instead.", "; ".join(problems), location)
+                store, key = self._find(location)
+                return store.get(key)
+            problems.append(f"{self.url(location)} {problem}")
+        raise StorageError(
+            f"{'; '.join(problems)}. Restore it from a backup; `lakegate verify` lists all that is damaged."
+        )
+
+    def inspect(self, location: str, file: File, deep: bool = True) -> str | None:
+        """What is wrong with one copy of a file, if anything."""
+        store, key = self._find(location)
+        try:
+            path = store.get(key)
+            is_sound = path.stat().st_size == file.size and (not deep or checksum(path) == file.sha256)
+        except FileNotFoundError:
+            return "is missing"
+        except OSError as error:
+            return f"cannot be read ({_cause(error)})"
+        return None if is_sound else "is damaged"
+
+    def delete(self, location: str) -> None:
+        store, key = self._find(location)
+        with self._writing(location):
+            store.delete(key)
+
+    def discard(self, files: Sequence[File]) -> None:
+        """Delete files that the catalog never named. One left behind is only work for `gc`."""
+        for file in files:
+            with suppress(StorageError):
+                self.delete(file.location)
+
+    def stored(self) -> dict[str, int]:
+        """Every location in the lake's own store, with its size."""
+        try:
+            return {key: size for folder in FOLDERS for key, size in self.store.list(folder)}
+        except OSError as error:
+            raise StorageError(f"{self.store.url('')} cannot be listed: {_cause(error)}.") from error
+
+    def _find(self, location: str) -> tuple[Store, str]:
+        if "://" in location:
+            folder, _, key = location.rpartition("/")
+            return open_store(folder, self.base), key
+        if os.path.isabs(location):
+            return DiskStore(Path(location).parent), Path(location).name
+        return self.store, location
+
+    @contextmanager
+    def _writing(self, location: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise write_error(self.url(location), _cause(error)) from error
+
+
+def write_error(where: str, cause: str) -> StorageError:
+    return StorageError(f"Could not write {where}: {cause}. Nothing is lost; mend that and run again.")
+
+
+def _cause(error: OSError) -> str:
+    return redact(error.strerror or str(error))
+
+
+def open_storage(project: Project) -> Storage:
+    settings = project.settings
+    return Storage(open_store(settings.storage or "lake", project.root), project.root, settings.prefer)

@@ -1,0 +1,24 @@
+"""Ids, fingerprints and the clock."""
+
+import hashlib
+import json
+import uuid
+from datetime import UTC, datetime
+
+# Raising this makes every stored fingerprint stale, so every lake rebuilds from raw.
+FINGERPRINT_VERSION = 1
+
+_encode = json.JSONEncoder(sort_keys=True, default=str, separators=(",", ":")).encode
+
+
+def digest(*values: object) -> str:
+    """A fingerprint of JSON-like values that is the same on every machine and library version."""
+    return f"{FINGERPRINT_VERSION}:{hashlib.sha256(_encode(values).encode()).hexdigest()[:24]}"
+
+
+def new_id() -> str:
+    return str(uuid.uuid4())
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)

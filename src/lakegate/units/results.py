@@ -1,0 +1,70 @@
+"""What checks find."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from lakegate.units.identity import digest
+from lakegate.units.tables import File
+
+Sample = tuple[dict[str, str | None], ...]
+"""A few offending rows, as text."""
+
+Measures = dict[str, dict[str, float | None]]
+"""For each drift aggregate, its value in each group. Kept, so that a baseline is never rescanned."""
+
+
+@dataclass(frozen=True, slots=True)
+class CheckResult:
+    """One check on one delivery or model unit."""
+
+    name: str
+    status: Literal["passed", "failed", "skipped", "errored"]
+    on_fail: Literal["hold", "warn", "quarantine", "allow"] = "hold"
+    message: str = ""
+    """What was measured against what is allowed, in a sentence that a producer would understand."""
+    measured: float | None = None
+    limit: str | None = None
+    baseline: float | None = None
+    """Set when the check compares with history."""
+    low: float | None = None
+    high: float | None = None
+    failing: int = 0
+    """How many rows or groups fail."""
+    sample: Sample = ()
+    evidence: File | None = None
+    """All the failing rows, as Parquet."""
+    table: str = ""
+    partition: str | None = None
+    waivable: bool = True
+    waived: bool = False
+
+    @property
+    def is_bad(self) -> bool:
+        return self.status in ("failed", "errored")
+
+    @property
+    def holds(self) -> bool:
+        """A check that could not run has vouched for nothing, so it holds whatever its `on_fail`."""
+        return not self.waived and (self.status == "errored" or (self.is_bad and self.on_fail == "hold"))
+
+    @property
+    def warns(self) -> bool:
+        return self.status == "failed" and self.on_fail == "warn"
+
+    @property
+    def subject(self) -> str:
+        return self.table if self.partition is None else f"{self.table}@{self.partition}"
+
+    @property
+    def signature(self) -> str:
+        """Equal for the same failure met again, so that a waiver covers it and nothing worse."""
+        measured = None if self.measured is None else f"{self.measured:.9g}"
+        return digest(self.subject, self.name, self.status, measured, self.failing, self.sample)
+
+
+@dataclass(frozen=True, slots=True)
+class Audit:
+    """The results of some checks on one batch, and the measures that later batches are compared with."""
+
+    results: tuple[CheckResult, ...] = ()
+    measures: Measures = field(default_factory=dict)
