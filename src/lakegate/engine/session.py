@@ -64,6 +64,12 @@ class Session:
     def row(self, sql: str, parameters: Sequence[object] = ()) -> tuple[Any, ...]:
         return self.rows(sql, parameters)[0]
 
+    def arrow(self, select: str) -> Any:
+        try:
+            return self.connection.execute(select).to_arrow_table()
+        except duckdb.Error as error:
+            raise translate(error) from error
+
     def schema(self, select: str) -> Schema:
         try:
             relation = self.connection.sql(select)

@@ -1,0 +1,84 @@
+"""The SQL that folds deliveries into a merge or history table.
+
+One definition serves a build from scratch, a rebuild of some keys, and a step on from the present
+state (which then stands in as delivery 0). That is why they all agree.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from lakegate.engine import ident, idents, literal, same_key
+from lakegate.units import Layout, Schema
+
+RANK = "_lg_rank"
+"""A row's delivery's position in the order, from 1."""
+TIME = "_lg_time"
+"""For a history table: when the row's version starts."""
+
+
+def time_type(layout: Layout) -> str:
+    return dict(layout.schema)[layout.version_by] if layout.version_by else "TIMESTAMP"
+
+
+def history_columns(layout: Layout) -> Schema:
+    kind = time_type(layout)
+    return (("_valid_from", kind), ("_valid_to", kind)) if layout.mode == "scd2" else ()
+
+
+def delivery_time(times: Sequence[datetime], rank: str) -> str:
+    """The time of the delivery at a rank; NULL past the last."""
+    listed = ", ".join(literal(time.replace(tzinfo=None).isoformat(" ")) for time in times)
+    return f"([{listed}]::TIMESTAMP[])[{rank}]"
+
+
+def fold(layout: Layout, columns: Sequence[str], rows: str, kept: str | None, times: Sequence[datetime]) -> str:
+    """`rows` holds `columns`, RANK and TIME. `kept` holds keys, with RANK, that are present but have no row."""
+    if layout.snapshot:
+        lives = _lives(layout, rows, kept)
+        rows = f"""
+            SELECT r.*, _lg_first, _lg_last, _lg_is_return FROM ({rows}) r
+            JOIN ({lives}) l ON {same_key(layout.key, "r", "l")} WHERE r.{RANK} BETWEEN _lg_first AND _lg_last"""
+    newest = ", ".join(f"{name} DESC" for name in [*map(ident, filter(None, [layout.version_by])), RANK])
+    if layout.mode == "scd2":
+        return _history(layout, columns, rows, times, newest)
+    return f"""
+        SELECT {idents(columns)} FROM ({rows}) {f"WHERE _lg_last = {len(times)}" if layout.snapshot else ""}
+        QUALIFY row_number() OVER (PARTITION BY {idents(layout.key)} ORDER BY {newest}) = 1"""
+
+
+def _lives(layout: Layout, rows: str, kept: str | None) -> str:
+    """Each unbroken run of snapshots in which a key is present."""
+    key = idents(layout.key)
+    present = f"SELECT DISTINCT {key}, {RANK} FROM ({rows})"
+    if kept:
+        present += f" UNION SELECT {key}, {RANK} FROM ({kept})"
+    return f"""
+        SELECT {key}, min({RANK}) AS _lg_first, max({RANK}) AS _lg_last,
+               row_number() OVER (PARTITION BY {key} ORDER BY min({RANK})) > 1 AS _lg_is_return
+        FROM (SELECT *, {RANK} - row_number() OVER (PARTITION BY {key} ORDER BY {RANK}) AS _lg_run FROM ({present}))
+        GROUP BY {key}, _lg_run"""
+
+
+def _history(layout: Layout, columns: Sequence[str], rows: str, times: Sequence[datetime], newest: str) -> str:
+    kind = time_type(layout)
+    life, start, end = idents(layout.key), TIME, f"NULL::{kind}"
+    if layout.snapshot:
+        life += ", _lg_first"
+        end = f"{delivery_time(times, '_lg_last + 1')}::{kind}"
+        # A key that comes back with its old version was still absent in between.
+        start = f"if(_lg_is_return, greatest({TIME}, {delivery_time(times, '_lg_first')}::{kind}), {TIME})"
+    tracked = [ident(name) for name in layout.track or columns if name not in layout.key]
+    differs = ["row_number() OVER w = 1", *(f"{name} IS DISTINCT FROM lag({name}) OVER w" for name in tracked)]
+    window = f"WINDOW w AS (PARTITION BY {life} ORDER BY _lg_start ROWS UNBOUNDED PRECEDING)"
+    # Of a run of rows that agree in the tracked columns, the last gives the values and the first the time.
+    return f"""
+        WITH _lg_dated AS (SELECT *, {start} AS _lg_start, {end} AS _lg_end FROM ({rows})),
+        _lg_lasting AS (
+            FROM _lg_dated WHERE _lg_end IS NULL OR _lg_start < _lg_end
+            QUALIFY row_number() OVER (PARTITION BY {life}, _lg_start ORDER BY {newest}) = 1),
+        _lg_marked AS (SELECT *, {" OR ".join(differs)} AS _lg_opens FROM _lg_lasting {window})
+        SELECT {idents(columns)},
+               max(if(_lg_opens, _lg_start, NULL)) OVER w AS _valid_from,
+               coalesce(lead(_lg_start) OVER w, _lg_end) AS _valid_to
+        FROM _lg_marked {window}
+        QUALIFY coalesce(lead(_lg_opens) OVER w, true)"""

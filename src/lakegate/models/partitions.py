@@ -1,0 +1,70 @@
+"""The order of partitions, and the gaps in a sequence of them."""
+
+import calendar
+from collections.abc import Callable, Collection, Iterator
+from datetime import date, datetime
+from decimal import Decimal
+from itertools import pairwise
+from typing import Any
+
+_NUMBERS = ("INT", "DECIMAL", "DOUBLE", "FLOAT")
+_DAYS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M:%S+00", "%Y%m%d", "%Y/%m/%d")
+_SPELLINGS = {
+    "day": _DAYS,
+    "week": (*_DAYS, "%G-W%V", "%GW%V", "%G-%V", "%G%V"),
+    "month": ("%Y-%m", "%Y%m", "%Y/%m", *_DAYS),
+}
+_LONGEST_GAP = 1_000  # One mistyped year must not make a million holes.
+
+
+def sort_key(sql_type: str) -> Callable[[str], Any]:
+    """Partitions are named by their value as text, which sorts rightly for all but numbers."""
+    if sql_type != "INTERVAL" and any(word in sql_type for word in _NUMBERS):
+        return _number
+    return str
+
+
+def _number(text: str) -> Decimal:
+    try:
+        value = Decimal(text)
+    except ArithmeticError:
+        return Decimal("Infinity")
+    return Decimal("Infinity") if value.is_nan() else value
+
+
+def skipped(partitions: Collection[str], sequence: str) -> Iterator[str]:
+    """The partitions that a sequence has between these, spelled like their neighbours."""
+    steps = sorted(filter(None, (_step(text, sequence) for text in partitions)), key=lambda step: step[0])
+    for (start, _), (end, spell) in pairwise(steps):
+        yield from map(spell, range(max(start + 1, end - _LONGEST_GAP), end))
+
+
+def _step(text: str, sequence: str) -> tuple[int, Callable[[int], str]] | None:
+    """A partition's number in its sequence, and how to spell another number like it."""
+    for spelling in _SPELLINGS[sequence]:
+        try:
+            is_week = "%V" in spelling
+            day = datetime.strptime(text + " 1" * is_week, spelling + " %u" * is_week)
+        except ValueError:
+            continue
+        if day.strftime(spelling) == text:
+            return _dated_step(day, spelling, sequence)
+    if text.isascii() and text.isdigit():  # Plain counting: week 1, 2, 3.
+        width = len(text) if text.startswith("0") else 0
+        return int(text), lambda number: str(number).zfill(width)
+    return None
+
+
+def _dated_step(day: datetime, spelling: str, sequence: str) -> tuple[int, Callable[[int], str]]:
+    if sequence != "month":
+        length = 7 if sequence == "week" else 1
+        number, offset = divmod(day.toordinal(), length)
+        return number, lambda other: date.fromordinal(other * length + offset).strftime(spelling)
+    is_month_end = day.day == calendar.monthrange(day.year, day.month)[1]
+
+    def spell(other: int) -> str:
+        year, month = other // 12, other % 12 + 1
+        last = calendar.monthrange(year, month)[1]
+        return date(year, month, last if is_month_end else min(day.day, last)).strftime(spelling)
+
+    return day.year * 12 + day.month - 1, spell

@@ -1,0 +1,48 @@
+"""Running a Python model: Arrow tables in, any Arrow-compatible frame out."""
+
+import sys
+import traceback
+import types
+from typing import Any
+
+from lakegate.engine import Session, table_name
+from lakegate.project import Model
+from lakegate.units import new_id
+
+
+class ModelError(Exception):
+    """A model could not be built."""
+
+
+def run_python(session: Session, model: Model, inputs: tuple[str, ...]) -> str:
+    """Call the model on the session's tables, and return a SELECT of its result."""
+    arguments = [session.arrow(f"FROM {table_name(name)}") for name in inputs]
+    module = types.ModuleType(f"lakegate_model_{new_id()}")
+    sys.modules[module.__name__] = module  # Dataclasses look their module up.
+    try:
+        exec(compile(model.source, model.file, "exec"), module.__dict__)
+        result = _to_arrow(module.model(*arguments))
+    except (Exception, SystemExit) as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == model.file]
+        where = f"{model.file}:{lines[-1]}" if lines else model.file
+        raise ModelError(f"{where}: {type(error).__name__}: {error}") from error
+    finally:
+        del sys.modules[module.__name__]
+    session.connection.register("_lg_result", result)
+    return "FROM _lg_result"
+
+
+def _to_arrow(frame: Any) -> Any:
+    import pyarrow as pa
+
+    if frame is None:
+        raise TypeError("`model` returned nothing; it must return a table or data frame")
+    if isinstance(frame, list):
+        table = pa.Table.from_pylist(frame)
+    elif type(frame).__module__.startswith("pandas"):
+        table = pa.Table.from_pandas(frame, preserve_index=any(frame.index.names))
+    else:
+        table = pa.table(frame.collect() if hasattr(frame, "collect") else frame)
+    if not table.num_columns:
+        raise TypeError("`model` returned no columns")
+    return table

@@ -1,0 +1,113 @@
+"""Tasks that build a model's units and check them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lakegate.checks import BATCH, audit
+from lakegate.engine import QueryError, Session, ident, literal, syntax
+from lakegate.engine.storable import storable_select
+from lakegate.models.graph import Node
+from lakegate.models.python import ModelError, run_python
+from lakegate.project import Check
+from lakegate.units import Audit, File, Schema, Table
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    partition: str | None
+    file: File
+    schema: Schema
+    audit: Audit
+
+
+@dataclass(frozen=True, slots=True)
+class Built:
+    outputs: tuple[Output, ...] = ()
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class BuildTask:
+    """Build one window of a model."""
+
+    node: Node
+    inputs: tuple[Table, ...]
+    checks: tuple[Check, ...]
+    partition: str | None
+    splits: bool
+    """No input is partitioned like the model, so this one build yields all its partitions."""
+
+    def run(self, session: Session) -> Built:
+        try:
+            for table in self.inputs:
+                session.expose(table)
+            select, schema = storable_select(session, model_select(session, self.node))
+            written = self._write(session, select, schema)
+        except (QueryError, ModelError) as error:
+            return Built(error=str(error))
+        return Built(tuple(self._checked(session, partition, file, schema) for partition, file in written))
+
+    def _write(self, session: Session, select: str, schema: Schema) -> list[tuple[str | None, File]]:
+        column = self.node.model.options.partition_by
+        if not column:
+            return [(None, session.write(select, self.node.name))]
+        kind = next((kind for name, kind in schema if name.lower() == column.lower()), None)
+        if kind is None:
+            raise ModelError(f"{self.node.model.file}: the result has no column `{column}` to partition by")
+        if self.splits:
+            return list(write_partitions(session, select, column, kind, self.node.name).items())
+        own = f"FROM ({select}) WHERE {in_partition(column, kind, self.partition)}"
+        return [(self.partition, session.write(own, self.node.name))]
+
+    def _checked(self, session: Session, partition: str | None, file: File, schema: Schema) -> Output:
+        found = _audit(session, f"FROM {session.read(file)}", self.checks, False) if self.checks else Audit()
+        return Output(partition, file, schema, found)
+
+
+@dataclass(frozen=True)
+class AuditTask:
+    """Check rows that are already stored, with other tables in view."""
+
+    batch: Table
+    checks: tuple[Check, ...]
+    is_feed: bool
+    tables: tuple[Table, ...] = ()
+    where: str = "true"
+
+    def run(self, session: Session) -> Audit:
+        for table in self.tables:
+            session.expose(table)
+        rows = f"FROM ({session.scan(self.batch)}) WHERE {self.where}"
+        return _audit(session, rows, self.checks, self.is_feed)
+
+
+def model_select(session: Session, node: Node) -> str:
+    """The model's rows, given a session in which its inputs are exposed."""
+    if node.model.language == "python":
+        return run_python(session, node.model, node.inputs)
+    sql = syntax.bare(node.model.source)
+    if syntax.parse(node.model.source) is None:  # A PIVOT must run before its columns are known.
+        session.rows(f"CREATE OR REPLACE TABLE _lg_pivoted AS FROM ({sql})")
+        return "FROM _lg_pivoted"
+    return sql
+
+
+def in_partition(column: str, kind: str, partition: str | None) -> str:
+    if partition is None:
+        return f"{ident(column)} IS NULL"
+    return f"{ident(column)} = {literal(partition)}::{kind}"
+
+
+def write_partitions(session: Session, select: str, column: str, kind: str, dataset: str) -> dict[str | None, File]:
+    # Sorted, so that reading one partition back skips the row groups of the others.
+    session.rows(f"CREATE OR REPLACE TABLE _lg_split AS FROM ({select}) ORDER BY {ident(column)}")
+    values = session.rows(f"SELECT {ident(column)}::VARCHAR FROM _lg_split GROUP BY {ident(column)}")
+    return {
+        value: session.write(f"FROM _lg_split WHERE {in_partition(column, kind, value)}", dataset)
+        for (value,) in values
+    }
+
+
+def _audit(session: Session, rows: str, checks: Sequence[Check], is_feed: bool) -> Audit:
+    session.rows(f"CREATE OR REPLACE VIEW {BATCH} AS {rows}")
+    return audit(session, checks, is_feed=is_feed)
