@@ -1,14 +1,24 @@
 """Deliveries as the learned checks see them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
 
 from lakegate.units import File, Schema
 
 HISTORY = 56
-"""How many earlier published deliveries make a baseline."""
+"""How many earlier published deliveries make a baseline: eight weeks of a daily feed."""
 MINIMUM = 5
+VERSION = 1
+"""Of the profile. Profiles of another version are left out of a baseline."""
+SKETCH = 16
+
+Stats = dict[str, Any]
+Verdict = Literal["hold", "warn"]
+
+_ABSENT: Stats = {"kind": "absent", "nulls": 1.0, "seen": 0, "distinct": 0, "top": {}, "sketch": []}
 
 
 @dataclass(frozen=True)
@@ -25,3 +35,79 @@ class Seen:
     schema: Schema = ()
     dated: bool = False
     """Whether `as_of` comes from the feed's `as_of`, rather than from its arrival."""
+
+    @property
+    def rows(self) -> int:
+        return int(self.profile["rows"])
+
+    @property
+    def columns(self) -> dict[str, Stats]:
+        columns: dict[str, Stats] = self.profile["columns"]
+        return columns
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """One metric of a delivery, beside what history led us to expect."""
+
+    metric: str
+    column: str | None
+    verdict: Verdict | None
+    message: str
+    measured: float | None
+    baseline: float
+    low: float | None = None
+    high: float | None = None
+    limit: str | None = None
+
+
+def check_name(metric: str, column: str | None = None) -> str:
+    return f"learned {metric}" if column is None else f"learned {column}.{metric}"
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """One column, now and in each earlier delivery since it first appeared."""
+
+    name: str
+    current: Seen
+    history: Sequence[Seen]
+
+    @cached_property
+    def now(self) -> Stats:
+        return self.current.columns.get(self.name, _ABSENT)
+
+    @cached_property
+    def past(self) -> list[Stats]:
+        return [each.profile["columns"].get(self.name, _ABSENT) for each in self.history]
+
+    @cached_property
+    def is_label(self) -> bool:
+        """Whether it names the delivery rather than describing its rows, as a period or a unit does."""
+        single = sum(stats["distinct"] == 1 and stats["seen"] > 1 for stats in self.past)
+        return single >= 0.9 * len(self.past)
+
+    def approved(self, metric: str) -> list[bool]:
+        name = check_name(metric, self.name)
+        return [name in each.waived for each in self.history]
+
+
+def tracks(current: Seen, history: Sequence[Seen]) -> list[Track]:
+    """The columns with enough history to be judged. One that has vanished counts as all NULL."""
+    filled = [each for each in history if each.profile["rows"]]
+    if not current.rows or not filled:
+        return []
+    found = []
+    for name in current.columns | filled[-1].columns:
+        first = next((n for n, each in enumerate(filled) if name in each.columns), len(filled))
+        if len(filled) - first >= MINIMUM:
+            found.append(Track(name, current, filled[first:]))
+    return found
+
+
+def novelty(now: Stats, before: Stats) -> float:
+    """An estimate of the share of a column's distinct values that an earlier delivery lacked."""
+    known = before["sketch"]
+    # A full sketch says nothing about hashes above its last.
+    tested = [each for each in now["sketch"] if len(known) < SKETCH or each <= known[-1]]
+    return len(set(tested).difference(known)) / len(tested) if tested else 1.0

@@ -1,0 +1,129 @@
+"""The number of rows, against the previous delivery or the same point of a cycle."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from statistics import median
+
+from lakegate.checks.learned import bands
+from lakegate.checks.learned.bands import Band, Margin, factors
+from lakegate.checks.learned.calendar import Clock, is_holiday
+from lakegate.checks.learned.history import Reading, Seen, check_name
+from lakegate.checks.words import number, percent
+from lakegate.errors import counted
+
+_STEADY_FALL = factors(1.025, 1.05)
+"""For a list of things, which changes a few rows at a time."""
+_FALL = factors(1.1, 1.17)
+_RISE = factors(1.15, 1.3)
+_HALF = math.log(2)
+
+
+@dataclass(frozen=True, slots=True)
+class _Cycle:
+    band: Band
+    quietest: float
+    """The level of its quietest point, such as a Sunday."""
+
+
+def volume(current: Seen, history: Sequence[Seen], clock: Clock) -> Reading:
+    value = _log(current.rows)
+    series = [_log(each.rows) for each in history]
+    approved = [check_name("volume") in each.waived for each in history]
+    cycle = _cycle(value, series, approved, clock)
+    band = cycle.band if cycle else bands.level(value, series, approved, clock.ahead)
+    steps = [after - before for before, after in pairwise(series)]
+    is_steady = not cycle and (bands.spread(steps) < 0.005 or bands.rises(steps[-bands.RECENT :]))
+    few_rows = Margin(0, min(8 * math.exp(-band.centre), _FALL.warn))
+    band = Band(
+        band.centre, band.below | (_STEADY_FALL | few_rows if is_steady else _FALL), band.above | _RISE
+    )
+    if not is_steady:
+        counting = bands.sigmas(0.7 * math.exp(-band.centre / 2))
+        band = Band(band.centre, band.below | counting, band.above | counting)
+    if value < band.centre and not is_steady and _is_day_off(value, band, cycle, clock):
+        band = replace(band, below=replace(band.below, hold=math.inf))
+    return _reading(current.rows, band)
+
+
+def _log(rows: int) -> float:
+    return math.log(max(rows, 0.5))
+
+
+def _cycle(value: float, series: list[float], approved: list[bool], clock: Clock) -> _Cycle | None:
+    """The cycle that foretells history best, if one does so much better than the previous delivery."""
+    to_beat, best = 0.7 * _roughness([after - before for before, after in pairwise(series)]), None
+    for period in clock.periods if to_beat > 0.005 else ():
+        phases, errors, flags = _replay(series, approved, clock, period)
+        alike = phases.get(clock.ticks[-1] % period)
+        if len(errors) < 4 or not alike:
+            continue
+        # While the level is moving, each error resembles the one before it.
+        changes = [after - before for before, after in pairwise(errors)]
+        misses, marks = min((errors, flags), (changes, flags[1:]), key=lambda each: _roughness(each[0]))
+        if _roughness(misses) * bands.caution(len(misses)) < to_beat:
+            to_beat, usual = _roughness(misses), median(alike[-3:])
+            anchors = [usual, alike[-1], usual + errors[-1], usual + median(errors[-3:])]
+            margin = bands.tolerance(misses[-bands.RECENT :], marks[-bands.RECENT :])
+            quietest = min(median(each[-3:]) for each in phases.values())
+            best = _Cycle(Band(bands.nearest(value, anchors), margin, margin), quietest)
+    return best
+
+
+def _replay(
+    series: list[float], approved: list[bool], clock: Clock, period: int
+) -> tuple[dict[int, list[float]], list[float], list[bool]]:
+    """The values at each point of a cycle, and how far each was from the few before it. Days off are left out."""
+    phases: dict[int, list[float]] = {}
+    errors, flags = [], []
+    for index, value in enumerate(series):
+        alike = phases.setdefault(clock.ticks[index] % period, [])
+        usual = median(alike[-3:]) if alike else value
+        is_off = (clock.days and is_holiday(clock.days[index])) or (
+            usual - value > _HALF
+            and _looks_quiet(value, usual, min(median(each[-3:]) for each in phases.values() if each))
+        )
+        if is_off and not approved[index]:
+            continue
+        if alike:
+            errors.append(value - usual)
+            flags.append(approved[index])
+        alike.append(value)
+    return {phase: each for phase, each in phases.items() if each}, errors, flags
+
+
+def _looks_quiet(value: float, usual: float, quietest: float) -> bool:
+    """Whether a busy day looks like the weekend of a feed whose weekends are unmistakable."""
+    return usual - quietest > _HALF and abs(value - quietest) < math.log(1.25)
+
+
+def _roughness(errors: Sequence[float]) -> float:
+    """The mean error without the worst tenth: unlike a median, it notices one odd day in seven."""
+    kept = sorted(map(abs, errors))[: max(1, len(errors) * 9 // 10)]
+    return sum(kept) / len(kept)
+
+
+def _is_day_off(value: float, band: Band, cycle: _Cycle | None, clock: Clock) -> bool:
+    """Whether a fall could be people staying at home, which is worth a warning at most."""
+    if cycle and _looks_quiet(value, band.centre, cycle.quietest):
+        return True
+    if not clock.days:
+        return False
+    *before, today = clock.days
+    is_first_weekend = today.weekday() >= 5 and all(day.weekday() != today.weekday() for day in before)
+    return is_first_weekend or (is_holiday(today) and (cycle is not None or len(before) < 14))
+
+
+def _reading(rows: int, band: Band) -> Reading:
+    verdict = band.verdict(_log(rows))
+    usual = round(math.exp(band.centre))
+    low = math.ceil(math.exp(band.centre - band.below.hold))
+    high = math.floor(math.exp(min(band.centre + band.above.hold, 50)))
+    message = f"{counted(rows, 'row')}, where about {number(usual)} were expected"
+    if verdict and rows < usual:
+        message += f": {percent(1 - rows / usual)} fewer; is part of the delivery missing?"
+    elif verdict:
+        message += "; does it hold more than one delivery's rows?"
+    limit = f"{number(low)} to {number(high)} rows"
+    return Reading("volume", None, verdict, message, rows, usual, low, high, limit)
