@@ -1,0 +1,204 @@
+"""The SQL that cleans, types and judges one column's cells."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from lakegate.engine import literal
+from lakegate.gate.matching import Binding
+from lakegate.project import ReadOptions
+from lakegate.readers import PADDING, Field, Source, numbers, times
+
+NULL_WORDS = ("na", "n/a", "#n/a", "null", "none", "-", "\\n")
+"""In lower case. They mean NULL in any column but text and JSON."""
+
+_NOTHING = Field("", "NULL::VARCHAR")
+
+
+@dataclass(frozen=True, slots=True)
+class Spelling:
+    """What the whole column's evidence says about its text."""
+
+    mark: str | None = "."
+    order: times.Order | None = None
+    is_serial: bool = False
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One column's expressions. `text`, `value` and `problem` name what the steps of a load compute."""
+
+    index: int
+    binding: Binding
+    source: Source
+    options: ReadOptions
+
+    @property
+    def text(self) -> str:
+        return f"_lg_text{self.index}"
+
+    @property
+    def value(self) -> str:
+        return f"_lg_value{self.index}"
+
+    @property
+    def problem(self) -> str:
+        return f"_lg_problem{self.index}"
+
+    @cached_property
+    def sql_type(self) -> str:
+        return self.binding.column.sql_type
+
+    @property
+    def _field(self) -> Field:
+        return self.binding.field or _NOTHING
+
+    @cached_property
+    def native(self) -> str | None:
+        """The value itself, if the format already holds it in the column's type."""
+        sql, kind = self._field.native or (None, None)
+        is_raw = not (self.binding.column.map or self.options.nulls) and kind not in ("VARCHAR", "JSON")
+        return sql if kind == self.sql_type and is_raw else None
+
+    @property
+    def is_parsed(self) -> bool:
+        return bool(self.binding.field) and not self.native and self.sql_type not in ("VARCHAR", "JSON")
+
+    @cached_property
+    def sent(self) -> str:
+        is_exact = numbers.is_number(self.sql_type) and self.sql_type != "DOUBLE"
+        if self.sql_type == "JSON":
+            return self._field.json or self._field.text
+        return (self._field.shown if is_exact else None) or self._field.text
+
+    @cached_property
+    def is_padded(self) -> str | None:
+        if not (self.source.padding and self.binding.field) or self.native or self.sql_type == "JSON":
+            return None
+        if not self.binding.column.trim:
+            return None
+        if len(self.source.padding) > 2:
+            return f"(ord({self.sent}) IN {_CODES} OR ord({self.sent}[-1]) IN {_CODES})"
+        ends = (f"{end}({self.sent}, {literal(each)})" for each in self.source.padding for end in _ENDS)
+        return f"({' OR '.join(ends)})"
+
+    @cached_property
+    def _trimmed(self) -> str:
+        if not self.is_padded:
+            return self.sent
+        trimmed = f"trim({self.sent}, {literal(PADDING)})"
+        trimmed = trimmed if self.source.is_keyed or self._field.native else f"nullif({trimmed}, '')"
+        return f"(CASE WHEN {self.is_padded} THEN {trimmed} ELSE {self.sent} END)"
+
+    @cached_property
+    def is_spelled(self) -> str:
+        """Whether the sender wrote the cell as text, so that local spellings apply to it."""
+        tests = [f"{self._field.kind} = 'text'"] if self.source.is_typed else []
+        if mapping := self.binding.column.map:
+            tests.append(f"coalesce({self._trimmed}, '') NOT IN ({', '.join(map(literal, mapping))})")
+        return f"({' AND '.join(tests)})" if tests else "true"
+
+    @property
+    def is_mistyped(self) -> str | None:
+        """Whether a typed format sent a number or a boolean as text."""
+        if not (self.source.is_typed and self.is_parsed) or self.sql_type in times.TIME_TYPES:
+            return None
+        return f"({self.is_spelled} AND {self.value} IS NOT NULL)"
+
+    def cleaned(self, is_thorough: bool) -> str:
+        """The text to parse: trimmed, mapped, and NULL if it spells NULL."""
+        if self.native and not self.binding.column.pattern:
+            return f"CASE WHEN {self.native} IS NOT NULL THEN '' END"
+        text = self._trimmed if is_thorough else self.sent
+        cases = [
+            f"WHEN coalesce({text}, '') = {literal(old)} THEN {literal(new)}"
+            for old, new in self.binding.column.map.items()
+            if self.binding.field
+        ]
+        if self.options.nulls:
+            cases.append(f"WHEN {text} IN ({', '.join(map(literal, self.options.nulls))}) THEN NULL")
+        elif is_thorough and self.is_parsed and self.options.nulls is None:
+            cases.append(f"WHEN lower({text}) IN ({', '.join(map(literal, NULL_WORDS))}) THEN NULL")
+        return f"CASE {' '.join(cases)} ELSE {text} END" if cases else text
+
+    def plain(self, text: str) -> str:
+        """The value if it is spelled as programs write it, or in one of the column's formats."""
+        if self.native:
+            return self.native
+        if not self.is_parsed and self.sql_type != "JSON":
+            return f"({text})::{self.sql_type}"
+        found = plain_value(text, self.sql_type)
+        if formats := self.binding.column.formats:
+            # A format may swap ISO's day and month, so it goes first, but not for a cell that is a date already.
+            declared = times.formatted_time(text, self.sql_type, formats, self._zone)
+            is_date = f"{self._field.kind} IN ('date', 'timestamp', 'timestamptz')"
+            return f"coalesce(CASE WHEN NOT {is_date} THEN {declared} END, {found})"
+        return found
+
+    def parsed(self, spelling: Spelling | None) -> str:
+        """The value of `text` in any spelling that the evidence allows."""
+        text, plain = self.text, self.plain(self.text)
+        if spelling is None:
+            return plain
+        if self.sql_type == "BOOLEAN":
+            return numbers.any_bool(text)
+        if self.sql_type in times.TIME_TYPES:
+            return f"coalesce({plain}, {self._any_time(spelling)})"
+        pointed = f"coalesce({plain}, {numbers.any_number(text, self.sql_type, '.')})"
+        if spelling.mark == ".":
+            return pointed
+        if spelling.mark == ",":
+            return f"CASE WHEN {self.is_spelled} THEN {numbers.any_number(text, self.sql_type, ',')} ELSE {pointed} END"
+        return f"CASE WHEN NOT ({self.is_spelled} AND {numbers.is_either(text)}) THEN {pointed} END"
+
+    def _any_time(self, spelling: Spelling) -> str:
+        iso_only = bool(self.binding.column.formats)
+        found = times.any_time(self.text, self.sql_type, self._zone, spelling.order, iso_only)
+        if not (spelling.is_serial or self._field.shown):
+            return found
+        serial = times.serial_time(
+            self.text, self.sql_type, self._zone, self.source.detected.get("epoch", 1900)
+        )
+        return f"coalesce({found}, CASE WHEN {spelling.is_serial} OR NOT {self.is_spelled} THEN {serial} END)"
+
+    @property
+    def _zone(self) -> str:
+        return self.options.timezone or "UTC"
+
+    def rules(self, text: str) -> list[tuple[str, str]]:
+        """Each way that a cell can be invalid: a condition, and its reason."""
+        column, value = self.binding.column, self.value
+        found = []
+        if self.is_parsed or self.sql_type == "JSON":
+            found.append((f"{value} IS NULL AND {text} IS NOT NULL", f"is not {a_type(column.type)}"))
+        if self.sql_type == "DOUBLE" and (column.min, column.max) != (None, None):
+            found.append((f"isnan({value})", "is not a number"))
+        if column.min is not None:
+            found.append((f"{value} < {self._constant(column.min)}", f"is below {column.min}"))
+        if column.max is not None:
+            found.append((f"{value} > {self._constant(column.max)}", f"is above {column.max}"))
+        if column.values is not None:
+            listed = ", ".join(map(self._constant, column.values))
+            is_other = f"{value} NOT IN ({listed})" if listed else f"{value} IS NOT NULL"
+            found.append((is_other, "is not one of its `values`"))
+        if column.pattern is not None:
+            found.append((f"NOT {numbers.matches(text, column.pattern)}", f"does not match {column.pattern}"))
+        return [(condition, f"type: {self.binding.name} {words}") for condition, words in found]
+
+    def _constant(self, text: str) -> str:
+        return literal(text) if self.sql_type == "VARCHAR" else f"{literal(text)}::{self.sql_type}"
+
+
+_ENDS = ("starts_with", "suffix")
+_CODES = tuple(map(ord, PADDING))
+
+
+def plain_value(text: str, sql_type: str) -> str:
+    if sql_type == "JSON":
+        return f"CASE WHEN json_valid({text}) THEN ({text})::JSON END"
+    if sql_type == "BOOLEAN":
+        return numbers.plain_bool(text)
+    return (times.plain_time if sql_type in times.TIME_TYPES else numbers.plain_number)(text, sql_type)
+
+
+def a_type(name: str) -> str:
+    return {"int": "an int", "json": "JSON"}.get(name, f"a {name}")

@@ -1,0 +1,154 @@
+"""A contract's columns and types, and the mistakes in it that only the engine can see."""
+
+import codecs
+import re
+from collections.abc import Iterator
+
+from lakegate.engine import QueryError, Session, ident, literal, syntax, typed_nulls
+from lakegate.engine.storable import storable_type
+from lakegate.gate.cells import a_type, plain_value
+from lakegate.gate.results import GATE_CHECKS
+from lakegate.project import Column, Feed
+from lakegate.project.fields import Misplaced
+from lakegate.readers import match_key, numbers, times
+from lakegate.units import Schema
+
+Path = tuple[str | int, ...]
+
+_derived: dict[str, Schema] = {}
+
+
+def contract_schema(session: Session, feed: Feed) -> Schema:
+    """The declared and derived columns. Raises `Misplaced` if the contract cannot work."""
+    _check_reading(session, feed)
+    _check_names(feed)
+    for name, column in feed.columns.items():
+        _check_syntax(session, ("columns", name), column)
+        _check_constants(session, ("columns", name), column)
+    return declared_schema(feed) + derived_schema(session, feed)
+
+
+def declared_schema(feed: Feed) -> Schema:
+    return tuple((name, column.sql_type) for name, column in feed.columns.items())
+
+
+def derived_schema(session: Session, feed: Feed) -> Schema:
+    if feed.derive and feed.rows_fingerprint not in _derived:
+        known = (*declared_schema(feed), ("_file", "VARCHAR"), ("_as_of", "TIMESTAMP"))
+        found: Schema = ()
+        for name, sql in feed.derive.items():
+            found += ((name, _derived_type(session, known + found, name, sql)),)
+        _derived[feed.rows_fingerprint] = found
+    return _derived[feed.rows_fingerprint] if feed.derive else ()
+
+
+def _derived_type(session: Session, known: Schema, name: str, sql: str) -> str:
+    try:
+        tree = syntax.expression(sql)
+        syntax.require_pure(f"SELECT {sql}")
+        if any(node.get("class") in ("SUBQUERY", "WINDOW", "STAR") for node in syntax.walk(tree)):
+            raise syntax.BadSql(_ONE_ROW)
+        [(_, kind)] = session.schema(
+            f"SELECT try({syntax.bare(sql)}) AS {ident(name)} FROM ({typed_nulls(known)})"
+        )
+    except (syntax.BadSql, QueryError) as error:
+        problem = _ONE_ROW if re.search(r"TRY|UNNEST", str(error)) else str(error)
+        raise Misplaced(("derive", name), f"`{name}` cannot be derived: {problem}") from error
+    return storable_type(kind)
+
+
+_ONE_ROW = (
+    "it must be one value computed from its own row; aggregates, windows and other tables belong in a model"
+)
+
+
+def _check_reading(session: Session, feed: Feed) -> None:
+    encoding, zone = feed.read.encoding, feed.read.timezone
+    try:
+        if encoding is not None:
+            "".encode(encoding)
+            codecs.getincrementaldecoder(encoding)
+    except (LookupError, ValueError):
+        problem = f"`{encoding}` is not an encoding; write it like utf-8, utf-16 or cp1252"
+        raise Misplaced(("read", "encoding"), problem) from None
+    if zone is not None:
+        problem = f"`{zone}` is not a time zone; write it like Europe/Paris"
+        if re.fullmatch(r"(?i)(utc|gmt)?[-+].*", zone):  # Conventions disagree on which way the sign points.
+            raise Misplaced(("read", "timezone"), problem)
+        _require(
+            session,
+            f"timezone({literal(zone)}, TIMESTAMP '2000-01-01')::VARCHAR",
+            ("read", "timezone"),
+            problem,
+        )
+
+
+def _check_names(feed: Feed) -> None:
+    owners = {name: name for name in feed.columns}
+    loose = {match_key(name): name for name in feed.columns}
+    for name, column in feed.columns.items():
+        for alias in column.aliases:
+            owner = owners.setdefault(alias, name)
+            if owner == name and match_key(alias) != match_key(name) and "." not in alias:
+                owner = loose.setdefault(match_key(alias), name)
+            if owner != name:
+                raise Misplaced(("columns", name, "aliases"), f"the header `{alias}` already means `{owner}`")
+    for index, check in enumerate(feed.checks):
+        if check.name in GATE_CHECKS:
+            raise Misplaced(
+                ("checks", index), f"the row gate has a check named `{check.name}`; choose another name"
+            )
+
+
+def _check_syntax(session: Session, path: Path, column: Column) -> None:
+    if column.pattern is not None:
+        problem = "this is not a regular expression that RE2 takes"
+        _require(session, numbers.matches("''", column.pattern), (*path, "pattern"), problem)
+    for each in column.formats:
+        if not re.search(r"%-?[YyGcx]", each):
+            raise Misplaced(
+                (*path, "formats"), f"`{each}` has no year; write a strptime pattern, like %d/%m/%Y"
+            )
+        parsed = f"try_strptime('', {literal(each)})::VARCHAR"
+        _require(session, parsed, (*path, "formats"), f"`{each}` is not a strptime pattern")
+
+
+def _require(session: Session, expression: str, path: Path, problem: str) -> None:
+    try:
+        session.rows(f"SELECT {expression}")
+    except QueryError as error:
+        raise Misplaced(path, f"{problem} ({str(error)[:120]})") from error
+
+
+def _constants(column: Column) -> Iterator[tuple[str, str]]:
+    given = {
+        "min": [column.min],
+        "max": [column.max],
+        "values": column.values or (),
+        "map": column.map.values(),
+    }
+    return ((option, text) for option, texts in given.items() for text in texts if text is not None)
+
+
+def _check_constants(session: Session, path: Path, column: Column) -> None:
+    kind = column.sql_type
+    constants = [
+        (option, text)
+        for option, text in _constants(column)
+        if kind != "VARCHAR" and not (kind in ("BIGINT", "DOUBLE") and re.fullmatch(r"-?[0-9]{1,18}", text))
+    ]
+    if not constants:
+        return
+    if numbers.is_number(kind):
+        strict = numbers.any_number("text", kind, ".")
+    elif kind in times.TIME_TYPES:
+        strict = times.any_time("text", kind, "UTC", None, iso_only=True)
+    else:
+        strict = numbers.any_bool("text") if kind == "BOOLEAN" else plain_value("text", kind)
+    texts = ", ".join(literal(text) for _, text in constants)
+    wrong = session.rows(
+        f"FROM unnest([{texts}]) given(text) WHERE ({strict} = try_cast(text AS {kind})) IS NOT TRUE"
+    )
+    for option, text in constants:
+        if (text,) in wrong:
+            raise Misplaced((*path, option), f"`{text}` is not {a_type(column.type)}")

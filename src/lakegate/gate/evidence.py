@@ -1,0 +1,93 @@
+"""Settling each column's decimal mark, and day against month, from all of its values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from lakegate.engine import Session
+from lakegate.gate.cells import Cell, Spelling
+from lakegate.readers import FAULT
+from lakegate.readers.numbers import MarkEvidence, is_number
+from lakegate.readers.times import TIME_TYPES, OrderEvidence
+
+
+@dataclass
+class Spellings:
+    of: dict[int, Spelling] = field(default_factory=dict)
+    """By cell. A column whose values are all plainly spelled has none."""
+    detected: dict[str, Any] = field(default_factory=dict)
+    doubts: list[str] = field(default_factory=list)
+    """What the evidence left open, and the setting that would settle it."""
+
+    def note(self, topic: str, cell: Cell, choice: str) -> None:
+        self.detected.setdefault(topic, {})[cell.binding.name] = choice
+
+
+def weigh(session: Session, cells: Sequence[Cell], texts: str) -> Spellings:
+    """`texts` is a SELECT with each cell's cleaned text."""
+    spellings = Spellings()
+    parsed = [cell for cell in cells if cell.is_parsed]
+    if not parsed:
+        return spellings
+    wanted = [_aggregates(cell) for cell in parsed]
+    listed = ", ".join(each for aggregates in wanted for each in aggregates)
+    values = iter(session.row(f"SELECT {listed} FROM (FROM ({texts}) OFFSET 0) WHERE {FAULT} IS NULL"))
+    marks = []
+    for cell, aggregates in zip(parsed, wanted, strict=True):
+        is_unusual, *found = (next(values) for _ in aggregates)
+        if is_unusual:
+            spellings.of[cell.index] = Spelling()
+        if is_number(cell.sql_type):
+            marks.append((cell, MarkEvidence(*found)))
+        elif is_unusual and found:
+            _settle_order(spellings, cell, OrderEvidence(*found))
+    _settle_marks(spellings, marks)
+    return spellings
+
+
+def _aggregates(cell: Cell) -> list[str]:
+    is_unusual = f"{cell.text} IS NOT NULL AND {cell.plain(cell.text)} IS NULL"
+    found = [f"bool_or({is_unusual})"]
+    if is_number(cell.sql_type):
+        found += MarkEvidence.aggregates(f"if({cell.is_spelled}, {cell.text}, NULL)")
+    elif cell.sql_type in TIME_TYPES and not cell.binding.column.formats:
+        found += OrderEvidence.aggregates(cell.text)
+    return found
+
+
+def _settle_order(spellings: Spellings, cell: Cell, evidence: OrderEvidence) -> None:
+    is_serial = bool(evidence.is_serial) and not cell.source.is_keyed
+    spellings.of[cell.index] = Spelling(order=evidence.order, is_serial=is_serial)
+    if choice := "serial" if is_serial else evidence.order:
+        spellings.note("dates", cell, choice)
+    if not evidence.is_open:
+        return
+    example = evidence.day_first or evidence.either or ""
+    mark = next(each for each in example if each in "-/.")
+    clock = " %H:%M" + ":%S" * (example.count(":") > 1) if ":" in example else ""
+    doubt = (
+        f"has the day first in `{evidence.day_first}` and the month first in `{evidence.month_first}`"
+        if evidence.day_first
+        else f"could have the day or the month first in `{example}`, and no value settles it"
+    )
+    spellings.doubts.append(
+        f"{cell.binding.name} {doubt}; give the column "
+        f'`formats: ["%d{mark}%m{mark}%Y{clock}"]` or `formats: ["%m{mark}%d{mark}%Y{clock}"]`'
+    )
+
+
+def _settle_marks(spellings: Spellings, columns: Sequence[tuple[Cell, MarkEvidence]]) -> None:
+    proven = {evidence.proven for _, evidence in columns}
+    for cell, evidence in columns:
+        # Semicolons separate fields where the comma is taken by numbers.
+        is_comma_land = "," in proven or ("." not in proven and cell.source.detected.get("delimiter") == ";")
+        mark = cell.options.decimal or evidence.mark(cell.sql_type, "," if is_comma_land else ".")
+        if mark != ".":
+            spellings.of[cell.index] = Spelling(mark)
+        if mark == ",":
+            spellings.note("decimal marks", cell, mark)
+        if mark is None:
+            spellings.doubts.append(
+                f"{cell.binding.name} has `{evidence.example}`, whose mark could be for decimals or for "
+                'thousands, and its other values do not settle it; set `read.decimal` to "." or ","'
+            )

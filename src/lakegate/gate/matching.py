@@ -1,0 +1,180 @@
+"""Which of a delivery's fields feeds which column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from lakegate.engine import Session
+from lakegate.project import Column, Feed
+from lakegate.project.fields import contract_type
+from lakegate.readers import Field, Source, column_names, match_key, reach
+from lakegate.units import Schema
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    name: str
+    column: Column
+    field: Field | None
+    is_required: bool = False
+
+
+@dataclass
+class Layout:
+    declared: list[Binding] = field(default_factory=list)
+    added: list[Binding] = field(default_factory=list)
+    undeclared: list[str] = field(default_factory=list)
+    aliased: dict[str, str] = field(default_factory=dict)
+    """Each column that was found through an alias, and its header."""
+    respelled: dict[str, str] = field(default_factory=dict)
+    """Each column whose header differs in case, spacing or punctuation, and that header."""
+    contested: dict[str, list[str]] = field(default_factory=dict)
+    """Each column that several differing fields have an equal claim to, and the names that tell them apart."""
+
+    @property
+    def absent(self) -> list[str]:
+        return [each.name for each in self.declared if each.field is None]
+
+
+def known_headers(feed: Feed) -> frozenset[str]:
+    names = [each for name, column in feed.columns.items() for each in (name, *column.aliases)]
+    roots = [each.partition(".")[0] for column in feed.columns.values() for each in column.aliases]
+    return frozenset(map(match_key, names + roots))
+
+
+def match(session: Session, source: Source, feed: Feed, pinned: Schema) -> Layout:
+    names = column_names([each.header for each in source.fields])
+    claims = _claims(source.fields, names, feed)
+    layout = Layout()
+    used: set[int] = set()
+    for name, column in feed.columns.items():
+        ranked = sorted(claims.get(name, ()))
+        equals = [index for rank, index in ranked if source.is_keyed or rank == ranked[0][0]]
+        if len(equals) > 1 and not _agree(session, source, equals):
+            if ranked[0][0] == ranked[1][0]:
+                layout.contested[name] = [names[index] for index in equals]
+            equals = equals[:1]
+        used.update(equals)
+        for header in (source.fields[index].header for index in equals):
+            if match_key(header) != match_key(name) and match_key(header) in map(match_key, column.aliases):
+                layout.aliased[name] = header
+            elif header != name:
+                layout.respelled[name] = header
+        found = (
+            _merged([source.fields[index] for index in equals]) if equals else _nested(source, name, column)
+        )
+        layout.declared.append(Binding(name, column, found, feed.is_required(name)))
+    rest = [index for index in range(len(names)) if index not in used]
+    _add_undeclared(session, source, feed, pinned, layout, _undeclared(session, source, names, rest))
+    return layout
+
+
+def _claims(fields: Sequence[Field], names: list[str], feed: Feed) -> dict[str, list[tuple[int, int]]]:
+    """For each column, the fields that mean it: a name outranks an alias, and an exact spelling a loose one."""
+    aliases = {alias: name for name, column in feed.columns.items() for alias in column.aliases}
+    loose_names = {match_key(name): name for name in feed.columns}
+    loose_aliases = {match_key(alias): name for alias, name in aliases.items()}
+    claims: dict[str, list[tuple[int, int]]] = {}
+    for index, (sent, numbered) in enumerate(zip(fields, names, strict=True)):
+        header, key = sent.header.strip(), match_key(sent.header)
+        is_numbered = match_key(numbered) != key
+        options = [
+            (0, numbered if is_numbered and numbered in feed.columns else None),
+            (0, header if header in feed.columns else None),
+            (2, aliases.get(header) or (aliases.get(numbered) if is_numbered else None)),
+            (1, loose_names.get(key)),
+            (3, loose_aliases.get(key)),
+        ]
+        for rank, name in options:
+            if name:
+                claims.setdefault(name, []).append((rank, index))
+                break
+    return claims
+
+
+def _agree(session: Session, source: Source, indexes: Sequence[int]) -> bool:
+    """Whether no record gives these fields different values."""
+    texts = ", ".join(source.fields[index].text for index in indexes)
+    return not session.rows(
+        f"SELECT 1 FROM ({source.rows}) WHERE least({texts}) <> greatest({texts}) LIMIT 1"
+    )
+
+
+def _merged(fields: Sequence[Field]) -> Field:
+    def first(part: str) -> str:
+        cases = (f"WHEN {each.text} IS NOT NULL THEN {getattr(each, part)}" for each in fields)
+        return f"(CASE {' '.join(cases)} END)"
+
+    if len(fields) == 1:
+        return fields[0]
+    return replace(
+        fields[0],
+        text=first("text"),
+        kind=first("kind"),
+        json=fields[0].json and first("json"),
+        shown=fields[0].shown and first("shown"),
+        native=None,
+    )
+
+
+def _nested(source: Source, name: str, column: Column) -> Field | None:
+    found = []
+    for path in (name, *column.aliases):
+        root, *keys = path.split(".")
+        parents = (each for each in source.fields if keys and match_key(each.header) == match_key(root))
+        found += [reach(parent, keys) for parent in parents]
+    return _merged(found) if found else None
+
+
+def _undeclared(session: Session, source: Source, names: list[str], rest: list[int]) -> dict[str, Field]:
+    spellings: dict[str, list[int]] = {}
+    for index in rest:
+        key = match_key(source.fields[index].header) if source.is_keyed else names[index]
+        spellings.setdefault(key, []).append(index)
+    found = {}
+    for group in spellings.values():
+        is_one = len(group) == 1 or _agree(session, source, group)
+        for indexes in [group] if is_one else [[index] for index in group]:
+            found[names[indexes[0]]] = _merged([source.fields[index] for index in indexes])
+    return found
+
+
+def _add_undeclared(
+    session: Session, source: Source, feed: Feed, pinned: Schema, layout: Layout, fields: dict[str, Field]
+) -> None:
+    known = {match_key(name): (name, contract_type(kind)) for name, kind in pinned}
+    must_look = source.is_typed and feed.new_columns != "ignore"
+    looked_at = {name: each for name, each in fields.items() if must_look or not each.header.strip()}
+    types = dict(zip(looked_at, _types(session, source, list(looked_at.values())), strict=True))
+    names = column_names(list(fields), [*feed.columns, *feed.derive])
+    for name, (given, sent) in zip(names, fields.items(), strict=True):
+        kind = types.get(given, "text")
+        if kind is None and not sent.header.strip():
+            continue
+        layout.undeclared.append(sent.header.strip() or given)
+        name, kind = known.get(match_key(name), (name, kind))
+        if kind and feed.new_columns != "ignore":
+            layout.added.append(Binding(name, Column(type=kind), sent))
+
+
+def _types(session: Session, source: Source, fields: Sequence[Field]) -> list[str | None]:
+    """The type that holds every value of each field; None if it has no values."""
+    if not fields:
+        return []
+    kinds = (
+        f"""list(DISTINCT CASE
+            WHEN {each.text} IS NULL THEN NULL
+            WHEN {each.kind} = 'int' AND try_cast({each.text} AS BIGINT) IS NULL THEN 'text'
+            WHEN {each.kind} LIKE 'time%' AND regexp_matches({each.text}, '\\.\\d{{7}}') THEN 'text'
+            ELSE {each.kind} END)"""
+        for each in fields
+    )
+    found = session.row(f"SELECT {', '.join(kinds)} FROM ({source.rows})")
+    return [_common(set(each or ()) - {None}) for each in found]
+
+
+def _common(kinds: set[str]) -> str | None:
+    if len(kinds) < 2:
+        return next(iter(kinds), None)
+    if kinds == {"int", "float"}:
+        return "float"
+    return "timestamp" if kinds == {"date", "timestamp"} else "json" if "json" in kinds else "text"

@@ -1,0 +1,23 @@
+"""Turning a delivery's bytes, in whatever form they were saved, into records of text."""
+
+from lakegate.readers.headers import column_names, match_key, snake_case
+from lakegate.readers.json_cells import reach
+from lakegate.readers.opening import open_source, raw_select, reading
+from lakegate.readers.source import FAULT, PADDING, TEXT, Field, Request, Source, Unreadable
+
+__all__ = [
+    "FAULT",
+    "PADDING",
+    "TEXT",
+    "Field",
+    "Request",
+    "Source",
+    "Unreadable",
+    "column_names",
+    "match_key",
+    "open_source",
+    "raw_select",
+    "reach",
+    "reading",
+    "snake_case",
+]

@@ -1,0 +1,143 @@
+"""CSV and its kin.
+
+The engine is only ever given one sound record to a line, so a row's number is its line's. A clean file is
+that already. Any other is copied with its odd records blanked out, and those are listed separately.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from lakegate.engine import Session, literal
+from lakegate.errors import counted
+from lakegate.readers.dialect import Dialect, detect_dialect
+from lakegate.readers.headers import extent
+from lakegate.readers.listed import Listing
+from lakegate.readers.source import FAULT, PADDING, Field, Request, Source, scratch_file
+from lakegate.readers.splitting import Record, count_lines, splitter
+from lakegate.readers.text import UNDECODABLE, line_chunks, line_end, read_csv
+
+
+@dataclass
+class _Scan:
+    """A pass over the records, and what it learns."""
+
+    path: Path
+    dialect: Dialect
+    request: Request
+    line_end: bytes
+    first_line: int
+    longest: int = 0
+    padding: set[str] = field(default_factory=set)
+    has_sound_listed: bool = False
+
+    def __post_init__(self) -> None:
+        self._width = len(self.dialect.headers)
+        self._splitter = splitter(self.dialect.delimiter, self.dialect.escape)
+
+    def is_clean(self) -> bool:
+        return all(self._regular_until(chunk, 0) == len(chunk) for chunk in self._chunks())
+
+    def tidy(self, target: IO[bytes], listing: Listing) -> None:
+        blank = b'""' + self.dialect.delimiter.encode() * (self._width - 1) + self.line_end
+        line = self.first_line
+        for text, record in self._pieces():
+            lines = count_lines(text)
+            target.write(blank * lines if record else text)
+            if record:
+                self._list(listing, line, text, record)
+            line += lines
+
+    def _chunks(self) -> Iterator[bytes]:
+        for chunk in line_chunks(self.path, self.request, self.dialect.start):
+            self.longest = max(self.longest, len(chunk))
+            self.padding.update(each for each in " \t\xa0" if each.encode()[-1:] in chunk)
+            yield chunk if chunk.endswith((b"\n", b"\r")) else chunk + self.line_end
+
+    def _regular_until(self, chunk: bytes, start: int) -> int:
+        if not start and self._splitter.is_plain(chunk, self._width, self.line_end):
+            return len(chunk)
+        run = self._splitter.regular(self._width, self.line_end).match(chunk, start)
+        return run.end() if run else start
+
+    def _pieces(self) -> Iterator[tuple[bytes, Record | None]]:
+        """Runs of regular lines, and between them single odd records."""
+        chunks = self._chunks()
+        for chunk in chunks:
+            start = 0
+            while (end := self._regular_until(chunk, start)) < len(chunk):
+                yield chunk[start:end], None
+                record = self._splitter.record(chunk, end)
+                if (len(chunk) if record.is_open else record.end) - end > self.request.limits.record_size:
+                    raise self.request.over("record_size", "a quoted value runs on for more than")
+                if record.is_open and (more := next(chunks, None)):
+                    chunk, start = chunk[end:] + more, 0
+                    continue
+                yield chunk[end : record.end], record
+                start = record.end
+            yield chunk[start:], None
+
+    def _list(self, listing: Listing, line: int, text: bytes, record: Record) -> None:
+        if not "".join(record.cells).strip(PADDING + "\0\x1a"):
+            return
+        fault = None
+        if UNDECODABLE in text:
+            fault = "the record has bytes that are not text"
+        elif record.is_misquoted:
+            fault = "the record has a stray or unclosed quote"
+        elif not extent(self.dialect.headers) <= len(record.cells) <= self._width:
+            fault = f"the record has {counted(len(record.cells), 'field')}, not {self._width}"
+        self.has_sound_listed |= fault is None
+        self.padding.update("\r\n")
+        cells = [cell.replace("\0", "\ufffd") for cell in record.cells[: self._width]]
+        listing.add(line, cells, fault=fault, record=text.decode().rstrip("\r\n").replace("\0", "\ufffd"))
+
+
+def read_delimited(session: Session, path: Path, request: Request) -> Source:
+    head = next(line_chunks(path, request), b"")
+    dialect = detect_dialect(head, request)
+    request.allow_columns(len(dialect.headers))
+    top = head[: dialect.start]
+    above = count_lines(top)
+    scan = _Scan(path, dialect, request, line_end(head[: dialect.start + 4096]), above + 1, len(top))
+    cells = [f"_lg_c{index}" for index in range(len(dialect.headers))]
+    skip, listed = 1, None
+    if not (_is_simple(top, scan) and scan.is_clean()):
+        with scratch_file(session) as (path, target), scratch_file(session) as side:
+            listing = Listing(*side)
+            scan.tidy(target, listing)
+        skip, listed = 0, None if listing.is_empty else listing.table("fault", "record")
+    rows = (
+        f"SELECT _lg_row + {above} AS _line, {_repeats_header(cells, dialect.headers)} AS {FAULT}, "
+        f"{', '.join(cells)} FROM ({read_csv(path, cells, dialect.delimiter, scan.longest, skip)}) WHERE CASE "
+        f"WHEN {cells[0]} BETWEEN '!' AND '~' THEN true "
+        f"ELSE trim(concat({', '.join(cells)}), {literal(PADDING)}) <> '' END"
+    )
+    lines = read_csv(path, ["_record"], "", scan.longest, skip)
+    records = f"SELECT _lg_row + {above} AS _line, _record FROM ({lines})"
+    if listed:
+        split = ", ".join(f"nullif(cells[{index + 1}], '')" for index in range(len(cells)))
+        rows += (
+            f" UNION ALL SELECT line, fault, {split} FROM {listed}" + " ORDER BY 1" * scan.has_sound_listed
+        )
+        records += (
+            f" ANTI JOIN {listed} ON line = _lg_row + {above} UNION ALL SELECT line, record FROM {listed}"
+        )
+    detected = {"format": "csv", "delimiter": dialect.delimiter, "header_row": dialect.header_row}
+    fields = tuple(map(Field, dialect.headers, cells))
+    return Source(fields, rows, records, detected, "".join(sorted(scan.padding)))
+
+
+def _is_simple(top: bytes, scan: _Scan) -> bool:
+    """Whether all that precedes the records is one regular line, which the engine can skip."""
+    regular = splitter(scan.dialect.delimiter, scan.dialect.escape).regular
+    return scan.first_line == 2 and bool(regular(len(scan.dialect.headers), scan.line_end).fullmatch(top))
+
+
+def _repeats_header(cells: list[str], headers: list[str]) -> str:
+    """Files that were joined end to end repeat their header, and in text columns nothing else would notice."""
+    same = [f"{cell} = {literal(header)}" for cell, header in zip(cells, headers, strict=True) if header]
+    if len(same) < 2:
+        return "NULL::VARCHAR"
+    return f"CASE WHEN {' AND '.join(same[:4])} THEN 'the record repeats the header' END"

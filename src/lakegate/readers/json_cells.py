@@ -1,0 +1,59 @@
+"""Taking values out of JSON in the engine, with every digit of their numbers.
+
+The engine parses a fraction into a double, so `1.10` and long amounts would change. Such numbers are
+first wrapped in marked strings, and unwrapped once they are out.
+"""
+
+from collections.abc import Sequence
+
+from lakegate.engine import literal
+from lakegate.readers.source import Field
+
+STRING = r'"(?:[^"\\]|\\.)*"'
+_MARK = "\ufdd0number\ufdd0"
+_FRAGILE = r"[:,\[]\s*-?(?:[\d.]{16}|\d+\.\d*0\b|[\d.]+[eE]|0\.0000)"
+_FRACTION = r"-?\d+(?:\.\d+(?:[eE][-+]?\d+)?|[eE][-+]?\d+)"
+
+
+def protected(document: str) -> str:
+    # Strings must be matched too, to step over them. That leaves an empty wrapper after each.
+    wrapped = f"""regexp_replace({document}, '({STRING})|({_FRACTION})', '\\1"{_MARK}\\2"', 'g')"""
+    return (
+        f"CASE WHEN regexp_matches({document}, '{_FRAGILE}') "
+        f"""THEN replace({wrapped}, '"{_MARK}"', '') ELSE {document} END"""
+    )
+
+
+def pointer(keys: Sequence[str]) -> str:
+    return literal("".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys))
+
+
+def cell_text(value: str, json_type: str) -> str:
+    """A value from a protected document as it was sent."""
+    return (
+        f"CASE WHEN NOT contains({value}, '{_MARK}') THEN {value} "
+        f"WHEN {json_type} = 'VARCHAR' THEN replace({value}, '{_MARK}', '') "
+        f"""ELSE regexp_replace({value}, '"{_MARK}([^"]*)"', '\\1', 'g') END"""
+    )
+
+
+def cell_kind(value: str, json_type: str) -> str:
+    return (
+        f"CASE {json_type} WHEN 'VARCHAR' THEN if(starts_with({value}, '{_MARK}'), 'float', 'text') "
+        "WHEN 'UBIGINT' THEN 'int' WHEN 'BIGINT' THEN 'int' WHEN 'DOUBLE' THEN 'float' "
+        "WHEN 'BOOLEAN' THEN 'bool' ELSE 'json' END"
+    )
+
+
+def json_field(header: str, text: str, kind: str) -> Field:
+    return Field(header, text, kind, json=f"if({kind} = 'text', to_json({text})::VARCHAR, {text})")
+
+
+def reach(parent: Field, keys: Sequence[str]) -> Field:
+    """The field that a dotted alias names inside a nested value."""
+    document = protected(f"(CASE WHEN json_valid({parent.text}) THEN {parent.text} END)")
+    value, json_type = (
+        f"{call}({document}, {pointer(keys)})" for call in ("json_extract_string", "json_type")
+    )
+    header = ".".join([parent.header, *keys])
+    return json_field(header, f"({cell_text(value, json_type)})", f"({cell_kind(value, json_type)})")

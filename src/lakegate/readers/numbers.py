@@ -1,0 +1,132 @@
+"""SQL that reads numbers and booleans from text exactly, or gives NULL.
+
+The engine's own casts are no judge: they round `2.6` to 3 and read `0x1F` and `1_000`.
+"""
+
+from dataclasses import dataclass
+
+from lakegate.engine import literal
+
+_GAPS = " \xa0\u202f\u2009'’"
+_EITHER = r"[-+\x{2212}]?[1-9]\d{0,2}[.,]\d{3}"
+_ROUNDED_BY_EXCEL = r"\d\.\d+E\+\d\d"
+_TRUE = "true t yes y 1 1.0 on wahr vrai verdadero ja oui"
+_FALSE = "false f no n 0 0.0 off falsch faux falso nein non"
+
+
+def matches(text: str, pattern: str) -> str:
+    return f"regexp_full_match({text}, {literal(pattern)})"
+
+
+def let(name: str, value: str, body: str) -> str:
+    """`body`, with `value` computed once and called `name`."""
+    return f"list_transform([{value}], lambda {name}: {body})[1]"
+
+
+def is_number(sql_type: str) -> bool:
+    return sql_type in ("BIGINT", "DOUBLE") or sql_type.startswith("DECIMAL")
+
+
+def _scale(sql_type: str) -> int:
+    return 0 if sql_type == "BIGINT" else int(sql_type.rstrip(")").rpartition(",")[2])
+
+
+def plain_number(text: str, sql_type: str) -> str:
+    """The spelling that programs write. It is quick to check."""
+    cast = f"try_cast({text} AS {sql_type})"
+    if sql_type == "BIGINT":
+        return f"CASE WHEN {cast}::VARCHAR = {text} THEN {cast} END"
+    if sql_type == "DOUBLE":
+        pattern = r"-?\d{1,30}(\.\d+)?([eE][-+]?\d\d?)?"
+    else:
+        pattern = r"-?\d+" + (rf"(\.\d{{1,{scale}}})?" if (scale := _scale(sql_type)) else "")
+    return f"CASE WHEN {matches(text, pattern)} THEN {cast} END"
+
+
+def is_either(text: str) -> str:
+    """Whether its one mark could be a decimal mark or a thousands mark."""
+    return matches(text, _EITHER)
+
+
+def _pattern(mark: str) -> str:
+    other = "," if mark == "." else r"\."
+    groups = rf"[1-9]\d{{0,2}}(({other}\d{{3}})+|([{_GAPS}]\d{{3}})+)"
+    lakhs = r"|[1-9]\d?(,\d\d)+,\d{3}" if mark == "." else ""
+    return rf"[-+\x{{2212}}]?((\d+|{groups}{lakhs})([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d{{1,3}})?"
+
+
+def any_number(text: str, sql_type: str, mark: str) -> str:
+    """Every spelling with this decimal mark."""
+    dropped = _GAPS + ("," if mark == "." else ".")
+    plain = f"translate({text}, {literal(mark + chr(0x2212) + dropped)}, '.-')"
+    value = let(
+        "_lg_n", f"CASE WHEN {matches(text, _pattern(mark))} THEN {plain} END", _exact("_lg_n", sql_type)
+    )
+    if sql_type != "DOUBLE":
+        return value
+    return f"CASE WHEN {matches(text, '(?i)nan|[-+]?inf(inity)?')} THEN try_cast({text} AS DOUBLE) ELSE {value} END"
+
+
+def _exact(plain: str, sql_type: str) -> str:
+    if sql_type == "DOUBLE":
+        return f"CASE WHEN isfinite(try_cast({plain} AS DOUBLE)) THEN try_cast({plain} AS DOUBLE) END"
+    digits = rf"regexp_extract({plain}, '\.(\d*?)0*([eE]|$)', 1)"
+    exponent = rf"coalesce(try_cast(regexp_extract({plain}, '[eE](.*)', 1) AS INT), 0)"
+    short = rf"regexp_replace({plain}, '(\.\d*?)0*($|[eE])', '\1\2')"
+    wide = f"try_cast({short} AS DECIMAL(38,{_scale(sql_type)}))"
+    return (
+        f"CASE WHEN {matches(plain, r'[-+]?[0.]+([eE].*)?')} THEN 0::{sql_type} "
+        f"WHEN strlen({digits}) - {exponent} <= {_scale(sql_type)} "
+        f"AND NOT regexp_matches({plain}, '{_ROUNDED_BY_EXCEL}') THEN try_cast({wide} AS {sql_type}) END"
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class MarkEvidence:
+    """How many of a column's values can only have a decimal point, only a comma, or either."""
+
+    points: int
+    commas: int
+    unsure_points: int
+    unsure_commas: int
+    example: str | None
+
+    @staticmethod
+    def aggregates(text: str) -> list[str]:
+        sort = (
+            f"CASE WHEN NOT (contains({text}, '.') OR contains({text}, ',')) THEN 0 "
+            f"WHEN {is_either(text)} THEN if(contains({text}, '.'), 3, 4) "
+            f"WHEN {matches(text, _pattern('.'))} THEN 1 WHEN {matches(text, _pattern(','))} THEN 2 END"
+        )
+        # The same expression throughout, so that the engine computes it once.
+        return [
+            *(f"count(nullif({sort} = {n}, false))" for n in (1, 2, 3, 4)),
+            f"min(if({sort} > 2, {text}, NULL))",
+        ]
+
+    @property
+    def proven(self) -> str | None:
+        return None if bool(self.points) == bool(self.commas) else "." if self.points else ","
+
+    def mark(self, sql_type: str, usual: str) -> str | None:
+        """The column's decimal mark, or None if it is open. `usual` is what the rest of the file suggests."""
+        if self.proven:
+            return self.proven
+        if self.points:  # Both were proven, so values in the rarer spelling are bad values.
+            return None if self.example else "," if self.commas > self.points else "."
+        if not self.example:
+            return "."
+        if usual == "." and not self.unsure_commas:
+            return "."
+        # Declaring whole numbers says that the usual thousands mark cannot start a fraction.
+        has_usual_mark = self.unsure_points if usual == "." else self.unsure_commas
+        return usual if sql_type == "BIGINT" and not has_usual_mark else None
+
+
+def plain_bool(text: str) -> str:
+    return f"CASE {text} WHEN 'true' THEN true WHEN 'false' THEN false END"
+
+
+def any_bool(text: str) -> str:
+    yes, no = (", ".join(map(literal, words.split())) for words in (_TRUE, _FALSE))
+    return f"CASE WHEN lower({text}) IN ({yes}) THEN true WHEN lower({text}) IN ({no}) THEN false END"

@@ -1,0 +1,51 @@
+"""Parquet."""
+
+import re
+from pathlib import Path
+
+from lakegate.engine import Session, literal
+from lakegate.engine.scan import read_parquet
+from lakegate.project.fields import contract_type
+from lakegate.readers.source import FAULT, Field, Request, Source
+
+_KINDS = {
+    r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)": "int",
+    r"FLOAT|DOUBLE": "float",
+    r"TIMESTAMP(_\w+)?": "timestamp",
+    r"TIMESTAMP(TZ_NS| WITH TIME ZONE)": "timestamptz",
+    r"JSON|VARIANT|.*\]|(STRUCT|MAP|UNION|TUPLE)\(.*": "json",
+}
+
+
+def read_parquet_file(session: Session, path: Path, request: Request) -> Source:
+    table = read_parquet([path])
+    schema = session.schema(f"FROM {table}")
+    request.allow_columns(len(schema))
+    names = [f"_lg_c{index}" for index in range(len(schema))]
+    rows = f"SELECT row_number() OVER () AS _line, NULL::VARCHAR AS {FAULT}, * FROM {table} sent({', '.join(names)})"
+    fields = tuple(_field(header, name, kind) for (header, kind), name in zip(schema, names, strict=True))
+    pairs = (
+        f"{literal(each.header)}, {f'{each.text}::JSON' if _is_nested(kind) else name}"
+        for each, name, (_, kind) in zip(fields, names, schema, strict=True)
+    )
+    records = f"SELECT _line, json_object({', '.join(pairs)})::VARCHAR AS _record FROM ({rows})"
+    return Source(fields, rows, records, {"format": "parquet"})
+
+
+def _is_nested(sql_type: str) -> bool:
+    return sql_type != "JSON" and _kind(sql_type) == "json"
+
+
+def _kind(sql_type: str) -> str:
+    if re.fullmatch(r"BOOLEAN|DATE|DECIMAL\([\d,]+\)", sql_type):
+        return contract_type(sql_type)
+    return next((kind for each, kind in _KINDS.items() if re.fullmatch(each, sql_type, re.DOTALL)), "text")
+
+
+def _field(header: str, name: str, sql_type: str) -> Field:
+    text = f"{name}::JSON::VARCHAR" if _is_nested(sql_type) else f"{name}::VARCHAR"
+    if sql_type == "BLOB":  # Older writers store text without saying so.
+        text = f"coalesce(try(decode({name})), {text})"
+    is_widened = sql_type in ("TINYINT", "SMALLINT", "INTEGER", "UTINYINT", "USMALLINT", "UINTEGER")
+    native = (f"{name}::BIGINT", "BIGINT") if is_widened else (name, sql_type)
+    return Field(header, text, literal(_kind(sql_type)), native=native)

@@ -1,0 +1,85 @@
+"""The grammar of delimited text."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\n|\r|\Z)")
+_QUOTED = {'"': rb'[^"]*+(?:""[^"]*+)*+', "\\": rb'[^"\\]*+(?:\\.[^"\\]*+)*+'}
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    cells: list[str]
+    end: int
+    """Where the next record starts."""
+    is_misquoted: bool = False
+    is_open: bool = False
+    """A quote was still open where the text ran out."""
+
+
+class Splitter:
+    """Splits one record at a time. A broken quote spoils only its own line."""
+
+    def __init__(self, delimiter: str, escape: str = '"') -> None:
+        self.delimiter = delimiter
+        self._mark = delimiter.encode()
+        self._escape = escape
+        mark = re.escape(self._mark)
+        self._plain = rb"(?:(?!%b)[^\r\n%%b])*+" % mark.replace(b"%", b"%%")
+        if len(self._mark) == 1:
+            self._plain = rb"[^%b\r\n%%b]*+" % mark.replace(b"%", b"%%")
+        gap = b"" if " " in delimiter else b" *+"
+        self._field = re.compile(
+            rb'(?:%b"(%b)"%b|(?!%b")(%b))(?:(%b)|\r\n|\n|\r|\Z)'
+            % (gap, _QUOTED[escape], gap, gap, self._plain % b"", mark),
+            re.DOTALL,
+        )
+        self._open = re.compile(rb'%b"%b\\?\Z' % (gap, _QUOTED[escape]), re.DOTALL)
+
+    def record(self, data: bytes, start: int) -> Record:
+        line = LINE.match(data, start)
+        assert line  # The pattern matches even nothing.
+        cells = line[0].rstrip(b"\r\n").decode().split(self.delimiter)
+        if b'"' not in line[0]:
+            return Record(cells, line.end())
+        parsed, position = [], start
+        while found := self._field.match(data, position):
+            parsed.append((found[2] if found[1] is None else self._unescaped(found[1])).decode())
+            position = found.end()
+            if found[3] is None:
+                return Record(parsed, position)
+        return Record(cells, line.end(), True, bool(self._open.match(data, position)))
+
+    def _unescaped(self, quoted: bytes) -> bytes:
+        return quoted.replace(b'""', b'"') if self._escape == '"' else re.sub(rb'\\(["\\])', rb"\1", quoted)
+
+    def regular(self, width: int, line_end: bytes) -> re.Pattern[bytes]:
+        """Matches a run of lines that any parser reads alike: one record each, `width` fields, plain quoting."""
+        quoted = rb'"[^"\r\n\0]*+(?:""[^"\r\n\0]*+)*+"' if self._escape == '"' else rb'"[^"\\\r\n\0]*+"'
+        field = rb"(?:%b|%b)" % (quoted, self._plain % rb'"\0\x1a')
+        end = rb"\r(?!\n)" if line_end == b"\r" else line_end
+        return re.compile(rb"(?:%b(?:%b%b){%d}%b)*+" % (field, re.escape(self._mark), field, width - 1, end))
+
+    def is_plain(self, chunk: bytes, width: int, line_end: bytes) -> bool:
+        """A quicker way to see that a whole chunk is regular, if it has no quotes."""
+        if len(self._mark) > 1 or b'"' in chunk or not chunk.endswith(line_end):
+            return False
+        skeleton = chunk.translate(None, _all_but(self._mark + b"\r\n\0\x1a"))
+        shape = self._mark * (width - 1) + line_end
+        lines = len(skeleton) // len(shape)
+        return skeleton == shape * lines and (len(line_end) == 1 or chunk.count(line_end) == lines)
+
+
+@lru_cache(maxsize=64)
+def _all_but(kept: bytes) -> bytes:
+    return bytes(set(range(256)) - set(kept))
+
+
+@lru_cache(maxsize=64)
+def splitter(delimiter: str, escape: str = '"') -> Splitter:
+    return Splitter(delimiter, escape)
+
+
+def count_lines(text: bytes) -> int:
+    return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")

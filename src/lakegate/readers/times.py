@@ -1,0 +1,163 @@
+"""SQL that reads dates and times from text exactly, or gives NULL.
+
+The engine's own casts are no judge: they read `03-04-20` as the year 3 and drop an offset.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from lakegate.engine import literal
+from lakegate.readers.numbers import let, matches
+
+Order = Literal["day first", "month first"]
+
+ZONED = "TIMESTAMP WITH TIME ZONE"
+TIME_TYPES = ("DATE", "TIMESTAMP", ZONED)
+
+_ISO_DAY = r"\d{4}-\d\d-\d\d"
+_ISO_TIME = r"[T ]([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_ANY_DAY = "|".join(
+    [
+        r"\d{4}[-/.]\d\d?[-/.]\d\d?",
+        r"\d\d?[-/.] ?\d\d?[-/.] ?\d{4}",
+        rf"{_DAY}\.?[-/ ]?[a-z]{{3,9}}[-/., ]{{0,2}}\d{{4}}",
+        rf"[a-z]{{3,9}}\.?[-/ ]{_DAY}(?:[-/ ]|, ?)\d{{4}}",
+        r"\d{4}[-/ ][a-z]{3,9}[-/ ]\d\d?",
+        r"\d{4}年\d\d?月\d\d?日",
+    ]
+)
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_CLOCK = (
+    r"(?:(?:T|,? +|,? at )(\d\d?):([0-5]\d)(?::([0-5]\d)(?:[.,](\d{1,6})0*)?)?[ \x{202f}]?(?:([ap])\.?m\.?)?"
+    r" ?((?:Z|UTC|GMT)?(?:([-+])([01]\d)(?::?([0-5]\d))?)?))?"
+)
+_PARTS = ["day", "hour", "minute", "second", "fraction", "half", "zone", "sign", "hours", "minutes"]
+_DAY_FORMATS = ["%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d", "%Y %B %d"]
+_ORDERS = {"day first": "%d %m %Y", "month first": "%m %d %Y"}
+_SERIAL = r"[1-7]\d{4}([.,]\d+)?"
+"""Days since 1900 as spreadsheets count them: five digits span 1927 to 2119, and exclude a bare year."""
+
+
+def plain_time(text: str, sql_type: str) -> str:
+    """ISO as programs write it. It is quick to check."""
+    cast = f"try_cast({text} AS {sql_type})"
+    if sql_type == "DATE":
+        return f"CASE WHEN strlen({text}) = 10 AND {cast}::VARCHAR = {text} THEN {cast} END"
+    pattern = (
+        r"[1-9]\d{3}-\d\d-\d\d" + _ISO_TIME + (r"(Z|[-+][01]\d(:[0-5]\d)?)" if sql_type == ZONED else "")
+    )
+    return f"CASE WHEN {matches(text, pattern)} THEN {cast} END"
+
+
+def _from_local(stamp: str, sql_type: str, zone: str) -> str:
+    if sql_type == "DATE":
+        return f"CASE WHEN {stamp} = {stamp}::DATE THEN {stamp}::DATE END"
+    return f"timezone({literal(zone)}, {stamp})" if sql_type == ZONED else stamp
+
+
+def _from_instant(instant: str, sql_type: str, zone: str) -> str:
+    """A `timestamp` column is in one zone throughout, so a time with an offset is moved into it."""
+    return instant if sql_type == ZONED else f"timezone({literal(zone)}, {instant})::{sql_type}"
+
+
+def formatted_time(text: str, sql_type: str, formats: Sequence[str], zone: str) -> str:
+    """The first of the contract's formats that fits. One that names a time of day may feed a date."""
+    readings = []
+    for each in formats:
+        parsed = f"try_strptime({text}, {literal(each)})"
+        if "%z" in each or "%Z" in each:
+            value = _from_instant(parsed, sql_type, zone)
+        else:
+            value = (
+                f"{parsed}::DATE"
+                if sql_type == "DATE"
+                else _from_local(f"{parsed}::TIMESTAMP", sql_type, zone)
+            )
+        readings.append(f"CASE WHEN year({parsed}) >= 1000 THEN {value} END")
+    return f"CASE WHEN lower({text}) <> 'epoch' THEN coalesce({', '.join(readings)}) END"
+
+
+def any_time(text: str, sql_type: str, zone: str, order: Order | None, iso_only: bool = False) -> str:
+    """Every spelling with a four-digit year. With no `order`, day and month must be equal."""
+    days = _ISO_DAY if iso_only else _ANY_DAY
+    compact = r"^((?:19|20)\d\d)(\d\d)(\d\d)"
+    spread = rf"regexp_replace({text}, '{compact}T?(\d\d)(\d\d)(\d\d)', '\1-\2-\3 \4:\5:\6')"
+    spread = rf"regexp_replace({spread}, '{compact}($|[T ])', '\1-\2-\3\4')"
+    parts = f"regexp_extract({spread}, {literal(f'(?i)^{_WEEKDAY}({days}){_CLOCK}$')}, {_PARTS})"
+    local = f"{_day('_lg_p.day', order, iso_only)} + {_time_of_day('_lg_p')}"
+    value = _from_local("_lg_t", sql_type, zone)
+    if sql_type != "DATE":
+        offset = f"if(_lg_p.sign = '-', -1, 1) * ({_count('_lg_p.hours')} * 60 + {_count('_lg_p.minutes')})"
+        instant = _from_instant(f"timezone('UTC', _lg_t - to_minutes({offset}))", sql_type, zone)
+        value = f"CASE WHEN _lg_p.zone = '' THEN {value} ELSE {instant} END"
+    return let("_lg_p", parts, let("_lg_t", local, value))
+
+
+def _count(digits: str) -> str:
+    return f"coalesce(try_cast({digits} AS BIGINT), 0)"
+
+
+def _day(text: str, order: Order | None, iso_only: bool) -> str:
+    if iso_only:
+        return f"try_strptime({text}, '%Y-%m-%d')"
+    words = rf"regexp_replace(replace(lower({text}), 'sept ', 'sep '), '(\d)(?:st|nd|rd|th)', '\1')"
+    words = rf"array_to_string(regexp_extract_all({words}, '\d+|[a-z]+'), ' ')"
+    numeric = f"try_strptime(_lg_d, '{_ORDERS[order or 'day first']}')"
+    if order is None:
+        numeric = f"CASE WHEN day({numeric}) = month({numeric}) THEN {numeric} END"
+    named = f"try_strptime(_lg_d, {_DAY_FORMATS})"
+    return let("_lg_d", words, f"coalesce(try_strptime(_lg_d, '%Y %m %d'), {numeric}, {named})")
+
+
+def _time_of_day(parts: str) -> str:
+    given = _count(f"{parts}.hour")
+    hour = (
+        f"CASE WHEN {parts}.half = '' THEN if({given} < 24, {given}, NULL) "
+        f"WHEN {given} BETWEEN 1 AND 12 THEN {given} % 12 + if(lower({parts}.half) = 'p', 12, 0) END"
+    )
+    seconds = f"({hour} * 60 + {_count(f'{parts}.minute')}) * 60 + {_count(f'{parts}.second')}"
+    return f"to_microseconds(({seconds}) * 1000000 + rpad({parts}.fraction, 6, '0')::BIGINT)"
+
+
+def serial_time(text: str, sql_type: str, zone: str, epoch: int) -> str:
+    """A spreadsheet's count of days. Its fraction is only good to the digits that were saved."""
+    start = "1904-01-01" if epoch == 1904 else "1899-12-30"
+    seconds = f"replace({text}, ',', '.')::DOUBLE * 86400"
+    millis = f"if(strlen({text}) > 16, round({seconds} * 1000), round({seconds}) * 1000)"
+    stamp = f"(TIMESTAMP '{start}' + to_milliseconds({millis}))"
+    return f"CASE WHEN {matches(text, _SERIAL)} THEN {_from_local(stamp, sql_type, zone)} END"
+
+
+@dataclass(frozen=True, slots=True)
+class OrderEvidence:
+    """For each reading of `03/04/2026`, one of the column's values that allows only it, or both."""
+
+    day_first: str | None
+    month_first: str | None
+    either: str | None
+    is_serial: bool | None
+    """Every value that has a digit is a spreadsheet's count of days."""
+
+    @staticmethod
+    def aggregates(text: str) -> list[str]:
+        low, high = r"(0?[1-9]|1[0-2])", r"(1[3-9]|2\d|3[01])"
+
+        def example(first: str, second: str, unless: str = "false") -> str:
+            pattern = rf"(?i){_WEEKDAY}{first}[-/.] ?{second}[-/.] ?\d{{4}}(\D.*)?"
+            return f"min(CASE WHEN NOT {matches(text, pattern)} THEN NULL WHEN NOT {unless} THEN {text} END)"
+
+        first, second = (rf"regexp_extract({text}, '(\d+)\D+(\d+)', {n})::INT" for n in (1, 2))
+        serial = rf"bool_and(CASE WHEN regexp_matches({text}, '\d') THEN {matches(text, _SERIAL)} END)"
+        return [example(high, low), example(low, high), example(low, low, f"{first} = {second}"), serial]
+
+    @property
+    def order(self) -> Order | None:
+        if bool(self.day_first) == bool(self.month_first):
+            return None
+        return "day first" if self.day_first else "month first"
+
+    @property
+    def is_open(self) -> bool:
+        return self.order is None and bool(self.either or self.day_first)

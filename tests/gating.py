@@ -1,0 +1,82 @@
+"""Sends bytes through the row gate alone, and reads back what it wrote."""
+
+import io
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from lakegate.engine import Engine
+from lakegate.gate import GateTask, contract_schema
+from lakegate.project import Feed, Limits
+from lakegate.readers import raw_select
+from lakegate.storage import Storage
+from lakegate.storage.stores import DiskStore
+from lakegate.units import File, Findings, Gated
+
+
+@dataclass
+class Outcome:
+    engine: Engine
+    stored: File
+    gated: Gated
+    findings: Findings
+
+    def read(self, *files, select="*"):
+        files = [file for file in files if file]
+        with self.engine.session() as session:
+            return session.rows(f"SELECT {select} FROM {session.read(*files)}") if files else []
+
+    @property
+    def rows(self):
+        """The accepted rows, as text."""
+        return self.read(*(part.file for part in self.gated.parts), select="columns(*)::VARCHAR")
+
+    @property
+    def values(self):
+        return [row[0] for row in self.rows]
+
+    @property
+    def quarantine(self):
+        return self.read(self.gated.quarantine)
+
+    @property
+    def reasons(self):
+        return {line: reasons for line, reasons, _ in self.quarantine}
+
+    @property
+    def results(self):
+        return {result.name: result for result in self.findings.audit.results}
+
+    @property
+    def holds(self):
+        return {name: result.message for name, result in self.results.items() if result.holds}
+
+    @property
+    def raw(self):
+        with self.engine.session() as session:
+            select = raw_select(session, session.storage.fetch(self.stored), self.findings.detected)
+            names = [name for name, _ in session.schema(select)]
+            return [
+                dict(zip(names, row, strict=True)) for row in session.rows(f"FROM ({select}) ORDER BY _line")
+            ]
+
+
+class Gate:
+    def __init__(self, folder):
+        self.engine = Engine(Storage(DiskStore(folder), folder, scratch=folder))
+
+    def schema(self, **feed):
+        with self.engine.session() as session:
+            return contract_schema(session, Feed.model_validate(feed))
+
+    def __call__(self, content, columns=None, *, pinned=(), limits=None, **feed):
+        """Any share of records may be quarantined, unless `max_quarantine` is given."""
+        data = content.encode() if isinstance(content, str) else content
+        stored = self.engine.storage.receive(io.BytesIO(data), "raw")
+        feed = Feed.model_validate(
+            {"columns": columns or {}, "max_quarantine": "100%", "learn": "off", **feed}
+        )
+        as_of = datetime(2026, 3, 1, tzinfo=UTC)
+        task = GateTask("f", feed, stored, "sent.dat", as_of, Limits(**limits or {}), pinned)
+        gated, findings = self.engine.run(task)
+        assert gated.received == gated.accepted + gated.quarantined
+        return Outcome(self.engine, stored, gated, findings)
