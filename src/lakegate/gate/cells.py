@@ -77,7 +77,7 @@ class Cell:
         if not self.binding.column.trim:
             return None
         if len(self.source.padding) > 2:
-            return f"(ord({self.sent}) IN {_CODES} OR ord({self.sent}[-1]) IN {_CODES})"
+            return f"(ord({self.sent}) IN {_CODES} OR ord(({self.sent})[-1]) IN {_CODES})"
         ends = (f"{end}({self.sent}, {literal(each)})" for each in self.source.padding for end in _ENDS)
         return f"({' OR '.join(ends)})"
 

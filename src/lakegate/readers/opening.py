@@ -90,7 +90,7 @@ def raw_select(session: Session, path: Path, detected: Mapping[str, Any]) -> str
     options = ReadOptions.model_construct(
         **{k: v for k, v in detected.items() if k in ReadOptions.model_fields}
     )
-    unlimited = Limits.model_construct(**dict.fromkeys(Limits.model_fields, sys.maxsize // 8))
+    unlimited = Limits().model_copy(update=dict.fromkeys(Limits.model_fields, sys.maxsize // 8))
     source = open_source(session, path, Request(options, unlimited), detected.get("records", ""))
     names = raw_names([field.header for field in source.fields])
     cells = "".join(

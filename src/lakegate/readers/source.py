@@ -68,7 +68,7 @@ class Source:
 
     @property
     def is_typed(self) -> bool:
-        return self.detected["format"] != "csv"
+        return str(self.detected["format"]) != "csv"
 
     @property
     def is_keyed(self) -> bool:
