@@ -79,12 +79,12 @@ def precedent(values: Sequence[float], approved: Sequence[bool]) -> float:
     return others[-1] if others else once
 
 
-def tolerance(errors: Sequence[float], approved: Sequence[bool]) -> Margin:
-    """The margin that a forecast deserves, given its earlier errors."""
+def tolerance(errors: Sequence[float], approved: Sequence[bool], side: int) -> Margin:
+    """The margin that a forecast deserves above (`side` 1) or below (-1), given its earlier errors."""
     if not errors:
         return Margin(0, 0)
-    worst = precedent([abs(error) for error in errors], approved)
-    usual = sigmas(spread(errors) * caution(len(errors)))
+    worst = precedent([side * error for error in errors], approved)
+    usual = sigmas(spread(errors[-RECENT:]) * caution(len(errors)))
     return usual | Margin(_WARN_PRECEDENT * worst, _HOLD_PRECEDENT * worst)
 
 
@@ -94,17 +94,17 @@ def level(value: float, series: Sequence[float], approved: Sequence[bool], ahead
     The latest value is one expectation, so an approved new level stands at once. The level before it is
     another, so the return from a spike is no surprise. `ahead` counts the steps since the latest.
     """
-    series, approved = series[-RECENT:], approved[-RECENT:]
     # The step back from an approved spike is the same event again.
     kept = [n for n in range(1, len(series)) if approved[n] or not approved[n - 1]]
     steps, flags = [series[n] - series[n - 1] for n in kept], [approved[n] for n in kept]
-    if not rises(steps):
-        margin = tolerance(steps, flags)
-        return Band(nearest(value, [series[-1], median(series[-5:])]), margin, margin)
+    if not rises(steps[-RECENT:]):
+        centre = nearest(value, [series[-1], median(series[-5:])])
+        return Band(centre, tolerance(steps, flags, -1), tolerance(steps, flags, 1))
+    steps, flags = steps[-RECENT:], flags[-RECENT:]
     # Fast growth excuses no fall.
     growth = max(median(steps[-5:]), 0)
-    below = tolerance([min(step, 0) for step in steps], flags)
-    above = tolerance([max(step, 0) - growth for step in steps], flags)
+    below = tolerance([min(step, 0) for step in steps], flags, -1)
+    above = tolerance([max(step, 0) - growth for step in steps], flags, 1)
     starts = {series[-1]: ahead}
     if not 0 <= series[-1] - series[-2] <= growth + above.warn:
         starts[series[-2]] = ahead + 1

@@ -45,10 +45,10 @@ def judge(
         return [_too_early(history)]
     timing, columns = clock([*history, current]), _watched(feed, current, history)
     readings = [
-        *_measured(current, history, columns, timing, every=False),
-        *repeats(current, history, columns),
+        *repeats(current, history, columns),  # These two explain most of what else they upset.
         *swaps(columns),
-        *entities(feed, columns, history, open_session),
+        *_measured(current, history, columns, timing, every=False),
+        *entities(feed, columns, open_session),
     ]
     for track in columns:
         readings += [*values.missing(track), *values.strangers(track), *values.dates(track, timing.ahead)]

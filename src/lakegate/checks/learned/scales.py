@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from lakegate.checks.learned import bands
 from lakegate.checks.learned.bands import Band, Margin, factors
@@ -38,7 +39,10 @@ def size(track: Track, ahead: int, every: bool) -> Iterator[Reading]:
     def widen(margin: Margin) -> Margin:
         return ((margin | least) & _ANY_SIZE) | (_LABEL_SIZE if track.is_label else _SIZE)
 
-    band = Band(band.centre, widen(band.below), widen(band.above))
+    below = widen(band.below)
+    if 0 < track.now["negatives"] < 1:  # Values on their way through zero are small for no bad reason.
+        below |= Margin(0, _ANY_SIZE.warn)
+    band = Band(band.centre, below, widen(band.above))
     words = f"{track.name} is typically {number(_exp(value))}, against a usual {number(_exp(band.centre))}"
     if band.verdict(value):
         words = f"{track.name} is about {_times(value - band.centre)} its usual size; a change of unit?"
@@ -63,7 +67,8 @@ def extremes(track: Track, every: bool) -> Iterator[Reading]:
         )
         if len(series) >= MINIMUM:
             band = bands.ceiling(series, approved, Margin(0.75, 1.5))
-            band = replace(band, above=(band.above | _EXTREME) & _ANY_EXTREME)
+            tail = Margin(0, min(3 * band.above.hold, math.log(12)))
+            band = replace(band, above=(band.above | tail | _EXTREME) & _ANY_EXTREME)
             record, bound = sign * _exp(band.centre), sign * _exp(band.centre + band.above.hold)
             verdict = band.verdict(math.log(reach))
             words = f"{track.name} reaches {number(track.now[end])}, against {number(record)} before"
@@ -93,6 +98,9 @@ def span(track: Track, every: bool) -> Iterator[Reading]:
         return math.log((stats["max"] - stats["min"]) / 3600) if is_spread else None
 
     value = read(track.now)
+    starts = [stats.get("min", 0) for stats in track.past[-MINIMUM:]] if value is not None else []
+    if any(after <= before for before, after in pairwise(starts)):
+        return  # Not a window that moves on, but a date that each row happens to carry.
     if value is not None and (band := _level(track, "span", read, _SPAN, 1, every)):
         words = (
             f"{track.name} covers {number(_exp(value))} hours, against a usual {number(_exp(band.centre))}"

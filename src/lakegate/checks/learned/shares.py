@@ -24,7 +24,7 @@ _DUPLICATES = _Share("duplicates", Margin(0.07, 0.14), "{share} of rows repeat a
 _NULLS = _Share("nulls", Margin(0.14, 0.25), "{column} is empty in {share} of rows")
 _ZEROS = _Share("zeros", Margin(0.3, 0.6), "{column} is zero in {share} of rows", "zero for missing")
 _NEGATIVES = _Share(
-    "negatives", Margin(0.3, 0.7), "{column} is negative in {share} of rows", "a change of sign"
+    "negatives", Margin(0.3, 1.0), "{column} is negative in {share} of rows", "a change of sign"
 )
 _FORMAT = _Share("format", Margin(0.14, 0.3), "{column} is not a number in {share} of rows", "a new format")
 _GAPS = _Share("gaps", Margin(0.15, 0.28), "{column} skips {share} of its sequence", "rows left out")
@@ -94,13 +94,21 @@ def constant(track: Track, every: bool) -> Iterator[Reading]:
         for stats, _ in known
     ]
     reading = _reading(_CONSTANT, track.name, share, now["seen"], series, [flag for _, flag in known])
-    record = max(series)
-    is_unlikely = record ** now["seen"] < 1e-3
-    # A common value may fill a delivery if its share swings, unless many others always kept it company.
-    is_rooted = record < 0.75 and (value not in leaders or record - min(series) < 1 - record)
-    if share == 1 and is_unlikely and (is_rooted or min(stats["distinct"] for stats, _ in known[-14:]) >= 6):
-        reading = replace(reading, verdict="hold", high=record, limit="more than one value")
+    if share == 1 and _rules_out_one_value(series, [stats for stats, _ in known], now["seen"]):
+        reading = replace(reading, verdict="hold", high=max(series), limit="more than one value")
     yield reading
+
+
+def _rules_out_one_value(series: list[float], past: list[Stats], count: int) -> bool:
+    """Whether neither chance nor the column's own swings could fill a delivery with one value."""
+    if max(series) == 1 or median(series) ** count > 0.005:
+        return False
+    if min(stats["distinct"] for stats in past[-14:]) >= min(6, max(3, count / 2)):
+        return True
+    angles = [_angle(each) for each in series]
+    usual = median(angles)
+    swing = bands.spread([each - usual for each in angles]) * bands.caution(len(angles))
+    return _angle(1) - usual > max(4.5 * swing, 1.5 * (max(angles) - usual))
 
 
 def _angle(share: float) -> float:
@@ -123,6 +131,8 @@ def _reading(
     verdict = band.verdict(_angle(value))
     usual, high = median(series), _share(band.centre + band.above.hold)
     message = f"{share.words.format(column=column, share=percent(value))}, against a usual {percent(usual)}"
+    if verdict and usual > 0.5 and share is not _DUPLICATES:
+        verdict = "warn"  # What is true of most rows is sometimes true of all.
     if verdict and share.hint:
         message += f"; {share.hint}?"
     return Reading(share.metric, column, verdict, message, value, usual, None, high, f"up to {percent(high)}")

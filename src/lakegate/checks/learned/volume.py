@@ -13,10 +13,13 @@ from lakegate.checks.learned.history import Reading, Seen, check_name
 from lakegate.checks.words import number, percent
 from lakegate.errors import counted
 
-_STEADY_FALL = factors(1.025, 1.05)
-"""For a list of things, which changes a few rows at a time."""
 _FALL = factors(1.1, 1.17)
-_RISE = factors(1.15, 1.3)
+_RISE = factors(1.2, 1.5)
+_LIST_FALL = factors(1.025, 1.05)
+_LIST_RISE = factors(1.15, 1.3)
+_ROLL_FALL = 0.02
+"""For named things, one to a row, whose number has never changed."""
+_SETTLED = 14
 _HALF = math.log(2)
 
 
@@ -31,20 +34,30 @@ def volume(current: Seen, history: Sequence[Seen], clock: Clock) -> Reading:
     value = _log(current.rows)
     series = [_log(each.rows) for each in history]
     approved = [check_name("volume") in each.waived for each in history]
+    recent = series[-bands.RECENT :]
+    steps = [after - before for before, after in pairwise(recent)]
     cycle = _cycle(value, series, approved, clock)
-    band = cycle.band if cycle else bands.level(value, series, approved, clock.ahead)
-    steps = [after - before for before, after in pairwise(series)]
-    is_steady = not cycle and (bands.spread(steps) < 0.005 or bands.rises(steps[-bands.RECENT :]))
-    few_rows = Margin(0, min(8 * math.exp(-band.centre), _FALL.warn))
-    band = Band(
-        band.centre, band.below | (_STEADY_FALL | few_rows if is_steady else _FALL), band.above | _RISE
-    )
-    if not is_steady:
-        counting = bands.sigmas(0.7 * math.exp(-band.centre / 2))
-        band = Band(band.centre, band.below | counting, band.above | counting)
-    if value < band.centre and not is_steady and _is_day_off(value, band, cycle, clock):
-        band = replace(band, below=replace(band.below, hold=math.inf))
-    return _reading(current.rows, band)
+    band = cycle.band if cycle else bands.level(value, recent, approved[-bands.RECENT :], clock.ahead)
+    if not cycle and (bands.spread(steps) < 0.005 or bands.rises(steps)):
+        return _reading(current.rows, _for_a_list(band, history))
+    # Until history shows otherwise, rows may arrive by chance, and small counts vary most.
+    chance = bands.sigmas(0.7 * math.exp(-band.centre / 2) if len(history) < _SETTLED else 0)
+    below = band.below | _FALL | chance
+    if _is_day_off(value, band, cycle, clock):
+        below = replace(below, hold=math.inf)
+    return _reading(current.rows, Band(band.centre, below, band.above | _RISE | chance))
+
+
+def _for_a_list(band: Band, history: Sequence[Seen]) -> Band:
+    """Tighter limits for a feed that lists the same things each time, give or take a few."""
+    a_few_rows = Margin(0, min(8 * math.exp(-band.centre), _FALL.warn))
+    below, latest = band.below | _LIST_FALL | a_few_rows, history[-1]
+    if all(each.rows == latest.rows for each in history):
+        is_roll = any(
+            stats["kind"] == "text" and stats["distinct"] == latest.rows for stats in latest.columns.values()
+        )
+        below = Margin(0, _ROLL_FALL if is_roll and len(history) >= _SETTLED else below.hold)
+    return Band(band.centre, below, band.above | _LIST_RISE)
 
 
 def _log(rows: int) -> float:
@@ -55,28 +68,29 @@ def _cycle(value: float, series: list[float], approved: list[bool], clock: Clock
     """The cycle that foretells history best, if one does so much better than the previous delivery."""
     to_beat, best = 0.7 * _roughness([after - before for before, after in pairwise(series)]), None
     for period in clock.periods if to_beat > 0.005 else ():
-        phases, errors, flags = _replay(series, approved, clock, period)
+        phases, errors = _replay(series, approved, clock, period)
         alike = phases.get(clock.ticks[-1] % period)
         if len(errors) < 4 or not alike:
             continue
         # While the level is moving, each error resembles the one before it.
         changes = [after - before for before, after in pairwise(errors)]
-        misses, marks = min((errors, flags), (changes, flags[1:]), key=lambda each: _roughness(each[0]))
+        misses = min(errors, changes, key=_roughness)
         if _roughness(misses) * bands.caution(len(misses)) < to_beat:
             to_beat, usual = _roughness(misses), median(alike[-3:])
             anchors = [usual, alike[-1], usual + errors[-1], usual + median(errors[-3:])]
-            margin = bands.tolerance(misses[-bands.RECENT :], marks[-bands.RECENT :])
+            # The worst miss was some event, approved or not, and sets no precedent by itself.
+            below, above = (bands.tolerance(misses, [True] * len(misses), side) for side in (-1, 1))
             quietest = min(median(each[-3:]) for each in phases.values())
-            best = _Cycle(Band(bands.nearest(value, anchors), margin, margin), quietest)
+            best = _Cycle(Band(bands.nearest(value, anchors), below, above), quietest)
     return best
 
 
 def _replay(
     series: list[float], approved: list[bool], clock: Clock, period: int
-) -> tuple[dict[int, list[float]], list[float], list[bool]]:
+) -> tuple[dict[int, list[float]], list[float]]:
     """The values at each point of a cycle, and how far each was from the few before it. Days off are left out."""
     phases: dict[int, list[float]] = {}
-    errors, flags = [], []
+    errors = []
     for index, value in enumerate(series):
         alike = phases.setdefault(clock.ticks[index] % period, [])
         usual = median(alike[-3:]) if alike else value
@@ -88,9 +102,8 @@ def _replay(
             continue
         if alike:
             errors.append(value - usual)
-            flags.append(approved[index])
         alike.append(value)
-    return {phase: each for phase, each in phases.items() if each}, errors, flags
+    return {phase: each for phase, each in phases.items() if each}, errors
 
 
 def _looks_quiet(value: float, usual: float, quietest: float) -> bool:
@@ -106,6 +119,8 @@ def _roughness(errors: Sequence[float]) -> float:
 
 def _is_day_off(value: float, band: Band, cycle: _Cycle | None, clock: Clock) -> bool:
     """Whether a fall could be people staying at home, which is worth a warning at most."""
+    if clock.ahead > 1:
+        return False  # The delivery before may be held for this same fall, which a holiday must not release.
     if cycle and _looks_quiet(value, band.centre, cycle.quietest):
         return True
     if not clock.days:
