@@ -1,3 +1,100 @@
-"""Lakegate."""
+"""Lakegate: a lakehouse for data that other people send you.
+
+    lake = lakegate.open("project")
+    lake.run()
+    lake.sql("from serving.summary").pl()
+
+The names in `__all__` are the public API. Every submodule is private.
+"""
+
+import os
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from lakegate.errors import (
+    CatalogError,
+    ConflictError,
+    DefinitionError,
+    DirtyWarning,
+    LakegateError,
+    RefusedError,
+    StorageError,
+    UnknownOutcomeError,
+    UsageError,
+)
+
+if TYPE_CHECKING:
+    from lakegate.lake.context import Context
+    from lakegate.lake.lake import Lake
+    from lakegate.lake.results import (
+        CheckReport,
+        DataUnit,
+        DeliveryReport,
+        FeedReport,
+        HoleReport,
+        Lineage,
+        LogEntry,
+        RunResult,
+        Status,
+        TableChange,
+        TableReport,
+    )
+    from lakegate.lake.rows import Rows
+    from lakegate.units import Location, TableDiff
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "CatalogError",
+    "CheckReport",
+    "ConflictError",
+    "DataUnit",
+    "DefinitionError",
+    "DeliveryReport",
+    "DirtyWarning",
+    "FeedReport",
+    "HoleReport",
+    "Lake",
+    "LakegateError",
+    "Lineage",
+    "Location",
+    "LogEntry",
+    "RefusedError",
+    "Rows",
+    "RunResult",
+    "Status",
+    "StorageError",
+    "TableChange",
+    "TableDiff",
+    "TableReport",
+    "UnknownOutcomeError",
+    "UsageError",
+    "open",
+]
+
+# Importing `lakegate` loads neither the engine nor the catalog, which keeps `--help` instant.
+_HOMES = {"Lake": "lake.lake", "Rows": "lake.rows", "Location": "units", "TableDiff": "units"}
+
+
+def open(
+    path: str | os.PathLike[str] = ".", *, progress: Callable[[str, int, int], None] | None = None
+) -> "Lake":
+    """Open the project in a folder. `progress` is called with a step's name, tasks done and tasks in all."""
+    from lakegate.lake.lake import Lake
+    from lakegate.project import find_project
+
+    return Lake(find_project(path), progress, _follow)
+
+
+def _follow(context: "Context", result: "RunResult") -> None:
+    if context.project.settings.has_integrations:
+        from lakegate.interop.following import follow
+
+        follow(context, result)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'lakegate' has no attribute {name!r}")
+    return getattr(import_module(f"lakegate.{_HOMES.get(name, 'lake.results')}"), name)

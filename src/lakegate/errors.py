@@ -20,6 +20,12 @@ class DefinitionError(UsageError):
     """`lakegate.yaml` or a model is wrong. The text starts with `file:line`."""
 
 
+class RefusedError(LakegateError):
+    """An approval cannot waive what holds the delivery. Nothing was changed."""
+
+    exit_code = 3
+
+
 class StorageError(LakegateError):
     """A file could not be written, or no location holds a sound copy of it."""
 

@@ -77,9 +77,10 @@ class Catalog:
 
     @contextmanager
     def _explained(self, *others: type[Exception]) -> Iterator[None]:
+        failures: tuple[type[Exception], ...] = (SQLAlchemyError, sqlite3.Error, *others)
         try:
             yield
-        except (SQLAlchemyError, sqlite3.Error, *others) as error:
+        except failures as error:
             cause = redact(" ".join(str(getattr(error, "orig", None) or error).split()))
             raise CatalogError(
                 f"The catalog {self.database.name} cannot be used: {cause}. "
@@ -99,7 +100,9 @@ class Writer:
         with self._catalog._explained(), self._catalog.database.transaction(writing=True) as connection:
             ours = schema.lake.update().where(schema.lake.c.revision == self._revision)
             if connection.execute(ours.values(revision=self._revision + 1)).rowcount != 1:
-                raise ConflictError("Another writer took over the lease, so nothing was committed. Run again.")
+                raise ConflictError(
+                    "Another writer took over the lease, so nothing was committed. Run again."
+                )
             commit = apply(connection, changes)
         self._revision += 1
         return commit

@@ -73,7 +73,9 @@ class Snapshot:
     def collected(self, ids: Collection[str]) -> set[str]:
         """Those of these units whose files `gc` has deleted."""
         units = schema.units.c
-        queries = (select(units.id).where(units.id.in_(some), units.is_collected) for some in batches(list(ids)))
+        queries = (
+            select(units.id).where(units.id.in_(some), units.is_collected) for some in batches(list(ids))
+        )
         return {id for query in queries for id in self.connection.scalars(query)}
 
     def standings(self) -> dict[str, Standing]:
@@ -98,7 +100,8 @@ class Snapshot:
         return [to_delivery(row) for row in reversed(self.connection.execute(query).all())]
 
     def last_arrival(self) -> datetime | None:
-        return self.connection.scalar(select(func.max(schema.deliveries.c.arrived)))
+        last: datetime | None = self.connection.scalar(select(func.max(schema.deliveries.c.arrived)))
+        return last
 
     def last_received(self, feed: str, names: Collection[str]) -> dict[str, tuple[str, str]]:
         """The checksum and id of the latest delivery under each name."""
@@ -121,9 +124,13 @@ class Snapshot:
             query = select(checks.unit_id, checks.result).where(checks.unit_id.in_(some))
             for id, text in self.connection.execute(query.order_by(checks.unit_id, checks.position)):
                 results[id].append(load(CheckResult, text))
-            for id, text in self.connection.execute(select(units.id, units.measures).where(units.id.in_(some))):
+            for id, text in self.connection.execute(
+                select(units.id, units.measures).where(units.id.in_(some))
+            ):
                 measures[id] = text
-        return {id: Audit(tuple(found), json.loads(measures.get(id) or "{}")) for id, found in results.items()}
+        return {
+            id: Audit(tuple(found), json.loads(measures.get(id) or "{}")) for id, found in results.items()
+        }
 
     def seen(self) -> dict[tuple[str, str], Seen]:
         return {(row[0], row[1]): Seen(*row) for row in self.connection.execute(select(schema.seen)).all()}
@@ -135,4 +142,6 @@ class Snapshot:
         return found
 
     def note(self, name: str) -> str | None:
-        return self.connection.scalar(select(schema.notes.c.value).where(schema.notes.c.name == name))
+        notes = schema.notes.c
+        value: str | None = self.connection.scalar(select(notes.value).where(notes.name == name))
+        return value

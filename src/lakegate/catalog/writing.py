@@ -76,7 +76,9 @@ def _commit(connection: Connection, changes: Changes, commit: int) -> None:
     for ids in batches([unit.id for unit in changes.leaving]):
         current = spans.update().where(spans.c.unit_id.in_(ids), spans.c.end_commit.is_(None))
         connection.execute(current.values(end_commit=commit))
-    entering = [{"unit_id": each.id, "dataset": each.dataset, "first_commit": commit} for each in changes.entering]
+    entering = [
+        {"unit_id": each.id, "dataset": each.dataset, "first_commit": commit} for each in changes.entering
+    ]
     _insert(connection, spans, entering)
     shapes = [
         {"dataset": name, "commit_id": commit, "shape": shape and dump(shape)}
@@ -87,7 +89,9 @@ def _commit(connection: Connection, changes: Changes, commit: int) -> None:
     removed = Counter(unit.dataset for unit in changes.leaving)
     tables = {name: [added[name], removed[name]] for name in [*added, *removed, *changes.shapes]}
     row = {"id": commit, "time": changes.time, "action": changes.action, "actor": changes.actor}
-    _insert(connection, schema.commits, [row | {"reason": clean(changes.reason), "tables": json.dumps(tables)}])
+    _insert(
+        connection, schema.commits, [row | {"reason": clean(changes.reason), "tables": json.dumps(tables)}]
+    )
 
 
 def _deliveries(connection: Connection, changes: Changes) -> None:
@@ -118,7 +122,9 @@ def _audits(connection: Connection, changes: Changes) -> None:
     ]
     _insert(connection, schema.checks, results)
     measured = [(id, audit.measures) for id, audit in changes.audits.items() if audit.measures]
-    _update(connection, schema.units, [{"id": id, "measures": json.dumps(each)} for id, each in measured], "id")
+    _update(
+        connection, schema.units, [{"id": id, "measures": json.dumps(each)} for id, each in measured], "id"
+    )
 
 
 def _flags(connection: Connection, changes: Changes) -> None:
@@ -144,7 +150,13 @@ def _records(connection: Connection, changes: Changes, commit: int | None) -> No
         shared = {"time": changes.time, "actor": changes.actor, "commit_id": commit}
         events = [
             shared
-            | {"id": id, "action": e.action, "subject": e.subject, "reason": clean(e.reason), "unit_id": e.unit}
+            | {
+                "id": id,
+                "action": e.action,
+                "subject": e.subject,
+                "reason": clean(e.reason),
+                "unit_id": e.unit,
+            }
             for id, e in enumerate(changes.events, last + 1)
         ]
         _insert(connection, schema.events, events)

@@ -77,11 +77,11 @@ class Session:
         except duckdb.Error as error:
             raise translate(error) from error
 
-    def sample(self, select: str) -> Sample:
+    def sample(self, select: str, most: int = SAMPLE_ROWS) -> Sample:
         """The first few rows in sorted order, as text, so the same rows always give the same sample."""
         rows = self.rows(
             f"SELECT left(columns(*)::VARCHAR, {_SAMPLE_WIDTH}) "
-            f"FROM (FROM ({select}) ORDER BY ALL LIMIT {SAMPLE_ROWS})"
+            f"FROM (FROM ({select}) ORDER BY ALL LIMIT {most})"
         )
         names = [name for name, _ in self.schema(f"FROM ({select})")]
         return tuple(dict(zip(names, row, strict=True)) for row in rows)

@@ -34,9 +34,9 @@ def storable_select(session: Session, select: str) -> tuple[str, Schema]:
     """`select` with its columns cast to storable types, and those types."""
     given = session.schema(select)
     schema = tuple((name, storable_type(kind)) for name, kind in given)
-    return (select if schema == given else cast_to(schema, select)), schema
+    return (select if schema == given else _cast_to(schema, select)), schema
 
 
-def cast_to(schema: Schema, select: str) -> str:
+def _cast_to(schema: Schema, select: str) -> str:
     columns = ", ".join(f"{ident(name)}::{kind} AS {ident(name)}" for name, kind in schema)
     return f"SELECT {columns} FROM ({select})"

@@ -31,7 +31,9 @@ def delivery_time(times: Sequence[datetime], rank: str) -> str:
     return f"([{listed}]::TIMESTAMP[])[{rank}]"
 
 
-def fold(layout: Layout, columns: Sequence[str], rows: str, kept: str | None, times: Sequence[datetime]) -> str:
+def fold(
+    layout: Layout, columns: Sequence[str], rows: str, kept: str | None, times: Sequence[datetime]
+) -> str:
     """`rows` holds `columns`, RANK and TIME. `kept` holds keys, with RANK, that are present but have no row."""
     if layout.snapshot:
         lives = _lives(layout, rows, kept)
@@ -59,7 +61,9 @@ def _lives(layout: Layout, rows: str, kept: str | None) -> str:
         GROUP BY {key}, _lg_run"""
 
 
-def _history(layout: Layout, columns: Sequence[str], rows: str, times: Sequence[datetime], newest: str) -> str:
+def _history(
+    layout: Layout, columns: Sequence[str], rows: str, times: Sequence[datetime], newest: str
+) -> str:
     kind = time_type(layout)
     life, start, end = idents(layout.key), TIME, f"NULL::{kind}"
     if layout.snapshot:
@@ -68,7 +72,10 @@ def _history(layout: Layout, columns: Sequence[str], rows: str, times: Sequence[
         # A key that comes back with its old version was still absent in between.
         start = f"if(_lg_is_return, greatest({TIME}, {delivery_time(times, '_lg_first')}::{kind}), {TIME})"
     tracked = [ident(name) for name in layout.track or columns if name not in layout.key]
-    differs = ["row_number() OVER w = 1", *(f"{name} IS DISTINCT FROM lag({name}) OVER w" for name in tracked)]
+    differs = [
+        "row_number() OVER w = 1",
+        *(f"{name} IS DISTINCT FROM lag({name}) OVER w" for name in tracked),
+    ]
     window = f"WINDOW w AS (PARTITION BY {life} ORDER BY _lg_start ROWS UNBOUNDED PRECEDING)"
     # Of a run of rows that agree in the tracked columns, the last gives the values and the first the time.
     return f"""

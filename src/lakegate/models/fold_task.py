@@ -48,7 +48,9 @@ class FoldTask:
 
     @property
     def _schema(self) -> Schema:
-        return tuple(column for column in self.table.shape.schema if column not in history_columns(self.layout))
+        return tuple(
+            column for column in self.table.shape.schema if column not in history_columns(self.layout)
+        )
 
     @property
     def _columns(self) -> list[str]:
@@ -77,7 +79,9 @@ class FoldTask:
                 UNION ALL BY NAME
                 SELECT *, true AS {DELETED} FROM _lg_keys k ANTI JOIN _lg_new n ON {same_key(key, "n", "k")}""")
         if layout.partition_by:
-            counts = session.rows(f"SELECT {ident(layout.partition_by)}::VARCHAR, count(*) FROM _lg_changes GROUP BY 1")
+            counts = session.rows(
+                f"SELECT {ident(layout.partition_by)}::VARCHAR, count(*) FROM _lg_changes GROUP BY 1"
+            )
         else:  # Even with no change there is a layer, so that lineage has the delivery.
             counts = session.rows("SELECT NULL, count(*) FROM _lg_changes")
         return tuple(self._layer(session, partition, count, key) for partition, count in counts)
@@ -104,7 +108,9 @@ class FoldTask:
     def _fold(self, session: Session, rows: str, deliveries: Sequence[Delivery]) -> str:
         key = tuple(column for column in self._schema if column[0] in self.layout.key)
         files = [
-            (rank, d.gated.kept_keys, key) for rank, d in enumerate(deliveries, 1) if d.gated and d.gated.kept_keys
+            (rank, d.gated.kept_keys, key)
+            for rank, d in enumerate(deliveries, 1)
+            if d.gated and d.gated.kept_keys
         ]
         kept = _ranked(session, files, key) if files else None
         return fold(self.layout, self._columns, rows, kept, [delivery.as_of for delivery in deliveries])

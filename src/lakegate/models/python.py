@@ -23,7 +23,11 @@ def run_python(session: Session, model: Model, inputs: tuple[str, ...]) -> str:
         exec(compile(model.source, model.file, "exec"), module.__dict__)
         result = _to_arrow(module.model(*arguments))
     except (Exception, SystemExit) as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == model.file]
+        lines = [
+            frame.lineno
+            for frame in traceback.extract_tb(error.__traceback__)
+            if frame.filename == model.file
+        ]
         where = f"{model.file}:{lines[-1]}" if lines else model.file
         raise ModelError(f"{where}: {type(error).__name__}: {error}") from error
     finally:

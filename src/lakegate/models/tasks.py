@@ -11,6 +11,9 @@ from lakegate.models.python import ModelError, run_python
 from lakegate.project import Check
 from lakegate.units import Audit, File, Schema, Table
 
+UNTYPED = '"NULL"'
+"""The type of a frame's column that holds only nulls. It takes the type that other partitions give it."""
+
 
 @dataclass(frozen=True, slots=True)
 class Output:
@@ -41,8 +44,12 @@ class BuildTask:
         try:
             for table in self.inputs:
                 session.expose(table)
-            select, schema = storable_select(session, model_select(session, self.node))
+            given = model_select(session, self.node)
+            select, schema = storable_select(session, given)
             written = self._write(session, select, schema)
+            if self.node.model.language == "python":
+                untyped = {name for name, kind in session.schema(given) if kind == UNTYPED}
+                schema = tuple((name, UNTYPED if name in untyped else kind) for name, kind in schema)
         except (QueryError, ModelError) as error:
             return Built(error=str(error))
         return Built(tuple(self._checked(session, partition, file, schema) for partition, file in written))
@@ -98,7 +105,9 @@ def in_partition(column: str, kind: str, partition: str | None) -> str:
     return f"{ident(column)} = {literal(partition)}::{kind}"
 
 
-def write_partitions(session: Session, select: str, column: str, kind: str, dataset: str) -> dict[str | None, File]:
+def write_partitions(
+    session: Session, select: str, column: str, kind: str, dataset: str
+) -> dict[str | None, File]:
     # Sorted, so that reading one partition back skips the row groups of the others.
     session.rows(f"CREATE OR REPLACE TABLE _lg_split AS FROM ({select}) ORDER BY {ident(column)}")
     values = session.rows(f"SELECT {ident(column)}::VARCHAR FROM _lg_split GROUP BY {ident(column)}")

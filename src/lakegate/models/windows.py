@@ -54,7 +54,12 @@ def plan_windows(
     windows, holes = [], {}
     for partition in partitions:
         spans = [axis.span(partition, is_published=partition in published) for axis in axes]
-        met = [a.table.holes[p] for a, span in zip(axes, spans, strict=True) for p in span if p in a.table.holes]
+        met = [
+            a.table.holes[p]
+            for a, span in zip(axes, spans, strict=True)
+            for p in span
+            if p is not None and p in a.table.holes
+        ]
         if met and partition is not None:
             holes[partition] = min(met, key=lambda hole: hole.cause == "held")
         elif any(partition in table.partitions for table in aligned):
@@ -73,7 +78,9 @@ class _Axis:
         self.table = table
         self.lookback = lookback
         self._key = sort_key(table.partition_type)
-        self._all = sorted({each for each in (*table.partitions, *table.holes) if each is not None}, key=self._key)
+        self._all = sorted(
+            {each for each in (*table.partitions, *table.holes) if each is not None}, key=self._key
+        )
         self._held = {each for each, hole in table.holes.items() if hole.cause == "held"}
         self._firm = [each for each in self._all if each not in self._held]
 

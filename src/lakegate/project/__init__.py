@@ -2,7 +2,7 @@
 
 from lakegate.project.checks import Check
 from lakegate.project.feeds import INTERNAL_PREFIX, RESERVED_COLUMNS, Column, Feed
-from lakegate.project.folder import PROJECT_FILE, Project, feed_table, load_project
+from lakegate.project.folder import PROJECT_FILE, Project, feed_table, find_project, load_project
 from lakegate.project.models import Model
 from lakegate.project.reading import Limits, ReadOptions
 from lakegate.project.settings import BUILT_IN_LAYERS, Settings
@@ -21,5 +21,6 @@ __all__ = [
     "ReadOptions",
     "Settings",
     "feed_table",
+    "find_project",
     "load_project",
 ]

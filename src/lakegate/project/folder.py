@@ -1,5 +1,6 @@
 """A project folder, read into definitions."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -72,12 +73,17 @@ class Project:
             raise DefinitionError(f"{file}:1: {error}") from None
 
 
-def load_project(root: Path) -> Project:
+def find_project(path: str | os.PathLike[str]) -> Path:
+    root = Path(path).expanduser().absolute()
     if not (root / PROJECT_FILE).is_file():
         raise UsageError(
             f"There is no {PROJECT_FILE} in {root}. "
             "Name the project's folder with -C DIR, or start one with `lakegate init FILES`."
         )
+    return root
+
+
+def load_project(root: Path) -> Project:
     document = Document(PROJECT_FILE, _read(root / PROJECT_FILE, PROJECT_FILE))
     return Project(root, document.validate(Settings), document)
 

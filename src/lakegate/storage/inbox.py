@@ -1,6 +1,7 @@
 """Finding the files that a feed's globs match."""
 
 import glob
+import hashlib
 import os
 import re
 import stat
@@ -49,7 +50,17 @@ def local_file(path: Path, name: str | None = None) -> Incoming:
     """A file that someone names directly."""
     if path.is_dir() or not path.exists():
         raise UsageError(f"There is no file {path}.")
+    if not os.access(path, os.R_OK):
+        raise UsageError(f"{path} cannot be opened; check its permissions.")
     return Incoming(name or _printable(path.name), partial(_open, str(path)))
+
+
+def checksum_of(incoming: Incoming) -> str:
+    hashed = hashlib.sha256()
+    with incoming.open() as stream:
+        while chunk := stream.read(1 << 20):
+            hashed.update(chunk)
+    return hashed.hexdigest()
 
 
 def split_glob(pattern: str) -> tuple[str, str]:

@@ -35,6 +35,8 @@ class Standing:
     """What the last writer concluded about a table."""
 
     layout: Layout | None = None
+    since: datetime | None = None
+    """For a feed: when a run first saw it, so that it can be late before its first delivery."""
     checks_key: str = ""
     """For a model: the fingerprint of the checks that its units have passed."""
     holes: dict[str, Hole] = field(default_factory=dict)

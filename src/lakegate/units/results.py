@@ -1,4 +1,4 @@
-"""What checks find."""
+"""What checks and comparisons find."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -35,6 +35,8 @@ class CheckResult:
     """All the failing rows, as Parquet."""
     table: str = ""
     partition: str | None = None
+    suspects: tuple[str, ...] = ()
+    """For a model's failure: every delivery behind the unit."""
     waivable: bool = True
     waived: bool = False
 
@@ -68,3 +70,21 @@ class Audit:
 
     results: tuple[CheckResult, ...] = ()
     measures: Measures = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class TableDiff:
+    """The rows that differ between two versions of a table.
+
+    A row counts as changed when its key is on both sides. Without a declared key, the columns that
+    are not numbers serve as one if they tell the differing rows apart.
+    """
+
+    table: str
+    added: int
+    removed: int
+    changed: int
+    columns_added: tuple[str, ...]
+    columns_removed: tuple[str, ...]
+    sample: Sample
+    """A few of the rows, with `_change` as `-` for the old and `+` for the new."""

@@ -68,7 +68,7 @@ class Hole:
 
     ref: str
     """What to mend or reject: a delivery, or a table's partition."""
-    cause: Literal["held", "recalled", "never sent"]
+    cause: Literal["held", "recalled", "missing"]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,50 @@
+"""The `lakegate` command. It renders what the lake returns and holds no rules."""
+
+import io
+import logging
+import os
+import pkgutil
+import sys
+import warnings
+from importlib import import_module
+
+from lakegate.cli import commands
+from lakegate.cli.app import app, call
+from lakegate.cli.output import complain, print_json
+from lakegate.errors import DirtyWarning, LakegateError, redact
+
+for module in pkgutil.iter_modules(commands.__path__):
+    import_module(f"{commands.__name__}.{module.name}")
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain("warning", record.getMessage())
+
+
+def main(arguments: list[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+    logger, handler = logging.getLogger("lakegate"), _Warnings(logging.WARNING)
+    logger.addHandler(handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", DirtyWarning)
+            warnings.showwarning = lambda message, *_, **__: complain("warning", str(message))
+            app(arguments, prog_name="lakegate")
+    except LakegateError as error:
+        _fail(str(error), error.exit_code)
+    except BrokenPipeError:  # Such as `| head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        _fail(redact(f"{error.filename or 'A file'}: {error.strerror or error}."), 1)
+    finally:
+        logger.removeHandler(handler)
+
+
+def _fail(message: str, code: int) -> None:
+    complain("error", message)
+    if call.as_json:
+        print_json({"error": message, "exit_code": code})
+    sys.exit(code)

@@ -1,0 +1,117 @@
+"""The Typer app, and the options that every command shares."""
+
+import functools
+import inspect
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+import lakegate
+from lakegate.cli.output import print_json, progress_bar
+from lakegate.errors import UsageError
+
+if TYPE_CHECKING:
+    from lakegate import Lake
+
+T = TypeVar("T")
+
+NEEDS_DECISION = 3
+
+Folder = Annotated[Path | None, typer.Option("-C", metavar="DIR", help="The project's folder.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Ref = Annotated[str, typer.Argument(metavar="REF", help="feed/name, layer.table[@partition] or a unit's id.")]
+Reason = Annotated[str, typer.Option("--reason", help="Why; it goes on record.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and change nothing.")]
+
+app = typer.Typer(
+    help="A lakehouse for data that other people send you. Try `lakegate demo`.",
+    epilog="Exit codes: 0 done; 1 fault; 2 wrong usage or definition; 3 needs a decision.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+@dataclass
+class Call:
+    """The shared options of the command being run. They may come before or after its name."""
+
+    folder: Path | None = None
+    as_json: bool = False
+
+    @property
+    def root(self) -> Path:
+        return self.folder or Path()
+
+    def spell(self, *words: str) -> str:
+        """A command for the user to run next, safe to paste into a shell."""
+        return shlex.join(["lakegate", *(["-C", str(self.folder)] if self.folder else []), *words])
+
+
+call = Call()
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"lakegate {lakegate.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before(
+    folder: Folder = None,
+    as_json: AsJson = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    call.folder, call.as_json = folder, as_json
+
+
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    """Register a command under its function's name, adding `-C` and `--json`."""
+
+    @functools.wraps(function)
+    def with_shared(folder: Path | None, as_json: bool, **options: Any) -> None:
+        call.folder, call.as_json = folder or call.folder, as_json or call.as_json
+        function(**options)
+
+    signature = inspect.signature(function)
+    shared = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+        for name, default, kind in (("folder", None, Folder), ("as_json", False, AsJson))
+    ]
+    with_shared.__signature__ = signature.replace(parameters=[*signature.parameters.values(), *shared])  # type: ignore[attr-defined]
+    with_shared.__annotations__ = {**function.__annotations__, "folder": Folder, "as_json": AsJson}
+    app.command(function.__name__)(with_shared)
+    return function
+
+
+@contextmanager
+def opened() -> Iterator["Lake"]:
+    """The project's lake, showing progress on a terminal until the block ends."""
+    with progress_bar() as progress:
+        yield lakegate.open(call.root, progress=progress)
+
+
+def finish(result: T, render: Callable[[T], None], code: int = 0) -> None:
+    """Print a result for a person or as JSON, and exit."""
+    (print_json if call.as_json else render)(result)
+    if code:
+        raise typer.Exit(code)
+
+
+def parse_labels(pairs: list[str] | None) -> dict[str, str]:
+    labels = {}
+    for pair in pairs or ():
+        name, equals, value = pair.partition("=")
+        if not (name and equals):
+            raise UsageError(f"Write the label `{pair}` as NAME=VALUE.")
+        labels[name] = value
+    return labels

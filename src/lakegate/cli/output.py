@@ -1,0 +1,126 @@
+"""Printing. Text from files is never markup, and never reaches a terminal as a control code."""
+
+import dataclasses
+import json
+import math
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+
+Piece = str | tuple[str, str]
+"""Text, or text and a Rich style."""
+
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_WIDEST_CELL = 60
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def say(*pieces: Piece, error: bool = False) -> None:
+    """One line. It is never wrapped, so commands and names can be copied and searched for."""
+    stream = sys.stderr if error else sys.stdout
+    styled = [(printable(p), "") if isinstance(p, str) else (printable(p[0]), p[1]) for p in pieces]
+    if not stream.isatty():
+        print("".join(text for text, _ in styled).rstrip(), file=stream)
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    Console(file=stream, soft_wrap=True).print(Text.assemble(*styled))
+
+
+def complain(level: str, message: str) -> None:
+    say((f"{level}: ", "bold red" if level == "error" else "yellow"), message, error=True)
+
+
+def say_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], indent: int = 0, widest: int = _WIDEST_CELL
+) -> None:
+    """Aligned columns, with numbers to the right. An empty header prints no header line."""
+    from rich.cells import cell_len
+
+    values = [list(row) for row in rows]
+    lines = [[_cell(each, widest) for each in row] for row in ([header] if header else []) + values]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    numeric = [all(_is_number(row[index]) for row in values) for index in range(len(widths))]
+    for number, line in enumerate(lines):
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        cells = (
+            gap + cell if right else cell + gap for cell, gap, right in zip(line, gaps, numeric, strict=True)
+        )
+        say(" " * indent, ("  ".join(cells).rstrip(), "dim" if header and number == 0 else ""))
+
+
+def _is_number(value: object) -> bool:
+    return value is None or bool(re.fullmatch(r"-?[\d,]+(\.\d+)?(e[-+]?\d+)?%?", str(value)))
+
+
+def _cell(value: object, widest: int) -> str:
+    text = "NULL" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    text = printable(to_json(value) if isinstance(value, list | dict) else text).replace("\n", "\\n")
+    return text if len(text) <= widest else text[: widest - 1] + "…"
+
+
+def when(moment: datetime | None) -> str:
+    return "never" if moment is None else f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def print_json(value: object) -> None:
+    print(to_json(value))
+
+
+def to_json(value: object) -> str:
+    """Strict JSON in which decimals keep all their digits. NaN and infinity become text."""
+    if isinstance(value, float | Decimal):
+        if not math.isfinite(value):
+            return json.dumps(json.dumps(float(value)))
+        return repr(value) if isinstance(value, float) else f"{value:f}"
+    if value is None or isinstance(value, str | int):
+        return json.dumps(value, ensure_ascii=False)
+    if dataclasses.is_dataclass(value):
+        return to_json({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{to_json(str(key))}: {to_json(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(to_json, value)) + "]"
+    if isinstance(value, bytes):
+        return to_json(value.hex())
+    return to_json(value.isoformat() if isinstance(value, date | time) else str(value))
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None] | None]:
+    """On a terminal, a bar on standard error with the rate and the time left."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from time import monotonic
+
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    text = TextColumn("{task.description}", markup=False)
+    columns = (
+        text,
+        BarColumn(),
+        MofNCompleteColumn(),
+        TextColumn("{task.fields[rate]}"),
+        TimeRemainingColumn(),
+    )
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task, began = bar.add_task("", visible=False, rate=""), monotonic()
+
+        def report(step: str, done: int, total: int) -> None:
+            nonlocal began
+            if done == 0:
+                began = monotonic()
+                bar.reset(task, total=total, description=step, visible=True, rate="")
+            else:
+                bar.update(task, completed=done, rate=f"{done / max(monotonic() - began, 1e-6):,.1f}/s")
+
+        yield report

@@ -1,0 +1,148 @@
+"""`show`."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import lakegate
+from lakegate.cli.output import say, say_table, when
+from lakegate.cli.render import verdicts
+from lakegate.cli.render.verdicts import INDENT, advise, headline, some
+from lakegate.errors import counted
+
+if TYPE_CHECKING:
+    from lakegate import CheckReport, DataUnit, DeliveryReport, TableReport
+
+_MOST_UNITS = 15
+
+
+def render_details(found: "DeliveryReport | TableReport | DataUnit") -> None:
+    if isinstance(found, lakegate.DeliveryReport):
+        _render_delivery(found)
+    elif isinstance(found, lakegate.TableReport):
+        _render_table(found)
+    else:
+        render_unit(found)
+
+
+def render_unit(unit: "DataUnit") -> None:
+    headline("unit", unit.ref, unit_state(unit))
+    _fact("id", unit.id)
+    _fact("publisher", unit.publisher)
+    _fact("published", when(unit.published_time))
+    _fact("recalled", unit.recall_time and when(unit.recall_time))
+    _fact("labels", _pairs(unit.labels))
+    _fact(
+        "size", ("" if unit.rows is None else f"{counted(unit.rows, 'row')}, ") + counted(unit.size, "byte")
+    )
+    _fact("sha256", unit.sha256)
+    _fact("sources", some(str(id)[:8] for id in unit.sources))
+    for location in unit.locations:
+        _fact("location", f"{location.url}  {_pairs(location.labels)}")
+
+
+def unit_state(unit: "DataUnit") -> str:
+    state = "recalled" if unit.is_recalled else "current" if unit.is_current else "not current"
+    return state + ", dirty" * (unit.is_dirty and not unit.is_recalled)
+
+
+def _fact(name: str, value: object) -> None:
+    if value:
+        say((f"{name:<{INDENT}}", "dim"), str(value))
+
+
+def _pairs(values: Mapping[str, object]) -> str:
+    def spell(value: object) -> str:
+        if isinstance(value, Mapping):
+            return f"({_pairs(value)})"
+        return repr(value) if isinstance(value, str) and not value.replace("-", "").isalnum() else str(value)
+
+    return ", ".join(f"{name}={spell(value)}" for name, value in values.items())
+
+
+def _render_delivery(delivery: "DeliveryReport") -> None:
+    note = f"in commit {delivery.commit}" if delivery.state == "published" else delivery.reason or ""
+    headline(delivery.state, f"{delivery.feed}/{delivery.file}", "" if delivery.state == "held" else note)
+    _fact("id", delivery.id)
+    _fact("publisher", delivery.publisher)
+    _fact("arrived", when(delivery.arrived))
+    _fact("as of", delivery.as_of != delivery.arrived and when(delivery.as_of))
+    _fact("read as", _pairs(delivery.detected))
+    totals = f"{delivery.rows_accepted:,} accepted + {delivery.rows_quarantined:,} quarantined"
+    _fact("records", f"{delivery.rows_received:,} received = {totals}")
+    _fact("partitions", some(delivery.partitions))
+    for name, found in (("repaired", delivery.repairs), ("quarantine", delivery.quarantine_reasons)):
+        for cause, count in found.items():
+            _fact(name, f"{cause} ({count:,})")
+    _render_checks(delivery.checks, delivery.ref, f"refined.{delivery.feed}")
+    say()
+    if delivery.rows_quarantined:
+        advise("To send back", "show", delivery.ref, "--quarantine", "--format", "csv")
+    if delivery.state == "held":
+        if all(check.waivable for check in delivery.checks if check.holds):
+            advise("If it is right", "approve", delivery.ref, "--reason", "...")
+        advise("If it is wrong", "reject", delivery.ref, "--reason", "...")
+    elif delivery.state == "published":
+        advise("If it is wrong", "recall", delivery.ref, "--reason", "...")
+
+
+def _render_checks(checks: Sequence["CheckReport"], ref: str, own: str) -> None:
+    if checks:
+        say()
+    for check in checks:
+        is_bad = check.status in ("failed", "errored")
+        effect = (
+            "holds"
+            if check.holds
+            else {"warn": "warns", "quarantine": "quarantines"}.get(check.on_fail, "allowed")
+        )
+        where = "" if check.table == own and check.partition is None else f"{verdicts.subject(check)} "
+        word = f"{check.status:<{INDENT}}"
+        outcome = f" ({'waived' if check.waived else effect})" if is_bad else ""
+        style = "bold red" if check.holds else "yellow" if is_bad else "dim"
+        message = check.message.removeprefix("skipped: ")
+        say((word, style), where, (check.name, "bold"), outcome, f": {message}" * bool(message))
+        if check.sample:
+            say_table(list(check.sample[0]), [list(row.values()) for row in check.sample], INDENT + 2, 50)
+        if check.suspects:
+            say(" " * INDENT, f"Behind it: {', '.join(check.suspects)}")
+        if check.has_rows:
+            advise("All its rows", "show", ref, "--check", check.name)
+
+
+def _render_table(table: "TableReport") -> None:
+    headline(table.kind, table.name, table.description or "")
+    _fact("publisher", table.publisher)
+    _fact("labels", _pairs(table.labels))
+    _fact("reads", ", ".join(table.inputs))
+    _fact("partitions", table.partition_by and f"by {table.partition_by}")
+    _fact("columns", ", ".join(f"{name} {kind.lower()}" for name, kind in table.schema))
+    say()
+    if len(table.units) == 1:
+        render_unit(table.units[0])
+    elif table.units:
+        rows = [
+            (str(u.id)[:8], u.partition or "", u.rows, unit_state(u), u.publisher, when(u.published_time))
+            for u in table.units[-_MOST_UNITS:]
+        ]
+        say_table(["unit", "partition", "rows", "state", "publisher", "published"], rows)
+        _fact(
+            "",
+            len(table.units) > _MOST_UNITS
+            and f"The last {_MOST_UNITS} of {len(table.units):,}; meta.units has all.",
+        )
+    else:
+        say("Nothing is published.")
+    is_single = len(table.units) == 1
+    _render_checks(
+        [c for c in table.checks if is_single or c.status in ("failed", "errored")], table.name, table.name
+    )
+    if table.checks and not is_single:
+        _fact(
+            "checks",
+            ", ".join(f"{n:,} {status}" for status, n in Counter(c.status for c in table.checks).items()),
+        )
+    _render_checks(table.refused, table.name, table.name)
+    verdicts.render_holes(table.holes)
+    for check in table.learned:
+        _fact("learned", f"{check.name.removeprefix('learned ')}: {check.message}")

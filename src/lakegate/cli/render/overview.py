@@ -1,0 +1,33 @@
+"""`status`."""
+
+from typing import TYPE_CHECKING
+
+from lakegate.cli.output import say, say_table, when
+from lakegate.cli.render import verdicts
+
+if TYPE_CHECKING:
+    from lakegate import Status
+
+
+def render_status(status: "Status") -> None:
+    verdicts.render_held(status.held)
+    verdicts.render_refusals(status.refused)
+    verdicts.render_waiting(status.waiting)
+    verdicts.render_holes(status.holes)
+    verdicts.render_dirty(status.dirty)
+    for feed in status.feeds:
+        if feed.is_late:
+            contact = f"; contact {feed.publisher}" if feed.publisher else ""
+            verdicts.headline("late", feed.name, f"a delivery was due by {when(feed.due)}{contact}")
+    say("" if status.needs_decision else ("Nothing needs a decision.", "green"))
+    rows = [
+        (
+            feed.name,
+            ", ".join(f"{n:,} {state}" for state, n in feed.deliveries.items()) or "none",
+            when(feed.last_arrival),
+        )
+        for feed in status.feeds
+    ]
+    if rows:
+        say_table(["feed", "deliveries", "last arrival"], rows)
+    say((f"At commit {status.commit}." if status.commit else "Nothing is published yet.", "dim"))

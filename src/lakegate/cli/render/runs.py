@@ -1,0 +1,97 @@
+"""What a run, or a decision, did."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from lakegate.cli.app import NEEDS_DECISION, finish
+from lakegate.cli.output import complain, say
+from lakegate.cli.render import verdicts
+from lakegate.cli.render.history import render_diff
+from lakegate.cli.render.verdicts import counts, headline, some
+from lakegate.errors import counted
+
+if TYPE_CHECKING:
+    from lakegate import DeliveryReport, RunResult, TableChange
+
+_LISTED_UP_TO = 3
+_MOST_WARNINGS = 10
+
+
+def finish_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
+    finish(result, lambda _: render_run(result, if_idle), NEEDS_DECISION if result.needs_decision else 0)
+
+
+def render_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
+    if result.dry_run:
+        say(("Dry run: this is what would happen. Nothing has changed.", "bold"))
+    for each in result.deliveries:
+        if each.state in ("recalled", "rejected", "replaced"):
+            headline(each.state, f"{each.feed}/{each.file}", each.reason or "")
+    if not any(each.state == "recalled" for each in result.deliveries):
+        for unit in result.recalled:
+            if not unit.is_dirty:
+                headline("recalled", unit.ref, f"from {unit.publisher}")
+    for feed in dict.fromkeys(each.feed for each in result.published):
+        _render_published([each for each in result.published if each.feed == feed])
+    verdicts.render_held(result.held)
+    verdicts.render_refusals(result.refused)
+    verdicts.render_waiting([each for each in result.deliveries if each.state == "waiting"])
+    if result.deliveries or result.tables:
+        verdicts.render_holes(result.holes)
+    verdicts.render_dirty(result.dirty)
+    _render_warnings(result)
+    _render_tables(result)
+    if not any([result.deliveries, result.tables, result.refused, result.recalled, result.commit]):
+        say(if_idle)
+
+
+def _render_published(deliveries: Sequence["DeliveryReport"]) -> None:
+    notable = [each for each in deliveries if each.rows_repaired or each.rows_quarantined]
+    single = (
+        deliveries if len(deliveries) <= _LISTED_UP_TO else notable if len(notable) <= _LISTED_UP_TO else []
+    )
+    ids = {each.id for each in single}
+    if rest := [each for each in deliveries if each.id not in ids]:
+        span = f"{rest[0].feed}/{rest[0].file}" + f" … {rest[-1].file}" * (len(rest) > 1)
+        headline("published", span, f"{len(rest):,} files, " * (len(rest) > 1) + counts(rest))
+    for each in single:
+        headline("published", f"{each.feed}/{each.file}", counts([each]))
+
+
+def _render_warnings(result: "RunResult") -> None:
+    found = [(each.ref, check) for each in result.published for check in each.checks]
+    found += [(verdicts.subject(check), check) for check in result.checks]
+    lines = [
+        f"{where}: {c.name}: {c.message}"
+        for where, c in found
+        if c.status == "failed" and c.on_fail == "warn"
+    ]
+    for line in lines[:_MOST_WARNINGS]:
+        complain("warning", line)
+    if len(lines) > _MOST_WARNINGS:
+        complain("warning", f"and {len(lines) - _MOST_WARNINGS:,} more; meta.checks has them all")
+    for path, why in result.skipped:
+        complain("warning", f"{path} was not taken: {why}")
+
+
+def _render_tables(result: "RunResult") -> None:
+    if not result.dry_run:
+        if result.commit:
+            changed = ", ".join(f"{each.table}{_extent(each)}" for each in result.tables)
+            headline("commit", str(result.commit), changed)
+        return
+    for change in result.tables:
+        headline("changes", change.table, _extent(change).strip())
+        if change.diff:
+            render_diff(change.diff, verdicts.INDENT)
+
+
+def _extent(change: "TableChange") -> str:
+    built = [each for each in dict.fromkeys(change.built) if each is not None]
+    gone = [each for each in dict.fromkeys(change.withdrawn) if each is not None and each not in change.built]
+    parts = [
+        prefix + (some(names) if len(names) <= _LISTED_UP_TO else counted(len(names), "partition"))
+        for prefix, names in (("", built), ("withdrew ", gone))
+        if names
+    ]
+    return f" ({'; '.join(parts)})" if parts else ""

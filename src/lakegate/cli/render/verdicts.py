@@ -1,0 +1,137 @@
+"""Deliveries, failed checks, holes and dirty units, with the command to run next."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from lakegate.cli.app import call
+from lakegate.cli.output import say, say_table
+from lakegate.errors import counted
+
+if TYPE_CHECKING:
+    from lakegate import CheckReport, DataUnit, DeliveryReport, HoleReport
+
+STYLES = {"published": "green", "held": "bold red", "refused": "bold red", "recalled": "magenta"}
+STYLES |= dict.fromkeys(["waiting", "dirty", "late", "skipped", "warning", "hole"], "yellow")
+INDENT = 11
+_PAD = " " * INDENT
+_MOST_CHECKS = 3
+_MOST_COLUMNS = 8
+
+
+def headline(word: str, subject: str, rest: str = "") -> None:
+    say((f"{word:<{INDENT}}", STYLES.get(word, "")), (subject, "bold"), f"  {rest}" * bool(rest))
+
+
+def advise(purpose: str, *words: str) -> None:
+    say(_PAD, (f"{purpose + ':':<16}", "dim"), (call.spell(*words), "cyan"))
+
+
+def some(items: Iterable[object], most: int = 6) -> str:
+    names = list(map(str, items))
+    return ", ".join(
+        names if len(names) <= most else [*names[: most - 1], f"and {len(names) - most + 1:,} more"]
+    )
+
+
+def counts(deliveries: Sequence["DeliveryReport"]) -> str:
+    """Rows accepted, and what was repaired and quarantined, with the commonest causes."""
+    text = counted(sum(each.rows_accepted for each in deliveries), "row")
+    repairs = sum((Counter(each.repairs) for each in deliveries), Counter[str]())
+    reasons = sum((Counter(each.quarantine_reasons) for each in deliveries), Counter[str]())
+    if repaired := sum(each.rows_repaired for each in deliveries):
+        text += f"; {repaired:,} repaired ({some((name for name, _ in repairs.most_common()), 3)})"
+    if quarantined := sum(each.rows_quarantined for each in deliveries):
+        text += f"; {quarantined:,} quarantined ({some((f'{n:,} {name}' for name, n in reasons.most_common()), 3)})"
+    return text
+
+
+def render_failure(check: "CheckReport", where: str = "", rows: int = 3) -> None:
+    say(_PAD, where, (check.name, "bold"), f": {check.message}")
+    if check.sample and rows:
+        names = list(check.sample[0])[:_MOST_COLUMNS]
+        shown = [[row[name] for name in names] for row in check.sample[:rows]]
+        say_table([name.removeprefix("_") for name in names], shown, INDENT + 2, 70 if len(names) < 4 else 24)
+
+
+def subject(check: "CheckReport") -> str:
+    return check.table if check.partition is None else f"{check.table}@{check.partition}"
+
+
+def render_held(deliveries: Sequence["DeliveryReport"]) -> None:
+    """Holds that are one level shift are shown once."""
+    ids = {each.id for each in deliveries}
+    for delivery in deliveries:
+        if delivery.shift_of not in ids:
+            render_hold(delivery, [each for each in deliveries if each.shift_of == delivery.id])
+
+
+def render_hold(delivery: "DeliveryReport", followers: Sequence["DeliveryReport"] = ()) -> None:
+    holding = [check for check in delivery.checks if check.holds]
+    headline("held", f"{delivery.feed}/{delivery.file}", counted(delivery.rows_received, "record"))
+    for index, check in enumerate(holding[:_MOST_CHECKS]):
+        where = "" if check.table == f"refined.{delivery.feed}" else f"{subject(check)} fails "
+        render_failure(check, where, rows=0 if any(each.sample for each in holding[:index]) else 3)
+    if len(holding) > _MOST_CHECKS:
+        say(_PAD, f"It also fails {some(dict.fromkeys(check.name for check in holding[_MOST_CHECKS:]))}.")
+    suspects = dict.fromkeys(name for check in holding for name in check.suspects)
+    if len(suspects) > 1:
+        say(_PAD, f"The fault may lie in any of: {some(suspects, 24)}.")
+    if followers:
+        names = some(each.file for each in followers)
+        say(
+            _PAD,
+            f"A level shift: {names} {'agrees' if len(followers) == 1 else 'agree'}. One approval releases all.",
+        )
+    advise("Look closer", "show", delivery.ref)
+    if all(check.waivable for check in holding):
+        advise("If it is right", "approve", delivery.ref, "--reason", "...")
+    advise("If it is wrong", "reject", delivery.ref, "--reason", "...")
+
+
+def render_waiting(deliveries: Sequence["DeliveryReport"]) -> None:
+    for reason in dict.fromkeys(each.reason for each in deliveries):
+        headline("waiting", some((each.ref for each in deliveries if each.reason == reason), 3), reason or "")
+
+
+def render_refusals(refused: Sequence["CheckReport"]) -> None:
+    for table in dict.fromkeys(check.table for check in refused):
+        own = [check for check in refused if check.table == table]
+        headline("refused", table, "its new build fails on published data, so the old tables stay")
+        for index, check in enumerate(own[:_MOST_CHECKS]):
+            is_replay = len(check.suspects) == 1 and not check.suspects[0].endswith("(published)")
+            where = check.suspects[0] if is_replay else subject(check)
+            render_failure(check, f"{where} fails ", rows=0 if index else 3)
+        if len(own) > _MOST_CHECKS:
+            say(_PAD, f"And {counted(len(own) - _MOST_CHECKS, 'more failure')}.")
+        advise("Once mended", "run")
+        if all(check.waivable for check in own):
+            advise("If it is right", "approve", table, "--reason", "...")
+
+
+def render_holes(holes: Sequence["HoleReport"]) -> None:
+    groups: dict[tuple[str, str], list[HoleReport]] = {}
+    for hole in holes:
+        # Partitions that were never sent share one line for each table.
+        source = hole.ref.partition("@")[0] if hole.cause == "missing" else hole.ref
+        groups.setdefault((hole.cause, source), []).append(hole)
+    for (cause, _), group in groups.items():
+        refs = list(dict.fromkeys(hole.ref for hole in group))
+        tables = dict.fromkeys(hole.table for hole in group)
+        partitions = some(sorted({hole.partition for hole in group}), 4)
+        why = f"{some(refs, 3)} {'is' if len(refs) == 1 else 'are'} {cause}"
+        headline("waiting", partitions, f"absent from {some(tables, 4)} while {why}")
+        if cause != "held":
+            advise("To go without", "reject", refs[0], "--reason", "...")
+
+
+def render_dirty(units: Sequence["DataUnit"]) -> None:
+    for dataset, publisher in dict.fromkeys((unit.dataset, unit.publisher) for unit in units):
+        own = [unit for unit in units if (unit.dataset, unit.publisher) == (dataset, publisher)]
+        is_file = own[0].schema is None
+        cure = (
+            f"{publisher} must make and publish it again"
+            if is_file
+            else f"`run` rebuilds it; contact {publisher}"
+        )
+        headline("dirty", some((unit.ref for unit in own), 3), f"rests on something recalled: {cure}")

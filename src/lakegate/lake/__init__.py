@@ -1,0 +1,1 @@
+"""The public object, and the values it returns."""

@@ -1,0 +1,95 @@
+"""Turning what `ingest` is handed into the bytes of a delivery."""
+
+import io
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from decimal import Decimal
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from lakegate.errors import UsageError
+from lakegate.storage import Incoming, local_file
+from lakegate.units import utc_now
+
+
+@contextmanager
+def handed_over(source: Any, name: str | None) -> Iterator[Incoming]:
+    """A frame is kept as Parquet and records as JSON Lines, so that raw holds them with their types."""
+    if name is not None and (not name or not name.isprintable()):
+        raise UsageError(f"{name!r} cannot name a delivery; use printable text.")
+    if isinstance(source, str | os.PathLike):
+        yield local_file(Path(source), name)
+        return
+    if isinstance(source, bytes) or (hasattr(source, "read") and not hasattr(source, "__arrow_c_stream__")):
+        write, suffix = _write_stream, ""
+    elif hasattr(source, "__arrow_c_stream__") or hasattr(source, "collect"):
+        write, suffix = _write_frame, ".parquet"
+    elif isinstance(source, Iterable) and not isinstance(source, Mapping):
+        write, suffix = _write_records, ".jsonl"
+    else:
+        raise UsageError(
+            f"A {type(source).__name__} cannot be ingested. "
+            "Give a path, a stream, an Arrow, pandas or Polars table, or an iterable of dicts."
+        )
+    # Written out first, so that the lease is never held while a pipe or a generator is awaited.
+    with TemporaryDirectory(prefix="lakegate-") as folder:
+        path = Path(folder, utc_now().strftime("%Y%m%dT%H%M%S.%fZ") + suffix)
+        write(source, path)
+        yield local_file(path, name)
+
+
+def _write_stream(source: Any, path: Path) -> None:
+    stream = io.BytesIO(source) if isinstance(source, bytes) else source
+    with path.open("wb") as target:
+        while chunk := stream.read(1 << 20):
+            target.write(chunk.encode() if isinstance(chunk, str) else chunk)
+
+
+def _write_frame(source: Any, path: Path) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        frame = _from_pandas(source) if type(source).__module__.startswith("pandas") else source
+        reader = pa.RecordBatchReader.from_stream(
+            frame if hasattr(frame, "__arrow_c_stream__") else frame.collect()
+        )
+        with pq.ParquetWriter(path, reader.schema) as writer:
+            for batch in reader:
+                writer.write_batch(batch)
+    except (pa.ArrowException, TypeError, ValueError) as error:
+        raise UsageError(f"This frame cannot be stored as Parquet: {error}. Nothing was ingested.") from error
+
+
+def _from_pandas(frame: Any) -> Any:
+    """A column of mixed objects is kept as text, so that the row gate judges each cell."""
+    import pyarrow as pa
+
+    frame = frame.reset_index() if any(frame.index.names) else frame
+    columns = []
+    for _, column in frame.items():
+        try:
+            columns.append(pa.array(column, from_pandas=True))
+        except (pa.ArrowException, OverflowError):
+            columns.append(pa.array(column.astype("string"), from_pandas=True))
+    return pa.table(columns, names=[str(name) for name in frame.columns])
+
+
+def _write_records(source: Any, path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="\n") as lines:
+        for number, record in enumerate(source, 1):
+            if not isinstance(record, Mapping):
+                raise UsageError(
+                    f"Record {number} is a {type(record).__name__}, not a dict. Nothing was ingested."
+                )
+            pairs = (f"{json.dumps(str(key))}: {_json(value)}" for key, value in record.items())
+            lines.write(f"{{{', '.join(pairs)}}}\n")
+
+
+def _json(value: Any) -> str:
+    if isinstance(value, Decimal) and value.is_finite():
+        return f"{value:f}"  # As a number, with all its digits.
+    return json.dumps(value, default=lambda each: each.item() if hasattr(each, "item") else str(each))

@@ -1,0 +1,253 @@
+"""The public object. Each method loads only the parts it needs, so that commands start quickly."""
+
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+from uuid import UUID
+
+from lakegate.catalog import Catalog, Snapshot, open_catalog, records
+from lakegate.errors import UsageError
+from lakegate.lake import overview
+from lakegate.lake.context import Context
+from lakegate.lake.history import commit_for
+from lakegate.lake.refs import Slice, one_unit, resolve
+from lakegate.lake.reports import data_units, delivery_reports
+from lakegate.lake.results import DataUnit, DeliveryReport, Lineage, LogEntry, RunResult, Status, TableReport
+from lakegate.pipeline.survey import SETTLED, Offer, survey
+from lakegate.project import Project, load_project
+from lakegate.storage import local_file
+from lakegate.units import Delivery, State, TableDiff
+
+if TYPE_CHECKING:
+    from lakegate.lake.rows import Rows
+
+Ref = str | UUID
+Moment = int | str | datetime
+"""A commit's id, or a time."""
+Follower = Callable[[Context, RunResult], None]
+
+
+class Lake:
+    """A project and its lake; get one from `lakegate.open`. Each call sees the definitions as they are then."""
+
+    def __init__(
+        self,
+        root: Path,
+        progress: Callable[[str, int, int], None] | None = None,
+        follower: Follower | None = None,
+    ) -> None:
+        self.root = root
+        self._progress = progress
+        self._follower = follower
+        self._catalogs: dict[str | None, Catalog] = {}
+
+    def __repr__(self) -> str:
+        return f"Lake({str(self.root)!r})"
+
+    def run(self, *, dry_run: bool = False) -> RunResult:
+        """Take in new files, apply edits, and publish all that passes in one commit."""
+        context = self._context()
+        fingerprint = context.project.fingerprint
+        with context.catalog.read() as snapshot:
+            seen = snapshot.seen()
+        offer = survey(context.project, seen)
+        # Read after the survey: another writer may have taken the files and then died.
+        with context.catalog.read() as snapshot:
+            is_settled = snapshot.note(SETTLED) == fingerprint
+        if is_settled and not offer.files:
+            return self._followed(context, RunResult(dry_run=dry_run, skipped=offer.skipped))
+        from lakegate.lake import writing
+
+        return self._followed(context, writing.receive(context, "run", offer, dry_run))
+
+    def ingest(self, feed: str, source: Any, *, name: str | None = None, dry_run: bool = False) -> RunResult:
+        """Deliver a file, bytes, a stream, an Arrow, pandas or Polars table, or an iterable of dicts."""
+        from lakegate.lake import writing
+        from lakegate.lake.handover import handed_over
+
+        context = self._context()
+        context.project.feed(feed)
+        with handed_over(source, name) as incoming:
+            return self._followed(
+                context, writing.receive(context, "ingest", Offer({feed: [incoming]}), dry_run)
+            )
+
+    def approve(self, ref: Ref, *, reason: str, dry_run: bool = False) -> RunResult:
+        """Waive the failures that hold a delivery, a model's unit or an edit, and audit the rest."""
+        from lakegate.lake import writing
+
+        context = self._context_for(ref, reason)
+        return self._followed(context, writing.approve(context, str(ref), reason, dry_run))
+
+    def reject(self, ref: Ref, *, reason: str, dry_run: bool = False) -> RunResult:
+        """Turn a held delivery down for good, or accept that a hole will not be filled."""
+        from lakegate.lake import writing
+
+        context = self._context_for(ref, reason)
+        return self._followed(context, writing.reject(context, str(ref), reason, dry_run))
+
+    def recall(
+        self, ref: Ref, *, reason: str, replace_with: Any = None, dry_run: bool = False, rebuild: bool = True
+    ) -> RunResult:
+        """Withdraw a delivery or unit and rebuild all that rests on it, in one commit."""
+        from lakegate.lake import files, writing
+        from lakegate.lake.handover import handed_over
+
+        context = self._context_for(ref, reason)
+        with context.catalog.read() as snapshot:
+            is_file = files.is_file(snapshot, resolve(context.project, snapshot, ref))
+        with nullcontext() if replace_with is None else handed_over(replace_with, None) as correction:
+            if is_file:
+                result = files.recall_file(context, str(ref), reason, correction, dry_run)
+            else:
+                result = writing.recall(context, str(ref), reason, correction, dry_run, rebuild)
+        return self._followed(context, result)
+
+    def publish(
+        self,
+        dataset: str,
+        file: str | os.PathLike[str],
+        *,
+        sources: Sequence[Ref] = (),
+        labels: Mapping[str, str] | None = None,
+        publisher: str | None = None,
+    ) -> DataUnit:
+        """Keep any file as a unit. It turns dirty if one of its sources is recalled."""
+        from lakegate.lake import files
+
+        refs = [str(sources)] if isinstance(sources, str | UUID) else list(map(str, sources))
+        return files.publish(self._context(), dataset, local_file(Path(file)), refs, labels or {}, publisher)
+
+    def replicate(
+        self, ref: Ref, url: str | os.PathLike[str], *, labels: Mapping[str, str] | None = None
+    ) -> tuple[DataUnit, ...]:
+        """Give units a further location, in a folder or bucket, proved by checksum."""
+        from lakegate.lake import files
+
+        place = str(url) if "://" in str(url) else str(Path(url).expanduser().absolute())
+        return files.replicate(self._context(), str(ref), place, labels or {})
+
+    def sql(self, query: str, *, at: Moment | None = None) -> "Rows":
+        """Query the published tables, as they are or as they were. Warns `DirtyWarning` if one is dirty."""
+        from lakegate.lake import queries
+
+        with self._reading() as (context, snapshot):
+            return queries.query(context, snapshot, query, None if at is None else commit_for(snapshot, at))
+
+    def status(self) -> Status:
+        """What is held, waiting, dirty or late."""
+        with self._reading() as (context, snapshot):
+            return overview.status(context, snapshot)
+
+    def log(self, *, limit: int | None = None) -> tuple[LogEntry, ...]:
+        """Who did what, when and why; newest first."""
+        with self._reading() as (_, snapshot):
+            return overview.log(snapshot, limit)
+
+    def show(self, ref: Ref) -> DeliveryReport | TableReport | DataUnit:
+        """Describe the delivery, table, partition or unit that `ref` names."""
+        with self._reading() as (context, snapshot):
+            target = resolve(context.project, snapshot, ref)
+            if isinstance(target, Delivery):
+                return delivery_reports(snapshot, [target])[0]
+            if isinstance(target, Slice):
+                from lakegate.lake.tables import table_report
+
+                return table_report(context, snapshot, target)
+        return self.unit(target.id)
+
+    def unit(self, ref: Ref) -> DataUnit:
+        """The one unit that `ref` names; for a delivery, the unit that holds its bytes."""
+        with self._reading() as (context, snapshot):
+            unit = one_unit(snapshot, resolve(context.project, snapshot, ref))
+            return data_units(snapshot, context.storage(snapshot), records.unit_records(snapshot, [unit.id]))[
+                0
+            ]
+
+    def fetch(self, ref: Ref) -> Path:
+        """A local path that holds a unit's bytes, such as a delivery exactly as it was sent. Do not change it."""
+        with self._reading() as (context, snapshot):
+            return context.storage(snapshot).fetch(
+                one_unit(snapshot, resolve(context.project, snapshot, ref)).file
+            )
+
+    def deliveries(
+        self, feed: str | None = None, *, state: State | None = None, limit: int | None = None
+    ) -> tuple[DeliveryReport, ...]:
+        """Deliveries in order of arrival; with `limit`, the last ones."""
+        with self._reading() as (_, snapshot):
+            return delivery_reports(
+                snapshot, snapshot.deliveries(feed, states=[state] if state else [], last=limit)
+            )
+
+    def tables(self) -> tuple[str, ...]:
+        """The names of the feeds' tables, the models and the datasets of files."""
+        from lakegate.lake.tables import table_names
+
+        with self._reading() as (context, snapshot):
+            return tuple(table_names(context.project, snapshot))
+
+    def failing_rows(self, ref: Ref, check: str) -> "Rows":
+        """All the rows that fail one check of a delivery, table or unit."""
+        from lakegate.lake import queries
+
+        with self._reading() as (context, snapshot):
+            return queries.failing_rows(context, snapshot, resolve(context.project, snapshot, ref), check)
+
+    def quarantine(self, ref: Ref) -> "Rows":
+        """The records of a delivery or a feed that were turned away, each as it was sent, with its reasons."""
+        from lakegate.lake import queries
+
+        with self._reading() as (context, snapshot):
+            return queries.quarantined(context, snapshot, resolve(context.project, snapshot, ref))
+
+    def lineage(self, ref: Ref, *, direction: Literal["up", "down", "both"] = "both") -> Lineage:
+        """The units that `ref` was built from, and those built from it."""
+        with self._reading() as (context, snapshot):
+            target = resolve(context.project, snapshot, ref)
+            return overview.trace(context, snapshot, target, direction != "down", direction != "up")
+
+    def diff(
+        self, old: Moment | None = None, new: Moment | None = None, *, tables: Collection[str] = ()
+    ) -> tuple[TableDiff, ...]:
+        """Rows added, removed and changed between two commits; by default, by the latest one."""
+        from lakegate.lake.tables import diff_commits
+
+        with self._reading() as (context, snapshot):
+            last = snapshot.head_commit() if new is None else commit_for(snapshot, new)
+            first = max(last - 1, 0) if old is None else commit_for(snapshot, old)
+            return diff_commits(
+                context, snapshot, first, last, [tables] if isinstance(tables, str) else tables
+            )
+
+    def _context(self) -> Context:
+        project = load_project(self.root)
+        return Context(project, self._catalog(project), self._progress)
+
+    def _context_for(self, ref: Ref, reason: str) -> Context:
+        """A decision that is wrongly put changes nothing, and does not wait for the lease to say so."""
+        if not reason.strip():
+            raise UsageError("Give a reason; it goes on record with the decision.")
+        with self._reading() as (context, snapshot):
+            resolve(context.project, snapshot, ref)
+        return context
+
+    def _catalog(self, project: Project) -> Catalog:
+        url = project.settings.catalog
+        if url not in self._catalogs:
+            self._catalogs[url] = open_catalog(project)
+        return self._catalogs[url]
+
+    @contextmanager
+    def _reading(self) -> Iterator[tuple[Context, Snapshot]]:
+        context = self._context()
+        with context.catalog.read() as snapshot:
+            yield context, snapshot
+
+    def _followed(self, context: Context, result: RunResult) -> RunResult:
+        if self._follower and not result.dry_run:
+            self._follower(context, result)
+        return result

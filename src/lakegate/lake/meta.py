@@ -1,0 +1,136 @@
+"""`meta.*`: the catalog as SQL."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from lakegate.catalog import Snapshot, records
+from lakegate.engine import Session, ident, literal, syntax
+from lakegate.lake.context import Context
+from lakegate.lake.reports import data_unit, data_units
+from lakegate.units import Gated
+
+_LABELS = "MAP(VARCHAR, VARCHAR)"
+
+META_TABLES = {
+    "meta.deliveries": {
+        "id": "UUID",
+        "feed": "VARCHAR",
+        "file": "VARCHAR",
+        "state": "VARCHAR",
+        "reason": "VARCHAR",
+        "rows_received": "BIGINT",
+        "rows_accepted": "BIGINT",
+        "rows_quarantined": "BIGINT",
+        "rows_repaired": "BIGINT",
+        "arrived": "TIMESTAMPTZ",
+        "as_of": "TIMESTAMPTZ",
+        "commit": "BIGINT",
+        "size": "BIGINT",
+        "sha256": "VARCHAR",
+    },
+    "meta.units": {
+        "id": "UUID",
+        "dataset_id": "UUID",
+        "publisher": "VARCHAR",
+        "published_time": "TIMESTAMPTZ",
+        "locations": f"STRUCT(url VARCHAR, labels {_LABELS})[]",
+        "schema": "STRUCT(name VARCHAR, type VARCHAR)[]",
+        "sources": "UUID[]",
+        "labels": _LABELS,
+        "is_recalled": "BOOLEAN",
+        "recall_time": "TIMESTAMPTZ",
+        "is_dirty": "BOOLEAN",
+        "dataset": "VARCHAR",
+        "partition": "VARCHAR",
+        "is_current": "BOOLEAN",
+        "rows": "BIGINT",
+        "size": "BIGINT",
+        "sha256": "VARCHAR",
+    },
+    "meta.checks": {
+        "unit": "UUID",
+        "dataset": "VARCHAR",
+        "partition": "VARCHAR",
+        "name": "VARCHAR",
+        "status": "VARCHAR",
+        "on_fail": "VARCHAR",
+        "waived": "BOOLEAN",
+        "measured": "DOUBLE",
+        "limit": "VARCHAR",
+        "baseline": "DOUBLE",
+        "low": "DOUBLE",
+        "high": "DOUBLE",
+        "failing": "BIGINT",
+        "message": "VARCHAR",
+        "time": "TIMESTAMPTZ",
+    },
+    "meta.commits": {
+        "id": "BIGINT",
+        "time": "TIMESTAMPTZ",
+        "action": "VARCHAR",
+        "actor": "VARCHAR",
+        "reason": "VARCHAR",
+        "tables": "VARCHAR[]",
+    },
+}
+
+Record = dict[str, Any]
+
+
+def define_meta(context: Context, snapshot: Snapshot, session: Session, name: str, sql: str) -> None:
+    columns = META_TABLES[name]
+    if name == "meta.units":
+        found: Iterable[Record] = _units(context, snapshot, _may_read_sources(sql))
+    else:
+        found = {"meta.deliveries": _deliveries, "meta.checks": _checks, "meta.commits": _commits}[name](
+            snapshot
+        )
+    rows = [json.dumps({column: row[column] for column in columns}, default=str) for row in found]
+    structure = literal(json.dumps(columns))
+    parsed = f"SELECT from_json_strict(text, {structure}) AS r FROM unnest(?::VARCHAR[]) t(text)"
+    listed = ", ".join(f"r.{ident(column)}" for column in columns)
+    session.define(name, f"SELECT {listed} FROM ({parsed})", "TABLE", [rows])
+
+
+def _may_read_sources(sql: str) -> bool:
+    """Expanding every whole-table source is the costly part, so it is done only on demand."""
+    tree = syntax.parse(sql)
+    mentions = any(token.text.strip('"').lower() == "sources" for token in syntax.tokens(sql))
+    return mentions or tree is None or any(node.get("class") == "STAR" for node in syntax.walk(tree))
+
+
+def _deliveries(snapshot: Snapshot) -> Iterator[Record]:
+    for each in snapshot.deliveries():
+        output = each.gated or Gated()
+        own = {
+            name: getattr(each, name)
+            for name in ("id", "feed", "state", "reason", "arrived", "as_of", "commit")
+        }
+        counts = {
+            f"rows_{name}": getattr(output, name)
+            for name in ("received", "accepted", "quarantined", "repaired")
+        }
+        yield own | counts | {"file": each.name, "size": each.stored.size, "sha256": each.stored.sha256}
+
+
+def _units(context: Context, snapshot: Snapshot, with_sources: bool) -> Iterator[Record]:
+    storage, found = context.storage(snapshot), records.unit_records(snapshot)
+    for unit in (
+        data_units(snapshot, storage, found) if with_sources else (data_unit(storage, r, ()) for r in found)
+    ):
+        yield vars(unit) | {
+            "locations": [{"url": each.url, "labels": dict(each.labels)} for each in unit.locations],
+            "schema": unit.schema and [{"name": name, "type": kind} for name, kind in unit.schema],
+        }
+
+
+def _checks(snapshot: Snapshot) -> Iterator[Record]:
+    for id, time, result in records.check_results(snapshot):
+        own = {name: getattr(result, name, None) for name in META_TABLES["meta.checks"]}
+        yield own | {"unit": id, "dataset": result.table, "time": time}
+
+
+def _commits(snapshot: Snapshot) -> Iterator[Record]:
+    for each in reversed(records.commits(snapshot)):
+        yield each._asdict() | {"tables": list(json.loads(each.tables))}

@@ -1,0 +1,201 @@
+"""What the public API returns. `--json` prints these same fields."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+from uuid import UUID
+
+from lakegate.units import Location, Sample, Schema, State, TableDiff
+
+
+@dataclass(frozen=True)
+class DataUnit:
+    """Something stored: a delivery's bytes, its accepted rows, a model's partition, or a published file."""
+
+    id: UUID
+    ref: str
+    """A readable name: `feed/name`, `layer.table@partition` or `dataset/name`."""
+    dataset: str
+    dataset_id: UUID
+    partition: str | None
+    publisher: str
+    published_time: datetime
+    locations: tuple[Location, ...]
+    """The preferred one first. Empty once `gc` has deleted the file."""
+    schema: Schema | None
+    rows: int | None
+    size: int
+    sha256: str
+    sources: tuple[UUID, ...]
+    labels: Mapping[str, str]
+    is_current: bool
+    is_recalled: bool
+    recall_time: datetime | None
+    is_dirty: bool
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    name: str
+    table: str
+    partition: str | None
+    status: Literal["passed", "failed", "skipped", "errored"]
+    on_fail: Literal["hold", "warn", "quarantine", "allow"]
+    holds: bool
+    waived: bool
+    waivable: bool
+    message: str
+    measured: float | None
+    limit: str | None
+    baseline: float | None
+    low: float | None
+    high: float | None
+    failing: int
+    sample: Sample
+    has_rows: bool
+    """Whether `Lake.failing_rows` can list what fails."""
+    suspects: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class DeliveryReport:
+    id: UUID
+    ref: str
+    """What to pass to a command: `feed/name`, or the id's prefix once a later file has that name."""
+    feed: str
+    file: str
+    state: State
+    reason: str | None
+    publisher: str
+    arrived: datetime
+    as_of: datetime
+    commit: int | None
+    rows_received: int
+    rows_accepted: int
+    rows_quarantined: int
+    rows_repaired: int
+    partitions: tuple[str, ...]
+    repairs: Mapping[str, int]
+    quarantine_reasons: Mapping[str, int]
+    detected: Mapping[str, Any]
+    checks: tuple[CheckReport, ...]
+    shift_of: UUID | None
+    """The first of the consecutive holds that this one agrees with: they are one level shift."""
+
+
+@dataclass(frozen=True)
+class HoleReport:
+    table: str
+    partition: str
+    cause: Literal["held", "recalled", "missing"]
+    ref: str
+    """The delivery or partition to mend, or to `reject`."""
+
+
+@dataclass(frozen=True)
+class TableChange:
+    table: str
+    built: tuple[str | None, ...]
+    """The partition of each unit that became current."""
+    withdrawn: tuple[str | None, ...]
+    """The partition of each unit that stopped being current."""
+    diff: TableDiff | None
+    """Given by a dry run."""
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """What a run, ingest, approval, rejection or recall did, or in a dry run would do."""
+
+    commit: int | None = None
+    dry_run: bool = False
+    deliveries: tuple[DeliveryReport, ...] = ()
+    """Those that were received or decided, or whose verdict changed."""
+    tables: tuple[TableChange, ...] = ()
+    checks: tuple[CheckReport, ...] = ()
+    """The checks of the model units that were built."""
+    refused: tuple[CheckReport, ...] = ()
+    """The failures that keep an edit or a rebuild from being published."""
+    holes: tuple[HoleReport, ...] = ()
+    recalled: tuple[DataUnit, ...] = ()
+    dirty: tuple[DataUnit, ...] = ()
+    """Current units that rest on something recalled."""
+    skipped: tuple[tuple[str, str], ...] = ()
+    """Files that were not taken, and why."""
+    needs_decision: bool = False
+
+    @property
+    def published(self) -> tuple[DeliveryReport, ...]:
+        return tuple(each for each in self.deliveries if each.state == "published")
+
+    @property
+    def held(self) -> tuple[DeliveryReport, ...]:
+        return tuple(each for each in self.deliveries if each.state == "held")
+
+
+@dataclass(frozen=True)
+class FeedReport:
+    name: str
+    publisher: str | None
+    deliveries: Mapping[str, int]
+    """How many are in each state."""
+    last_arrival: datetime | None
+    due: datetime | None
+    """When `expect_every` wants the next delivery."""
+    is_late: bool
+
+
+@dataclass(frozen=True)
+class Status:
+    commit: int | None
+    feeds: tuple[FeedReport, ...]
+    held: tuple[DeliveryReport, ...]
+    waiting: tuple[DeliveryReport, ...]
+    refused: tuple[CheckReport, ...]
+    holes: tuple[HoleReport, ...]
+    dirty: tuple[DataUnit, ...]
+    needs_decision: bool
+
+
+@dataclass(frozen=True)
+class TableReport:
+    """A feed's table, a model or a dataset of files; or one partition of it."""
+
+    name: str
+    kind: Literal["feed", "model", "files"]
+    description: str | None
+    publisher: str | None
+    labels: Mapping[str, str]
+    inputs: tuple[str, ...]
+    partition_by: str | None
+    schema: Schema
+    schema_history: tuple[tuple[int, Schema], ...]
+    """Each commit that changed the columns."""
+    units: tuple[DataUnit, ...]
+    holes: tuple[HoleReport, ...]
+    checks: tuple[CheckReport, ...]
+    """The results for a model's current units."""
+    refused: tuple[CheckReport, ...]
+    learned: tuple[CheckReport, ...]
+    """For a feed: what its history has taught."""
+
+
+@dataclass(frozen=True)
+class Lineage:
+    roots: tuple[UUID, ...]
+    units: tuple[DataUnit, ...]
+    upstream: tuple[tuple[UUID, UUID], ...]
+    """Edges, each a source and a unit built from it."""
+    downstream: tuple[tuple[UUID, UUID], ...]
+
+
+@dataclass(frozen=True)
+class LogEntry:
+    time: datetime
+    actor: str
+    action: str
+    subject: str
+    reason: str | None
+    unit: UUID | None
+    commit: int | None

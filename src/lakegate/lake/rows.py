@@ -1,0 +1,79 @@
+"""A query's result."""
+
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any, Self, TypeVar
+
+import duckdb
+
+from lakegate.engine import Engine, QueryError, Session
+from lakegate.engine.session import translate
+from lakegate.errors import UsageError
+from lakegate.units import Schema
+
+T = TypeVar("T")
+_BATCH = 10_000
+
+
+class Rows:
+    """A query, fixed to the commit at which it was asked. It runs each time its rows are fetched."""
+
+    def __init__(self, engine: Engine, session: Session, sql: str) -> None:
+        self._session = session
+        self._sql = sql
+        self._close = weakref.finalize(self, _close, engine, session)
+
+    @property
+    def schema(self) -> Schema:
+        """Column names with their DuckDB types."""
+        return self._fetch(lambda: self._session.schema(self._sql))
+
+    def fetchall(self) -> list[tuple[Any, ...]]:
+        return self._fetch(lambda: self._session.rows(self._sql))
+
+    def arrow(self) -> Any:
+        """A `pyarrow.Table`."""
+        return self._fetch(lambda: self._session.arrow(self._sql))
+
+    def df(self) -> Any:
+        """A pandas DataFrame."""
+        return self._fetch(lambda: self._session.connection.execute(self._sql).df())
+
+    def pl(self) -> Any:
+        """A Polars DataFrame."""
+        return self._fetch(lambda: self._session.connection.sql(self._sql).pl())
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        """Rows one at a time, without holding them all in memory."""
+        cursor = self._fetch(lambda: self._session.connection.execute(self._sql))
+        while batch := self._fetch(lambda: cursor.fetchmany(_BATCH)):
+            yield from batch
+
+    def close(self) -> None:
+        """Free the engine now, rather than when this object is collected."""
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return self._fetch(lambda: str(self._session.connection.sql(self._sql)))
+
+    def _fetch(self, action: Callable[[], T]) -> T:
+        if not self._close.alive:
+            raise UsageError("These rows are closed; ask the query again.")
+        try:
+            try:
+                return action()
+            except duckdb.Error as error:
+                raise translate(error) from error
+        except QueryError as error:
+            raise UsageError(f"The query failed: {error}") from error
+
+
+def _close(engine: Engine, session: Session) -> None:
+    session.close()
+    engine.close()

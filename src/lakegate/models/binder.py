@@ -1,0 +1,71 @@
+"""Learning a model's columns, and finding mistakes in SQL, without reading any data."""
+
+import re
+from collections.abc import Mapping
+
+import duckdb
+
+from lakegate.engine import QueryError, Session, syntax, typed_nulls
+from lakegate.engine.storable import storable_type
+from lakegate.engine.tasks import connect
+from lakegate.models.graph import Node
+from lakegate.storage import Storage
+from lakegate.units import Schema
+
+
+class Binder:
+    """Its database can open no file, so SQL that reaches past its inputs fails here and never runs."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._database: duckdb.DuckDBPyConnection | None = None
+        self._known: dict[tuple[str, tuple[Schema, ...]], Schema | None] = {}
+
+    def session(self, tables: Mapping[str, Schema]) -> Session:
+        """A session in which these tables exist, empty."""
+        if self._database is None:
+            self._database = connect(threads=1)
+            self._database.execute("SET enable_external_access = false")
+        session = Session(self._database, self._storage)
+        for name, schema in tables.items():
+            session.define(name, typed_nulls(schema))
+        return session
+
+    def schema(self, node: Node, inputs: Mapping[str, Schema]) -> Schema | None:
+        """The model's columns, or None if only building it can tell. Raises DefinitionError."""
+        key = (node.name, tuple(inputs.values()))
+        if key not in self._known:
+            is_plain_sql = node.model.language == "sql" and node.model.options.engine == "duckdb"
+            self._known[key] = self._bind(node, inputs) if is_plain_sql and all(inputs.values()) else None
+        return self._known[key]
+
+    def close(self) -> None:
+        if self._database is not None:
+            self._database.close()
+
+    def _bind(self, node: Node, inputs: Mapping[str, Schema]) -> Schema | None:
+        model = node.model
+        sql = syntax.bare(model.source)
+        with self.session(inputs) as session:
+            try:
+                if syntax.parse(model.source) is None:
+                    session.rows(sql)
+                    return None
+                schema = session.schema(sql)
+            except QueryError as error:
+                line = re.search(r"\nLINE (\d+):", str(error.original))
+                raise model.error(explain(error), int(line[1]) if line else 1) from None
+        names = [name.lower() for name, _ in schema]
+        if repeated := next((name for name in names if names.count(name) > 1), None):
+            raise model.error(f"the result has two columns named `{repeated}`; rename one")
+        return tuple((name, storable_type(kind)) for name, kind in schema)
+
+
+def explain(error: QueryError) -> str:
+    if isinstance(error.original, duckdb.PermissionException):
+        return "this reads something outside the lake, so its lineage would be incomplete; make that a feed"
+    if "Referenced column" in str(error) or "does not have a column" in str(error):
+        return f"{error}. If a feed brings this column, declare it under the feed's `columns`."
+    if "Table with name" in str(error):
+        return f"{str(error).partition('!')[0]}. Name a table as layer.table, such as refined.orders."
+    return str(error)

@@ -1,0 +1,1 @@
+"""From files on offer to one commit: take in, gate, stage, judge, publish."""
