@@ -1,6 +1,7 @@
 """Sends bytes through the row gate alone, and reads back what it wrote."""
 
 import io
+import zipfile
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -80,3 +81,37 @@ class Gate:
         gated, findings = self.engine.run(task)
         assert gated.received == gated.accepted + gated.quarantined
         return Outcome(self.engine, stored, gated, findings)
+
+
+def workbook(*sheets):
+    """An .xlsx file with a sheet for each list of rows."""
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for number, rows in enumerate(sheets, 1):
+        sheet = book.create_sheet(f"S{number}")
+        for row in rows:
+            sheet.append(row)
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def parquet(columns):
+    import pyarrow.parquet
+
+    pyarrow.parquet.write_table(pyarrow.table(columns), saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def zipped(files):
+    with zipfile.ZipFile(saved := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return saved.getvalue()
+
+
+def zstd(data):
+    import pyarrow
+
+    return pyarrow.compress(data, "zstd", asbytes=True)

@@ -6,10 +6,7 @@ from functools import cached_property
 from lakegate.engine import literal
 from lakegate.gate.matching import Binding
 from lakegate.project import ReadOptions
-from lakegate.readers import PADDING, Field, Source, numbers, times
-
-NULL_WORDS = ("na", "n/a", "#n/a", "null", "none", "-", "\\n")
-"""In lower case. They mean NULL in any column but text and JSON."""
+from lakegate.readers import NULL_WORDS, PADDING, Field, Source, numbers, times
 
 _NOTHING = Field("", "NULL::VARCHAR")
 

@@ -19,6 +19,9 @@ class Spellings:
     doubts: list[str] = field(default_factory=list)
     """What the evidence left open, and the setting that would settle it."""
 
+    hints: list[str] = field(default_factory=list)
+    """Settings that may bring back records that were turned away."""
+
     def note(self, topic: str, cell: Cell, choice: str) -> None:
         self.detected.setdefault(topic, {})[cell.binding.name] = choice
 
@@ -86,6 +89,8 @@ def _settle_marks(spellings: Spellings, columns: Sequence[tuple[Cell, MarkEviden
             spellings.of[cell.index] = Spelling(mark)
         if mark == ",":
             spellings.note("decimal marks", cell, mark)
+        if mark == "." and cell.sql_type == "BIGINT" and evidence.unsure_points and not cell.options.decimal:
+            spellings.hints.append(f'if `{evidence.example}` has a thousands mark, set `read.decimal: ","`')
         if mark is None:
             spellings.doubts.append(
                 f"{cell.binding.name} has `{evidence.example}`, whose mark could be for decimals or for "

@@ -134,8 +134,8 @@ def _undeclared(session: Session, source: Source, names: list[str], rest: list[i
     for group in spellings.values():
         is_one = len(group) == 1 or _agree(session, source, group)
         for indexes in [group] if is_one else [[index] for index in group]:
-            found[names[indexes[0]]] = _merged([source.fields[index] for index in indexes])
-    return found
+            found[indexes[0]] = _merged([source.fields[index] for index in indexes])
+    return {names[index]: found[index] for index in sorted(found)}
 
 
 def _add_undeclared(

@@ -1,6 +1,6 @@
 """The row gate's own checks, worded for whoever must act on them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -156,7 +156,7 @@ class Report:
             for r, n in own.items()
             if r not in (said or ())
         ]:
-            causes.append(("quarantine", _listed(worded) + _format_hint(own)))
+            causes.append(("quarantine", "; ".join([_listed(worded), *self._hints(name, own)])))
             if self.excess:
                 causes.append(("hold", self.excess))
         if not causes:
@@ -169,14 +169,14 @@ class Report:
         is_own = f"list_bool_or([starts_with(reason, {literal(prefix)}) FOR reason IN _reasons])"
         return self.with_rows(result, f"FROM {self.batch.session.read(self.quarantine)} WHERE {is_own}")
 
-
-def _format_hint(reasons: dict[str, int]) -> str:
-    is_about_time = any(
-        reason.endswith(("not a date", "not a timestamp", "not a timestamptz")) for reason in reasons
-    )
-    return (
-        " (another spelling, such as a two-digit year, needs the column's `formats`)" if is_about_time else ""
-    )
+    def _hints(self, name: str, reasons: Iterable[str]) -> list[str]:
+        spellings = self.loaded.spellings
+        if name != "type" or spellings.doubts:
+            return []
+        hints = spellings.hints[:1]
+        if any(reason.endswith(("not a date", "not a timestamp", "not a timestamptz")) for reason in reasons):
+            hints.append("another spelling of dates, such as a two-digit year, needs the column's `formats`")
+        return hints
 
 
 def _listed(items: Sequence[str]) -> str:

@@ -48,5 +48,7 @@ class Limits(Definition):
     columns: PositiveInt = 2_000
     json_depth: PositiveInt = 100
     decompressed_size: Size = 100_000_000_000
+    compression_ratio: PositiveInt = 500
+    """Judged only past 256 MB, so that a small bomb is stopped long before it fills a disk."""
     sheet_cells: PositiveInt = 50_000_000
     """Rows times columns of a workbook's sheet, which is held in memory whole."""

@@ -3,12 +3,22 @@
 from lakegate.readers.headers import column_names, match_key, snake_case
 from lakegate.readers.json_cells import reach
 from lakegate.readers.opening import open_source, raw_select, reading
-from lakegate.readers.source import FAULT, PADDING, TEXT, Field, Request, Source, Unreadable
+from lakegate.readers.source import (
+    FAULT,
+    NULL_WORDS,
+    PADDING,
+    Field,
+    Request,
+    SeveralSheets,
+    Source,
+    Unreadable,
+)
 
 __all__ = [
     "FAULT",
     "PADDING",
-    "TEXT",
+    "NULL_WORDS",
+    "SeveralSheets",
     "Field",
     "Request",
     "Source",

@@ -4,8 +4,11 @@ The engine is only ever given one sound record to a line, so a row's number is i
 that already. Any other is copied with its odd records blanked out, and those are listed separately.
 """
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 from typing import IO
 
@@ -17,6 +20,10 @@ from lakegate.readers.listed import Listing
 from lakegate.readers.source import FAULT, PADDING, Field, Request, Source, scratch_file
 from lakegate.readers.splitting import Record, count_lines, splitter
 from lakegate.readers.text import UNDECODABLE, line_chunks, line_end, read_csv
+
+_BLANK_LINES = re.compile(rb"[\r\n]+")
+_SWALLOWED = 3
+"""A quoted value does not hold this many lines that are each a whole record."""
 
 
 @dataclass
@@ -36,17 +43,25 @@ class _Scan:
         self._width = len(self.dialect.headers)
         self._splitter = splitter(self.dialect.delimiter, self.dialect.escape)
 
+    @cached_property
+    def _regular(self) -> re.Pattern[bytes]:
+        return self._splitter.regular(self._width, self.line_end)
+
     def is_clean(self) -> bool:
         return all(self._regular_until(chunk, 0) == len(chunk) for chunk in self._chunks())
 
     def tidy(self, target: IO[bytes], listing: Listing) -> None:
         blank = b'""' + self.dialect.delimiter.encode() * (self._width - 1) + self.line_end
-        line = self.first_line
+        line, blanks = self.first_line, 0
         for text, record in self._pieces():
             lines = count_lines(text)
-            target.write(blank * lines if record else text)
             if record:
                 self._list(listing, line, text, record)
+                blanks += lines
+            elif text:
+                target.writelines(repeat(blank, blanks))
+                target.write(text)
+                blanks = 0
             line += lines
 
     def _chunks(self) -> Iterator[bytes]:
@@ -58,7 +73,7 @@ class _Scan:
     def _regular_until(self, chunk: bytes, start: int) -> int:
         if not start and self._splitter.is_plain(chunk, self._width, self.line_end):
             return len(chunk)
-        run = self._splitter.regular(self._width, self.line_end).match(chunk, start)
+        run = self._regular.match(chunk, start)
         return run.end() if run else start
 
     def _pieces(self) -> Iterator[tuple[bytes, Record | None]]:
@@ -68,15 +83,28 @@ class _Scan:
             start = 0
             while (end := self._regular_until(chunk, start)) < len(chunk):
                 yield chunk[start:end], None
-                record = self._splitter.record(chunk, end)
-                if (len(chunk) if record.is_open else record.end) - end > self.request.limits.record_size:
-                    raise self.request.over("record_size", "a quoted value runs on for more than")
+                record = self._record(chunk, end)
                 if record.is_open and (more := next(chunks, None)):
                     chunk, start = chunk[end:] + more, 0
                     continue
                 yield chunk[end : record.end], record
                 start = record.end
             yield chunk[start:], None
+
+    def _record(self, chunk: bytes, start: int) -> Record:
+        if blank := _BLANK_LINES.match(chunk, start):
+            return Record([], blank.end())
+        record = self._splitter.record(chunk, start)
+        end = len(chunk) if record.is_open else record.end
+        line = self._splitter.line(chunk, start)
+        if end > line.end and self._width > 2:
+            # Two stray quotes would make one value of all the records between them.
+            inside = self._regular.match(chunk, line.end, end)
+            if inside and count_lines(inside[0]) >= _SWALLOWED:
+                return replace(line, is_misquoted=True)
+        if end - start > self.request.limits.record_size:
+            raise self.request.over("record_size", "a quoted value runs on for more than")
+        return record
 
     def _list(self, listing: Listing, line: int, text: bytes, record: Record) -> None:
         if not "".join(record.cells).strip(PADDING + "\0\x1a"):
@@ -136,8 +164,8 @@ def _is_simple(top: bytes, scan: _Scan) -> bool:
 
 
 def _repeats_header(cells: list[str], headers: list[str]) -> str:
-    """Files that were joined end to end repeat their header, and in text columns nothing else would notice."""
+    """Joined files repeat their header, and in text columns nothing else would notice."""
     same = [f"{cell} = {literal(header)}" for cell, header in zip(cells, headers, strict=True) if header]
     if len(same) < 2:
         return "NULL::VARCHAR"
-    return f"CASE WHEN {' AND '.join(same[:4])} THEN 'the record repeats the header' END"
+    return f"CASE WHEN {' AND '.join(same)} THEN 'the record repeats the header' END"

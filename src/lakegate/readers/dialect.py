@@ -48,7 +48,9 @@ def detect_dialect(head: bytes, request: Request) -> Dialect:
 
 def _candidates(head: bytes, request: Request) -> list[str]:
     marks = _COMMON + _RARE if request.expected else _COMMON
-    return [mark for mark in marks if mark == "," or mark.encode() in head]
+    # A file of one column is read with the first, which must not split its numbers.
+    usual = ";" if request.options.decimal == "," else ","
+    return [usual, *(mark for mark in marks if mark != usual and mark.encode() in head)]
 
 
 def _start_of_line(head: bytes, number: int) -> int:

@@ -74,13 +74,12 @@ def find_header(rows: Sequence[Sequence[str]], expected: frozenset[str]) -> int 
         return None
     first = filled[0]
     scores = {index: matches(rows[index], expected) for index in filled}
-    best = max(filled, key=scores.__getitem__)
-    if scores[best]:
-        is_wider = all(extent(row) < extent(rows[best]) for row in rows[:best])
-        if scores[best] > 1 or is_wider or not extent(rows[best - 1]):
-            return best
-        if scores[first]:
-            return first
+    if most := max(scores.values()):
+        best = next(index for index in filled if scores[index] * 2 > most)
+        width = extent(rows[best])
+        as_wide = sum(extent(row) >= width for row in rows[:best])
+        is_set_apart = not extent(rows[best - 1]) and (width <= 2 or as_wide <= 2)
+        return best if not as_wide or is_set_apart or (as_wide == 1 and most > 1) else first
     widths = Counter(extent(rows[index]) for index in filled)
     usual = max(widths, key=lambda width: (widths[width], width))
     below = next(index for index in filled if extent(rows[index]) * 2 > usual)

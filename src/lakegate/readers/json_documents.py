@@ -81,35 +81,37 @@ class _Cursor:
 
 def find_wrapper(path: Path, request: Request) -> str | None:
     """If the file is one object around a list of records, as APIs send them: the list's key."""
+    members: dict[str, list[str] | None] = {}
     with path.open(encoding="utf-8") as stream:
         cursor = _Cursor(stream, request)
-        keys, lists = [], []
         try:
             cursor.expect("{")
             while cursor.peek() == '"':
-                keys.append(json.loads(cursor.value()))
-                if matches(keys[-1:], request.expected):
-                    return None
+                key = _decode(cursor.value())[0]
                 cursor.expect(":")
-                if _skip_member(cursor):
-                    lists.append(keys[-1])
+                members[key] = _skip_member(cursor)
                 cursor.take(",")
             cursor.expect("}")
-        except (Unreadable, json.JSONDecodeError):
+        except Unreadable:
             return None
-        return lists[0] if len(lists) == 1 and not cursor.peek() else None
+        if cursor.peek():
+            return None
+    known = {key: matches(inner, request.expected) for key, inner in members.items() if inner is not None}
+    best = [key for key, count in known.items() if count == max(known.values())]
+    outer = matches(list(members), request.expected)
+    return best[0] if len(best) == 1 and (known[best[0]] > outer or not outer) else None
 
 
-def _skip_member(cursor: _Cursor) -> bool:
-    """Pass over a value without holding it whole. True if it is a list of objects."""
+def _skip_member(cursor: _Cursor) -> list[str] | None:
+    """Pass over a value without holding it whole. For a list of objects, the first one's keys."""
     if not cursor.take("["):
         cursor.value()
-        return False
-    has_objects = cursor.peek() == "{"
+        return None
+    keys = list(_decode(cursor.value())[0]) if cursor.peek() == "{" else None
     while not cursor.take("]"):
-        cursor.value()
-        cursor.take(",")
-    return has_objects
+        if not cursor.take(","):
+            cursor.value()
+    return keys
 
 
 def write_lines(path: Path, target: IO[bytes], request: Request, wrapper: str | None) -> None:
@@ -142,7 +144,7 @@ def write_lines(path: Path, target: IO[bytes], request: Request, wrapper: str | 
 
 def _enter(cursor: _Cursor, wrapper: str) -> None:
     cursor.expect("{")
-    while json.loads(cursor.value()) != wrapper:
+    while _decode(cursor.value())[0] != wrapper:
         cursor.expect(":")
         _skip_member(cursor)
         cursor.take(",")

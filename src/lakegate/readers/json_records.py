@@ -1,39 +1,31 @@
 """JSON Lines, and through it every other layout of JSON."""
 
 import re
-from itertools import accumulate
 from pathlib import Path
 
 from lakegate.engine import Session, ident, literal
 from lakegate.readers import json_cells
 from lakegate.readers.json_documents import find_wrapper, write_lines
 from lakegate.readers.source import FAULT, PADDING, Request, Source, scratch_file
-from lakegate.readers.text import line_chunks, read_csv
+from lakegate.readers.text import UNDECODABLE, line_chunks, read_csv
 from lakegate.units import new_id
 
-_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
-_STEPS = {"[": 1, "{": 1, "]": -1, "}": -1}
+_ARRAY = re.compile(rb'\s*\[\s*(\{\s*["}]|\]\s*\Z|\Z|(null\s*,\s*)+\{|\[\s*[\[{"\d\]])')
+_OBJECT = re.compile(rb'\s*\{\s*["}]')
+_WHOLE_OBJECT = re.compile(rb'\s*\{\s*(".*)?\}\s*')
 
 
 def json_format(head: bytes) -> str | None:
     """`jsonl` or `json`, if that is how the text begins."""
-    if re.match(rb'\s*\[\s*(\{\s*["}]|\]\s*\Z|\Z|(null\s*,\s*)+\{|\[\s*[\[{"\d\]])', head):
+    if _ARRAY.match(head):
         return "json"
-    lines = head[: 1 << 16].lstrip().splitlines()[:20]
-    whole = [bool(re.fullmatch(rb'\{\s*(".*)?\}\s*', line)) for line in lines if line.strip()]
-    if re.match(rb'\s*\{\s*["}]', head):
-        is_indented = lines[0].strip() == b"{" or not any(whole)
+    lines = [line for line in head.lstrip().split(b"\n", 20)[:20] if line.strip()]
+    whole = [bool(_WHOLE_OBJECT.fullmatch(line)) for line in lines]
+    if _OBJECT.match(head):
+        is_indented = lines[0].rstrip().endswith((b"{", b"[")) or not any(whole)
         return "json" if is_indented and len(lines) > 1 else "jsonl"
-    return (
-        "jsonl"
-        if sum(whole) > 1 and sum(whole) * 3 > len(whole) * 2 and whole[1] and _is_cut(lines[0])
-        else None
-    )
-
-
-def _is_cut(line: bytes) -> bool:
-    """Whether a first line is a damaged record, rather than the header of a CSV column that holds JSON."""
-    return bool(re.search(rb"[{}]", line))
+    # A damaged first record. A plain word could be the header of a CSV column that holds JSON.
+    return "jsonl" if whole[1:2] == [True] and not re.fullmatch(rb"[A-Za-z_][\w ]*\s*", lines[0]) else None
 
 
 def read_json(session: Session, path: Path, request: Request, layout: str, wrapper: str | None) -> Source:
@@ -63,11 +55,13 @@ def _plain_lines(session: Session, path: Path, request: Request) -> tuple[Path, 
     longest, is_plain = 0, True
     for chunk in line_chunks(path, request):
         longest = max(longest, len(chunk))
-        is_plain = is_plain and b"\r" not in chunk
+        is_plain = is_plain and b"\r" not in chunk and UNDECODABLE not in chunk
     if not is_plain:
         with scratch_file(session) as (copy, target):
             for chunk in line_chunks(path, request):
-                target.write(chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+                # The engine would split a line at a NUL. This control character is as invalid in JSON.
+                lines = chunk.replace(UNDECODABLE, b"\x1a")
+                target.write(lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
         path = copy
     return path, longest
 
@@ -94,12 +88,12 @@ def _keys(session: Session, records: str, request: Request) -> list[str]:
 
 
 def _check_depth(session: Session, suspects: str, request: Request) -> None:
-    stream = session.connection.execute(suspects)
-    while batch := stream.fetchmany(16):
-        for (record,) in batch:
-            brackets = re.sub(r"[^\[\]{}]+", "", _STRING.sub("", record))
-            if max(accumulate(map(_STEPS.__getitem__, brackets)), default=0) > request.limits.json_depth:
-                raise request.over("json_depth", "a record is nested deeper than")
+    brackets = rf"regexp_replace(_record, '{json_cells.STRING}|[^\[\]{{}}]', '', 'g')"
+    places = f"list_transform(string_split({brackets}, ''), lambda sign, p: if(sign IN ('[', '{{'), p, 0))"
+    # The nth bracket to open, at place p, has p - n closed ones before it.
+    depth = f"list_max(list_transform(list_filter({places}, lambda p: p > 0), lambda p, n: 2 * n - p))"
+    if session.rows(f"SELECT 1 FROM ({suspects}) WHERE {depth} > {request.limits.json_depth} LIMIT 1"):
+        raise request.over("json_depth", "a record is nested deeper than")
 
 
 def _cells(records: str, keys: list[str]) -> str:

@@ -113,7 +113,8 @@ class MarkEvidence:
         if self.proven:
             return self.proven
         if self.points:  # Both were proven, so values in the rarer spelling are bad values.
-            return None if self.example else "," if self.commas > self.points else "."
+            rare, common = sorted((self.points, self.commas))
+            return None if self.example and common < 10 * rare else "," if self.commas > self.points else "."
         if not self.example:
             return "."
         if usual == "." and not self.unsure_commas:

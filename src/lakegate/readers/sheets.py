@@ -1,39 +1,97 @@
-"""Excel and OpenDocument workbooks."""
+"""Excel workbooks."""
 
-import re
-import zipfile
 from collections.abc import Iterator
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO
 
 from lakegate.engine import Session, literal
 from lakegate.errors import did_you_mean
 from lakegate.readers.headers import HEAD_ROWS, extent, find_header, matches
 from lakegate.readers.listed import Listing
-from lakegate.readers.source import CHUNK, FAULT, Field, Request, Source, Unreadable, scratch_file
+from lakegate.readers.source import FAULT, Field, Request, SeveralSheets, Source, Unreadable, scratch_file
 from lakegate.readers.unpacking import damaged
-
-if TYPE_CHECKING:
-    from python_calamine import CalamineWorkbook
+from lakegate.readers.xlsx import BookFacts, SheetFacts, inspect_xlsx
 
 Row = list[object]
 
-_LETTERS = {str: "s", float: "n", int: "n", bool: "b", date: "d", datetime: "t"}
+_LETTERS = {float: "n", int: "n", bool: "b", date: "d", datetime: "t"}
 _KINDS = {"n": "float", "b": "bool", "d": "date", "t": "timestamp"}
-_CELL = re.compile(rb' r=["\']([A-Z]{1,3})(\d{1,9})["\'][^>]*+(?<!/)>')
+_AS_CSV = """array_to_string([
+    if(regexp_matches(cell, '[",\r\n]'), '"' || replace(cell, '"', '""') || '"', cell) FOR cell IN cells
+], ',')"""
+
+
+class _Book:
+    def __init__(self, stream: IO[bytes], facts: BookFacts, request: Request) -> None:
+        from python_calamine import CalamineWorkbook
+
+        self._book = CalamineWorkbook.from_filelike(stream)
+        self._facts = facts
+        self._request = request
+
+    def rows(self, name: str) -> Iterator[Row]:
+        """A sheet's rows from its first, without the empty columns to the left of its content."""
+        facts = self._facts.sheets.get(name, SheetFacts())
+        self._request.allow_columns(facts.columns)
+        if (cells := facts.columns * facts.rows) > self._request.limits.sheet_cells:
+            raise self._request.over("sheet_cells", f"the sheet {name} spans {cells:,} cells, over")
+        sheet = self._book.get_sheet_by_name(name)
+        if sheet.start is None or sheet.end is None:
+            return
+        left = min([sheet.start[1] + 1, *map(min, facts.unshown.values())])
+        right = max([sheet.end[1] + 1, *map(max, facts.unshown.values())])
+        before, after = [""] * (sheet.start[1] + 1 - left), [""] * (right - sheet.end[1] - 1)
+        below = [[""] * sheet.width] * (max(facts.unshown, default=0) - sheet.end[0] - 1)
+        for number, parsed in enumerate(chain(sheet.iter_rows(), below), 1):
+            row: Row = [*before, *parsed, *after]
+            for column, text in facts.unshown.get(number, {}).items():
+                row[column - left] = text
+            yield row
+
+    def choose_sheet(self) -> str:
+        from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+        if self._request.options.sheet is not None:
+            return self._named(self._request.options.sheet)
+        shown = [
+            sheet.name
+            for sheet in self._book.sheets_metadata
+            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+        ]
+        if len(shown) == 1:
+            return shown[0]
+        merits = {name: self._merit(name) for name in shown}
+        best = [name for name, merit in merits.items() if merit == max(merits.values())]
+        if len(best) > 1 and max(merits.values())[0]:
+            raise SeveralSheets(best)
+        return (best or self._book.sheet_names)[0]
+
+    def _named(self, wanted: str) -> str:
+        names = self._book.sheet_names
+        named = [name for name in names if name.casefold() == wanted.casefold()]
+        if named or (wanted.isdecimal() and 1 <= int(wanted) <= len(names)):
+            return named[0] if named else names[int(wanted) - 1]
+        hint = did_you_mean(wanted, names)
+        raise Unreadable(f"it has no sheet `{wanted}`, only {', '.join(names)}.{hint} Correct `read.sheet`")
+
+    def _merit(self, name: str) -> tuple[bool, int, bool]:
+        """Whether a sheet has content, how many known headers, and whether it is more than a note."""
+        rows = [list(map(_text, row)) for row in islice(self.rows(name), HEAD_ROWS)]
+        known = max((matches(row, self._request.expected) for row in rows), default=0)
+        widths = [extent(row) for row in rows if extent(row)]
+        return bool(widths), known, len(widths) > 1 and max(widths) > 1
 
 
 def read_workbook(session: Session, path: Path, request: Request, kind: str) -> Source:
-    from python_calamine import CalamineWorkbook
-
     with path.open("rb") as stream, scratch_file(session) as side:
+        listing = Listing(*side)
         try:
-            is_1904 = kind == "xlsx" and _inspect(path, request)
-            book = CalamineWorkbook.from_filelike(stream)
-            name = _choose_sheet(book, request)
-            rows = _rows(book, name)
+            facts = inspect_xlsx(path, request) if kind == "xlsx" else BookFacts()
+            book = _Book(stream, facts, request)
+            name = book.choose_sheet()
+            rows = book.rows(name)
             head = list(islice(rows, request.options.header_row or HEAD_ROWS))
         except (Unreadable, KeyboardInterrupt, SystemExit):
             raise
@@ -42,91 +100,17 @@ def read_workbook(session: Session, path: Path, request: Request, kind: str) -> 
         index = _header_index(head, request)
         headers = list(map(_text, head[index]))
         request.allow_columns(len(headers))
-        listing = Listing(*side)
         for line, row in enumerate(chain(head[index + 1 :], rows), index + 2):
             cells = list(map(_text, row))
             if extent(cells):
                 listing.add(line, cells, kinds="".join([_LETTERS.get(type(cell), "s") for cell in row]))
     table = listing.table("kinds")
-    detected = {"format": kind, "sheet": name, "header_row": index + 1} | ({"epoch": 1904} if is_1904 else {})
-    quoted = """if(regexp_matches(cell, '[",\r\n]'), '"' || replace(cell, '"', '""') || '"', cell)"""
     return Source(
         tuple(_field(header, position) for position, header in enumerate(headers, 1)),
         f"SELECT line AS _line, NULL::VARCHAR AS {FAULT}, cells AS _lg_cells, kinds AS _lg_kinds FROM {table}",
-        f"SELECT line AS _line, array_to_string([{quoted} FOR cell IN cells], ',') AS _record FROM {table}",
-        detected,
+        f"SELECT line AS _line, {_AS_CSV} AS _record FROM {table}",
+        {"format": kind, "sheet": name, "header_row": index + 1} | ({"epoch": 1904} if facts.is_1904 else {}),
     )
-
-
-def _inspect(path: Path, request: Request) -> bool:
-    """Enforce the limits before the parser lays out a whole sheet in memory. True if dates count from 1904."""
-    with zipfile.ZipFile(path) as archive:
-        if sum(part.file_size for part in archive.infolist()) > request.limits.decompressed_size:
-            raise request.over("decompressed_size", "it decompresses to more than")
-        is_1904 = False
-        for part in archive.namelist():
-            columns = rows = size = 0
-            with archive.open(part) as stream:
-                tail = b""
-                while part.endswith(".xml") and (chunk := stream.read(CHUNK)):
-                    text, tail, size = tail + chunk, chunk[-200:], size + len(chunk)
-                    if b"<" not in chunk and b">" not in chunk and size > request.limits.record_size:
-                        raise request.over("record_size", "a cell is longer than")
-                    is_1904 |= part.endswith("workbook.xml") and bool(re.search(rb'date1904="(1|true)', text))
-                    if cells := _CELL.findall(text):
-                        columns = max(columns, *map(_column_number, {letters for letters, _ in cells}))
-                        rows = max(rows, *map(int, {number for _, number in cells}))
-            request.allow_columns(columns)
-            if columns * rows > request.limits.sheet_cells:
-                raise request.over("sheet_cells", f"a sheet spans {columns * rows:,} cells, over")
-    return is_1904
-
-
-def _column_number(letters: bytes) -> int:
-    number = 0
-    for letter in letters:
-        number = number * 26 + letter - ord("A") + 1
-    return number
-
-
-def _rows(book: "CalamineWorkbook", name: str) -> Iterator[Row]:
-    """A sheet's rows from its first, without the empty columns to the left of its content."""
-    sheet = book.get_sheet_by_name(name)
-    return iter(()) if sheet.start is None else map(list, sheet.iter_rows())
-
-
-def _choose_sheet(book: "CalamineWorkbook", request: Request) -> str:
-    from python_calamine import SheetTypeEnum, SheetVisibleEnum
-
-    names, wanted = book.sheet_names, request.options.sheet
-    if wanted is not None:
-        named = [name for name in names if name.casefold() == wanted.casefold()]
-        if named or (wanted.isdecimal() and 1 <= int(wanted) <= len(names)):
-            return named[0] if named else names[int(wanted) - 1]
-        raise Unreadable(
-            f"it has no sheet `{wanted}`, only {', '.join(names)}.{did_you_mean(wanted, names)} Correct `read.sheet`"
-        )
-    shown = [
-        sheet.name
-        for sheet in book.sheets_metadata
-        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-    ]
-    if len(shown) == 1:
-        return shown[0]
-    merits = {name: _merit(book, name, request) for name in shown}
-    best = [name for name, merit in merits.items() if merit == max(merits.values())]
-    if len(best) > 1 and max(merits.values())[1]:
-        raise Unreadable(
-            f"the records could be in any of the sheets {', '.join(best)}. Name one in `read.sheet`"
-        )
-    return (best or names)[0]
-
-
-def _merit(book: "CalamineWorkbook", name: str, request: Request) -> tuple[int, int]:
-    """How many known headers a sheet has, and whether it is a table, a note or blank."""
-    rows = [list(map(_text, row)) for row in islice(_rows(book, name), HEAD_ROWS)]
-    known = max((matches(row, request.expected) for row in rows), default=0)
-    return known, min(sum(extent(row) > 0 for row in rows), 2)
 
 
 def _header_index(head: list[Row], request: Request) -> int:
@@ -145,15 +129,15 @@ def _text(cell: object) -> str:
     if isinstance(cell, str):
         return cell
     if isinstance(cell, float):
-        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e15 else repr(cell)
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e16 else repr(cell)
     if isinstance(cell, timedelta):
-        return f"{cell // timedelta(hours=1)}:{(datetime.min + cell % timedelta(hours=1)).time().isoformat()[3:]}"
-    return cell.isoformat() if isinstance(cell, time) else str(cell).lower()
+        hours, rest = divmod(abs(cell), timedelta(hours=1))
+        return f"{'-' * (cell.days < 0)}{hours}:{str(rest).partition(':')[2]}"
+    return str(cell).lower()
 
 
 def _field(header: str, position: int) -> Field:
-    text = f"nullif(_lg_cells[{position}], '')"
-    kinds = " ".join(f"WHEN '{letter}' THEN {literal(kind)}" for letter, kind in _KINDS.items())
-    is_fraction = f"_lg_kinds[{position}] = 'n' AND NOT contains({text}, 'e') AND NOT ends_with({text}, '.0')"
-    shown = f"CASE WHEN {is_fraction} THEN printf('%.15g', {text}::DOUBLE) ELSE {text} END"
-    return Field(header, text, f"(CASE _lg_kinds[{position}] {kinds} ELSE 'text' END)", shown=f"({shown})")
+    text, letter = f"nullif(_lg_cells[{position}], '')", f"_lg_kinds[{position}]"
+    kinds = " ".join(f"WHEN '{each}' THEN {literal(kind)}" for each, kind in _KINDS.items())
+    shown = f"CASE WHEN {letter} = 'n' AND contains({text}, '.') THEN printf('%.15g', {text}::DOUBLE) ELSE {text} END"
+    return Field(header, text, f"(CASE {letter} {kinds} ELSE 'text' END)", shown=f"({shown})")

@@ -15,12 +15,22 @@ FAULT = "_lg_fault"
 """In a source's rows: what is wrong with a malformed record, or NULL."""
 
 PADDING = " \t\xa0\r\n"
-TEXT = "'text'"
+NULL_WORDS = ("na", "n/a", "#n/a", "null", "none", "-", "\\n")
+"""In lower case. They mean NULL in any column but text and JSON."""
 CHUNK = 1 << 20
+_HARMLESS_SIZE = 256_000_000
 
 
 class Unreadable(LakegateError):
     """The bytes cannot be split into records. The text gives the cause and what would mend it."""
+
+
+class SeveralSheets(Unreadable):
+    def __init__(self, sheets: list[str]) -> None:
+        super().__init__(
+            f"the records could be in any of the sheets {', '.join(sheets)}. Name one in `read.sheet`"
+        )
+        self.sheets = sheets
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +44,12 @@ class Request:
         allowed = f"{getattr(self.limits, limit):,}{' bytes' * limit.endswith('size')}"
         return Unreadable(f"{what} the limit of {allowed}. If that is meant, raise `limits.{limit}`")
 
+    def allow_growth(self, sent: int, inflated: int) -> None:
+        if inflated > self.limits.decompressed_size:
+            raise self.over("decompressed_size", "it decompresses to more than")
+        if inflated > max(_HARMLESS_SIZE, sent * self.limits.compression_ratio):
+            raise self.over("compression_ratio", "it grows on decompression by a factor over")
+
     def allow_columns(self, count: int) -> None:
         if count > self.limits.columns:
             raise self.over("columns", f"it has {count:,} columns, over")
@@ -45,7 +61,7 @@ class Field:
 
     header: str
     text: str
-    kind: str = TEXT
+    kind: str = "'text'"
     """The contract type that the format itself gives the cell."""
     json: str | None = None
     """The cell as JSON, if the format is JSON."""

@@ -37,19 +37,23 @@ class Splitter:
         )
         self._open = re.compile(rb'%b"%b\\?\Z' % (gap, _QUOTED[escape]), re.DOTALL)
 
-    def record(self, data: bytes, start: int) -> Record:
+    def line(self, data: bytes, start: int) -> Record:
+        """One line, split with no regard for quotes."""
         line = LINE.match(data, start)
         assert line  # The pattern matches even nothing.
-        cells = line[0].rstrip(b"\r\n").decode().split(self.delimiter)
-        if b'"' not in line[0]:
-            return Record(cells, line.end())
+        return Record(line[0].rstrip(b"\r\n").decode().split(self.delimiter), line.end())
+
+    def record(self, data: bytes, start: int) -> Record:
+        line = self.line(data, start)
+        if data.find(b'"', start, line.end) < 0:
+            return line
         parsed, position = [], start
         while found := self._field.match(data, position):
             parsed.append((found[2] if found[1] is None else self._unescaped(found[1])).decode())
             position = found.end()
             if found[3] is None:
                 return Record(parsed, position)
-        return Record(cells, line.end(), True, bool(self._open.match(data, position)))
+        return Record(line.cells, line.end, True, bool(self._open.match(data, position)))
 
     def _unescaped(self, quoted: bytes) -> bytes:
         return quoted.replace(b'""', b'"') if self._escape == '"' else re.sub(rb'\\(["\\])', rb"\1", quoted)

@@ -18,10 +18,18 @@ _MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
 }
 _HEAD = 1 << 16
-_CONTROLS = bytes([*range(9), *range(14, 26), 27])
+_CONTROLS = bytes([0, *range(2, 9), *range(14, 26), 27])
 _ASCII = bytes(range(128))
 _NOT_TEXT = (
     "it is not text, a workbook or Parquet. Ask for the right file; if it is text, set `read.encoding`"
+)
+
+_UTF8_LETTER = re.compile(rb"[\xc2-\xc5\xce-\xd1\xd7-\xd9][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}")
+_NOT_WESTERN = re.compile(
+    rb"[\x80-\xff]{4,}"  # Whole words of high bytes: another script.
+    rb"|[\x81\x8d\x8f\x90\x9d]"  # Not in Windows-1252 at all.
+    rb"|[\x80-\x84\x86-\x89\xa3\xa5\xaf\xb3\xb9\xbe\xbf](?<=[A-Za-z].)[a-z]"  # A sign inside a word.
+    rb"|[\x8a\x8c\x8e\x9f](?:(?<=[a-z].)|(?<=[A-Z].)[a-z])"  # A capital inside a word.
 )
 
 UNDECODABLE = b"\0"
@@ -47,10 +55,10 @@ def as_utf8(session: Session, path: Path, request: Request) -> tuple[Path, str]:
 
 
 def _is_binary(head: bytes) -> bool:
-    """A stray control character spoils one record; many, or any on the first line, mean it is not text."""
+    """A stray control character spoils one record; many, or a NUL in the header, mean it is not text."""
     head = head.rstrip(b"\0") or head
-    controls = head.count(b"\0") + len(head) - len(head.translate(None, _CONTROLS[2:] + b"\0"))
-    return b"\0" in re.split(rb"[\r\n]", head, maxsplit=1)[0] or controls > max(8, len(head) // 20)
+    controls = len(head) - len(head.translate(None, _CONTROLS))
+    return bool(re.match(rb"[^{\r\n\0]*\0", head)) or controls > max(8, len(head) // 20)
 
 
 def _unmarked_utf16(head: bytes) -> str | None:
@@ -87,12 +95,9 @@ def _legacy_encoding(path: Path) -> str:
         if not high and _is_binary(chunk[:_HEAD]):
             raise Unreadable(_NOT_TEXT)
         high += len(chunk.translate(None, _ASCII))
-        sound += len(chunk.decode("utf-8", "ignore").encode().translate(None, _ASCII))
-        # Western words have an accent here and there; in other scripts' code pages whole words are high
-        # bytes, and Central European ones put letters where Windows-1252 has none or has signs.
-        clues = rb"[\x80-\xff]{4,}|[\x81\x8d\x8f\x90\x9d]|[\xa3\xa5\xaf\xb3\xb9\xbe\xbf](?<=[A-Za-z].)[a-z]"
-        foreign += sum(map(len, re.findall(clues, chunk)))
-    if sound * 2 >= high or (high < 4 and _is_cut_short(path)):
+        sound += sum(map(len, _UTF8_LETTER.findall(chunk)))
+        foreign += sum(map(len, _NOT_WESTERN.findall(chunk)))
+    if sound * 10 >= high > foreign * 2 or sound * 2 >= high or (high == 1 and _is_cut_short(path)):
         return "utf-8"
     if foreign * 20 > high:
         raise Unreadable(

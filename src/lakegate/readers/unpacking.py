@@ -29,14 +29,14 @@ def first_bytes(path: Path, count: int) -> bytes:
 def unpack(session: Session, path: Path, request: Request) -> tuple[Path, list[str]]:
     """The file inside any compression, and the layers that were removed."""
     layers: list[str] = []
+    sent = path.stat().st_size
     while kind := _compression(path):
         if len(layers) == _MOST_LAYERS:
             raise Unreadable(f"it is compressed more than {_MOST_LAYERS} times over. Send it compressed once")
         layers.append(kind)
         with scratch_file(session) as (inner, target):
-            for chunk in _inflated(path, kind, request):
-                if target.tell() + len(chunk) > request.limits.decompressed_size:
-                    raise request.over("decompressed_size", "it decompresses to more than")
+            for chunk in _inflated(path, kind):
+                request.allow_growth(sent, target.tell() + len(chunk))
                 target.write(chunk)
         path = inner
     return path, layers
@@ -54,19 +54,11 @@ def _compression(path: Path) -> str | None:
         raise damaged(kind, error) from error
 
 
-def _inflated(path: Path, kind: str, request: Request) -> Iterator[bytes]:
-    unbroken = 0
+def _inflated(path: Path, kind: str) -> Iterator[bytes]:
     try:
         with _open(path, kind) as stream:
-            chunk = stream.read(CHUNK)
-            is_nested = re.match(b"|".join([*_MAGIC.values(), rb"PAR1|\xd0\xcf|\W*[\[{]"]), chunk)
-            while chunk:
-                # A bomb is one endless line, as a rule: stop before it fills the disk.
-                unbroken = 0 if is_nested or b"\n" in chunk or b"\r" in chunk else unbroken + len(chunk)
-                if unbroken > 4 * request.limits.record_size:
-                    raise request.over("record_size", "a record is longer than")
+            while chunk := stream.read(CHUNK):
                 yield chunk
-                chunk = stream.read(CHUNK)
     except Unreadable:
         raise
     except Exception as error:  # Each codec has errors of its own, OSError among them.

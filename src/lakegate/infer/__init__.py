@@ -1,0 +1,5 @@
+"""Drafting a project from the files that it will receive."""
+
+from lakegate.infer.project import Draft, create_project, draft_project, refuse_existing, starter_project
+
+__all__ = ["Draft", "create_project", "draft_project", "refuse_existing", "starter_project"]

@@ -1,0 +1,106 @@
+"""Drafting a whole project, and writing it without overwriting anything."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lakegate.engine import Engine
+from lakegate.errors import UsageError
+from lakegate.infer.contract import draft_contract
+from lakegate.infer.grouping import group_files
+from lakegate.infer.survey import survey
+from lakegate.project import PROJECT_FILE
+from lakegate.storage import Storage
+from lakegate.storage.files import write_error
+from lakegate.storage.stores import DiskStore
+
+_HEADING = """\
+# Drafted by `lakegate init` from every row of the files. Check the types and aliases.
+# The commented settings are suggestions: each fits what the files have shown so far.
+feeds:
+"""
+_STARTER = {
+    PROJECT_FILE: """\
+# One feed, to show the shape. `lakegate init FILES` drafts this file from your own.
+feeds:
+  orders:
+    files: inbox/orders_*.csv
+    key: [order_id]
+    columns:
+      order_id: int
+      placed: {type: date, required: true}
+      total: decimal(18,2)
+    checks:
+      - expect: total >= 0
+""",
+    "inbox/orders_1.csv": "order_id,placed,total\n1,2026-03-01,10.50\n2,2026-03-01,7.25\n3,2026-03-02,19.00\n",
+    "models/serving/daily_sales.sql": "select placed, sum(total) as total\nfrom refined.orders\ngroup by placed\n",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class DraftedFeed:
+    name: str
+    files: int
+    rows: int
+    columns: int
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    files: Mapping[str, str]
+    """The text of each file to write, by its path in the project."""
+    feeds: Sequence[DraftedFeed] = ()
+    notes: Sequence[str] = field(default_factory=tuple)
+
+
+def starter_project() -> Draft:
+    return Draft(_STARTER)
+
+
+def draft_project(root: Path, paths: Sequence[Path]) -> Draft:
+    sections, feeds, notes = [], [], []
+    with tempfile.TemporaryDirectory(prefix="lakegate-") as folder:
+        engine = Engine(Storage(DiskStore(Path(folder)), Path(folder)))
+        try:
+            for group in group_files(root, paths):
+                with engine.session() as session:
+                    found = survey(session, group.files)
+                    notes += [
+                        f"{path.name} was not read: {cause}." for path, cause in found.unreadable.items()
+                    ]
+                    if not found.files:
+                        continue
+                    contract = draft_contract(session, group, found)
+                if not contract.is_snapshots:
+                    notes += [
+                        f"{path.name} repeats another file, so a run will hold it." for path in found.repeats
+                    ]
+                sections.append(contract.yaml())
+                feeds.append(DraftedFeed(group.name, len(group.files), found.rows, len(contract.guesses)))
+        finally:
+            engine.close()
+    if not sections:
+        raise UsageError("\n".join(["None of the files can be read, so nothing was written.", *notes]))
+    return Draft({PROJECT_FILE: _HEADING + "\n".join(sections)}, feeds, notes)
+
+
+def refuse_existing(root: Path, names: Sequence[str] = (PROJECT_FILE,)) -> None:
+    for name in names:
+        if (root / name).exists():
+            raise UsageError(
+                f"{root / name} already exists, and `init` overwrites nothing. "
+                "Name an empty folder with -C DIR, and copy from there what you need."
+            )
+
+
+def create_project(root: Path, draft: Draft) -> None:
+    refuse_existing(root, list(draft.files))
+    for name, text in draft.files.items():
+        try:
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            with (root / name).open("x", encoding="utf-8", newline="\n") as target:
+                target.write(text)
+        except OSError as error:
+            raise write_error(str(root / name), error.strerror or str(error)) from error

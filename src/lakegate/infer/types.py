@@ -1,0 +1,161 @@
+"""The narrowest type that the row gate would accept every value of a column as."""
+
+import re
+from dataclasses import dataclass
+
+from lakegate.engine import Session, literal
+from lakegate.infer.survey import VALUES, Survey
+from lakegate.project.fields import contract_type
+from lakegate.readers import NULL_WORDS, numbers, times
+from lakegate.readers.numbers import MarkEvidence, matches
+
+_CODE = re.compile(r"(^|_)(zip|zipcode|postcode|postal|phone|mobile|fax|ssn|iban)(_|$)")
+_PRICE = re.compile(r"(^|_)(price|cost|fee|salary|revenue)s?(_|$)")
+_MONEY = re.compile(rf"{_PRICE.pattern}|(^|_)(amount|amt|total|subtotal|balance|tax|paid|usd|eur|gbp)(_|$)")
+_DATED = re.compile(r"(^|_)(date|day|dt)(_|$)")
+_SHORT_YEAR = r"(\d\d?/\d\d?/|\d\d\.\d\d\.|\d\d?-[A-Za-z]{3}-)\d\d"
+_SENDER_ORDER = rf"(\d\d?[-/.]\d\d?[-/.]\d{{4}}|{_SHORT_YEAR})( .*)?"
+_NEARLY = 0.9
+
+
+@dataclass(frozen=True, slots=True)
+class Guess:
+    type: str = "text"
+    formats: tuple[str, ...] = ()
+    remark: str = ""
+    is_never_negative: bool = False
+
+
+class Typist:
+    """Judges by the gate's own parsers, so that what it writes is what a run accepts."""
+
+    def __init__(self, session: Session, survey: Survey) -> None:
+        self._session = session
+        nulls = ", ".join(map(literal, NULL_WORDS))
+        self._filled = f"FROM {VALUES} WHERE lower(text) NOT IN ({nulls})"
+        # A list such as `1,2` in a text column says nothing about numbers.
+        figures = f"{self._filled} AND kind = 'text' QUALIFY bool_and({_IS_FIGURE}) OVER (PARTITION BY name)"
+        found = session.rows(
+            f"SELECT name, {', '.join(MarkEvidence.aggregates('text'))} FROM ({figures}) GROUP BY 1"
+        )
+        self._evidence = {name: MarkEvidence(*counts) for name, *counts in found}
+        proven = [each.proven for each in self._evidence.values()]
+        self._is_settled = any(proven)
+        has_commas = proven.count(",") > proven.count(".") if self._is_settled else survey.has_semicolons
+        self._mark = "," if has_commas else "."
+        self._is_doubted = has_commas or survey.has_semicolons
+        self.decimal: str | None = None
+        """The decimal mark to put in the contract, once a column needs it."""
+
+    def guess(self, name: str) -> Guess:
+        values = f"({self._filled} AND name = {literal(name)})"
+        kinds, figures, dated, is_bool = self._session.row(rf"""
+            SELECT list(DISTINCT kind), sum(n * ({_IS_FIGURE})::INT) / sum(n),
+                   bool_and(regexp_matches(text, '\d.*[-/., ].*\d\d|^\d{{8}}$')),
+                   bool_and(lower(text) IN ('true', 'false', 'yes', 'no')) FROM {values}""")
+        if not kinds:
+            return Guess(remark="no values yet")
+        if "json" in kinds:
+            return Guess("json" if "text" not in kinds else "text")
+        if len(kinds) == 1 and kinds[0].startswith("decimal"):
+            return Guess(kinds[0])
+        if is_bool:
+            return Guess("bool")
+        may_be_time = dated and (figures < 1 or _DATED.search(name) or self._is_dotted(values))
+        if may_be_time and (found := self._time(values)):
+            return found
+        if figures == 1 and not _CODE.search(name):
+            return self._number(name, values, set(kinds))
+        if _NEARLY <= figures < 1:
+            (odd,) = self._session.row(f"SELECT min(text) FROM {values} WHERE NOT {_IS_FIGURE}")
+            return Guess(remark=f"numbers, but for values such as `{odd[:30]}`")
+        return Guess()
+
+    def _is_dotted(self, values: str) -> bool:
+        return self._all(values, matches("text", r"\d{1,4}[-.]\d\d?[-.]\d{2,4}"))
+
+    def _all(self, values: str, test: str) -> bool:
+        return not self._session.rows(f"SELECT 1 FROM {values} WHERE ({test}) IS NOT TRUE LIMIT 1")
+
+    def _number(self, name: str, values: str, kinds: set[str]) -> Guess:
+        mark = f"if(kind = 'text', '{self._mark}', '.')"
+        is_code, has_exponent, is_positive, digits, places, fewest, precision = self._session.row(rf"""
+            SELECT bool_or(regexp_matches(text, '^(\+\d{{7}}|-?0\d)|^\d+( \d{{3}}){{2,}}$')),
+                   bool_or(regexp_matches(text, '[eE]')), NOT bool_or(starts_with(text, '-')),
+                   max(length(regexp_replace(split_part(text, {mark}, 1), '\D', '', 'g'))),
+                   max(length(split_part(text, {mark}, 2))), min(nullif(length(split_part(text, {mark}, 2)), 0)),
+                   max(length(trim(regexp_replace(text, '\D', '', 'g'), '0')))
+            FROM {values}""")
+        if is_code:
+            return Guess(remark="codes, which a number would change")
+        evidence = self._evidence.get(name)
+        if evidence and not self._is_settled and evidence.mark("DOUBLE", self._mark) is None:
+            return Guess(
+                remark=f"is the mark in `{evidence.example}` for decimals? Set `read.decimal` and a type"
+            )
+        is_money = bool(_MONEY.search(name)) and places <= 4
+        if has_exponent:
+            kind = "float"
+        elif not places and not _PRICE.search(name):
+            kind = "int"
+        elif is_money or (places == fewest == 2 and kinds == {"text"}):
+            kind = f"decimal({18 if digits + max(places, 2) <= 16 else 38},{max(places, 2)})"
+        else:
+            kind = "float" if precision <= 17 and digits < 16 else f"decimal(38,{min(places, 38)})"
+        sql_type = {"int": "BIGINT", "float": "DOUBLE"}.get(kind, kind.upper())
+        pointed, local = (numbers.any_number("text", sql_type, each) for each in (".", self._mark))
+        parsed = pointed if pointed == local else f"CASE WHEN kind = 'text' THEN {local} ELSE {pointed} END"
+        if not self._all(values, f"{parsed} IS NOT NULL"):
+            return Guess()
+        if evidence and (
+            evidence.commas or evidence.unsure_commas or (evidence.example and self._is_doubted)
+        ):
+            self.decimal = self._mark
+        return Guess(kind, is_never_negative=is_positive)
+
+    def _time(self, values: str) -> Guess | None:
+        evidence = times.OrderEvidence.aggregates(
+            r"regexp_replace(text, '^(\d+[/.]\d+[/.])(\d\d)\b', '\120\2')"
+        )
+        shapes = f"list(DISTINCT {_SHAPE}) FILTER ({matches('text', _SENDER_ORDER)})"
+        is_zoned = r"bool_or(regexp_matches(text, '\d:\d\d.*(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$'))"
+        has_clock = r"bool_or(regexp_matches(text, '\d:\d\d|T\d{4}'))"
+        *counts, found, zoned, timed = self._session.row(
+            f"SELECT {', '.join(evidence)}, {shapes}, {is_zoned}, {has_clock} FROM {values}"
+        )
+        order = times.OrderEvidence(*counts)
+        if order.is_open:
+            example = order.either or order.day_first
+            return Guess(remark=f"is the day or the month first in `{example}`? Set a type and `formats`")
+        sql_type = times.ZONED if zoned else "TIMESTAMP" if timed else "DATE"
+        # With no evidence of order, every day equals its month, and a format would be a guess.
+        formats = sorted(
+            {_format(shape, order.order) for shape in found or () if order.order or "a" in shape}
+        )
+        for each in [formats, []] if formats else [[]]:
+            readings = [times.plain_time("text", sql_type)]
+            readings += [times.formatted_time("text", sql_type, each, "UTC")] if each else []
+            readings += [times.any_time("text", sql_type, "UTC", order.order, iso_only=bool(each))]
+            if self._all(values, f"coalesce({', '.join(readings)}) IS NOT NULL"):
+                is_short = any("%y" in one for one in each)
+                remark = "two-digit years are read as 1969 to 2068" if is_short else ""
+                return Guess(contract_type(sql_type), tuple(each), remark)
+        return None
+
+
+_IS_FIGURE = matches("text", r"[-+]?[\d.,][\d.,'’ \x{a0}\x{202f}]*([eE][-+]?\d+)?")
+_SHAPE = (
+    r"regexp_replace(regexp_replace(regexp_replace(regexp_replace(text, '(:\d\d)\.\d+$', '\1.f'), "
+    r"'(?i)[ap]m$', 'p'), '-[A-Za-z]{3}-', '-a-'), '\d\d?', '0', 'g')"
+)
+"""`1/23/2020 5:00 PM` has the shape `0/0/00 0:0 p`."""
+
+
+def _format(shape: str, order: times.Order | None) -> str:
+    day, _, clock = shape.partition(" ")
+    parts = ["%d", "%b"] if "a" in day else ["%d", "%m"] if order == "day first" else ["%m", "%d"]
+    written = day[1].join([*parts, "%Y" if day.endswith("00") else "%y"])
+    for part in ("%I" if "p" in clock else "%H", "%M", "%S"):
+        clock = clock.replace("0", part, 1)
+    clock = re.sub("[fp]", r"%\g<0>", re.sub(r"[^%HIMSfp:. ]", "", clock))
+    return f"{written} {clock}".strip()

@@ -1,0 +1,91 @@
+"""What the workbook parser does not tell, read from an `.xlsx` file's XML before it is parsed.
+
+The parser lays a whole sheet out in memory, so its size must be known first. It also gives error values and
+uncalculated formulas as blanks, which would pass for NULL.
+"""
+
+import html
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lakegate.readers.source import CHUNK, Request, Unreadable
+
+_PLACE = re.compile(rb""" r=["']([A-Z]{1,3})(\d{1,9})["'][^>]*+(?<!/)>""")
+_ROW = re.compile(rb"""row r=["'](\d{1,9})""")
+_ANY_CELL = re.compile(rb"<(?:\w+:)?c[ />]")
+_ERROR = re.compile(rb' r="([A-Z]+)(\d+)"[^>]*? t="e"[^>]*>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)?<v>([^<]*)')
+_UNCALCULATED = re.compile(rb' r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f>([^<]*)</f>(?:<v ?/>|<v></v>)?</c>')
+_SHEET = re.compile(rb'<(?:\w+:)?sheet (?=[^>]*?\bname="([^"]*)")[^>]*?:id="([^"]*)"')
+_TARGET = re.compile(rb'<Relationship (?=[^>]*?\bId="([^"]*)")[^>]*?Target="/?(?:xl/)?([^"]*)"')
+
+Unshown = dict[int, dict[int, str]]
+"""Text for cells that the parser leaves blank, by row and column, both counted from 1."""
+
+
+@dataclass
+class SheetFacts:
+    columns: int = 0
+    rows: int = 0
+    unshown: Unshown = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class BookFacts:
+    is_1904: bool = False
+    """Whether its serial dates count from 1904."""
+    sheets: dict[str, SheetFacts] = field(default_factory=dict)
+
+
+def inspect_xlsx(path: Path, request: Request) -> BookFacts:
+    with zipfile.ZipFile(path) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            raise Unreadable("it is an office file, but not .xlsx or .xls. Ask for one of those, or CSV")
+        request.allow_growth(path.stat().st_size, sum(part.file_size for part in archive.infolist()))
+        book = archive.read("xl/workbook.xml")
+        targets = dict(_TARGET.findall(archive.read("xl/_rels/workbook.xml.rels")))
+        parts = {part.lower(): part for part in archive.namelist()}
+        sheets = {}
+        for name, key in _SHEET.findall(book):
+            if part := parts.get(f"xl/{targets.get(key, b'').decode()}".lower()):
+                sheets[html.unescape(name.decode())] = _inspect_sheet(_whole_rows(archive, part, request))
+    return BookFacts(bool(re.search(rb'date1904="(1|true)', book)), sheets)
+
+
+def _whole_rows(archive: zipfile.ZipFile, part: str, request: Request) -> Iterator[bytes]:
+    rest = b""
+    with archive.open(part) as stream:
+        while data := stream.read(CHUNK):
+            rows, _, rest = (rest + data).rpartition(b"row>")
+            if len(rest) > max(request.limits.record_size, CHUNK) and b"sheetData>" not in rest:
+                raise request.over("record_size", "a row is longer than")
+            yield rows
+    yield rest
+
+
+def _inspect_sheet(pieces: Iterator[bytes]) -> SheetFacts:
+    facts = SheetFacts()
+    for xml in pieces:
+        if places := _PLACE.findall(xml):
+            columns = max(map(_column_number, {letters for letters, _ in places}))
+            rows = max(map(int, {number for _, number in places}))
+        elif b"v>" in xml or b"t>" in xml:  # Cells need not say where they are.
+            columns = max(len(_ANY_CELL.findall(row)) for row in xml.split(b"row>"))
+            rows = max(map(int, _ROW.findall(xml)), default=facts.rows + xml.count(b"row>"))
+        else:
+            continue
+        facts.columns, facts.rows = max(facts.columns, columns), max(facts.rows, rows)
+        for pattern, clue, prefix in ((_ERROR, b't="e"', ""), (_UNCALCULATED, b"</f>", "=")):
+            for letters, row, text in pattern.findall(xml) if clue in xml else ():
+                cells = facts.unshown.setdefault(int(row), {})
+                cells[_column_number(letters)] = prefix + html.unescape(text.decode())
+    return facts
+
+
+def _column_number(letters: bytes) -> int:
+    number = 0
+    for letter in letters:
+        number = number * 26 + letter - ord("A") + 1
+    return number

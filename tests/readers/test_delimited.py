@@ -1,0 +1,121 @@
+import pytest
+
+from lakegate.readers import text
+
+TOWNS = {"id": "int", "town": "text"}
+ROWS = [("1", "Köln"), ("2", "Malmö")]
+CLEAN = "id,town\n1,Köln\n2,Malmö\n"
+SAVINGS = {
+    "no last line end": CLEAN.rstrip(),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "doubled cr": CLEAN.replace("\n", "\r\r\n"),
+    "mixed line ends": "id,town\r\n1,Köln\n2,Malmö\r",
+    "end-of-file mark": CLEAN + "\x1a",
+    "blank rows": "\n\nid,town\n\n1,Köln\n,\n \t\n , \n2,Malmö\n\n",
+    "title": "Towns of note\nExported by the registry, in March\n\n" + CLEAN,
+    "padded title": "Towns,\n,\n" + CLEAN,
+    "title with a quote": '"Towns\n' + CLEAN,
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "all quoted": '"id","town"\n"1","Köln"\n"2","Malmö"\n',
+    "spaces around quotes": 'id, town\n1, "Köln"\n2, "Malmö" \n',
+    "trailing columns": CLEAN.replace("\n", ",,\n"),
+    "trailing delimiter on records": "id,town\n1,Köln,\n2,Malmö,\n",
+    "trailing delimiter on the header": "id,town,\n1,Köln\n2,Malmö\n",
+    "leading column": ",id,town\n,1,Köln\n,2,Malmö\n",
+    **{f"delimiter {mark!r}": CLEAN.replace(",", mark) for mark in "\t;|\x01^ "},
+    **{
+        name: CLEAN.encode(name)
+        for name in ["utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32", "cp1252"]
+    },
+}
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+def test_every_saving_gives_the_same_table_and_the_same_raw(gate, saving):
+    outcome = gate(SAVINGS[saving], TOWNS, max_quarantine="0%")
+    assert (outcome.rows, outcome.holds) == (ROWS, {})
+    assert [{name.strip(): cell for name, cell in row.items()}["town"] for row in outcome.raw] == [
+        "Köln",
+        "Malmö",
+    ]
+
+
+@pytest.mark.parametrize("saving", ["padded title", "delimiter ';'", "sep line", "blank rows"])
+def test_with_no_contract_the_header_is_found_by_shape(gate, saving):
+    assert gate(SAVINGS[saving]).rows == ROWS
+
+
+@pytest.mark.parametrize(
+    ("record", "fault"),
+    [
+        (b"9", "1 field"),
+        (b"9,a,b", "3 fields"),
+        (b"9,a,", "3 fields"),
+        (b'9,"open', "quote"),
+        (b'9,"a"b', "quote"),
+        (b"9,a\0b", "not text"),
+        (b"9,\xff", "not text"),
+        (b"id,town", "repeats the header"),
+    ],
+)
+def test_a_malformed_record_spoils_only_itself(gate, record, fault):
+    outcome = gate("id,town\n1,Köln\n".encode() + record + '\n2,"Malmö"\n'.encode(), TOWNS)
+    assert outcome.rows == ROWS
+    assert fault in outcome.reasons[3][0]
+    assert [row["_line"] for row in outcome.raw] == [2, 3, 4]
+
+
+def test_two_stray_quotes_do_not_swallow_the_records_between_them(gate):
+    outcome = gate('a,b,c\n1,2,"3\n' + "4,5,6\n" * 4 + '7,8,9"\n')
+    assert (outcome.gated.accepted, list(outcome.reasons)) == (5, [2])
+
+
+@pytest.mark.parametrize(
+    ("sent", "value"), [('5" nail', '5" nail'), ('"a ""b"""', 'a "b"'), (r'"a \"b\""', 'a "b"')]
+)
+def test_quotes_inside_a_value(gate, sent, value):
+    assert gate(f"id,town\n1,{sent}\n", TOWNS).rows == [("1", value)]
+
+
+@pytest.mark.parametrize("size", [16, 23, 37])
+def test_chunk_borders_change_nothing(gate, monkeypatch, size):
+    content = "id,town\r\n" + "".join(f'{n},"ö\r\n{"é" * n}"\r\n{n},x\r\n\r\nbad\r\n' for n in range(12))
+    whole = gate(content, TOWNS)
+    monkeypatch.setattr(text, "CHUNK", size)
+    pieces = gate(content, TOWNS)
+    assert (pieces.rows, pieces.quarantine) == (whole.rows, whole.quarantine)
+    assert list(whole.reasons) == [6 + 5 * n for n in range(12)]
+
+
+def test_records_are_never_passed_over_as_titles(gate):
+    assert gate("name\nbolt\nlabel\nnut\n", {"label": "text"}).gated.received == 3
+    sorted_file = gate("1,a,x\n2,b,x\n3,c,x\nid,town,z\n4,d,x\n", TOWNS)
+    assert "none of the declared" in sorted_file.holds["schema"]
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"), [("Москва", "cp1251"), ("Wrocław", "cp1250"), ("Köln Münster", "mac_roman")]
+)
+def test_an_encoding_that_cannot_be_told_holds_until_it_is_named(gate, word, encoding):
+    content = f"id,town\n1,{word}\n".encode(encoding)
+    assert "read.encoding" in gate(content, TOWNS).holds["readable"]
+    assert gate(content, TOWNS, read={"encoding": encoding}).rows == [("1", word)]
+
+
+def test_one_accent_late_in_a_long_file_decides_its_encoding(gate):
+    outcome = gate(("id,town\n" + "1,Paris\n" * 200_000 + "2,Besançon’s “café”\n").encode("cp1252"), TOWNS)
+    assert outcome.read(outcome.gated.parts[0].file, select="min(town)") == [("Besançon’s “café”",)]
+
+
+def test_overrides(gate):
+    outcome = gate("a::b\nx::y\nid::town\n1::Köln\n", read={"delimiter": "::", "header_row": 3})
+    assert outcome.raw == [{"id": "1", "town": "Köln", "_line": 4}]
+    assert "read.header_row" in gate(CLEAN, read={"header_row": 9}).holds["readable"]
+    assert gate("x\n1,5\n", {"x": "float"}, read={"decimal": ","}).values == ["1.5"]
+
+
+def test_raw_keeps_headers_and_cells_as_sent(gate):
+    assert gate("Id,id,,_line\n 007,b,c,d\n").raw == [
+        {"Id": " 007", "id_2": "b", "column_3": "c", "_line_2": "d", "_line": 2}
+    ]

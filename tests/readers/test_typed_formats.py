@@ -1,0 +1,132 @@
+"""JSON, Parquet and workbooks."""
+
+import json
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pyarrow
+import pytest
+
+from gating import parquet, workbook
+
+ITEMS = {"id": "int", "qty": "int"}
+RECORDS = [{"id": 1, "qty": 5}, {"id": 2, "qty": "x"}]
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        ("\r\n\r\n".join(map(json.dumps, RECORDS)), 3),
+        (json.dumps(RECORDS), 2),
+        (json.dumps(RECORDS, indent=1).encode("utf-16"), 6),
+        ("\n".join(json.dumps(each, indent=1) for each in RECORDS), 5),
+        (json.dumps({"id": "page 1", "links": [{"next": 2}], "data": RECORDS}), 2),
+    ],
+    ids=["lines", "array", "indented array", "indented objects", "wrapped"],
+)
+def test_json_layouts(gate, content, line):
+    outcome = gate(content, ITEMS)
+    assert (outcome.rows, list(outcome.reasons)) == ([("1", "5")], [line])
+    assert json.loads(outcome.quarantine[0][2]) == RECORDS[1]
+    assert [row["qty"] for row in outcome.raw] == ["5", "x"]
+
+
+def test_one_record_with_a_list_inside_is_not_a_wrapper(gate):
+    assert gate('{"id": 1, "qty": 2, "parts": [{"id": 7}]}', ITEMS).rows == [("1", "2", '[{"id":7}]')]
+
+
+@pytest.mark.parametrize("bad", ['{"id": ', "[1]", "7", '{"id": 1, "id": 2}', '{"id": 1} x', '{"id": "\0"}'])
+@pytest.mark.parametrize("place", [1, 2])
+def test_a_bad_json_line_spoils_only_itself(gate, bad, place):
+    lines = ['{"id": 1}', '{"id": 2}', '{"id": 3}']
+    lines.insert(place - 1, bad)
+    outcome = gate("\n".join(lines), {"id": "int"})
+    assert (outcome.values, list(outcome.reasons)) == (["1", "2", "3"], [place])
+
+
+@pytest.mark.parametrize("cut", [-1, -2, -9])
+def test_a_json_array_cut_short_is_held(gate, cut):
+    assert "cut short" in gate(json.dumps(RECORDS)[:cut], ITEMS).holds["readable"]
+
+
+def test_json_numbers_keep_every_digit(gate):
+    line = '{"a": 9100000000000000.07, "b": 1.10, "c": {"x": [1.50, "y: 2.0"], "z": 0.12345678901234567890}, "d": 1e2}'
+    columns = {"a": "decimal(18,2)", "b": "text", "c": "json", "d": "int"}
+    columns["z"] = {"type": "decimal(21,20)", "aliases": ["c.z"]}
+    outcome = gate(line, columns)
+    nested = '{"x":[1.50,"y: 2.0"],"z":0.12345678901234567890}'
+    assert outcome.rows == [("9100000000000000.07", "1.10", nested, "100", "0.12345678901234567890")]
+    assert outcome.gated.repaired == 0
+
+
+def test_json_text_is_text(gate):
+    outcome = gate(
+        '{"t": "", "j": "5", "n": 1.234}\n{"n": "2,5"}\n{"n": ""}', {"t": "text", "j": "json", "n": "float"}
+    )
+    assert outcome.rows == [("", '"5"', "1.234"), (None, None, "2.5")]
+    assert outcome.reasons == {3: ["type: n is not a float"]}
+
+
+def test_any_json_key_is_only_a_key(gate):
+    keys = ["", "a/b", "~0", "*", "$.x", "0", "-", "it's", 'q"', "\0"]
+    assert gate(json.dumps({key: n for n, key in enumerate(keys)})).rows == [
+        tuple(map(str, range(len(keys))))
+    ]
+
+
+def test_parquet_values_are_converted_only_when_nothing_is_lost(gate):
+    sent = {
+        "n": [12.0, 2.6, 1.0, 1.0],
+        "fee": [Decimal("1.500"), Decimal("1.000"), Decimal("1.239"), Decimal("1.000")],
+        "day": [datetime(2026, 3, 1)] * 3 + [datetime(2026, 3, 1, 10)],
+        "f": pyarrow.array([1.1] * 4, pyarrow.float32()),
+        "s": [b"caf\xc3\xa9"] * 4,
+    }
+    outcome = gate(
+        parquet(sent), {"n": "int", "fee": "decimal(9,2)", "day": "date", "f": "float", "s": "text"}
+    )
+    assert outcome.rows == [("12", "1.50", "2026-03-01", "1.1", "café")]
+    assert list(outcome.reasons) == [2, 3, 4]
+    assert json.loads(outcome.quarantine[0][2])["n"] == 2.6
+
+
+def test_undeclared_parquet_columns_keep_their_types(gate):
+    sent = {
+        "a": pyarrow.array([1], pyarrow.int8()),
+        "b": [Decimal("1.5")],
+        "c": [datetime(2026, 3, 1, tzinfo=UTC)],
+        "d": [{"x": [1]}],
+        "e": pyarrow.array([1], pyarrow.timestamp("ns")),
+        "f": [None],
+    }
+    outcome = gate(parquet(sent), {"x": {"type": "json", "aliases": ["d.x"]}})
+    assert [kind for _, kind in outcome.gated.added] == [
+        "BIGINT", "DECIMAL(2,1)", "TIMESTAMP WITH TIME ZONE", "JSON", "VARCHAR",
+    ]  # fmt: skip
+    assert outcome.rows[0][:2] == ("[1]", "1")
+
+
+def test_a_sheet_as_people_lay_it_out(gate):
+    rows = [
+        [None, "Fees"],
+        [],
+        [None, "Code", "Fee", "Day", None],
+        [None, 42, 0.1 + 0.2, date(2026, 3, 1), "stray"],
+        [],
+        [None, "007", "1.50", 46083],
+        [None, "x", "#DIV/0!", None],
+        [None, "y", "=1+1", None],
+    ]
+    outcome = gate(workbook(rows), {"code": "text", "fee": "decimal(9,2)", "day": "date"})
+    assert outcome.rows == [("42", "0.30", "2026-03-01", "stray"), ("007", "1.50", "2026-03-02", None)]
+    assert [(line, record) for line, _, record in outcome.quarantine] == [(7, "x,#DIV/0!,,"), (8, "y,=1+1,,")]
+    assert (outcome.gated.repaired, outcome.findings.detected["header_row"]) == (1, 3)
+    assert [row["_line"] for row in outcome.raw] == [4, 6, 7, 8]
+
+
+def test_the_sheet_is_the_one_with_the_columns(gate):
+    notes, first, second = [["Read me"]], [["id", "qty"], [1, 2]], [["id", "qty"], [3, 4]]
+    assert gate(workbook(notes, first, []), ITEMS).rows == [("1", "2")]
+    assert "read.sheet" in gate(workbook(first, second), ITEMS).holds["readable"]
+    assert gate(workbook(first, second), ITEMS, read={"sheet": "2"}).rows == [("3", "4")]
+    assert "S1, S2" in gate(workbook(first, second), ITEMS, read={"sheet": "Jan"}).holds["readable"]

@@ -1,0 +1,112 @@
+"""Compression, limits, and bytes that are no table."""
+
+import bz2
+import gzip
+import lzma
+
+import openpyxl
+import pytest
+
+from gating import parquet, workbook, zipped, zstd
+from lakegate.errors import StorageError
+from lakegate.readers import source
+from lakegate.units import Gated
+
+CSV = b"id,qty\n1,5\n"
+FORMATS = {
+    "csv": lambda: CSV,
+    "jsonl": lambda: b'{"id": 1, "qty": 5}\n',
+    "parquet": lambda: parquet({"id": [1], "qty": [5]}),
+    "xlsx": lambda: workbook([["id", "qty"], [1, 5]]),
+}
+PACKINGS = {
+    "gzip": gzip.compress,
+    "zstd": zstd,
+    "bzip2": bz2.compress,
+    "xz": lzma.compress,
+    "zip": lambda data: zipped({"out/": "", "out/a": data, "__MACOSX/._a": "x", ".DS_Store": "x"}),
+}
+
+
+@pytest.mark.parametrize(("kind", "packing"), [*zip(FORMATS, PACKINGS, strict=False), ("xlsx", "zip")])
+def test_format_and_compression_are_told_from_content(gate, kind, packing):
+    outcome = gate(PACKINGS[packing](FORMATS[kind]()), {"id": "int", "qty": "int"})
+    assert outcome.rows == [("1", "5")]
+    assert outcome.findings.detected.items() >= {"format": kind, "compression": packing}.items()
+    assert outcome.raw[0]["qty"] == "5"
+
+
+@pytest.mark.parametrize("packing", PACKINGS)
+def test_a_compressed_file_cut_short_is_held_not_half_read(gate, packing):
+    packed = PACKINGS[packing](b"id\n" + b"".join(b"%d\n" % n for n in range(200_000)))
+    assert "cut short" in gate(packed[: len(packed) * 3 // 4]).holds["readable"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b"\xef\xbb\xbf", "empty"),
+        (b" \n\n", "empty"),
+        (bytes(range(256)) * 4, "not text"),
+        (b"\0" * 100, "not text"),
+        (b"%PDF-1.7\n", "PDF"),
+        (b"<!DOCTYPE html>\n<title>Sign in</title>", "web page"),
+        (zipped({"a.csv": CSV, "b.csv": CSV}), "2 files"),
+        (zipped({"[Content_Types].xml": "", "word/document.xml": ""}), "not .xlsx"),
+        (FORMATS["parquet"]()[:-20], "damaged"),
+        (b"PAR1\x15" + b"\xff" * 40 + FORMATS["parquet"]()[45:], "damaged"),
+        (b"\xd0\xcf\x11\xe0" + bytes(600), "damaged"),
+    ],
+    ids=range(12),
+)
+def test_what_is_no_table_is_held_with_its_cause(gate, content, cause):
+    outcome = gate(content, {"id": "int"})
+    assert cause in outcome.holds["readable"]
+    assert (outcome.gated, outcome.results["readable"].waivable) == (Gated(), False)
+
+
+@pytest.mark.parametrize(
+    ("limit", "allowed", "content"),
+    [
+        ("record_size", 100, "id\n" + "x" * 101 + "\n"),
+        ("record_size", 100, 'id\n"' + "x\n" * 60 + '"\n'),
+        ("record_size", 100, '[{"id": "' + "x" * 101 + '"}]'),
+        ("columns", 2, "a,b,c\n1,2,3\n"),
+        ("columns", 2, '{"a": 1}\n{"b": 1}\n{"c": 1}\n'),
+        ("columns", 1, FORMATS["parquet"]()),
+        ("columns", 1, FORMATS["xlsx"]()),
+        ("json_depth", 3, '{"a": {"b": [[1]]}}\n'),
+        ("decompressed_size", 10, gzip.compress(CSV)),
+        ("decompressed_size", 100, FORMATS["xlsx"]()),
+        ("sheet_cells", 3, FORMATS["xlsx"]()),
+    ],
+    ids=range(11),
+)
+def test_past_a_limit_the_delivery_is_held_and_the_limit_named(gate, limit, allowed, content):
+    assert f"limits.{limit}" in gate(content, limits={limit: allowed}).holds["readable"]
+    assert gate(content).gated.accepted
+
+
+def test_only_nesting_counts_toward_depth(gate):
+    assert gate('{"a": [[1], [2], [3]], "b": "[[[[{{{{"}', limits={"json_depth": 3}).gated.accepted == 1
+
+
+def test_bombs_are_held_under_the_default_limits(gate, monkeypatch):
+    monkeypatch.setattr(source, "_HARMLESS_SIZE", 1_000_000)
+    assert "compression_ratio" in gate(gzip.compress(b"1\n" * 2_000_000)).holds["readable"]
+    for start in ('{"a":', '[{"a":'):
+        assert "json_depth" in gate(start + "[" * 100_000 + "]" * 100_000 + "}").holds["readable"]
+
+
+def test_a_sheet_with_one_far_cell_is_held_before_it_is_laid_out(gate, tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["BXX1048576"] = "x"
+    book.save(tmp_path / "far.xlsx")
+    assert "limits.sheet_cells" in gate((tmp_path / "far.xlsx").read_bytes()).holds["readable"]
+
+
+def test_a_full_disk_is_not_blamed_on_the_delivery(gate, monkeypatch, tmp_path):
+    monkeypatch.setattr("lakegate.engine.Session.scratch_path", lambda _: tmp_path / "gone" / "file")
+    with pytest.raises(StorageError):
+        gate(gzip.compress(CSV))
