@@ -22,7 +22,10 @@ from lakegate.storage import local_file
 from lakegate.units import Delivery, State, TableDiff
 
 if TYPE_CHECKING:
+    from lakegate.drill import Drill
+    from lakegate.lake.collecting import Collected
     from lakegate.lake.rows import Rows
+    from lakegate.lake.verifying import Verification
 
 Ref = str | UUID
 Moment = int | str | datetime
@@ -222,6 +225,27 @@ class Lake:
             return diff_commits(
                 context, snapshot, first, last, [tables] if isinstance(tables, str) else tables
             )
+
+    def drill(self, feed: str) -> "Drill":
+        """Corrupt a copy of the feed's latest delivery, a fault at a time, and see what notices."""
+        from lakegate.drill import run_drill
+
+        context = self._context()
+        context.project.feed(feed)
+        with context.workspace(scratch=True) as workspace:
+            return run_drill(workspace, feed)
+
+    def verify(self, *, rebuild: bool = False) -> "Verification":
+        """Check every stored file against the catalog; with `rebuild`, every table against a fresh build."""
+        from lakegate.lake.verifying import verify
+
+        return verify(self._context(), rebuild)
+
+    def gc(self, *, dry_run: bool = False) -> "Collected":
+        """Delete the files that nothing needs any longer. Raw bytes are always kept."""
+        from lakegate.lake.collecting import collect
+
+        return collect(self._context(), dry_run)
 
     def _context(self) -> Context:
         project = load_project(self.root)
