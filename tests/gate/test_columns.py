@@ -44,6 +44,11 @@ def test_a_file_with_none_of_the_columns_is_not_published_as_nulls(gate):
     assert "none of the declared columns" in gate("1,5\n2,6\n", {"id": "int", "qty": "int"}).holds["schema"]
 
 
+def test_with_no_contract_a_first_row_of_figures_is_not_taken_for_a_header(gate):
+    assert "looks like a record" in gate("1,2026-03-01\n2,2026-03-02\n").holds["schema"]
+    assert not gate("2025,2026\n1,2\n", read={"header_row": 1}).holds
+
+
 def test_two_columns_that_could_each_be_the_declared_one(gate):
     assert "qty_2" in gate("id,qty,qty\n1,2,3\n", ITEMS).holds["schema"]
     assert gate("id,qty,qty\n1,2,3\n", {**ITEMS, "qty_2": "int"}).rows == [("1", "2", "3")]

@@ -8,10 +8,9 @@ from datetime import date, datetime
 from decimal import Decimal
 
 import pytest
+from gating import parquet, workbook, zipped
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-from gating import parquet, workbook, zipped
 
 COLUMNS = {
     "id": "int",
@@ -54,7 +53,7 @@ def delimited(draw, rows):
     clock = one(" %H:%M:%S", " %I:%M:%S %p")
     number = lambda value: format(
         value, f"{grouping}f" if isinstance(value, Decimal) else grouping
-    ).translate(marks)  # noqa: E731
+    ).translate(marks)
     spell = [
         number,
         str,

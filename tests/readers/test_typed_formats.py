@@ -6,7 +6,6 @@ from decimal import Decimal
 
 import pyarrow
 import pytest
-
 from gating import parquet, workbook
 
 ITEMS = {"id": "int", "qty": "int"}

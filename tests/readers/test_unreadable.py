@@ -6,8 +6,8 @@ import lzma
 
 import openpyxl
 import pytest
-
 from gating import parquet, workbook, zipped, zstd
+
 from lakegate.errors import StorageError
 from lakegate.readers import source
 from lakegate.units import Gated

@@ -11,7 +11,7 @@ from lakegate.gate.batch import Batch
 from lakegate.gate.loading import FROM_TEXT, REPAIRS, ROWS, Loaded
 from lakegate.gate.matching import Layout
 from lakegate.project import Feed
-from lakegate.readers import snake_case
+from lakegate.readers import is_figures, snake_case
 from lakegate.units import CheckResult, File
 
 OnFail = Literal["hold", "warn", "quarantine", "allow"]
@@ -127,6 +127,11 @@ class Report:
                 "Add `aliases`, or correct `read.header_row` or `read.delimiter`",
                 *found[:1],
             ]
+        if not (layout.declared or self.feed.read.header_row) and is_figures(layout.undeclared):
+            found.append(
+                f"its header (`{layout.undeclared[0]}`...) looks like a record. "
+                "Ask for a header, or if this is one, declare the `columns` or set `read.header_row`"
+            )
         for name, rivals in layout.contested.items():
             found.append(
                 f"{len(rivals)} columns with different values could each be {name}; "

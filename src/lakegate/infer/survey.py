@@ -15,6 +15,7 @@ from lakegate.readers import (
     Source,
     Unreadable,
     column_names,
+    is_figures,
     match_key,
     open_source,
     reading,
@@ -90,6 +91,8 @@ def _load(session: Session, source: Source, file: int, spellings: dict[str, str]
         names = [snake_case(header) or name for header, name in zip(headers, names, strict=True)]
     if not names:
         raise Unreadable("it has no columns")
+    if is_figures(headers) and not source.is_keyed:
+        raise Unreadable("its first row looks like a record, not a header. Ask for a header")
     names = [spellings.setdefault(match_key(name), name) for name in names]
     sound = f"FROM ({source.rows}) WHERE {FAULT} IS NULL"
     cells = ", ".join(

@@ -1,6 +1,6 @@
 """Turning a delivery's bytes, in whatever form they were saved, into records of text."""
 
-from lakegate.readers.headers import column_names, match_key, snake_case
+from lakegate.readers.headers import column_names, is_figures, match_key, snake_case
 from lakegate.readers.json_cells import reach
 from lakegate.readers.opening import open_source, raw_select, reading
 from lakegate.readers.source import (
@@ -16,14 +16,15 @@ from lakegate.readers.source import (
 
 __all__ = [
     "FAULT",
-    "PADDING",
     "NULL_WORDS",
-    "SeveralSheets",
+    "PADDING",
     "Field",
     "Request",
+    "SeveralSheets",
     "Source",
     "Unreadable",
     "column_names",
+    "is_figures",
     "match_key",
     "open_source",
     "raw_select",

@@ -11,7 +11,7 @@ from lakegate.project import INTERNAL_PREFIX, RESERVED_COLUMNS
 HEAD_ROWS = 100
 """How many rows are searched for the header."""
 
-_FIGURE = re.compile(r"[-+]?\d[\d.,:/ -]*")
+_FIGURE = re.compile(r"[-+]?\d[\d.,:/ T-]*")
 
 
 @lru_cache(maxsize=8192)
@@ -64,6 +64,11 @@ def extent(row: Sequence[str]) -> int:
     return next((index for index in range(len(row), 0, -1) if row[index - 1].strip()), 0)
 
 
+def is_figures(row: Sequence[str]) -> bool:
+    """Whether a row holds only numbers and dates, as a header seldom does."""
+    return extent(row) > 0 and all(_FIGURE.fullmatch(cell.strip()) for cell in row if cell.strip())
+
+
 def find_header(rows: Sequence[Sequence[str]], expected: frozenset[str]) -> int | None:
     """The index of the header; None if every row is blank.
 
@@ -84,5 +89,5 @@ def find_header(rows: Sequence[Sequence[str]], expected: frozenset[str]) -> int 
     usual = max(widths, key=lambda width: (widths[width], width))
     below = next(index for index in filled if extent(rows[index]) * 2 > usual)
     is_words = not any(_FIGURE.fullmatch(cell.strip()) for cell in rows[below])
-    is_set_apart = not extent(rows[below - 1]) and not all(map(_FIGURE.fullmatch, filter(None, rows[below])))
+    is_set_apart = not extent(rows[below - 1]) and not is_figures(rows[below])
     return below if (is_words or is_set_apart) and below != filled[-1] else first

@@ -1,0 +1,65 @@
+"""Starting a project."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lakegate.cli.app import call, command, finish
+from lakegate.cli.output import complain, say, say_table
+from lakegate.errors import UsageError
+
+if TYPE_CHECKING:
+    from lakegate.infer import Draft, DraftedFeed
+
+
+@dataclass(frozen=True)
+class Started:
+    written: list[str]
+    feeds: list["DraftedFeed"]
+    notes: list[str]
+
+
+@command
+def init(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[FILES]...", help="Data files, folders of them, or one ODCS contract."),
+    ] = None,
+) -> None:
+    """Write a lakegate.yaml that fits the files; with none, a small example. Nothing is overwritten."""
+    from lakegate import infer
+
+    infer.refuse_existing(call.root)
+    paths = [
+        path if path.exists() or not (call.root / path).exists() else call.root / path for path in files or ()
+    ]
+    if any(path.suffix.lower() in (".yaml", ".yml") for path in paths):
+        draft = _from_contract(paths)
+    else:
+        draft = infer.draft_project(call.root, paths) if paths else infer.starter_project()
+    infer.create_project(call.root, draft)
+    written = [str(call.root / name) for name in draft.files]
+    finish(Started(written, list(draft.feeds), list(draft.notes)), _render)
+
+
+def _from_contract(paths: list[Path]) -> "Draft":
+    from lakegate.infer import Draft
+    from lakegate.interop.odcs import import_contract
+    from lakegate.project import PROJECT_FILE
+
+    if len(paths) > 1:
+        raise UsageError("Give `init` either one contract or data files, not both.")
+    text, not_enforced = import_contract(paths[0])
+    return Draft({PROJECT_FILE: text}, notes=[f"not enforced: {each}" for each in not_enforced])
+
+
+def _render(started: Started) -> None:
+    for note in started.notes:
+        complain("warning", note)
+    say(f"Wrote {', '.join(started.written)}.")
+    if started.feeds:
+        rows = ((feed.name, f"{feed.files:,}", f"{feed.rows:,}", feed.columns) for feed in started.feeds)
+        say_table(["feed", "files", "rows", "columns"], rows, indent=2)
+    say("Look it over, then: ", (call.spell("run"), "bold"))

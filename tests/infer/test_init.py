@@ -1,0 +1,162 @@
+"""`lakegate init`: what it drafts, and that the first run needs no edit."""
+
+import os
+
+import pytest
+from gating import workbook
+from projects import SHARED_DATA, cli, needs_shared_data
+
+import lakegate
+from lakegate.infer.grouping import group_files
+from lakegate.project import load_project
+
+
+def write(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        os.utime(root / name, (0, 0))  # Long settled, so that a run need not wait.
+
+
+def start(root, *paths):
+    """Run `init`, then `run`; both must succeed with nothing quarantined for its type."""
+    for arguments in (["init", *paths], ["run"]):
+        said = cli("-C", root, *arguments)
+        assert said.code == 0, said.text
+    feeds = load_project(root).feeds
+    for name in feeds:
+        assert not query(root, f"from quarantine.{name} where _reasons::text like '%type:%'")
+    return feeds
+
+
+def query(root, sql):
+    with lakegate.open(root).sql(sql) as rows:
+        return rows.fetchall()
+
+
+@pytest.mark.parametrize(
+    ("names", "feeds"),
+    [
+        (["orders_1.csv", "orders_22.csv"], {"orders": ["orders_*.csv"]}),
+        (["Sales Jan 2026.xlsx", "sales2.csv.gz"], {"sales": ["Sales *.xlsx", "sales*.csv.gz"]}),
+        (["a_1.csv", "a_items_1.csv"], {"a": ["a_[0-9]*.csv"], "a_items": ["a_items_*.csv"]}),
+        (["hits/inbox/2026-03-01.json"], {"hits": ["hits/inbox/*.json"]}),
+        (["2025/stock.csv", "2026/stock.csv"], {"stock": ["*/stock.csv"]}),
+        (["b2b [x].csv", "README.md", "~$b.xlsx", "c.csv.part"], {"b2b_x": ["b2b [[]x].csv"]}),
+    ],
+)
+def test_files_are_grouped_by_name(tmp_path, names, feeds):
+    write(tmp_path, dict.fromkeys(names, "x"))
+    assert {group.name: group.globs for group in group_files(tmp_path, [tmp_path])} == feeds
+
+
+def test_types_come_from_every_row(tmp_path):
+    columns = {
+        "Order ID": ("1", "2", "int"),
+        "Bin": ("12", "0042", "text"),
+        "Total": ("10.5", "NA", "decimal(18,2)"),
+        "Rate": ("1.25", "3.50", "decimal(18,2)"),
+        "Kg": ("1", "2.125", "float"),
+        "Count": ("5", "unread", "text"),
+        "Huge": ("1", "9" * 25, "text"),
+        "Paid?": ("Yes", "no", "bool"),
+        "Placed": ("03/04/2026", "13/04/2026", "date"),
+        "Vague": ("03/04/2026", "05/06/2026", "text"),
+        "Due date": ("20260301", "20260302", "date"),
+        "Seen": ("1/2/20 5:00 PM", "1/23/2020 17:00:05", "timestamp"),
+        "Short": ("01-Mar-26", "2026-03-02", "date"),
+        "Sent": ("2026-03-01T10:00:00Z", "2026-03-01T10:00:00+02:00", "timestamptz"),
+        "Version": ("1.2.10", "1.13.20", "text"),
+        "null": ("", "", "text"),
+        "%": ("a", "b", "text"),
+    }
+    first, last, types = zip(*columns.values(), strict=True)
+    write(tmp_path, {"a.csv": "\n".join(map(",".join, [columns, *[first] * 3000, last]))})
+    feed = start(tmp_path, tmp_path / "a.csv")["a"]
+    assert dict(zip(columns, (each.type for each in feed.columns.values()), strict=True)) == dict(
+        zip(columns, types, strict=True)
+    )
+    assert query(tmp_path, "select distinct placed::text, seen::text from refined.a where order_id = 1") == [
+        ("2026-04-03", "2020-01-02 17:00:00")
+    ]
+
+
+def test_one_files_evidence_settles_the_others(tmp_path):
+    write(tmp_path, {"p_1.csv": "day;kg\n03.04.2026;1.234\n", "p_2.csv": "day;kg\n13.04.2026;2,5\n"})
+    start(tmp_path, tmp_path)
+    assert query(tmp_path, "select month(day), kg from refined.p order by day") == [(4, 1234), (4, 2.5)]
+
+
+def test_a_changed_header_becomes_an_alias_but_a_new_column_does_not(tmp_path):
+    old, new = "id,Town,Lat,q1\n1,Oslo,1.5,7\n", "id,Town Name,Latitude,q2,note\n2,Rome,2.5,8,x\n"
+    write(tmp_path, {"t_9.csv": old, "t_10.csv": new})
+    columns = start(tmp_path, tmp_path)["t"].columns
+    assert {name: each.aliases for name, each in columns.items()} == {
+        "id": (), "town_name": ("town",), "latitude": ("lat",), "q2": (), "note": (), "q1": (),
+    }  # fmt: skip
+
+
+def test_typed_formats(tmp_path):
+    lines = '{"id": 1, "tags": ["a"], "price": 1.50}\n{"ID": 2, "tags": null, "price": 3}\n'
+    sheets = workbook([["id", "fee"], [1, 0.1 + 0.2]], [["x", "y"], [1, 2]])
+    write(tmp_path, {"e.jsonl": lines, "w.xlsx": sheets})
+    feeds = start(tmp_path, tmp_path)
+    assert [[each.type for each in feed.columns.values()] for feed in feeds.values()] == [
+        ["int", "json", "decimal(18,2)"],
+        ["int", "decimal(18,2)"],
+    ]
+
+
+def test_the_suggestions_work_when_they_are_uncommented(tmp_path):
+    write(tmp_path, {f"m_2026-0{n}.csv": f"meter,month,order\nA,m{n},{n}\nB,m{n},{n}\n" for n in (1, 2)})
+    assert cli("-C", tmp_path, "init", tmp_path).code == 0
+    path = tmp_path / "lakegate.yaml"
+    path.write_text(path.read_text().replace("\n    # ", "\n    "))
+    assert cli("-C", tmp_path, "run").code == 0
+    feed = load_project(tmp_path).feeds["m"]
+    assert (feed.key, feed.partition_by, len(feed.checks)) == (("meter", "month"), "month", 2)
+    assert "_file" in feed.as_of
+
+
+def test_only_snapshots_that_repeat_are_made_to_replace(tmp_path):
+    lists = {"s_1.csv": "id\n1\n2\n", "s_2.csv": "id\n1\n2\n3\n", "s_3.csv": "id\n1\n2\n"}
+    write(tmp_path, lists | {"o_1.csv": "id\n1\n2\n", "o_2.csv": "id\n3\n4\n", "o_3.csv": "id\n1\n2\n"})
+    assert "o_3.csv repeats" in cli("-C", tmp_path, "init", tmp_path).err
+    assert {name: feed.mode for name, feed in load_project(tmp_path).feeds.items()} == {
+        "o": "append",
+        "s": "replace",
+    }
+
+
+def test_with_no_files_it_writes_an_example_that_runs(tmp_path):
+    start(tmp_path / "new")
+    assert len(query(tmp_path / "new", "from serving.daily_sales")) == 2
+
+
+@pytest.mark.parametrize("existing", ["lakegate.yaml", "inbox/orders_1.csv"])
+def test_it_overwrites_nothing(tmp_path, existing):
+    write(tmp_path, {existing: "mine"})
+    assert cli("-C", tmp_path, "init").code == 2
+    assert [path.read_text() for path in tmp_path.rglob("*.*")] == ["mine"]
+
+
+@pytest.mark.parametrize(("name", "cause"), [("gone.csv", "no file"), ("empty.csv", "0 bytes")])
+def test_with_nothing_to_read_it_writes_nothing(tmp_path, name, cause):
+    write(tmp_path, {"empty.csv": ""})
+    said = cli("-C", tmp_path, "init", tmp_path / name)
+    assert (said.code, cause in said.err, (tmp_path / "lakegate.yaml").exists()) == (2, True, False)
+
+
+@pytest.mark.slow
+@needs_shared_data
+@pytest.mark.parametrize(
+    ("data", "feed", "rows", "aliases"),
+    [
+        ("jhu-daily", "jhu_daily", 90_234, ("latitude",)),
+        ("sp500-members", "constituents", 503, ("company", "name")),
+    ],
+)
+def test_real_feeds(tmp_path, data, feed, rows, aliases):
+    columns = start(tmp_path, SHARED_DATA / data / "deliveries")[feed].columns
+    assert query(tmp_path, f"select count(*) from refined.{feed}") == [(rows,)]
+    assert aliases in [each.aliases for each in columns.values()]

@@ -1,0 +1,74 @@
+"""Other projects' test files, against the values that those projects expect."""
+
+import csv
+import math
+from datetime import datetime
+
+import pytest
+from projects import SHARED_DATA, needs_shared_data
+
+pytestmark = needs_shared_data
+
+TYPED = {
+    "text": "text",
+    "date": "date",
+    "integer": "int",
+    "boolean": "bool",
+    "float": "float",
+    "datetime": "timestamp",
+}
+ABC = dict.fromkeys("abc", "text")
+CSVKIT = [
+    *((name, "testxls_converted.csv", TYPED) for name in ("test.xls", "sheets.xls", "test_skip_lines.xls")),
+    *(
+        (name, "testxlsx_converted.csv", TYPED)
+        for name in ("test.xlsx", "sheets.xlsx", "test_skip_lines.xlsx")
+    ),
+    ("dummy.tsv", "dummy.csv", ABC),
+    ("test_skip_lines.csv", "dummy.csv", ABC),
+    ("testjson_multiline.json", "testjson_multiline_converted.csv", dict.fromkeys("abd", "int")),
+    ("test_locale.csv", "test_locale_converted.csv", dict.fromkeys("abc", "float")),
+    ("test_date_format.csv", "test_date_format_converted.csv", {"a": "date"}),
+    ("test_numeric_date_format.csv", "test_date_format_converted.csv", {"a": "date"}),
+    ("test_utf8_bom.csv", "test_utf8.csv", {"foo": "int", "bar": "int", "baz": "text"}),
+    ("test_utf16_big.csv", "test_utf16_little.csv", ABC),
+]
+
+
+def expected_rows(path):
+    encoding = "utf-16" if "utf16" in path.name else "utf-8-sig"
+    with path.open(encoding=encoding, newline="") as lines:
+        return list(csv.reader(lines))
+
+
+def same(found, wanted):
+    """By value: the expected files show numbers and times as their own tools print them."""
+    found, wanted = (found or "").strip(), wanted.strip()
+    for parse in (float, datetime.fromisoformat):
+        try:
+            one, other = parse(found), parse(wanted)
+        except ValueError:
+            continue
+        return math.isclose(one, other, rel_tol=1e-9) if parse is float else one == other
+    return found == wanted or (found in ("true", "false") and found == wanted.lower())
+
+
+@pytest.mark.parametrize(("name", "answers", "columns"), CSVKIT, ids=[case[0] for case in CSVKIT])
+def test_csvkit(gate, name, answers, columns):
+    folder = SHARED_DATA / "csvkit-examples"
+    outcome = gate((folder / name).read_bytes(), columns, new_columns="ignore", max_quarantine="0%")
+    header, *rows = expected_rows(folder / answers)
+    wanted = [[row[header.index(each)] for each in columns] for row in rows if any(row)]
+    assert not outcome.holds
+    for found, row in zip(outcome.rows, wanted, strict=True):
+        assert all(map(same, found, row)), (found, row)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(SHARED_DATA.glob("parquet-testing/*.parquet")), ids=lambda path: path.stem
+)
+def test_parquet_testing(gate, path):
+    found = [[cell or "" for cell in row] for row in gate(path.read_bytes()).rows]
+    _, *rows = expected_rows(path.with_name(f"{path.stem}_expect.csv"))
+    filled = [index for index, column in enumerate(zip(*rows, strict=True)) if any(column)]
+    assert found == [[row[index].strip() for index in filled] for row in rows]
