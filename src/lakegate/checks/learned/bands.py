@@ -12,6 +12,8 @@ from statistics import median
 from lakegate.checks.learned.history import Verdict
 
 RECENT = 28
+SETTLED = 14
+"""With fewer deliveries than this, what has not happened yet may still be ordinary."""
 _WARN_SIGMAS, _HOLD_SIGMAS = 3.5, 5.0
 _WARN_PRECEDENT, _HOLD_PRECEDENT = 1.1, 1.4
 
@@ -106,7 +108,7 @@ def level(value: float, series: Sequence[float], approved: Sequence[bool], ahead
     below = tolerance([min(step, 0) for step in steps], flags, -1)
     above = tolerance([max(step, 0) - growth for step in steps], flags, 1)
     starts = {series[-1]: ahead}
-    if not 0 <= series[-1] - series[-2] <= growth + above.warn:
+    if approved[-1] or not 0 <= series[-1] - series[-2] <= 2 * growth + above.warn:
         starts[series[-2]] = ahead + 1
     anchors = [min(max(value, start), start + growth * gap) for start, gap in starts.items()]
     return Band(nearest(value, anchors), below, above)

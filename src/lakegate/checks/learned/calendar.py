@@ -30,6 +30,11 @@ class Clock:
         """Ticks since the latest published delivery. Capped, so that waiting excuses nothing."""
         return min(self.ticks[-1] - self.ticks[-2], _MAX_AHEAD)
 
+    def advanced(self) -> "Clock":
+        """The clock of a delivery that comes next, on time."""
+        days = self.days and [*self.days, self.days[-1] + timedelta(1)]
+        return Clock([*self.ticks, self.ticks[-1] + 1], self.periods, days)
+
 
 def clock(deliveries: Sequence[Seen]) -> Clock:
     """Read from `as_of`, the names, or a date column: the first of these to rise through history."""

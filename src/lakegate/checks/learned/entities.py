@@ -19,7 +19,7 @@ from lakegate.errors import StorageError
 from lakegate.project import Feed
 
 _MAX_COLUMNS = 24
-_JUMP = bands.factors(30, 60)
+_JUMP = bands.factors(30, 80)
 _THOUSANDFOLD = math.log(500)
 
 
@@ -163,8 +163,9 @@ def _changes(name: str, now: Comparison, habit: _Habit) -> Iterator[Reading]:
         is_descriptive = (
             stats.get("distinct", 0) > 2 and not stats.get("zeros") and not (most and "size" in stats)
         )
-        verdict: Verdict = "hold" if is_descriptive and share * now.matched >= 10 else "warn"
-        words += f", against {percent(most)} at most before; are rows out of line?"
+        is_gross = is_descriptive and share > 2 / 3 and share * now.matched >= 10
+        verdict: Verdict = "hold" if is_gross else "warn"
+        words += f", against {percent(most)} at most before; restyled, or are rows out of line?"
         yield Reading("changes", name, verdict, words, share, most, None, high, f"up to {percent(high)}")
     elif share < low and least >= 0.2 and least * now.matched >= 10:
         words += f", against at least {percent(least)} before; old data sent again?"

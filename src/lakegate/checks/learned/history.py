@@ -1,6 +1,6 @@
 """Deliveries as the learned checks see them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -91,17 +91,21 @@ class Track:
         name = check_name(metric, self.name)
         return [name in each.waived for each in self.history]
 
+    def series(self, metric: str, read: Callable[[Stats], float | None]) -> tuple[list[float], list[bool]]:
+        """A metric's earlier values where it had one, and whether each needed an approval."""
+        pairs = zip(map(read, self.past), self.approved(metric), strict=True)
+        known = [(value, flag) for value, flag in pairs if value is not None]
+        return [value for value, _ in known], [flag for _, flag in known]
+
 
 def tracks(current: Seen, history: Sequence[Seen]) -> list[Track]:
     """The columns with enough history to be judged. One that has vanished counts as all NULL."""
-    filled = [each for each in history if each.profile["rows"]]
-    if not current.rows or not filled:
-        return []
+    vanished = history[-1].columns.keys() - current.columns.keys() - dict(current.schema).keys()
     found = []
-    for name in current.columns | filled[-1].columns:
-        first = next((n for n, each in enumerate(filled) if name in each.columns), len(filled))
-        if len(filled) - first >= MINIMUM:
-            found.append(Track(name, current, filled[first:]))
+    for name in [*current.columns, *sorted(vanished)] if current.rows else ():
+        first = next((n for n, each in enumerate(history) if name in each.columns), len(history))
+        if len(history) - first >= MINIMUM:
+            found.append(Track(name, current, history[first:]))
     return found
 
 

@@ -13,25 +13,19 @@ from lakegate.checks.learned.history import (
     Reading,
     Seen,
     Track,
-    Verdict,
     check_name,
     tracks,
 )
 from lakegate.checks.learned.repeats import repeats
+from lakegate.checks.learned.skips import is_skipped
 from lakegate.checks.learned.swaps import swaps
 from lakegate.checks.learned.volume import volume
 from lakegate.engine import Session
-from lakegate.errors import counted, did_you_mean
+from lakegate.errors import counted
 from lakegate.project import Feed
-from lakegate.project.fields import Misplaced
 from lakegate.units import CheckResult
 
-SUMMARY = "learned"
-DELIVERY_METRICS = ("volume", "duplicates", "repeat", "keys")
-COLUMN_METRICS = (
-    *("nulls", "zeros", "negatives", "format", "constant", "size", "largest", "smallest", "length"),
-    *("categories", "missing", "values", "dates", "repeat", "swapped", "span", "gaps", "changes", "jump"),
-)
+_SUMMARY = "learned"
 
 
 def judge(
@@ -41,8 +35,10 @@ def judge(
     if feed.learn.level == "off":
         return []
     history = _usable(history)
-    if len(history) < MINIMUM or not _usable([current]):
+    if len(history) < MINIMUM:
         return [_too_early(history)]
+    if current.profile.get("version") != VERSION:
+        return [CheckResult(_SUMMARY, "skipped", message="skipped: its rows could not be profiled")]
     timing, columns = clock([*history, current]), _watched(feed, current, history)
     readings = [
         *repeats(current, history, columns),  # These two explain most of what else they upset.
@@ -52,13 +48,14 @@ def judge(
     ]
     for track in columns:
         readings += [*values.missing(track), *values.strangers(track), *values.dates(track, timing.ahead)]
-    shown = [each for each in readings if (each.verdict or each.metric == "volume") and _is_on(feed, each)]
-    scope = (
-        f"{counted(len(columns), 'column')} compared with {counted(len(history), 'delivery', 'deliveries')}"
-    )
+    shown = [
+        each for each in readings if (each.verdict or each.metric == "volume") and not is_skipped(feed, each)
+    ]
+    may_hold = feed.learn.level == "hold" and not (feed.allow_empty and not current.rows)
+    scope = f"{counted(len(columns), 'column')} against {counted(len(history), 'delivery', 'deliveries')}"
     ending = "nothing else unusual" if any(each.verdict for each in shown) else "nothing unusual"
-    summary = CheckResult(SUMMARY, "passed", _cap(feed), f"{scope}: {ending}")
-    return [*(_result(feed, each) for each in shown), summary]
+    summary = CheckResult(_SUMMARY, "passed", "hold" if may_hold else "warn", f"{scope}: {ending}")
+    return [*(_result(each, may_hold) for each in shown), summary]
 
 
 def describe(feed: Feed, history: Sequence[Seen]) -> list[CheckResult]:
@@ -68,47 +65,22 @@ def describe(feed: Feed, history: Sequence[Seen]) -> list[CheckResult]:
     history = _usable(history)
     if len(history) < MINIMUM:
         return [_too_early(history)]
-    latest, timing = history[-1], clock(history)
-    timing = Clock([*timing.ticks, timing.ticks[-1] + 1], timing.periods)
+    latest, timing = history[-1], clock(history).advanced()
     readings = _measured(latest, history, _watched(feed, latest, history), timing, every=True)
-    return [
-        _result(feed, replace(each, verdict=None, measured=None, message=f"expected: {each.limit}"))
-        for each in readings
-        if _is_on(feed, each)
-    ]
-
-
-def check_skips(feed: Feed) -> None:
-    """Refuse a `skip` entry that can match nothing. Any name may be an undeclared column's."""
-    columns = [*feed.columns, *feed.derive]
-    metrics = sorted({*DELIVERY_METRICS, *COLUMN_METRICS})
-    for entry in feed.learn.skip:
-        if entry in columns or entry in metrics:
-            continue
-        column, _, metric = entry.rpartition(".")
-        if column in columns and metric not in COLUMN_METRICS:
-            problem = f"`{metric}` is not a metric of a column.{did_you_mean(metric, COLUMN_METRICS)}"
-            raise Misplaced(("learn",), f"{problem} The metrics: {', '.join(COLUMN_METRICS)}")
-        name = column if metric in COLUMN_METRICS else entry
-        hint = did_you_mean(name, metrics + columns)
-        is_closed = feed.new_columns != "add"
-        if name not in columns and (is_closed or (not column and _is_near(name, metrics))):
-            raise Misplaced(("learn",), f"`{name}` is neither a metric nor a declared column.{hint}")
-
-
-def _is_near(name: str, metrics: Sequence[str]) -> bool:
-    import difflib
-
-    return bool(difflib.get_close_matches(name, metrics, cutoff=0.8))
+    ranges = (
+        replace(each, verdict=None, measured=None, message=f"expects {each.limit}") for each in readings
+    )
+    return [_result(each, feed.learn.level == "hold") for each in ranges if not is_skipped(feed, each)]
 
 
 def _usable(history: Sequence[Seen]) -> list[Seen]:
-    return [each for each in history if each.profile and each.profile.get("version") == VERSION][-HISTORY:]
+    """An empty delivery says nothing about what rows look like, or how many come."""
+    return [each for each in history if each.profile.get("version") == VERSION and each.rows][-HISTORY:]
 
 
 def _too_early(history: Sequence[Seen]) -> CheckResult:
-    message = f"skipped: learning needs {MINIMUM} published deliveries, and there are {len(history)}"
-    return CheckResult(SUMMARY, "skipped", message=message)
+    message = f"skipped: learning needs {MINIMUM} published deliveries, and has {len(history)}"
+    return CheckResult(_SUMMARY, "skipped", message=message)
 
 
 def _watched(feed: Feed, current: Seen, history: Sequence[Seen]) -> list[Track]:
@@ -118,6 +90,7 @@ def _watched(feed: Feed, current: Seen, history: Sequence[Seen]) -> list[Track]:
 def _measured(
     current: Seen, history: Sequence[Seen], columns: Sequence[Track], timing: Clock, every: bool
 ) -> Iterator[Reading]:
+    """The metrics that have a range. Unless `every`, those that have hardly moved are not worked out."""
     yield volume(current, history, timing)
     yield shares.duplicates(current, history)
     for track in columns:
@@ -130,19 +103,11 @@ def _measured(
         yield from scales.categories(track, every)
 
 
-def _is_on(feed: Feed, reading: Reading) -> bool:
-    return not {reading.metric, f"{reading.column}.{reading.metric}"}.intersection(feed.learn.skip)
-
-
-def _cap(feed: Feed) -> Verdict:
-    return "hold" if feed.learn.level == "hold" else "warn"
-
-
-def _result(feed: Feed, reading: Reading) -> CheckResult:
+def _result(reading: Reading, may_hold: bool) -> CheckResult:
     return CheckResult(
         check_name(reading.metric, reading.column),
         "failed" if reading.verdict else "passed",
-        "warn" if reading.verdict == "warn" else _cap(feed),
+        "hold" if may_hold and reading.verdict != "warn" else "warn",
         reading.message,
         reading.measured,
         reading.limit,

@@ -34,6 +34,7 @@ _TOP_BUDGET = 400
 """Common values kept over all columns, so that a wide table's profile stays small."""
 _VALUE_WIDTH = 40
 _LOG_SCALE = 100_000
+_ENDS = ("min", "max")
 _NUMBER_TYPE = re.compile(r"(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\))")
 _TIME_TYPE = re.compile(r"DATE|TIMESTAMP[A-Z_ ]*")
 
@@ -42,11 +43,11 @@ _MEASURE = """
     SELECT c, sum(n), count(*), sum(hash(t, n)), min(hash(t) & 16777215, {sketch}),
            max((n, left(t, {width})), {top}), sum(n * strlen(t)), min(x), max(x),
            sum(n * (x = x)::INT), sum(n * sign(x)), sum(n * (x = 0)::INT), sum(n * l), sum(n * l * l)
-    FROM (SELECT c, t, count(*) AS n, nullif(nullif(nullif(
-                     try_cast(t AS DOUBLE), 'nan'::DOUBLE), 'inf'::DOUBLE), '-inf'::DOUBLE) AS x,
-                 (ln(nullif(abs(x), 0)) * {scale})::BIGINT AS l
-          FROM (SELECT unnest(range({count})) AS c, unnest([{cells}]) AS t FROM {rows})
-          WHERE t IS NOT NULL GROUP BY c, t)
+    FROM (SELECT c, t, n, x, (ln(nullif(abs(x), 0)) * {scale})::BIGINT AS l
+          FROM (SELECT c, t, n, CASE WHEN isfinite(y) THEN y END AS x
+                FROM (SELECT c, t, count(*) AS n, try_cast(t AS DOUBLE) AS y
+                      FROM (SELECT unnest(range({count})) AS c, unnest([{cells}]) AS t FROM {rows})
+                      WHERE t IS NOT NULL GROUP BY c, t)))
     GROUP BY c"""
 
 
@@ -162,9 +163,6 @@ def _complete(session: Session, columns: dict[str, Stats], rows: int) -> None:
     values = session.row(f"SELECT {', '.join(sql for _, _, sql in wanted)} FROM {BATCH}")
     for (stats, name, _), value in zip(wanted, values, strict=True):
         stats[name] = value
-
-
-_ENDS = ("min", "max")
 
 
 def as_number(column: str) -> str:

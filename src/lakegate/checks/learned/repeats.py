@@ -19,29 +19,35 @@ def repeats(current: Seen, history: Sequence[Seen], tracks: Sequence[Track]) -> 
 
 def _whole(current: Seen, history: Sequence[Seen], tracks: Sequence[Track]) -> Reading | None:
     """Dates and labels are left out: a stale export is often stamped afresh."""
-    twins = [each for each in history if each.rows == current.rows]
-    content = [each for each in tracks if each.now["kind"] != "time" and each.now["distinct"] > 1]
-    for track in content if twins else ():
-        twins = [each for each in twins if _digest(each, track.name) == track.now["digest"]]
+    content = {
+        name: stats
+        for name, stats in current.columns.items()
+        if stats["kind"] != "time" and stats["distinct"] > 1
+    }
+
+    def digests(seen: Seen) -> tuple[str | None, ...]:
+        return tuple(seen.columns.get(name, {}).get("digest") for name in content)
+
+    own = digests(current)
+    twins = [each for each in history if each.rows == current.rows and digests(each) == own]
     if not twins or not content or current.rows < 4:
         return None
-    digests = [tuple(_digest(each, track.name) for track in content) for each in history]
-    is_previous = twins[-1] is history[-1]
-    if any(before == after for before, after in pairwise(digests)):
+    past = [digests(each) for each in history]
+    pauses = [before == after for before, after in pairwise(past)]
+    if pauses[-1] or sum(pauses) > 1:
+        return None  # This feed does stand still.
+    # A slowly changing list may well return to an earlier state; a lively feed does not.
+    is_suspect = twins[-1] is history[-1] or any(_is_lively(each) for each in tracks if each.name in content)
+    if not is_suspect and len(set(past)) < len(past):
         return None
-    # A slowly changing list may well return to an earlier state.
-    is_lively = any(_is_lively(track) for track in content)
-    if not is_lively and not is_previous and len(set(digests)) < len(digests):
-        return None
-    is_rich = sum(track.now["distinct"] for track in content) >= 8
-    verdict: Verdict = "hold" if is_rich and (is_previous or is_lively) else "warn"
+    is_rich = sum(stats["distinct"] for stats in content.values()) >= 8
     words = f"it holds the same values as {twins[-1].name}; old data sent again?"
-    return Reading("repeat", None, verdict, words, 1, 0, limit=_LIMIT)
+    return Reading("repeat", None, "hold" if is_rich and is_suspect else "warn", words, 1, 0, limit=_LIMIT)
 
 
 def _column(track: Track) -> Reading | None:
     now = track.now
-    if now["distinct"] < 5 or now["kind"] == "time" or now["digest"] == _before_previous(track):
+    if now["distinct"] < 5 or now["kind"] == "time":
         return None
     digests = [stats.get("digest") for stats in track.past]
     if now["digest"] not in digests or len(set(digests)) < len(digests) or not _is_lively(track):
@@ -54,12 +60,6 @@ def _column(track: Track) -> Reading | None:
     return Reading("repeat", track.name, verdict, words, 1, 0, limit=_LIMIT)
 
 
-def _before_previous(track: Track) -> str | None:
-    """The digest of a column that has been standing still, which is the common case and needs no search."""
-    digest = track.past[-1].get("digest")
-    return digest if digest == track.past[-2].get("digest") else None
-
-
 def _is_lively(track: Track) -> bool:
     """Whether each delivery brings values of its own, so that a repeat cannot be chance."""
     return median(_novelties(track)) >= 0.15
@@ -67,7 +67,3 @@ def _is_lively(track: Track) -> bool:
 
 def _novelties(track: Track) -> list[float]:
     return [novelty(after, before) for before, after in pairwise(track.past[-bands.RECENT :])]
-
-
-def _digest(seen: Seen, column: str) -> str | None:
-    return seen.columns.get(column, {}).get("digest")

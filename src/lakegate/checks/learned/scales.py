@@ -17,7 +17,7 @@ _LABEL_SIZE = factors(70, 70)
 """A day of the month or a week of the year starts again."""
 _EXTREME = factors(2.5, 5)
 _ANY_EXTREME = factors(20, 100)
-_ROOM = math.log(7)
+_ROOM, _TAIL_ROOM = math.log(7), math.log(12)
 _SPAN = factors(1.15, 1.25)
 _LENGTH = factors(1.25, 1.5)
 _CATEGORIES = factors(1.6, 2.5)
@@ -25,15 +25,15 @@ _CATEGORIES = factors(1.6, 2.5)
 
 def size(track: Track, ahead: int, every: bool) -> Iterator[Reading]:
     value = track.now.get("size")
-    if not (band := _level(track, "size", lambda stats: stats.get("size"), _SIZE, ahead, every)):
+    band = _level(track, "size", lambda stats: stats.get("size"), _SIZE, ahead, every)
+    if value is None or band is None:
         return
-    assert value is not None
     counts = [
         stats["seen"] * (1 - stats["zeros"]) for stats in (track.now, track.past[-1]) if "size" in stats
     ]
     scatter = max(stats.get("scatter", 0) for stats in track.past[-bands.RECENT :])
     least = bands.sigmas(scatter / math.sqrt(max(min(counts), 1)))
-    if min(counts) < 5:
+    if min(counts) < 5 or len(track.past) < bands.SETTLED:
         least |= _EXTREME
 
     def widen(margin: Margin) -> Margin:
@@ -43,39 +43,39 @@ def size(track: Track, ahead: int, every: bool) -> Iterator[Reading]:
     if 0 < track.now["negatives"] < 1:  # Values on their way through zero are small for no bad reason.
         below |= Margin(0, _ANY_SIZE.warn)
     band = Band(band.centre, below, widen(band.above))
-    words = f"{track.name} is typically {number(_exp(value))}, against a usual {number(_exp(band.centre))}"
-    if band.verdict(value):
-        words = f"{track.name} is about {_times(value - band.centre)} its usual size; a change of unit?"
+    words = f"{track.name} is about {_times(value - band.centre)} its usual size; a change of unit?"
     yield _reading("size", track, value, band, words)
 
 
 def extremes(track: Track, every: bool) -> Iterator[Reading]:
     """A value far beyond any seen, on either side of zero."""
-    if "zeros" not in track.now or track.is_label:
+    if "zeros" not in track.now or (track.is_label and track.now["distinct"] == 1):
         return
     for metric, end, sign in (("largest", "max", 1), ("smallest", "min", -1)):
         reach = sign * track.now[end]
-        if reach <= 0 or (not every and reach <= 2 * sign * track.past[-1].get(end, 0)):
-            continue
-        # A side that has not been used yet may be, up to the column's typical size.
-        series, approved = _series(
-            track,
-            metric,
-            lambda stats, end=end, sign=sign: (  # type: ignore[misc]
-                max(math.log(max(sign * stats[end], 1e-300)), stats["size"]) if "size" in stats else None
-            ),
-        )
-        if len(series) >= MINIMUM:
-            band = bands.ceiling(series, approved, Margin(0.75, 1.5))
-            tail = Margin(0, min(3 * band.above.hold, math.log(12)))
-            band = replace(band, above=(band.above | tail | _EXTREME) & _ANY_EXTREME)
-            record, bound = sign * _exp(band.centre), sign * _exp(band.centre + band.above.hold)
-            verdict = band.verdict(math.log(reach))
-            words = f"{track.name} reaches {number(track.now[end])}, against {number(record)} before"
-            low, high = (None, bound) if sign > 0 else (bound, None)
-            limit = f"{'up' if sign > 0 else 'down'} to {number(bound)}"
-            words += "; a typing error, or a stand-in for missing?" if verdict else ""
-            yield Reading(metric, track.name, verdict, words, track.now[end], record, low, high, limit)
+        if reach > 0 and (every or reach > 2 * sign * track.past[-1].get(end, 0)):
+            yield from _extreme(track, metric, end, sign)
+
+
+def _extreme(track: Track, metric: str, end: str, sign: int) -> Iterator[Reading]:
+    def read(stats: Stats) -> float | None:
+        """A side of zero that has not been used yet may be, up to the column's typical size."""
+        return max(math.log(max(sign * stats[end], 1e-300)), stats["size"]) if "size" in stats else None
+
+    series, approved = track.series(metric, read)
+    if len(series) < MINIMUM:
+        return
+    band = bands.ceiling(series, approved, Margin(0.75, 1.5))
+    band = replace(band, above=(_with_room(band.above, _TAIL_ROOM) | _EXTREME) & _ANY_EXTREME)
+    record, bound = sign * _exp(band.centre), sign * _exp(band.centre + band.above.hold)
+    value = track.now[end]
+    words = f"{track.name} reaches {number(value)}, against {number(record)} before"
+    words += "; a typing error, or a stand-in for missing?"
+    low, high = (None, bound) if sign > 0 else (bound, None)
+    limit = f"{'up' if sign > 0 else 'down'} to {number(bound)}"
+    yield Reading(
+        metric, track.name, band.verdict(math.log(abs(value))), words, value, record, low, high, limit
+    )
 
 
 def length(track: Track, every: bool) -> Iterator[Reading]:
@@ -131,14 +131,6 @@ def categories(track: Track, every: bool) -> Iterator[Reading]:
         yield _reading("categories", track, value, Band(band.centre, below, above), words)
 
 
-def _series(
-    track: Track, metric: str, read: Callable[[Stats], float | None]
-) -> tuple[list[float], list[bool]]:
-    pairs = zip(map(read, track.past), track.approved(metric), strict=True)
-    known = [(value, flag) for value, flag in pairs if value is not None]
-    return [value for value, _ in known], [flag for _, flag in known]
-
-
 def _level(
     track: Track, metric: str, read: Callable[[Stats], float | None], effect: Margin, ahead: int, every: bool
 ) -> Band | None:
@@ -146,23 +138,24 @@ def _level(
     value, before = read(track.now), read(track.past[-1])
     if value is None or (not every and before is not None and abs(value - before) <= effect.warn):
         return None
-    series, approved = _series(track, metric, read)
+    series, approved = track.series(metric, read)
     if len(series) < MINIMUM:
         return None
     band = bands.level(value, series, approved, ahead)
     return Band(band.centre, _with_room(band.below) | effect, _with_room(band.above) | effect)
 
 
-def _with_room(margin: Margin) -> Margin:
+def _with_room(margin: Margin, most: float = _ROOM) -> Margin:
     """What swings by itself, like the weather, now and then swings much further than it has."""
-    return margin | Margin(0, min(3 * margin.hold, _ROOM))
+    return margin | Margin(0, min(3 * margin.hold, most))
 
 
 def _reading(metric: str, track: Track, value: float, band: Band, words: str) -> Reading:
-    low, high = _exp(band.centre - band.below.hold), _exp(band.centre + band.above.hold)
-    limit = f"{number(low)} to {number(high)}" if band.above != bands.UNLIMITED else f"at least {number(low)}"
-    verdict, top = band.verdict(value), None if band.above == bands.UNLIMITED else high
-    return Reading(metric, track.name, verdict, words, _exp(value), _exp(band.centre), low, top, limit)
+    low = _exp(band.centre - band.below.hold)
+    high = None if band.above == bands.UNLIMITED else _exp(band.centre + band.above.hold)
+    limit = f"at least {number(low)}" if high is None else f"{number(low)} to {number(high)}"
+    verdict = band.verdict(value)
+    return Reading(metric, track.name, verdict, words, _exp(value), _exp(band.centre), low, high, limit)
 
 
 def _exp(value: float) -> float:
@@ -170,5 +163,6 @@ def _exp(value: float) -> float:
 
 
 def _times(change: float) -> str:
-    factor = number(float(f"{_exp(abs(change)):.2g}"))
+    digits = 1 if abs(change) > math.log(90) else 2
+    factor = number(float(f"{_exp(abs(change)):.{digits}g}"))
     return f"{factor} times" if change > 0 else f"1/{factor} of"

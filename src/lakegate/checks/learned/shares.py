@@ -56,16 +56,11 @@ def shares(track: Track, every: bool) -> Iterator[Reading]:
             continue
         if (share is not _NULLS and track.is_label) or (share is _ZEROS and _has_filled_nulls(track)):
             continue
-        known = [
-            (each, flag)
-            for each, flag in zip(map(read, track.past), track.approved(share.metric), strict=True)
-            if each is not None
-        ]
-        series = [each for each, _ in known]
-        if len(known) >= MINIMUM and (share not in (_FORMAT, _GAPS) or median(series) < 0.1):
+        series, approved = track.series(share.metric, read)
+        if len(series) >= MINIMUM and (share not in (_FORMAT, _GAPS) or median(series) < 0.1):
             count = track.current.profile["sampled"] if share is _NULLS else track.now["seen"]
             count *= 1 if any(series) else 4
-            yield _reading(share, track.name, value, count, series, [flag for _, flag in known])
+            yield _reading(share, track.name, value, count, series, approved)
 
 
 def _has_filled_nulls(track: Track) -> bool:
@@ -94,7 +89,9 @@ def constant(track: Track, every: bool) -> Iterator[Reading]:
         for stats, _ in known
     ]
     reading = _reading(_CONSTANT, track.name, share, now["seen"], series, [flag for _, flag in known])
-    if share == 1 and _rules_out_one_value(series, [stats for stats, _ in known], now["seen"]):
+    if value == habit and median(series) > 0.25 and len(series) < bands.SETTLED:
+        reading = replace(reading, verdict=reading.verdict and "warn")  # Too soon to know its seasons.
+    elif share == 1 and _rules_out_one_value(series, [stats for stats, _ in known], now["seen"]):
         reading = replace(reading, verdict="hold", high=max(series), limit="more than one value")
     yield reading
 
@@ -103,7 +100,7 @@ def _rules_out_one_value(series: list[float], past: list[Stats], count: int) -> 
     """Whether neither chance nor the column's own swings could fill a delivery with one value."""
     if max(series) == 1 or median(series) ** count > 0.005:
         return False
-    if min(stats["distinct"] for stats in past[-14:]) >= min(6, max(3, count / 2)):
+    if min(stats["distinct"] for stats in past[-bands.SETTLED :]) >= min(6, max(3, count / 2)):
         return True
     angles = [_angle(each) for each in series]
     usual = median(angles)
@@ -128,11 +125,13 @@ def _reading(
         band = bands.Band(0, bands.UNLIMITED, Margin(0, 0))  # It stopped happening long ago.
     noise = 0.5 / math.sqrt(max(count, 1))
     band = replace(band, above=band.above | share.effect | Margin(3 * noise, 4 * noise))
+    if any(series) and len(series) < bands.SETTLED and share is not _DUPLICATES:
+        band = replace(band, above=band.above | Margin(0, 1.5 * share.effect.hold))
     verdict = band.verdict(_angle(value))
     usual, high = median(series), _share(band.centre + band.above.hold)
     message = f"{share.words.format(column=column, share=percent(value))}, against a usual {percent(usual)}"
-    if verdict and usual > 0.5 and share is not _DUPLICATES:
-        verdict = "warn"  # What is true of most rows is sometimes true of all.
+    if verdict and usual > (0.2 if share is _ZEROS else 0.5) and share is not _DUPLICATES:
+        verdict = "warn"  # What is true of many rows is sometimes true of all.
     if verdict and share.hint:
         message += f"; {share.hint}?"
     return Reading(share.metric, column, verdict, message, value, usual, None, high, f"up to {percent(high)}")

@@ -15,31 +15,37 @@ _DAY = 86_400
 def missing(track: Track) -> Iterator[Reading]:
     """A category that every recent delivery had, in numbers too large to vanish by chance."""
     now, before = track.now, track.past[-1]
-    if not now["seen"] or not _lists_categories(before) or (track.is_label and "min" in before):
+    is_number = "min" in before
+    if not now["seen"] or not _lists_categories(before) or (track.is_label and is_number):
         return
     past = track.past[-bands.RECENT :]
-    gone: dict[str, float] = {}
-    for value in before["top"].keys() - now["top"].keys():
-        share = min(stats["top"].get(value, 0) / max(stats["seen"], 1) for stats in past)
-        expected = share * now["seen"]
-        is_fixed = len({stats["top"].get(value) for stats in past}) == 1 and _unlisted(now) == 0
-        if expected >= max(5, 3 * _unlisted(now)) or (is_fixed and share >= 0.02):
-            gone[value] = share
-    if not gone:
+    if not (gone := _regulars_gone(now, past)):
         return
     share = sum(gone.values())
-    turnover = [_vanished(*pair) for pair in pairwise(past)]
-    is_usual = share < 2 * bands.precedent(
-        [0, *turnover], [False, *track.approved("missing")[-len(turnover) :]]
-    )
-    is_slight = "min" in before and share * now["seen"] < 10
-    verdict: Verdict = "warn" if is_usual or is_slight or track.is_label else "hold"
-    if is_usual and (track.is_label or "min" in before):
+    turnover = [0, *(_vanished(*pair) for pair in pairwise(past))]
+    is_usual = share < 2 * bands.precedent(turnover, track.approved("missing")[-len(past) :])
+    if is_usual and (track.is_label or is_number):
         return
+    is_slight = is_number and share * now["seen"] < 10
+    # When a small category gives way to a new one of the same size, no rows are missing.
+    arrived = sum(count for value, count in now["top"].items() if value not in before["top"]) / now["seen"]
+    is_renamed = not _unlisted(before) and share < 0.1 and arrived > 0.8 * share
+    verdict: Verdict = "warn" if is_usual or is_slight or is_renamed or track.is_label else "hold"
     names = sorted(gone, key=lambda value: (-gone[value], value))
     listed = ", ".join(f"`{name}`" for name in names[:3]) + (" and others" if names[3:] else "")
-    words = f"{track.name} has no {listed}, usually at least {percent(share)} of rows; is a part missing?"
+    words = f"{track.name} has no {listed}, usually at least {percent(share)} of rows; left out, or renamed?"
     yield Reading("missing", track.name, verdict, words, 0, share, limit="every regular value is present")
+
+
+def _regulars_gone(now: Stats, past: list[Stats]) -> dict[str, float]:
+    """Each such value, with the least share of rows that it has had."""
+    gone, unlisted = {}, _unlisted(now)
+    for value in sorted(past[-1]["top"].keys() - now["top"].keys()):
+        share = min(stats["top"].get(value, 0) / max(stats["seen"], 1) for stats in past)
+        is_fixed = not unlisted and share >= 0.02 and len({stats["top"][value] for stats in past}) == 1
+        if is_fixed or share * now["seen"] >= max(5, 3 * unlisted):
+            gone[value] = share
+    return gone
 
 
 def _lists_categories(stats: Stats) -> bool:
@@ -108,10 +114,6 @@ def dates(track: Track, ahead: int) -> Iterator[Reading]:
 
 def _moment(seconds: float) -> str:
     try:
-        return (
-            (datetime(1970, 1, 1) + timedelta(seconds=round(seconds)))
-            .isoformat(" ")
-            .removesuffix(" 00:00:00")
-        )
+        return str(datetime(1970, 1, 1) + timedelta(seconds=round(seconds))).removesuffix(" 00:00:00")
     except OverflowError:
         return f"the year {1970 + seconds / _DAY / 365.25:.0f}"

@@ -19,7 +19,7 @@ _LIST_FALL = factors(1.025, 1.05)
 _LIST_RISE = factors(1.15, 1.3)
 _ROLL_FALL = 0.02
 """For named things, one to a row, whose number has never changed."""
-_SETTLED = 14
+_DAY_OFF_FALL = math.log(20)
 _HALF = math.log(2)
 
 
@@ -34,18 +34,28 @@ def volume(current: Seen, history: Sequence[Seen], clock: Clock) -> Reading:
     value = _log(current.rows)
     series = [_log(each.rows) for each in history]
     approved = [check_name("volume") in each.waived for each in history]
-    recent = series[-bands.RECENT :]
-    steps = [after - before for before, after in pairwise(recent)]
     cycle = _cycle(value, series, approved, clock)
+    recent, is_early = series[-bands.RECENT :], len(history) < bands.SETTLED
     band = cycle.band if cycle else bands.level(value, recent, approved[-bands.RECENT :], clock.ahead)
-    if not cycle and (bands.spread(steps) < 0.005 or bands.rises(steps)):
-        return _reading(current.rows, _for_a_list(band, history))
-    # Until history shows otherwise, rows may arrive by chance, and small counts vary most.
-    chance = bands.sigmas(0.7 * math.exp(-band.centre / 2) if len(history) < _SETTLED else 0)
-    below = band.below | _FALL | chance
-    if _is_day_off(value, band, cycle, clock):
-        below = replace(below, hold=math.inf)
-    return _reading(current.rows, Band(band.centre, below, band.above | _RISE | chance))
+    if not cycle and _is_a_list(recent):
+        band = _for_a_list(band, history)
+    else:
+        # Until history shows otherwise, rows may arrive by chance, and small counts vary most.
+        chance = bands.sigmas(0.7 * math.exp(-band.centre / 2) if is_early else 0)
+        band = Band(band.centre, band.below | _FALL | chance, band.above | _RISE | chance)
+    if is_early and clock.days and not cycle:  # Too soon to tell whether it has a weekly cycle.
+        weekday = clock.days[-1].weekday()
+        alike = [each for day, each in zip(clock.days, series, strict=False) if day.weekday() == weekday]
+        band = replace(band, centre=bands.nearest(value, [band.centre, *alike]))
+    if len(set(series)) > 1 and _is_day_off(value, band, cycle, clock):
+        band = replace(band, below=band.below | Margin(0, _DAY_OFF_FALL))
+    return _reading(current.rows, band)
+
+
+def _is_a_list(series: Sequence[float]) -> bool:
+    """Whether the number of rows hardly changes, or only grows."""
+    steps = [after - before for before, after in pairwise(series)]
+    return bands.spread(steps) < 0.005 or (bands.rises(steps) and len(steps) > 7)
 
 
 def _for_a_list(band: Band, history: Sequence[Seen]) -> Band:
@@ -56,12 +66,12 @@ def _for_a_list(band: Band, history: Sequence[Seen]) -> Band:
         is_roll = any(
             stats["kind"] == "text" and stats["distinct"] == latest.rows for stats in latest.columns.values()
         )
-        below = Margin(0, _ROLL_FALL if is_roll and len(history) >= _SETTLED else below.hold)
+        below = Margin(0, _ROLL_FALL if is_roll and len(history) >= bands.SETTLED else below.hold)
     return Band(band.centre, below, band.above | _LIST_RISE)
 
 
 def _log(rows: int) -> float:
-    return math.log(max(rows, 0.5))
+    return math.log(max(rows, 0.1))
 
 
 def _cycle(value: float, series: list[float], approved: list[bool], clock: Clock) -> _Cycle | None:
@@ -88,7 +98,7 @@ def _cycle(value: float, series: list[float], approved: list[bool], clock: Clock
 def _replay(
     series: list[float], approved: list[bool], clock: Clock, period: int
 ) -> tuple[dict[int, list[float]], list[float]]:
-    """The values at each point of a cycle, and how far each was from the few before it. Days off are left out."""
+    """The values at each point of a cycle, and how far each was from the few before it, days off aside."""
     phases: dict[int, list[float]] = {}
     errors = []
     for index, value in enumerate(series):
@@ -118,7 +128,7 @@ def _roughness(errors: Sequence[float]) -> float:
 
 
 def _is_day_off(value: float, band: Band, cycle: _Cycle | None, clock: Clock) -> bool:
-    """Whether a fall could be people staying at home, which is worth a warning at most."""
+    """Whether a fall could be people staying at home, which is worth only a warning."""
     if clock.ahead > 1:
         return False  # The delivery before may be held for this same fall, which a holiday must not release.
     if cycle and _looks_quiet(value, band.centre, cycle.quietest):
@@ -127,7 +137,7 @@ def _is_day_off(value: float, band: Band, cycle: _Cycle | None, clock: Clock) ->
         return False
     *before, today = clock.days
     is_first_weekend = today.weekday() >= 5 and all(day.weekday() != today.weekday() for day in before)
-    return is_first_weekend or (is_holiday(today) and (cycle is not None or len(before) < 14))
+    return is_first_weekend or (is_holiday(today) and (cycle is not None or len(before) < bands.SETTLED))
 
 
 def _reading(rows: int, band: Band) -> Reading:

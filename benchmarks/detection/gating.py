@@ -1,0 +1,40 @@
+"""Sending a delivery through the real row gate, which profiles it."""
+
+import io
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from lakegate.checks.learned import Seen
+from lakegate.engine import Engine, literal
+from lakegate.gate import GateTask
+from lakegate.project import Feed, Limits
+from lakegate.storage import Storage
+from lakegate.storage.stores import DiskStore
+
+
+@dataclass(frozen=True)
+class Arrival:
+    seen: Seen
+    is_held: bool
+
+
+class Gate:
+    def __init__(self, contract: dict[str, Any], folder: Path) -> None:
+        self.feed = Feed.model_validate(contract)
+        self.engine = Engine(Storage(DiskStore(folder), folder, scratch=folder), threads=1)
+
+    def admit(self, name: str, content: bytes) -> Arrival:
+        stored, as_of = self.engine.storage.receive(io.BytesIO(content), "raw"), self._as_of(name)
+        gated, findings = self.engine.run(GateTask("feed", self.feed, stored, name, as_of, Limits()))
+        files = tuple(part.file for part in gated.parts)
+        seen = Seen(name, as_of, findings.profile or {}, (), files, gated.schema, bool(self.feed.as_of))
+        return Arrival(seen, any(result.holds for result in findings.audit.results))
+
+    def _as_of(self, name: str) -> datetime:
+        if not self.feed.as_of:
+            return datetime.now(UTC)
+        with self.engine.session() as session:
+            (time,) = session.row(f"SELECT {self.feed.as_of} FROM (SELECT {literal(name)} AS _file)")
+        return time.replace(tzinfo=UTC)
