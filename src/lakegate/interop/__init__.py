@@ -1,0 +1,1 @@
+"""Ways in and out for the tools that people already use."""
