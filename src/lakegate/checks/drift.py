@@ -41,7 +41,7 @@ def measure_key(check: Check) -> str:
 
 
 def judge_drift(check: Check, measures: Measures, baselines: Sequence[Baseline]) -> CheckResult:
-    """Passes if the batch is near any baseline. There is a second only when the first was an approved jump."""
+    """Passes if the batch is near any baseline. There are two when the first was an approved jump."""
     results = [_against(check, measures[measure_key(check)], baseline) for baseline in baselines]
     judged = [result for result in results if result]
     if not judged:

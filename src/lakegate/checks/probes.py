@@ -176,8 +176,8 @@ class Complete(Probe):
         per = [name for name in self.check.per if name not in self._wanted]
         axes = [f"(SELECT DISTINCT {idents(per)} FROM {BATCH})"] if per else []
         axes += [
-            f"(SELECT DISTINCT cast_to_type(v, (SELECT any_value({ident(name)}) FROM {BATCH})) AS {ident(name)} "
-            f"FROM unnest([{values}]) t(v))"
+            f"(SELECT DISTINCT cast_to_type(v, (SELECT any_value({ident(name)}) FROM {BATCH})) "
+            f"AS {ident(name)} FROM unnest([{values}]) t(v))"
             for name, values in self._wanted.items()
         ]
         found = same_key([*per, *self._wanted], "e", "b")

@@ -75,7 +75,7 @@ def passes(check: Check) -> str:
     if "nan" not in (token.text.strip("'").lower().removeprefix("is") for token in syntax.tokens(rule.sql)):
         # DuckDB sorts NaN above every number, so `NaN >= 0` would pass.
         tests += [
-            f"NOT (typeof({side}) IN ('DOUBLE', 'FLOAT') AND coalesce(isnan(try_cast({side} AS DOUBLE)), false))"
+            f"(typeof({side}) IN ('DOUBLE', 'FLOAT') AND isnan(try_cast({side} AS DOUBLE))) IS NOT TRUE"
             for side in rule.operands
         ]
     return " AND ".join(tests)

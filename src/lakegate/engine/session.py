@@ -66,7 +66,7 @@ class Session:
 
     def arrow(self, select: str) -> Any:
         try:
-            return self.connection.execute(select).to_arrow_table()
+            return self.connection.sql(select).to_arrow_table()
         except duckdb.Error as error:
             raise translate(error) from error
 

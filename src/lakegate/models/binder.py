@@ -46,13 +46,16 @@ class Binder:
     def _bind(self, node: Node, inputs: Mapping[str, Schema]) -> Schema | None:
         model = node.model
         sql = syntax.bare(model.source)
+        is_pivot = syntax.parse(model.source) is None
         with self.session(inputs) as session:
             try:
-                if syntax.parse(model.source) is None:
+                if is_pivot:
                     session.rows(sql)
                     return None
-                schema = session.schema(sql)
+                schema = tuple((name, kind) for name, kind, *_ in session.rows(f"DESCRIBE {sql}"))
             except QueryError as error:
+                if is_pivot and "SELECT list is empty" in str(error):
+                    return None  # With no rows there is nothing to make columns of.
                 line = re.search(r"\nLINE (\d+):", str(error.original))
                 raise model.error(explain(error), int(line[1]) if line else 1) from None
         names = [name.lower() for name, _ in schema]

@@ -1,6 +1,7 @@
 """Keys that several deliveries of an `append` feed share."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from lakegate.engine import Session, idents, same_key
 from lakegate.errors import counted
@@ -54,14 +55,12 @@ def clash_result(
     workspace.written.append(evidence)
     names = ", ".join(each.name for each in others[:3]) + " and others" * (len(others) > 3)
     message = (
-        f"{counted(evidence.rows, 'row has', 'rows have')} a key ({', '.join(layout.key)}) already published from "
-        f"{names}. To correct that delivery use `recall --replace-with`; if later rows should win, set `mode: merge`"
+        f"{counted(evidence.rows, 'row has', 'rows have')} a key ({', '.join(layout.key)}) "
+        f"already published from {names}. To correct that delivery use `recall --replace-with`; "
+        "if later rows should win, set `mode: merge`"
     )
-    count = evidence.rows
-    return CheckResult(
-        "published_key", "failed", "hold", message, count, "0 keys", None, None, None, count, sample, evidence,
-        waivable=False,
-    )  # fmt: skip
+    result = CheckResult("published_key", "failed", "hold", message, evidence.rows, "0 keys", waivable=False)
+    return replace(result, failing=evidence.rows, sample=sample, evidence=evidence)
 
 
 def _key_schema(layout: Layout) -> Schema:

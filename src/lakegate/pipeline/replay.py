@@ -12,7 +12,7 @@ from lakegate.units import CheckResult, Delivery
 
 
 def audit_replay(workspace: Workspace, gates: Gates, replayed: Sequence[Delivery]) -> list[Verdict]:
-    """Verdicts on one feed's published deliveries under its new contract. If any holds, the edit is refused."""
+    """Verdicts on one feed's published deliveries under its new contract; a hold refuses the edit."""
     workspace.preload([delivery.id for delivery in replayed])
     types: dict[str, str] = {}
     conformed = []

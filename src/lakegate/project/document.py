@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import lru_cache
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -26,7 +27,7 @@ class Document:
         self._first_line = first_line
         self._lines: dict[Path, int] = {(): first_line}
         try:
-            node = YAML(typ="safe", pure=True).compose(text)
+            node = _composed(text)
             self.data = {} if node is None else self._plain(node, ())
         except YAMLError as error:
             mark = getattr(error, "problem_mark", None)
@@ -110,6 +111,12 @@ class Document:
         if found[2] not in os.environ:
             raise self.error(path, f"the environment variable {found[2]} is not set")
         return os.environ[found[2]]
+
+
+@lru_cache(maxsize=1024)
+def _composed(text: str) -> Node | None:
+    node: Node | None = YAML(typ="safe", pure=True).compose(text)
+    return node
 
 
 def _keys_at(definition: type[BaseModel], path: Path) -> list[str]:

@@ -42,7 +42,8 @@ def counts(deliveries: Sequence["DeliveryReport"]) -> str:
     if repaired := sum(each.rows_repaired for each in deliveries):
         text += f"; {repaired:,} repaired ({some((name for name, _ in repairs.most_common()), 3)})"
     if quarantined := sum(each.rows_quarantined for each in deliveries):
-        text += f"; {quarantined:,} quarantined ({some((f'{n:,} {name}' for name, n in reasons.most_common()), 3)})"
+        causes = (f"{count:,} {name}" for name, count in reasons.most_common())
+        text += f"; {quarantined:,} quarantined ({some(causes, 3)})"
     return text
 
 
@@ -81,7 +82,7 @@ def render_hold(delivery: "DeliveryReport", followers: Sequence["DeliveryReport"
         names = some(each.file for each in followers)
         say(
             _PAD,
-            f"A level shift: {names} {'agrees' if len(followers) == 1 else 'agree'}. One approval releases all.",
+            f"A level shift, which one approval releases: it continues in {names}.",
         )
     advise("Look closer", "show", delivery.ref)
     if all(check.waivable for check in holding):

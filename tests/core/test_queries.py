@@ -1,0 +1,161 @@
+"""Reading the lake, from Python and from the command line."""
+
+import subprocess
+import sys
+from datetime import UTC, datetime
+
+import meters
+import pytest
+from projects import Project, cli
+
+import lakegate
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("queries"))
+    meters.define(project)
+    meters.deliver(project, [1, 2])
+    meters.deliver(project, [3, 4])
+    return project
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        "where period = '2026-02'",
+        "r where r.period in ('2026-02') and index > 0",
+        "where period > '2026-01' and period[6:]::int < 3",
+        "r join (select 1 as one) on true where r.period like '%02'",
+    ],
+)
+def test_a_query_for_one_partition_opens_only_its_files(project, where):
+    meters.define(project)
+    meters.deliver(project, [1, 2, 3])
+    for month in (1, 3):
+        project.lake.fetch(f"refined.readings@2026-0{month}").unlink()
+    assert project.one(f"select count(*) from refined.readings {where}") == 4
+
+
+@pytest.mark.parametrize(
+    "query, expected",
+    [
+        ("select count(*) from refined.readings where period = '2026-02' or subscriber = 'A1'", 7),
+        ("select count(*) from refined.readings a, refined.readings b where a.period = '2026-02'", 64),
+        (
+            "select count(*) from (values ('2026-02')) v(p) left join refined.readings r on p = r.period where r.period is null",
+            0,
+        ),
+        (
+            "select (select count(*) from refined.readings) from refined.readings where period = '2026-02' limit 1",
+            16,
+        ),
+        ("select count(*) from refined.readings t(period, a) where period = 'A1'", 4),
+        ("select count(*) from refined.readings where period = (select max(period) from serving.summary)", 4),
+        ("select count(*) from raw.readings where _file = '2026-02.csv'", 4),
+        ("select count(*) from REFINED.Readings where period = 'none'", 0),
+    ],
+)
+def test_skipping_partitions_never_changes_an_answer(built, query, expected):
+    assert built.one(query) == expected
+
+
+def test_rows_come_as_any_frame(built):
+    rows = built.lake.sql("from serving.total")
+    assert rows.pl()["m3"].to_list() == rows.df()["m3"].tolist() == rows.arrow()["m3"].to_pylist() == [120]
+    assert list(rows) == [(120,)] and "120" in repr(rows)
+
+
+def test_the_past_is_read_by_commit_or_by_time(built):
+    first = built.one("select time from meta.commits where id = 1")
+    assert (
+        built.one("from serving.total", at=1) == built.one("from serving.total", at=first.isoformat()) == 40
+    )
+    assert built.one("select count(*) from raw.readings", at=1) == 8
+    assert built.rows("from serving.total", at=datetime(2000, 1, 1, tzinfo=UTC)) == []
+
+
+@pytest.mark.parametrize(
+    "arguments, hint",
+    [
+        (["from serving.sumary"], "serving.summary"),
+        (["select nope from serving.total"], "nope"),
+        (["select 'x'::int"], "convert"),
+        (["drop table serving.total"], "SELECT"),
+        (["copy serving.total to 'out.csv'"], "SELECT"),
+        (["from serving.total", "--at", "9"], "no commit 9"),
+        (["from serving.total", "--at", "yesterday"], "neither"),
+    ],
+)
+def test_a_wrong_query_exits_2_with_a_hint(built, arguments, hint):
+    assert hint in built.cli("sql", *arguments, code=2).err
+
+
+def test_json_keeps_every_digit_and_every_column(built):
+    query = "select 9100000000000000.07 as a, 'nan'::double as a, date '2026-03-01' as d, [1] as l, null as n"
+    printed = built.cli("sql", query, "--format", "json").out
+    assert printed == '[{"a": 9100000000000000.07, "a_1": "NaN", "d": "2026-03-01", "l": [1], "n": null}]\n'
+
+
+def test_text_never_becomes_a_formula_or_a_control_code(project):
+    project.define(
+        items={
+            "columns": {"note": "text", "qty": "int"},
+            "checks": [{"expect": "qty < 0", "on_fail": "hold"}],
+            "max_quarantine": "50%",
+        }
+    )
+    project.drop("items", "a b'[red].csv", 'note,qty\n=1+1,x\n"\x1b[2J",-5\n\x1b[2J,5\n')
+    said = project.cli("run", code=3).out
+    assert "\x1b" not in said and "\\x1b[2J" in said
+    assert """show 'items/a b'"'"'[red].csv'""" in said
+    exported = project.cli("show", "items", "--quarantine", "--format", "csv").out
+    assert exported.splitlines() == [
+        "file,line,reasons,record",
+        "a b'[red].csv,2,type: qty is not an int,\"'=1+1,x\"",
+    ]
+
+
+def test_a_hold_reads_like_a_message(project):
+    meters.define(project)
+    meters.deliver(project, [1, 2])
+    project.drop("readings", meters.name(3), meters.readings(3, extra=-15))
+    said = project.cli("run", code=3).out
+    for part in [
+        "readings/2026-03.csv",
+        "negative: 4 of 4 rows fail `m3 >= 0`",
+        "A1",
+        "-5",
+        "approve readings/2026-03.csv",
+    ]:
+        assert part in said
+    assert len(project.cli("show", "readings/2026-03.csv", "--check", "negative", "--json").json) == 4
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["run"], ["status"], ["log"], ["diff"], ["lineage", "serving.total"], ["sql", "show all tables"]]
+    + [["show", ref] for ref in ("readings", "readings/2026-01.csv", "serving.summary@2026-02")],
+)
+def test_every_command_speaks_text_and_json(built, arguments):
+    assert built.cli(*arguments).out.strip()
+    assert cli(*arguments, "--json", "-C", built.root).json
+
+
+def test_errors_are_json_too(tmp_path):
+    said = cli("status", "--json", "-C", tmp_path)
+    assert said.code == 2 and "lakegate init" in said.json["error"]
+
+
+def test_help_loads_neither_engine_nor_catalog():
+    script = "import sys; from lakegate.cli import app; print({'duckdb', 'sqlalchemy', 'pydantic'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_the_demo_shows_each_verdict_and_never_overwrites(tmp_path):
+    said = cli("demo", tmp_path / "tour")
+    assert said.code == 0
+    for word in ["repaired", "quarantined", "published", "recalled", "held"]:
+        assert word in said.out
+    assert [each.file for each in lakegate.open(tmp_path / "tour").status().held] == ["readings_2026-07.csv"]
+    assert cli("demo", tmp_path / "tour").code == 2
