@@ -1,0 +1,38 @@
+"""The drill."""
+
+import re
+from fractions import Fraction
+from typing import Annotated
+
+import typer
+
+from lakegate.cli.app import NEEDS_DECISION, command, finish, opened
+from lakegate.cli.output import complain
+from lakegate.cli.render.drill import render_drill
+from lakegate.errors import UsageError, counted
+
+
+@command
+def drill(
+    feed: Annotated[str, typer.Argument(metavar="FEED")],
+    min_caught: Annotated[
+        str | None, typer.Option(metavar="SHARE", help="Exit 3 if fewer faults are caught, such as 90%.")
+    ] = None,
+) -> None:
+    """Corrupt a copy of the latest delivery, and see what the checks catch."""
+    least = _share(min_caught) if min_caught is not None else 0
+    with opened() as lake:
+        result = lake.drill(feed)
+    # A drill in which no fault applied has shown nothing.
+    is_short = Fraction(result.score.caught, result.applied or 1) < least
+    if is_short:
+        caught = f"{result.score.caught} of {counted(result.applied, 'fault')} caught"
+        complain("warning", f"{caught}, which is below --min-caught {min_caught}")
+    finish(result, render_drill, NEEDS_DECISION if is_short else 0)
+
+
+def _share(text: str) -> Fraction:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?|\.\d+) ?(%?)", text)
+    if not found or (share := Fraction(found[1]) / (100 if found[2] else 1)) > 1:
+        raise UsageError(f"--min-caught takes a share from 0% to 100%, such as 90%, not `{text}`.")
+    return share

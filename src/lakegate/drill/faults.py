@@ -1,0 +1,289 @@
+"""The twelve faults. Each turns a target into a corrupted copy, or raises NotApplicable."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from lakegate.drill.copies import Copy, edited
+from lakegate.drill.specimen import PLACE, Column, Specimen
+from lakegate.drill.targets import NotApplicable, Target
+from lakegate.engine import ident, idents, literal, same_key
+from lakegate.project.learning import Fault
+from lakegate.readers import Field
+
+# Spread through the file, so that in sorted data they do not amount to one category.
+_A_THIRD = f"{PLACE} % 3 = 2"
+_A_HALF = f"{PLACE} % 2 = 1"
+_MOST_CATEGORIES = 500
+
+
+def late_arrival(target: Target) -> Copy:
+    rows = target.rows(_A_THIRD)
+    return _dropping(target.specimen, rows, f"{target.changing(rows)} left out")
+
+
+def duplicated(target: Target) -> Copy:
+    rows, source = target.rows(_A_THIRD), target.specimen.rows
+    again = (
+        f"SELECT * REPLACE (_line + (SELECT max(_line) FROM {source}) AS _line) FROM {source} WHERE {rows}"
+    )
+    copy = Copy.of(target.specimen, f"{target.changing(rows)} sent twice")
+    return replace(copy, rows=f"(FROM {source} UNION ALL {again})")
+
+
+def schema_changed(target: Target) -> Copy:
+    column = target.column("column to rename", lambda each: not each.path)
+    if column.path:
+        raise NotApplicable(f"{column.name} is nested, so it has no header to rename")
+    cell, rows, header = _cell(column), target.rows(), f"{column.name}_value"
+    while header in (each.header for each in target.specimen.fields):
+        header += "_new"
+    copy = Copy.of(target.specimen, f"{column.name} renamed {header}", column)
+    if target.count(rows) == target.specimen.checked:
+        return replace(copy, fields=tuple(replace(f, header=header) if f == cell else f for f in copy.fields))
+    moved = replace(edited(cell, f"NOT {rows}", "NULL", cell.kind), header=header)
+    copy = copy.setting(column, rows, "NULL")
+    return replace(
+        copy, fields=(*copy.fields, moved), description=f"{copy.description} in {target.changing(rows)}"
+    )
+
+
+def unit_changed(target: Target) -> Copy:
+    column = _measure(target)
+    rows = f"({target.rows()} AND {column.number} <> 0 AND isfinite({column.number}::DOUBLE))"
+    description = f"{column.name} ×1,000 in {target.changing(rows)}"
+    return _multiplying(target, column, rows, str(column.number), 1000, description)
+
+
+def missing_partition(target: Target) -> Copy:
+    specimen = target.specimen
+    pinned = specimen.columns.get(target.pin.column or "")
+    if target.pin.where:
+        return _dropping(specimen, target.rows(), f"{target.changing(target.rows())} left out", pinned)
+    column = pinned or _category(target)
+    name = ident(column.name)
+    # The category of middling size: the largest would also be a drop in volume, the smallest may come and go.
+    values = target.session.rows(f"""
+        SELECT {name}::VARCHAR FROM {specimen.rows} WHERE {name} IS NOT NULL GROUP BY {name}
+        QUALIFY row_number() OVER (ORDER BY count(*), {name}) = count(*) OVER () // 2 + 1""")
+    value = values[0][0] if values else None
+    rows = target.rows(f"{name}::VARCHAR = {literal(value)}")
+    return _dropping(specimen, rows, f"{column.name} {value} left out: {target.changing(rows)}", column)
+
+
+def type_drift(target: Target) -> Copy:
+    specimen, rows = target.specimen, target.rows()
+    if specimen.format == "csv":
+        raise NotApplicable("CSV has no types: every value is sent as text")
+
+    def is_typed(column: Column) -> bool:
+        return bool(column.number and target.count(f"{rows} AND {_is_typed(column)}"))
+
+    column = target.column("number that is sent as a number", is_typed)
+    if specimen.format == "parquet" and 0 < target.count(rows) < specimen.checked:
+        raise NotApplicable("a Parquet column has one type, and `where` picks only some rows")
+    rows = f"({rows} AND {_is_typed(column)})"
+    copy = Copy.of(specimen, f"{column.name} sent as text in {target.changing(rows)}", column)
+    return copy.setting(column, rows, _cell(column).text, "'text'", "VARCHAR")
+
+
+def null_spike(target: Target) -> Copy:
+    column = target.column("column with values", lambda each: True)
+    rows = f"({target.rows(_A_HALF)} AND {ident(column.name)} IS NOT NULL)"
+    copy = Copy.of(target.specimen, f"{column.name} empty in {target.changing(rows)}", column)
+    return copy.setting(column, rows, "NULL")
+
+
+def constant(target: Target) -> Copy:
+    column = target.column("column that varies", lambda each: each.distinct > 1)
+    cell, name = _cell(column), ident(column.name)
+    # The middle value, so that it is the sameness that shows and not the size.
+    text, kind = target.session.row(f"""
+        SELECT {cell.text}, {cell.kind} FROM {target.specimen.rows} WHERE {name} IS NOT NULL
+        ORDER BY {column.number or name}, _line LIMIT 1 OFFSET {column.filled // 2}""")
+    rows = f"({target.rows()} AND {cell.text} IS DISTINCT FROM {literal(text)})"
+    copy = Copy.of(target.specimen, f"{column.name} set to {text[:20]} in {target.changing(rows)}", column)
+    return copy.setting(column, rows, literal(text), literal(kind))
+
+
+def swapped_columns(target: Target) -> Copy:
+    def partner(column: Column) -> Column | None:
+        alike = (each for each in target.sent if each != column and _family(each) == _family(column))
+        return next((each for each in alike if target.count(_differ(column, each))), None)
+
+    first = target.column("two columns of one type", partner)
+    if not (second := partner(first)):
+        raise NotApplicable(f"no other column has the type of {first.name}")
+    rows = f"({target.rows()} AND {_differ(first, second)})"
+    description = f"{first.name} and {second.name} swapped in {target.changing(rows)}"
+    copy = Copy.of(target.specimen, description, first)
+    for column, other in ((first, _cell(second)), (second, _cell(first))):
+        copy = copy.setting(column, rows, other.text, other.kind)
+    return copy
+
+
+def stale(target: Target) -> Copy:
+    specimen, previous = target.specimen, target.previous()
+    if previous is None or previous.format != specimen.format:
+        raise NotApplicable("there is no earlier delivery in this format to repeat")
+    shared = {name: each.cell for name, each in previous.columns.items() if each.cell and each.filled}
+
+    def can_repeat(column: Column) -> bool:
+        return column.name in shared and column.distinct > 1 and not target.identifies(column)
+
+    first = target.column(f"varying column in common with {previous.delivery.name}", can_repeat)
+    if first.name not in shared:
+        raise NotApplicable(f"{previous.delivery.name} has no values of {first.name}")
+    columns = [first] if target.pin.column else list(filter(can_repeat, target.sent))
+    source = _beside_previous(target, previous, [shared[each.name] for each in columns])
+    differs = (f"{_cell(each).text} IS DISTINCT FROM _lg_old_text{n}" for n, each in enumerate(columns))
+    rows = f"({target.rows()} AND _lg_is_paired IS TRUE AND ({' OR '.join(differs)}))"
+    subject = ", ".join(each.name for each in columns) if len(columns) < 3 else f"{len(columns)} columns"
+    description = f"{subject} as in {previous.delivery.name}, in {target.changing(rows, source)}"
+    copy = Copy(source, specimen.fields, description, first)
+    for n, column in enumerate(columns):
+        copy = copy.setting(column, rows, f"_lg_old_text{n}", f"_lg_old_kind{n}")
+    return copy
+
+
+def truncated(target: Target) -> Copy:
+    column = target.column(
+        "text to cut short",
+        lambda each: each.type == "VARCHAR" and not target.is_measure(each) and each.length >= 3,
+    )
+    text = _cell(column).text
+    rows = f"({target.rows()} AND length({text}) > 2)"
+    half = f"left({text}, (length({text}) + 1) // 2)"
+    copy = Copy.of(
+        target.specimen, f"{column.name} cut to half its length in {target.changing(rows)}", column
+    )
+    return copy.setting(column, rows, f"rtrim({half}, '.eE+-')" if column.number else half)
+
+
+def outlier(target: Target) -> Copy:
+    column = _measure(target)
+    is_finite = f"isfinite({column.number}::DOUBLE)"
+    largest, middle = target.session.row(f"""
+        SELECT nullif(max(abs({column.number})), 0)::VARCHAR, quantile_disc({PLACE}, 0.5)
+        FROM {target.specimen.rows} WHERE {is_finite}""")
+    if largest is None:
+        raise NotApplicable(f"{column.name} is always zero")
+    rows = f"({target.rows(f'{PLACE} = {middle}')} AND {is_finite} IS TRUE)"
+    description = f"{column.name} 100 times its largest value in {target.changing(rows)}"
+    return _multiplying(target, column, rows, literal(largest), 100, description)
+
+
+FAULTS: dict[Fault, Callable[[Target], Copy]] = {
+    "late_arrival": late_arrival,
+    "duplicated": duplicated,
+    "schema_changed": schema_changed,
+    "unit_changed": unit_changed,
+    "missing_partition": missing_partition,
+    "type_drift": type_drift,
+    "null_spike": null_spike,
+    "constant": constant,
+    "swapped_columns": swapped_columns,
+    "stale": stale,
+    "truncated": truncated,
+    "outlier": outlier,
+}
+
+
+def _cell(column: Column) -> Field:
+    assert column.cell
+    return column.cell
+
+
+def _dropping(specimen: Specimen, rows: str, description: str, column: Column | None = None) -> Copy:
+    return Copy(f"(FROM {specimen.rows} WHERE NOT {rows})", specimen.fields, description, column)
+
+
+def _measure(target: Target) -> Column:
+    return target.column(
+        "column of quantities", lambda each: target.is_measure(each) and not target.identifies(each)
+    )
+
+
+def _multiplying(
+    target: Target, column: Column, rows: str, value: str, factor: int, description: str
+) -> Copy:
+    """With `value` times `factor` in the rows, spelled as the column's other numbers are."""
+    native = _cell(column).native
+    if column.type in ("DOUBLE", "VARCHAR"):
+        text = f"printf('%.15g', {value}::DOUBLE * {factor})"
+    else:
+        text = f"try({value}::{_widened(column.type).replace('BIGINT', 'HUGEINT')} * {factor})::VARCHAR"
+    mark = target.feed.read.decimal or target.specimen.detected.get("decimal marks", {}).get(column.name)
+    if mark == ",":
+        text = f"if({_cell(column).kind} = 'text', replace({text}, '.', ','), {text})"
+    copy = Copy.of(target.specimen, description, column)
+    return copy.setting(column, rows, text, stored_as=native and _widened(native[1]))
+
+
+def _widened(sql_type: str) -> str:
+    return re.sub(r"^DECIMAL\(\d+", "DECIMAL(38", sql_type)
+
+
+def _category(target: Target) -> Column:
+    feed, most = target.feed, min(target.specimen.checked // 2, _MOST_CATEGORIES)
+
+    def is_listed(column: Column) -> bool:
+        return column.name in feed.columns and bool(feed.columns[column.name].values)
+
+    found = [
+        each
+        for each in target.specimen.columns.values()
+        if each.distinct > 1
+        and (
+            each.name == feed.partition_by
+            or is_listed(each)
+            or (each.type in ("VARCHAR", "DATE") and not target.is_measure(each) and each.distinct <= most)
+        )
+    ]
+    if not found:
+        raise NotApplicable("no column sorts the delivery's rows into categories")
+    return min(
+        found,
+        key=lambda c: (
+            c.name != feed.partition_by,
+            not is_listed(c),
+            c.name not in target.in_models,
+            c.distinct,
+        ),
+    )
+
+
+def _is_typed(column: Column) -> str:
+    return f"{_cell(column).text} IS NOT NULL AND {_cell(column).kind} <> 'text'"
+
+
+def _family(column: Column) -> tuple[str, bool, str | None]:
+    native = _cell(column).native
+    return column.type, column.number is None, native and native[1]
+
+
+def _differ(first: Column, second: Column) -> str:
+    return f"{ident(first.name)} IS DISTINCT FROM {ident(second.name)}"
+
+
+def _beside_previous(target: Target, previous: Specimen, cells: list[Field]) -> str:
+    """The specimen's rows with the earlier cells: those of the same thing, or else from the same position."""
+    columns = target.specimen.columns
+    things = [
+        name
+        for name in target.feed.key
+        if name != target.feed.partition_by and not columns[name].is_time and columns[name].distinct > 1
+    ]
+    old = ", ".join(
+        f"{each.text} AS _lg_old_text{n}, {each.kind} AS _lg_old_kind{n}" for n, each in enumerate(cells)
+    )
+
+    def paired(key: list[str]) -> str:
+        earlier = f"""
+            SELECT DISTINCT ON ({idents(key)}) {idents(key)}, {old}, true AS _lg_is_paired
+            FROM {previous.rows} WHERE {PLACE} IS NOT NULL ORDER BY {PLACE} DESC"""
+        return f"""(
+            SELECT new.*, old.* EXCLUDE ({idents(key)})
+            FROM {target.specimen.rows} new LEFT JOIN ({earlier}) old ON {same_key(key, "new", "old")})"""
+
+    return paired(things if things and target.count("_lg_is_paired", paired(things)) else [PLACE])

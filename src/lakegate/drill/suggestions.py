@@ -1,0 +1,176 @@
+"""For each miss, a check that is proved to catch it and to pass on every published delivery."""
+
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from ruamel.yaml import YAML
+
+from lakegate import checks
+from lakegate.checks import Baseline, judge_drift, measure_key
+from lakegate.drill.candidates import Draft, Gauge, gauges, limits, unrepeated
+from lakegate.drill.rehearsal import Passage
+from lakegate.drill.specimen import Column
+from lakegate.engine import Session, ident
+from lakegate.models.tasks import AuditTask
+from lakegate.pipeline.baselines import batch_of
+from lakegate.pipeline.gating import gated
+from lakegate.pipeline.workspace import Workspace
+from lakegate.project import Check, feed_table
+from lakegate.project.learning import Fault
+from lakegate.units import Audit, Delivery, Table
+
+_MOST_LISTED_VALUES = 20
+
+
+@dataclass(frozen=True)
+class Miss:
+    fault: Fault
+    column: Column | None
+    passage: Passage
+
+
+def suggest(
+    workspace: Workspace,
+    session: Session,
+    history: Sequence[Delivery],
+    unharmed: Passage,
+    misses: Sequence[Miss],
+) -> list[str | None]:
+    """`history` holds the published deliveries with rows, ending in the one that was copied."""
+    return _Search(workspace, session, history, unharmed).run(misses) if misses else []
+
+
+class _Search:
+    """The history is read twice for all misses together: to set limits, and to try the checks."""
+
+    def __init__(
+        self, workspace: Workspace, session: Session, history: Sequence[Delivery], unharmed: Passage
+    ) -> None:
+        self._workspace = workspace
+        self._session = session
+        self._history = history
+        self._feed = workspace.project.feeds[history[-1].feed]
+        self._table = unharmed.stage.tables[feed_table(history[-1].feed)]
+        reserved = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
+        self._keywords = {word for (word,) in session.rows(reserved)}
+
+    def run(self, misses: Sequence[Miss]) -> list[str | None]:
+        watched = [gauges(miss.fault, miss.column, self._keywords) for miss in misses]
+        record = self._audit_history([_measuring(gauge) for some in watched for gauge in some])
+        catching = []
+        for miss, some in zip(misses, watched, strict=True):
+            drafts = [*self._rules(miss), *self._limits(miss, some, record)]
+            catching.append(self._catching(miss, drafts, record))
+        tried = self._audit_history([_check(d) for some in catching for d in some if "drift" not in d])
+        sound = (
+            (draft for draft in some if _passes(_check(draft), record if "drift" in draft else tried))
+            for some in catching
+        )
+        return self._pasteable([next(some, None) for some in sound])
+
+    def _rules(self, miss: Miss) -> Iterator[Draft]:
+        column = miss.column
+        if miss.fault == "duplicated":
+            names = [name for name, _ in gated(miss.passage.delivery).schema if name not in self._feed.derive]
+            yield {"name": "no_repeats", "unique": list(self._feed.key or names)}
+        if miss.fault == "missing_partition" and column and column.distinct <= _MOST_LISTED_VALUES:
+            rows, name = self._session.scan(batch_of(self._history[-1])), ident(column.name)
+            values = self._session.rows(f"SELECT DISTINCT {name}::VARCHAR FROM ({rows}) WHERE {name} NOTNULL")
+            yield {
+                "name": f"every_{column.name}",
+                "complete": column.name,
+                "values": sorted(v for (v,) in values),
+            }
+        if miss.fault == "stale" and column and (clock := self._clock()):
+            yield unrepeated(column, clock, self._table.name, self._keywords)
+
+    def _clock(self) -> str | None:
+        """A column that has one value in each of the last two deliveries, and a later one in the last."""
+        names = [
+            name
+            for name, _ in gated(self._history[-1]).schema
+            if name in dict(gated(self._history[-2]).schema)
+        ]
+        old, new = (self._session.scan(batch_of(each)) for each in self._history[-2:])
+        tests = (
+            f"(SELECT count(DISTINCT {c}) = 1 AND min({c}) > (SELECT max({c}) FROM ({old})) FROM ({new}))"
+            for c in map(ident, names)
+        )
+        found = self._session.row(f"SELECT {', '.join(tests)}")
+        return next((name for name, is_clock in zip(names, found, strict=True) if is_clock), None)
+
+    def _limits(self, miss: Miss, some: Sequence[Gauge], record: Sequence[Audit]) -> Iterator[Draft]:
+        faulty = self._audit_miss(miss, list(map(_measuring, some)))
+        for gauge in some:
+            history = [value for audit in record if (value := _reading(gauge, audit)) is not None]
+            if history and (value := _reading(gauge, faulty)) is not None:
+                yield from limits(gauge, history, value)
+
+    def _catching(self, miss: Miss, drafts: Sequence[Draft], record: Sequence[Audit]) -> list[Draft]:
+        audit = self._audit_miss(miss, list(map(_check, drafts)))
+        before = record[-2] if record[1:] else None
+        return [each for each in drafts if _status(_check(each), audit, before) == "failed"]
+
+    def _audit_miss(self, miss: Miss, some: Sequence[Check]) -> Audit:
+        table = miss.passage.stage.tables[self._table.name]
+        return self._workspace.engine.run(_task(miss.passage.delivery, some, table))
+
+    def _audit_history(self, some: Sequence[Check]) -> list[Audit]:
+        tasks = [_task(delivery, some, self._table) for delivery in self._history if some]
+        return self._workspace.map("trying checks on the history", tasks)
+
+    def _pasteable(self, drafts: Sequence[Draft | None]) -> list[str | None]:
+        """As YAML, under names that clash neither with the feed's checks nor with each other."""
+        taken = {check.name for check in self._feed.named_checks}
+        texts: dict[str, str] = {}
+        for draft in drafts:
+            if draft and repr(draft) not in texts:
+                names = (
+                    f"{draft['name']}_{n}" if n > 1 else str(draft["name"]) for n in range(1, len(taken) + 2)
+                )
+                name = next(each for each in names if each not in taken)
+                taken.add(name)
+                texts[repr(draft)] = _yaml(draft | {"name": name})
+        return [texts.get(repr(draft)) for draft in drafts]
+
+
+def _check(draft: Draft) -> Check:
+    """Named after all that it says, so that drafts can be tried side by side."""
+    return Check.model_validate(draft | {"name": repr(draft)})
+
+
+def _measuring(gauge: Gauge) -> Check:
+    return _check({"drift": gauge.sql, "within": "0%"})
+
+
+def _reading(gauge: Gauge, audit: Audit) -> float | None:
+    return next(iter(audit.measures.get(measure_key(_measuring(gauge)), {}).values()), None)
+
+
+def _task(delivery: Delivery, some: Sequence[Check], table: Table) -> AuditTask:
+    distinct = tuple({check.name: check for check in some}.values())
+    return AuditTask(batch_of(delivery), distinct, True, (table,) if any(map(checks.reads, distinct)) else ())
+
+
+def _status(check: Check, audit: Audit, before: Audit | None) -> str:
+    if not check.drift:
+        return next(result.status for result in audit.results if result.name == check.name)
+    if measure_key(check) not in audit.measures:
+        return "errored"
+    return judge_drift(check, audit.measures, [Baseline("", before.measures)] if before else []).status
+
+
+def _passes(check: Check, history: Sequence[Audit]) -> bool:
+    pairs = zip(history, [None, *history], strict=False)
+    return all(_status(check, audit, before) in ("passed", "skipped") for audit, before in pairs)
+
+
+def _yaml(draft: Mapping[str, object]) -> str:
+    writer, text = YAML(typ="safe", pure=True), io.StringIO()
+    writer.default_flow_style, writer.width = True, 1 << 20
+    writer.representer.sort_base_mapping_type_on_output = False
+    writer.dump(draft, text)
+    # A project file would take `${` for an environment variable.
+    return re.sub(r"\$(?=\{\w+\})", "$$", f"- {text.getvalue().strip()}")
