@@ -1,28 +1,41 @@
 """Opening a catalog, reading a snapshot of it, and taking the turn to write."""
 
 import logging
+import re
 import sqlite3
+import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from typing import Protocol
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Protocol, TypeVar
 
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from lakegate.catalog import migrations, schema
+from lakegate.catalog.copying import RECEIPT
 from lakegate.catalog.snapshot import Snapshot
 from lakegate.catalog.sqlite import SqliteDatabase
 from lakegate.catalog.writing import apply
-from lakegate.errors import CatalogError, ConflictError, redact
+from lakegate.errors import CatalogError, ConflictError, UnknownOutcomeError, redact
 from lakegate.project import Project
-from lakegate.units import Changes
+from lakegate.units import Changes, new_id
 
 log = logging.getLogger("lakegate")
+
+T = TypeVar("T")
+
+LOOK_SECONDS = 30.0
+"""How long to keep asking a catalog that went away during a commit."""
+_RECEIPTS = 100
 
 
 class Database(Protocol):
     name: str
     """What to call it in a message; free of credentials."""
+
+    is_remote: bool
+    """Whether a commit can land although the answer to it is lost."""
 
     def exists(self) -> bool:
         """False if connecting would create it."""
@@ -97,22 +110,76 @@ class Writer:
 
     def commit(self, changes: Changes) -> int | None:
         """Apply all of `changes` or none. Returns the commit's id if published tables changed."""
-        with self._catalog._explained(), self._catalog.database.transaction(writing=True) as connection:
-            ours = schema.lake.update().where(schema.lake.c.revision == self._revision)
-            if connection.execute(ours.values(revision=self._revision + 1)).rowcount != 1:
-                raise ConflictError(
-                    "Another writer took over the lease, so nothing was committed. Run again."
-                )
-            commit = apply(connection, changes)
+        return self.transact(lambda connection: apply(connection, changes))
+
+    def transact(self, work: Callable[[Connection], T]) -> T:
+        """Run `work` in one transaction, unless another writer has taken the lease since."""
+        database, receipt = self._catalog.database, None
+        with self._catalog._explained():
+            try:
+                with database.transaction(writing=True) as connection:
+                    self._fence(connection)
+                    result = work(connection)
+                    receipt = self._leave_receipt(connection) if database.is_remote else None
+            except SQLAlchemyError:
+                # With a receipt, it was the COMMIT itself that failed, or only the answer to it.
+                if receipt is None or not self._has_landed(receipt):
+                    raise
         self._revision += 1
-        return commit
+        return result
+
+    def _fence(self, connection: Connection) -> None:
+        """Locks the row until the commit, so no takeover can come between the two."""
+        ours = schema.lake.update().where(schema.lake.c.revision == self._revision)
+        if connection.execute(ours.values(revision=self._revision + 1)).rowcount != 1:
+            raise ConflictError("Another writer took over the lease, so nothing was committed. Run again.")
+
+    @property
+    def _slot(self) -> str:
+        return f"{RECEIPT}{self._revision % _RECEIPTS}"
+
+    def _leave_receipt(self, connection: Connection) -> str:
+        """The revision alone cannot tell this commit from the next writer's taking the lease."""
+        notes, receipt = schema.notes, new_id()
+        connection.execute(notes.delete().where(notes.c.name == self._slot))
+        connection.execute(notes.insert().values(name=self._slot, value=receipt))
+        return receipt
+
+    def _has_landed(self, receipt: str) -> bool:
+        database, deadline = self._catalog.database, time.monotonic() + LOOK_SECONDS
+        while True:
+            with suppress(SQLAlchemyError), database.transaction(writing=True) as connection:
+                # The lock waits for the transaction in doubt, so what is seen next is final.
+                revision = connection.execute(select(schema.lake.c.revision).with_for_update()).scalar_one()
+                is_found = Snapshot(connection).note(self._slot) == receipt
+                if is_found or revision <= self._revision + _RECEIPTS:
+                    return is_found
+                break  # Later writers may have reused the slot.
+            if time.monotonic() > deadline:
+                break
+            time.sleep(0.5)
+        raise UnknownOutcomeError(
+            f"The catalog {database.name} went away during a commit, which landed whole or not at all. "
+            "When it is back, `lakegate log` shows which, and `lakegate run` finishes the job."
+        )
 
 
 def open_catalog(project: Project) -> Catalog:
-    url = project.settings.catalog or "sqlite:///lake/catalog.db"
+    try:
+        return catalog_at(project.settings.catalog or "sqlite:///lake/catalog.db", project.root)
+    except ValueError as error:
+        raise project.document.error(("catalog",), f"`catalog` {error}") from None
+
+
+def catalog_at(url: str, base: Path) -> Catalog:
+    """Raises ValueError, whose text never quotes the URL."""
     if url.startswith("sqlite:///"):
-        return Catalog(SqliteDatabase(project.root / url.removeprefix("sqlite:///")))
-    raise project.document.error(("catalog",), "`catalog` must start with sqlite:///")
+        return Catalog(SqliteDatabase(base / url.removeprefix("sqlite:///")))
+    if found := re.match(r"postgres(ql)?(\+psycopg)?://", url):
+        from lakegate.catalog.postgres import PostgresDatabase
+
+        return Catalog(PostgresDatabase("postgresql://" + url[found.end() :]))
+    raise ValueError("must start with postgresql:// or sqlite:///")
 
 
 def _say_waiting() -> None:

@@ -11,6 +11,8 @@ _BUSY_SECONDS = 60
 
 
 class SqliteDatabase:
+    is_remote = False
+
     def __init__(self, path: Path | None) -> None:
         """Without a path, each connection is a new empty database."""
         self._path = path

@@ -10,7 +10,6 @@ from typing import Protocol, TypeVar
 import duckdb
 
 from lakegate.engine.session import Session
-from lakegate.errors import UsageError
 from lakegate.project import Settings
 from lakegate.storage import Storage
 from lakegate.units import new_id
@@ -60,7 +59,7 @@ class Engine:
                 if self.memory_limit:
                     config["memory_limit"] = f"{self.memory_limit}B"
                 self._database = connect(**config)
-            return Session(self._database, self.storage)
+            return Session(self._database, self.storage.pinned())
 
     def run(self, task: Task[R]) -> R:
         with self.session() as session:
@@ -84,8 +83,10 @@ class Engine:
 
 
 def open_engine(settings: Settings, storage: Storage) -> Engine:
-    if settings.spark:
-        raise UsageError("This version of Lakegate cannot use `spark:`.")
+    if settings.spark and not storage.scratch:  # Executors cannot see this machine's scratch space.
+        from lakegate.engine.spark import SparkEngine
+
+        return SparkEngine(settings.spark, storage, settings.threads, settings.memory_limit)
     return Engine(storage, settings.threads, settings.memory_limit)
 
 

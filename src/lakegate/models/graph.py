@@ -9,6 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from lakegate.engine import syntax
 from lakegate.errors import did_you_mean
+from lakegate.models import spark_sql
 from lakegate.project import BUILT_IN_LAYERS, Check, Model, Project, feed_table
 from lakegate.units import digest
 
@@ -74,6 +75,9 @@ def build_graph(project: Project) -> Graph:
 
 
 def _inputs(project: Project, model: Model, tables: Mapping[str, str]) -> tuple[str, ...]:
+    if model.options.engine == "spark" and not project.settings.spark:
+        problem = "`engine: spark` needs `spark:` in lakegate.yaml; `spark: local[*]` runs it on this machine"
+        raise model.header.error(("engine",), problem)
     layers = [layer.lower() for layer in project.settings.layers]
     inputs = []
     for name, line in _named_tables(model, {*layers, "refined", *BUILT_IN_LAYERS}):
@@ -92,10 +96,11 @@ def _named_tables(model: Model, layers: set[str]) -> list[tuple[str, int]]:
     if model.language == "python":
         return [(name.lower(), 1) for name in model.options.inputs]
     try:
-        if model.options.engine == "duckdb":
-            syntax.require_pure(model.source)
-            if syntax.parse(model.source):
-                return sorted(syntax.tables(model.source).items())
+        if model.options.engine == "spark":
+            return sorted(spark_sql.tables(model.source).items())
+        syntax.require_pure(model.source)
+        if syntax.parse(model.source):
+            return sorted(syntax.tables(model.source).items())
     except syntax.BadSql as error:
         raise model.error(str(error), error.line) from None
     named = syntax.dotted_names(model.source)
@@ -104,6 +109,8 @@ def _named_tables(model: Model, layers: set[str]) -> list[tuple[str, int]]:
 
 def _words(model: Model) -> list[str]:
     """A model's source without its comments and layout, by rules that no library upgrade changes."""
+    if model.options.engine == "spark":
+        return spark_sql.words(model.source)
     if model.language == "sql":
         source = syntax.bare(model.source)
         return [source[token.start : token.end] for token in syntax.tokens(source)]

@@ -45,6 +45,13 @@ class BuildTask:
             for table in self.inputs:
                 session.expose(table)
             given = model_select(session, self.node)
+        except (QueryError, ModelError) as error:
+            return Built(error=str(error))
+        return self.store(session, given)
+
+    def store(self, session: Session, given: str) -> Built:
+        """Write the model's rows as units, and check them."""
+        try:
             select, schema = storable_select(session, given)
             written = self._write(session, select, schema)
             if self.node.model.language == "python":

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,12 +12,13 @@ from typing import IO
 
 from lakegate.errors import StorageError, redact
 from lakegate.project import Project
-from lakegate.storage.stores import DiskStore, Store, open_store
+from lakegate.storage.cache import Pins
+from lakegate.storage.stores import CHUNK, Damaged, DiskStore, ObjectStore, Store, digest_stream, open_store
 from lakegate.units import File, Location, new_id
 
 log = logging.getLogger("lakegate")
 
-_CHUNK = 1 << 20
+_TRANSFERS = 8
 FOLDERS = ("raw", "data", "files")
 """The folders of a store that hold units. `gc` looks nowhere else."""
 
@@ -28,7 +29,7 @@ def checksum(path: Path, length: int | None = None) -> str:
         if length is None:
             return hashlib.file_digest(stream, "sha256").hexdigest()
         hashed = hashlib.sha256()
-        while chunk := stream.read(min(_CHUNK, length)):
+        while chunk := stream.read(min(CHUNK, length)):
             hashed.update(chunk)
             length -= len(chunk)
         return hashed.hexdigest()
@@ -46,6 +47,11 @@ class Storage:
     """Further copies of a file, by its first location."""
     scratch: Path | None = None
     """If set, new files go here and the lake is only read."""
+    pins: Pins | None = None
+
+    def pinned(self) -> "Storage":
+        """The paths that this one fetches stay valid for as long as it lives, however full the cache."""
+        return replace(self, pins=Pins())
 
     def in_scratch(self, folder: Path) -> "Storage":
         return replace(self, scratch=folder)
@@ -71,12 +77,9 @@ class Storage:
     def receive(self, stream: IO[bytes], folder: str, suffix: str = "") -> File:
         """Store a stream's bytes exactly."""
         location, path = self.reserve(folder, suffix)
-        hashed = hashlib.sha256()
         with self._writing(location), path.open("wb") as target:
-            while chunk := stream.read(_CHUNK):
-                hashed.update(chunk)
-                target.write(chunk)
-        return self.keep(location, sha256=hashed.hexdigest())
+            sha256 = digest_stream(stream, target)
+        return self.keep(location, sha256=sha256)
 
     def replicate(self, file: File, url: str) -> str:
         """Copy a file into the folder or bucket at `url`, prove the copy, and return its location."""
@@ -84,7 +87,8 @@ class Storage:
         copy = store.url(file.location)
         if copy == self.store.url(file.location):
             raise StorageError(f"{redact(url)} is the lake's own storage. Name another folder or bucket.")
-        source = self.fetch(file)
+        reader = self.pinned()
+        source = reader.fetch(file)
         with self._writing(copy):
             if source != (draft := store.draft(file.location)):
                 shutil.copyfile(source, draft)
@@ -103,32 +107,37 @@ class Storage:
         return store.url(key)
 
     def fetch(self, file: File) -> Path:
-        """A local path that holds the file. Checksums are read only when there is a choice of copy."""
+        """A local path that holds the file. On disk, checksums are read only if there is a choice."""
         has_choice = file.location in self.replicas
         problems: list[str] = []
+        advice = "Restore it from a backup; `lakegate verify` lists all that is damaged."
         for location in [each.url for each in self.locations(file)] if has_choice else [file.location]:
-            problem = self.inspect(location, file, deep=has_choice)
-            if problem is None:
-                if problems:
-                    log.warning("%s; reading %s instead.", "; ".join(problems), location)
-                store, key = self._find(location)
-                return store.get(key)
-            problems.append(f"{self.url(location)} {problem}")
-        raise StorageError(
-            f"{'; '.join(problems)}. Restore it from a backup; `lakegate verify` lists all that is damaged."
-        )
+            store, key = self._find(location)
+            try:
+                path = store.get(key, file, has_choice, self.pins)
+            except OSError as error:
+                problems.append(f"{self.url(location)} {_problem(error)}")
+                if not isinstance(error, FileNotFoundError | Damaged):
+                    advice = "Nothing is lost; mend that and run again."
+                continue
+            if problems:
+                log.warning("%s; reading %s instead.", "; ".join(problems), location)
+            return path
+        raise StorageError(f"{'; '.join(problems)}. {advice}")
+
+    def prefetch(self, files: Sequence[File]) -> None:
+        """Download side by side what is about to be fetched one by one."""
+        if len(files) > 1 and isinstance(self.store, ObjectStore):
+            for_each(self.fetch, [file for file in files if file.location not in self.replicas])
 
     def inspect(self, location: str, file: File, deep: bool = True) -> str | None:
-        """What is wrong with one copy of a file, if anything."""
+        """What is wrong with one copy of a file, if anything. It asks the store, never a cache."""
         store, key = self._find(location)
         try:
-            path = store.get(key)
-            is_sound = path.stat().st_size == file.size and (not deep or checksum(path) == file.sha256)
-        except FileNotFoundError:
-            return "is missing"
+            store.check(key, file, deep)
         except OSError as error:
-            return f"cannot be read ({_cause(error)})"
-        return None if is_sound else "is damaged"
+            return _problem(error)
+        return None
 
     def delete(self, location: str) -> None:
         store, key = self._find(location)
@@ -166,6 +175,23 @@ class Storage:
 
 def write_error(where: str, cause: str) -> StorageError:
     return StorageError(f"Could not write {where}: {cause}. Nothing is lost; mend that and run again.")
+
+
+def for_each(transfer: Callable[[File], object], files: Sequence[File]) -> None:
+    """Several at a time, since a transfer mostly waits. The first failure ends it."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(_TRANSFERS)
+    try:
+        list(pool.map(transfer, files))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _problem(error: OSError) -> str:
+    if isinstance(error, FileNotFoundError):
+        return "is missing"
+    return "is damaged" if isinstance(error, Damaged) else f"cannot be read ({_cause(error)})"
 
 
 def _cause(error: OSError) -> str:

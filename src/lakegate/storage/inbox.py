@@ -1,17 +1,19 @@
 """Finding the files that a feed's globs match."""
 
 import glob
-import hashlib
 import os
 import re
 import stat
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 from typing import IO
 
-from lakegate.errors import UsageError, redact
+from lakegate.errors import StorageError, UsageError
+from lakegate.storage.buckets import split_url
+from lakegate.storage.stores import digest_stream
 
 # What editors, browsers and transfer tools write while the real file is on its way.
 _TEMPORARY = re.compile(
@@ -38,9 +40,9 @@ class Incoming:
 def list_inbox(root: Path, patterns: Sequence[str]) -> list[Incoming]:
     found: dict[str, Incoming] = {}
     for pattern in patterns:
-        if "://" in pattern:
-            raise UsageError(f"{redact(pattern)} is not a kind of storage that Lakegate can use.")
-        for incoming in _on_disk(root, os.path.expanduser(pattern)):
+        for incoming in (
+            _in_bucket(pattern) if "://" in pattern else _on_disk(root, os.path.expanduser(pattern))
+        ):
             if not _TEMPORARY.search(incoming.name):
                 found.setdefault(incoming.path, incoming)
     return sorted(found.values(), key=lambda each: (each.name, each.path))
@@ -56,11 +58,8 @@ def local_file(path: Path, name: str | None = None) -> Incoming:
 
 
 def checksum_of(incoming: Incoming) -> str:
-    hashed = hashlib.sha256()
     with incoming.open() as stream:
-        while chunk := stream.read(1 << 20):
-            hashed.update(chunk)
-    return hashed.hexdigest()
+        return digest_stream(stream)
 
 
 def split_glob(pattern: str) -> tuple[str, str]:
@@ -86,6 +85,39 @@ def _on_disk(root: Path, pattern: str) -> list[Incoming]:
             stamp = f"{facts.st_size}:{facts.st_mtime_ns}:{facts.st_ctime_ns}"
             found.append(Incoming(name, partial(_open, path), fixed + name, stamp, facts.st_mtime))
     return found
+
+
+def _in_bucket(pattern: str) -> list[Incoming]:
+    bucket, keys = split_url(pattern)
+    fixed, rest = split_glob(keys)
+    parts = (rest or "*").split("/")
+    try:
+        listed = list(bucket.list(fixed, deep=len(parts) > 1 or "**" in parts))
+    except OSError as error:
+        raise StorageError(f"{bucket.url}/{fixed} cannot be listed: {error.strerror}.") from error
+    # Consoles mark a folder with an empty object.
+    folders = {fixed.rstrip("/"), *(each.key.rpartition("/")[0] for each in listed)}
+    return [
+        Incoming(
+            name,
+            partial(bucket.open, each.key),
+            f"{bucket.url}/{each.key}",
+            f"{each.size}:{each.version}",
+            each.modified,
+        )
+        for each in listed
+        if (each.size or each.key not in folders)
+        and _matches((name := each.key.removeprefix(fixed)).split("/"), parts)
+    ]
+
+
+def _matches(names: Sequence[str], parts: Sequence[str]) -> bool:
+    """Whether a path fits a glob, folder by folder, as it would on disk."""
+    if not parts or not names:
+        return not parts and not names
+    if parts[0] == "**":
+        return len(parts) == 1 or any(_matches(names[skip:], parts[1:]) for skip in range(len(names)))
+    return fnmatchcase(names[0], parts[0]) and _matches(names[1:], parts[1:])
 
 
 def _open(path: str) -> IO[bytes]:

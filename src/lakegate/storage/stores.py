@@ -1,12 +1,24 @@
 """Stores: places that hold files under keys."""
 
+import hashlib
 import os
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import IO, Protocol
 from urllib.parse import unquote, urlsplit
 
-from lakegate.errors import UsageError, redact
+from lakegate.errors import UsageError
+from lakegate.storage.buckets import Bucket, split_url
+from lakegate.storage.cache import Cache, Pins
+from lakegate.units import File
+
+CHUNK = 1 << 20
+
+
+class Damaged(OSError):
+    """The stored bytes are not the ones on record."""
 
 
 class Store(Protocol):
@@ -21,8 +33,11 @@ class Store(Protocol):
     def put(self, key: str) -> None:
         """Make the draft durable."""
 
-    def get(self, key: str) -> Path:
-        """A local path that holds the file."""
+    def get(self, key: str, file: File | None = None, deep: bool = False, pins: Pins | None = None) -> Path:
+        """A local path for a key. If `file` is given its size is proved, and with `deep` its checksum."""
+
+    def check(self, key: str, file: File, deep: bool) -> None:
+        """Raise unless the store itself holds the file: its size, and with `deep` its checksum."""
 
     def delete(self, key: str) -> None: ...
 
@@ -47,8 +62,17 @@ class DiskStore:
         _sync(path, os.O_RDWR)
         _sync_folder(path.parent)
 
-    def get(self, key: str) -> Path:
+    def get(self, key: str, file: File | None = None, deep: bool = False, pins: Pins | None = None) -> Path:
+        if file:
+            self.check(key, file, deep)
         return self._root / key
+
+    def check(self, key: str, file: File, deep: bool) -> None:
+        if (self._root / key).stat().st_size != file.size:
+            raise Damaged
+        if deep:
+            with (self._root / key).open("rb") as stream:
+                _prove(stream, file)
 
     def delete(self, key: str) -> None:
         (self._root / key).unlink(missing_ok=True)
@@ -59,14 +83,80 @@ class DiskStore:
                 yield path.relative_to(self._root).as_posix(), path.stat().st_size
 
 
+@dataclass(frozen=True)
+class ObjectStore:
+    """A folder in a bucket. The engine sees only local files, so it needs no extension or credentials."""
+
+    bucket: Bucket
+    folder: str
+    """Empty, or ending in a slash."""
+
+    def url(self, key: str) -> str:
+        return f"{self.bucket.url}/{self.folder}{key}"
+
+    def draft(self, key: str) -> Path:
+        return Cache().draft(self.url(key))
+
+    def put(self, key: str) -> None:
+        draft = self.draft(key)
+        try:
+            self.bucket.upload(self.folder + key, draft)
+            Cache().add(self.url(key), draft)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def get(self, key: str, file: File | None = None, deep: bool = False, pins: Pins | None = None) -> Path:
+        def download(path: Path) -> None:
+            with self.bucket.open(self.folder + key) as stream, path.open("wb") as target:
+                _prove(stream, file, target)
+
+        return Cache().get(self.url(key), file.size if file else None, download, pins)
+
+    def check(self, key: str, file: File, deep: bool) -> None:
+        if deep:
+            with self.bucket.open(self.folder + key) as stream:
+                _prove(stream, file)
+        elif self.bucket.size(self.folder + key) != file.size:
+            raise Damaged
+
+    def delete(self, key: str) -> None:
+        with suppress(FileNotFoundError):
+            self.bucket.delete(self.folder + key)
+        Cache().forget(self.url(key))
+
+    def list(self, prefix: str) -> Iterator[tuple[str, int]]:
+        for each in self.bucket.list(self.folder + prefix):
+            yield each.key.removeprefix(self.folder), each.size
+
+
 def open_store(url: str, base: Path) -> Store:
     """The store at a URL, or at a folder, which may be relative to `base`."""
     if url.startswith("file://"):
         path = unquote(urlsplit(url).path)
         return DiskStore(Path(path.lstrip("/") if os.name == "nt" else path))
     if "://" in url:
-        raise UsageError(f"{redact(url)} is not a kind of storage that Lakegate can use.")
+        bucket, folder = split_url(url)
+        parts = [part for part in folder.split("/") if part]
+        if {".", ".."} & set(parts) or "?" in folder:
+            raise UsageError(f"A folder in {bucket.url} cannot have `?` in it, or be named `.` or `..`.")
+        return ObjectStore(bucket, "".join(f"{part}/" for part in parts))
     return DiskStore(base / Path(url).expanduser())
+
+
+def digest_stream(stream: IO[bytes], copy: IO[bytes] | None = None) -> str:
+    """The SHA-256 of a stream, which is written to `copy` on the way."""
+    hashed = hashlib.sha256()
+    while chunk := stream.read(CHUNK):
+        hashed.update(chunk)
+        if copy:
+            copy.write(chunk)
+    return hashed.hexdigest()
+
+
+def _prove(stream: IO[bytes], file: File | None, copy: IO[bytes] | None = None) -> None:
+    sha256 = digest_stream(stream, copy)
+    if file and sha256 != file.sha256:
+        raise Damaged
 
 
 def _make_folder(folder: Path) -> None:

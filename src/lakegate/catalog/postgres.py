@@ -1,0 +1,128 @@
+"""The shared catalog: tables in a PostgreSQL schema, and an advisory lock as the writer's lease.
+
+Nothing here outlasts a transaction, so it assumes nothing of a session that a pooler could break.
+"""
+
+import os
+import threading
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from sqlalchemy import Connection, NullPool, create_engine, func, select
+from sqlalchemy.exc import SQLAlchemyError
+
+from lakegate.errors import missing_extra
+
+SILENCE_SECONDS = 60.0
+"""The server ends a writer's transaction, and so frees its locks, after this long without a word."""
+
+_LOCK_CLASS = 0x4C616B65
+_POLL_SECONDS = 0.2
+# A server that has vanished must give an error rather than a hang.
+_DEFAULTS = {
+    "keepalives_idle": 30,
+    "keepalives_interval": 10,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 60_000,
+}
+
+
+class PostgresDatabase:
+    is_remote = True
+
+    def __init__(self, url: str) -> None:
+        """Raises ValueError if the URL is malformed."""
+        given = _parse(url)
+        place = ":".join(filter(None, [given.get("host"), given.get("port")]))
+        self.name = f"postgresql://{place}/{given.get('dbname', '')}"
+        options = {"connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", 15), **_DEFAULTS, **given}
+        options |= {"fallback_application_name": "lakegate", "client_encoding": "utf8"}
+        self._engine = create_engine(
+            "postgresql+psycopg://",
+            connect_args={**options, "prepare_threshold": None},
+            poolclass=NullPool,
+            use_native_hstore=False,
+        )
+
+    def exists(self) -> bool:
+        return True
+
+    @contextmanager
+    def transaction(self, writing: bool) -> Iterator[Connection]:
+        with self._engine.connect() as connection:
+            if writing:
+                _begin_writing(connection)
+            else:
+                connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield connection
+            if writing:
+                connection.commit()
+
+    @contextmanager
+    def lease(self, on_wait: Callable[[], None]) -> Iterator[None]:
+        """Held by an open transaction with a heartbeat, so a frozen holder frees it as a dead one does."""
+        connection = self._engine.connect()
+        try:
+            _begin_writing(connection)
+            schema = connection.scalar(select(func.current_schema())) or ""
+            take = select(func.pg_try_advisory_xact_lock(_LOCK_CLASS, zlib.crc32(schema.encode()) >> 1))
+            if not connection.scalar(take):
+                on_wait()
+                while not connection.scalar(take):
+                    time.sleep(_POLL_SECONDS)
+            with _heartbeat(connection):
+                yield
+        finally:
+            with suppress(SQLAlchemyError):  # A lost connection has freed the lease already.
+                connection.close()
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def _parse(url: str) -> dict[str, Any]:
+    try:
+        import psycopg
+    except ImportError:
+        raise missing_extra("postgres", "A PostgreSQL catalog") from None
+    # The parser's own message quotes the URL, and a stray @ or / would pass a password off as a host.
+    with suppress(psycopg.Error, ValueError):
+        given = psycopg.conninfo.conninfo_to_dict(url)
+        if not any("@" in str(given.get(part, "")) for part in ("host", "port", "dbname")):
+            return given
+    raise ValueError(
+        "must look like postgresql://user:password@host:port/database, "
+        "with any @, / or % in the password percent-encoded"
+    )
+
+
+def _begin_writing(connection: Connection) -> None:
+    """Whatever the server's defaults: each statement sees the latest state, and a commit is durable."""
+    connection.exec_driver_sql(
+        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "
+        f"SET LOCAL idle_in_transaction_session_timeout = {int(SILENCE_SECONDS * 1000)}; "
+        "SELECT set_config('synchronous_commit', 'on', true) "
+        "WHERE current_setting('synchronous_commit') = 'off'"
+    )
+
+
+@contextmanager
+def _heartbeat(connection: Connection) -> Iterator[None]:
+    done = threading.Event()
+
+    def beat() -> None:
+        # If the lease is lost, the writer's fence decides whether it may still commit.
+        with suppress(SQLAlchemyError):
+            while not done.wait(SILENCE_SECONDS / 6):
+                connection.exec_driver_sql("SELECT 1")
+
+    heart = threading.Thread(target=beat, name="lakegate-lease", daemon=True)
+    heart.start()
+    try:
+        yield
+    finally:
+        done.set()
+        heart.join()

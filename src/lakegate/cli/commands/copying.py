@@ -1,0 +1,37 @@
+"""The command that moves a lake to shared services."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lakegate.cli.app import command, finish, opened
+from lakegate.cli.output import say
+from lakegate.errors import counted
+
+if TYPE_CHECKING:
+    from lakegate.lake.copying import Copied
+
+
+@command
+def copy(
+    catalog: Annotated[str | None, typer.Option(metavar="URL", help="An empty PostgreSQL database.")] = None,
+    storage: Annotated[str | None, typer.Option(metavar="URL", help="A bucket's URL, or a folder.")] = None,
+) -> None:
+    """Copy the lake and its history to another catalog and storage, and verify the copy."""
+    from lakegate.lake.copying import copy as copy_lake
+
+    if storage and "://" not in storage:
+        storage = str(Path(storage).expanduser().absolute())
+    with opened() as lake:
+        copied = copy_lake(lake._context(), catalog, storage)
+
+    def render(copied: "Copied") -> None:
+        if storage:
+            say(f"Copied {counted(copied.files, 'file')} ({counted(copied.size, 'byte')}); checksums match.")
+        if catalog:
+            say(f"Copied the catalog up to commit {copied.commit}; every row matches.")
+        keys = " and ".join(f"`{key}:`" for key, url in (("catalog", catalog), ("storage", storage)) if url)
+        say(f"To switch, set {keys} in lakegate.yaml before the next run. The original is as it was.")
+
+    finish(copied, render)

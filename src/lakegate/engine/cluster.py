@@ -1,0 +1,137 @@
+"""Reaching a Spark cluster, and running Lakegate's own code on its executors."""
+
+import os
+import pickle
+import re
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import Any
+
+from lakegate.errors import LakegateError, StorageError, missing_extra, redact
+
+Work = Callable[[Iterator[Any]], Iterator[Any]]
+"""From Arrow batches to Arrow batches, on an executor. It must be picklable."""
+
+_MARK = "lakegate-failure"
+_SESSION = {"spark.sql.session.timeZone": "UTC", "spark.sql.ansi.enabled": "true"}
+_starting = threading.Lock()
+
+
+def require_spark(url: str) -> None:
+    if not all(map(find_spec, ["pyspark", "pandas", *(["grpc"] if url.startswith("sc://") else [])])):
+        raise missing_extra("spark", "`spark:`")
+
+
+@contextmanager
+def spark_session(url: str) -> Iterator[Any]:
+    """A session whose views and settings are its own."""
+    require_spark(url)
+    with explained(url):
+        spark = _remote(url) if url.startswith("sc://") else _application(url).newSession()
+    try:
+        with explained(url):
+            for name, value in _SESSION.items():
+                spark.conf.set(name, value)
+        yield spark
+    finally:
+        if url.startswith("sc://"):
+            spark.stop()
+
+
+@contextmanager
+def explained(url: str) -> Iterator[None]:
+    """Trouble with the cluster must stop the run: it says nothing about a delivery."""
+    from py4j.protocol import Py4JError
+    from pyspark.errors import PySparkException
+
+    try:
+        yield
+    except (PySparkException, Py4JError, OSError) as error:
+        if ours := re.search(rf"RuntimeError: {_MARK} (\w+): (.*)", str(error)):
+            raise (StorageError if ours[1] == StorageError.__name__ else LakegateError)(ours[2]) from error
+        raise LakegateError(
+            f"Spark at {redact(url)} failed: {first_lines(error)}. Nothing is lost; mend that and run again."
+        ) from error
+
+
+def first_lines(error: BaseException) -> str:
+    """Spark's message, without its stack traces and query plan."""
+    text = re.split(r"\n\s*at |\nJVM stacktrace|\n== |;\n", str(error))[0]
+    if "Traceback (most recent call last)" in text:
+        text = text.strip().splitlines()[-1]
+    return redact(" ".join(re.sub(r"^An error occurred while calling \S+\s*: ", "", text).split()))[
+        :500
+    ].rstrip(".")
+
+
+def on_executors(frame: Any, work: Work, schema: Any) -> Any:
+    """The frame that results from giving each of `frame`'s partitions to `work`."""
+    packed, wanted, mark = pickle.dumps(work), _version(), _MARK
+
+    # Sent by value and naming nothing of Lakegate's, so that it can report Lakegate's absence.
+    def call(batches: Iterator[Any]) -> Iterator[Any]:
+        try:
+            import lakegate
+            from lakegate.errors import LakegateError
+
+            found = f"Lakegate {lakegate.__version__} with DuckDB {version('duckdb')}"
+        except ImportError:
+            found = "no Lakegate"
+        if found != wanted:
+            raise RuntimeError(
+                f"{mark} Version: An executor has {found}, but the driver has {wanted}. "
+                "Install the same on each."
+            )
+        try:
+            yield from pickle.loads(packed)(batches)
+        except LakegateError as error:
+            raise RuntimeError(f"{mark} {type(error).__name__}: On an executor: {error}") from None
+
+    return frame.mapInArrow(call, schema)
+
+
+def pack(values: Iterable[object]) -> Iterator[Any]:
+    """Python values as the batches of a frame with one binary column, `value`."""
+    import pyarrow as pa
+
+    return (pa.record_batch({"value": pa.array([pickle.dumps(each)], pa.binary())}) for each in values)
+
+
+def unpack(frame: Any) -> list[Any]:
+    return [pickle.loads(row.value) for row in frame.collect()]
+
+
+def _version() -> str:
+    return f"Lakegate {sys.modules['lakegate'].__version__} with DuckDB {version('duckdb')}"
+
+
+def _remote(url: str) -> Any:
+    from pyspark.sql.connect.client.retries import DefaultPolicy
+    from pyspark.sql.connect.session import SparkSession
+
+    # `create` would also make it the default session of the caller's own code.
+    spark = SparkSession(url)
+    spark.client.set_retry_policies([DefaultPolicy(max_retries=5, max_backoff=8_000)])  # type: ignore[no-untyped-call]
+    return spark
+
+
+def _application(url: str) -> Any:
+    """The process's one Spark application. It outlives the run, since a JVM is slow to start."""
+    from pyspark.find_spark_home import _find_spark_home
+    from pyspark.sql import SparkSession
+
+    options: dict[str, Any] = {"spark.ui.showConsoleProgress": "false", "spark.log.level": "ERROR"}
+    if url.startswith("local"):
+        options |= {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        os.environ.setdefault("SPARK_HOME", _find_spark_home())  # `local-cluster` starts executors from it.
+    with _starting:
+        running = SparkSession._instantiatedSession
+        return (
+            running or SparkSession.builder.master(url).appName("lakegate").config(map=options).getOrCreate()
+        )

@@ -1,0 +1,113 @@
+"""What a model written in Spark SQL says. It is only read here: Spark runs the user's own text."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from lakegate.engine.syntax import BadSql, line_at
+from lakegate.errors import missing_extra
+
+if TYPE_CHECKING:
+    from sqlglot import exp
+
+_WORD = re.compile(
+    r"""(?P<comment>--[^\n]*|/\*.*?\*/)|[rR]'[^']*'|[rR]"[^"]*"|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`|\w+|\S""",
+    re.DOTALL,
+)
+_IMPURE_CALLS = frozenset(
+    """now curdate localtimestamp rand randn random randstr uniform uuid shuffle monotonically_increasing_id
+    spark_partition_id input_file_name reflect try_reflect java_method identifier tablesample
+    version current_database current_schema current_catalog""".split()  # noqa: SIM905
+)
+_IMPURE_WORDS = frozenset(
+    ["current_date", "current_time", "current_timestamp", "current_user", "session_user"]
+)
+
+
+def words(sql: str) -> list[str]:
+    """The SQL without its comments and layout, by rules that no library upgrade changes."""
+    return [found[0] for found in _words(sql)]
+
+
+def tables(sql: str) -> dict[str, int]:
+    """Each `layer.table` that the SQL reads, in lower case, with its line. Raises BadSql."""
+    _require_pure(sql)
+    return {_name(each): line_at(sql, each.this.meta["start"]) for each in reversed(_mentions(sql))}
+
+
+def reading(sql: str, views: Mapping[str, str]) -> str:
+    """The SQL with each table's name swapped for a view's, since a temporary view has no layer."""
+    from sqlglot import exp
+
+    edits = []
+    for table in _mentions(sql):
+        start, own, end = table.args["db"].meta["start"], table.this.meta["start"], table.this.meta["end"] + 1
+        edits.append((start, end, views[_name(table)] + ("" if table.alias else f" AS {sql[own:end]}")))
+    for column in _parse(sql).find_all(exp.Column):
+        if f"{column.db}.{column.table}".lower() in views:
+            edits.append((column.args["db"].meta["start"], column.args["table"].meta["start"], ""))
+    for start, end, text in sorted(edits, reverse=True):
+        sql = sql[:start] + text + sql[end:]
+    return sql
+
+
+def _words(sql: str) -> list[re.Match[str]]:
+    return [found for found in _WORD.finditer(sql) if not found["comment"] and found[0] != ";"]
+
+
+def _require_pure(sql: str) -> None:
+    found = _words(sql)
+    texts = [each[0].lower().strip("`") for each in found]
+    for index, text in enumerate(texts):
+        after = texts[index + 1 : index + 3]
+        is_call = (text in _IMPURE_CALLS and after[:1] == ["("]) or (text, after) == (
+            "unix_timestamp",
+            ["(", ")"],
+        )
+        if is_call or (text in _IMPURE_WORDS and texts[index - 1] not in (".", "as")):
+            raise BadSql(
+                f"`{text}` can differ from run to run, so a rebuild would not give the same rows",
+                line_at(sql, found[index].start()),
+            )
+
+
+def _name(table: "exp.Table") -> str:
+    return ".".join(filter(None, [table.catalog, table.db, table.name])).lower()
+
+
+def _mentions(sql: str) -> list["exp.Table"]:
+    tree = _parse(sql)
+    from sqlglot import exp
+
+    named = [each for each in tree.find_all(exp.Table) if isinstance(each.this, exp.Identifier)]
+    local = {each.alias.lower() for each in tree.find_all(exp.CTE)}
+    for each in named:
+        if not each.db and each.name.lower() not in local:
+            problem = f"there is no table {each.name}. Name a table as layer.table, such as refined.orders"
+            raise BadSql(problem, line_at(sql, each.this.meta["start"]))
+    return sorted((each for each in named if each.db), key=lambda each: each.this.meta["start"])
+
+
+@lru_cache(maxsize=128)
+def _parse(sql: str) -> "exp.Query":
+    try:
+        import sqlglot
+    except ImportError:
+        raise missing_extra("spark", "A model with `engine: spark`") from None
+    from sqlglot import errors, exp
+
+    try:
+        statements = [
+            each for each in sqlglot.parse(sql, "spark") if each and not isinstance(each, exp.Semicolon)
+        ]
+    except errors.ParseError as error:
+        where = error.errors[0] if error.errors else {}
+        raise BadSql(
+            f"this is not Spark SQL, near `{where.get('highlight', '')}`", where.get("line") or 1
+        ) from None
+    except errors.TokenError:
+        raise BadSql("a quote or a comment is never closed") from None
+    if len(statements) != 1 or not isinstance(statements[0], exp.Query):
+        raise BadSql("there must be exactly one SELECT")
+    return statements[0]

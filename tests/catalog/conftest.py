@@ -1,0 +1,1 @@
+from team.fixtures import postgres  # noqa: F401

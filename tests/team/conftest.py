@@ -1,0 +1,1 @@
+from team.fixtures import postgres, s3, s3_server  # noqa: F401
