@@ -8,14 +8,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 from uuid import UUID
 
-from lakegate.catalog import Catalog, Snapshot, open_catalog, records
+from lakegate.catalog import Catalog, Snapshot, open_catalog, recent, records
 from lakegate.errors import UsageError
 from lakegate.lake import overview
 from lakegate.lake.context import Context
 from lakegate.lake.history import commit_for
 from lakegate.lake.refs import Slice, one_unit, resolve
 from lakegate.lake.reports import data_units, delivery_reports
-from lakegate.lake.results import DataUnit, DeliveryReport, Lineage, LogEntry, RunResult, Status, TableReport
+from lakegate.lake.results import (
+    DataUnit,
+    DeliveryReport,
+    Lineage,
+    LogEntry,
+    Measurement,
+    RunResult,
+    Status,
+    TableReport,
+)
 from lakegate.pipeline.survey import SETTLED, Offer, survey
 from lakegate.project import Project, load_project
 from lakegate.storage import local_file
@@ -145,13 +154,15 @@ class Lake:
         with self._reading() as (context, snapshot):
             return overview.status(context, snapshot)
 
-    def log(self, *, limit: int | None = None) -> tuple[LogEntry, ...]:
+    def log(self, *, limit: int | None = None, offset: int = 0) -> tuple[LogEntry, ...]:
         """Who did what, when and why; newest first."""
         with self._reading() as (_, snapshot):
-            return overview.log(snapshot, limit)
+            return overview.log(snapshot, limit, offset)
 
-    def show(self, ref: Ref) -> DeliveryReport | TableReport | DataUnit:
-        """Describe the delivery, table, partition or unit that `ref` names."""
+    def show(
+        self, ref: Ref, *, limit: int | None = None, offset: int = 0
+    ) -> DeliveryReport | TableReport | DataUnit:
+        """Describe a delivery, table, partition or unit. With `limit`, a table lists only its last units."""
         with self._reading() as (context, snapshot):
             target = resolve(context.project, snapshot, ref)
             if isinstance(target, Delivery):
@@ -159,7 +170,7 @@ class Lake:
             if isinstance(target, Slice):
                 from lakegate.lake.tables import table_report
 
-                return table_report(context, snapshot, target)
+                return table_report(context, snapshot, target, limit, offset)
         return self.unit(target.id)
 
     def unit(self, ref: Ref) -> DataUnit:
@@ -178,20 +189,34 @@ class Lake:
             )
 
     def deliveries(
-        self, feed: str | None = None, *, state: State | None = None, limit: int | None = None
+        self,
+        feed: str | None = None,
+        *,
+        state: State | None = None,
+        limit: int | None = None,
+        offset: int = 0,
     ) -> tuple[DeliveryReport, ...]:
-        """Deliveries in order of arrival; with `limit`, the last ones."""
+        """Deliveries in order of arrival; with `limit`, the last ones, leaving out the last `offset`."""
         with self._reading() as (_, snapshot):
-            return delivery_reports(
-                snapshot, snapshot.deliveries(feed, states=[state] if state else [], last=limit)
-            )
+            return delivery_reports(snapshot, recent.deliveries(snapshot, feed, state, limit, offset))
 
     def tables(self) -> tuple[str, ...]:
         """The names of the feeds' tables, the models and the datasets of files."""
-        from lakegate.lake.tables import table_names
+        return tuple(self.graph())
+
+    def graph(self) -> Mapping[str, tuple[str, ...]]:
+        """The tables that each table reads. Each comes after its inputs."""
+        from lakegate.lake.tables import table_inputs
 
         with self._reading() as (context, snapshot):
-            return tuple(table_names(context.project, snapshot))
+            return table_inputs(context.project, snapshot)
+
+    def measurements(self, ref: Ref, *, limit: int = 30) -> tuple[Measurement, ...]:
+        """Each check's results for the last `limit` deliveries or partitions up to `ref`, oldest first."""
+        from lakegate.lake.measurements import measurements
+
+        with self._reading() as (context, snapshot):
+            return measurements(context.project, snapshot, resolve(context.project, snapshot, ref), limit)
 
     def failing_rows(self, ref: Ref, check: str) -> "Rows":
         """All the rows that fail one check of a delivery, table or unit."""
@@ -207,11 +232,13 @@ class Lake:
         with self._reading() as (context, snapshot):
             return queries.quarantined(context, snapshot, resolve(context.project, snapshot, ref))
 
-    def lineage(self, ref: Ref, *, direction: Literal["up", "down", "both"] = "both") -> Lineage:
-        """The units that `ref` was built from, and those built from it."""
+    def lineage(
+        self, ref: Ref, *, direction: Literal["up", "down", "both"] = "both", limit: int | None = None
+    ) -> Lineage:
+        """What `ref` was built from, and what was built from it; with `limit`, each table's latest units."""
         with self._reading() as (context, snapshot):
             target = resolve(context.project, snapshot, ref)
-            return overview.trace(context, snapshot, target, direction != "down", direction != "up")
+            return overview.trace(context, snapshot, target, direction != "down", direction != "up", limit)
 
     def diff(
         self, old: Moment | None = None, new: Moment | None = None, *, tables: Collection[str] = ()

@@ -4,10 +4,10 @@ import json
 from datetime import datetime
 from uuid import UUID
 
-from lakegate.catalog import Snapshot, lineage, records
+from lakegate.catalog import Snapshot, lineage, recent, records
 from lakegate.errors import counted
 from lakegate.lake.context import Context
-from lakegate.lake.refs import Target, current_units
+from lakegate.lake.refs import Slice, Target, current_units
 from lakegate.lake.reports import data_units, delivery_reports, hole_reports, refusal_reports
 from lakegate.lake.results import FeedReport, Lineage, LogEntry, Status
 from lakegate.project import feed_table
@@ -44,16 +44,17 @@ def _feed(
     return FeedReport(name, publisher, by_state, last, due, due is not None and due < utc_now())
 
 
-def log(snapshot: Snapshot, limit: int | None) -> tuple[LogEntry, ...]:
+def log(snapshot: Snapshot, limit: int | None, offset: int = 0) -> tuple[LogEntry, ...]:
+    end = None if limit is None else offset + limit
     entries = [
         LogEntry(each.time, each.actor, "committed", _tables(each.tables), each.reason, None, each.id)
-        for each in records.commits(snapshot, limit)
+        for each in records.commits(snapshot, end)
     ]
     entries += [
         LogEntry(e.time, e.actor, e.action, e.subject, e.reason, e.unit_id and UUID(e.unit_id), e.commit_id)
-        for e in records.events(snapshot, limit)
+        for e in records.events(snapshot, end)
     ]
-    return tuple(sorted(entries, key=lambda entry: entry.time, reverse=True)[:limit])
+    return tuple(sorted(entries, key=lambda entry: entry.time, reverse=True)[offset:end])
 
 
 def _tables(text: str) -> str:
@@ -62,10 +63,42 @@ def _tables(text: str) -> str:
     return listed or counted(0, "table")
 
 
-def trace(context: Context, snapshot: Snapshot, target: Target, upstream: bool, downstream: bool) -> Lineage:
-    roots = [unit.id for unit in current_units(snapshot, target)]
-    up = lineage.upstream(snapshot, roots) if upstream else set()
-    down = lineage.downstream(snapshot, roots) if downstream else set()
+def trace(
+    context: Context,
+    snapshot: Snapshot,
+    target: Target,
+    upstream: bool,
+    downstream: bool,
+    limit: int | None = None,
+) -> Lineage:
+    roots, is_partial = _roots(snapshot, target, limit)
+    up, is_cut_above = _edges(snapshot, roots if upstream else [], True, limit)
+    down, is_cut_below = _edges(snapshot, roots if downstream else [], False, limit)
     found = records.unit_records(snapshot, {*roots, *(id for edge in up | down for id in edge)})
-    edges = (tuple((UUID(source), UUID(unit)) for unit, source in sorted(each)) for each in (up, down))
-    return Lineage(tuple(map(UUID, roots)), data_units(snapshot, context.storage(snapshot), found), *edges)
+    return Lineage(
+        roots=tuple(map(UUID, roots)),
+        units=data_units(snapshot, context.storage(snapshot), found),
+        upstream=_forwards(up),
+        downstream=_forwards(down),
+        is_partial=is_partial or is_cut_above or is_cut_below,
+    )
+
+
+def _roots(snapshot: Snapshot, target: Target, limit: int | None) -> tuple[list[str], bool]:
+    if limit is not None and isinstance(target, Slice):
+        latest = recent.units(snapshot, target.dataset, target.partition, limit + 1)
+        if len(latest) > limit:
+            return [unit.id for unit in latest[1:]], True
+    return [unit.id for unit in current_units(snapshot, target)], False
+
+
+def _edges(
+    snapshot: Snapshot, roots: list[str], is_up: bool, limit: int | None
+) -> tuple[set[lineage.Edge], bool]:
+    if limit is not None:
+        return recent.nearest_edges(snapshot, roots, is_up, limit)
+    return (lineage.upstream if is_up else lineage.downstream)(snapshot, roots), False
+
+
+def _forwards(edges: set[lineage.Edge]) -> tuple[tuple[UUID, UUID], ...]:
+    return tuple((UUID(source), UUID(unit)) for unit, source in sorted(edges))

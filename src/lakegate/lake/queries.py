@@ -7,13 +7,13 @@ from contextlib import ExitStack, closing
 from functools import cached_property
 
 from lakegate.catalog import Snapshot, records
-from lakegate.engine import Session, ident, literal, syntax, typed_nulls
+from lakegate.engine import Session, ident, syntax, typed_nulls
 from lakegate.engine.pruning import needed
 from lakegate.errors import DirtyWarning, UsageError, counted, did_you_mean
 from lakegate.lake.context import Context
 from lakegate.lake.history import require_kept
 from lakegate.lake.meta import META_TABLES, define_meta
-from lakegate.lake.received import define_quarantine, define_raw
+from lakegate.lake.received import define_quarantine, define_raw, delivery_quarantine
 from lakegate.lake.refs import Slice, Target
 from lakegate.lake.rows import Rows
 from lakegate.project import feed_table
@@ -62,16 +62,17 @@ def failing_rows(context: Context, snapshot: Snapshot, target: Target, check: st
 
 
 def quarantined(context: Context, snapshot: Snapshot, target: Target) -> Rows:
-    if isinstance(target, Delivery):
-        feed, where = target.feed, f"_delivery = {literal(target.id)}"
-    else:
-        feed, where = target.dataset.removeprefix("refined."), "true"
-        if feed not in context.project.feeds:
-            raise UsageError(f"{target.dataset} has no quarantine; name a feed or a delivery.")
-    columns = "_file AS file, _line AS line, array_to_string(_reasons, '; ') AS reasons, _record AS record"
-    return query(
-        context, snapshot, f"SELECT {columns} FROM quarantine.{ident(feed)} WHERE {where} ORDER BY 1, 2", None
+    select = (
+        "SELECT _file AS file, _line AS line, array_to_string(_reasons, '; ') AS reasons, _record AS record"
     )
+    if isinstance(target, Delivery):
+        return _rows(
+            context, snapshot, lambda session: f"{select} FROM ({delivery_quarantine(session, target)})"
+        )
+    feed = target.dataset.removeprefix("refined.")
+    if feed not in context.project.feeds:
+        raise UsageError(f"{target.dataset} has no quarantine; name a feed or a delivery.")
+    return query(context, snapshot, f"{select} FROM quarantine.{ident(feed)} ORDER BY 1, 2", None)
 
 
 def _rows(context: Context, snapshot: Snapshot, prepare: Callable[[Session], str]) -> Rows:

@@ -25,7 +25,8 @@ def define_raw(
     wanted = _needed(session, name, deliveries, sql) or deliveries[-1:]  # One still gives the columns.
     findings = snapshot.findings([each.id for each in wanted])
     selects = [
-        f"SELECT * EXCLUDE (_line), {literal(each.id)}::UUID AS _delivery, {literal(each.name)} AS _file, _line "
+        f"SELECT * EXCLUDE (_line), {literal(each.id)}::UUID AS _delivery, "
+        f"{literal(each.name)} AS _file, _line "
         f"FROM ({raw_select(session, session.storage.fetch(each.stored), findings[each.id].detected)})"
         for each in wanted
         if each.id in findings and findings[each.id].detected
@@ -57,6 +58,13 @@ def define_quarantine(
     rows = session.stack(files, _QUARANTINE, "{position} + 1 AS _lg_at")
     origin = f"([{ids}]::UUID[])[_lg_at] AS _delivery, [{names}][_lg_at] AS _file"
     session.define(name, f"SELECT {origin}, _line, _reasons, _record FROM ({rows})")
+
+
+def delivery_quarantine(session: Session, delivery: Delivery) -> str:
+    """One delivery's part of `quarantine.<feed>`, in the order of its lines, as its file is written."""
+    file = delivery.gated and delivery.gated.quarantine
+    rows = session.stack([(file, _QUARANTINE)] if file else [], _QUARANTINE)
+    return f"SELECT {literal(delivery.name)} AS _file, * FROM ({rows})"
 
 
 def _needed(session: Session, name: str, deliveries: Sequence[Delivery], sql: str) -> list[Delivery]:

@@ -59,6 +59,22 @@ class CheckReport:
 
 
 @dataclass(frozen=True)
+class Measurement:
+    """One check's result on one delivery or unit."""
+
+    check: str
+    unit: UUID
+    label: str
+    """The delivery's name, the unit's partition, or else its commit."""
+    status: Literal["passed", "failed", "skipped", "errored"]
+    on_fail: Literal["hold", "warn", "quarantine", "allow"]
+    waived: bool
+    measured: float | None
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True)
 class DeliveryReport:
     id: UUID
     ref: str
@@ -173,6 +189,8 @@ class TableReport:
     schema_history: tuple[tuple[int, Schema], ...]
     """Each commit that changed the columns."""
     units: tuple[DataUnit, ...]
+    unit_count: int
+    """How many units are current, whatever `limit` left out of `units`."""
     holes: tuple[HoleReport, ...]
     checks: tuple[CheckReport, ...]
     """The results for a model's current units."""
@@ -188,6 +206,8 @@ class Lineage:
     upstream: tuple[tuple[UUID, UUID], ...]
     """Edges, each a source and a unit built from it."""
     downstream: tuple[tuple[UUID, UUID], ...]
+    is_partial: bool = False
+    """Whether `limit` left some units out."""
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,15 @@ class Rows:
         """Column names with their DuckDB types."""
         return self._fetch(lambda: self._session.schema(self._sql))
 
-    def fetchall(self) -> list[tuple[Any, ...]]:
-        return self._fetch(lambda: self._session.rows(self._sql))
+    def count(self) -> int:
+        return int(self._fetch(lambda: self._session.row(f"SELECT count(*) FROM ({self._sql}\n)"))[0])
+
+    def fetchall(self, limit: int | None = None, offset: int = 0) -> list[tuple[Any, ...]]:
+        if limit is None and not offset:
+            return self._fetch(lambda: self._session.rows(self._sql))
+        return self._fetch(
+            lambda: self._session.rows(f"FROM ({self._sql}\n) LIMIT ? OFFSET ?", [limit, offset])
+        )
 
     def arrow(self) -> Any:
         """A `pyarrow.Table`."""

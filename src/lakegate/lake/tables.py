@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from contextlib import closing
 from typing import Literal
 
-from lakegate.catalog import Snapshot, records
+from lakegate.catalog import Snapshot, recent, records
 from lakegate.checks import learned
 from lakegate.engine import Engine
 from lakegate.errors import DefinitionError, UsageError, did_you_mean
@@ -20,13 +20,16 @@ from lakegate.project import Project, feed_table
 from lakegate.units import CheckResult, Shape, Standing, Table, TableDiff
 
 
-def table_names(project: Project, snapshot: Snapshot) -> list[str]:
+def table_inputs(project: Project, snapshot: Snapshot) -> dict[str, tuple[str, ...]]:
     """The feeds' tables, the models in the order they are built, then datasets of files."""
-    names = [*map(feed_table, project.feeds), *build_graph(project).nodes]
-    return names + sorted(records.file_datasets(snapshot) - set(names))
+    inputs: dict[str, tuple[str, ...]] = dict.fromkeys(map(feed_table, project.feeds), ())
+    inputs |= {name: node.inputs for name, node in build_graph(project).nodes.items()}
+    return inputs | dict.fromkeys(sorted(records.file_datasets(snapshot) - inputs.keys()), ())
 
 
-def table_report(context: Context, snapshot: Snapshot, target: Slice) -> TableReport:
+def table_report(
+    context: Context, snapshot: Snapshot, target: Slice, limit: int | None = None, offset: int = 0
+) -> TableReport:
     project, name = context.project, target.dataset
     feed_name = feed_of(project, name)
     node = None if feed_name else build_graph(project).nodes.get(name)
@@ -37,8 +40,9 @@ def table_report(context: Context, snapshot: Snapshot, target: Slice) -> TableRe
         each for each in hole_reports({name: standing}) if target.partition in (None, each.partition)
     )
     refusals = [each for each in standing.refusals if target.partition in (None, each.partition)]
-    units = [unit for unit in snapshot.current_units(name) if target.partition in (None, unit.partition)]
-    if target.partition is not None and not (units or holes or refusals):
+    count = recent.count_units(snapshot, name, target.partition)
+    ids = [unit.id for unit in recent.units(snapshot, name, target.partition, limit, offset)]
+    if target.partition is not None and not (count or holes or refusals):
         current_units(snapshot, target)  # Raises, naming the nearest partitions.
     history = records.shape_history(snapshot, name)
     schema = (
@@ -49,10 +53,8 @@ def table_report(context: Context, snapshot: Snapshot, target: Slice) -> TableRe
         else ()
     )
     contact = records.datasets(snapshot).get(name, (None, None))[1]
-    audits = snapshot.audits([unit.id for unit in units] if node else [])
-    found = sorted(
-        records.unit_records(snapshot, [unit.id for unit in units]), key=lambda r: r.unit.partition or ""
-    )
+    audits = snapshot.audits(ids if node else [])
+    found = {record.unit.id: record for record in records.unit_records(snapshot, ids)}
     return TableReport(
         name=name,
         kind=kind,
@@ -63,7 +65,8 @@ def table_report(context: Context, snapshot: Snapshot, target: Slice) -> TableRe
         partition_by=own.partition_by if own else None,
         schema=schema,
         schema_history=tuple((commit, shape.schema) for commit, shape in history),
-        units=data_units(snapshot, context.storage(snapshot), found),
+        units=data_units(snapshot, context.storage(snapshot), [found[id] for id in ids]),
+        unit_count=count,
         holes=holes,
         checks=check_reports(result for audit in audits.values() for result in audit.results),
         refused=check_reports(refusals),
@@ -128,9 +131,7 @@ def _learned(project: Project, snapshot: Snapshot, name: str) -> list[CheckResul
     feed = project.feeds[name]
     if feed.learn.level == "off":
         return []
-    recent = sorted(snapshot.deliveries(name, states=["published"]), key=lambda each: each.order)[
-        -learned.HISTORY :
-    ]
-    findings = snapshot.findings([each.id for each in recent])
-    seen = [as_seen(feed, each, findings[each.id]) for each in recent if findings[each.id].profile]
+    latest = recent.published(snapshot, name, learned.HISTORY)
+    findings = snapshot.findings([each.id for each in latest])
+    seen = [as_seen(feed, each, findings[each.id]) for each in latest if findings[each.id].profile]
     return learned.describe(feed, seen)
