@@ -1,0 +1,73 @@
+"""Approving, rejecting and recalling, and showing beforehand what they would change."""
+
+from datetime import datetime
+
+from flask import Blueprint, abort, flash, redirect, request, url_for
+from werkzeug import Response
+
+from lakegate import RunResult
+from lakegate.errors import counted
+from lakegate.ui import words
+from lakegate.ui.site import render, site
+from lakegate.ui.staleness import changes_since, last_change
+
+views = Blueprint("deciding", __name__)
+
+_DONE = {"approve": "Approved", "reject": "Rejected", "recall": "Recalled"}
+_DRY_REASON = "a dry run"
+_LONGEST_NOTICE = 600
+"""A notice travels in a cookie."""
+
+
+@views.get("/approval")
+def approval() -> str:
+    ref = request.args["ref"]
+    return render("approval.html", ref=ref, plan=site().lake.approve(ref, reason=_DRY_REASON, dry_run=True))
+
+
+@views.get("/recall")
+def recall() -> str:
+    lake, ref = site().lake, request.args["ref"]
+    seen, unit = last_change(lake), lake.unit(ref)
+    plan = lake.recall(unit.id, reason=_DRY_REASON, dry_run=True)
+    return render("recall.html", unit=unit, plan=plan, seen=seen)
+
+
+@views.post("/decide")
+def decide() -> Response | tuple[str, int]:
+    lake, ref = site().lake, request.args["ref"]
+    action, reason = request.form["action"], request.form["reason"].replace("\r\n", "\n").strip()
+    if action not in _DONE:
+        abort(400, "A decision is one of approve, reject and recall.")
+    with site().deciding:  # Of two people who decide at once, the second is told of the first.
+        if changes := changes_since(lake, _seen(), ref):
+            return render("stale.html", ref=ref, changes=changes, reason=reason), 409
+        act = {"approve": lake.approve, "reject": lake.reject, "recall": lake.recall}[action]
+        result = act(ref, reason=reason)
+    flash(words.cut(_summary(action, result), _LONGEST_NOTICE), "held" if result.needs_decision else "passed")
+    return redirect(url_for("pages.find", ref=ref), 303)
+
+
+def _seen() -> datetime:
+    try:
+        seen = datetime.fromisoformat(request.form["seen"])
+    except ValueError:
+        seen = None
+    if seen is None or seen.tzinfo is None:
+        abort(400, "That form does not say when its page was drawn. Load the page again.")
+    return seen
+
+
+def _summary(action: str, result: RunResult) -> str:
+    sentences = [f"{_DONE[action]}."]
+    if result.published:
+        sentences.append(f"Published {words.some(each.file for each in result.published)}.")
+    if result.commit:
+        sentences.append(f"Commit {result.commit} changed {counted(len(result.tables), 'table')}.")
+    if result.held:
+        sentences.append(f"Still held: {words.some(each.file for each in result.held)}.")
+    if result.refused:
+        sentences.append(f"A new build of {words.some(each.table for each in result.refused)} was refused.")
+    if result.dirty:
+        sentences.append(f"Dirty until rebuilt: {words.some(each.dataset for each in result.dirty)}.")
+    return " ".join(sentences)

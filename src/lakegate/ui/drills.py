@@ -1,0 +1,51 @@
+"""Drills take long, so each runs in the background while its page waits."""
+
+import threading
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from lakegate import Lake, LakegateError
+
+if TYPE_CHECKING:
+    from lakegate.drill import Drill
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """Still running while it has neither a drill nor an error."""
+
+    started: datetime
+    drill: "Drill | None" = None
+    error: str | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self.drill is None and self.error is None
+
+
+class Drills:
+    """Each feed's latest attempt, for as long as the server runs."""
+
+    def __init__(self) -> None:
+        self._attempts: dict[str, Attempt] = {}
+        self._starting = threading.Lock()
+
+    def latest(self, feed: str) -> Attempt | None:
+        return self._attempts.get(feed)
+
+    def start(self, lake: Lake, feed: str) -> None:
+        with self._starting:
+            if not ((latest := self.latest(feed)) and latest.is_running):
+                self._attempts[feed] = Attempt(datetime.now(UTC))
+                threading.Thread(target=self._run, args=(lake, feed), daemon=True).start()
+
+    def _run(self, lake: Lake, feed: str) -> None:
+        attempt = self._attempts[feed]
+        ended = replace(attempt, error="The drill stopped; the server's output says why.")
+        try:
+            ended = replace(attempt, drill=lake.drill(feed))
+        except LakegateError as error:
+            ended = replace(attempt, error=str(error))
+        finally:
+            self._attempts[feed] = ended

@@ -1,0 +1,122 @@
+"""Who may see the page, and what may change the lake through it."""
+
+import ipaddress
+import secrets
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from flask import abort, request, session
+from werkzeug import Response
+
+from lakegate.errors import UsageError
+
+TOKEN_VARIABLE = "LAKEGATE_UI_TOKEN"
+SHORTEST_TOKEN = 16
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",  # Under `no-referrer`, browsers send our own forms with Origin: null.
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+
+
+@dataclass(frozen=True)
+class Access:
+    host: str = "127.0.0.1"
+    """The address that is listened on."""
+    names: tuple[str, ...] = ()
+    """Further host names that the page answers to."""
+    token: str | None = field(default=None, repr=False)
+    read_only: bool = False
+
+    def __post_init__(self) -> None:
+        if self.token is None and (self.names or not _is_loopback(self.host)):
+            raise UsageError(
+                f"Other machines could reach the page, so it needs an access token. Set {TOKEN_VARIABLE} "
+                f"to a secret of at least {SHORTEST_TOKEN} characters, or leave out --host and --allow-host."
+            )
+        if self.token is not None and len(self.token) < SHORTEST_TOKEN:
+            raise UsageError(f"{TOKEN_VARIABLE} is too short; use at least {SHORTEST_TOKEN} characters.")
+
+    def answers_to(self, name: str) -> bool:
+        """Another site can point its own name at this machine, but it cannot pose as an address."""
+        if _is_loopback(name) or name in map(str.lower, self.names):
+            return True
+        return not _is_loopback(self.host) and (name == self.host.lower() or _address(name) is not None)
+
+    def admits(self, token: str) -> bool:
+        return self.token is not None and _is_same(token, self.token)
+
+
+def guard(access: Access) -> None:
+    """Runs before every request."""
+    if not access.answers_to(_host_name(request.host)):
+        abort(400, "This page does not answer to that host name. To add one, start it with `--allow-host`.")
+    if request.endpoint == "static":
+        return
+    is_open = request.endpoint == "sign_in"
+    if request.method == "POST":
+        _require_own_form()
+        if access.read_only and not is_open:
+            abort(403, "This page was started with `--read-only`.")
+    elif _is_embedded_elsewhere():
+        abort(403, "Another site asked for this page.")
+    if not is_open and not is_admitted(access):
+        abort(401)
+
+
+def is_admitted(access: Access) -> bool:
+    """Whether this request may learn anything at all, even the project's name."""
+    return access.answers_to(_host_name(request.host)) and (access.token is None or "admitted" in session)
+
+
+def csrf_token() -> str:
+    token: str = session.setdefault("csrf", secrets.token_urlsafe(32))
+    return token
+
+
+def harden(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    if request.endpoint != "static":
+        response.headers["Cache-Control"] = "no-store"
+    return response
+
+
+def _require_own_form() -> None:
+    origin = request.headers.get("Origin")
+    if origin is not None and origin not in (f"http://{request.host}", f"https://{request.host}"):
+        abort(403, "That form was sent from another site, so nothing was changed.")
+    if "csrf" not in session or not _is_same(request.form.get("csrf", ""), session["csrf"]):
+        abort(403, "That form has expired, so nothing was changed. Load its page again.")
+
+
+def _is_embedded_elsewhere() -> bool:
+    """A link from elsewhere, such as an alert, is welcome; a script's or an image's request is not."""
+    is_foreign = request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
+    return is_foreign and request.headers.get("Sec-Fetch-Dest") != "document"
+
+
+def _is_same(given: str, secret: str) -> bool:
+    return secrets.compare_digest(*(each.encode(errors="backslashreplace") for each in (given, secret)))
+
+
+def _host_name(host: str) -> str:
+    try:
+        return urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        return ""
+
+
+def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(name)
+    except ValueError:
+        return None
+
+
+def _is_loopback(name: str) -> bool:
+    address = _address(name)
+    return address.is_loopback if address else name.lower() == "localhost"

@@ -1,0 +1,102 @@
+"""Laying out a check's values against its history. Across is in percent, so a plot fits any width."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lakegate import Measurement
+from lakegate.ui.words import number
+
+HEIGHT = 132
+_LOG_SPREAD = 50
+"""Values further apart than this factor would flatten the history on a linear scale."""
+_SUFFIXES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e4, "k"))
+
+
+@dataclass(frozen=True)
+class Point:
+    x: float
+    y: float
+    value: Measurement
+
+
+@dataclass(frozen=True)
+class Band:
+    x: float
+    width: float
+    y: float
+    height: float
+
+
+@dataclass(frozen=True)
+class Plot:
+    points: list[Point]
+    bands: list[Band]
+    ticks: list[tuple[float, str]]
+    is_log: bool
+    height: int = HEIGHT
+
+
+@dataclass(frozen=True)
+class _Scale:
+    low: float
+    high: float
+    is_log: bool
+
+    @classmethod
+    def over(cls, values: Sequence[float]) -> "_Scale":
+        low, high = min(values), max(values)
+        is_log = low > 0 and high / _LOG_SPREAD > low
+        if is_log:
+            low, high = math.log10(low), math.log10(high)
+        room = (high - low) / 8 or abs(high) / 8 or 1
+        return cls(low - room, high + room, is_log)
+
+    def y(self, value: float) -> float:
+        place = (math.log10(value) if self.is_log else value) - self.low
+        return round(HEIGHT * (1 - place / (self.high - self.low)), 1)
+
+    def ticks(self) -> list[float]:
+        rough = (self.high - self.low) / 4
+        power = 10.0 ** math.floor(math.log10(rough))
+        step = next(power * each for each in (1, 2, 5, 10) if power * each >= rough)
+        step = math.ceil(step) if self.is_log else step
+        places = [n * step for n in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
+        return [10.0**each for each in places] if self.is_log else places
+
+
+def plot(series: Sequence[Measurement]) -> Plot | None:
+    """None unless there is something to compare: two values, or one and a limit."""
+    drawn = [(each, value) for each in series if (value := _drawable(each.measured)) is not None]
+    limits = [(_drawable(each.low), _drawable(each.high)) for each, _ in drawn]
+    values = [value for _, value in drawn] + [end for pair in limits for end in pair if end is not None]
+    if len(values) < 2:
+        return None
+    scale, width = _Scale.over(values), 100 / len(drawn)
+    points = [
+        Point(round((n + 0.5) * width, 2), scale.y(value), each) for n, (each, value) in enumerate(drawn)
+    ]
+    limited = [n for n, pair in enumerate(limits) if pair != (None, None)]
+    # Learned limits are on record only where they were broken; one alone is drawn behind all the history.
+    spans = [(limited[0], 0.0, 100.0)] if len(limited) == 1 else [(n, n * width, width) for n in limited]
+    bands = [_band(scale, x, across, *limits[n]) for n, x, across in spans]
+    lowest = min(0, *values)
+    ticks = [(scale.y(each), _short(each)) for each in scale.ticks() if each >= 0 or lowest < 0]
+    return Plot(points, bands, ticks, scale.is_log)
+
+
+def _drawable(value: float | None) -> float | None:
+    """Not NaN, nor so near a float's ends that the scale's arithmetic would leave them."""
+    return value if value is not None and (value == 0 or 1e-100 < abs(value) < 1e100) else None
+
+
+def _band(scale: _Scale, x: float, width: float, low: float | None, high: float | None) -> Band:
+    top, bottom = (0 if high is None else scale.y(high)), (HEIGHT if low is None else scale.y(low))
+    return Band(round(x, 3), round(width, 3), top, round(max(bottom - top, 1), 1))
+
+
+def _short(value: float) -> str:
+    for least, suffix in _SUFFIXES:
+        if least <= abs(value) < 1e15:
+            return f"{value / (1e3 if suffix == 'k' else least):.4g}{suffix}"
+    return number(value)

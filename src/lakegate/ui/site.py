@@ -1,0 +1,50 @@
+"""What every view needs: the lake, the settings it is served with, and a way to render."""
+
+import threading
+from dataclasses import dataclass, field
+from urllib.parse import urlencode
+
+from flask import current_app, get_flashed_messages, request, url_for
+from jinja2 import Environment
+
+from lakegate import Lake
+from lakegate.ui.drills import Drills
+from lakegate.ui.guards import Access, csrf_token, is_admitted
+from lakegate.ui.rendering import environment
+
+
+@dataclass(frozen=True)
+class Site:
+    lake: Lake
+    access: Access
+    drills: Drills = field(default_factory=Drills)
+    deciding: threading.Lock = field(default_factory=threading.Lock)
+    templates: Environment = field(default_factory=environment)
+
+    def __post_init__(self) -> None:
+        self.templates.globals |= {
+            "url": url_for,
+            "page_url": _page_url,
+            "csrf_token": csrf_token,
+            "is_admitted": lambda: is_admitted(self.access),
+            "notices": get_flashed_messages,
+            "project": self.lake.root.resolve().name,
+            "read_only": self.access.read_only,
+        }
+
+
+def site() -> Site:
+    current: Site = current_app.extensions["lakegate"]
+    return current
+
+
+def render(template: str, **facts: object) -> str:
+    return site().templates.get_template(template).render(facts)
+
+
+def page_number() -> int:
+    return min(max(request.args.get("page", 1, type=int), 1), 10**9)
+
+
+def _page_url(number: int) -> str:
+    return "?" + urlencode({**request.args.to_dict(), "page": number})

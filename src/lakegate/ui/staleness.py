@@ -1,0 +1,57 @@
+"""Telling whether the lake has moved on since a page was drawn."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+
+from lakegate import DeliveryReport, Lake, LogEntry, TableReport
+
+_FIRST_LOOK = 64
+
+
+def last_change(lake: Lake) -> str:
+    """A page reads this before anything else, and its forms send it back."""
+    return max(
+        (each.time for each in lake.log(limit=1)), default=datetime(1970, 1, 1, tzinfo=UTC)
+    ).isoformat()
+
+
+def changes_since(lake: Lake, seen: datetime, ref: str) -> list[LogEntry]:
+    """What has happened since to `ref`'s table, or to one that it is built from or feeds. Newest first."""
+    limit = _FIRST_LOOK
+    while len(news := [each for each in lake.log(limit=limit) if each.time > seen]) == limit:
+        limit *= 8
+    if not news:
+        return []
+    related = _related(lake.graph(), _table(lake, ref))
+    return [each for each in news if related & _mentioned(each)]
+
+
+def _table(lake: Lake, ref: str) -> str:
+    shown = lake.show(ref.partition("@")[0] if _is_partition(ref) else ref, limit=0)
+    if isinstance(shown, DeliveryReport):
+        return f"refined.{shown.feed}"
+    return shown.name if isinstance(shown, TableReport) else shown.dataset
+
+
+def _is_partition(ref: str) -> bool:
+    """A hole that has since been accepted can no longer be shown, but its table can."""
+    return bool(re.match("[^/@]+@", ref))
+
+
+def _related(graph: Mapping[str, Sequence[str]], table: str) -> set[str]:
+    sources, dependents = {table}, {table}
+    for name in reversed(list(graph)):
+        if name in sources:
+            sources.update(graph[name])
+    for name, inputs in graph.items():
+        if dependents.intersection(inputs):
+            dependents.add(name)
+    return sources | dependents
+
+
+def _mentioned(entry: LogEntry) -> set[str]:
+    if entry.action == "committed":
+        return set(entry.subject.split())
+    name = re.split("[/@]", entry.subject)[0]
+    return {name, f"refined.{name}"}

@@ -1,0 +1,98 @@
+"""Values as a page shows them."""
+
+import json
+import math
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from lakegate import CheckReport, DataUnit, Measurement
+
+MARKS = {
+    **dict.fromkeys(["published", "current", "passed", "approved", "committed", "repaired"], "✓"),
+    **dict.fromkeys(["held", "failed", "errored", "refused"], "!"),
+    **dict.fromkeys(["waiting", "late", "received"], "…"),
+    **dict.fromkeys(["rejected", "missed"], "×"),
+    **dict.fromkeys(["replaced", "not current"], "→"),
+    **dict.fromkeys(["warned", "dirty"], "~"),
+    "recalled": "↺",
+    "quarantined": "Q",
+    "waived": "W",
+}
+"""A sign for each state, so that colour is never the only one."""
+
+_INVISIBLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_WIDEST_CELL = 400
+_FAILURES = {"hold": "failed", "warn": "warned", "quarantine": "quarantined", "allow": "repaired"}
+
+
+def mark(state: str) -> str:
+    return MARKS.get(state, "–")
+
+
+def visible(text: str) -> str:
+    """Control codes spelled out: one that turns the text around could disguise a file's name."""
+    return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def text(value: object) -> str:
+    """A value from a query."""
+    if isinstance(value, list | dict | bool):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return value.hex() if isinstance(value, bytes) else str(value)
+
+
+def cut(value: str, most: int = _WIDEST_CELL) -> str:
+    return value if len(value) <= most else f"{value[: most - 1]}…"
+
+
+def squeeze(value: str, most: int) -> str:
+    """Names in a series differ at the end, so the middle is what goes."""
+    start = most // 3
+    return value if len(value) <= most else f"{value[:start]}…{value[start + 1 - most :]}"
+
+
+def number(value: float) -> str:
+    if not math.isfinite(value) or abs(value) >= 1e15:
+        return f"{value:.3g}"
+    return f"{value:,.0f}" if value == round(value) or abs(value) >= 100 else f"{value:.3g}"
+
+
+def size(count: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if count < 1000:
+            return f"{number(count)} {unit}"
+        count /= 1000
+    return f"{number(count)} TB"
+
+
+def when(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def some(items: Iterable[object], most: int = 5) -> str:
+    names = list(dict.fromkeys(map(str, items)))
+    if len(names) <= most:
+        return ", ".join(names)
+    return f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} more"
+
+
+def outcome(check: CheckReport | Measurement) -> str:
+    """What came of a check, in one word."""
+    if check.status not in ("failed", "errored"):
+        return check.status
+    if check.waived:
+        return "waived"
+    return "errored" if check.status == "errored" else _FAILURES[check.on_fail]
+
+
+def subject(check: CheckReport) -> str:
+    return check.table if check.partition is None else f"{check.table}@{check.partition}"
+
+
+def unit_state(unit: DataUnit) -> str:
+    if unit.is_recalled:
+        return "recalled"
+    if unit.is_current:
+        return "dirty" if unit.is_dirty else "current"
+    return "not current"
