@@ -4,6 +4,7 @@ Feeds' tables are built from the raw bytes, and each model from its published in
 agrees then so does the whole, and a table that differs does not drag those after it into the report.
 """
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -16,6 +17,7 @@ from lakegate.pipeline.feed_tables import FeedTables
 from lakegate.pipeline.gating import gated
 from lakegate.pipeline.model_tables import ModelTables, StagedModel
 from lakegate.pipeline.plan import Plan, live
+from lakegate.pipeline.reach import rows_back
 from lakegate.pipeline.unequal import Unequal, unequal_rows
 from lakegate.pipeline.workspace import Workspace
 from lakegate.project import feed_table
@@ -167,11 +169,19 @@ class _Rebuild:
 def _not_local(node: Node, unequal: Mapping[str | None, int], published: Table, whole: Table) -> Comparison:
     found = f"one build over whole inputs differs in {_worded(unequal)}"
     rows = max(sum(u.file.rows for u in table.only(list(unequal)).units) for table in (published, whole))
-    if node.model.options.lookback and sum(unequal.values()) * 2 <= rows:
+    if _is_due_to_gaps(node, sum(unequal.values()) / rows):
         message = f"As when a key skips a partition, {found}. If those rows matter, raise `lookback`."
         return Comparison(node.name, "not_local", message)
     message = f"It is not partition-local: {found}. Raise its `lookback`, or remove its `partition_by`."
     return Comparison(node.name, "not_local", message, True)
+
+
+def _is_due_to_gaps(node: Node, share: float) -> bool:
+    """Over whole inputs, even a sound `lag` looks past its lookback when a key skips a partition."""
+    lookback, reach = node.model.options.lookback, rows_back(node.model)
+    if not lookback or reach == math.inf:
+        return False
+    return share <= 0.5 or (reach is not None and reach <= lookback)
 
 
 def _worded(unequal: Mapping[str | None, int]) -> str:

@@ -1,0 +1,32 @@
+import inspect
+import sys
+
+from lakegate.catalog import open_catalog
+from lakegate.pipeline.workspace import new_changes
+from lakegate.project import load_project
+from lakegate.units import Credit, Unit, new_id
+
+LENGTH = 10_000
+
+
+def test_a_recall_dirties_a_chain_of_ten_thousand_units_without_recursion(project):
+    first = project.lake.publish("charts", project.write("chart.png", b"pixels"))
+    catalog, changes, ids = open_catalog(load_project(project.root)), new_changes("publish"), [str(first.id)]
+    with catalog.read() as snapshot:
+        [file] = [unit.file for unit in snapshot.units(ids)]
+    for number in range(1, LENGTH):
+        unit = Unit(new_id(), "charts", f"{number}.png", "file", file, sources=(ids[-1],))
+        changes.units.append((unit, Credit("charts@example.org")))
+        ids.append(unit.id)
+    with catalog.write() as writer:
+        writer.commit(changes)
+    assert not project.lake.unit(ids[-1]).is_dirty
+
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(len(inspect.stack(0)) + 150)
+    try:
+        project.lake.recall(ids[LENGTH // 100], reason="wrong axis")
+        assert project.lake.unit(ids[-1]).is_dirty
+    finally:
+        sys.setrecursionlimit(limit)
+    assert project.one("select count(*) from meta.units where is_dirty") == LENGTH - LENGTH // 100 - 1
