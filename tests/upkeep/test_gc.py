@@ -111,6 +111,12 @@ def test_litter_goes_and_files_that_are_not_the_lakes_stay(metered):
     assert stored(metered) & (litter | others).keys() == others.keys()
 
 
+def test_a_replica_inside_the_lakes_own_folders_stays(metered):
+    metered.lake.replicate("serving.total", metered.root / "lake/data/copies")
+    metered.lake.gc()
+    assert metered.lake.verify().ok
+
+
 def test_a_stray_copy_stays_if_the_recorded_one_is_damaged(metered):
     recorded = metered.lake.fetch(f"readings/{meters.name(1)}")
     stray = shutil.copy(recorded, recorded.with_name(new_id()))

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 from lakegate.catalog.retention import Holdings
 from lakegate.errors import StorageError, counted
 from lakegate.storage import Storage, checksum
 from lakegate.units import File
 
-_OUR_NAME = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(\.\w+)?")
+# Nothing deeper: that would be a replica, an export or another lake that someone has put inside this one.
+_OUR_LOCATION = re.compile(r"([^/]+/){1,2}[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(\.\w+)?")
 _MOST_COMPARED = 20  # A copy that was cut short is soon made again, so its whole is among the latest.
 
 
@@ -42,7 +42,7 @@ def mismatch(storage: Storage, held: Holdings, stored: Collection[str]) -> str |
 
 def sort_strays(storage: Storage, held: Holdings, stored: Mapping[str, int]) -> Strays:
     strays = sorted(stored.keys() - held.locations)
-    ours = [each for each in strays if _OUR_NAME.fullmatch(PurePosixPath(each).name)]
+    ours = [each for each in strays if _OUR_LOCATION.fullmatch(each)]
     originals = [unit.file for unit in held.originals]
     received = [each for each in ours if not each.startswith("data/")]
     litter = {each for each in received if _is_spare(storage, each, stored[each], originals)}

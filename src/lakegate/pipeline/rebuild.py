@@ -5,14 +5,13 @@ agrees then so does the whole, and a table that differs does not drag those afte
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from lakegate.errors import counted
 from lakegate.gate import GateTask
 from lakegate.models.graph import Node
-from lakegate.models.tasks import BuildTask
 from lakegate.pipeline.feed_tables import FeedTables
 from lakegate.pipeline.gating import gated
 from lakegate.pipeline.model_tables import ModelTables, StagedModel
@@ -21,7 +20,7 @@ from lakegate.pipeline.reach import rows_back
 from lakegate.pipeline.unequal import Unequal, unequal_rows
 from lakegate.pipeline.workspace import Workspace
 from lakegate.project import feed_table
-from lakegate.units import Delivery, Head, Shape, Standing, Table, Unit
+from lakegate.units import Delivery, Head, Shape, Standing, Table
 
 _MOST_LISTED = 5
 
@@ -147,29 +146,22 @@ class _Rebuild:
         return Comparison(node.name, "differs", message, True)
 
     def _locality(self, node: Node, published: Table) -> Iterator[Comparison]:
-        inputs = tuple(self._tables[name] for name in node.inputs)
-        [built] = self._workspace.map(
-            f"building {node.name} whole", [BuildTask(node, inputs, (), None, True)]
-        )
-        if built.error:
-            message = f"Its partitions could not be compared with one build over whole inputs: {built.error}."
+        options = node.model.options.model_copy(update={"partition_by": None})
+        whole = self._build(replace(node, model=replace(node.model, options=options)))
+        if whole.errors:
+            message = f"It could not be tried over whole inputs: {whole.errors[0][1].message}."
             yield Comparison(node.name, "not_compared", message)
             return
         # A partition that waits for a hole, or was recalled, is absent on purpose.
-        units = tuple(
-            Unit(each.file.location, node.name, each.partition, "rows", each.file, each.schema)
-            for each in built.outputs
-            if each.partition in published.partitions
-        )
-        whole = replace(published, units=units)
-        if unequal := self._unequal(published, whole):
-            yield _not_local(node, unequal, published, whole)
+        found = self._unequal(published, whole.table)
+        if unequal := {partition: n for partition, n in found.items() if partition in published.partitions}:
+            yield _not_local(node, unequal, published)
 
 
-def _not_local(node: Node, unequal: Mapping[str | None, int], published: Table, whole: Table) -> Comparison:
+def _not_local(node: Node, unequal: Unequal, published: Table) -> Comparison:
     found = f"one build over whole inputs differs in {_worded(unequal)}"
-    rows = max(sum(u.file.rows for u in table.only(list(unequal)).units) for table in (published, whole))
-    if _is_due_to_gaps(node, sum(unequal.values()) / rows):
+    rows = sum(unit.file.rows for unit in published.only(list(unequal)).units)
+    if _is_due_to_gaps(node, sum(unequal.values()) / max(rows, 1)):
         message = f"As when a key skips a partition, {found}. If those rows matter, raise `lookback`."
         return Comparison(node.name, "not_local", message)
     message = f"It is not partition-local: {found}. Raise its `lookback`, or remove its `partition_by`."
@@ -184,7 +176,7 @@ def _is_due_to_gaps(node: Node, share: float) -> bool:
     return share <= 0.5 or (reach is not None and reach <= lookback)
 
 
-def _worded(unequal: Mapping[str | None, int]) -> str:
+def _worded(unequal: Unequal) -> str:
     named = [each for each in unequal if each is not None]
     more = f" and {len(named) - _MOST_LISTED:,} more" * (len(named) > _MOST_LISTED)
     return counted(sum(unequal.values()), "row") + f" of {', '.join(named[:_MOST_LISTED])}{more}" * bool(
