@@ -17,8 +17,6 @@ class Baseline:
     name: str
     """What to call it in a message."""
     measures: Measures
-    whole: bool = True
-    """Whether each of its groups should still be there."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,10 +52,12 @@ def _against(check: Check, values: dict[str, float | None], baseline: Baseline) 
     before = baseline.measures.get(measure_key(check), {})
     if values and not values.keys() & before.keys():
         return None  # The groups are new each time, such as dates.
+    # The published table holds groups from all of history, which one batch need not repeat.
+    counts_vanished = check.against == "previous"
     moves = [
         _Move(group, values.get(group, 0.0), old)
         for group, old in sorted(before.items())
-        if old is not None and abs(old) >= (check.min_baseline or 0) and (baseline.whole or group in values)
+        if old is not None and abs(old) >= (check.min_baseline or 0) and (counts_vanished or group in values)
     ]
     if not moves:
         return None

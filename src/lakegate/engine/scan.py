@@ -49,7 +49,7 @@ def scan(table: Table, fetch: Fetch) -> str:
     shape = table.shape
     base = sorted((unit for unit in table.units if unit.kind != "changes"), key=lambda unit: unit.schema)
     rows = stack(_files(base), shape.schema, fetch)
-    changes = sorted((unit for unit in table.units if unit.kind == "changes"), key=age)
+    changes = sorted((unit for unit in table.units if unit.kind == "changes" and unit.file.rows), key=age)
     if not changes:
         return rows
     key = dict.fromkeys([*shape.key, *filter(None, [shape.partition_by])])

@@ -66,7 +66,7 @@ class Baselines:
         feed = self._workspace.project.feeds[delivery.feed]
         where = "_valid_to IS NULL" if feed.mode == "scd2" else "true"
         measures = self._measure(check, table, where) if any(unit.file.rows for unit in table.units) else {}
-        return Baseline("the published table", measures, whole=feed.mode == "replace" or feed.snapshot)
+        return Baseline("the published table", measures)
 
     def _measure(self, check: Check, table: Table, where: str = "true") -> Measures:
         key = (table.version, measure_key(check))

@@ -82,6 +82,10 @@ def recall_delivery(workspace: Workspace, plan: Plan, delivery: Delivery, rebuil
     if delivery.state == "recalled":
         return plan.with_deliveries([delivery])
     parts = [part.id for part in gated(delivery).parts]
+    table = plan.head.tables.get(feed_table(delivery.feed))
+    if delivery.state == "published" and table and table.shape.key and table.shape.partition_by:
+        # A delivery that changed no row is no layer's source, yet the table may differ without it.
+        parts += [unit.id for unit in table.only([part.partition for part in gated(delivery).parts]).units]
     plan = plan.with_deliveries([replace(delivery, state="recalled", reason=plan.reason)])
     plan = _recalled(workspace, plan, [delivery.id, *parts], feed_table(delivery.feed), rebuild)
     return _recorded(plan, "recalled", delivery.ref, delivery.id)

@@ -1,0 +1,34 @@
+"""Measure Lakegate's speed as ratios from one run, and print the table in docs/speed.md."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import history
+import merging
+import peers
+import volume
+
+GROUPS = {
+    "peers": peers.measure,
+    "history": history.measure,
+    "merge": merging.measure,
+    "rows": volume.measure_rows,
+    "one-file": volume.measure_one_file,
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"some of: {', '.join(GROUPS)}")
+parser.add_argument("--repeats", type=int, default=3, help="each figure is the median of this many runs")
+parser.add_argument(
+    "--work", type=Path, default=Path(tempfile.gettempdir(), "lakegate-speed"), help="needs 25 GB"
+)
+options = parser.parse_args()
+if unknown := set(options.groups) - GROUPS.keys():
+    parser.error(f"no such group: {', '.join(unknown)}")
+
+print("| case | measured | target | met |\n|---|---|---|---|")
+for group in options.groups or GROUPS:
+    for figure in GROUPS[group](options.work.absolute(), options.repeats):
+        verdict = {True: "yes", False: "**no**", None: ""}[figure.is_met]
+        print(f"| {figure.case} | {figure.measured} | {figure.target} | {verdict} |", flush=True)

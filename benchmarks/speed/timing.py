@@ -1,0 +1,74 @@
+"""Timing whole processes."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+LAKEGATE = shutil.which("lakegate", path=Path(sys.executable).parent)
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    peak_mb: float
+
+
+@dataclass(frozen=True)
+class Figure:
+    case: str
+    measured: str
+    target: str
+    is_met: bool | None
+
+
+def ratio(case, ours, theirs, limit):
+    value = ours / theirs
+    return Figure(case, f"{value:.2f}× ({ours:.2f} s / {theirs:.2f} s)", f"≤ {limit}×", value <= limit)
+
+
+def run(*command, env=None):
+    with tempfile.TemporaryFile() as said:
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            list(map(str, command)), env=os.environ | (env or {}), stdout=said, stderr=said
+        )
+        if hasattr(os, "wait4"):
+            _, status, usage = os.wait4(process.pid, 0)
+            process.returncode = os.waitstatus_to_exitcode(status)
+            peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+        else:
+            process.wait()
+            peak = float("nan")
+        seconds = time.perf_counter() - began
+        if process.returncode:
+            said.seek(0)
+            sys.exit(f"{command} exited {process.returncode}:\n{said.read().decode()[-3000:]}")
+    return Cost(seconds, peak)
+
+
+def lakegate(project, *arguments):
+    return run(LAKEGATE, "-C", project, *arguments)
+
+
+def script(source, *arguments):
+    return run(sys.executable, "-c", source, *arguments)
+
+
+def median(costs):
+    return Cost(statistics.median(c.seconds for c in costs), statistics.median(c.peak_mb for c in costs))
+
+
+def fresh(folder):
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return folder
+
+
+def size(folder):
+    return sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
