@@ -1,0 +1,21 @@
+"""Random sequences of deliveries, decisions and edits, checked against the oracle after every step.
+
+LAKEGATE_SEQUENCES sets how many, and LAKEGATE_SEED which. A failure prints its steps as calls on a Trial.
+"""
+
+import os
+
+import pytest
+from machine.sequences import run_sequences
+
+SEQUENCES = int(os.environ.get("LAKEGATE_SEQUENCES", "6"))
+SEED = int(os.environ.get("LAKEGATE_SEED", "0"))
+
+
+def test_the_lake_agrees_with_the_oracle_after_every_step():
+    assert run_sequences(SEQUENCES, SEED)["sequences"] >= SEQUENCES
+
+
+@pytest.mark.slow
+def test_further_sequences():
+    assert run_sequences(25, SEED + 1)["sequences"] >= 25
