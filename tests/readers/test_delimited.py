@@ -66,6 +66,12 @@ def test_a_malformed_record_spoils_only_itself(gate, record, fault):
     assert [row["_line"] for row in outcome.raw] == [2, 3, 4]
 
 
+def test_a_row_of_totals_is_not_a_record(gate):
+    table = "firm,town,fee\nTotal,,1\nb,y,2\n"
+    assert gate(table + "Total,,3\n,,\n").reasons == {4: ["schema: the record is a row of totals"]}
+    assert gate(table + "Total,Paris,3\n").reasons == {}
+
+
 def test_two_stray_quotes_do_not_swallow_the_records_between_them(gate):
     outcome = gate('a,b,c\n1,2,"3\n' + "4,5,6\n" * 4 + '7,8,9"\n')
     assert (outcome.gated.accepted, list(outcome.reasons)) == (5, [2])

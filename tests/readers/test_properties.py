@@ -51,9 +51,10 @@ def delimited(draw, rows):
     grouping, truths = one("", ","), one(("false", "true"), ("N", "Y"), ("0", "1"))
     day = one("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y")
     clock = one(" %H:%M:%S", " %I:%M:%S %p")
-    number = lambda value: format(
-        value, f"{grouping}f" if isinstance(value, Decimal) else grouping
-    ).translate(marks)
+
+    def number(value):
+        return format(value, f"{grouping}f" if isinstance(value, Decimal) else grouping).translate(marks)
+
     spell = [
         number,
         str,

@@ -49,7 +49,8 @@ def test_a_json_array_cut_short_is_held(gate, cut):
 
 
 def test_json_numbers_keep_every_digit(gate):
-    line = '{"a": 9100000000000000.07, "b": 1.10, "c": {"x": [1.50, "y: 2.0"], "z": 0.12345678901234567890}, "d": 1e2}'
+    inner = '{"x": [1.50, "y: 2.0"], "z": 0.12345678901234567890}'
+    line = '{"a": 9100000000000000.07, "b": 1.10, "c": ' + inner + ', "d": 1e2}'
     columns = {"a": "decimal(18,2)", "b": "text", "c": "json", "d": "int"}
     columns["z"] = {"type": "decimal(21,20)", "aliases": ["c.z"]}
     outcome = gate(line, columns)

@@ -1,6 +1,7 @@
 """Compression, limits, and bytes that are no table."""
 
 import bz2
+import errno
 import gzip
 import lzma
 
@@ -104,6 +105,15 @@ def test_a_sheet_with_one_far_cell_is_held_before_it_is_laid_out(gate, tmp_path)
     book.active["A1"] = book.active["BXX1048576"] = "x"
     book.save(tmp_path / "far.xlsx")
     assert "limits.sheet_cells" in gate((tmp_path / "far.xlsx").read_bytes()).holds["readable"]
+
+
+def test_a_failing_disk_is_not_blamed_on_the_delivery(gate, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr(gzip.GzipFile, "read", fail)
+    with pytest.raises(StorageError):
+        gate(gzip.compress(CSV))
 
 
 def test_a_full_disk_is_not_blamed_on_the_delivery(gate, monkeypatch, tmp_path):

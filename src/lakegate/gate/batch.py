@@ -34,10 +34,11 @@ class Batch:
         return int(self.session.row(f"SELECT count(*) FROM {BATCH}")[0])
 
     def turn_away(self, lines: str, were_checked: bool = False) -> int:
-        """`lines` is a SELECT of `_line` and one reason, for any number of reasons. Gives the number of rows."""
+        """`lines` is a SELECT of `_line` and a reason; a line may have several. Gives the number of rows."""
         self.session.rows(f"""
             CREATE OR REPLACE TABLE _lg_turned AS
-            SELECT line, list(reason ORDER BY reason) AS reasons FROM ({lines}) found(line, reason) GROUP BY line""")
+            SELECT line, list(reason ORDER BY reason) AS reasons
+            FROM ({lines}) found(line, reason) GROUP BY line""")
         if not self.has_reasons:
             self.session.rows(f"ALTER TABLE {BATCH} RENAME TO {ROWS}")
             for name, kind in ((FAULT, "VARCHAR"), (REASONS, "VARCHAR[]"), (REPAIRS, "VARCHAR[]")):

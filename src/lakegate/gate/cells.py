@@ -1,5 +1,6 @@
 """The SQL that cleans, types and judges one column's cells."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,9 @@ from lakegate.gate.matching import Binding
 from lakegate.project import ReadOptions
 from lakegate.readers import NULL_WORDS, PADDING, Field, Source, numbers, times
 
+_NULL_WORDS = f"(?i){'|'.join(map(re.escape, NULL_WORDS))}"
+_ENDS = ("starts_with", "suffix")
+_CODES = tuple(map(ord, PADDING))
 _NOTHING = Field("", "NULL::VARCHAR")
 
 
@@ -112,9 +116,9 @@ class Cell:
             if self.binding.field
         ]
         if self.options.nulls:
-            cases.append(f"WHEN {text} IN ({', '.join(map(literal, self.options.nulls))}) THEN NULL")
+            cases.append(f"WHEN {numbers.is_among(text, self.options.nulls)} THEN NULL")
         elif is_thorough and self.is_parsed and self.options.nulls is None:
-            cases.append(f"WHEN lower({text}) IN ({', '.join(map(literal, NULL_WORDS))}) THEN NULL")
+            cases.append(f"WHEN {numbers.matches(text, _NULL_WORDS)} THEN NULL")
         return f"CASE {' '.join(cases)} ELSE {text} END" if cases else text
 
     def plain(self, text: str) -> str:
@@ -124,38 +128,37 @@ class Cell:
         if not self.is_parsed and self.sql_type != "JSON":
             return f"({text})::{self.sql_type}"
         found = plain_value(text, self.sql_type)
-        if formats := self.binding.column.formats:
-            # A format may swap ISO's day and month, so it goes first, but not for a cell that is a date already.
-            declared = times.formatted_time(text, self.sql_type, formats, self._zone)
-            is_date = f"{self._field.kind} IN ('date', 'timestamp', 'timestamptz')"
-            return f"coalesce(CASE WHEN NOT {is_date} THEN {declared} END, {found})"
-        return found
+        if not (formats := self.binding.column.formats):
+            return found
+        # A format may swap ISO's day and month, so it goes first, unless the cell is a date already.
+        declared = times.formatted_time(text, self.sql_type, formats, self._zone)
+        if self.source.is_typed:
+            declared = f"CASE WHEN {self._field.kind} IN ('text', 'int', 'float') THEN {declared} END"
+        return f"coalesce({declared}, {found})"
 
-    def parsed(self, spelling: Spelling | None) -> str:
-        """The value of `text` in any spelling that the evidence allows."""
-        text, plain = self.text, self.plain(self.text)
-        if spelling is None:
-            return plain
+    def parsed(self, spelling: Spelling, text: str, is_spelled: str) -> str:
+        """The value in any spelling that the evidence allows."""
         if self.sql_type == "BOOLEAN":
             return numbers.any_bool(text)
         if self.sql_type in times.TIME_TYPES:
-            return f"coalesce({plain}, {self._any_time(spelling)})"
-        pointed = f"coalesce({plain}, {numbers.any_number(text, self.sql_type, '.')})"
+            return f"coalesce({self.plain(text)}, {self._any_time(spelling, text, is_spelled)})"
+        pointed = f"coalesce({self.plain(text)}, {numbers.any_number(text, self.sql_type, '.')})"
         if spelling.mark == ".":
             return pointed
-        if spelling.mark == ",":
-            return f"CASE WHEN {self.is_spelled} THEN {numbers.any_number(text, self.sql_type, ',')} ELSE {pointed} END"
-        return f"CASE WHEN NOT ({self.is_spelled} AND {numbers.is_either(text)}) THEN {pointed} END"
+        if spelling.mark is None:
+            return f"CASE WHEN NOT ({is_spelled} AND {numbers.is_either(text)}) THEN {pointed} END"
+        with_comma = numbers.any_number(text, self.sql_type, ",")
+        if self.is_spelled == "true":
+            return with_comma
+        return f"CASE WHEN {is_spelled} THEN {with_comma} ELSE {pointed} END"
 
-    def _any_time(self, spelling: Spelling) -> str:
+    def _any_time(self, spelling: Spelling, text: str, is_spelled: str) -> str:
         iso_only = bool(self.binding.column.formats)
-        found = times.any_time(self.text, self.sql_type, self._zone, spelling.order, iso_only)
+        found = times.any_time(text, self.sql_type, self._zone, spelling.order, iso_only)
         if not (spelling.is_serial or self._field.shown):
             return found
-        serial = times.serial_time(
-            self.text, self.sql_type, self._zone, self.source.detected.get("epoch", 1900)
-        )
-        return f"coalesce({found}, CASE WHEN {spelling.is_serial} OR NOT {self.is_spelled} THEN {serial} END)"
+        serial = times.serial_time(text, self.sql_type, self._zone, self.source.detected.get("epoch", 1900))
+        return f"coalesce({found}, CASE WHEN {spelling.is_serial} OR NOT {is_spelled} THEN {serial} END)"
 
     @property
     def _zone(self) -> str:
@@ -179,14 +182,10 @@ class Cell:
             found.append((is_other, "is not one of its `values`"))
         if column.pattern is not None:
             found.append((f"NOT {numbers.matches(text, column.pattern)}", f"does not match {column.pattern}"))
-        return [(condition, f"type: {self.binding.name} {words}") for condition, words in found]
+        return [(condition, f"{self.binding.name} {words}") for condition, words in found]
 
     def _constant(self, text: str) -> str:
         return literal(text) if self.sql_type == "VARCHAR" else f"{literal(text)}::{self.sql_type}"
-
-
-_ENDS = ("starts_with", "suffix")
-_CODES = tuple(map(ord, PADDING))
 
 
 def plain_value(text: str, sql_type: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lakegate.engine import Session
-from lakegate.gate.cells import Cell, Spelling
+from lakegate.gate.cells import Cell, Spelling, plain_value
 from lakegate.readers import FAULT
 from lakegate.readers.numbers import MarkEvidence, is_number
 from lakegate.readers.times import TIME_TYPES, OrderEvidence
@@ -28,34 +28,47 @@ class Spellings:
 
 def weigh(session: Session, cells: Sequence[Cell], texts: str) -> Spellings:
     """`texts` is a SELECT with each cell's cleaned text."""
-    spellings = Spellings()
     parsed = [cell for cell in cells if cell.is_parsed]
-    if not parsed:
-        return spellings
-    wanted = [_aggregates(cell) for cell in parsed]
-    listed = ", ".join(each for aggregates in wanted for each in aggregates)
-    values = iter(session.row(f"SELECT {listed} FROM (FROM ({texts}) OFFSET 0) WHERE {FAULT} IS NULL"))
+    spellings = Spellings({cell.index: Spelling() for cell in parsed if cell.binding.column.formats})
+    open_cells = {cell.index: cell for cell in parsed if cell.index not in spellings.of}
     marks = []
-    for cell, aggregates in zip(parsed, wanted, strict=True):
-        is_unusual, *found = (next(values) for _ in aggregates)
+    for index, is_unusual, *found in session.rows(_evidence(open_cells, texts)) if open_cells else ():
+        cell = open_cells[index]
         if is_unusual:
-            spellings.of[cell.index] = Spelling()
+            spellings.of[index] = Spelling()
         if is_number(cell.sql_type):
-            marks.append((cell, MarkEvidence(*found)))
-        elif is_unusual and found:
-            _settle_order(spellings, cell, OrderEvidence(*found))
+            marks.append((cell, MarkEvidence(*found[:5])))
+        elif is_unusual and cell.sql_type in TIME_TYPES:
+            _settle_order(spellings, cell, OrderEvidence(*found[-4:]))
     _settle_marks(spellings, marks)
     return spellings
 
 
-def _aggregates(cell: Cell) -> list[str]:
-    is_unusual = f"{cell.text} IS NOT NULL AND {cell.plain(cell.text)} IS NULL"
-    found = [f"bool_or({is_unusual})"]
-    if is_number(cell.sql_type):
-        found += MarkEvidence.aggregates(f"if({cell.is_spelled}, {cell.text}, NULL)")
-    elif cell.sql_type in TIME_TYPES and not cell.binding.column.formats:
-        found += OrderEvidence.aggregates(cell.text)
-    return found
+def _evidence(cells: dict[int, Cell], texts: str) -> str:
+    """All columns are stacked into one, since the engine plans hundreds of aggregates very slowly."""
+    types = list(dict.fromkeys(cell.sql_type for cell in cells.values()))
+    stacked = {
+        "place": map(str, cells),
+        "kind": (str(types.index(cell.sql_type)) for cell in cells.values()),
+        "text": (cell.text for cell in cells.values()),
+        "is_spelled": (cell.is_spelled for cell in cells.values()),
+    }
+    columns = ", ".join(f"unnest([{', '.join(each)}]) AS {name}" for name, each in stacked.items())
+    is_unusual = " ".join(
+        f"WHEN {n} THEN {plain_value('text', each)} IS NULL" for n, each in enumerate(types)
+    )
+    numbers = [n for n, each in enumerate(types) if is_number(each)]
+    times = [n for n, each in enumerate(types) if each in TIME_TYPES]
+    aggregates = ["bool_or(is_unusual)"]
+    aggregates += MarkEvidence.aggregates("figure") if numbers else []
+    aggregates += OrderEvidence.aggregates("moment") if times else []
+    return f"""
+        SELECT place, {", ".join(aggregates)} FROM (
+            SELECT place, CASE kind {is_unusual} END AS is_unusual,
+                   CASE WHEN is_spelled AND list_contains({numbers}, kind) THEN text END AS figure,
+                   CASE WHEN list_contains({times}, kind) THEN text END AS moment
+            FROM (SELECT {columns} FROM ({texts}) WHERE {FAULT} IS NULL) WHERE text IS NOT NULL
+        ) GROUP BY place ORDER BY place"""
 
 
 def _settle_order(spellings: Spellings, cell: Cell, evidence: OrderEvidence) -> None:

@@ -21,6 +21,7 @@ REPAIRS = "_lg_repairs"
 
 TRIMMED = "padding trimmed"
 FROM_TEXT = "sent as text"
+BLANKED = "so it was blanked"
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,25 +92,39 @@ class Load:
         is_open = cell.options.decimal is None and self.source.detected.get("delimiter") == ";"
         return numbers.is_either(text) if is_open else None
 
+    def _parsed(self, texts: str, spellings: Spellings) -> str:
+        """Columns that are spelled alike share one parser, which is slow to plan."""
+        alike: dict[str, list[Cell]] = {}
+        values = []
+        for cell in self.cells:
+            if spelling := spellings.of.get(cell.index):
+                parser = cell.parsed(spelling, "_lg_cell.text", "_lg_cell.is_spelled")
+                alike.setdefault(parser, []).append(cell)
+            else:
+                values.append(f"{cell.plain(cell.text)} AS {cell.value}")
+        lists = []
+        for number, (parser, cells) in enumerate(alike.items()):
+            inputs = ", ".join(f"{{text: {cell.text}, is_spelled: {cell.is_spelled}}}" for cell in cells)
+            lists.append(f"list_transform([{inputs}], lambda _lg_cell: {parser}) AS _lg_list{number}")
+            values += [f"_lg_list{number}[{place}] AS {cell.value}" for place, cell in enumerate(cells, 1)]
+        return _step(_step(texts, lists), values)
+
     def _thorough(self, texts: str, spellings: Spellings) -> str:
-        cells = self.cells
-        rows = _step(
-            texts, [f"{cell.parsed(spellings.of.get(cell.index))} AS {cell.value}" for cell in cells]
-        )
-        rows = _step(rows, [f"{_first(cell.rules(cell.text))} AS {cell.problem}" for cell in cells])
-        named, reasons, repairs = [], [], [_first([(_any_padded(cells), TRIMMED)])]
-        for cell in cells:
-            name, value, reason = cell.binding.name, cell.value, cell.problem
-            if cell.binding.column.on_invalid == "blank":
+        problems = [f"{_first(cell.rules(cell.text))} AS {cell.problem}" for cell in self.cells]
+        rows = _step(self._parsed(texts, spellings), problems)
+        named, reasons, repairs = [], [], [_first([(_any_padded(self.cells), TRIMMED)])]
+        for cell in self.cells:
+            name, column, value, reason = cell.binding.name, cell.binding.column, cell.value, cell.problem
+            if column.on_invalid == "blank":
                 value, reason = f"CASE WHEN {cell.problem} IS NULL THEN {value} END", "NULL"
-                repairs.append(f"{cell.problem}[7:] || ', so it was blanked'")
+                repairs.append(f"{cell.problem} || ', {BLANKED}'")
+            else:
+                reason = f"'type: ' || {reason}"
             if cell.binding.is_required:
                 missing = _first([(f"{value} IS NULL", f"schema: {name} is required")])
                 reason = f"coalesce({reason}, {missing})"
             if cell.is_mistyped:
-                repairs.append(
-                    _first([(cell.is_mistyped, f"{name} is {a_type(cell.binding.column.type)} {FROM_TEXT}")])
-                )
+                repairs.append(_first([(cell.is_mistyped, f"{name} is {a_type(column.type)} {FROM_TEXT}")]))
             named.append(f"{value} AS {ident(name)}")
             reasons.append(reason)
         verdict = f"CASE WHEN {FAULT} IS NULL THEN {_listed(reasons)} ELSE ['schema: ' || {FAULT}] END"
@@ -117,17 +132,19 @@ class Load:
         rows = f"SELECT _line, {FAULT}, {', '.join(named)} FROM ({rows})"
         for each in self.derived:
             rows = _derive(rows, each)
-        return f"SELECT _line, {idents(name for name, _ in self.schema)}, {FAULT}, {REASONS}, {REPAIRS} FROM ({rows})"
+        columns = idents(name for name, _ in self.schema)
+        return f"SELECT _line, {columns}, {FAULT}, {REASONS}, {REPAIRS} FROM ({rows})"
 
 
 def _derive(rows: str, derived: Derived) -> str:
-    """Inside a list, a NULL result can be told from a failure. A record that is already bad gains no reason."""
+    """In a list, a NULL result can be told from a failure. A record that is already bad gains no reason."""
     problems = [("_lg_tried IS NULL", f"type: {derived.name} cannot be derived")]
     if derived.is_required:
         problems.append(("_lg_tried[1] IS NULL", f"schema: {derived.name} is required"))
     reasons = f"coalesce({REASONS}, {_listed([_first(problems)])})"
     return (
-        f"SELECT * EXCLUDE (_lg_tried) REPLACE ({reasons} AS {REASONS}), _lg_tried[1] AS {ident(derived.name)} "
+        f"SELECT * EXCLUDE (_lg_tried) REPLACE ({reasons} AS {REASONS}), "
+        f"_lg_tried[1] AS {ident(derived.name)} "
         f"FROM ({_step(rows, [f'try([{derived.typed}]) AS _lg_tried'])})"
     )
 
@@ -149,4 +166,5 @@ def _first(cases: Sequence[tuple[str, str]]) -> str:
 def _listed(texts: Sequence[str]) -> str:
     """A list of the texts that are not NULL, or NULL if they all are."""
     each = ", ".join([*texts, "NULL::VARCHAR"])
-    return f"CASE WHEN coalesce({each}) IS NOT NULL THEN list_filter([{each}], lambda _lg_x: _lg_x IS NOT NULL) END"
+    present = f"list_filter([{each}], lambda _lg_x: _lg_x IS NOT NULL)"
+    return f"CASE WHEN coalesce({each}) IS NOT NULL THEN {present} END"

@@ -28,7 +28,7 @@ class Layout:
     respelled: dict[str, str] = field(default_factory=dict)
     """Each column whose header differs in case, spacing or punctuation, and that header."""
     contested: dict[str, list[str]] = field(default_factory=dict)
-    """Each column that several differing fields have an equal claim to, and the names that tell them apart."""
+    """Each column that differing fields have an equal claim to, and the names that tell them apart."""
 
     @property
     def absent(self) -> list[str]:
@@ -69,7 +69,7 @@ def match(session: Session, source: Source, feed: Feed, pinned: Schema) -> Layou
 
 
 def _claims(fields: Sequence[Field], names: list[str], feed: Feed) -> dict[str, list[tuple[int, int]]]:
-    """For each column, the fields that mean it: a name outranks an alias, and an exact spelling a loose one."""
+    """The fields that mean each column. A name outranks an alias, and an exact spelling a loose one."""
     aliases = {alias: name for name, column in feed.columns.items() for alias in column.aliases}
     loose_names = {match_key(name): name for name in feed.columns}
     loose_aliases = {match_key(alias): name for alias, name in aliases.items()}
@@ -160,21 +160,23 @@ def _types(session: Session, source: Source, fields: Sequence[Field]) -> list[st
     """The type that holds every value of each field; None if it has no values."""
     if not fields:
         return []
-    kinds = (
-        f"""list(DISTINCT CASE
-            WHEN {each.text} IS NULL THEN NULL
-            WHEN {each.kind} = 'int' AND try_cast({each.text} AS BIGINT) IS NULL THEN 'text'
-            WHEN {each.kind} LIKE 'time%' AND regexp_matches({each.text}, '\\.\\d{{7}}') THEN 'text'
-            ELSE {each.kind} END)"""
-        for each in fields
-    )
-    found = session.row(f"SELECT {', '.join(kinds)} FROM ({source.rows})")
-    return [_common(set(each or ()) - {None}) for each in found]
+    kinds, texts = (", ".join(getattr(each, part) for each in fields) for part in ("kind", "text"))
+    found = session.rows(rf"""
+        SELECT place, list(DISTINCT CASE
+            WHEN kind = 'int' AND try_cast(text AS BIGINT) IS NULL THEN 'text'
+            WHEN kind LIKE 'time%' AND regexp_matches(text, '\.\d{{7}}') THEN 'text'
+            ELSE kind END)
+        FROM (SELECT unnest(range({len(fields)})) AS place,
+                     unnest([{kinds}]) AS kind, unnest([{texts}]) AS text
+              FROM ({source.rows}))
+        WHERE text IS NOT NULL GROUP BY place""")
+    types = {place: _common(set(each)) for place, each in found}
+    return [types.get(place) for place in range(len(fields))]
 
 
-def _common(kinds: set[str]) -> str | None:
-    if len(kinds) < 2:
-        return next(iter(kinds), None)
+def _common(kinds: set[str]) -> str:
+    if len(kinds) == 1:
+        return kinds.pop()
     if kinds == {"int", "float"}:
         return "float"
     return "timestamp" if kinds == {"date", "timestamp"} else "json" if "json" in kinds else "text"

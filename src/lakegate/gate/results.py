@@ -8,7 +8,7 @@ from lakegate.checks.words import percent
 from lakegate.engine import literal
 from lakegate.errors import counted, did_you_mean
 from lakegate.gate.batch import Batch
-from lakegate.gate.loading import FROM_TEXT, REPAIRS, ROWS, Loaded
+from lakegate.gate.loading import BLANKED, FROM_TEXT, REPAIRS, ROWS, Loaded
 from lakegate.gate.matching import Layout
 from lakegate.project import Feed
 from lakegate.readers import is_figures, snake_case
@@ -44,7 +44,8 @@ class Report:
             return None
         return (
             f"in all, {self.bad_records:,} of {counted(received, 'record')} "
-            f"({percent(self.bad_records / received)}) cannot be accepted; `max_quarantine` allows {percent(allowed)}"
+            f"({percent(self.bad_records / received)}) cannot be accepted; "
+            f"`max_quarantine` allows {percent(allowed)}"
         )
 
     def schema(self) -> CheckResult:
@@ -58,20 +59,24 @@ class Report:
     def types(self) -> CheckResult:
         causes: list[Cause] = [("hold", doubt) for doubt in self.loaded.spellings.doubts]
         mended = [
-            f"{words} in {counted(n, 'record')}" for words, n in self.repairs.items() if FROM_TEXT in words
+            f"{words} in {counted(n, 'record')}"
+            for words, n in self.repairs.items()
+            if words.endswith(FROM_TEXT)
         ]
         if mended:
             causes.append((self.feed.on_repair, f"repaired: {_listed(mended)}{self._on_repair}"))
         blanked = [
-            f"{words} in {counted(n, 'record')}" for words, n in self.repairs.items() if "blanked" in words
+            f"{words} in {counted(n, 'record')}"
+            for words, n in self.repairs.items()
+            if words.endswith(BLANKED)
         ]
         if blanked:
             causes.append(("allow", _listed(blanked)))
         result = self._result("type", causes, "every value fits its column")
         if not mended or result.evidence or self.feed.on_repair == "allow":
             return result
-        rows = f"SELECT _line, {self.batch.columns} FROM {ROWS} WHERE contains({REPAIRS}::VARCHAR, '{FROM_TEXT}')"
-        return self.with_rows(result, rows)
+        is_mended = f"contains({REPAIRS}::VARCHAR, '{FROM_TEXT}')"
+        return self.with_rows(result, f"SELECT _line, {self.batch.columns} FROM {ROWS} WHERE {is_mended}")
 
     def row_rule(self, result: CheckResult) -> CheckResult:
         if result.status != "failed" or not self.excess:
@@ -83,7 +88,7 @@ class Report:
         if not received and not self.feed.allow_empty:
             message = "it has no records. If this feed may send none, set `allow_empty: true`"
         elif received and not accepted and self.feed.mode == "replace":
-            message = f"none of its {counted(received, 'record')} was accepted, so it would replace rows with nothing"
+            message = f"of {counted(received, 'record')} none was accepted, so nothing would replace the rows"
         else:
             return CheckResult(
                 "empty", "passed", message=f"it has {counted(received, 'record')}", measured=received

@@ -38,7 +38,7 @@ class Contract:
 
     def _settings(self) -> Iterator[str]:
         if self.is_snapshots:
-            yield "mode: replace  # Each file is the whole list, so the latest wins. `scd2` would keep its history."
+            yield "mode: replace  # Each file is the whole list, so the latest wins. `scd2` keeps history."
             if self.group.as_of:
                 yield f"as_of: {self.group.as_of}"
         if len(self.group.files) > _LEARNED_FROM:

@@ -16,8 +16,12 @@ from lakegate.storage.inbox import list_inbox
 _ENDING = re.compile(
     r"(?i)(\.(csv|tsv|psv|tab|txt|dat|jsonl?|ndjson|parquet|pq|xls[xmb]?|ods|gz|zst|zstd|zip|bz2|xz))+$"
 )
-_MONTH = "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?"
-_TOKEN = rf"(?<![^\W_])(?:{_MONTH}|[qvw]\d+|[0-9a-f]{{8}}(?:-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}}|\(\d+\)|\d+(?:T\d+)?Z?)(?![^\W_])"
+_MONTH = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
+    "|nov(ember)?|dec(ember)?"
+)
+_UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_TOKEN = rf"(?<![^\W_])(?:{_MONTH}|[qvw]\d+|{_UUID}|\(\d+\)|\d+(?:T\d+)?Z?)(?![^\W_])"
 _VARYING = re.compile(rf"(?i){_TOKEN}(?:[-_.: T]{{0,2}}(?:{_TOKEN}))*|\d+(?:[-_.:T]\d+)*Z?$")
 _PLAIN_FOLDERS = {"data", "deliveries", "drop", "exports", "files", "in", "inbox", "incoming", "input", "raw"}
 _NOT_DATA = re.compile(r"(?i)^(lake|models)/|(^|/)(readme|license|licence|notice|requirements)\.txt$")

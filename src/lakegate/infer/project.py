@@ -34,8 +34,17 @@ feeds:
     checks:
       - expect: total >= 0
 """,
-    "inbox/orders_1.csv": "order_id,placed,total\n1,2026-03-01,10.50\n2,2026-03-01,7.25\n3,2026-03-02,19.00\n",
-    "models/serving/daily_sales.sql": "select placed, sum(total) as total\nfrom refined.orders\ngroup by placed\n",
+    "inbox/orders_1.csv": """\
+order_id,placed,total
+1,2026-03-01,10.50
+2,2026-03-01,7.25
+3,2026-03-02,19.00
+""",
+    "models/serving/daily_sales.sql": """\
+select placed, sum(total) as total
+from refined.orders
+group by placed
+""",
 }
 
 

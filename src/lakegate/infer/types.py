@@ -83,7 +83,8 @@ class Typist:
             SELECT bool_or(regexp_matches(text, '^(\+\d{{7}}|-?0\d)|^\d+( \d{{3}}){{2,}}$')),
                    bool_or(regexp_matches(text, '[eE]')), NOT bool_or(starts_with(text, '-')),
                    max(length(regexp_replace(split_part(text, {mark}, 1), '\D', '', 'g'))),
-                   max(length(split_part(text, {mark}, 2))), min(nullif(length(split_part(text, {mark}, 2)), 0)),
+                   max(length(split_part(text, {mark}, 2))),
+                   min(nullif(length(split_part(text, {mark}, 2)), 0)),
                    max(length(trim(regexp_replace(text, '\D', '', 'g'), '0')))
             FROM {values}""")
         if is_code:

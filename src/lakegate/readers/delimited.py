@@ -20,6 +20,7 @@ from lakegate.readers.listed import Listing
 from lakegate.readers.source import FAULT, PADDING, Field, Request, Source, scratch_file
 from lakegate.readers.splitting import Record, count_lines, splitter
 from lakegate.readers.text import UNDECODABLE, line_chunks, line_end, read_csv
+from lakegate.readers.totals import mark_totals
 
 _BLANK_LINES = re.compile(rb"[\r\n]+")
 _SWALLOWED = 3
@@ -38,6 +39,7 @@ class _Scan:
     longest: int = 0
     padding: set[str] = field(default_factory=set)
     has_sound_listed: bool = False
+    tail: bytes = b""
 
     def __post_init__(self) -> None:
         self._width = len(self.dialect.headers)
@@ -64,9 +66,15 @@ class _Scan:
                 blanks = 0
             line += lines
 
+    def last_record(self) -> list[str]:
+        """Its cells under the named headers, if it is one line."""
+        blank = b" \t" + self.dialect.delimiter.encode()
+        line = next((each for each in reversed(self.tail.splitlines()[1:]) if each.strip(blank)), b"")
+        return self._splitter.record(line, 0).cells[: extent(self.dialect.headers)]
+
     def _chunks(self) -> Iterator[bytes]:
         for chunk in line_chunks(self.path, self.request, self.dialect.start):
-            self.longest = max(self.longest, len(chunk))
+            self.longest, self.tail = max(self.longest, len(chunk)), chunk[-4096:]
             self.padding.update(each for each in " \t\xa0" if each.encode()[-1:] in chunk)
             yield chunk if chunk.endswith((b"\n", b"\r")) else chunk + self.line_end
 
@@ -127,34 +135,43 @@ def read_delimited(session: Session, path: Path, request: Request) -> Source:
     dialect = detect_dialect(head, request)
     request.allow_columns(len(dialect.headers))
     top = head[: dialect.start]
-    above = count_lines(top)
-    scan = _Scan(path, dialect, request, line_end(head[: dialect.start + 4096]), above + 1, len(top))
-    cells = [f"_lg_c{index}" for index in range(len(dialect.headers))]
-    skip, listed = 1, None
-    if not (_is_simple(top, scan) and scan.is_clean()):
-        with scratch_file(session) as (path, target), scratch_file(session) as side:
+    scan = _Scan(path, dialect, request, line_end(head[: len(top) + 4096]), count_lines(top) + 1, len(top))
+    if _is_simple(top, scan) and scan.is_clean():
+        source = _source(scan, path, skip=1)
+    else:
+        with scratch_file(session) as (tidied, target), scratch_file(session) as side:
             listing = Listing(*side)
             scan.tidy(target, listing)
-        skip, listed = 0, None if listing.is_empty else listing.table("fault", "record")
-    rows = (
-        f"SELECT _lg_row + {above} AS _line, {_repeats_header(cells, dialect.headers)} AS {FAULT}, "
-        f"{', '.join(cells)} FROM ({read_csv(path, cells, dialect.delimiter, scan.longest, skip)}) WHERE CASE "
-        f"WHEN {cells[0]} BETWEEN '!' AND '~' THEN true "
-        f"ELSE trim(concat({', '.join(cells)}), {literal(PADDING)}) <> '' END"
-    )
-    lines = read_csv(path, ["_record"], "", scan.longest, skip)
-    records = f"SELECT _lg_row + {above} AS _line, _record FROM ({lines})"
-    if listed:
-        split = ", ".join(f"nullif(cells[{index + 1}], '')" for index in range(len(cells)))
-        rows += (
-            f" UNION ALL SELECT line, fault, {split} FROM {listed}" + " ORDER BY 1" * scan.has_sound_listed
-        )
-        records += (
-            f" ANTI JOIN {listed} ON line = _lg_row + {above} UNION ALL SELECT line, record FROM {listed}"
-        )
+        source = _source(scan, tidied, skip=0)
+        if not listing.is_empty:
+            source = _with_listed(source, listing.table("fault", "record"), scan.has_sound_listed)
+    return mark_totals(session, source, scan.last_record())
+
+
+def _source(scan: _Scan, path: Path, skip: int) -> Source:
+    dialect, line = scan.dialect, f"_lg_row + {scan.first_line - 1} AS _line"
+    cells = [f"_lg_c{index}" for index in range(len(dialect.headers))]
+    listed = ", ".join(cells)
+    rows = f"""
+        SELECT {line}, {_repeats_header(cells, dialect.headers)} AS {FAULT}, {listed}
+        FROM ({read_csv(path, cells, dialect.delimiter, scan.longest, skip)})
+        WHERE CASE WHEN {cells[0]} BETWEEN '!' AND '~' THEN true
+                   ELSE trim(concat({listed}), {literal(PADDING)}) <> '' END"""
+    records = f"SELECT {line}, _record FROM ({read_csv(path, ['_record'], '', scan.longest, skip)})"
     detected = {"format": "csv", "delimiter": dialect.delimiter, "header_row": dialect.header_row}
     fields = tuple(map(Field, dialect.headers, cells))
     return Source(fields, rows, records, detected, "".join(sorted(scan.padding)))
+
+
+def _with_listed(source: Source, listed: str, keeps_order: bool) -> Source:
+    cells = ", ".join(f"nullif(cells[{index + 1}], '')" for index in range(len(source.fields)))
+    order = "ORDER BY _line" if keeps_order else ""
+    return replace(
+        source,
+        rows=f"{source.rows} UNION ALL SELECT line, fault, {cells} FROM {listed} {order}",
+        records=f"FROM ({source.records}) WHERE _line NOT IN (SELECT line FROM {listed}) "
+        f"UNION ALL SELECT line, record FROM {listed}",
+    )
 
 
 def _is_simple(top: bytes, scan: _Scan) -> bool:

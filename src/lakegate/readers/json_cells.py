@@ -15,11 +15,15 @@ _FRAGILE = r"[:,\[]\s*-?(?:[\d.]{16}|\d+\.\d*0\b|[\d.]+[eE]|0\.0000)"
 _FRACTION = r"-?\d+(?:\.\d+(?:[eE][-+]?\d+)?|[eE][-+]?\d+)"
 
 
+def is_fragile(document: str) -> str:
+    return f"regexp_matches({document}, '{_FRAGILE}')"
+
+
 def protected(document: str) -> str:
     # Strings must be matched too, to step over them. That leaves an empty wrapper after each.
     wrapped = f"""regexp_replace({document}, '({STRING})|({_FRACTION})', '\\1"{_MARK}\\2"', 'g')"""
     return (
-        f"CASE WHEN regexp_matches({document}, '{_FRAGILE}') "
+        f"CASE WHEN {is_fragile(document)} "
         f"""THEN replace({wrapped}, '"{_MARK}"', '') ELSE {document} END"""
     )
 
@@ -28,21 +32,21 @@ def pointer(keys: Sequence[str]) -> str:
     return literal("".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys))
 
 
-def cell_text(value: str, json_type: str) -> str:
-    """A value from a protected document as it was sent."""
-    return (
-        f"CASE WHEN NOT contains({value}, '{_MARK}') THEN {value} "
-        f"WHEN {json_type} = 'VARCHAR' THEN replace({value}, '{_MARK}', '') "
-        f"""ELSE regexp_replace({value}, '"{_MARK}([^"]*)"', '\\1', 'g') END"""
+def cell(value: str, json_type: str, is_protected: bool = True) -> tuple[str, str]:
+    """An extracted value's text as it was sent, and its contract type."""
+    text, of_string = value, "'text'"
+    if is_protected:
+        of_string = f"if(starts_with({value}, '{_MARK}'), 'float', 'text')"
+        text = (
+            f"CASE WHEN NOT contains({value}, '{_MARK}') THEN {value} "
+            f"WHEN {json_type} = 'VARCHAR' THEN replace({value}, '{_MARK}', '') "
+            f"""ELSE regexp_replace({value}, '"{_MARK}([^"]*)"', '\\1', 'g') END"""
+        )
+    kind = (
+        f"CASE {json_type} WHEN 'VARCHAR' THEN {of_string} WHEN 'UBIGINT' THEN 'int' "
+        "WHEN 'BIGINT' THEN 'int' WHEN 'DOUBLE' THEN 'float' WHEN 'BOOLEAN' THEN 'bool' ELSE 'json' END"
     )
-
-
-def cell_kind(value: str, json_type: str) -> str:
-    return (
-        f"CASE {json_type} WHEN 'VARCHAR' THEN if(starts_with({value}, '{_MARK}'), 'float', 'text') "
-        "WHEN 'UBIGINT' THEN 'int' WHEN 'BIGINT' THEN 'int' WHEN 'DOUBLE' THEN 'float' "
-        "WHEN 'BOOLEAN' THEN 'bool' ELSE 'json' END"
-    )
+    return f"({text})", f"({kind})"
 
 
 def json_field(header: str, text: str, kind: str) -> Field:
@@ -56,4 +60,4 @@ def reach(parent: Field, keys: Sequence[str]) -> Field:
         f"{call}({document}, {pointer(keys)})" for call in ("json_extract_string", "json_type")
     )
     header = ".".join([parent.header, *keys])
-    return json_field(header, f"({cell_text(value, json_type)})", f"({cell_kind(value, json_type)})")
+    return json_field(header, *cell(value, json_type))

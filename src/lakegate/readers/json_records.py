@@ -1,6 +1,7 @@
 """JSON Lines, and through it every other layout of JSON."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from lakegate.engine import Session, ident, literal
@@ -13,6 +14,21 @@ from lakegate.units import new_id
 _ARRAY = re.compile(rb'\s*\[\s*(\{\s*["}]|\]\s*\Z|\Z|(null\s*,\s*)+\{|\[\s*[\[{"\d\]])')
 _OBJECT = re.compile(rb'\s*\{\s*["}]')
 _WHOLE_OBJECT = re.compile(rb'\s*\{\s*(".*)?\}\s*')
+_FAULTS = r"""CASE
+    WHEN NOT json_valid(_record) THEN 'the record is not valid JSON'
+    WHEN NOT regexp_matches(_record, '^\s*\{') THEN 'the record is not a JSON object'
+    WHEN list_unique(json_keys(_record)) < len(json_keys(_record)) THEN 'the record has a key twice' END"""
+
+
+@dataclass(frozen=True, slots=True)
+class _Shape:
+    """What a first pass finds, so that the second pays only for what the file needs."""
+
+    keys: list[str]
+    """Every top-level key, in order of first appearance."""
+    has_faults: bool
+    is_fragile: bool
+    """Some number would change on its way through a double."""
 
 
 def json_format(head: bytes) -> str | None:
@@ -39,14 +55,15 @@ def read_json(session: Session, path: Path, request: Request, layout: str, wrapp
             write_lines(path, target, request, wrapper)
         path = lines
     path, longest = _plain_lines(session, path, request)
+    is_filled = f"trim(_record, {literal(PADDING)}) <> ''"
     records = (
         f"SELECT _lg_row AS _line, _record FROM ({read_csv(path, ['_record'], '', longest)}) "
-        f"WHERE CASE WHEN starts_with(_record, '{{') THEN true ELSE trim(_record, {literal(PADDING)}) <> '' END"
+        f"WHERE CASE WHEN starts_with(_record, '{{') THEN true ELSE {is_filled} END"
     )
-    keys = _keys(session, records, request)
+    shape = _shape(session, records, request)
     table = ident(f"_lg_json_{new_id()}")
-    session.rows(f"CREATE TABLE {table} AS {_cells(records, keys)}")
-    fields = (json_cells.json_field(key, f"_lg_c{n}", f"_lg_k{n}") for n, key in enumerate(keys))
+    session.rows(f"CREATE TABLE {table} AS {_cells(records, shape)}")
+    fields = (json_cells.json_field(key, f"_lg_c{n}", f"_lg_k{n}") for n, key in enumerate(shape.keys))
     return Source(tuple(fields), f"FROM {table}", records, detected)
 
 
@@ -66,25 +83,32 @@ def _plain_lines(session: Session, path: Path, request: Request) -> tuple[Path, 
     return path, longest
 
 
-def _keys(session: Session, records: str, request: Request) -> list[str]:
-    """Every top-level key, in order of first appearance."""
+def _shape(session: Session, records: str, request: Request) -> _Shape:
     deepest = request.limits.json_depth
     may_be_deep = (
         f"CASE WHEN strlen(_record) > {2 * deepest} THEN "
         f"strlen(_record) - strlen(replace(replace(_record, '[', ''), '{{', '')) > {deepest} END"
     )
-    layouts = f"""
-        SELECT CASE WHEN json_valid(_record) THEN json_keys(_record) END AS keys, min(_line) AS first,
-               bool_or({may_be_deep}) AS is_suspect
-        FROM ({records}) GROUP BY 1"""
     found = session.rows(f"""
-        SELECT key, bool_or(is_suspect), count(*) OVER ()
-        FROM (SELECT unnest(keys) AS key, generate_subscripts(keys, 1) AS place, * FROM ({layouts}))
-        GROUP BY key ORDER BY min((first, place)) LIMIT {request.limits.columns}""")
-    request.allow_columns(found[0][2] if found else 0)
-    if any(is_suspect for _, is_suspect, _ in found):
+        WITH layouts AS (
+            SELECT CASE WHEN json_valid(_record) THEN json_keys(_record) END AS keys, min(_line) AS first,
+                   bool_or({may_be_deep}) AS is_deep,
+                   bool_or({json_cells.is_fragile("_record")}) AS is_fragile
+            FROM ({records}) GROUP BY 1)
+        SELECT key, bool_or(is_deep), bool_or(is_fragile), bool_or(list_unique(keys) < len(keys)),
+               count(*) OVER ()
+        FROM (SELECT unnest(if(len(keys) > 0, keys, [NULL])) AS key, generate_subscripts(keys, 1) AS place, *
+              FROM layouts)
+        GROUP BY key ORDER BY min((first, place)) LIMIT {request.limits.columns + 1}""")
+    if not found:
+        return _Shape([], False, False)
+    names, is_deep, is_fragile, has_repeats, counts = zip(*found, strict=True)
+    request.allow_columns(counts[0] - (None in names))
+    if any(is_deep):
         _check_depth(session, f"SELECT _record FROM ({records}) WHERE {may_be_deep}", request)
-    return [key for key, _, _ in found]
+    return _Shape(
+        [key for key in names if key is not None], None in names or any(has_repeats), any(is_fragile)
+    )
 
 
 def _check_depth(session: Session, suspects: str, request: Request) -> None:
@@ -96,24 +120,19 @@ def _check_depth(session: Session, suspects: str, request: Request) -> None:
         raise request.over("json_depth", "a record is nested deeper than")
 
 
-def _cells(records: str, keys: list[str]) -> str:
-    judged = f"""
-        SELECT _line, _record, CASE
-            WHEN NOT json_valid(_record) THEN 'the record is not valid JSON'
-            WHEN NOT regexp_matches(_record, '^\\s*\\{{') THEN 'the record is not a JSON object'
-            WHEN list_unique(json_keys(_record)) < len(json_keys(_record)) THEN 'the record has a key twice'
-        END AS {FAULT} FROM ({records})"""
-    if not keys:
-        return f"SELECT _line, {FAULT} FROM ({judged})"
-    is_object = f"{FAULT} IS NULL OR ends_with({FAULT}, 'twice')"
-    documents = f"SELECT *, CASE WHEN {is_object} THEN {json_cells.protected('_record')} END AS document FROM ({judged})"
-    paths = f"[{', '.join(json_cells.pointer([key]) for key in keys)}]"
+def _cells(records: str, shape: _Shape) -> str:
+    fault, document = "NULL::VARCHAR", "_record"
+    if shape.is_fragile:
+        document = json_cells.protected(document)
+    if shape.has_faults:
+        fault, document = _FAULTS, f"CASE WHEN json_valid(_record) THEN {document} END"
+    rows = f"SELECT _line, {fault} AS {FAULT}, {document} AS document FROM ({records})"
+    if not shape.keys:
+        return rows
+    paths = f"[{', '.join(json_cells.pointer([key]) for key in shape.keys)}]"
     taken = f"json_extract_string(document, {paths}) AS texts, json_type(document, {paths}) AS types"
-    cells = (
-        f"{json_cells.cell_text(f'texts[{n + 1}]', f'types[{n + 1}]')} AS _lg_c{n}, "
-        f"{json_cells.cell_kind(f'texts[{n + 1}]', f'types[{n + 1}]')} AS _lg_k{n}"
-        for n in range(len(keys))
-    )
-    return (
-        f"SELECT _line, {FAULT}, {', '.join(cells)} FROM (SELECT _line, {FAULT}, {taken} FROM ({documents}))"
-    )
+    cells = []
+    for n in range(len(shape.keys)):
+        text, kind = json_cells.cell(f"texts[{n + 1}]", f"types[{n + 1}]", shape.is_fragile)
+        cells.append(f"{text} AS _lg_c{n}, {kind} AS _lg_k{n}")
+    return f"SELECT _line, {FAULT}, {', '.join(cells)} FROM (SELECT _line, {FAULT}, {taken} FROM ({rows}))"

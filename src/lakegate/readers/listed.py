@@ -29,5 +29,6 @@ class Listing:
         texts = "".join(f", {name}: 'VARCHAR'" for name in notes)
         return (
             f"read_json({path_literal(self._path)}, format = 'newline_delimited', hive_partitioning = false, "
-            f"maximum_object_size = {self._longest + 1024}, columns = {{line: 'BIGINT', cells: 'VARCHAR[]'{texts}}})"
+            f"maximum_object_size = {self._longest + 1024}, "
+            f"columns = {{line: 'BIGINT', cells: 'VARCHAR[]'{texts}}})"
         )

@@ -3,19 +3,26 @@
 The engine's own casts are no judge: they round `2.6` to 3 and read `0x1F` and `1_000`.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from lakegate.engine import literal
 
 _GAPS = " \xa0\u202f\u2009'’"
 _EITHER = r"[-+\x{2212}]?[1-9]\d{0,2}[.,]\d{3}"
-_ROUNDED_BY_EXCEL = r"\d\.\d+E\+\d\d"
+_ROUNDED_BY_EXCEL = r"\d\.\d{1,5}E\+(1[1-9]|[2-9]\d)"
+"""What Excel leaves of a long id or amount: six digits of it."""
 _TRUE = "true t yes y 1 1.0 on wahr vrai verdadero ja oui"
 _FALSE = "false f no n 0 0.0 off falsch faux falso nein non"
 
 
 def matches(text: str, pattern: str) -> str:
     return f"regexp_full_match({text}, {literal(pattern)})"
+
+
+def is_among(text: str, words: Iterable[str]) -> str:
+    """The engine would plan a long IN as a join, and a wide file has hundreds."""
+    return f"list_contains([{', '.join(map(literal, words))}], {text})"
 
 
 def let(name: str, value: str, body: str) -> str:
@@ -64,7 +71,8 @@ def any_number(text: str, sql_type: str, mark: str) -> str:
     )
     if sql_type != "DOUBLE":
         return value
-    return f"CASE WHEN {matches(text, '(?i)nan|[-+]?inf(inity)?')} THEN try_cast({text} AS DOUBLE) ELSE {value} END"
+    is_word = matches(text, "(?i)nan|[-+]?inf(inity)?")
+    return f"CASE WHEN {is_word} THEN try_cast({text} AS DOUBLE) ELSE {value} END"
 
 
 def _exact(plain: str, sql_type: str) -> str:
@@ -129,5 +137,5 @@ def plain_bool(text: str) -> str:
 
 
 def any_bool(text: str) -> str:
-    yes, no = (", ".join(map(literal, words.split())) for words in (_TRUE, _FALSE))
-    return f"CASE WHEN lower({text}) IN ({yes}) THEN true WHEN lower({text}) IN ({no}) THEN false END"
+    yes, no = (is_among(f"lower({text})", words.split()) for words in (_TRUE, _FALSE))
+    return f"CASE WHEN {yes} THEN true WHEN {no} THEN false END"

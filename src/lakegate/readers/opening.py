@@ -29,6 +29,9 @@ _FOREIGN = {
     rb"\s*<\?xml": "XML",
     rb"(?s).{257}ustar[\0 ]": "a tar archive",
 }
+_MACHINE_FAULT = re.compile(
+    r"(?i)(could not|cannot|failed to) (write|open|create)|no space|no files found|input/output|temp"
+)
 
 
 def open_source(session: Session, path: Path, request: Request, wrapper: str | None = None) -> Source:
@@ -75,10 +78,7 @@ def reading() -> Iterator[None]:
         yield
     except LakegateError as error:
         original = error.__cause__
-        is_content = isinstance(original, duckdb.IOException) and not re.search(
-            r"(?i)(could not|cannot|failed to) (write|open|create|read from|read all)|no space|no files found",
-            str(original),
-        )
+        is_content = isinstance(original, duckdb.IOException) and not _MACHINE_FAULT.search(str(original))
         if original is None or not (is_content or isinstance(error, QueryError)):
             raise
         detail = re.sub(r"""\s*(?:file )?(["'])[^"']*[0-9a-f-]{36}[^"']*\1""", "", cause(original))[:200]

@@ -22,7 +22,8 @@ def read_parquet_file(session: Session, path: Path, request: Request) -> Source:
     schema = session.schema(f"FROM {table}")
     request.allow_columns(len(schema))
     names = [f"_lg_c{index}" for index in range(len(schema))]
-    rows = f"SELECT row_number() OVER () AS _line, NULL::VARCHAR AS {FAULT}, * FROM {table} sent({', '.join(names)})"
+    renamed = f"{table} sent({', '.join(names)})"
+    rows = f"SELECT row_number() OVER () AS _line, NULL::VARCHAR AS {FAULT}, * FROM {renamed}"
     fields = tuple(_field(header, name, kind) for (header, kind), name in zip(schema, names, strict=True))
     pairs = (
         f"{literal(each.header)}, {f'{each.text}::JSON' if _is_nested(kind) else name}"

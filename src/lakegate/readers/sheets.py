@@ -11,6 +11,7 @@ from lakegate.errors import did_you_mean
 from lakegate.readers.headers import HEAD_ROWS, extent, find_header, matches
 from lakegate.readers.listed import Listing
 from lakegate.readers.source import FAULT, Field, Request, SeveralSheets, Source, Unreadable, scratch_file
+from lakegate.readers.totals import mark_totals
 from lakegate.readers.unpacking import damaged
 from lakegate.readers.xlsx import BookFacts, SheetFacts, inspect_xlsx
 
@@ -100,17 +101,20 @@ def read_workbook(session: Session, path: Path, request: Request, kind: str) -> 
         index = _header_index(head, request)
         headers = list(map(_text, head[index]))
         request.allow_columns(len(headers))
+        last: list[str] = []
         for line, row in enumerate(chain(head[index + 1 :], rows), index + 2):
             cells = list(map(_text, row))
             if extent(cells):
+                last = cells
                 listing.add(line, cells, kinds="".join([_LETTERS.get(type(cell), "s") for cell in row]))
     table = listing.table("kinds")
-    return Source(
+    source = Source(
         tuple(_field(header, position) for position, header in enumerate(headers, 1)),
-        f"SELECT line AS _line, NULL::VARCHAR AS {FAULT}, cells AS _lg_cells, kinds AS _lg_kinds FROM {table}",
+        f"SELECT line AS _line, NULL::VARCHAR AS {FAULT}, cells _lg_cells, kinds _lg_kinds FROM {table}",
         f"SELECT line AS _line, {_AS_CSV} AS _record FROM {table}",
         {"format": kind, "sheet": name, "header_row": index + 1} | ({"epoch": 1904} if facts.is_1904 else {}),
     )
+    return mark_totals(session, source, last[: extent(headers)])
 
 
 def _header_index(head: list[Row], request: Request) -> int:
@@ -139,5 +143,6 @@ def _text(cell: object) -> str:
 def _field(header: str, position: int) -> Field:
     text, letter = f"nullif(_lg_cells[{position}], '')", f"_lg_kinds[{position}]"
     kinds = " ".join(f"WHEN '{each}' THEN {literal(kind)}" for each, kind in _KINDS.items())
-    shown = f"CASE WHEN {letter} = 'n' AND contains({text}, '.') THEN printf('%.15g', {text}::DOUBLE) ELSE {text} END"
+    is_fraction = f"{letter} = 'n' AND contains({text}, '.')"
+    shown = f"CASE WHEN {is_fraction} THEN printf('%.15g', {text}::DOUBLE) ELSE {text} END"
     return Field(header, text, f"(CASE {letter} {kinds} ELSE 'text' END)", shown=f"({shown})")

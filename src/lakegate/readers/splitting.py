@@ -59,7 +59,7 @@ class Splitter:
         return quoted.replace(b'""', b'"') if self._escape == '"' else re.sub(rb'\\(["\\])', rb"\1", quoted)
 
     def regular(self, width: int, line_end: bytes) -> re.Pattern[bytes]:
-        """Matches a run of lines that any parser reads alike: one record each, `width` fields, plain quoting."""
+        """A run of lines that any parser reads alike: one record each, `width` fields, plain quoting."""
         quoted = rb'"[^"\r\n\0]*+(?:""[^"\r\n\0]*+)*+"' if self._escape == '"' else rb'"[^"\\\r\n\0]*+"'
         field = rb"(?:%b|%b)" % (quoted, self._plain % rb'"\0\x1a')
         end = rb"\r(?!\n)" if line_end == b"\r" else line_end

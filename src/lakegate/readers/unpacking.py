@@ -1,5 +1,6 @@
 """Undoing gzip, zstd, bzip2, xz and zip compression, recognised by content."""
 
+import errno
 import re
 import zipfile
 from collections.abc import Iterator
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from lakegate.engine import Session
+from lakegate.errors import LakegateError, StorageError
 from lakegate.readers.source import CHUNK, Request, Unreadable, scratch_file
 
 _MAGIC = {
@@ -90,6 +92,9 @@ def _only_member(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
     return members[0]
 
 
-def damaged(kind: str, error: BaseException) -> Unreadable:
+def damaged(kind: str, error: BaseException) -> LakegateError:
+    # Codecs raise OSError with no number, and a damaged zip makes an invalid seek. Any other is the disk's.
+    if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+        return StorageError(f"A delivery could not be read: {error.strerror}. Mend that and run again.")
     detail = " ".join(str(error).split())[:200]
     return Unreadable(f"the {kind} file is damaged or cut short ({detail}). Ask for it to be sent again")

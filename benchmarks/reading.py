@@ -1,0 +1,139 @@
+"""How the row gate's time and memory grow with a file's size, and how fast a file past a limit is held.
+
+    python benchmarks/reading.py [ROWS]
+
+Each file is gated in a process of its own, on one thread, under a `memory_limit` of 256 MB.
+"""
+
+import gzip
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+import duckdb
+
+from lakegate.engine import Engine
+from lakegate.gate import GateTask
+from lakegate.project import Feed, Limits
+from lakegate.storage import Storage
+from lakegate.storage.stores import DiskStore
+
+MEMORY_LIMIT = 256_000_000
+FEED = {"columns": {"id": "int", "town": "text", "day": "date", "fee": "decimal(12,2)"}, "key": ["id"]}
+
+
+def copied(options: str, town: str = "town") -> Callable[[Path, int], None]:
+    def write(path: Path, rows: int) -> None:
+        duckdb.execute(f"""
+            COPY (SELECT n AS id, {town} AS town, DATE '2026-01-01' + (n % 300)::INT AS day,
+                         (n % 99991 / 100)::DECIMAL(12, 2) AS fee
+                  FROM (SELECT range AS n, 'Köln ' || n % 977 AS town FROM range({rows})))
+            TO '{path}' ({options})""")
+
+    return write
+
+
+def european(path: Path, rows: int) -> None:
+    with path.open("w", encoding="cp1252", newline="\r\n") as text:
+        text.write("Fees\n\nID;Town;Day;Fee\n")
+        text.writelines(f"{n};Köln {n % 977};{n % 28 + 1}.03.2026;{n % 999},25\n" for n in range(rows))
+
+
+def one_bad_cell(path: Path, rows: int) -> None:
+    copied("FORMAT csv")(path, rows)
+    with path.open("a") as text:
+        text.write("-1,Oslo,2026-01-01,unread\n")
+
+
+def workbook(path: Path, rows: int) -> None:
+    import openpyxl
+
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+    sheet.append(list(FEED["columns"]))
+    for n in range(rows):
+        sheet.append([n, f"Köln {n % 977}", datetime(2026, 3, n % 28 + 1), n % 99991 / 100])
+    book.save(path)
+
+
+# Each form with its share of ROWS: a sheet is held in memory whole, and has at most about a million rows.
+FORMS = {
+    "clean CSV": (copied("FORMAT csv"), 1),
+    "CSV, one bad cell": (one_bad_cell, 1),
+    "CSV, gzip": (copied("FORMAT csv, COMPRESSION gzip"), 1),
+    "CSV, European export": (european, 1),
+    "CSV, a newline in every record": (copied("FORMAT csv", "town || chr(10) || 'West'"), 1),
+    "JSON Lines": (copied("FORMAT json"), 1),
+    "JSON array": (copied("FORMAT json, ARRAY true"), 1),
+    "Parquet": (copied("FORMAT parquet"), 1),
+    "xlsx": (workbook, 0.1),
+}
+
+
+def past_limits() -> Iterator[tuple[str, bytes]]:
+    yield "one line of 200 MB", b"id\n" + b"x" * 200_000_000
+    yield "100,000 columns", b",".join(b"c%d" % n for n in range(100_000)) + b"\n"
+    yield "JSON 1,000,000 deep", b'{"id":' + b"[" * 1_000_000 + b"]" * 1_000_000 + b"}\n"
+    yield "gzip that expands to 20 GB", gzip.compress(b"1\n" * 10_000_000) * 1000
+
+
+def gate(path: Path) -> dict[str, object]:
+    with tempfile.TemporaryDirectory() as folder, path.open("rb") as stream:
+        storage = Storage(DiskStore(Path(folder)), Path(folder))
+        feed = Feed.model_validate({**FEED, "learn": "off"})
+        task = GateTask("f", feed, storage.receive(stream, "raw"), path.name, datetime.now(UTC), Limits())
+        engine = Engine(storage, threads=1, memory_limit=MEMORY_LIMIT)
+        engine.session().close()
+        began = time.process_time()
+        gated, findings = engine.run(task)
+        seconds = time.process_time() - began
+        engine.close()
+    holds = [result.message for result in findings.audit.results if result.holds]
+    return {"seconds": seconds, "peak": peak_megabytes(), "accepted": gated.accepted, "holds": holds}
+
+
+def peak_megabytes() -> str:
+    """Linux only. `getrusage` would report the parent's peak if that were higher."""
+    status = Path("/proc/self/status")
+    lines = status.read_text().splitlines() if status.exists() else []
+    return next((f"{int(line.split()[1]) // 1000} MB" for line in lines if line.startswith("VmHWM")), "?")
+
+
+def measure(path: Path) -> dict:
+    done = subprocess.run([sys.executable, __file__, "--gate", path], check=True, stdout=subprocess.PIPE)
+    path.unlink()
+    return json.loads(done.stdout)
+
+
+def main(rows: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "sent"
+        print("| form | rows at 1× | CPU at 1× | at 10× | ratio | peak memory at 1× | at 10× |")
+        print("|---|---|---|---|---|---|---|")
+        for name, (write, share) in FORMS.items():
+            runs = []
+            for count in (int(rows * share), int(rows * share) * 10):
+                write(path, count)
+                runs.append(measure(path))
+                assert (runs[-1]["accepted"], runs[-1]["holds"]) == (count, []), runs[-1]
+            one, ten = runs
+            times = f"{one['seconds']:.2f} s | {ten['seconds']:.1f} s | {ten['seconds'] / one['seconds']:.1f}"
+            print(f"| {name} | {one['accepted']:,} | {times} | {one['peak']} | {ten['peak']} |", flush=True)
+        print("\n| file | held after | peak memory |\n|---|---|---|")
+        for name, content in past_limits():
+            path.write_bytes(content)
+            run = measure(path)
+            assert "`limits." in run["holds"][0], run
+            print(f"| {name} | {run['seconds']:.2f} s | {run['peak']} |", flush=True)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--gate"]:
+        print(json.dumps(gate(Path(sys.argv[2]))))
+    else:
+        main(int(sys.argv[1]) if sys.argv[1:] else 200_000)
