@@ -16,8 +16,9 @@ from lakegate.project.fields import Misplaced
 
 
 def hits(day, rows=500, ms="ms"):
-    return f"""SELECT id, {ms} AS ms FROM (SELECT {day} * 10000 + i AS id, 100 + (97 * noise(i, {day}))::INT AS ms
-               FROM range({rows + day * 7 % 11}) r(i))"""
+    return f"""SELECT id, {ms} AS ms
+               FROM (SELECT {day} * 10000 + i AS id, 100 + (97 * noise(i, {day}))::INT AS ms
+                     FROM range({rows + day * 7 % 11}) r(i))"""
 
 
 def weekly(day, factor=1):
@@ -75,7 +76,6 @@ def test_time_releases_nothing(steady, shift):
     assert all(steady.holds(hits(day, **shift), day) for day in (15, 20, christmas))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("shift", SHIFTS, ids=str)
 def test_one_approval_does_not_make_a_fault_normal(steady, shift):
     feed = steady.copy()

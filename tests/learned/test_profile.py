@@ -45,7 +45,8 @@ def test_the_order_of_rows_makes_no_difference(measure):
 
 
 def test_a_sample_hides_no_extreme_null_or_repeat(measure):
-    rows = "SELECT 'k' || i AS k, CASE i WHEN 31337 THEN 1e9 WHEN 9 THEN NULL ELSE i END AS x FROM range(40000) r(i)"
+    rows = """SELECT 'k' || i AS k, CASE i WHEN 31337 THEN 1e9 WHEN 9 THEN NULL ELSE i END AS x
+              FROM range(40000) r(i)"""
     found = measure(f"{rows} UNION ALL {rows} WHERE i >= 30000")
     assert found["sampled"] < 10_000
     assert (found["columns"]["x"]["max"], found["columns"]["x"]["nulls"]) == (1e9, 1 / 50_000)

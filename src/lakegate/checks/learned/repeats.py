@@ -1,7 +1,7 @@
 """Old data sent again: a whole delivery's values, or one column's."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 from statistics import median
 
 from lakegate.checks.learned import bands
@@ -28,13 +28,14 @@ def _whole(current: Seen, history: Sequence[Seen], tracks: Sequence[Track]) -> R
     def digests(seen: Seen) -> tuple[str | None, ...]:
         return tuple(seen.columns.get(name, {}).get("digest") for name in content)
 
-    own = digests(current)
-    twins = [each for each in history if each.rows == current.rows and digests(each) == own]
+    twins = [each for each in history if each.rows == current.rows]
+    for name, stats in content.items():
+        twins = [each for each in twins if each.columns.get(name, {}).get("digest") == stats["digest"]]
     if not twins or not content or current.rows < 4:
         return None
     past = [digests(each) for each in history]
     pauses = [before == after for before, after in pairwise(past)]
-    if pauses[-1] or sum(pauses) > 1:
+    if pauses[-1] or sum(is_pause for is_pause, _ in groupby(pauses)) > 1:
         return None  # This feed does stand still.
     # A slowly changing list may well return to an earlier state; a lively feed does not.
     is_suspect = twins[-1] is history[-1] or any(_is_lively(each) for each in tracks if each.name in content)
@@ -47,7 +48,11 @@ def _whole(current: Seen, history: Sequence[Seen], tracks: Sequence[Track]) -> R
 
 def _column(track: Track) -> Reading | None:
     now = track.now
-    if now["distinct"] < 5 or now["kind"] == "time":
+    if (
+        now["distinct"] < 5
+        or now["kind"] == "time"
+        or track.past[-1].get("digest") == track.past[-2].get("digest")
+    ):
         return None
     digests = [stats.get("digest") for stats in track.past]
     if now["digest"] not in digests or len(set(digests)) < len(digests) or not _is_lively(track):

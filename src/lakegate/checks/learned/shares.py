@@ -76,7 +76,8 @@ def constant(track: Track, every: bool) -> Iterator[Reading]:
         return
     value = max(now["top"], key=now["top"].get)
     share = now["top"][value] / now["seen"]
-    if not every and _angle(share) < _CONSTANT.effect.warn:
+    before = track.past[-1]["top"].get(value, 0) / max(track.past[-1]["seen"], 1)
+    if not every and share < 1 and _angle(share) - _angle(before) < _CONSTANT.effect.warn:
         return
     known = [each for each in zip(track.past, track.approved("constant"), strict=True) if each[0]["seen"]]
     if len(known) < MINIMUM:
@@ -121,7 +122,7 @@ def _reading(
     share: _Share, column: str | None, value: float, count: int, series: list[float], approved: list[bool]
 ) -> Reading:
     band = bands.ceiling([_angle(each) for each in series], approved, _REACH)
-    if len(series) > bands.RECENT and not any(series[-bands.RECENT :]):
+    if len(series) > bands.SETTLED and not any(series[-bands.SETTLED :]):
         band = bands.Band(0, bands.UNLIMITED, Margin(0, 0))  # It stopped happening long ago.
     noise = 0.5 / math.sqrt(max(count, 1))
     band = replace(band, above=band.above | share.effect | Margin(3 * noise, 4 * noise))
@@ -130,6 +131,8 @@ def _reading(
     verdict = band.verdict(_angle(value))
     usual, high = median(series), _share(band.centre + band.above.hold)
     message = f"{share.words.format(column=column, share=percent(value))}, against a usual {percent(usual)}"
+    if share is _NULLS and value == 1 and max(series) < 0.9 and count >= 20:
+        verdict = "hold"
     if verdict and usual > (0.2 if share is _ZEROS else 0.5) and share is not _DUPLICATES:
         verdict = "warn"  # What is true of many rows is sometimes true of all.
     if verdict and share.hint:

@@ -76,7 +76,9 @@ def _log(rows: int) -> float:
 
 def _cycle(value: float, series: list[float], approved: list[bool], clock: Clock) -> _Cycle | None:
     """The cycle that foretells history best, if one does so much better than the previous delivery."""
-    to_beat, best = 0.7 * _roughness([after - before for before, after in pairwise(series)]), None
+    steps = [after - before for before, after in pairwise(series)]
+    growth = median(steps)
+    to_beat, best = 0.7 * _roughness([step - growth for step in steps]), None
     for period in clock.periods if to_beat > 0.005 else ():
         phases, errors = _replay(series, approved, clock, period)
         alike = phases.get(clock.ticks[-1] % period)
