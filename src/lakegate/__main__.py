@@ -1,3 +1,3 @@
-from lakegate.cli import main
+from lakegate.cli import start
 
-main()
+start()

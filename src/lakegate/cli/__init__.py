@@ -1,5 +1,6 @@
 """The `lakegate` command. It renders what the lake returns and holds no rules."""
 
+import gc
 import io
 import logging
 import os
@@ -20,6 +21,16 @@ for module in pkgutil.iter_modules(commands.__path__):
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         complain("warning", record.getMessage())
+
+
+def start() -> None:
+    """The installed command."""
+    # Start-up makes many objects and little garbage; collecting less often saves a tenth of a second.
+    gc.set_threshold(100_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,13 +1,18 @@
 """Running a Python model: Arrow tables in, any Arrow-compatible frame out."""
 
 import sys
+import threading
 import traceback
 import types
+from contextlib import redirect_stdout
 from typing import Any
 
 from lakegate.engine import Session, table_name
+from lakegate.errors import LakegateError
 from lakegate.project import Model
 from lakegate.units import new_id
+
+_one_at_a_time = threading.Lock()  # A model's author need not think about threads.
 
 
 class ModelError(Exception):
@@ -20,8 +25,13 @@ def run_python(session: Session, model: Model, inputs: tuple[str, ...]) -> str:
     module = types.ModuleType(f"lakegate_model_{new_id()}")
     sys.modules[module.__name__] = module  # Dataclasses look their module up.
     try:
-        exec(compile(model.source, model.file, "exec"), module.__dict__)
-        result = _to_arrow(module.model(*arguments))
+        with _one_at_a_time, redirect_stdout(sys.stderr):  # Standard output is for results.
+            exec(compile(model.source, model.file, "exec"), module.__dict__)
+            result = _to_arrow(module.model(*arguments))
+    except MemoryError:
+        raise LakegateError(
+            f"{model.file} ran out of memory. Give it `partition_by`, or write it in SQL."
+        ) from None
     except (Exception, SystemExit) as error:
         lines = [
             frame.lineno

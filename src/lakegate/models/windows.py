@@ -61,7 +61,7 @@ def plan_windows(
             if p is not None and p in a.table.holes
         ]
         if met and partition is not None:
-            holes[partition] = min(met, key=lambda hole: hole.cause == "held")
+            holes[partition] = min(met, key=lambda hole: not hole.is_firm)
         elif any(partition in table.partitions for table in aligned):
             sliced = {table.name: table.only(span).units for table, span in zip(aligned, spans, strict=True)}
             units = [unit for each in sliced.values() for unit in each]
@@ -81,7 +81,7 @@ class _Axis:
         self._all = sorted(
             {each for each in (*table.partitions, *table.holes) if each is not None}, key=self._key
         )
-        self._held = {each for each, hole in table.holes.items() if hole.cause == "held"}
+        self._held = {each for each, hole in table.holes.items() if not hole.is_firm}
         self._firm = [each for each in self._all if each not in self._held]
 
     def span(self, partition: str | None, is_published: bool) -> list[str | None]:

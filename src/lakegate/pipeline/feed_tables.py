@@ -134,13 +134,16 @@ class FeedTables:
             name for each in own if each.state == "rejected" or each.closed for name in gated(each).named
         }
         holes = {
-            name: Hole(each.ref, "held") for each in own if each.is_pending for name in gated(each).named
+            name: Hole(each.ref, "held", is_firm=False)
+            for each in own
+            if each.is_pending
+            for name in gated(each).named
         }
         if layout.sequence:
             for name in skipped([each for each in table.partitions if each is not None], layout.sequence):
                 if name not in accepted:
-                    holes[name] = Hole(
-                        holes[name].ref if name in holes else f"{table.name}@{name}", "missing"
+                    holes[name] = replace(
+                        holes.get(name, Hole(f"{table.name}@{name}", "missing")), is_firm=True
                     )
         for each in own:
             if each.state == "recalled" and not each.closed and slot(each) not in filled:

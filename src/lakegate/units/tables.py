@@ -69,6 +69,8 @@ class Hole:
     ref: str
     """What to mend or reject: a delivery, or a table's partition."""
     cause: Literal["held", "recalled", "missing"]
+    is_firm: bool = True
+    """False if only a held delivery says that the partition exists; that withdraws nothing published."""
 
 
 @dataclass(frozen=True)

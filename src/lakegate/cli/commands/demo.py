@@ -9,6 +9,7 @@ import lakegate
 from lakegate import demo as tour
 from lakegate.cli.app import call, command
 from lakegate.cli.output import print_json, say
+from lakegate.cli.render.drill import render_summary
 from lakegate.cli.render.runs import render_run
 
 
@@ -35,7 +36,10 @@ def demo(
     step("recall", "June turns out to be wrong: recall it, and all that was built on it", recalled)
     tour.deliver_litres(folder)
     step("hold", "July arrives in litres instead of cubic metres", lake.run())
+    steps["drill"] = drill = lake.drill("readings")
     if call.as_json:
         print_json(steps)
     else:
+        say(("\n4. A drill: which faults would these checks catch?", "bold underline"))
+        render_summary(drill)
         say(f"\nThe project is in {folder}. Try: ", (call.spell("sql", "from serving.summary"), "cyan"))
