@@ -88,16 +88,15 @@ class Snapshot:
         name: str | None = None,
         states: Collection[str] = (),
         ids: Collection[str] = (),
-        last: int | None = None,
     ) -> list[Delivery]:
         """Those that match every filter given, in order of arrival."""
         table = schema.deliveries
-        query = select(table).order_by(table.c.arrived.desc()).limit(last)
-        for column, values in (("feed", [feed] if feed else []), ("name", [name] if name else [])):
-            query = query.where(table.c[column].in_(values)) if values else query
+        query = select(table).order_by(table.c.arrived)
+        query = query.where(table.c.feed == feed) if feed else query
+        query = query.where(table.c.name == name) if name else query
         query = query.where(table.c.state.in_(states)) if states else query
         query = query.where(table.c.id.in_(ids)) if ids else query
-        return [to_delivery(row) for row in reversed(self.connection.execute(query).all())]
+        return [to_delivery(row) for row in self.connection.execute(query).all()]
 
     def last_arrival(self) -> datetime | None:
         last: datetime | None = self.connection.scalar(select(func.max(schema.deliveries.c.arrived)))

@@ -14,7 +14,9 @@ from typing import Any
 
 import duckdb
 
+from lakegate.engine.session import Session
 from lakegate.engine.tasks import connect
+from lakegate.storage import Storage
 
 Node = dict[str, Any]
 
@@ -51,7 +53,15 @@ class Token:
 
 @cache
 def _parser() -> duckdb.DuckDBPyConnection:
-    return connect(threads=1)
+    database = connect(threads=1)
+    database.execute("SET enable_external_access = false")
+    return database
+
+
+def confined_session(storage: Storage) -> Session:
+    """A session that can open no file, so SQL that reaches past its inputs fails in it."""
+    with _parsing:
+        return Session(_parser(), storage)
 
 
 def _ask(sql: str, *parameters: object) -> list[tuple[Any, ...]]:

@@ -39,8 +39,7 @@ class Context:
         from lakegate.models.binder import Binder
         from lakegate.pipeline.definitions import analyse
 
-        with closing(Binder(self.storage(snapshot))) as binder:
-            return analyse(self.project, binder, snapshot.shapes())
+        return analyse(self.project, Binder(self.storage(snapshot)), snapshot.shapes())
 
     @contextmanager
     def workspace(self, scratch: bool = False) -> Iterator["Workspace"]:
@@ -53,7 +52,7 @@ class Context:
         with ExitStack() as stack:
             with self.catalog.read() as snapshot:
                 storage, shapes = self.storage(snapshot), snapshot.shapes()
-            binder = stack.enter_context(closing(Binder(storage)))
+            binder = Binder(storage)
             definitions = analyse(self.project, binder, shapes)  # Before anything is written.
             if scratch:
                 folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="lakegate-"))

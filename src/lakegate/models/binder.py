@@ -7,26 +7,21 @@ import duckdb
 
 from lakegate.engine import QueryError, Session, syntax, typed_nulls
 from lakegate.engine.storable import storable_type
-from lakegate.engine.tasks import connect
 from lakegate.models.graph import Node
 from lakegate.storage import Storage
 from lakegate.units import Schema
 
 
 class Binder:
-    """Its database can open no file, so SQL that reaches past its inputs fails here and never runs."""
+    """SQL that reaches past its inputs fails here, and so never runs."""
 
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
-        self._database: duckdb.DuckDBPyConnection | None = None
         self._known: dict[tuple[str, tuple[Schema, ...]], Schema | None] = {}
 
     def session(self, tables: Mapping[str, Schema]) -> Session:
         """A session in which these tables exist, empty."""
-        if self._database is None:
-            self._database = connect(threads=1)
-            self._database.execute("SET enable_external_access = false")
-        session = Session(self._database, self._storage)
+        session = syntax.confined_session(self._storage)
         for name, schema in tables.items():
             session.define(name, typed_nulls(schema))
         return session
@@ -38,10 +33,6 @@ class Binder:
             is_plain_sql = node.model.language == "sql" and node.model.options.engine == "duckdb"
             self._known[key] = self._bind(node, inputs) if is_plain_sql and all(inputs.values()) else None
         return self._known[key]
-
-    def close(self) -> None:
-        if self._database is not None:
-            self._database.close()
 
     def _bind(self, node: Node, inputs: Mapping[str, Schema]) -> Schema | None:
         model = node.model
