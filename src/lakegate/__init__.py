@@ -25,7 +25,9 @@ from lakegate.errors import (
 )
 
 if TYPE_CHECKING:
+    from lakegate.interop.dlt import dlt_destination
     from lakegate.lake.context import Context
+    from lakegate.lake.copying import Copied
     from lakegate.lake.lake import Lake
     from lakegate.lake.results import (
         CheckReport,
@@ -50,6 +52,7 @@ __all__ = [
     "CatalogError",
     "CheckReport",
     "ConflictError",
+    "Copied",
     "DataUnit",
     "DefinitionError",
     "DeliveryReport",
@@ -72,11 +75,19 @@ __all__ = [
     "TableReport",
     "UnknownOutcomeError",
     "UsageError",
+    "dlt_destination",
     "open",
 ]
 
 # Importing `lakegate` loads neither the engine nor the catalog, which keeps `--help` instant.
-_HOMES = {"Lake": "lake.lake", "Rows": "lake.rows", "Location": "units", "TableDiff": "units"}
+_HOMES = {
+    "Copied": "lake.copying",
+    "Lake": "lake.lake",
+    "Rows": "lake.rows",
+    "Location": "units",
+    "TableDiff": "units",
+    "dlt_destination": "interop.dlt",
+}
 
 
 def open(

@@ -6,11 +6,12 @@ from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
 
+from lakegate.lake.notebook import Displayed
 from lakegate.units import Location, Sample, Schema, State, TableDiff
 
 
 @dataclass(frozen=True)
-class DataUnit:
+class DataUnit(Displayed):
     """Something stored: a delivery's bytes, its accepted rows, a model's partition, or a published file."""
 
     id: UUID
@@ -75,7 +76,7 @@ class Measurement:
 
 
 @dataclass(frozen=True)
-class DeliveryReport:
+class DeliveryReport(Displayed):
     id: UUID
     ref: str
     """What to pass to a command: `feed/name`, or the id's prefix once a later file has that name."""
@@ -121,7 +122,7 @@ class TableChange:
 
 
 @dataclass(frozen=True)
-class RunResult:
+class RunResult(Displayed):
     """What a run, ingest, approval, rejection or recall did, or in a dry run would do."""
 
     commit: int | None = None
@@ -163,7 +164,7 @@ class FeedReport:
 
 
 @dataclass(frozen=True)
-class Status:
+class Status(Displayed):
     commit: int | None
     feeds: tuple[FeedReport, ...]
     held: tuple[DeliveryReport, ...]
@@ -175,7 +176,7 @@ class Status:
 
 
 @dataclass(frozen=True)
-class TableReport:
+class TableReport(Displayed):
     """A feed's table, a model or a dataset of files; or one partition of it."""
 
     name: str
@@ -207,7 +208,7 @@ class Lineage:
     """Edges, each a source and a unit built from it."""
     downstream: tuple[tuple[UUID, UUID], ...]
     is_partial: bool = False
-    """Whether `limit` left some units out."""
+    """Whether `limit` left some units out. With a limit, `sources` follow these edges only."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import duckdb
 from lakegate.engine import Engine, QueryError, Session
 from lakegate.engine.session import translate
 from lakegate.errors import UsageError
+from lakegate.lake.notebook import rows_html
 from lakegate.units import Schema
 
 T = TypeVar("T")
@@ -68,6 +69,9 @@ class Rows:
 
     def __repr__(self) -> str:
         return self._fetch(lambda: str(self._session.connection.sql(self._sql)))
+
+    def _repr_html_(self) -> str:
+        return self._fetch(lambda: rows_html(self._session.connection.sql(self._sql)))
 
     def _fetch(self, action: Callable[[], T]) -> T:
         if not self._close.alive:

@@ -1,11 +1,115 @@
 """Settings for the tools that a lake reports to."""
 
-from lakegate.project.fields import Definition
+import re
+from collections.abc import Callable
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from lakegate.project.fields import Definition, Misplaced, Names
+
+Occasion = Literal["held", "recalled", "late"]
+
+
+def _short_for(key: str) -> Callable[[object], object]:
+    return lambda value: {key: value} if isinstance(value, str) else value
+
+
+def _one_or_more(value: object) -> object:
+    return [value] if isinstance(value, str | dict) else value
+
+
+def _require_web_address(url: str) -> None:
+    """The message never repeats the URL, which is often the secret itself."""
+    try:
+        parts = urlsplit(url)
+        is_sound = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        is_sound = False
+    if not is_sound or not re.fullmatch(r"[!-~]+", url):
+        raise ValueError("write this URL as https://host/path, with spaces and other letters percent-encoded")
+
+
+class Export(Definition):
+    format: Literal["delta", "iceberg", "duckdb"]
+    tables: Names = ()
+    """By default, every feed's table and every model."""
+
+
+class AlertTarget(Definition):
+    url: str = Field(repr=False)
+    """An http(s) URL is sent JSON. Any other, such as `mailto://` or `slack://`, goes through Apprise."""
+    on: Annotated[tuple[Occasion, ...], BeforeValidator(_one_or_more)] = ("held", "recalled", "late")
+
+    @property
+    def is_webhook(self) -> bool:
+        return self.url.lower().startswith(("http://", "https://"))
+
+    @model_validator(mode="after")
+    def _is_a_url(self) -> Self:
+        if self.is_webhook:
+            _require_web_address(self.url)
+        elif not re.match(r"[A-Za-z][A-Za-z0-9]*://", self.url):
+            raise ValueError("an alert's target is a URL, starting with https://, mailto:// or the like")
+        return self
+
+
+class LineageTarget(Definition):
+    url: str | None = Field(None, repr=False)
+    """An OpenLineage server. With no path, events go to /api/v1/lineage."""
+    file: str | None = None
+    """A file to append events to, one a line."""
+    api_key: str | None = Field(None, repr=False)
+    namespace: str = "lakegate"
+
+    @field_validator("url")
+    @classmethod
+    def _is_a_url(cls, url: str) -> str:
+        _require_web_address(url)
+        return url
+
+    @model_validator(mode="after")
+    def _is_one_place(self) -> Self:
+        if bool(self.url) == bool(self.file):
+            raise ValueError("`openlineage` needs exactly one of `url` and `file`")
+        if self.api_key and not re.fullmatch(r"[!-~]+", self.api_key):
+            raise Misplaced(("api_key",), "`api_key` holds a space or a character that no header can carry")
+        return self
 
 
 class Integrations(Definition):
     """The top-level keys of `lakegate.yaml` that only `interop` reads."""
 
+    exports: Annotated[
+        tuple[
+            Annotated[Export, BeforeValidator(_short_for("format"), json_schema_input_type=str | Export)], ...
+        ],
+        BeforeValidator(_one_or_more),
+    ] = ()
+    """Exports that follow every commit."""
+    notify: Annotated[
+        tuple[
+            Annotated[
+                AlertTarget, BeforeValidator(_short_for("url"), json_schema_input_type=str | AlertTarget)
+            ],
+            ...,
+        ],
+        BeforeValidator(_one_or_more),
+    ] = ()
+    """Where to send alerts."""
+    openlineage: LineageTarget | None = None
+    """Where to send lineage events."""
+
     @property
     def has_integrations(self) -> bool:
         return any(getattr(self, name) for name in Integrations.model_fields)
+
+    @model_validator(mode="after")
+    def _none_repeats(self) -> Self:
+        named = {"exports": [each.format for each in self.exports], "notify": [t.url for t in self.notify]}
+        for key, names in named.items():
+            for index, name in enumerate(names):
+                if name in names[:index]:
+                    raise Misplaced((key, index), f"`{key}` lists this twice; merge the two")
+        return self

@@ -151,9 +151,10 @@ class Storage:
                 self.delete(file.location)
 
     def stored(self) -> dict[str, int]:
-        """Every location in the lake's own store, with its size."""
+        """Every location in the lake's own store, with its size. A Delta export's log is not the lake's."""
         try:
-            return {key: size for folder in FOLDERS for key, size in self.store.list(folder)}
+            listed = (each for folder in FOLDERS for each in self.store.list(folder))
+            return {key: size for key, size in listed if key.split("/")[2:-1] != ["_delta_log"]}
         except OSError as error:
             raise StorageError(f"{self.store.url('')} cannot be listed: {_cause(error)}.") from error
 

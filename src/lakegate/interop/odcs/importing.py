@@ -26,6 +26,7 @@ from lakegate.interop.odcs.contract import (
 )
 from lakegate.models.binder import Binder
 from lakegate.project import Feed, feed_table
+from lakegate.project.fields import sql_type
 from lakegate.storage import Storage
 from lakegate.storage.stores import DiskStore
 
@@ -34,7 +35,7 @@ _SECTIONS = {"servers": "servers; point each feed's `files` at its data", "roles
 
 
 def import_contract(path: str | os.PathLike[str]) -> tuple[str, list[str]]:
-    """The text of a `lakegate.yaml` with a feed for each of the contract's objects, and what it leaves out."""
+    """A `lakegate.yaml` with a feed for each object of the contract, and what it leaves out."""
     path = Path(path)
     contract = read_contract(path)
     with (
@@ -68,8 +69,8 @@ class _Draft:
         self._arrange()
         for each in self._properties:
             self._constrain(each)
-        for rule in entity.quality:
-            self._check(name, quality.describe(rule), quality.as_check(rule, entity, None))
+        rows = typed_nulls(tuple((column, sql_type(each["type"])) for column, each in self.columns.items()))
+        session.define(feed_table(name), rows)
 
     def finished(self) -> Options:
         columns = {name: each if len(each) > 1 else each["type"] for name, each in self.columns.items()}
@@ -82,6 +83,9 @@ class _Draft:
         return is_sound
 
     def relate(self, drafts: list["_Draft"]) -> None:
+        """Add the rules that may read the contract's other objects."""
+        for rule in self.entity.quality:
+            self._check(self.name, quality.describe(rule), quality.as_check(rule, self.entity, None))
         own = [((each.name,), link.to) for each in self._properties for link in each.relationships]
         for origin, to in own + [(link.origin, link.to) for link in self.entity.relationships]:
             columns = [self.column(re.split(r"[./]", each)[-1]) for each in origin]
@@ -174,8 +178,6 @@ class _Draft:
             [check] = feed.named_checks
             if sql := checks.rules.statement(check):
                 syntax.require_pure(sql)
-            if checks.reads(check):
-                return False
             rows = typed_nulls(contract_schema(self._session, feed))
             self._session.rows(f"CREATE OR REPLACE VIEW {checks.BATCH} AS {rows}")
             expose_this(self._session)

@@ -1,0 +1,37 @@
+"""What `lakegate test` found."""
+
+from typing import TYPE_CHECKING
+
+from lakegate.cli.output import say, say_table
+from lakegate.errors import counted
+
+if TYPE_CHECKING:
+    from lakegate.interop.model_tests import Tested
+    from lakegate.interop.model_tests.comparing import Difference
+
+_MOST_ROWS = 20
+
+
+def render_tested(tested: "Tested") -> None:
+    for each in tested.tests:
+        verdict = ("passed", "green") if each.passed else ("failed", "bold red")
+        say(verdict, f"  {each.name}  ", (f"{each.model}, {each.file}", "dim"))
+        if each.error:
+            say(f"    {each.error}")
+        if each.difference:
+            _render_difference(each.difference)
+    say(
+        f"{tested.passed:,} passed, {tested.failed:,} failed."
+        if tested.tests
+        else "No tests in tests/*.yaml."
+    )
+
+
+def _render_difference(difference: "Difference") -> None:
+    """Sorted, so that a row that is nearly right stands beside the one expected."""
+    rows = [("expected", *row) for row in difference.missing]
+    rows += [("built", *row) for row in difference.unexpected]
+    rows.sort(key=lambda row: [cell or "" for cell in row[1:]])
+    say_table(["", *difference.columns], rows[:_MOST_ROWS], indent=4)
+    more = f"{len(rows) - _MOST_ROWS:,} more differ; " if len(rows) > _MOST_ROWS else ""
+    say(f"    {more}{counted(difference.matching, 'other row')} as expected")
