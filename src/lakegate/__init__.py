@@ -25,7 +25,9 @@ from lakegate.errors import (
 )
 
 if TYPE_CHECKING:
+    from lakegate.drill import Drill
     from lakegate.interop.dlt import dlt_destination
+    from lakegate.lake.collecting import Collected
     from lakegate.lake.context import Context
     from lakegate.lake.copying import Copied
     from lakegate.lake.lake import Lake
@@ -44,6 +46,7 @@ if TYPE_CHECKING:
         TableReport,
     )
     from lakegate.lake.rows import Rows
+    from lakegate.lake.verifying import Verification
     from lakegate.units import Location, TableDiff
 
 __version__ = "0.1.0"
@@ -51,12 +54,14 @@ __version__ = "0.1.0"
 __all__ = [
     "CatalogError",
     "CheckReport",
+    "Collected",
     "ConflictError",
     "Copied",
     "DataUnit",
     "DefinitionError",
     "DeliveryReport",
     "DirtyWarning",
+    "Drill",
     "FeedReport",
     "HoleReport",
     "Lake",
@@ -75,13 +80,17 @@ __all__ = [
     "TableReport",
     "UnknownOutcomeError",
     "UsageError",
+    "Verification",
     "dlt_destination",
     "open",
 ]
 
 # Importing `lakegate` loads neither the engine nor the catalog, which keeps `--help` instant.
 _HOMES = {
+    "Collected": "lake.collecting",
     "Copied": "lake.copying",
+    "Drill": "drill",
+    "Verification": "lake.verifying",
     "Lake": "lake.lake",
     "Rows": "lake.rows",
     "Location": "units",

@@ -148,8 +148,10 @@ def test_errors_are_json_too(tmp_path):
 
 
 def test_help_loads_neither_engine_nor_catalog():
-    script = "import sys; from lakegate.cli import app; print({'duckdb', 'sqlalchemy', 'pydantic'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+    command = [sys.executable, "-X", "importtime", "-m", "lakegate", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "recall" in done.stdout and "typer" in done.stderr
+    assert "duckdb" not in done.stderr and "sqlalchemy" not in done.stderr
 
 
 def test_the_demo_shows_each_verdict_and_never_overwrites(tmp_path):

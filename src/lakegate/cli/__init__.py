@@ -9,13 +9,10 @@ import sys
 import warnings
 from importlib import import_module
 
-from lakegate.cli import commands
-from lakegate.cli.app import app, call
+from lakegate.cli.app import call
+from lakegate.cli.commands import build_app
 from lakegate.cli.output import complain, print_json
 from lakegate.errors import DirtyWarning, LakegateError, redact
-
-for module in pkgutil.iter_modules(commands.__path__):
-    import_module(f"{commands.__name__}.{module.name}")
 
 
 class _Warnings(logging.Handler):
@@ -28,12 +25,19 @@ def start() -> None:
     # Start-up makes many objects and little garbage; collecting less often saves a tenth of a second.
     gc.set_threshold(100_000)
     try:
-        main()
+        main(sys.argv[1:])
+    except Exception as error:
+        if os.environ.get("LAKEGATE_DEBUG"):
+            raise
+        cause = redact(f"{type(error).__name__}: {error}")
+        _fail(
+            f"A bug in Lakegate ({cause}). The lake is whole; set LAKEGATE_DEBUG=1 for details to report.", 1
+        )
     finally:
         gc.freeze()
 
 
-def main(arguments: list[str] | None = None) -> None:
+def main(arguments: list[str]) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
@@ -43,7 +47,7 @@ def main(arguments: list[str] | None = None) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("always", DirtyWarning)
             warnings.showwarning = lambda message, *_, **__: complain("warning", str(message))
-            app(arguments, prog_name="lakegate")
+            build_app(arguments)(arguments, prog_name="lakegate")
     except LakegateError as error:
         _fail(str(error), error.exit_code)
     except BrokenPipeError:  # Such as `| head`. Python would complain again when it flushes at exit.

@@ -1,4 +1,4 @@
-"""The Typer app, and the options that every command shares."""
+"""What every command shares: options, the open lake, and how it ends."""
 
 import functools
 import inspect
@@ -28,15 +28,6 @@ Ref = Annotated[str, typer.Argument(metavar="REF", help="feed/name, layer.table[
 Reason = Annotated[str, typer.Option("--reason", help="Why; it goes on record.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and change nothing.")]
 
-app = typer.Typer(
-    help="A lakehouse for data that other people send you. Try `lakegate demo`.",
-    epilog="Exit codes: 0 done; 1 fault; 2 wrong usage or definition; 3 needs a decision.",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-
 
 @dataclass
 class Call:
@@ -57,25 +48,8 @@ class Call:
 call = Call()
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"lakegate {lakegate.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _before(
-    folder: Folder = None,
-    as_json: AsJson = False,
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    call.folder, call.as_json = folder, as_json
-
-
 def command(function: Callable[..., None]) -> Callable[..., None]:
-    """Register a command under its function's name, adding `-C` and `--json`."""
+    """Give a command the options `-C` and `--json`."""
 
     @functools.wraps(function)
     def with_shared(folder: Path | None, as_json: bool, **options: Any) -> None:
@@ -89,8 +63,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     ]
     with_shared.__signature__ = signature.replace(parameters=[*signature.parameters.values(), *shared])  # type: ignore[attr-defined]
     with_shared.__annotations__ = {**function.__annotations__, "folder": Folder, "as_json": AsJson}
-    app.command(function.__name__)(with_shared)
-    return function
+    return with_shared
 
 
 @contextmanager

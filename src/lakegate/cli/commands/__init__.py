@@ -1,1 +1,61 @@
-"""The commands, grouped by what they are for."""
+"""The commands, in the order that help lists them."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+import lakegate
+from lakegate.cli.app import AsJson, Folder, call
+
+_MODULES = {
+    "demo": ["demo"],
+    "init": ["init"],
+    "delivering": ["run", "ingest"],
+    "deciding": ["approve", "reject", "recall"],
+    "looking": ["status", "show", "sql", "log", "diff", "lineage"],
+    "ui": ["ui"],
+    "drill": ["drill"],
+    "testing": ["test"],
+    "keeping": ["publish", "replicate"],
+    "exporting": ["export"],
+    "upkeep": ["verify", "gc"],
+    "copying": ["copy"],
+    "schema": ["schema"],
+}
+
+
+def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
+    """Setting a command up takes time, so if `arguments` name one, only that one is."""
+    app = typer.Typer(
+        help="A lakehouse for data that other people send you. Try `lakegate demo`.",
+        epilog="Exit codes: 0 done; 1 fault; 2 wrong usage or definition; 3 needs a decision.",
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(_before)
+    homes = {name: module for module, names in _MODULES.items() for name in names}
+    words = (word for word, before in zip(arguments, ["", *arguments], strict=False) if before != "-C")
+    asked = next((word for word in words if word not in ("-C", "--json")), "")
+    for name in [asked] if asked in homes else homes:
+        app.command(name)(getattr(import_module(f"{__name__}.{homes[name]}"), name))
+    return app
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"lakegate {lakegate.__version__}")
+        raise typer.Exit
+
+
+def _before(
+    folder: Folder = None,
+    as_json: AsJson = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    call.folder, call.as_json = folder, as_json

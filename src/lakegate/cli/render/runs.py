@@ -11,7 +11,7 @@ from lakegate.cli.render.verdicts import counts, headline, some
 from lakegate.errors import counted
 
 if TYPE_CHECKING:
-    from lakegate import DeliveryReport, RunResult, TableChange
+    from lakegate import CheckReport, DeliveryReport, RunResult, TableChange
 
 _LISTED_UP_TO = 3
 _MOST_WARNINGS = 10
@@ -61,10 +61,13 @@ def _render_published(deliveries: Sequence["DeliveryReport"]) -> None:
 def _render_warnings(result: "RunResult") -> None:
     found = [(each.ref, check) for each in result.published for check in each.checks]
     found += [(verdicts.subject(check), check) for check in result.checks]
+    warned: dict[str, list[CheckReport]] = {}
+    for where, check in found:
+        if check.status == "failed" and check.on_fail == "warn":
+            warned.setdefault(where, []).append(check)
     lines = [
-        f"{where}: {c.name}: {c.message}"
-        for where, c in found
-        if c.status == "failed" and c.on_fail == "warn"
+        f"{where}: {first.name}: {first.message}" + f" (also {some(c.name for c in rest)})" * bool(rest)
+        for where, (first, *rest) in warned.items()
     ]
     for line in lines[:_MOST_WARNINGS]:
         complain("warning", line)

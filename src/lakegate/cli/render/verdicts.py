@@ -1,5 +1,6 @@
 """Deliveries, failed checks, holes and dirty units, with the command to run next."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ STYLES = {"published": "green", "held": "bold red", "refused": "bold red", "reca
 STYLES |= dict.fromkeys(["waiting", "dirty", "late", "skipped", "warning", "hole"], "yellow")
 INDENT = 11
 _PAD = " " * INDENT
+_MOST_HOLDS = 4
 _MOST_CHECKS = 3
 _MOST_COLUMNS = 8
 
@@ -34,13 +36,26 @@ def some(items: Iterable[object], most: int = 6) -> str:
     )
 
 
+def span(names: Sequence[str]) -> str:
+    return ", ".join(names) if len(names) <= 3 else f"{names[0]} … {names[-1]} ({len(names):,})"
+
+
 def counts(deliveries: Sequence["DeliveryReport"]) -> str:
     """Rows accepted, and what was repaired and quarantined, with the commonest causes."""
     text = counted(sum(each.rows_accepted for each in deliveries), "row")
     repairs = sum((Counter(each.repairs) for each in deliveries), Counter[str]())
     reasons = sum((Counter(each.quarantine_reasons) for each in deliveries), Counter[str]())
+    # A repaired header touches every record, but only a repaired cell counts as a repaired row.
+    aliases = [name for name in repairs if name.endswith("by alias")]
     if repaired := sum(each.rows_repaired for each in deliveries):
-        text += f"; {repaired:,} repaired ({some((name for name, _ in repairs.most_common()), 3)})"
+        cells = (
+            name
+            for name, _ in repairs.most_common()
+            if name not in aliases and not name.startswith("headers")
+        )
+        text += f"; {repaired:,} repaired ({some(cells, 3)})"
+    if aliases:
+        text += f"; {some((name.removesuffix(', by alias') for name in aliases), 3)}"
     if quarantined := sum(each.rows_quarantined for each in deliveries):
         causes = (f"{count:,} {name}" for name, count in reasons.most_common())
         text += f"; {quarantined:,} quarantined ({some(causes, 3)})"
@@ -62,9 +77,15 @@ def subject(check: "CheckReport") -> str:
 def render_held(deliveries: Sequence["DeliveryReport"]) -> None:
     """Holds that are one level shift are shown once."""
     ids = {each.id for each in deliveries}
-    for delivery in deliveries:
-        if delivery.shift_of not in ids:
-            render_hold(delivery, [each for each in deliveries if each.shift_of == delivery.id])
+    for feed in dict.fromkeys(each.feed for each in deliveries):
+        firsts = [each for each in deliveries if each.feed == feed and each.shift_of not in ids]
+        for index, first in enumerate(firsts):
+            followers = [each for each in deliveries if each.shift_of == first.id]
+            if index < _MOST_HOLDS:
+                render_hold(first, followers)
+            else:  # Deciding the earlier ones often settles these.
+                more = f" (and {len(followers):,} like it)" * bool(followers)
+                headline("held", f"{feed}/{first.file}{more}", first.reason or "")
 
 
 def render_hold(delivery: "DeliveryReport", followers: Sequence["DeliveryReport"] = ()) -> None:
@@ -79,10 +100,10 @@ def render_hold(delivery: "DeliveryReport", followers: Sequence["DeliveryReport"
     if len(suspects) > 1:
         say(_PAD, f"The fault may lie in any of: {some(suspects, 24)}.")
     if followers:
-        names = some(each.file for each in followers)
+        names = span([each.file for each in followers])
         say(
             _PAD,
-            f"A level shift, which one approval releases: it continues in {names}.",
+            f"A level shift: it continues in {names}. Approving this one judges them again.",
         )
     advise("Look closer", "show", delivery.ref)
     if all(check.waivable for check in holding):
@@ -113,15 +134,17 @@ def render_refusals(refused: Sequence["CheckReport"]) -> None:
 def render_holes(holes: Sequence["HoleReport"]) -> None:
     groups: dict[tuple[str, str], list[HoleReport]] = {}
     for hole in holes:
-        # Partitions that were never sent share one line for each table.
-        source = hole.ref.partition("@")[0] if hole.cause == "missing" else hole.ref
-        groups.setdefault((hole.cause, source), []).append(hole)
+        feed_or_table = re.split("[/@]", hole.ref)[0]
+        groups.setdefault((hole.cause, feed_or_table), []).append(hole)
     for (cause, _), group in groups.items():
-        refs = list(dict.fromkeys(hole.ref for hole in group))
-        tables = dict.fromkeys(hole.table for hole in group)
-        partitions = some(sorted({hole.partition for hole in group}), 4)
-        why = f"{some(refs, 3)} {'is' if len(refs) == 1 else 'are'} {cause}"
-        headline("waiting", partitions, f"absent from {some(tables, 4)} while {why}")
+        refs = sorted({hole.ref for hole in group})
+        partitions = span(sorted({hole.partition for hole in group}))
+        why = f"{span(refs)} {'is' if len(refs) == 1 else 'are'} {cause}"
+        headline(
+            "waiting",
+            partitions,
+            f"absent from {counted(len({hole.table for hole in group}), 'table')} while {why}",
+        )
         if cause != "held":
             advise("To go without", "reject", refs[0], "--reason", "...")
 
