@@ -96,6 +96,7 @@ def test_chunk_borders_change_nothing(gate, monkeypatch, size):
 
 def test_records_are_never_passed_over_as_titles(gate):
     assert gate("name\nbolt\nlabel\nnut\n", {"label": "text"}).gated.received == 3
+    assert gate('id,name\n1,"a; b; c"\n2,a;b;c\n').values == ["1", "2"]
     sorted_file = gate("1,a,x\n2,b,x\n3,c,x\nid,town,z\n4,d,x\n", TOWNS)
     assert "none of the declared" in sorted_file.holds["schema"]
 

@@ -59,6 +59,17 @@ def test_json_numbers_keep_every_digit(gate):
     assert outcome.gated.repaired == 0
 
 
+def test_an_object_that_an_alias_reaches_into_is_not_a_new_column(gate):
+    outcome = gate(
+        '{"to": {"town": "Oslo"}}\n{"to": 1}', {"town": {"aliases": "to.town"}}, new_columns="hold"
+    )
+    assert (outcome.rows, outcome.holds) == ([("Oslo",), (None,)], {})
+
+
+def test_empty_text_can_be_declared_null(gate):
+    assert gate('{"n": ""}', {"n": "int"}, read={"nulls": [""]}).values == [None]
+
+
 def test_json_text_is_text(gate):
     outcome = gate(
         '{"t": "", "j": "5", "n": 1.234}\n{"n": "2,5"}\n{"n": ""}', {"t": "text", "j": "json", "n": "float"}

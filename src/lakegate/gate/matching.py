@@ -37,8 +37,13 @@ class Layout:
 
 def known_headers(feed: Feed) -> frozenset[str]:
     names = [each for name, column in feed.columns.items() for each in (name, *column.aliases)]
-    roots = [each.partition(".")[0] for column in feed.columns.values() for each in column.aliases]
-    return frozenset(map(match_key, names + roots))
+    return frozenset(map(match_key, names)) | _roots(feed)
+
+
+def _roots(feed: Feed) -> set[str]:
+    """The match keys of the nested values that dotted aliases reach into."""
+    aliases = (each for column in feed.columns.values() for each in column.aliases)
+    return {match_key(each.partition(".")[0]) for each in aliases if "." in each}
 
 
 def match(session: Session, source: Source, feed: Feed, pinned: Schema) -> Layout:
@@ -142,6 +147,7 @@ def _add_undeclared(
     session: Session, source: Source, feed: Feed, pinned: Schema, layout: Layout, fields: dict[str, Field]
 ) -> None:
     known = {match_key(name): (name, contract_type(kind)) for name, kind in pinned}
+    reached = _roots(feed)
     must_look = source.is_typed and feed.new_columns != "ignore"
     looked_at = {name: each for name, each in fields.items() if must_look or not each.header.strip()}
     types = dict(zip(looked_at, _types(session, source, list(looked_at.values())), strict=True))
@@ -150,7 +156,10 @@ def _add_undeclared(
         kind = types.get(given, "text")
         if kind is None and not sent.header.strip():
             continue
-        layout.undeclared.append(sent.header.strip() or given)
+        if match_key(sent.header) not in reached:
+            layout.undeclared.append(sent.header.strip() or given)
+        elif feed.new_columns != "add":
+            continue
         name, kind = known.get(match_key(name), (name, kind))
         if kind and feed.new_columns != "ignore":
             layout.added.append(Binding(name, Column(type=kind), sent))

@@ -6,6 +6,7 @@ from pathlib import Path
 from lakegate.checks import BATCH
 from lakegate.engine import Session, ident, literal
 from lakegate.engine.scan import read_parquet
+from lakegate.engine.session import PARQUET_OPTIONS
 from lakegate.gate.batch import WAS_CHECKED, Batch
 from lakegate.gate.loading import REASONS, ROWS
 from lakegate.readers import FAULT, Source
@@ -47,7 +48,7 @@ def _write_each(batch: Batch, partition_by: str, counts: list[int], dataset: str
     session.rows(f"""
         COPY (SELECT {batch.columns}, _lg_part FROM {BATCH} JOIN ({numbers})
               ON {column} IS NOT DISTINCT FROM _lg_value {order})
-        TO {literal(str(folder))} (FORMAT parquet, PARTITION_BY (_lg_part))""")
+        TO {literal(str(folder))} ({PARQUET_OPTIONS}, PARTITION_BY (_lg_part))""")
     return [
         _store(session, sorted((folder / f"_lg_part={number}").iterdir()), count, dataset)
         for number, count in enumerate(counts, 1)

@@ -126,10 +126,12 @@ class Report:
             f"the required column {name} is absent{self._alias_hint(name)}" for name in absent[:_MOST_LISTED]
         ]
         if layout.declared and len(layout.absent) == len(layout.declared):
-            headers = _listed([f"`{header[:40]}`" for header in layout.undeclared]) or "none"
+            headers = _listed([f"`{header[:40]}`" for header in layout.undeclared])
+            advice = (
+                f"; its headers are {headers}. Add `aliases`, or set `read.header_row` or `read.delimiter`"
+            )
             found = [
-                f"none of the declared columns is there; its headers are {headers}. "
-                "Add `aliases`, or correct `read.header_row` or `read.delimiter`",
+                f"none of the declared columns is there{advice if headers else ''}",
                 *found[:1],
             ]
         if not (layout.declared or self.feed.read.header_row) and is_figures(layout.undeclared):

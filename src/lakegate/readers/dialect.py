@@ -77,7 +77,7 @@ def _try(head: bytes, start: int, delimiter: str, request: Request) -> Dialect |
     if len(below) > 1 and all(len(row) == len(headers) + 1 and not row[-1] for row in below):
         headers, agreeing = [*headers, ""], 1  # Every record ends in a delimiter.
     is_split = len(headers) > 1 and not records[index].is_misquoted
-    merit = (matches(headers, request.expected), is_split, agreeing * is_split, len(headers))
+    merit = (matches(headers, request.expected), is_split, agreeing * is_split, -index, len(headers))
     line = count_lines(head[: records[index - 1].end if index else start]) + 1
     return Dialect(delimiter, escape, headers, line, records[index].end, merit)
 

@@ -84,7 +84,7 @@ def find_header(rows: Sequence[Sequence[str]], expected: frozenset[str]) -> int 
         width = extent(rows[best])
         as_wide = sum(extent(row) >= width for row in rows[:best])
         is_set_apart = not extent(rows[best - 1]) and (width <= 2 or as_wide <= 2)
-        return best if not as_wide or is_set_apart or (as_wide == 1 and most > 1) else first
+        return best if not as_wide or is_set_apart or (as_wide == 1 and most >= min(width, 2)) else first
     widths = Counter(extent(rows[index]) for index in filled)
     usual = max(widths, key=lambda width: (widths[width], width))
     below = next(index for index in filled if extent(rows[index]) * 2 > usual)

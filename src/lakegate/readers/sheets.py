@@ -1,6 +1,6 @@
 """Excel workbooks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime, timedelta
 from itertools import chain, islice
 from pathlib import Path
@@ -44,8 +44,10 @@ class _Book:
         left = min([sheet.start[1] + 1, *map(min, facts.unshown.values())])
         right = max([sheet.end[1] + 1, *map(max, facts.unshown.values())])
         before, after = [""] * (sheet.start[1] + 1 - left), [""] * (right - sheet.end[1] - 1)
-        below = [[""] * sheet.width] * (max(facts.unshown, default=0) - sheet.end[0] - 1)
-        for number, parsed in enumerate(chain(sheet.iter_rows(), below), 1):
+        blank: Row = [""] * sheet.width
+        below = [blank] * (max(facts.unshown, default=0) - sheet.end[0] - 1)
+        rows: Iterator[Sequence[object]] = chain(sheet.iter_rows(), below)
+        for number, parsed in enumerate(rows, 1):
             row: Row = [*before, *parsed, *after]
             for column, text in facts.unshown.get(number, {}).items():
                 row[column - left] = text
