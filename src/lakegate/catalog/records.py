@@ -149,3 +149,7 @@ def publishers(snapshot: Snapshot, ids: Collection[str]) -> dict[str, str]:
 def file_datasets(snapshot: Snapshot) -> set[str]:
     units = schema.units.c
     return set(snapshot.connection.scalars(select(units.dataset).where(units.kind == "file").distinct()))
+
+
+def count_held(snapshot: Snapshot) -> int:
+    return snapshot.connection.scalar(select(func.count()).where(schema.deliveries.c.state == "held")) or 0

@@ -4,10 +4,8 @@ import gc
 import io
 import logging
 import os
-import pkgutil
 import sys
 import warnings
-from importlib import import_module
 
 from lakegate.cli.app import call
 from lakegate.cli.commands import build_app

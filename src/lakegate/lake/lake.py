@@ -33,6 +33,7 @@ from lakegate.units import Delivery, State, TableDiff
 if TYPE_CHECKING:
     from lakegate.drill import Drill
     from lakegate.lake.collecting import Collected
+    from lakegate.lake.copying import Copied
     from lakegate.lake.rows import Rows
     from lakegate.lake.verifying import Verification
 
@@ -68,9 +69,9 @@ class Lake:
         offer = survey(context.project, seen)
         # Read after the survey: another writer may have taken the files and then died.
         with context.catalog.read() as snapshot:
-            is_settled = snapshot.note(SETTLED) == fingerprint
+            is_settled, held = snapshot.note(SETTLED) == fingerprint, records.count_held(snapshot)
         if is_settled and not offer.files:
-            return self._followed(context, RunResult(dry_run=dry_run, skipped=offer.skipped))
+            return self._followed(context, RunResult(dry_run=dry_run, skipped=offer.skipped, still_held=held))
         from lakegate.lake import writing
 
         return self._followed(context, writing.receive(context, "run", offer, dry_run))
@@ -273,6 +274,12 @@ class Lake:
         from lakegate.lake.collecting import collect
 
         return collect(self._context(), dry_run)
+
+    def copy(self, *, catalog: str | None = None, storage: str | None = None) -> "Copied":
+        """Copy the lake and its history to another catalog, another storage or both, and verify the copy."""
+        from lakegate.lake.copying import copy
+
+        return copy(self._context(), catalog, storage)
 
     def _context(self) -> Context:
         project = load_project(self.root)

@@ -140,6 +140,8 @@ class RunResult(Displayed):
     """Current units that rest on something recalled."""
     skipped: tuple[tuple[str, str], ...] = ()
     """Files that were not taken, and why."""
+    still_held: int = 0
+    """How many deliveries, not listed here, were held before this call and still are."""
     needs_decision: bool = False
 
     @property

@@ -149,6 +149,7 @@ def _result(context: Context, workspace: Workspace, snapshot: Snapshot, outcome:
         holes=hole_reports(standings),
         recalled=data_units(snapshot, storage, records.unit_records(snapshot, changes.recalled)),
         dirty=data_units(snapshot, storage, list(dirty.values())),
+        still_held=sum(each.state == "held" and id not in news for id, each in stage.deliveries.items()),
         needs_decision=bool(refused) or any(each.state == "held" for each in reports),
     )
 

@@ -72,14 +72,14 @@ def _delivery(
 
 
 def _is_news(workspace: Workspace, plan: Plan, ruling: Ruling, delivery: Delivery) -> bool:
-    """A delivery that is held again for the same checks is no news."""
+    """A delivery that is still held by a check that held it before is no news."""
     decided = plan.deliveries[delivery.id]
     if delivery.state != decided.state:
         return True
     if delivery.state != "held" or delivery.id not in ruling.results:
         return delivery.state == "waiting" and delivery.reason != decided.reason
     known = {(r.subject, r.name) for r in workspace.recorded(delivery.id).results if r.holds}
-    return any(r.holds and (r.subject, r.name) not in known for r in ruling.results[delivery.id])
+    return known.isdisjoint((r.subject, r.name) for r in ruling.results[delivery.id] if r.holds)
 
 
 def _table(changes: Changes, before: Table | None, after: Table | None, name: str) -> None:

@@ -96,7 +96,7 @@ def lineage(
     ] = "both",
     format: Annotated[Literal["tree", "json", "mermaid"], typer.Option(help="How to print it.")] = "tree",
 ) -> None:
-    """Trace a unit back to its files and publishers, and on to what uses it."""
+    """Trace a unit back to its files, and on to what uses it."""
     call.as_json |= format == "json"
     with opened() as lake:
         found = lake.lineage(ref, direction=direction)

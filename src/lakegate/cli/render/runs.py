@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from lakegate.cli.app import NEEDS_DECISION, finish
+from lakegate.cli.app import NEEDS_DECISION, call, finish
 from lakegate.cli.output import complain, say
 from lakegate.cli.render import verdicts
 from lakegate.cli.render.history import render_diff
@@ -43,6 +43,9 @@ def render_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
     _render_tables(result)
     if not any([result.deliveries, result.tables, result.refused, result.recalled, result.commit]):
         say(if_idle)
+    if result.still_held:
+        held = counted(result.still_held, "earlier delivery is", "earlier deliveries are")
+        say(f"{held} still held: ", (call.spell("status"), "cyan"))
 
 
 def _render_published(deliveries: Sequence["DeliveryReport"]) -> None:
