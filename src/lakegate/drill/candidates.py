@@ -13,7 +13,7 @@ from lakegate.project.learning import Fault
 Draft = dict[str, object]
 """A check's keys and values."""
 
-_DRIFT_STEPS = (5, 10, 15, 20, 25, 30, 40, 50, 75, 100, 200, 500, 1000)
+_DRIFT_STEPS = (10, 15, 20, 25, 30, 40, 50, 75, 100, 200, 500, 1000)
 _HEADROOM = 1.5
 """A drift limit is at least this many times the largest move on record."""
 
@@ -84,6 +84,10 @@ def _bound(gauge: Gauge, history: Sequence[float], faulty: float) -> Draft | Non
     roundest = (float(f"{limit:.{digits}g}") for digits in range(2, 18))
     limit = next((each for each in roundest if min(edge, faulty) < each < max(edge, faulty)), edge)
     return {"name": gauge.name, "expect": f"{gauge.sql} {sign} {limit:.15g}"}
+
+
+def present(column: Column, keywords: Collection[str]) -> Draft:
+    return {"name": f"{column.name}_sent", "expect": f"count({spelled(column.name, keywords)}) > 0"}
 
 
 def unrepeated(column: Column, clock: str, table: str, keywords: Collection[str]) -> Draft:

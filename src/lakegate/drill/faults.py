@@ -62,11 +62,11 @@ def missing_partition(target: Target) -> Copy:
         return _dropping(specimen, target.rows(), f"{target.changing(target.rows())} left out", pinned)
     column = pinned or _category(target)
     name = ident(column.name)
-    # The category of middling size: the largest would also be a drop in volume, the smallest may come and go.
+    # The second largest: losing the largest is also a drop in volume, and small ones may come and go.
     values = target.session.rows(f"""
         SELECT {name}::VARCHAR FROM {specimen.rows} WHERE {name} IS NOT NULL GROUP BY {name}
-        QUALIFY row_number() OVER (ORDER BY count(*), {name}) = count(*) OVER () // 2 + 1""")
-    value = values[0][0] if values else None
+        ORDER BY count(*) DESC, {name} LIMIT 2""")
+    value = values[-1][0] if values else None
     rows = target.rows(f"{name}::VARCHAR = {literal(value)}")
     return _dropping(specimen, rows, f"{column.name} {value} left out: {target.changing(rows)}", column)
 
@@ -164,7 +164,8 @@ def outlier(target: Target) -> Copy:
     column = _measure(target)
     is_finite = f"isfinite({column.number}::DOUBLE)"
     largest, middle = target.session.row(f"""
-        SELECT nullif(max(abs({column.number})), 0)::VARCHAR, quantile_disc({PLACE}, 0.5)
+        SELECT nullif(arg_max({column.number}, abs({column.number}::DOUBLE)), 0)::VARCHAR,
+               quantile_disc({PLACE}, 0.5)
         FROM {target.specimen.rows} WHERE {is_finite}""")
     if largest is None:
         raise NotApplicable(f"{column.name} is always zero")
@@ -247,6 +248,7 @@ def _category(target: Target) -> Column:
         key=lambda c: (
             c.name != feed.partition_by,
             not is_listed(c),
+            c.name not in feed.columns,
             c.name not in target.in_models,
             c.distinct,
         ),

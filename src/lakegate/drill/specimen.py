@@ -19,7 +19,7 @@ from lakegate.readers.unpacking import unpack
 from lakegate.units import Delivery, Gated, Schema
 
 PLACE = "_lg_place"
-"""The position, from 1, of a record that the feed's checks see. NULL on the others, which faults leave alone."""
+"""The position, from 1, of a record that the feed's checks see. NULL on those that faults leave alone."""
 MALFORMED = "_lg_malformed"
 """The text of a record that cannot be split into cells."""
 

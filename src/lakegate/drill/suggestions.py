@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 
 from lakegate import checks
 from lakegate.checks import Baseline, judge_drift, measure_key
-from lakegate.drill.candidates import Draft, Gauge, gauges, limits, unrepeated
+from lakegate.drill.candidates import Draft, Gauge, gauges, limits, present, unrepeated
 from lakegate.drill.rehearsal import Passage
 from lakegate.drill.specimen import Column
 from lakegate.engine import Session, ident
@@ -73,8 +73,9 @@ class _Search:
     def _rules(self, miss: Miss) -> Iterator[Draft]:
         column = miss.column
         if miss.fault == "duplicated":
-            names = [name for name, _ in gated(miss.passage.delivery).schema if name not in self._feed.derive]
-            yield {"name": "no_repeats", "unique": list(self._feed.key or names)}
+            added = [name for name, _ in gated(miss.passage.delivery).added]
+            names = self._feed.key or [*self._feed.columns] or added
+            yield {"name": "no_repeats", "unique": list(names)}
         if miss.fault == "missing_partition" and column and column.distinct <= _MOST_LISTED_VALUES:
             rows, name = self._session.scan(batch_of(self._history[-1])), ident(column.name)
             values = self._session.rows(f"SELECT DISTINCT {name}::VARCHAR FROM ({rows}) WHERE {name} NOTNULL")
@@ -83,6 +84,8 @@ class _Search:
                 "complete": column.name,
                 "values": sorted(v for (v,) in values),
             }
+        if miss.fault == "schema_changed" and column:
+            yield present(column, self._keywords)
         if miss.fault == "stale" and column and (clock := self._clock()):
             yield unrepeated(column, clock, self._table.name, self._keywords)
 
@@ -111,7 +114,9 @@ class _Search:
     def _catching(self, miss: Miss, drafts: Sequence[Draft], record: Sequence[Audit]) -> list[Draft]:
         audit = self._audit_miss(miss, list(map(_check, drafts)))
         before = record[-2] if record[1:] else None
-        return [each for each in drafts if _status(_check(each), audit, before) == "failed"]
+        # A check of an undeclared column that has gone cannot run, and that holds the delivery too.
+        holding = ("failed", "errored") if miss.fault == "schema_changed" else ("failed",)
+        return [each for each in drafts if _status(_check(each), audit, before) in holding]
 
     def _audit_miss(self, miss: Miss, some: Sequence[Check]) -> Audit:
         table = miss.passage.stage.tables[self._table.name]

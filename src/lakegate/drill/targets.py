@@ -36,6 +36,7 @@ class Target:
             found,
             key=lambda each: (
                 self.identifies(each),
+                each.name not in self.feed.columns,
                 not self.is_measure(each),
                 each.name not in self.in_models,
                 -each.distinct,

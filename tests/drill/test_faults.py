@@ -1,0 +1,181 @@
+"""What each fault does to the rows, in each format."""
+
+from decimal import Decimal
+
+import pytest
+from drills import COLUMNS, FORMATS, drill, jsonl, publish_sales, sales
+
+from lakegate.drill.copies import Copy
+from lakegate.drill.faults import FAULTS
+from lakegate.drill.formats import write_copy
+from lakegate.drill.rehearsal import Rehearsal
+from lakegate.drill.specimen import open_specimen
+from lakegate.drill.targets import NotApplicable, Target
+from lakegate.pipeline.baselines import batch_of
+from lakegate.project.learning import PinnedFault
+
+
+def typed(day):
+    return [each | {"takings": Decimal(str(each["takings"]))} for each in sales(day)]
+
+
+def corrupt(project, *pins):
+    """By fault, the rows that the gate reads from its copy, and what it found. None is no fault."""
+    with project.lake._context().workspace(scratch=True) as workspace, workspace.engine.session() as session:
+        rehearsal, feed = Rehearsal(workspace, "sales"), workspace.project.feeds["sales"]
+        previous, latest = (open_specimen(workspace, each) for each in rehearsal.published[-2:])
+        found = {"sent": latest.detected}
+        for pin in pins:
+            try:
+                target = Target(session, feed, latest, pin, frozenset(), lambda: previous)
+                copy = FAULTS[pin.fault](target) if pin else Copy.of(latest)
+            except NotApplicable as reason:
+                found[pin.fault] = str(reason), None
+                continue
+            passage = rehearsal.send(latest.delivery, write_copy(session, latest, copy, feed.read))
+            rows = session.arrow(session.scan(batch_of(passage.delivery))).to_pylist()
+            found[pin and pin.fault] = rows, passage.findings
+        return found
+
+
+def slow(cases):
+    return [pytest.param(each, marks=pytest.mark.slow) for each in sorted(cases)]
+
+
+def changed(rows, change):
+    return [each | change(each) for each in rows]
+
+
+@pytest.mark.parametrize("form", ["european csv", *slow(FORMATS.keys() - {"european csv"})])
+def test_each_fault_changes_just_what_it_targets(project, form):
+    publish_sales(project, write=FORMATS[form], key=["shop", "day"])
+    found = corrupt(project, None, *(PinnedFault(fault=fault) for fault in FAULTS))
+    rows = {fault: found[fault][0] for fault in FAULTS}
+    sent, before = typed(2), typed(1)
+
+    assert rows["late_arrival"] == [each for n, each in enumerate(sent) if n % 3 != 1]
+    assert rows["duplicated"] == sent + sent[1::3]
+    assert found["schema_changed"][1].absent == ("items",)
+    assert [int(each["items_value"]) for each in rows["schema_changed"]] == [each["items"] for each in sent]
+    assert rows["unit_changed"] == changed(sent, lambda each: {"items": each["items"] * 1000})
+    assert len(rows["missing_partition"]) == 8
+    assert len({each["town"] for each in rows["missing_partition"]}) == 2
+    if found["sent"]["format"] == "csv":
+        assert "CSV has no types" in rows["type_drift"]
+    else:
+        assert rows["type_drift"] == sent
+        assert list(found["type_drift"][1].repairs.values()) == [12]
+    assert [each["items"] for each in rows["null_spike"]] == [
+        each["items"] if n % 2 else None for n, each in enumerate(sent)
+    ]
+    assert rows["constant"] == changed(sent, lambda each: {"items": sent[6]["items"]})
+    assert rows["swapped_columns"] == changed(sent, lambda r: {"items": r["guests"], "guests": r["items"]})
+    assert rows["stale"] == changed(before, lambda each: {"day": sent[0]["day"]})
+    assert rows["truncated"] == changed(
+        sent, lambda r: {"town": r["town"][: (len(r["town"]) + 1) // 2].strip()}
+    )
+    assert [each["items"] for each in rows["outlier"] if each not in sent] == [sent[-1]["items"] * 100]
+
+
+@pytest.mark.parametrize(
+    "form", ["json", "parquet", "xlsx", *slow(FORMATS.keys() - {"json", "parquet", "xlsx"})]
+)
+def test_a_copy_is_in_its_deliverys_own_format(project, form):
+    publish_sales(project, write=FORMATS[form])
+    found = corrupt(
+        project, None, PinnedFault(fault="unit_changed", column="takings", where="shop < 'shop-02'")
+    )
+    rows, findings = found[None]
+    assert rows == typed(2)
+    assert findings.detected == {key: value for key, value in found["sent"].items() if key != "compression"}
+    assert not findings.repairs
+    assert [each["takings"] for each in found["unit_changed"][0][:3]] == [
+        1002250,
+        1003250,
+        Decimal("1004.25"),
+    ]
+
+
+def test_aliased_nested_and_respelled_columns_are_reached(project):
+    def write(records):
+        return jsonl(
+            {"Shop" if n % 2 else "shop": r["shop"], "qty": r["items"], "door": {"in": r["guests"], "out": 1}}
+            for n, r in enumerate(records)
+        )
+
+    columns = {
+        "shop": "text",
+        "items": {"type": "int", "aliases": ["qty"]},
+        "guests": {"type": "int", "aliases": ["door.in"]},
+    }
+    publish_sales(
+        project, write=write, columns=columns, new_columns="ignore", derive={"each": "items / guests"}
+    )
+    found = corrupt(
+        project,
+        PinnedFault(fault="unit_changed", column="guests", where="each > 0"),
+        PinnedFault(fault="null_spike", column="items", where="true"),
+        PinnedFault(fault="truncated", column="shop"),
+        PinnedFault(fault="schema_changed", column="guests"),
+    )
+    assert [each["guests"] for each in found["unit_changed"][0]] == [
+        each["guests"] * 1000 for each in sales(2)
+    ]
+    assert {each["items"] for each in found["null_spike"][0]} == {None}
+    assert {each["shop"] for each in found["truncated"][0]} == {"shop"}
+    assert "nested" in found["schema_changed"][0]
+
+
+def test_a_fault_that_cannot_be_carried_says_why(project):
+    publish_sales(project, days=[1], write=FORMATS["parquet"])
+    trials = drill(
+        project,
+        {"fault": "type_drift", "where": "shop = 'shop-01'"},
+        "stale",
+        {"fault": "late_arrival", "where": "shop = 'nobody'"},
+        {"fault": "constant", "column": "day"},
+        {"fault": "swapped_columns", "column": "takings"},
+    )
+    assert {each.outcome for each in trials.values()} == {"not_applicable"}
+    assert [each.description for each in trials.values()] == [
+        "a Parquet column has one type, and `where` picks only some rows",
+        "there is no earlier delivery in this format to repeat",
+        "`where` picks no row of the delivery",
+        "it would change no row",
+        "no other column has the type of takings",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("pin", "at", "problem"),
+    [
+        ({"column": "itmes"}, '"itmes"', "Did you mean `items`?"),
+        ({"column": "twice"}, '"column": "twice"', "is derived"),
+        ({"column": "town"}, '"column": "town"', "needs a column of numbers"),
+        ({"where": "items >"}, '"where"', "syntax"),
+        ({"where": "itmes > 1"}, '"where"', "itmes"),
+        ({"where": "items"}, '"where"', "true or false"),
+        ({"where": "sum(items) > 1"}, '"where"', "aggregate"),
+        ({"where": "random() > 0.5"}, '"where"', "random"),
+        ({"where": "town::int > 1"}, '"where"', "convert"),
+    ],
+)
+def test_a_wrong_pin_is_a_definition_error_with_its_line(project, pin, at, problem):
+    feed = {"columns": COLUMNS, "derive": {"twice": "items * 2"}, "drill": [{"fault": "unit_changed", **pin}]}
+    publish_sales(project, days=[1], **feed)
+    lines = (project.root / "lakegate.yaml").read_text().splitlines()
+    [line] = [number for number, text in enumerate(lines, 1) if at in text]
+    said = project.cli("drill", "sales", code=2)
+    assert f"lakegate.yaml:{line}: " in said.err
+    assert problem in said.err
+
+
+def test_numbers_at_the_edge_of_their_type(project):
+    feed = {"columns": {"real": "float", "whole": "int"}}
+    project.define(sales=feed)
+    project.send("sales", "edge.csv", f"real,whole\n1e308,{-(2**63)}\n1,{2**63 - 1}\n,\n")
+    for column, outcome in (("real", "missed"), ("whole", "held")):
+        trials = drill(
+            project, *({"fault": each, "column": column} for each in ("outlier", "unit_changed")), **feed
+        )
+        assert [(each.outcome, each.served) for each in trials.values()] == [(outcome, "changed")] * 2
