@@ -28,10 +28,14 @@ def copy_rows(source: Connection, target: Connection) -> None:
     """Into a catalog that holds no lake. The rows are read back before the caller commits."""
     for table in _TABLES:
         target.execute(table.delete().where(*_own(table)))
+        sent = 0
         for rows in _batches(source, table):
             target.execute(table.insert(), [row._asdict() for row in rows])
-    if not is_same(source, target):
-        raise CatalogError("The copied catalog does not read back as the original, so it was not kept.")
+            sent += _checksum(rows)
+        if _summary(target, table) != sent:
+            raise CatalogError(
+                f"{table.name} does not read back as it was written, so the copy was not kept."
+            )
 
 
 def _own(table: Table) -> list[Any]:
@@ -44,6 +48,9 @@ def _batches(connection: Connection, table: Table) -> Iterator[Sequence[Row[Any]
 
 
 def _summary(connection: Connection, table: Table) -> int:
-    """A sum of the rows' checksums, since two databases need not sort alike."""
-    texts = (ascii(tuple(row)) for rows in _batches(connection, table) for row in rows)
-    return sum(int.from_bytes(hashlib.sha256(text.encode()).digest()) for text in texts)
+    return sum(map(_checksum, _batches(connection, table)))
+
+
+def _checksum(rows: Sequence[Row[Any]]) -> int:
+    """A sum, since two databases need not give their rows in the same order."""
+    return sum(int.from_bytes(hashlib.sha256(ascii(tuple(row)).encode()).digest()) for row in rows)

@@ -31,6 +31,19 @@ class Moment(TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
+class AnyText(TypeDecorator[str]):
+    """A sender's text. PostgreSQL refuses NUL, so it is stored behind an escape: U+FFFF, a non-character."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\uffff", "\uffff1").replace("\0", "\uffff0")
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\uffff0", "\0").replace("\uffff1", "\uffff")
+
+
 metadata = MetaData()
 
 # One row. Every write raises `revision`, which is how a writer that lost the lease is stopped.
@@ -59,7 +72,7 @@ events = Table(
     Column("time", Moment, nullable=False),
     Column("actor", Text, nullable=False),
     Column("action", Text, nullable=False),
-    Column("subject", Text, nullable=False),
+    Column("subject", AnyText, nullable=False),
     Column("reason", Text),
     Column("unit_id", Text),
     Column("commit_id", Integer),
@@ -88,7 +101,7 @@ units = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("dataset", Text, nullable=False),
-    Column("partition", Text),
+    Column("partition", AnyText),
     Column("kind", Text, nullable=False),
     Column("location", Text, nullable=False),
     Column("sha256", Text, nullable=False),
@@ -104,7 +117,8 @@ units = Table(
     Column("recall_time", Moment),
     Column("is_collected", Boolean, nullable=False),
     Column("measures", Text),
-    Index("lakegate_units_by_dataset", "dataset", "partition"),
+    # Without the partition, whose value may be longer than PostgreSQL can index.
+    Index("lakegate_units_by_dataset", "dataset"),
 )
 
 # A unit is current from `first_commit` until just before `end_commit`. A recall can bring one back.

@@ -1,5 +1,6 @@
 """Reaching a Spark cluster, and running Lakegate's own code on its executors."""
 
+import atexit
 import os
 import pickle
 import re
@@ -115,7 +116,7 @@ def _remote(url: str) -> Any:
 
     # `create` would also make it the default session of the caller's own code.
     spark = SparkSession(url)
-    spark.client.set_retry_policies([DefaultPolicy(max_retries=5, max_backoff=8_000)])  # type: ignore[no-untyped-call]
+    spark.client.set_retry_policies([DefaultPolicy(max_retries=5, max_backoff=8_000)])
     return spark
 
 
@@ -131,7 +132,7 @@ def _application(url: str) -> Any:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         os.environ.setdefault("SPARK_HOME", _find_spark_home())  # `local-cluster` starts executors from it.
     with _starting:
-        running = SparkSession._instantiatedSession
-        return (
-            running or SparkSession.builder.master(url).appName("lakegate").config(map=options).getOrCreate()
-        )
+        if SparkSession._instantiatedSession is None:
+            builder = SparkSession.builder.master(url).appName("lakegate").config(map=options)
+            atexit.register(builder.getOrCreate().stop)  # Or the JVM reports its executors as lost.
+        return SparkSession._instantiatedSession

@@ -53,9 +53,12 @@ def copy(context: Context, catalog_url: str | None, storage_url: str | None) -> 
 
 def _target(context: Context, url: str) -> Catalog:
     try:
-        return catalog_at(url, context.project.root)
+        target = catalog_at(url, context.project.root)
     except ValueError as error:
         raise UsageError(f"--catalog {error}.") from None
+    if target.database.name == context.catalog.database.name:
+        raise UsageError(f"{target.database.name} is this lake's own catalog. Name an empty database.")
+    return target
 
 
 def _needs_rows(snapshot: Snapshot, target: Catalog) -> bool:

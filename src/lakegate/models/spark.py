@@ -6,7 +6,7 @@ what lies between. So the cluster needs no connector for the storage, and checks
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -113,7 +113,8 @@ class _Reader:
         for index in numbers(batches):
             with self.site.session() as session:
                 select = session.scan(self.slices[index])
-                with closing(session.connection.execute(select).to_arrow_reader(_BATCH_ROWS)) as rows:
+                rows: Any = session.connection.execute(select).to_arrow_reader(_BATCH_ROWS)
+                with rows:
                     yield from (batch.cast(self.schema) for batch in rows)
 
 

@@ -19,12 +19,10 @@ def copy(
     storage: Annotated[str | None, typer.Option(metavar="URL", help="A bucket's URL, or a folder.")] = None,
 ) -> None:
     """Copy the lake and its history to another catalog and storage, and verify the copy."""
-    from lakegate.lake.copying import copy as copy_lake
-
     if storage and "://" not in storage:
         storage = str(Path(storage).expanduser().absolute())
     with opened() as lake:
-        copied = copy_lake(lake._context(), catalog, storage)
+        copied = lake.copy(catalog=catalog, storage=storage)
 
     def render(copied: "Copied") -> None:
         if storage:

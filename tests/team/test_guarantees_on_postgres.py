@@ -1,0 +1,33 @@
+"""The state machine and the crash tests, with the catalog in PostgreSQL."""
+
+import pytest
+from crashes import test_faults
+from crashes.test_writers import *  # noqa: F403 - its tests and fixtures, collected again here.
+from machine.sequences import run_sequences
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def base_settings(postgres):
+    return {"catalog": postgres.url(postgres.new_database())}
+
+
+def test_the_lake_agrees_with_the_oracle(postgres, s3):
+    def settings():
+        return {"catalog": postgres.url(postgres.new_database()), "storage": s3.new_bucket()}
+
+    assert run_sequences(6, 0, settings)["sequences"] >= 6
+
+
+@pytest.mark.parametrize("command", ["run", "replace"])
+def test_the_last_commit_switches_the_state(tmp_path, base_settings, command):
+    test_faults.test_the_last_catalog_commit_is_what_switches_the_state(tmp_path, base_settings, command)
+
+
+def test_gc_records_before_it_deletes(tmp_path, base_settings):
+    test_faults.test_gc_records_before_it_deletes(tmp_path, base_settings)
+
+
+def test_a_death_at_every_step_of_a_run(tmp_path, base_settings):
+    test_faults.test_a_fault_at_every_step(tmp_path, base_settings, "run", test_faults.DEATH)
