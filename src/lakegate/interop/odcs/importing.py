@@ -3,7 +3,6 @@
 import io
 import os
 import re
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +23,6 @@ from lakegate.interop.odcs.contract import (
     escape_variables,
     read_contract,
 )
-from lakegate.models.binder import Binder
 from lakegate.project import Feed, feed_table
 from lakegate.project.fields import sql_type
 from lakegate.storage import Storage
@@ -38,10 +36,7 @@ def import_contract(path: str | os.PathLike[str]) -> tuple[str, list[str]]:
     """A `lakegate.yaml` with a feed for each object of the contract, and what it leaves out."""
     path = Path(path)
     contract = read_contract(path)
-    with (
-        closing(Binder(Storage(DiskStore(path.parent), path.parent))) as binder,
-        binder.session({}) as session,
-    ):
+    with syntax.confined_session(Storage(DiskStore(path.parent), path.parent)) as session:
         drafts: dict[str, _Draft] = {}
         for entity in contract.entities:
             name = _feed_name(entity.name, [each.lower() for each in drafts])
