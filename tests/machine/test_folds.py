@@ -153,3 +153,17 @@ def test_small_deliveries_resends_and_recalls_do_not_rewrite_a_large_table(proje
         assert sum(layers.values()) <= 2
         current = "and _valid_to is null" if mode == "scd2" else ""
         assert project.one(f"select seats from refined.accounts where id = 7 {current}") == seats
+
+
+@pytest.mark.parametrize("mode", ["merge", "scd2"])
+def test_a_resend_or_recall_spares_other_partitions_when_the_key_includes_the_partition(project, mode):
+    define(project, mode, key=["id", "plan"], partition_by="plan")
+    send(project, 1, "1,free,1", "1,gold,1")
+    spared = project.lake.unit("refined.accounts@free").id
+    send(project, 2, "1,gold,2")
+    send(project, 2, "1,gold,3")
+    assert project.one("select max(seats) from refined.accounts") == 3
+    recall(project, 2)
+    assert project.rows("select plan, seats from refined.accounts order by 1") == [("free", 1), ("gold", 1)]
+    unit = project.lake.unit("refined.accounts@free")
+    assert (unit.id, unit.is_dirty) == (spared, False)

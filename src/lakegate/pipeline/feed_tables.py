@@ -1,6 +1,6 @@
 """A feed's table, as a function of its deliveries and their states."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from lakegate.engine.scan import age
@@ -12,6 +12,9 @@ from lakegate.pipeline.plan import Deliveries, Plan, live, slot
 from lakegate.pipeline.workspace import Workspace
 from lakegate.project import feed_table
 from lakegate.units import Delivery, Hole, Layout, Part, Shape, Table, Unit, digest, new_id
+
+Start = tuple[tuple[Unit, ...], Sequence[Delivery]]
+"""Published units that can be built on, and all the deliveries that the result is to hold."""
 
 
 def accepted_unit(delivery: Delivery, part: Part) -> Unit:
@@ -71,39 +74,40 @@ class FeedTables:
         recipe = digest(layout.rows_key, layout.track)
         key = (feed, recipe, *((each.id, gated(each).added) for each in published))
         if key not in self._folds:
-            base, folded = self._base(feed, recipe, published)
-            done = {each.id for each in folded}
-            added = tuple(each for each in published if each.id not in done)
-            history = () if not folded or _can_resume(layout, folded[-1], added) else tuple(published)
-            task = FoldTask(layout, replace(empty, units=base), added, history)
-            self._folds[key] = self._layered(task, recipe) if added else base
+            present = self._plan.published.get(empty.name, empty)
+            staying = {each.id for each in published}
+            gone = [each for each in live(self._plan.head.deliveries, feed) if each.id not in staying]
+            if any(unit.recipe != recipe for unit in present.units):
+                starts: list[Start] = [((), published)]
+            else:
+                starts = _starts(layout, present, published, gone)
+            self._folds[key] = tuple(
+                unit
+                for base, some in starts
+                for unit in self._built_on(layout, replace(empty, units=base), some, recipe)
+            )
         return self._folds[key]
 
-    def _base(
-        self, feed: str, recipe: str, published: Sequence[Delivery]
-    ) -> tuple[tuple[Unit, ...], list[Delivery]]:
-        """The published units that can be built on, and the deliveries that they already hold."""
-        present = self._plan.published.get(feed_table(feed))
-        if not present or not present.units or any(unit.recipe != recipe for unit in present.units):
-            return (), []
-        folded = [each for each in published if each.commit is not None]
-        staying = {each.id for each in folded}
-        gone = [each.commit or 0 for each in live(self._plan.head.deliveries, feed) if each.id not in staying]
-        if not gone:
-            return present.units, folded
-        # Going back to before the first withdrawn delivery needs that state's checkpoint.
-        kept = tuple(unit for unit in present.units if age(unit) < min(gone))
-        if present.shape.partition_by or not any(unit.kind == "checkpoint" for unit in kept):
-            return (), []
-        return kept, [each for each in folded if (each.commit or 0) <= max(map(age, kept))]
+    def _built_on(
+        self, layout: Layout, base: Table, published: Sequence[Delivery], recipe: str
+    ) -> tuple[Unit, ...]:
+        # A partitioned base is up to date with every committed delivery, even one that left no layer.
+        reach = max(map(age, base.units), default=0)
+        reach = float("inf") if base.units and layout.partition_by else reach
+        folded = [each for each in published if each.commit is not None and each.commit <= reach]
+        done = {each.id for each in folded}
+        added = tuple(each for each in published if each.id not in done)
+        if not added:
+            return base.units
+        history = () if not folded or _can_resume(layout, folded[-1], added) else tuple(published)
+        return self._layered(FoldTask(layout, base, added, history), recipe)
 
     def _layered(self, task: FoldTask, recipe: str) -> tuple[Unit, ...]:
         table = task.table
         [layers] = self._workspace.map(f"folding {table.name}", [task])
         self._workspace.written += [layer.file for layer in layers]
         chains = dict(table.partitions)
-        # Unless the partition is part of the key, a row in one partition can remove a row in another.
-        is_local = task.layout.partition_by in task.layout.key and not task.layout.snapshot
+        is_local = _is_local(task.layout)
         feeding: dict[str | None, list[str]] = {}
         for delivery in task.added:
             for partition, id in [(p.partition, p.id) for p in gated(delivery).parts] or [
@@ -151,10 +155,42 @@ class FeedTables:
         return {name: hole for name, hole in holes.items() if name not in table.partitions}
 
 
+def _is_local(layout: Layout) -> bool:
+    """Unless the partition is part of the key, a row in one partition can remove a row in another."""
+    return layout.partition_by in layout.key and not layout.snapshot
+
+
+def _starts(
+    layout: Layout, present: Table, published: Sequence[Delivery], gone: Sequence[Delivery]
+) -> list[Start]:
+    """What is still of use in a folded table once the deliveries that are `gone` are taken out."""
+    if not gone:
+        return [(present.units, published)]
+    if _is_local(layout):
+        touched = {name for each in gone for name in [p.partition for p in gated(each).parts] or [None]}
+        spared = tuple(unit for unit in present.units if unit.partition not in touched)
+        return [
+            ((), _within(published, lambda name: name in touched)),
+            (spared, _within(published, lambda name: name not in touched)),
+        ]
+    # Going back to before the first withdrawn delivery needs that state's checkpoint.
+    first = min(each.commit or 0 for each in gone)
+    kept = tuple(unit for unit in present.units if age(unit) < first)
+    can_go_back = not layout.partition_by and any(unit.kind == "checkpoint" for unit in kept)
+    return [(kept if can_go_back else (), published)]
+
+
+def _within(deliveries: Sequence[Delivery], is_wanted: Callable[[str | None], bool]) -> list[Delivery]:
+    """The deliveries, cut down to their rows in some partitions."""
+    return [
+        replace(each, gated=replace(gated(each), parts=parts))
+        for each in deliveries
+        if (parts := tuple(part for part in gated(each).parts if is_wanted(part.partition)))
+    ]
+
+
 def _can_resume(layout: Layout, last: Delivery, added: Sequence[Delivery]) -> bool:
     """Whether the present state says all that the fold needs to know about earlier deliveries."""
-    if not added:
-        return True
     if layout.mode == "merge":
         return added[0].order > last.order
     # A history drops repeats, and a version dated between two of them would need both.
