@@ -83,12 +83,13 @@ class Oracle:
 
     def receive(self, files, arrivals):
         for name, rows in sorted(files.items()):
-            if self.last_taken.get(name) == rows:
-                continue
+            earlier = [each for each in self.deliveries if each.name == name]
+            is_known = rows in (self.last_taken.get(name), earlier and earlier[-1].rows)
             self.last_taken[name] = rows
+            if is_known:
+                continue
             number = len(self.deliveries)
             time = datetime.fromisoformat(name[:10]) if self.contract.dated else arrivals[number]
-            earlier = [each for each in self.deliveries if each.name == name]
             replaces = earlier and (self.contract.dated or self.contract.mode == "append")
             self.deliveries.append(
                 Delivery(number, name, rows, earlier[-1].place if replaces else (time, number))
