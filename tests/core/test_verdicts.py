@@ -172,6 +172,13 @@ def test_approve_waives_only_what_was_shown_and_audits_the_rest(project):
     ]
 
 
+def test_approving_the_model_unit_releases_the_delivery_that_it_holds(project):
+    project.define(items={"columns": ITEMS})
+    project.model("serving.total", TOTAL, checks=[{"expect": "n < 10"}])
+    project.send("items", "1.csv", qty(50))
+    assert project.lake.approve("serving.total", "the limit is too low").published
+
+
 def test_an_approved_row_does_not_hold_later_deliveries_but_another_bad_row_does(project):
     project.define(items={"columns": ITEMS})
     project.model("serving.all_items", "from refined.items", checks=[{"expect": "qty >= 0"}])

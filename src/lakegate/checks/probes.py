@@ -81,6 +81,7 @@ class RowRule(Probe):
         rule = self.check.expect or " and ".join(f"{column} in {target}" for column, target in targets)
         verb = "fails" if bad == 1 else "fail"
         message = f"{bad:,} of {counted(total, 'row')} {verb} `{rule}`; {self._allowed()}"
+        message = message if bad else f"every row passes `{rule}`"
         return Reading(bad, is_failed, bad, f"{percent(self.check.tolerance)} of rows", message)
 
     def failing_rows(self) -> str:
@@ -142,6 +143,7 @@ class Unique(Probe):
         message = (
             f"{counted(repeats, 'row')} {verb} an earlier row's {', '.join(self.check.unique)}; none may"
         )
+        message = message if repeats else f"no {', '.join(self.check.unique)} is repeated"
         return Reading(repeats, repeats > 0, repeats, "0 repeats", message)
 
     def failing_rows(self) -> str:
@@ -170,6 +172,7 @@ class Complete(Probe):
         where = f" (each {', '.join(self.check.per)} needs them all)" if self.check.per else ""
         verb = "is" if missing == 1 else "are"
         message = f"{missing:,} of {total:,} expected {what} {verb} missing{where}; none may be"
+        message = message if missing else f"all expected {what} are present"
         return Reading(missing, missing > 0, missing, "0 missing", message)
 
     def failing_rows(self) -> str:

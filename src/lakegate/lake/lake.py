@@ -88,14 +88,14 @@ class Lake:
                 context, writing.receive(context, "ingest", Offer({feed: [incoming]}), dry_run)
             )
 
-    def approve(self, ref: Ref, *, reason: str, dry_run: bool = False) -> RunResult:
+    def approve(self, ref: Ref, reason: str, *, dry_run: bool = False) -> RunResult:
         """Waive the failures that hold a delivery, a model's unit or an edit, and audit the rest."""
         from lakegate.lake import writing
 
         context = self._context_for(ref, reason)
         return self._followed(context, writing.approve(context, str(ref), reason, dry_run))
 
-    def reject(self, ref: Ref, *, reason: str, dry_run: bool = False) -> RunResult:
+    def reject(self, ref: Ref, reason: str, *, dry_run: bool = False) -> RunResult:
         """Turn a held delivery down for good, or accept that a hole will not be filled."""
         from lakegate.lake import writing
 
@@ -103,7 +103,7 @@ class Lake:
         return self._followed(context, writing.reject(context, str(ref), reason, dry_run))
 
     def recall(
-        self, ref: Ref, *, reason: str, replace_with: Any = None, dry_run: bool = False, rebuild: bool = True
+        self, ref: Ref, reason: str, *, replace_with: Any = None, dry_run: bool = False, rebuild: bool = True
     ) -> RunResult:
         """Withdraw a delivery or unit and rebuild all that rests on it, in one commit."""
         from lakegate.lake import files, writing

@@ -27,7 +27,9 @@ def status(context: Context, snapshot: Snapshot) -> Status:
     held, waiting = (tuple(each for each in reports if each.state == state) for state in ("held", "waiting"))
     dirty = data_units(snapshot, context.storage(snapshot), records.dirty_records(snapshot))
     refused, holes = refusal_reports(standings), hole_reports(standings)
-    needs_decision = any([reports, refused, holes, dirty, *(feed.is_late for feed in feeds)])
+    tables = {feed_table(name) for name in context.project.feeds}
+    waiting_partitions = [hole for hole in holes if hole.table not in tables]  # A model's, that is.
+    needs_decision = any([reports, refused, waiting_partitions, dirty, *(feed.is_late for feed in feeds)])
     return Status(snapshot.head_commit() or None, feeds, held, waiting, refused, holes, dirty, needs_decision)
 
 
@@ -75,9 +77,10 @@ def trace(
     up, is_cut_above = _edges(snapshot, roots if upstream else [], True, limit)
     down, is_cut_below = _edges(snapshot, roots if downstream else [], False, limit)
     found = records.unit_records(snapshot, {*roots, *(id for edge in up | down for id in edge)})
+    storage = context.storage(snapshot)
     return Lineage(
         roots=tuple(map(UUID, roots)),
-        units=data_units(snapshot, context.storage(snapshot), found),
+        units=data_units(snapshot, storage, found, None if limit is None else up | down),
         upstream=_forwards(up),
         downstream=_forwards(down),
         is_partial=is_partial or is_cut_above or is_cut_below,

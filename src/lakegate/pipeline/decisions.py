@@ -38,7 +38,7 @@ def approve_table(workspace: Workspace, plan: Plan, table: str, partition: str |
     refusals = plan.head.standings.get(table, Standing()).refusals
     failures = [each for each in refusals if partition in (None, each.partition)]
     if not failures:
-        raise UsageError(f"Nothing holds {subject}. `lakegate status` lists what needs a decision.")
+        return _approve_staged_unit(workspace, plan, subject, table, partition)
     _require_waivable(subject, failures)
     if table in workspace.definitions.graph.nodes:
         return _recorded(plan, "approved", subject, None, [_waiver(each, None) for each in failures])
@@ -48,6 +48,25 @@ def approve_table(workspace: Workspace, plan: Plan, table: str, partition: str |
         if each.state == "published" and (names := [r.name for r in failures if each.ref in r.suspects])
     ]
     return _recorded(replace(plan.with_deliveries(waived), focus=plan.focus), "approved", subject, None)
+
+
+def _approve_staged_unit(
+    workspace: Workspace, plan: Plan, subject: str, table: str, partition: str | None
+) -> Plan:
+    """A model's unit that was never published, because it gets a delivery held."""
+    is_model = table in workspace.definitions.graph.nodes
+    held = [each for each in plan.deliveries.values() if each.state == "held" and is_model]
+    failures = [
+        (each, result)
+        for each in held
+        for result in workspace.recorded(each.id).results
+        if result.holds and result.table == table and partition in (None, result.partition)
+    ]
+    if not failures:
+        raise UsageError(f"Nothing holds {subject}. `lakegate status` lists what needs a decision.")
+    _require_waivable(subject, [result for _, result in failures])
+    plan = plan.with_deliveries(replace(each, judged_on="") for each, _ in failures)
+    return _recorded(plan, "approved", subject, None, [_waiver(result, each.id) for each, result in failures])
 
 
 def reject_delivery(plan: Plan, delivery: Delivery) -> Plan:

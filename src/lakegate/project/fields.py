@@ -70,7 +70,7 @@ def _share(value: object) -> float:
         number = float(found[1])
         if found[2]:
             return number / 100
-        if number < 1 or isinstance(value, float):
+        if number < 1 or found[1] == "1.0":
             return number
     raise ValueError(f"`{value}` is not a share; write it like 10%")
 

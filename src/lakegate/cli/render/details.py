@@ -111,12 +111,14 @@ def _render_checks(checks: Sequence["CheckReport"], ref: str, own: str) -> None:
 
 
 def _render_table(table: "TableReport") -> None:
+    from lakegate.project.fields import contract_type
+
     headline(table.kind, table.name, table.description or "")
     _fact("publisher", table.publisher)
     _fact("labels", _pairs(table.labels))
     _fact("reads", ", ".join(table.inputs))
     _fact("partitions", table.partition_by and f"by {table.partition_by}")
-    _fact("columns", ", ".join(f"{name} {kind.lower()}" for name, kind in table.schema))
+    _fact("columns", ", ".join(f"{name} {contract_type(kind)}" for name, kind in table.schema))
     say()
     if len(table.units) == 1:
         render_unit(table.units[0])
@@ -144,5 +146,10 @@ def _render_table(table: "TableReport") -> None:
         )
     _render_checks(table.refused, table.name, table.name)
     verdicts.render_holes(table.holes)
+    learned: dict[str, list[str]] = {}
     for check in table.learned:
-        _fact("learned", f"{check.name.removeprefix('learned ')}: {check.message}")
+        column, _, metric = check.name.removeprefix("learned ").rpartition(".")
+        expected = check.message.removeprefix("expects ")
+        learned.setdefault(column or metric, []).append(f"{metric} {expected}" if column else expected)
+    for name, expectations in learned.items():
+        _fact("learned", f"{name}: {'; '.join(expectations)}")

@@ -1,6 +1,7 @@
 """The log, differences between commits, and lineage."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING
 from uuid import UUID
 
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from lakegate import DataUnit, Lineage, LogEntry, TableDiff
 
 _DEEPEST_INDENT = 20
+_MOST_COLUMNS = 7
 
 
 def render_log(entries: Sequence["LogEntry"]) -> None:
@@ -46,7 +48,22 @@ def render_diff(diff: "TableDiff", indent: int) -> None:
     ]
     say(" " * indent, "; ".join(parts))
     if diff.sample:
-        say_table(["", *list(diff.sample[0])[1:]], [list(row.values()) for row in diff.sample], indent, 24)
+        names = _telling_columns(diff.sample)
+        say_table(
+            ["", *names], [[row[name] for name in ("_change", *names)] for row in diff.sample], indent, 24
+        )
+
+
+def _telling_columns(rows: Sequence[Mapping[str, str | None]]) -> list[str]:
+    """Of a wide table: those that a change touches, then the first others that hold anything."""
+    names = list(rows[0])[1:]
+    changes = [(old, new) for old, new in pairwise(rows) if (old["_change"], new["_change"]) == ("-", "+")]
+
+    def rank(name: str) -> tuple[bool, bool]:
+        return all(old[name] == new[name] for old, new in changes), all(row[name] is None for row in rows)
+
+    chosen = sorted(names, key=rank)[:_MOST_COLUMNS]
+    return [name for name in names if name in chosen]
 
 
 def render_tree(lineage: "Lineage") -> None:
