@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 from interop_parts import Receiver
+from team.fixtures import s3, s3_server  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

@@ -85,6 +85,16 @@ def test_values_reach_the_gate_as_the_source_gave_them(project, pipeline):
     assert "lots" in str(project.one("select _record from quarantine.orders"))
 
 
+def test_frames_replace_a_table_and_an_empty_load_meets_the_gate(project, pipeline):
+    import pyarrow as pa
+
+    project.define(orders=ORDERS | {"mode": "replace"})
+    for rows in (pa.table({"id": [1, 2], "total": [1, 1]}), pa.table({"id": [3], "total": [1]}), []):
+        pipeline.run(rows, table_name="orders", write_disposition="replace")
+    assert [each.state for each in project.lake.deliveries()] == ["published", "published", "held"]
+    assert project.rows("from refined.orders") == [(3, 1)]
+
+
 def test_a_hold_is_logged_and_does_not_fail_the_load(project, pipeline, caplog):
     project.define(orders=ORDERS | {"checks": [{"expect": "count(*) > 5"}]})
     pipeline.run([{"id": 1, "total": 1}], table_name="orders", write_disposition="merge", primary_key="id")

@@ -1,5 +1,4 @@
 import shutil
-import warnings
 from pathlib import Path
 
 import duckdb
@@ -10,6 +9,8 @@ from projects import Project
 
 from lakegate.interop import opening
 from lakegate.interop.exports import placing
+
+pytestmark = pytest.mark.filterwarnings("ignore:Iceberg scan planning", "ignore:The pyarrow engine")
 
 slow = pytest.mark.slow
 DELTA = pytest.param("delta", marks=[needs("deltalake"), slow])
@@ -30,8 +31,7 @@ def readings_of(project, format, table):
         from deltalake import DeltaTable
 
         folder = str(lake / "data" / table)
-        with warnings.catch_warnings(category=DeprecationWarning, action="ignore"):
-            return [DeltaTable(folder).to_pyarrow_table(), pl.read_delta(folder).to_arrow()]
+        return [DeltaTable(folder).to_pyarrow_table(), pl.read_delta(folder).to_arrow()]
     from pyiceberg.table import StaticTable
 
     found = StaticTable.from_metadata(str(lake / "exports/iceberg" / table))
@@ -98,7 +98,8 @@ def test_every_kind_of_column_reads_back(project, format):
     shared = """select true b, 1::tinyint t, 2::smallint s, 3 i, 1.5::float f, 2.5::double x,
         1.25::decimal(4,2) d, 12345678901.5::decimal(18,2) e, sum(9007199254740993::bigint) h,
         date '2026-01-02' "the day", timestamp '2026-01-02 03:04:05.678901' naive,
-        [1, null] list, {'a': 1, 'b c': ['x']} nested, 'a'::blob raw"""
+        [1, null] list, {'a': 1, 'b c': ['x']} nested,
+        'a'::blob raw, 4 "Unit.Price", 'é' "Größe (m²)", 'inf'::double endless"""
     converted = """select '{"a": 1}'::json j, ['[1]'::json] js, {'u': 200::utinyint} s,
         18446744073709551615::ubigint u, time '01:02:03' t, interval 1 day i,
         '6f1c0e0a-0000-4000-8000-000000000000'::uuid id"""
@@ -135,7 +136,7 @@ def test_a_crash_between_commit_and_export_is_mended_by_the_next_run(project, fo
 def test_an_export_follows_a_project_that_moves(project, format, tmp_path):
     project.define({"exports": [format]}, items={"columns": {"id": "int"}})
     project.send("items", "a.csv", "id\n1\n")
-    moved = Project(tmp_path / "it's moved")
+    moved = Project(tmp_path / "it's [mövëd] 100%")
     shutil.rmtree(moved.root)
     project.root.rename(moved.root)
     moved.lake.run()
@@ -170,6 +171,26 @@ def test_a_long_delta_log_is_checkpointed(project, monkeypatch):
         project.send("items", f"{id}.csv", f"id\n{id}\n")
     assert list(project.root.glob("lake/data/refined.items/_delta_log/*checkpoint*"))
     assert assert_same(project, "delta", "refined.items") == 4
+
+
+@slow
+@needs("deltalake", "pyiceberg")
+def test_exports_on_an_object_store(project, s3, caplog):
+    from deltalake import DeltaTable
+    from pyiceberg.table import StaticTable
+
+    lake, endpoint = f"{s3.new_bucket()}/lake", s3.environment["AWS_ENDPOINT_URL"]
+    project.define({"storage": lake, "exports": ["delta", "iceberg"]}, items={"columns": {"id": "int"}})
+    for id in (1, 2):
+        project.send("items", f"{id}.csv", f"id\n{id}\n")
+    project.lake.recall("items/1.csv", reason="wrong")
+    assert not caplog.records
+    delta = DeltaTable(f"{lake}/data/refined.items", storage_options={"allow_http": "true"})
+    access = {"s3.endpoint": endpoint, "s3.region": "us-east-1"}
+    iceberg = StaticTable.from_metadata(f"{lake}/exports/iceberg/refined.items", access)
+    assert delta.to_pyarrow_dataset().to_table().to_pylist() == [{"id": 2}]
+    assert iceberg.scan().to_arrow().to_pylist() == [{"id": 2}]
+    assert "on disk" in project.cli("export", "duckdb", code=2).err
 
 
 def test_a_wrong_table_is_named_and_changes_nothing(project):

@@ -11,7 +11,6 @@ from sqlalchemy import Row
 from lakegate.catalog import Catalog, Snapshot, Writer, records
 from lakegate.errors import LakegateError
 from lakegate.lake.results import RunResult
-from lakegate.pipeline.workspace import new_changes
 
 TIMEOUT_SECONDS = 10
 
@@ -76,6 +75,8 @@ def read_note(snapshot: Snapshot, name: str) -> Any:
 
 
 def write_notes(writer: Writer, notes: dict[str, Any]) -> None:
+    from lakegate.pipeline.workspace import new_changes  # It loads the engine, which an idle run never does.
+
     changes = new_changes("follow")
     changes.notes = {name: json.dumps(value) for name, value in notes.items()}
     writer.commit(changes)

@@ -1,6 +1,7 @@
 """One dlt load as deliveries, judged together and taken exactly once."""
 
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -77,8 +78,8 @@ def _as_sent(table: LoadedTable, feed: Feed, names: Sequence[str]) -> dict[str, 
     """dlt moves a value of the wrong type to a variant column. Put back, it is judged rather than NULL."""
     spread: dict[str, list[str]] = {}
     for name in names:
-        own = name.rpartition("__v_")[0] if table.columns.get(name, {}).get("variant") else name
-        spread.setdefault(own or name, []).append(ident(name))
+        own = re.sub(r"(▶|__)v_[a-z]+$", "", name) if table.columns.get(name, {}).get("variant") else name
+        spread.setdefault(own, []).append(ident(name))
     columns = {}
     for name, parts in spread.items():
         kind = table.columns.get(name, {}).get("data_type")

@@ -38,7 +38,9 @@ def _holds_only_views(path: Path) -> bool:
 def write_views(storage: Storage, tables: Sequence[Table], path: Path) -> None:
     """The file is replaced whole, so no reader's lock is in the way and all its views switch together."""
     with replacing(path) as draft, closing(connect(threads=1)) as database:
-        database.execute(f"ATTACH {literal(str(draft))} AS _lg_export (TYPE duckdb); USE _lg_export")
+        # BI tools bring their own, often older, DuckDB.
+        options = "TYPE duckdb, STORAGE_VERSION 'v1.2.0'"
+        database.execute(f"ATTACH {literal(str(draft))} AS _lg_export ({options}); USE _lg_export")
         for table in tables:
             layer, name = map(ident, table.name.split(".", 1))
             database.execute(f"CREATE SCHEMA IF NOT EXISTS {layer}")

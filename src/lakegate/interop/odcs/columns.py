@@ -134,6 +134,8 @@ def _strptime(java: str) -> str | None:
 
 def whole_value(pattern: str) -> str:
     """A column's `pattern` must match the whole value, but one anchored at one end leaves the other open."""
+    if wrapped := re.fullmatch(r"\^\(\?:([^()]*)\)\$", pattern):
+        return wrapped[1]
     starts, ends = pattern.startswith("^"), pattern.endswith("$") and not pattern.endswith("\\$")
     if starts == ends:
         return pattern
