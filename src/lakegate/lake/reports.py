@@ -36,9 +36,14 @@ def refusal_reports(standings: Mapping[str, Standing]) -> tuple[CheckReport, ...
     return check_reports(result for _, standing in sorted(standings.items()) for result in standing.refusals)
 
 
-def data_units(snapshot: Snapshot, storage: Storage, found: Sequence[UnitRecord]) -> tuple[DataUnit, ...]:
+def data_units(
+    snapshot: Snapshot, storage: Storage, found: Sequence[UnitRecord], edges: set[lineage.Edge] | None = None
+) -> tuple[DataUnit, ...]:
+    """Their sources are all that are on record, unless `edges` gives them."""
+    if edges is None:
+        edges = lineage.sources(snapshot, [record.unit.id for record in found])
     sources: dict[str, list[UUID]] = {}
-    for unit, source in sorted(lineage.sources(snapshot, [record.unit.id for record in found])):
+    for unit, source in sorted(edges):
         sources.setdefault(unit, []).append(UUID(source))
     return tuple(data_unit(storage, record, sources.get(record.unit.id, ())) for record in found)
 

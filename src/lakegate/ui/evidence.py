@@ -7,6 +7,7 @@ from uuid import UUID
 
 from lakegate import CheckReport, DeliveryReport, Lake, Measurement, Rows, TableReport
 from lakegate.engine import ident, literal, table_name
+from lakegate.engine.scan import read_parquet
 from lakegate.ui.plots import Plot, plot
 from lakegate.ui.words import subject
 
@@ -68,12 +69,17 @@ def quarantined(lake: Lake, delivery: DeliveryReport, size: int, page: int = 1) 
 
 
 def preview(lake: Lake, table: TableReport, size: int) -> Excerpt | None:
-    """Rows of the latest partition among `table.units`, so that only its files are opened."""
-    if table.kind == "files" or not table.units:
+    """The first rows of the latest of `table.units`. Reading its file spares opening thousands of others."""
+    latest = next((unit for unit in reversed(table.units) if unit.rows), None)
+    if latest is None:
         return None
-    query, partition = f"FROM {table_name(table.name)}", table.units[-1].partition
-    if table.partition_by and partition is not None:
-        query += f" WHERE {ident(table.partition_by)} = {literal(partition)}"
+    found = excerpt(lake.sql(f"FROM {read_parquet([lake.fetch(latest.id)])}"), size, total=size)
+    if set(found.columns) <= dict(table.schema).keys():
+        return found
+    # It lists changes to a merge or history table, which are rows only together with the other units.
+    query = f"FROM {table_name(table.name)}"
+    if table.partition_by and latest.partition is not None:
+        query += f" WHERE {ident(table.partition_by)} = {literal(latest.partition)}"
     return excerpt(lake.sql(query), size, total=size)
 
 
@@ -101,18 +107,26 @@ def delivery_failures(lake: Lake, delivery: DeliveryReport) -> list[Failure]:
     ]
     shown = sorted(bad, key=lambda each: not each.holds)[:MOST_FAILURES]
     series = by_check(lake.measurements(delivery.id)) if shown else {}
-    return [
-        Failure(each, plot(series.get(each.name, ())))
-        if each.table == f"refined.{delivery.feed}"
-        else _unpublished(lake, each, delivery.id)
-        for each in shown
-    ]
+    failures = []
+    for check in shown:
+        is_own = check.table == f"refined.{delivery.feed}"
+        values = series.get(check.name, []) if is_own else _unpublished(lake, check, delivery.id)
+        failures.append(Failure(check, plot(_with_baseline(values, check))))
+    return failures
 
 
-def _unpublished(lake: Lake, check: CheckReport, unit: UUID) -> Failure:
+def _with_baseline(values: list[Measurement], check: CheckReport) -> list[Measurement]:
+    """Where no earlier value is on record, the baseline stands for them."""
+    known = [each for each in values if each.measured is not None]
+    if len(known) != 1 or (check.low is None and check.high is None):
+        return known
+    return [replace(known[0], label="expected", status="passed", measured=check.baseline), *known]
+
+
+def _unpublished(lake: Lake, check: CheckReport, unit: UUID) -> list[Measurement]:
     """A model's failure was never published, so it is set after the history of what was."""
     if check.measured is None or check.table not in lake.graph():
-        return Failure(check, None)
+        return []
     label = check.partition or "this build"
     history = [each for each in lake.measurements(subject(check)) if each.check == check.name]
     latest = Measurement(
@@ -126,4 +140,4 @@ def _unpublished(lake: Lake, check: CheckReport, unit: UUID) -> Failure:
         check.low,
         check.high,
     )
-    return Failure(check, plot([*history, latest]))
+    return [*history, latest]

@@ -17,8 +17,9 @@ from lakegate.units import State
 
 views = Blueprint("pages", __name__)
 
-_STRIP = 24
-_PAGE = 25
+_STRIP = 20
+_HISTORY = 16
+_PAGE = 20
 _GLIMPSE = 8
 _ROWS = 50
 _NEAREST = 8
@@ -71,7 +72,6 @@ def delivery(id: UUID) -> str:
         failures=evidence.delivery_failures(lake, shown),
         shift=Attention.of(status).shift_with(shown),
         holes=[each for each in status.holes if each.ref == f"{shown.feed}/{shown.file}"],
-        quarantine=evidence.quarantined(lake, shown, _GLIMPSE) if shown.rows_quarantined else None,
     )
 
 
@@ -96,7 +96,7 @@ def table(name: str) -> str:
     seen, shown = last_change(lake), lake.show(name, limit=_GLIMPSE, offset=(page - 1) * _GLIMPSE)
     if not isinstance(shown, TableReport):
         abort(404, "That is not a table's name.")
-    measurements = lake.measurements(shown.name, limit=_STRIP)
+    measurements = lake.measurements(shown.name, limit=_HISTORY)
     series = evidence.by_check(measurements)
     varied = {
         check: values for check, values in series.items() if len({v.measured for v in values} - {None}) > 1

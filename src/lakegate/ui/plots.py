@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lakegate import Measurement
-from lakegate.ui.words import number
+from lakegate.ui.words import amount, is_share, number
 
 HEIGHT = 132
 _LOG_SPREAD = 50
@@ -66,22 +66,25 @@ class _Scale:
 
 
 def plot(series: Sequence[Measurement]) -> Plot | None:
-    """None unless there is something to compare: two values, or one and a limit."""
+    """None unless there are two values to compare."""
     drawn = [(each, value) for each in series if (value := _drawable(each.measured)) is not None]
     limits = [(_drawable(each.low), _drawable(each.high)) for each, _ in drawn]
     values = [value for _, value in drawn] + [end for pair in limits for end in pair if end is not None]
-    if len(values) < 2:
+    if len(drawn) < 2:
         return None
     scale, width = _Scale.over(values), 100 / len(drawn)
     points = [
         Point(round((n + 0.5) * width, 2), scale.y(value), each) for n, (each, value) in enumerate(drawn)
     ]
     limited = [n for n, pair in enumerate(limits) if pair != (None, None)]
-    # Learned limits are on record only where they were broken; one alone is drawn behind all the history.
-    spans = [(limited[0], 0.0, 100.0)] if len(limited) == 1 else [(n, n * width, width) for n in limited]
+    spans = [(n, n * width, width) for n in limited]
+    if 0 < len(limited) <= len(drawn) / 2:  # Most learned limits are on record only where they were broken.
+        spans = [(limited[-1], 0, 100)]
     bands = [_band(scale, x, across, *limits[n]) for n, x, across in spans]
     lowest = min(0, *values)
-    ticks = [(scale.y(each), _short(each)) for each in scale.ticks() if each >= 0 or lowest < 0]
+    ticks = [
+        (scale.y(each), _short(each, series[0].check)) for each in scale.ticks() if each >= 0 or lowest < 0
+    ]
     return Plot(points, bands, ticks, scale.is_log)
 
 
@@ -95,7 +98,9 @@ def _band(scale: _Scale, x: float, width: float, low: float | None, high: float 
     return Band(round(x, 3), round(width, 3), top, round(max(bottom - top, 1), 1))
 
 
-def _short(value: float) -> str:
+def _short(value: float, check: str) -> str:
+    if is_share(check):
+        return amount(value, check)
     for least, suffix in _SUFFIXES:
         if least <= abs(value) < 1e15:
             return f"{value / (1e3 if suffix == 'k' else least):.4g}{suffix}"

@@ -25,13 +25,12 @@ def environment() -> Environment:
         autoescape=True,
         undefined=StrictUndefined,
         finalize=_finalize,
-        trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
     )
     filters = (
         *(words.mark, words.text, words.cut, words.squeeze, words.number, words.size, words.when, words.some),
-        *(words.outcome, words.subject, words.unit_state, counted),
+        *(words.amount, words.outcome, words.subject, words.unit_state, counted),
     )
     templates.filters |= {each.__name__: each for each in filters} | {
         "sentence": _sentence,

@@ -11,17 +11,27 @@ from lakegate import CheckReport, DataUnit, Measurement
 MARKS = {
     **dict.fromkeys(["published", "current", "passed", "approved", "committed", "repaired"], "✓"),
     **dict.fromkeys(["held", "failed", "errored", "refused"], "!"),
-    **dict.fromkeys(["waiting", "late", "received"], "…"),
+    **dict.fromkeys(
+        [
+            "waiting",
+            "late",
+        ],
+        "⋯",
+    ),
     **dict.fromkeys(["rejected", "missed"], "×"),
     **dict.fromkeys(["replaced", "not current"], "→"),
     **dict.fromkeys(["warned", "dirty"], "~"),
+    "received": "↓",
     "recalled": "↺",
-    "quarantined": "Q",
-    "waived": "W",
+    "quarantined": "⊘",
+    "waived": "*",
 }
 """A sign for each state, so that colour is never the only one."""
 
 _INVISIBLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SHARE = re.compile(
+    r"learned (keys|duplicates|.*\.(nulls|zeros|negatives|gaps|format|constant|changes|values|missing))"
+)
 _WIDEST_CELL = 400
 _FAILURES = {"hold": "failed", "warn": "warned", "quarantine": "quarantined", "allow": "repaired"}
 
@@ -56,6 +66,15 @@ def number(value: float) -> str:
     if not math.isfinite(value) or abs(value) >= 1e15:
         return f"{value:.3g}"
     return f"{value:,.0f}" if value == round(value) or abs(value) >= 100 else f"{value:.3g}"
+
+
+def amount(value: float, check: str) -> str:
+    """A value that a check measured, in the unit of its limit."""
+    return f"{number(value * 100)}%" if is_share(check) else number(value)
+
+
+def is_share(check: str) -> bool:
+    return bool(_SHARE.fullmatch(check))
 
 
 def size(count: float) -> str:

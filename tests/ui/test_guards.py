@@ -1,0 +1,132 @@
+import logging
+import socket
+import sys
+
+import pytest
+from reviewing import HELD, Visitor
+
+from lakegate import UsageError
+from lakegate.ui.guards import TOKEN_VARIABLE, Access
+
+TOKEN = "a-token-made-up-for-this-test"
+REJECT = {"action": "reject", "reason": "wrong"}
+
+
+@pytest.mark.parametrize(
+    ("host", "code"),
+    [
+        ("localhost:8642", 200),
+        ("LOCALHOST", 200),
+        ("127.0.0.1:9", 200),
+        ("[::1]:8642", 200),
+        ("other.example", 400),
+        ("localhost.other.example", 400),
+        ("127.0.0.1.other.example", 400),
+        ("192.0.2.1", 400),
+        ("[", 400),
+    ],
+)
+def test_only_loopback_names_are_answered(april, host, code):
+    response = Visitor(april.lake).client.get("/log", environ_overrides={"HTTP_HOST": host})
+    assert response.status_code == code
+    assert ("meters" in response.text) == (code == 200)
+
+
+def test_further_names_must_be_given():
+    access = Access("0.0.0.0", ("Review.example",), TOKEN)
+    answers = [access.answers_to(name) for name in ("review.example", "192.0.2.1", "other.example", "")]
+    assert answers == [True, True, False, False]
+
+
+@pytest.mark.parametrize("origin", ["http://other.example", "http://localhost:9", "null"])
+def test_a_form_from_another_origin_changes_nothing(own_april, origin):
+    visitor = Visitor(own_april.lake)
+    visitor.submit(visitor.visit(HELD), 403, {"Origin": origin}, **REJECT)
+    assert own_april.files("held") == ["2026-04.csv"]
+
+
+def test_a_form_needs_its_own_sessions_csrf_token(own_april):
+    visitor = Visitor(own_april.lake)
+    page = visitor.visit(HELD)
+    for token in ("", "é" * 43):
+        visitor.submit(page, 403, csrf=token, **REJECT)
+    visitor.client = visitor.client.application.test_client()
+    visitor.submit(page, 403, **REJECT)
+    visitor.submit(page, 403, csrf="", **REJECT)
+    assert own_april.files("held") == ["2026-04.csv"]
+
+
+def test_get_decides_nothing(april):
+    Visitor(april.lake).get("/decide", 405, query_string={"ref": HELD, **REJECT})
+
+
+def test_other_sites_may_link_but_not_fetch(april):
+    visitor = Visitor(april.lake)
+    visitor.get("/log", 200, headers={"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"})
+    visitor.get("/log", 403, headers={"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "image"})
+
+
+def test_the_policy_allows_nothing_inline_or_foreign(april):
+    for page in (Visitor(april.lake).get("/"), Visitor(april.lake).get("/nowhere", 404)):
+        directives = dict(
+            d.split(" ", 1) for d in page.response.headers["Content-Security-Policy"].split("; ")
+        )
+        assert directives["default-src"] == directives["frame-ancestors"] == "'none'"
+        assert set(directives.values()) == {"'none'", "'self'"}
+
+
+def test_read_only_offers_and_accepts_no_action(own_april):
+    visitor = Visitor(own_april.lake, read_only=True, token=TOKEN)
+    visitor.submit(visitor.get("/", 401), token=TOKEN)
+    pages = [visitor.visit(HELD), visitor.visit("readings/2026-03.csv"), visitor.get("/drill")]
+    assert not any(page.forms or "Recall…" in page.text for page in pages)
+    with visitor.client.session_transaction() as session:
+        session["csrf"] = "known"
+    form = {"csrf": "known", "seen": "2999-01-01T00:00:00+00:00", **REJECT}
+    for address in (f"/decide?ref={HELD}", "/drill/readings"):
+        response = visitor.client.post(address, data=form)
+        assert response.status_code == 403
+        assert "--read-only" in response.text
+
+
+def test_nothing_is_shown_without_the_token(april, caplog, capsys):
+    caplog.set_level(logging.DEBUG)
+    visitor = Visitor(april.lake, token=TOKEN)
+    views = [rule for rule in visitor.client.application.url_map.iter_rules() if "GET" in rule.methods]
+    for rule in (each for each in views if each.endpoint != "static"):
+        _, address = rule.build({"name": "readings", "id": april.lake.unit(HELD).id, "ref": HELD})
+        assert "meters" not in visitor.get(address, 401).text
+    wrong = visitor.submit(visitor.get("/log", 401), 401, token=TOKEN[:-1])
+    admitted = visitor.submit(wrong, token=TOKEN)
+    assert HELD in admitted.text
+    assert admitted.response.request.path == "/log"
+    traces = [caplog.text, *capsys.readouterr(), wrong.response.text, repr(Access(token=TOKEN))]
+    with visitor.client.session_transaction() as session:
+        assert not any(TOKEN[:-1] in each for each in (*traces, str(dict(session))))
+
+
+@pytest.mark.parametrize("target", ["//other.example", "/\\other.example", "https://other.example", "/a\nb"])
+def test_signing_in_leads_only_to_our_own_pages(april, target):
+    visitor = Visitor(april.lake, token=TOKEN)
+    address, hidden = visitor.get("/", 401).forms[0]
+    assert visitor.client.post(address, data=hidden | {"token": TOKEN, "next": target}).location == "/"
+
+
+@pytest.mark.parametrize(
+    "access", [{"host": "0.0.0.0"}, {"host": ""}, {"names": ("a.example",)}, {"token": "x"}]
+)
+def test_reaching_beyond_loopback_needs_a_long_token(access):
+    with pytest.raises(UsageError, match=TOKEN_VARIABLE):
+        Access(**access)
+
+
+def test_a_port_in_use_is_explained(april):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        said = april.cli("ui", "--no-browser", "--port", taken.getsockname()[1], code=2)
+    assert "--port" in said.err
+
+
+def test_a_missing_extra_is_named(april, monkeypatch):
+    monkeypatch.setitem(sys.modules, "flask", None)
+    monkeypatch.delitem(sys.modules, "lakegate.ui.guards")
+    assert "`ui` extra" in april.cli("ui", "--no-browser", code=2).err
