@@ -111,6 +111,9 @@ class _Injector:
             with self._tearing():
                 return rows(session, sql, parameters)
 
+        if resource and self._fault == DEATH:  # A write past the limit then kills the process.
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
         os.fsync, Session.rows = synced, copied
         sys.addaudithook(self._audited)
         for event in ("begin", "before_cursor_execute", "commit"):
@@ -136,9 +139,6 @@ class _Injector:
         if not resource:
             self._die_if_due()
             raise translate(duckdb.IOException("IO Error: Could not write file"))
-        if self._fault == DEATH:
-            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-            signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
         _limit_files(_TORN_AT)
         try:
             yield
