@@ -64,7 +64,7 @@ def test_awkward_names_and_undeclared_columns(project):
         for day in (1, 2)
     }
     missed, unmet = prove(project, "sales", {"columns": {"it's: #1": "text"}}, files)
-    assert (len(missed), unmet) == (11, set())
+    assert (len(missed), unmet) == (10, set())
 
 
 @pytest.mark.slow
@@ -72,7 +72,13 @@ def test_awkward_names_and_undeclared_columns(project):
 def test_a_real_feed(project, tmp_path):
     paths = sorted((SHARED_DATA / "jhu-daily" / "late-may").iterdir())
     feed = {
-        "columns": {"country_region": "text", "confirmed": "int", "deaths": "int", "last_update": "timestamp"}
+        "columns": {
+            "admin2": "text",
+            "country_region": "text",
+            "confirmed": "int",
+            "deaths": "int",
+            "last_update": "timestamp",
+        }
     }
     missed, unmet = prove(project, "daily", feed, {path.name: path.read_bytes() for path in paths})
     assert {"late_arrival", "unit_changed", "outlier"} <= missed - unmet

@@ -136,11 +136,15 @@ def stale(target: Target) -> Copy:
         raise NotApplicable(f"{previous.delivery.name} has no values of {first.name}")
     columns = [first] if target.pin.column else list(filter(can_repeat, target.sent))
     source = _beside_previous(target, previous, [shared[each.name] for each in columns])
-    differs = (f"{_cell(each).text} IS DISTINCT FROM _lg_old_text{n}" for n, each in enumerate(columns))
-    rows = f"({target.rows()} AND _lg_is_paired IS TRUE AND ({' OR '.join(differs)}))"
-    subject = ", ".join(each.name for each in columns) if len(columns) < 3 else f"{len(columns)} columns"
+    paired = f"{target.rows()} AND _lg_is_paired IS TRUE"
+    differs = [f"{_cell(each).text} IS DISTINCT FROM _lg_old_text{n}" for n, each in enumerate(columns)]
+    tallies = ", ".join(f"count(*) FILTER ({each})" for each in differs)
+    counts = target.session.row(f"SELECT {tallies} FROM {source} WHERE {paired}")
+    liveliest = columns[counts.index(max(counts))]
+    rows = f"({paired} AND ({' OR '.join(differs)}))"
+    subject = liveliest.name + " and others" * (sum(map(bool, counts)) > 1)
     description = f"{subject} as in {previous.delivery.name}, in {target.changing(rows, source)}"
-    copy = Copy(source, specimen.fields, description, first)
+    copy = Copy(source, specimen.fields, description, liveliest)
     for n, column in enumerate(columns):
         copy = copy.setting(column, rows, f"_lg_old_text{n}", f"_lg_old_kind{n}")
     return copy
