@@ -171,6 +171,11 @@ def test_a_feed_survives_the_round_trip(project, tmp_path):
         assert after.is_required(name) == before.is_required(name)
 
 
+def test_to_replaces_only_an_earlier_export(project):
+    for name, code in (("out.yaml", 0), ("out.yaml", 0), ("lakegate.yaml", 2), (".", 2)):
+        project.cli("export", "odcs", "--to", project.root / name, code=code)
+
+
 @needs_shared_data
 @needs("jsonschema")
 def test_an_export_is_valid(project):

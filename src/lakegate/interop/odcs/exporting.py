@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from lakegate.errors import UsageError
 from lakegate.interop.exports import Exported, chosen_tables
 from lakegate.interop.exports.placing import put_text, replacing
 from lakegate.interop.odcs.columns import Options, is_number
@@ -16,6 +17,7 @@ from lakegate.project import Check, Column, Feed, Project, feed_table
 from lakegate.project.fields import contract_type
 from lakegate.units import Table
 
+_HEADING = "# Written by `lakegate export odcs`.\n"
 _LOGICAL = {"VARCHAR": "string", "BOOLEAN": "boolean", "DATE": "date", "TIME": "time", "JSON": "object"}
 _LOGICAL_BY_START = {
     "timestamp": ("TIMESTAMP",),
@@ -30,11 +32,13 @@ _FEED_OPTIONS = (
 
 
 def export_contract(context: Context, names: Sequence[str], to: Path | None) -> Exported:
+    if to and to.exists() and not (to.is_file() and to.read_bytes().startswith(_HEADING.strip().encode())):
+        raise UsageError(f"{to} is not an earlier export, so it is not replaced. Name another file.")
     with context.catalog.read() as snapshot:
         tables, storage = chosen_tables(context, snapshot, names), context.storage(snapshot)
     declared = {*map(feed_table, context.project.feeds), *context.project.models}
     tables = [table for table in tables if table.name in declared]
-    text = to_yaml(_contract(context.project, tables))
+    text = _HEADING + to_yaml(_contract(context.project, tables))
     if to:
         with replacing(to) as draft:
             draft.write_bytes(text.encode())
