@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from lakegate.models.graph import Graph
 from lakegate.models.partitions import sort_key
 from lakegate.pipeline.stage import Failure, Stage
 from lakegate.pipeline.workspace import Workspace
@@ -29,8 +28,7 @@ class Blame:
 def blame(workspace: Workspace, staging: Staging, trial: Stage, new: Sequence[Delivery]) -> Blame:
     """Explain the first failure in `trial`, which stages all of `new`."""
     target = trial.failures[0]
-    graph = workspace.definitions.graph
-    feeding = _reach(workspace, graph, target.result.table)
+    feeding = workspace.definitions.reach(target.result.table)
     # Lineage cannot name a delivery that does its harm by taking rows away, hence the second try.
     behind = {each.id for each in trial.behind(target.window)}
     for suspects in ([d for d in new if d.id in behind], [d for d in new if feed_table(d.feed) in feeding]):
@@ -52,7 +50,7 @@ def context_of(workspace: Workspace, stage: Stage, results: Sequence[CheckResult
     graph, seen = workspace.definitions.graph, []
     for table, partition in sorted({(r.table, r.partition or "") for r in results if r.table in graph.nodes}):
         column = stage.tables[table].shape.partition_by
-        for name in sorted(_reach(workspace, graph, table)):
+        for name in sorted(workspace.definitions.reach(table)):
             each = stage.tables[name]
             key = sort_key(each.partition_type)
             # Later partitions are in no window or baseline of this one.
@@ -64,11 +62,6 @@ def context_of(workspace: Workspace, stage: Stage, results: Sequence[CheckResult
             holes = [hole for hole in each.holes if not is_aligned or key(hole) <= key(partition)]
             seen.append((name, sorted(unit.id for unit in units), sorted(holes)))
     return digest(workspace.project.fingerprint, seen)
-
-
-def _reach(workspace: Workspace, graph: Graph, table: str) -> set[str]:
-    """The tables that can change what a model's checks see."""
-    return graph.upstream([table, *workspace.definitions.tables_read_by(graph.nodes[table].checks)])
 
 
 def _fails_too(workspace: Workspace, base: Stage, target: Failure) -> bool:

@@ -31,6 +31,10 @@ class Definitions:
     def tables_read_by(self, some: Sequence[Check]) -> list[str]:
         return sorted({self.graph.tables[name] for check in some for name in checks.reads(check)})
 
+    def reach(self, model: str) -> set[str]:
+        """The tables that can change what a model's checks see."""
+        return self.graph.upstream([model, *self.tables_read_by(self.graph.nodes[model].checks)])
+
 
 def analyse(project: Project, binder: Binder, published: Mapping[str, Shape]) -> Definitions:
     """Raises DefinitionError. `published` tells which undeclared columns the feeds have gained."""

@@ -31,7 +31,7 @@ def changes_for(workspace: Workspace, plan: Plan, gates: Gates, ruling: Ruling) 
     changes.dirty = set(plan.dirty)
     # A dirty unit that is rebuilt or withdrawn is recalled with its source.
     changes.recalled = set(plan.recalled) | {unit.id for unit in changes.leaving if unit.is_dirty}
-    changes.notes[SETTLED] = "" if ruling.frozen else project.fingerprint
+    changes.notes[SETTLED] = "" if ruling.frozen or ruling.refusals else project.fingerprint
     return changes
 
 

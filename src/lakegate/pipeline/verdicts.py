@@ -39,6 +39,7 @@ class Judge:
         self._deliveries: dict[str, Delivery] = dict(plan.deliveries)
         self._results: dict[str, tuple[CheckResult, ...]] = {}
         self._frozen: set[str] = set(plan.frozen)
+        self._stalled: set[str] = set()  # Sound as staged, but able to take nothing new.
         self._refusals: dict[str, list[CheckResult]] = {}
         self._judged: set[str] = set()
 
@@ -87,7 +88,7 @@ class Judge:
         while True:
             verdicts = self._through_batch_gate(due)
             passing = [each.delivery for each in verdicts.values() if not each.holding]
-            blocked = self._graph.upstream(self._frozen)
+            blocked = self._graph.upstream(self._frozen) | self._stalled
             new = [each for each in passing if feed_table(each.feed) not in blocked]
             trial = self._stage(new)
             if not trial.is_broken:
@@ -119,7 +120,10 @@ class Judge:
         assert found.without
         table = found.results[0].table
         self._refusals[table] = found.results
-        self._freeze({table}, found.without)
+        if any(each.result.table == table for each in found.without.failures):
+            self._freeze({table}, found.without)
+        else:  # It passes by a waiver, which the new rows outgrow.
+            self._stalled |= self._workspace.definitions.reach(table)
         return []
 
     def _settle(self, verdicts: Collection[Verdict], trial: Stage, new: Sequence[Delivery]) -> None:
