@@ -61,17 +61,17 @@ def workbook(path: Path, rows: int) -> None:
     book.save(path)
 
 
-# Each form with its share of ROWS: a sheet is held in memory whole, and has at most about a million rows.
+# Each form with its share of ROWS. Those that are split outside the engine are slower, so they get fewer.
 FORMS = {
     "clean CSV": (copied("FORMAT csv"), 1),
     "CSV, one bad cell": (one_bad_cell, 1),
     "CSV, gzip": (copied("FORMAT csv, COMPRESSION gzip"), 1),
     "CSV, European export": (european, 1),
-    "CSV, a newline in every record": (copied("FORMAT csv", "town || chr(10) || 'West'"), 1),
+    "CSV, a newline in every record": (copied("FORMAT csv", "town || chr(10) || 'West'"), 0.25),
     "JSON Lines": (copied("FORMAT json"), 1),
-    "JSON array": (copied("FORMAT json, ARRAY true"), 1),
+    "JSON array": (copied("FORMAT json, ARRAY true"), 0.25),
     "Parquet": (copied("FORMAT parquet"), 1),
-    "xlsx": (workbook, 0.1),
+    "xlsx": (workbook, 0.05),
 }
 
 
@@ -111,6 +111,7 @@ def measure(path: Path) -> dict:
 
 
 def main(rows: int) -> None:
+    duckdb.execute("SET enable_progress_bar = false")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "sent"
         print("| form | rows at 1× | CPU at 1× | at 10× | ratio | peak memory at 1× | at 10× |")

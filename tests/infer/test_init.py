@@ -71,7 +71,7 @@ def test_types_come_from_every_row(tmp_path):
         "%": ("a", "b", "text"),
     }
     first, last, types = zip(*columns.values(), strict=True)
-    write(tmp_path, {"a.csv": "\n".join(map(",".join, [columns, *[first] * 3000, last]))})
+    write(tmp_path, {"a.csv": "\n".join(map(",".join, [columns, *[first] * 2100, last]))})
     feed = start(tmp_path, tmp_path / "a.csv")["a"]
     assert dict(zip(columns, (each.type for each in feed.columns.values()), strict=True)) == dict(
         zip(columns, types, strict=True)

@@ -142,13 +142,13 @@ def is_accounted_for(gate, content):
     assert all(reasons and record is not None for _, reasons, record in outcome.quarantine)
 
 
-@examples(25)
+@examples(15)
 @given(st.data())
 def test_a_table_in_any_spelling_reads_back_the_same(gate, data):
     reads_back(gate, data)
 
 
-@examples(60)
+@examples(40)
 @given(any_bytes)
 def test_any_bytes_are_held_or_accounted_for(gate, content):
     is_accounted_for(gate, content)

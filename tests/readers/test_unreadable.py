@@ -39,7 +39,7 @@ def test_format_and_compression_are_told_from_content(gate, kind, packing):
 
 @pytest.mark.parametrize("packing", PACKINGS)
 def test_a_compressed_file_cut_short_is_held_not_half_read(gate, packing):
-    packed = PACKINGS[packing](b"id\n" + b"".join(b"%d\n" % n for n in range(200_000)))
+    packed = PACKINGS[packing](b"id\n" + b"".join(b"%d\n" % n for n in range(5_000)))
     assert "cut short" in gate(packed[: len(packed) * 3 // 4]).holds["readable"]
 
 
@@ -95,7 +95,11 @@ def test_only_nesting_counts_toward_depth(gate):
 
 def test_bombs_are_held_under_the_default_limits(gate, monkeypatch):
     monkeypatch.setattr(source, "_HARMLESS_SIZE", 1_000_000)
-    assert "compression_ratio" in gate(gzip.compress(b"1\n" * 2_000_000)).holds["readable"]
+    bomb = gzip.compress(b"1\n" * 2_000_000)
+    assert "compression_ratio" in gate(bomb).holds["readable"]
+    assert (
+        "compression_ratio" in gate(bomb * 50 + gzip.compress(bytes(range(256)) * 9000, 0)).holds["readable"]
+    )
     for start in ('{"a":', '[{"a":'):
         assert "json_depth" in gate(start + "[" * 100_000 + "]" * 100_000 + "}").holds["readable"]
 

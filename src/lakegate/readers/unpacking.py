@@ -5,7 +5,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from lakegate.engine import Session
 from lakegate.errors import LakegateError, StorageError
@@ -36,9 +36,11 @@ def unpack(session: Session, path: Path, request: Request) -> tuple[Path, list[s
         if len(layers) == _MOST_LAYERS:
             raise Unreadable(f"it is compressed more than {_MOST_LAYERS} times over. Send it compressed once")
         layers.append(kind)
-        with scratch_file(session) as (inner, target):
-            for chunk in _inflated(path, kind):
-                request.allow_growth(sent, target.tell() + len(chunk))
+        with path.open("rb") as packed, scratch_file(session) as (inner, target):
+            size = path.stat().st_size
+            for chunk in _inflated(packed, kind):
+                # Against the share read so far, or a large bomb would be allowed a large start.
+                request.allow_growth(sent * packed.tell() // size, target.tell() + len(chunk))
                 target.write(chunk)
         path = inner
     return path, layers
@@ -56,9 +58,9 @@ def _compression(path: Path) -> str | None:
         raise damaged(kind, error) from error
 
 
-def _inflated(path: Path, kind: str) -> Iterator[bytes]:
+def _inflated(packed: IO[bytes], kind: str) -> Iterator[bytes]:
     try:
-        with _open(path, kind) as stream:
+        with _open(packed, kind) as stream:
             while chunk := stream.read(CHUNK):
                 yield chunk
     except Unreadable:
@@ -67,19 +69,19 @@ def _inflated(path: Path, kind: str) -> Iterator[bytes]:
         raise damaged(kind, error) from error
 
 
-def _open(path: Path, kind: str) -> Any:
+def _open(packed: IO[bytes], kind: str) -> Any:
     if kind == "zip":
-        with zipfile.ZipFile(path) as archive:
-            return archive.open(_only_member(archive))
+        archive = zipfile.ZipFile(packed)
+        return archive.open(_only_member(archive))
     if kind == "zstd":
         import pyarrow
 
-        return pyarrow.input_stream(str(path), compression="zstd")
+        return pyarrow.input_stream(packed, compression="zstd")
     import bz2
     import gzip
     import lzma
 
-    return {"gzip": gzip, "bzip2": bz2, "xz": lzma}[kind].open(path)
+    return {"gzip": gzip, "bzip2": bz2, "xz": lzma}[kind].open(packed)
 
 
 def _only_member(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
