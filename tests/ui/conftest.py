@@ -1,5 +1,6 @@
 import pytest
 from reviewing import copy_of, hold_april
+from team.fixtures import postgres  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from projects import Project
 from reviewing import HELD
 
 from lakegate.checks.learned.past import past_value
@@ -36,10 +37,20 @@ def test_measurements_end_at_the_ref(april):
     assert labels("serving.summary@2026-02") == ["2026-01", "2026-02"]
 
 
-def test_numbered_partitions_are_in_numeric_order(project):
-    project.define(weeks={"columns": {"week": "int"}, "partition_by": "week"})
-    project.send("weeks", "a.csv", "week\n9\n10\n2\n")
-    assert [unit.partition for unit in project.lake.show("weeks", limit=2).units] == ["9", "10"]
+@pytest.mark.parametrize("catalog", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
+def test_numbered_partitions_are_in_numeric_order(tmp_path, request, catalog):
+    server = catalog == "postgres" and request.getfixturevalue("postgres")
+    project = Project(tmp_path, server and {"catalog": server.url(server.new_database())})
+    project.define(weeks={"columns": {"week": "int", "day": "text"}, "partition_by": "week"})
+    project.model("serving.weeks", "from refined.weeks", partition_by="week", checks=[{"expect": "week > 0"}])
+    project.model("serving.days", "select day, week as n from refined.weeks", partition_by="day")
+    for name, weeks in (("a.csv", [9, 10]), ("b.csv", [2, 11])):
+        project.send("weeks", name, [{"week": week, "day": "monday"} for week in weeks])
+    lake = project.lake
+    assert [unit.partition for unit in lake.show("weeks", limit=2, offset=1).units] == ["9", "10"]
+    assert [each.label for each in lake.measurements("serving.weeks@10")] == ["2", "9", "10"]
+    assert {each.label for each in lake.measurements("weeks/b.csv")} == {"a.csv", "b.csv"}
+    assert lake.lineage("serving.days", limit=2).is_partial
 
 
 def test_a_learned_checks_past_values_are_in_the_unit_it_measures(project):

@@ -5,10 +5,10 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import meters
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 pytestmark = pytest.mark.slow
 
@@ -19,9 +19,10 @@ PATIENCE = 90_000
 @pytest.fixture(scope="module")
 def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not installed")
-    expect.set_options(timeout=PATIENCE)
+    if not (chromium and find_spec("playwright")):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium or Playwright is missing")
+    from playwright.sync_api import sync_playwright
+
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=[*QUIET, "--disable-gpu"])
 
@@ -72,22 +73,22 @@ def tab_to(page, target):
 
 def test_approve(page, own_april):
     page.get_by_role("link", name="readings/2026-04.csv").click()
-    expect(page.get_by_role("img", name="steady: from 20")).to_be_visible()
-    expect(page.get_by_text("4 rows added").first).to_be_visible()
+    page.get_by_role("img", name="steady: from 20").wait_for()
+    page.get_by_text("4 rows added").first.wait_for()
     decide(page, "Approve", "a hot month")
-    expect(page.get_by_role("status")).to_contain_text("Published 2026-04.csv")
+    assert "Published 2026-04.csv" in page.get_by_role("status").inner_text()
     assert meters.monthly(own_april)[4] == 160
 
 
 def test_reject_by_keyboard_alone(page, own_april):
     tab_to(page, page.get_by_role("link", name="readings/2026-04.csv"))
     page.keyboard.press("Enter")
-    expect(page.get_by_text("4 rows added").first).to_be_visible()
+    page.get_by_text("4 rows added").first.wait_for()
     tab_to(page, page.get_by_label("Reason"))
     page.keyboard.type("misread\n")
     tab_to(page, page.get_by_role("button", name="Reject"))
     page.keyboard.press("Enter")
-    expect(page.get_by_role("status")).to_contain_text("Rejected")
+    assert "Rejected" in page.get_by_role("status").inner_text()
     assert [each.reason for each in own_april.lake.deliveries(state="rejected")] == ["misread"]
 
 
@@ -97,8 +98,8 @@ def test_recall_from_the_lineage_on_a_phone(page, own_april):
         page.get_by_role("link", name=name).first.click()
         page.wait_for_load_state()
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    expect(page.get_by_text("withdraws 2026-03")).to_have_count(3)
+    assert page.get_by_text("withdraws 2026-03").count() == 3
     assert meters.monthly(own_april) == {2: 40, 3: 40}
     decide(page, "Recall", "misread")
-    expect(page.get_by_role("status")).to_contain_text("Recalled")
+    assert "Recalled" in page.get_by_role("status").inner_text()
     assert meters.monthly(own_april) == {2: 40}

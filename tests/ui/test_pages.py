@@ -92,15 +92,15 @@ def test_a_models_failure_is_plotted_after_its_history(april):
     assert page.all("svg", "aria-label") == ["steady: from 20 in 2026-03 to 80 in 2026-04"]
 
 
-def test_a_level_shift_is_one_thing_to_decide(project):
+def test_a_level_shift_is_one_thing_to_decide_even_as_it_drifts(project):
     project.define(counts={"columns": {"n": "int"}, "checks": [{"drift": "sum(n)", "within": "50%"}]})
-    for day, n in enumerate([10, 100, 101, 102]):
+    for day, n in enumerate([10, 100, 120, 144, 900]):
         project.drop("counts", f"{day}.csv", f"n\n{n}\n")
     project.lake.run()
     visitor = Visitor(project.lake)
     home = visitor.get("/").text
-    assert "1 thing needs a decision" in home
-    assert "Level shift. 2.csv, 3.csv agree" in home
+    assert "2 things need a decision" in home
+    assert "Level shift. It continues in 2.csv, 3.csv;" in home
     assert "It began with 1.csv" in visitor.visit("counts/3.csv").text
 
 

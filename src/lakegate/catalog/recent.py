@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import ColumnElement, Double, Select, cast, func, select, tuple_
+from sqlalchemy import ColumnElement, Double, Select, case, cast, func, select, tuple_
 
 from lakegate.catalog import schema
 from lakegate.catalog.codec import UNIT_COLUMNS, to_delivery, to_unit
@@ -110,7 +110,10 @@ def _place(snapshot: Snapshot, dataset: str, partition: Any) -> Any:
     """What orders partitions. They are stored as text, in which 10 would come before 9."""
     shape = snapshot.shapes().get(dataset)
     kind = dict(shape.schema).get(shape.partition_by or "", "") if shape else ""
-    return cast(partition, Double) if kind.endswith(("INT", "INTEGER")) else partition
+    if not kind.endswith(("INT", "INTEGER")):
+        return partition
+    # PostgreSQL may try the cast on other datasets' rows before it filters them out.
+    return case((schema.units.c.dataset == dataset, cast(partition, Double)))
 
 
 def _last(snapshot: Snapshot, query: Select[Any], place: ColumnElement[Any]) -> list[Unit]:

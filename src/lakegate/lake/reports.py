@@ -137,21 +137,19 @@ def _level_shifts(
     )
     first: dict[str, str] = {}
     for earlier, later in pairwise(held):
-        start = first.get(earlier.id, earlier.id)
-        agree = earlier.feed == later.feed and _agree(audits[start], audits[later.id])
+        agree = earlier.feed == later.feed and _agree(audits[earlier.id], audits[later.id])
         if agree and not records.is_published_between(snapshot, earlier, later):
-            first[later.id] = start
+            first[later.id] = first.get(earlier.id, earlier.id)
     return first
 
 
 def _agree(one: Audit, other: Audit) -> bool:
+    """Both are held only by comparisons with history, and on one of those they measure alike."""
     left, right = ({(r.table, r.name): r for r in audit.results if r.holds} for audit in (one, other))
+    if any(result.baseline is None for result in (*left.values(), *right.values())):
+        return False
+    return any(_is_near(left[key].measured, right[key].measured) for key in left.keys() & right.keys())
 
-    def is_near(a: CheckResult, b: CheckResult) -> bool:
-        if a.baseline is None or b.baseline is None or a.measured is None or b.measured is None:
-            return False
-        return abs(a.measured - b.measured) <= _AGREEMENT * max(abs(a.measured), abs(b.measured))
 
-    return (
-        bool(right) and right.keys() <= left.keys() and all(is_near(left[key], right[key]) for key in right)
-    )
+def _is_near(a: float | None, b: float | None) -> bool:
+    return a is not None and b is not None and abs(a - b) <= _AGREEMENT * max(abs(a), abs(b))

@@ -10,7 +10,7 @@ from lakegate.ui.words import amount, is_share, number
 HEIGHT = 132
 _LOG_SPREAD = 50
 """Values further apart than this factor would flatten the history on a linear scale."""
-_SUFFIXES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e4, "k"))
+_SUFFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e4, "k"))
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class _Scale:
         rough = (self.high - self.low) / 4
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(power * each for each in (1, 2, 5, 10) if power * each >= rough)
-        step = math.ceil(step) if self.is_log else step
+        step = math.ceil(rough) if self.is_log else step
         places = [n * step for n in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
         return [10.0**each for each in places] if self.is_log else places
 
