@@ -39,7 +39,9 @@ class Session:
         self._name = ident(f"lake_{new_id()[:13]}")
         self._layers: set[str] = set()
         self._scratch: Path | None = None
-        self.connection.execute(f"ATTACH ':memory:' AS {self._name}; USE {self._name}")
+        self.connection.execute(
+            f"ATTACH ':memory:' AS {self._name}; USE {self._name}; SET enable_progress_bar = false"
+        )
 
     def __enter__(self) -> Self:
         return self

@@ -47,27 +47,28 @@ def plan_windows(
         has_data = not inputs or any(table.units for table in inputs)
         return [Window(None, base, {}, names)] if has_data else [], {}
 
-    axes = [_Axis(table, node.model.options.lookback) for table in aligned]
+    lookback = node.model.options.lookback
+    axes = [_Axis(table, lookback) for table in aligned]
     named = {each for table in aligned for each in (*table.partitions, *table.holes) if each is not None}
     partitions: list[str | None] = [*sorted(named, key=sort_key(aligned[0].partition_type))]
     partitions += [None] * any(None in table.partitions for table in aligned)
     windows, holes = [], {}
     for partition in partitions:
-        spans = [axis.span(partition, is_published=partition in published) for axis in axes]
+        spans = [(axis.table, axis.span(partition, partition in published)) for axis in axes]
         met = [
-            a.table.holes[p]
-            for a, span in zip(axes, spans, strict=True)
-            for p in span
-            if p is not None and p in a.table.holes
+            table.holes[each]
+            for table, span in spans
+            for each in span
+            if each is not None and each in table.holes
         ]
         if met and partition is not None:
             holes[partition] = min(met, key=lambda hole: not hole.is_firm)
         elif any(partition in table.partitions for table in aligned):
-            sliced = {table.name: table.only(span).units for table, span in zip(aligned, spans, strict=True)}
+            sliced = {table.name: table.units_of(span) for table, span in spans}
             units = [unit for each in sliced.values() for unit in each]
-            is_short = max(map(len, spans)) <= axes[0].lookback or not any(unit.file.rows for unit in units)
+            is_full = any(len(span) > lookback for _, span in spans) and any(unit.file.rows for unit in units)
             recipe = digest(base, partition, sorted(unit.id for unit in units))
-            windows.append(Window(partition, recipe, sliced, names, is_short))
+            windows.append(Window(partition, recipe, sliced, names, not is_full))
     return windows, holes
 
 

@@ -97,6 +97,8 @@ class Table:
     def partition_type(self) -> str:
         return dict(self.shape.schema).get(self.shape.partition_by or "", "VARCHAR")
 
+    def units_of(self, partitions: list[str | None]) -> tuple[Unit, ...]:
+        return tuple([unit for partition in partitions for unit in self.partitions.get(partition, ())])
+
     def only(self, partitions: list[str | None]) -> "Table":
-        units = (unit for partition in partitions for unit in self.partitions.get(partition, ()))
-        return Table(self.name, self.shape, tuple(units))
+        return Table(self.name, self.shape, self.units_of(partitions))
