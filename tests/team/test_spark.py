@@ -12,6 +12,7 @@ import pytest
 from projects import SHARED_DATA, Project, needs_shared_data
 from team.cluster import MASTER, running_cluster
 from team.fixtures import point_at
+from team.servers import free_port
 
 pytestmark = [
     pytest.mark.slow,
@@ -138,6 +139,21 @@ def test_storage_that_executors_cannot_see_is_a_clear_error(tmp_path, monkeypatc
     assert project.files("waiting") == [meters.name(1)]
 
 
+def test_an_executor_with_another_version_does_no_work(project, monkeypatch):
+    monkeypatch.setattr("lakegate.__version__", "0.0")
+    meters.define(project)
+    project.drop("readings", meters.name(1), meters.readings(1))
+    assert "but the driver has Lakegate 0.0" in project.cli("run", code=1).err
+
+
+def test_a_connect_server_that_is_down_is_a_clear_error(tmp_path):
+    project = Project(tmp_path, {"spark": f"sc://127.0.0.1:{free_port()}"})
+    meters.define(project)
+    project.drop("readings", meters.name(1), meters.readings(1))
+    assert "Spark at sc://127.0.0.1" in project.cli("run", code=1).err
+    assert project.files("waiting") == [meters.name(1)]
+
+
 def test_a_spark_model_has_checks_lineage_and_recall(project):
     meters.define(project)
     project.model(
@@ -171,7 +187,7 @@ def test_a_spark_model_reads_a_merge_table_with_its_types(project):
     project.define(sales={"columns": columns, "mode": "merge", "key": ["id"]})
     project.model("serving.by_note", "select * from refined.sales", engine="spark", partition_by="note")
     header = ",".join(columns)
-    project.send("sales", "1.csv", "\n".join([header, *(f"{n},{row},old" for n in range(100))]))
+    project.send("sales", "1.csv", "\n".join([header, *(f"{n},{row},old" for n in range(20_000))]))
     project.send("sales", "2.csv", f"{header}\n1,{row},né\n2,,,,,,,")
     assert project.one("select count(*) from meta.units where is_current and dataset = 'refined.sales'") == 2
     copied, original = (

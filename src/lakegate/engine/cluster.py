@@ -6,6 +6,7 @@ import pickle
 import re
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -31,6 +32,7 @@ def require_spark(url: str) -> None:
 def spark_session(url: str) -> Iterator[Any]:
     """A session whose views and settings are its own."""
     require_spark(url)
+    _hush()
     with explained(url):
         spark = _remote(url) if url.startswith("sc://") else _application(url).newSession()
     try:
@@ -104,6 +106,14 @@ def pack(values: Iterable[object]) -> Iterator[Any]:
 
 def unpack(frame: Any) -> list[Any]:
     return [pickle.loads(row.value) for row in frame.collect()]
+
+
+def _hush() -> None:
+    """PySpark logs each failed query as JSON, which we report in words, and warns of pandas, unused here."""
+    from pyspark.logger import PySparkLogger
+
+    PySparkLogger.getLogger("SQLQueryContextLogger").disabled = True
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
 
 
 def _version() -> str:
