@@ -85,7 +85,7 @@ def test_a_held_delivery_is_never_a_baseline(project):
     for number, kg in enumerate([100, 900, 110]):
         project.drop("loads", f"{number}.csv", f"depot,day,kg\na,1,{kg}\n")
     [held] = project.lake.run().held
-    assert held.reason.endswith("sum(kg) is 900, 800% above the 100 in 0.csv; allowed is 25% either way")
+    assert held.reason.endswith("sum(kg) is 900: 800% above the 100 in 0.csv; allowed is 25% either way")
 
 
 def test_a_model_drifts_against_what_readers_see(project):

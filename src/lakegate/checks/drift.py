@@ -111,7 +111,7 @@ def _describe(check: Check, move: _Move) -> str:
         return f"{subject}, against {number(move.baseline)}"
     size = f"{number(round(move.change + 1))} times" if move.change >= 9 and move.baseline > 0 else None
     size = size or f"{percent(abs(move.change))} {'above' if move.change > 0 else 'below'}"
-    return f"{subject}, {size} the {number(move.baseline)}"
+    return f"{subject}: {size} the {number(move.baseline)}"
 
 
 def _row(check: Check, move: _Move) -> dict[str, str | None]:

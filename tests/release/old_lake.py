@@ -1,0 +1,72 @@
+"""Builds a lake with every mode, a hold and a recall. Run this file to freeze one in a new format."""
+
+import json
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+import meters
+from projects import Project
+
+from lakegate.catalog.migrations import newest_format
+from lakegate.models import fold_task
+
+THINGS = {"as_of": "strptime(_file, '%Y-%m-%d.csv')", "key": "k", "columns": {"k": "text", "v": "int"}}
+
+
+def contents(project):
+    """Every table at every commit, and what was received, as the command line prints it."""
+    commits = range(1, project.one("select max(id) from meta.commits") + 1)
+    tables = [name for name in project.lake.tables() if "." in name]
+    queries = [(f"from {name} order by all", commit) for name in tables for commit in commits]
+    feeds = [feed.name for feed in project.lake.status().feeds]
+    queries += [
+        (f"from {layer}.{feed} order by all", commits[-1])
+        for layer in ("raw", "quarantine")
+        for feed in feeds
+    ]
+    queries += [
+        (
+            "select id, feed, file, state, reason, rows_received, rows_quarantined from meta.deliveries order by 1",
+            1,
+        ),
+        (
+            "select id, dataset, publisher, sources, labels, is_current, is_recalled, is_dirty from meta.units order by 1",
+            1,
+        ),
+        ("select unit, name, status, waived from meta.checks order by all", 1),
+    ]
+    return {f"{query} @{at}": project.cli("sql", query, "--at", at, "--json").json for query, at in queries}
+
+
+def build(project):
+    fold_task.SMALL_ROWS, fold_task.MOST_CHANGED = 0, 10  # So that the folded tables have change layers.
+    meters.define(project, learn="hold", sequence="month", max_quarantine="30%")
+    settings = json.loads((project.root / "lakegate.yaml").read_text())
+    project.define(
+        readings=settings["feeds"]["readings"],
+        latest={**THINGS, "mode": "replace"},
+        merged={**THINGS, "mode": "merge"},
+        history={**THINGS, "mode": "scd2", "snapshot": True, "max_quarantine": "50%"},
+    )
+    days = ["k,v\np,1\nq,1\n", "k,v\np,2\nr,2\n", "k,v,note\np,3,new\nr,2,\n"]
+    for day, text in enumerate(days, 1):
+        for feed in ("latest", "merged", "history"):
+            project.drop(feed, f"2026-03-0{day}.csv", text + "q,oops,\n" * (feed == "history" and day == 3))
+        meters.deliver(project, [day], extra=16 * (day == 3))
+    project.lake.approve("readings/2026-03.csv", reason="a hot month")
+    project.lake.publish("charts", project.write("chart.png", b"\x89PNG"), sources=["serving.total"])
+    project.lake.recall("readings/2026-03.csv", reason="misread", replace_with=meters.readings(3))
+    project.lake.recall("merged/2026-03-02.csv", reason="wrong export")
+    assert meters.deliver(project, [4], scale=1000).held
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        project = Project(folder, {"publisher": "data@example.org"})
+        build(project)
+        project.write("expected.json", json.dumps(contents(project)))
+        shutil.make_archive(str(Path(__file__).with_name(f"format-{newest_format()}")), "zip", folder)

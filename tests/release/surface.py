@@ -1,0 +1,110 @@
+"""The public surface as lines of text. Run this file to add new lines to surface.txt."""
+
+import dataclasses
+import inspect
+import typing
+from pathlib import Path
+
+import typer
+
+import lakegate
+from lakegate import demo
+from lakegate.cli.commands import build_app
+from lakegate.lake.meta import META_TABLES
+from lakegate.project import Settings
+from lakegate.project.models import ModelOptions
+from lakegate.ui.app import create_app
+from lakegate.ui.guards import Access
+
+RECORD = Path(__file__).with_name("surface.txt")
+
+
+def python_api():
+    for name in lakegate.__all__:
+        thing = getattr(lakegate, name)
+        yield f"python {name}"
+        if inspect.isfunction(thing):
+            yield from _parameters(name, thing)
+        elif issubclass(thing, Exception):
+            yield from (f"python {name} is a {base.__name__}" for base in thing.__mro__[1:-3])
+        else:
+            yield from _members(name, thing)
+
+
+def _members(name, kind):
+    for field in dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ():
+        yield f"json {name}.{field.name}"
+        for inner in _dataclasses_in(field.type):
+            if inner.__name__ not in lakegate.__all__:
+                yield from _members(inner.__name__, inner)
+    for member, value in vars(kind).items():
+        if not member.startswith("_") and (inspect.isfunction(value) or isinstance(value, property)):
+            yield f"python {name}.{member}"
+            if inspect.isfunction(value):
+                yield from _parameters(f"{name}.{member}", value)
+
+
+def _dataclasses_in(annotation):
+    if dataclasses.is_dataclass(annotation):
+        yield annotation
+    for each in typing.get_args(annotation):
+        yield from _dataclasses_in(each)
+
+
+def _parameters(name, function):
+    parameters = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
+    for position, each in enumerate(parameters):
+        place = "keyword" if each.kind == each.KEYWORD_ONLY else f"argument {position}"
+        default = "required" if each.default is each.empty else f"= {each.default!r}"
+        yield f"python {name} {place} {each.name} {default}"
+
+
+def commands():
+    app = build_app()
+    functions = {each.name: each.callback for each in app.registered_commands}
+    for name, command in typer.main.get_command(app).commands.items():
+        yield f"command {name}"
+        parameters = inspect.signature(functions[name]).parameters
+        for each in command.params:
+            kind, *_ = typing.get_args(parameters[each.name].annotation)
+            choices = typing.get_args(kind) if typing.get_origin(kind) is typing.Literal else ()
+            for spelling in each.opts:
+                yield f"command {name} {spelling}{' required' * each.required}"
+                yield from (f"command {name} {spelling} {choice}" for choice in choices)
+
+
+def config_keys():
+    for root in (Settings, ModelOptions):
+        schema = root.model_json_schema()
+        for owner, definition in {root.__name__: schema, **schema["$defs"]}.items():
+            for key, rule in definition.get("properties", {}).items():
+                yield f"config {owner}.{key}"
+                if "default" in rule:
+                    yield f"config {owner}.{key} = {rule['default']!r}"
+                for branch in rule.get("anyOf", [rule]):
+                    yield from (f"config {owner}.{key} {choice}" for choice in branch.get("enum", ()))
+
+
+def meta_columns():
+    return (
+        f"sql {table}.{name} {kind}"
+        for table, columns in META_TABLES.items()
+        for name, kind in columns.items()
+    )
+
+
+def routes():
+    app = create_app(
+        lakegate.open(Path(demo.__file__).with_name("project")), Access("127.0.0.1", (), None, False)
+    )
+    for rule in app.url_map.iter_rules():
+        yield from (f"route {rule.rule} {method}" for method in rule.methods - {"HEAD", "OPTIONS"})
+
+
+def surface():
+    return {*python_api(), *commands(), *config_keys(), *meta_columns(), *routes()}
+
+
+if __name__ == "__main__":
+    recorded = set(RECORD.read_text().splitlines()) if RECORD.exists() else set()
+    RECORD.write_text("".join(f"{line}\n" for line in sorted(recorded | surface())))

@@ -1,0 +1,29 @@
+"""A lake stored by a release opens whole in every later one."""
+
+import json
+import shutil
+from pathlib import Path
+
+import meters
+import pytest
+from projects import Project
+from release.old_lake import contents
+
+from lakegate.catalog.migrations import newest_format
+
+
+@pytest.mark.parametrize("version", range(1, newest_format() + 1))
+def test_a_stored_lake_opens_whole_and_goes_on(tmp_path, version):
+    project = Project(tmp_path)
+    shutil.unpack_archive(Path(__file__).with_name(f"format-{version}.zip"), tmp_path)
+    assert contents(project) == json.loads((tmp_path / "expected.json").read_text())
+    assert [unit.ref for unit in project.lake.status().dirty] == ["charts/chart.png"]
+    assert project.lake.verify(rebuild=True).ok
+
+    result = meters.deliver(project, [4])
+    assert project.files("held") == []
+    # Its fingerprints still hold, so nothing but the new month is built.
+    assert {partition for table in result.tables for partition in table.built} == {"2026-04", None}
+    assert not any(table.table.endswith(("latest", "merged", "history")) for table in result.tables)
+    project.lake.recall("history/2026-03-02.csv", reason="wrong export")
+    assert project.rows("select v from refined.history where k = 'p' order by _valid_from") == [(1,), (3,)]

@@ -1,0 +1,68 @@
+"""A program written against a release keeps working, and the docs cover all that it may use."""
+
+import json
+import re
+from pathlib import Path
+
+import jsonschema
+from projects import cli
+from release import surface
+from ruamel.yaml import YAML
+
+ROOT = Path(__file__).parents[2]
+RECORDED = set(surface.RECORD.read_text().splitlines())
+
+
+def test_nothing_that_was_released_is_removed_or_changed():
+    assert sorted(RECORDED - surface.surface()) == []
+
+
+def test_every_addition_is_recorded():
+    assert sorted(surface.surface() - RECORDED) == [], "run tests/release/surface.py to record these for good"
+
+
+def test_the_reference_names_every_command_flag_key_method_and_column():
+    reference = (ROOT / "docs/reference.md").read_text()
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    missing = []
+    for kind, name, *rest in map(str.split, surface.surface()):
+        owner, _, word = name.rpartition(".")
+        if kind == "command":
+            row = next((line for line in reference.splitlines() if re.match(rf"\| `{name}[` ]", line)), "")
+            is_own_flag = rest and rest[0].startswith("--") and rest[0] != "--json"
+            missing += [] if row and (not is_own_flag or f"`{rest[0]}`" in row) else [f"{name} {rest[:1]}"]
+        elif kind == "sql" or owner in (
+            "Lake",
+            "Rows",
+            "Settings",
+            "Feed",
+            "Column",
+            "Check",
+            "ModelOptions",
+        ):
+            missing += [] if f"`{word}`" in reference else [name]
+        elif kind == "config" or (kind == "python" and not owner):
+            missing += [] if re.search(rf"\b{word}\b", manual) else [name]
+    assert sorted(set(missing)) == []
+
+
+def test_links_between_pages_lead_somewhere():
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/*.md")]
+    links = [
+        (page, link) for page in pages for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    ]
+    assert links
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_each_guarantee_names_tests_that_exist():
+    named = re.findall(r"`(tests/[\w/]+\.py)(?:::(\w+))?`", (ROOT / "docs/guarantees.md").read_text())
+    assert len(named) >= 7
+    assert [each for each in named if f"def {each[1] or 'test'}" not in (ROOT / each[0]).read_text()] == []
+
+
+def test_the_json_schema_accepts_our_projects_and_refuses_a_typo():
+    validator = jsonschema.Draft202012Validator(json.loads(cli("schema").out))
+    for path in [ROOT / "src/lakegate/demo/project/lakegate.yaml", *ROOT.glob("examples/*/lakegate.yaml")]:
+        validator.validate(YAML(typ="safe", pure=True).load(path))
+    assert not validator.is_valid({"feeds": {"items": {"partiton_by": "id"}}})
