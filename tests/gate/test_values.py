@@ -160,3 +160,8 @@ def test_a_decimal_comma_beside_it_puts_a_point_in_doubt(gate):
 )
 def test_options(gate, column, options, cells, expected):
     assert read(gate, column, cells, read=options)[0] == expected
+
+
+def test_september_in_each_of_its_abbreviations(gate):
+    outcome = gate("day\n1 Sept. 2026\n1-Sept-2026\n1 Sep 2026\n1 September 2026\n", {"day": "date"})
+    assert outcome.values == ["2026-09-01"] * 4

@@ -160,3 +160,15 @@ def test_real_feeds(tmp_path, data, feed, rows, aliases):
     columns = start(tmp_path, SHARED_DATA / data / "deliveries")[feed].columns
     assert query(tmp_path, f"select count(*) from refined.{feed}") == [(rows,)]
     assert aliases in [each.aliases for each in columns.values()]
+
+
+def test_files_named_only_by_date_never_take_the_name_of_the_project(tmp_path):
+    write(tmp_path, {"inbox/2026-03-01.csv": "a\n1\n", "inbox/sales/2026-03-01.csv": "a\n1\n"})
+    assert [group.name for group in group_files(tmp_path, [tmp_path / "inbox"])] == ["files", "sales"]
+
+
+def test_a_contracted_header_is_an_alias_and_malformed_records_are_announced(tmp_path):
+    write(tmp_path, {"o_1.csv": "id,qty\n1,2\n3\n", "o_2.csv": "id,quantity,note\n2,3,x\n"})
+    said = cli("-C", tmp_path, "init", tmp_path)
+    assert "o_1.csv has 1 malformed record" in said.err
+    assert load_project(tmp_path).feeds["o"].columns["quantity"].aliases == ("qty",)

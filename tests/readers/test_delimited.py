@@ -126,3 +126,13 @@ def test_raw_keeps_headers_and_cells_as_sent(gate):
     assert gate("Id,id,,_line\n 007,b,c,d\n").raw == [
         {"Id": " 007", "id_2": "b", "column_3": "c", "_line_2": "d", "_line": 2}
     ]
+
+
+def test_empty_fields_after_every_record_are_no_columns(gate):
+    outcome = gate("id,name\n1,a,,\n2,b,,\n", {"id": "int", "name": "text"})
+    assert outcome.rows == [("1", "a"), ("2", "b")]
+
+
+@pytest.mark.parametrize("word", ["äöüß", "áéíóú", "€€€€", "„Öl“ – «Ééèà»"])
+def test_a_run_of_western_letters_is_windows_1252(gate, word):
+    assert gate(f"name\n{word}\n".encode("cp1252")).values == [word]

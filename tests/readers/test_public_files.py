@@ -3,6 +3,7 @@
 import csv
 import math
 from datetime import datetime
+from itertools import zip_longest
 
 import pytest
 from projects import SHARED_DATA, needs_shared_data
@@ -72,3 +73,64 @@ def test_parquet_testing(gate, path):
     _, *rows = expected_rows(path.with_name(f"{path.stem}_expect.csv"))
     filled = [index for index, column in enumerate(zip(*rows, strict=True)) if any(column)]
     assert found == [[row[index].strip() for index in filled] for row in rows]
+
+
+def test_empty_text_in_json_is_held_until_it_is_declared_null(gate):
+    folder = SHARED_DATA / "csvkit-examples"
+    content = (folder / "testjson.json").read_bytes()
+    assert "read.nulls" in gate(content, TYPED, max_quarantine="10%").holds["type"]
+    header, *rows = expected_rows(folder / "testjson_converted.csv")
+    for found, row in zip(gate(content, TYPED, read={"nulls": [""]}).rows, rows, strict=True):
+        assert all(map(same, found, [row[header.index(each)] for each in TYPED])), (found, row)
+
+
+WORKBOOKS = SHARED_DATA / "excel-xlsx2csv"
+HELD = {
+    "datetime": "Declare its `columns`",
+    "formatted_inline_string": "Declare its `columns`",
+    "float": "looks like a record",
+    "percentage": "looks like a record",
+    "twolettercolumns": "looks like a record",
+    "sheets": "read.sheet",
+    "xlsx2csv-test-file": "read.sheet",
+}
+
+
+def expected_sheets(name):
+    """Each sheet's rows that have content. A dashed title line, if there is any, opens a sheet."""
+    sheets = []
+    for row in expected_rows(WORKBOOKS / f"{name}.csv"):
+        if row and row[0].startswith("-------- "):
+            sheets.append([])
+        elif any(row):
+            sheets = sheets or [[]]
+            sheets[-1].append(row)
+    return sheets
+
+
+def assert_sheet(outcome, rows):
+    """The expected files keep empty columns, so cells are compared in those that have a value."""
+    assert not outcome.holds
+    found, wanted = (
+        [column for column in zip_longest(*each, fillvalue="") if any(column)]
+        for each in (outcome.rows, rows[1:])
+    )
+    for column, answers in zip(found, wanted, strict=True):
+        assert all(same(*pair) for pair in zip(column, answers, strict=True)), (column, answers)
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in WORKBOOKS.glob("*.xlsx")))
+def test_xlsx2csv_gives_its_values_or_a_clear_hold(gate, name):
+    outcome = gate((WORKBOOKS / f"{name}.xlsx").read_bytes())
+    if name in HELD:
+        assert HELD[name] in " ".join(outcome.holds.values())
+    else:
+        assert_sheet(outcome, expected_sheets(name)[0])
+
+
+@pytest.mark.parametrize(
+    ("name", "sheet"), [("sheets", 1), ("sheets", 2), ("xlsx2csv-test-file", 1), ("twolettercolumns", 1)]
+)
+def test_xlsx2csv_holds_are_settled_by_the_setting_they_name(gate, name, sheet):
+    outcome = gate((WORKBOOKS / f"{name}.xlsx").read_bytes(), read={"sheet": str(sheet), "header_row": 1})
+    assert_sheet(outcome, expected_sheets(name)[sheet - 1])

@@ -1,9 +1,11 @@
 """JSON, Parquet and workbooks."""
 
+import io
 import json
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import openpyxl
 import pyarrow
 import pytest
 from gating import parquet, workbook
@@ -141,3 +143,46 @@ def test_the_sheet_is_the_one_with_the_columns(gate):
     assert "read.sheet" in gate(workbook(first, second), ITEMS).holds["readable"]
     assert gate(workbook(first, second), ITEMS, read={"sheet": "2"}).rows == [("3", "4")]
     assert "S1, S2" in gate(workbook(first, second), ITEMS, read={"sheet": "Jan"}).holds["readable"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'not json\n{"id": 2}\n{"id": 3}\n',
+        '{"id": 1, "a": {\n{"id": 2}\n{"id": 3}\n',
+        '[5, {"id": 2}, {"id": 3}]',
+    ],
+)
+def test_a_bad_first_record_spoils_only_itself(gate, content):
+    outcome = gate(content, {"id": "int"})
+    assert (outcome.values, list(outcome.reasons)) == (["2", "3"], [1])
+
+
+def test_a_dotted_alias_serves_every_spelling_and_shape(gate):
+    content = '{"a": {"Zip Code": 1}}\n{"a": {"zip_code": 2}}\n{"zip": 3}\n{"a.zip_code": 4}\n{"a": 5}\n'
+    outcome = gate(content, {"zip": {"type": "int", "aliases": ["a.zip_code"]}})
+    assert outcome.values == ["1", "2", "3", "4", None]
+
+
+def test_a_record_with_name_and_alias_does_not_blank_those_with_the_alias_alone(gate):
+    outcome = gate('{"id": 1, "no": 2}\n{"no": 4}\n', {"id": {"type": "int", "aliases": ["no"]}})
+    assert outcome.rows == [("1", "2"), ("4", "4")]
+
+
+def test_an_undeclared_column_never_rounds_a_long_number(gate):
+    assert gate('{"x": 9007199254740993}\n{"x": 1.5}\n').values == ["9007199254740993", "1.5"]
+    assert gate('{"x": 9007199254740993}\n{"x": 1}\n').gated.added == (("x", "BIGINT"),)
+
+
+def test_no_bytes_are_no_records_where_a_feed_may_send_none(gate):
+    outcome = gate("", ITEMS, allow_empty=True)
+    assert (outcome.holds, outcome.raw) == ({}, [])
+    assert gate("", ITEMS).holds
+
+
+def test_a_merged_cell_has_its_value_once(gate):
+    book = openpyxl.load_workbook(io.BytesIO(workbook([["Stock"], ["id", "qty"], [1, 5], [2]])))
+    book["S1"].merge_cells("A1:B1")
+    book["S1"].merge_cells("B3:B4")
+    book.save(saved := io.BytesIO())
+    assert gate(saved.getvalue(), ITEMS).rows == [("1", "5"), ("2", None)]

@@ -32,10 +32,14 @@ def weigh(session: Session, cells: Sequence[Cell], texts: str) -> Spellings:
     spellings = Spellings({cell.index: Spelling() for cell in parsed if cell.binding.column.formats})
     open_cells = {cell.index: cell for cell in parsed if cell.index not in spellings.of}
     marks = []
-    for index, is_unusual, *found in session.rows(_evidence(open_cells, texts)) if open_cells else ():
+    for index, is_unusual, has_empty, *found in (
+        session.rows(_evidence(open_cells, texts)) if open_cells else ()
+    ):
         cell = open_cells[index]
         if is_unusual:
             spellings.of[index] = Spelling()
+        if has_empty:
+            spellings.hints.append('if empty text means NULL, set `read.nulls: [""]`')
         if is_number(cell.sql_type):
             marks.append((cell, MarkEvidence(*found[:5])))
         elif is_unusual and cell.sql_type in TIME_TYPES:
@@ -59,12 +63,12 @@ def _evidence(cells: dict[int, Cell], texts: str) -> str:
     )
     numbers = [n for n, each in enumerate(types) if is_number(each)]
     times = [n for n, each in enumerate(types) if each in TIME_TYPES]
-    aggregates = ["bool_or(is_unusual)"]
+    aggregates = ["bool_or(is_unusual)", "bool_or(is_empty)"]
     aggregates += MarkEvidence.aggregates("figure") if numbers else []
     aggregates += OrderEvidence.aggregates("moment") if times else []
     return f"""
         SELECT place, {", ".join(aggregates)} FROM (
-            SELECT place, CASE kind {is_unusual} END AS is_unusual,
+            SELECT place, CASE kind {is_unusual} END AS is_unusual, text = '' AS is_empty,
                    CASE WHEN is_spelled AND list_contains({numbers}, kind) THEN text END AS figure,
                    CASE WHEN list_contains({times}, kind) THEN text END AS moment
             FROM (SELECT {columns} FROM ({texts}) WHERE {FAULT} IS NULL) WHERE text IS NOT NULL

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field, replace
 from lakegate.engine import Session
 from lakegate.project import Column, Feed
 from lakegate.project.fields import contract_type
-from lakegate.readers import Field, Source, column_names, match_key, reach
+from lakegate.readers import Field, Source, column_names, keys_within, match_key, reach
 from lakegate.units import Schema
+
+_EXACT = 2**53
+"""A float would round a whole number past this."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,20 +57,22 @@ def match(session: Session, source: Source, feed: Feed, pinned: Schema) -> Layou
     for name, column in feed.columns.items():
         ranked = sorted(claims.get(name, ()))
         equals = [index for rank, index in ranked if source.is_keyed or rank == ranked[0][0]]
-        if len(equals) > 1 and not _agree(session, source, equals):
-            if ranked[0][0] == ranked[1][0]:
-                layout.contested[name] = [names[index] for index in equals]
-            equals = equals[:1]
-        used.update(equals)
+        differ = len(equals) > 1 and not _agree(session, source, equals)
+        if differ and ranked[0][0] == ranked[1][0]:
+            layout.contested[name] = [names[index] for index in equals]
+        # A lesser claim that differs is kept as a column, and still serves records that have only it.
+        used.update(equals[:1] if differ else equals)
         for header in (source.fields[index].header for index in equals):
             if match_key(header) != match_key(name) and match_key(header) in map(match_key, column.aliases):
                 layout.aliased[name] = header
             elif header != name:
                 layout.respelled[name] = header
-        found = (
-            _merged([source.fields[index] for index in equals]) if equals else _nested(source, name, column)
+        found = [source.fields[index] for index in equals]
+        if source.is_keyed or not found:
+            found += _nested(session, source, (name, *column.aliases))
+        layout.declared.append(
+            Binding(name, column, _merged(found) if found else None, feed.is_required(name))
         )
-        layout.declared.append(Binding(name, column, found, feed.is_required(name)))
     rest = [index for index in range(len(names)) if index not in used]
     _add_undeclared(session, source, feed, pinned, layout, _undeclared(session, source, names, rest))
     return layout
@@ -121,13 +126,27 @@ def _merged(fields: Sequence[Field]) -> Field:
     )
 
 
-def _nested(source: Source, name: str, column: Column) -> Field | None:
+def _nested(session: Session, source: Source, paths: Sequence[str]) -> list[Field]:
     found = []
-    for path in (name, *column.aliases):
+    for path in paths:
         root, *keys = path.split(".")
         parents = (each for each in source.fields if keys and match_key(each.header) == match_key(root))
-        found += [reach(parent, keys) for parent in parents]
-    return _merged(found) if found else None
+        for parent in parents:
+            found += [reach(parent, each) for each in _spellings(session, source, parent, keys) or [keys]]
+    return found
+
+
+def _spellings(session: Session, source: Source, parent: Field, keys: list[str]) -> list[list[str]]:
+    """The ways that records spell a path into a nested value; the contract's own comes first."""
+    found: list[list[str]] = [[]]
+    for key in keys:
+        found = [
+            [*path, sent]
+            for path in found
+            for sent in keys_within(session, source, parent, path)
+            if match_key(sent) == match_key(key)
+        ]
+    return sorted(found, key=lambda path: (path != keys, path))
 
 
 def _undeclared(session: Session, source: Source, names: list[str], rest: list[int]) -> dict[str, Field]:
@@ -173,6 +192,7 @@ def _types(session: Session, source: Source, fields: Sequence[Field]) -> list[st
     found = session.rows(rf"""
         SELECT place, list(DISTINCT CASE
             WHEN kind = 'int' AND try_cast(text AS BIGINT) IS NULL THEN 'text'
+            WHEN kind = 'int' AND try_cast(text AS BIGINT) NOT BETWEEN -{_EXACT} AND {_EXACT} THEN 'long'
             WHEN kind LIKE 'time%' AND regexp_matches(text, '\.\d{{7}}') THEN 'text'
             ELSE kind END)
         FROM (SELECT unnest(range({len(fields)})) AS place,
@@ -184,6 +204,8 @@ def _types(session: Session, source: Source, fields: Sequence[Field]) -> list[st
 
 
 def _common(kinds: set[str]) -> str:
+    if kinds <= {"int", "long"}:
+        return "int"
     if len(kinds) == 1:
         return kinds.pop()
     if kinds == {"int", "float"}:

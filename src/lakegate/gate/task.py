@@ -32,7 +32,7 @@ class GateTask:
     def run(self, session: Session) -> tuple[Gated, Findings]:
         """Bad data never raises: bytes that cannot be read give a failed check named `readable`."""
         path = session.storage.fetch(self.stored)
-        request = Request(self.feed.read, self.limits, known_headers(self.feed))
+        request = Request(self.feed.read, self.limits, known_headers(self.feed), self.feed.allow_empty)
         derived = derived_schema(session, self.feed)
         try:
             with reading():

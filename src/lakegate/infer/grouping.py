@@ -49,7 +49,7 @@ def group_files(root: Path, given: Sequence[Path]) -> list[Group]:
     files = list(dict.fromkeys(file for path in given for file in _data_files(root, path)))
     members: dict[str, list[Path]] = {}
     for file in files:
-        members.setdefault(_feed_name(file), []).append(file)
+        members.setdefault(_feed_name(root, file), []).append(file)
     groups = []
     for name, own in sorted(members.items()):
         others = [_shown(root, file) for file in set(files).difference(own)]
@@ -78,11 +78,12 @@ def _shown(root: Path, file: Path) -> str:
     return (file.relative_to(base) if file.is_relative_to(base) else file).as_posix()
 
 
-def _feed_name(file: Path) -> str:
-    folders = (folder.name for folder in list(file.parents)[:4] if folder.name.lower() not in _PLAIN_FOLDERS)
+def _feed_name(root: Path, file: Path) -> str:
+    parents = list(PurePosixPath(_shown(root, file)).parents)[:4]
+    folders = (folder.name for folder in parents if folder.name.lower() not in _PLAIN_FOLDERS)
     stem = _ENDING.sub("", file.name) if _ENDING.search(file.name) else file.stem
     names = (re.sub(r"\W", "", snake_case(_VARYING.sub(" ", each))) for each in (stem, *folders))
-    name = next(filter(None, names), "feed")
+    name = next(filter(None, names), "files")
     return f"feed_{name}" if name[0].isdigit() else name
 
 

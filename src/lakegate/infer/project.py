@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lakegate.engine import Engine
-from lakegate.errors import UsageError
+from lakegate.errors import UsageError, counted
 from lakegate.infer.contract import draft_contract
 from lakegate.infer.grouping import group_files
 from lakegate.infer.survey import survey
@@ -78,6 +78,10 @@ def draft_project(root: Path, paths: Sequence[Path]) -> Draft:
                     found = survey(session, group.files)
                     notes += [
                         f"{path.name} was not read: {cause}." for path, cause in found.unreadable.items()
+                    ]
+                    notes += [
+                        f"{path.name} has {counted(count, 'malformed record')}, which a run will quarantine."
+                        for path, count in found.malformed.items()
                     ]
                     if not found.files:
                         continue

@@ -73,7 +73,8 @@ def _swapped_in_place(survey: Survey) -> list[set[str]]:
 def _sound_alike(a: str, b: str) -> bool:
     short, long = sorted((a, b), key=len)
     is_part = (len(short) > 2 and long.startswith(short)) or set(short.split("_")) < set(long.split("_"))
-    return is_part or SequenceMatcher(None, a, b).ratio() >= 0.85
+    is_contraction = re.fullmatch("[a-z][^aeiou]{2,3}", short) and re.fullmatch(".*".join(short), long)
+    return is_part or bool(is_contraction) or SequenceMatcher(None, a, b).ratio() >= 0.85
 
 
 def _are_numbered(a: str, b: str) -> bool:

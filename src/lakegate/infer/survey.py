@@ -43,6 +43,8 @@ class Survey:
     """One for each readable file whose bytes are new."""
     repeats: list[Path] = field(default_factory=list)
     unreadable: dict[Path, str] = field(default_factory=dict)
+    malformed: dict[Path, int] = field(default_factory=dict)
+    """How many records of a file cannot be split into its columns."""
     sheet: str | None = None
     has_semicolons: bool = False
 
@@ -69,6 +71,8 @@ def survey(session: Session, paths: list[Path]) -> Survey:
             with reading():
                 source = _open(session, path, found, frozenset(spellings))
                 found.files.append(_load(session, source, len(found.files), spellings))
+                if malformed := session.row(f"SELECT count({FAULT}) FROM ({source.rows})")[0]:
+                    found.malformed[path] = malformed
         except Unreadable as error:
             found.unreadable[path] = str(error)
     return found

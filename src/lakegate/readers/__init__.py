@@ -1,7 +1,7 @@
 """Turning a delivery's bytes, in whatever form they were saved, into records of text."""
 
 from lakegate.readers.headers import column_names, is_figures, match_key, snake_case
-from lakegate.readers.json_cells import reach
+from lakegate.readers.json_cells import keys_within, reach
 from lakegate.readers.opening import open_source, raw_select, reading
 from lakegate.readers.source import (
     FAULT,
@@ -25,6 +25,7 @@ __all__ = [
     "Unreadable",
     "column_names",
     "is_figures",
+    "keys_within",
     "match_key",
     "open_source",
     "raw_select",

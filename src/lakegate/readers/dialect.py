@@ -74,8 +74,9 @@ def _try(head: bytes, start: int, delimiter: str, request: Request) -> Dialect |
     headers = rows[index]
     below = [row for row in rows[index + 1 :] if extent(row)]
     agreeing = sum(len(row) == len(headers) for row in below) / max(len(below), 1)
-    if len(below) > 1 and all(len(row) == len(headers) + 1 and not row[-1] for row in below):
-        headers, agreeing = [*headers, ""], 1  # Every record ends in a delimiter.
+    spare = {tuple(row[len(headers) :]) for row in below}
+    if len(below) > 1 and len(spare) == 1 and (blanks := spare.pop()) and not any(blanks):
+        headers, agreeing = [*headers, *blanks], 1  # Every record ends in the same empty fields.
     is_split = len(headers) > 1 and not records[index].is_misquoted
     merit = (matches(headers, request.expected), is_split, agreeing * is_split, -index, len(headers))
     line = count_lines(head[: records[index - 1].end if index else start]) + 1

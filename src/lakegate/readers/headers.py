@@ -7,10 +7,13 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
 from lakegate.project import INTERNAL_PREFIX, RESERVED_COLUMNS
+from lakegate.readers.source import NULL_WORDS
 
 HEAD_ROWS = 100
 """How many rows are searched for the header."""
 
+_MOST_WORDY_TITLES = 5
+"""Where no figures tell titles from records, more rows than this are taken for records."""
 _FIGURE = re.compile(r"[-+]?\d[\d.,:/ T-]*")
 
 
@@ -77,17 +80,47 @@ def find_header(rows: Sequence[Sequence[str]], expected: frozenset[str]) -> int 
     filled = [index for index, row in enumerate(rows) if extent(row)]
     if not filled:
         return None
-    first = filled[0]
     scores = {index: matches(rows[index], expected) for index in filled}
     if most := max(scores.values()):
         best = next(index for index in filled if scores[index] * 2 > most)
-        width = extent(rows[best])
-        as_wide = sum(extent(row) >= width for row in rows[:best])
-        is_set_apart = not extent(rows[best - 1]) and (width <= 2 or as_wide <= 2)
-        return best if not as_wide or is_set_apart or (as_wide == 1 and most >= min(width, 2)) else first
+        return best if _follows_titles(rows, best, most) else filled[0]
+    return _unknown_header(rows, filled)
+
+
+def _figures(row: Sequence[str]) -> set[int]:
+    return {place for place, cell in enumerate(row) if _FIGURE.fullmatch(cell.strip())}
+
+
+def _follows_titles(rows: Sequence[Sequence[str]], index: int, known: int) -> bool:
+    """Whether the rows above one with `known` declared headers are titles, rather than records."""
+    width = extent(rows[index])
+    as_wide = [row for row in rows[:index] if extent(row) >= width]
+    is_set_apart = not extent(rows[index - 1]) and (width <= 2 or len(as_wide) <= 2)
+    if not as_wide or is_set_apart or (len(as_wide) == 1 and known >= min(width, 2)):
+        return True
+    shapes = [figures for row in rows[index + 1 :] if (figures := _figures(row))]
+    if not shapes:
+        return known == width > 1 and len(as_wide) <= _MOST_WORDY_TITLES
+    return known >= min(width, 2) and not any(_figures(row) in shapes for row in as_wide)
+
+
+def _unknown_header(rows: Sequence[Sequence[str]], filled: list[int]) -> int:
     widths = Counter(extent(rows[index]) for index in filled)
     usual = max(widths, key=lambda width: (widths[width], width))
+    if (index := _above_figures(rows, filled, usual)) is not None:
+        return index
     below = next(index for index in filled if extent(rows[index]) * 2 > usual)
-    is_words = not any(_FIGURE.fullmatch(cell.strip()) for cell in rows[below])
     is_set_apart = not extent(rows[below - 1]) and not is_figures(rows[below])
-    return below if (is_words or is_set_apart) and below != filled[-1] else first
+    return below if (not _figures(rows[below]) or is_set_apart) and below != filled[-1] else filled[0]
+
+
+def _above_figures(rows: Sequence[Sequence[str]], filled: list[int], width: int) -> int | None:
+    """A full row of words that heads a column of figures, below rows that are narrower or set apart."""
+    start = next((index for index in filled if extent(rows[index]) >= width and _figures(rows[index])), 0)
+    if not start or not set.intersection(*(_figures(rows[index]) for index in filled if index >= start)):
+        return None
+    index, words = start - 1, [cell.strip().lower() for cell in rows[start - 1][:width]]
+    if len(words) < width or not all(words) or _figures(words) or set(words) & set(NULL_WORDS):
+        return None
+    as_wide = sum(extent(row) >= width for row in rows[:index])
+    return index if not as_wide or (as_wide == 1 and not extent(rows[index - 1])) else None

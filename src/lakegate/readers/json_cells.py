@@ -6,8 +6,8 @@ first wrapped in marked strings, and unwrapped once they are out.
 
 from collections.abc import Sequence
 
-from lakegate.engine import literal
-from lakegate.readers.source import Field
+from lakegate.engine import Session, literal
+from lakegate.readers.source import Field, Source
 
 STRING = r'"(?:[^"\\]|\\.)*"'
 _MARK = "\ufdd0number\ufdd0"
@@ -51,6 +51,12 @@ def cell(value: str, json_type: str, is_protected: bool = True) -> tuple[str, st
 
 def json_field(header: str, text: str, kind: str) -> Field:
     return Field(header, text, kind, json=f"if({kind} = 'text', to_json({text})::VARCHAR, {text})")
+
+
+def keys_within(session: Session, source: Source, parent: Field, keys: Sequence[str]) -> list[str]:
+    """Every key that any record has at this place inside a nested value."""
+    inner = f"CASE WHEN json_valid({parent.text}) THEN json_keys({parent.text}, {pointer(keys)}) END"
+    return [key for (key,) in session.rows(f"SELECT DISTINCT unnest({inner}) FROM ({source.rows})")]
 
 
 def reach(parent: Field, keys: Sequence[str]) -> Field:

@@ -6,12 +6,15 @@ from pathlib import Path
 
 from lakegate.engine import Session, ident, literal
 from lakegate.readers import json_cells
+from lakegate.readers.headers import match_key
 from lakegate.readers.json_documents import find_wrapper, write_lines
 from lakegate.readers.source import FAULT, PADDING, Request, Source, scratch_file
 from lakegate.readers.text import UNDECODABLE, line_chunks, read_csv
 from lakegate.units import new_id
 
-_ARRAY = re.compile(rb'\s*\[\s*(\{\s*["}]|\]\s*\Z|\Z|(null\s*,\s*)+\{|\[\s*[\[{"\d\]])')
+_ARRAY = re.compile(
+    rb'\s*\[\s*(\{\s*["}]|\]\s*\Z|\Z|((null|true|false|[-\d.]+|"[^"]*")\s*,\s*)+\{|\[\s*[\[{"\d\]])'
+)
 _OBJECT = re.compile(rb'\s*\{\s*["}]')
 _WHOLE_OBJECT = re.compile(rb'\s*\{\s*(".*)?\}\s*')
 _FAULTS = r"""CASE
@@ -31,7 +34,7 @@ class _Shape:
     """Some number would change on its way through a double."""
 
 
-def json_format(head: bytes) -> str | None:
+def json_format(head: bytes, expected: frozenset[str]) -> str | None:
     """`jsonl` or `json`, if that is how the text begins."""
     if _ARRAY.match(head):
         return "json"
@@ -39,9 +42,13 @@ def json_format(head: bytes) -> str | None:
     whole = [bool(_WHOLE_OBJECT.fullmatch(line)) for line in lines]
     if _OBJECT.match(head):
         is_indented = lines[0].rstrip().endswith((b"{", b"[")) or not any(whole)
-        return "json" if is_indented and len(lines) > 1 else "jsonl"
+        is_first_cut = len(lines) > 2 and all(whole[1:])
+        return "json" if is_indented and len(lines) > 1 and not is_first_cut else "jsonl"
+    if whole[1:2] != [True]:
+        return None
     # A damaged first record. A plain word could be the header of a CSV column that holds JSON.
-    return "jsonl" if whole[1:2] == [True] and not re.fullmatch(rb"[A-Za-z_][\w ]*\s*", lines[0]) else None
+    word = re.fullmatch(rb"[A-Za-z_][\w ]*\s*", lines[0])
+    return None if word and (not expected or match_key(word[0].decode()) in expected) else "jsonl"
 
 
 def read_json(session: Session, path: Path, request: Request, layout: str, wrapper: str | None) -> Source:

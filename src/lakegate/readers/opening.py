@@ -41,6 +41,8 @@ def open_source(session: Session, path: Path, request: Request, wrapper: str | N
     """
     path, layers = unpack(session, path, request)
     start = first_bytes(path, 512)
+    if not start and request.allow_empty:  # This is how JSON Lines says "no records".
+        return read_json(session, path, request, "jsonl", "")
     if not start:
         raise Unreadable("it is empty (0 bytes). Ask for it to be sent again")
     for magic, what in _FOREIGN.items():
@@ -63,7 +65,7 @@ def open_source(session: Session, path: Path, request: Request, wrapper: str | N
 
 def _read_text(session: Session, path: Path, request: Request, wrapper: str | None) -> Source:
     path, encoding = as_utf8(session, path, request)
-    layout = request.options.format or json_format(first_bytes(path, 1 << 16))
+    layout = request.options.format or json_format(first_bytes(path, 1 << 16), request.expected)
     if layout in ("json", "jsonl"):
         source = read_json(session, path, request, layout, wrapper)
     else:
@@ -91,7 +93,8 @@ def raw_select(session: Session, path: Path, detected: Mapping[str, Any]) -> str
         **{k: v for k, v in detected.items() if k in ReadOptions.model_fields}
     )
     unlimited = Limits().model_copy(update=dict.fromkeys(Limits.model_fields, sys.maxsize // 8))
-    source = open_source(session, path, Request(options, unlimited), detected.get("records", ""))
+    request = Request(options, unlimited, allow_empty=True)
+    source = open_source(session, path, request, detected.get("records", ""))
     names = raw_names([field.header for field in source.fields])
     cells = "".join(
         f"{field.text} AS {ident(name)}, " for field, name in zip(source.fields, names, strict=True)

@@ -39,6 +39,7 @@ class Request:
     limits: Limits
     expected: frozenset[str] = frozenset()
     """The match keys of the headers that the contract knows. They help to find the header."""
+    allow_empty: bool = False
 
     def over(self, limit: str, what: str) -> Unreadable:
         allowed = f"{getattr(self.limits, limit):,}{' bytes' * limit.endswith('size')}"

@@ -31,6 +31,9 @@ _NOT_WESTERN = re.compile(
     rb"|[\x80-\x84\x86-\x89\xa3\xa5\xaf\xb3\xb9\xbe\xbf](?<=[A-Za-z].)[a-z]"  # A sign inside a word.
     rb"|[\x8a\x8c\x8e\x9f](?:(?<=[a-z].)|(?<=[A-Z].)[a-z])"  # A capital inside a word.
 )
+_ALPHABETS = ("äöüßÄÖÜ", "áéíóúñüÁÉÍÓÚÑÜ¿¡", "àçèéùÀÇÈÉÙ", "æøåÆØÅ", "åäöÅÄÖ")
+_WESTERN_RUN = re.compile("|".join(f"[{each}€£“”‘’«»–—…\xa0]+" for each in _ALPHABETS).encode("cp1252"))
+"""One language's own letters and signs, which spell no word in another script."""
 
 UNDECODABLE = b"\0"
 """Stands in for bytes that are not text in the file's encoding, which makes their record malformed."""
@@ -96,7 +99,7 @@ def _legacy_encoding(path: Path) -> str:
             raise Unreadable(_NOT_TEXT)
         high += len(chunk.translate(None, _ASCII))
         sound += sum(map(len, _UTF8_LETTER.findall(chunk)))
-        foreign += sum(map(len, _NOT_WESTERN.findall(chunk)))
+        foreign += sum(len(run) for run in _NOT_WESTERN.findall(chunk) if not _is_western(run))
     if sound * 10 >= high > foreign * 2 or sound * 2 >= high or (high == 1 and _is_cut_short(path)):
         return "utf-8"
     if foreign * 20 > high:
@@ -105,6 +108,10 @@ def _legacy_encoding(path: Path) -> str:
             "such as cp1250, cp1251 or shift_jis, or ask for UTF-8"
         )
     return "cp1252"
+
+
+def _is_western(run: bytes) -> bool:
+    return len(run) > 2 and bool(_WESTERN_RUN.fullmatch(run))
 
 
 def _is_cut_short(path: Path) -> bool:

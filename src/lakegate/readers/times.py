@@ -102,7 +102,9 @@ def _count(digits: str) -> str:
 def _day(text: str, order: Order | None, iso_only: bool) -> str:
     if iso_only:
         return f"try_strptime({text}, '%Y-%m-%d')"
-    words = rf"regexp_replace(replace(lower({text}), 'sept ', 'sep '), '(\d)(?:st|nd|rd|th)', '\1')"
+    words = (
+        rf"regexp_replace(regexp_replace(lower({text}), 'sept([^e])', 'sep\1'), '(\d)(?:st|nd|rd|th)', '\1')"
+    )
     words = rf"array_to_string(regexp_extract_all({words}, '\d+|[a-z]+'), ' ')"
     numeric = f"try_strptime(_lg_d, '{_ORDERS[order or 'day first']}')"
     if order is None:

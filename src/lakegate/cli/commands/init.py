@@ -28,7 +28,10 @@ def init(
         typer.Argument(metavar="[FILES]...", help="Data files, folders of them, or one ODCS contract."),
     ] = None,
 ) -> None:
-    """Write a lakegate.yaml that fits the files; with none, a small example. Nothing is overwritten."""
+    """Start a project from data files.
+
+    Writes a lakegate.yaml that fits them; with no files, a small example. Nothing is overwritten.
+    """
     from lakegate import infer
 
     infer.refuse_existing(call.root)
