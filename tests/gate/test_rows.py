@@ -118,3 +118,10 @@ def test_each_partition_gets_one_file_of_its_own_rows(gate, count):
 def test_a_record_cut_short_names_no_partition(gate):
     outcome = gate("month,qty\n2026-07,1\n2026-0", {"month": "text", "qty": "int"}, partition_by="month")
     assert outcome.gated.named == ("2026-07",)
+
+
+def test_a_negative_interval_is_kept_in_each_partition(gate):
+    content = "p,a,b\nx,2026-03-02,2026-03-01\ny,2026-03-01,2026-03-03\n"
+    columns = {"p": "text", "a": "timestamp", "b": "timestamp"}
+    outcome = gate(content, columns, derive={"gap": "b - a"}, partition_by="p")
+    assert [row[-1] for row in outcome.rows] == ["-1 day", "2 days"]

@@ -133,6 +133,6 @@ def test_empty_fields_after_every_record_are_no_columns(gate):
     assert outcome.rows == [("1", "a"), ("2", "b")]
 
 
-@pytest.mark.parametrize("word", ["äöüß", "áéíóú", "€€€€", "„Öl“ – «Ééèà»"])
+@pytest.mark.parametrize("word", ["äöüß", "áéíóú", "€€€€", "„Öl“ — «Ééèà»"])
 def test_a_run_of_western_letters_is_windows_1252(gate, word):
     assert gate(f"name\n{word}\n".encode("cp1252")).values == [word]

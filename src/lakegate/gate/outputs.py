@@ -23,7 +23,7 @@ def write_parts(
     """The accepted rows by partition, and the partitions that any readable record names."""
     session, everything = batch.session, f"SELECT {batch.columns} FROM {BATCH}"
     if partition_by is None:
-        return (Part(new_id(), None, session.write(everything, dataset)),), ()
+        return (Part(new_id(), None, session.write(everything, dataset, batch.schema)),), ()
     value = f"{ident(partition_by)}::VARCHAR"
     accepted, rows = "count(*)", BATCH
     if batch.has_reasons:
@@ -33,7 +33,7 @@ def write_parts(
     if len(counts) > 1:
         files = _write_each(batch, partition_by, list(counts.values()), dataset)
     else:
-        files = [session.write(everything, dataset) for _ in counts]
+        files = [session.write(everything, dataset, batch.schema) for _ in counts]
     parts = tuple(Part(new_id(), partition, file) for partition, file in zip(counts, files, strict=True))
     return parts, tuple(partition for partition, _ in found if partition is not None)
 
@@ -45,9 +45,11 @@ def _write_each(batch: Batch, partition_by: str, counts: list[int], dataset: str
         SELECT {column} AS _lg_value, row_number() OVER (ORDER BY {column}::VARCHAR) AS _lg_part
         FROM {BATCH} GROUP BY {column}"""
     order = "ORDER BY _lg_part, _line" if len(counts) > _OPEN_FILES else ""
+    rows = f"""
+        SELECT {batch.columns}, _lg_part FROM {BATCH} JOIN ({numbers})
+        ON {column} IS NOT DISTINCT FROM _lg_value {order}"""
     session.rows(f"""
-        COPY (SELECT {batch.columns}, _lg_part FROM {BATCH} JOIN ({numbers})
-              ON {column} IS NOT DISTINCT FROM _lg_value {order})
+        COPY ({session.for_parquet(rows, batch.schema)})
         TO {literal(str(folder))} ({PARQUET_OPTIONS}, PARTITION_BY (_lg_part))""")
     return [
         _store(session, sorted((folder / f"_lg_part={number}").iterdir()), count, dataset)

@@ -32,7 +32,8 @@ _NOT_WESTERN = re.compile(
     rb"|[\x8a\x8c\x8e\x9f](?:(?<=[a-z].)|(?<=[A-Z].)[a-z])"  # A capital inside a word.
 )
 _ALPHABETS = ("äöüßÄÖÜ", "áéíóúñüÁÉÍÓÚÑÜ¿¡", "àçèéùÀÇÈÉÙ", "æøåÆØÅ", "åäöÅÄÖ")
-_WESTERN_RUN = re.compile("|".join(f"[{each}€£“”‘’«»–—…\xa0]+" for each in _ALPHABETS).encode("cp1252"))
+_SIGNS = "€£“”«»—…\u2018\u2019\u2013\xa0"
+_WESTERN_RUN = re.compile("|".join(f"[{each}{_SIGNS}]+" for each in _ALPHABETS).encode("cp1252"))
 """One language's own letters and signs, which spell no word in another script."""
 
 UNDECODABLE = b"\0"
