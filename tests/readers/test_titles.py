@@ -34,3 +34,13 @@ def test_records_above_a_late_header_hold_the_delivery(gate):
 )
 def test_a_record_of_words_is_not_taken_for_the_header(gate, content):
     assert gate(content).values == ["x", "y", "z"]
+
+
+def test_a_record_that_holds_a_column_name_is_not_the_header(gate):
+    outcome = gate("ident,title\n\n1,name\n2,b\n", ITEMS)
+    assert (outcome.gated.received, list(outcome.holds)) == (2, ["schema"])
+
+
+def test_a_joined_file_repeats_the_header_with_its_byte_order_mark(gate):
+    outcome = gate("\ufeffa,b\nx,y\n\ufeffa,b\nz,y\n", {"a": "text", "b": "text"})
+    assert (outcome.values, list(outcome.reasons)) == (["x", "z"], [3])

@@ -186,3 +186,13 @@ def test_a_merged_cell_has_its_value_once(gate):
     book["S1"].merge_cells("B3:B4")
     book.save(saved := io.BytesIO())
     assert gate(saved.getvalue(), ITEMS).rows == [("1", "5"), ("2", None)]
+
+
+def test_a_sheet_never_rounds_a_long_number_into_an_int(gate):
+    outcome = gate(workbook([["id"], [1234567890123456789], [2**53 + 1], [1e14 + 0.5], [2**53 - 1]]), ITEMS)
+    assert (outcome.values, list(outcome.reasons)) == ([str(2**53 - 1)], [2, 3, 4])
+
+
+def test_a_dotted_alias_reaches_into_a_list(gate):
+    outcome = gate('{"lines": [{"SKU": 7}]}\n' * 2, {"sku": {"type": "int", "aliases": ["lines.0.sku"]}})
+    assert outcome.values == ["7", "7"]

@@ -132,7 +132,7 @@ def _nested(session: Session, source: Source, paths: Sequence[str]) -> list[Fiel
         root, *keys = path.split(".")
         parents = (each for each in source.fields if keys and match_key(each.header) == match_key(root))
         for parent in parents:
-            found += [reach(parent, each) for each in _spellings(session, source, parent, keys) or [keys]]
+            found += [reach(parent, each) for each in _spellings(session, source, parent, keys)]
     return found
 
 
@@ -143,10 +143,10 @@ def _spellings(session: Session, source: Source, parent: Field, keys: list[str])
         found = [
             [*path, sent]
             for path in found
-            for sent in keys_within(session, source, parent, path)
+            for sent in keys_within(session, source, parent, path) or [key]  # A list has positions.
             if match_key(sent) == match_key(key)
         ]
-    return sorted(found, key=lambda path: (path != keys, path))
+    return sorted(found, key=lambda path: (path != keys, path)) or [keys]
 
 
 def _undeclared(session: Session, source: Source, names: list[str], rest: list[int]) -> dict[str, Field]:

@@ -185,4 +185,7 @@ def _repeats_header(cells: list[str], headers: list[str]) -> str:
     same = [f"{cell} = {literal(header)}" for cell, header in zip(cells, headers, strict=True) if header]
     if len(same) < 2:
         return "NULL::VARCHAR"
-    return f"CASE WHEN {' AND '.join(same)} THEN 'the record repeats the header' END"
+    if headers[0]:  # Each joined file may bring its byte order mark.
+        same[0] = f"ltrim({cells[0]}, chr(65279)) = {literal(headers[0])}"
+    # The first cell goes last, so that it is trimmed only in records that match otherwise.
+    return f"CASE WHEN {' AND '.join(reversed(same))} THEN 'the record repeats the header' END"

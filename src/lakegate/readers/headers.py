@@ -95,6 +95,8 @@ def _follows_titles(rows: Sequence[Sequence[str]], index: int, known: int) -> bo
     """Whether the rows above one with `known` declared headers are titles, rather than records."""
     width = extent(rows[index])
     as_wide = [row for row in rows[:index] if extent(row) >= width]
+    if as_wide and known < 2 and _figures(rows[index]):
+        return False  # A record, one of whose values happens to be a column's name.
     is_set_apart = not extent(rows[index - 1]) and (width <= 2 or len(as_wide) <= 2)
     if not as_wide or is_set_apart or (len(as_wide) == 1 and known >= min(width, 2)):
         return True

@@ -145,6 +145,9 @@ def _text(cell: object) -> str:
 def _field(header: str, position: int) -> Field:
     text, letter = f"nullif(_lg_cells[{position}], '')", f"_lg_kinds[{position}]"
     kinds = " ".join(f"WHEN '{each}' THEN {literal(kind)}" for each, kind in _KINDS.items())
-    is_fraction = f"{letter} = 'n' AND contains({text}, '.')"
-    shown = f"CASE WHEN {is_fraction} THEN printf('%.15g', {text}::DOUBLE) ELSE {text} END"
+    number = f"try_cast({text} AS DOUBLE)"
+    # From 2^53 on, a cell has lost its last digits, so it is spelled as no exact type would accept it.
+    shown = f"""CASE WHEN {letter} <> 'n' THEN {text}
+        WHEN abs({number}) >= {2**53} THEN 'about ' || {text}
+        WHEN contains({text}, '.') AND abs({number}) < 1e13 THEN printf('%.15g', {number}) ELSE {text} END"""
     return Field(header, text, f"(CASE {letter} {kinds} ELSE 'text' END)", shown=f"({shown})")
