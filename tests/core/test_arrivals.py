@@ -207,3 +207,11 @@ def test_ingest_explains_what_it_cannot_take(project, source):
     with pytest.raises(lakegate.UsageError):
         project.lake.ingest("items", source)
     assert project.lake.deliveries() == ()
+
+
+def test_files_of_one_name_from_two_folders_are_not_silently_merged(project):
+    project.define(items={"columns": ITEMS, "files": ["a/*.csv", "b/*.csv"]})
+    project.write("a/1.csv", "id,qty\n1,5\n")
+    project.write("b/1.csv", "id,qty\n2,6\n")
+    assert "resend" in project.lake.run().held[0].reason
+    assert quantities(project) == [5]

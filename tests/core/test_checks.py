@@ -25,7 +25,7 @@ CASES = [
     ({"complete": "depot", "per": "day"}, "failed", 1),
     ({"complete": ["depot", "day"], "values": {"day": [1, 2, 3]}}, "failed", 3),
     ({"references": {"day": "refined.days.day"}}, "failed", 2),
-    ({"query": "from this where kg > 15"}, "failed", 2),
+    ({"query": 'from "this" where kg > 15'}, "failed", 2),
     ({"query": "from this semi join refined.days using (day) where kg > 25"}, "passed", 0),
     ({"drift": "count(*)", "within": "1%"}, "skipped", None),
 ]

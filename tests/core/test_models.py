@@ -217,3 +217,53 @@ def test_a_python_model_keeps_one_type_for_each_column(project):
     project.send("sales", "1.csv", "day,qty\n1,0\n2,1\n")
     assert "one type" in project.send("sales", "2.csv", "day,qty\n3,2\n").held[0].reason
     assert project.rows("select x from refined.doubled order by day") == [(None,), (5,)]
+
+
+def test_a_held_month_is_still_a_hole_for_a_partition_that_was_published_empty(project):
+    meters.define(project)
+    meters.deliver(project, [3])
+    project.send("readings", meters.name(2), [{**row, "index": "unread"} for row in meters.readings(2)])
+    meters.deliver(project, [1])
+    assert meters.monthly(project) == {}
+
+
+def test_a_date_and_its_midnight_are_one_partition(project):
+    events = {
+        "columns": {"at": "timestamp"},
+        "derive": {"day": "date_trunc('day', \"at\")"},
+        "partition_by": "day",
+    }
+    project.define(events=events, days={"columns": {"day": "date", "n": "int"}, "partition_by": "day"})
+    project.model(
+        "serving.joined",
+        "select day, n from refined.events join refined.days using (day)",
+        partition_by="day",
+    )
+    project.drop("events", "1.csv", "at\n2026-01-01 10:00:00\n")
+    project.send("days", "1.csv", "day,n\n2026-01-01,7\n")
+    assert project.one("select n from serving.joined") == 7
+    assert project.lake.unit("refined.events@2026-01-01").rows == 1
+
+
+def test_intervals_keep_their_sign_and_microseconds(project):
+    project.define(trips={"columns": {"a": "timestamp", "b": "timestamp"}, "derive": {"gap": "b - a"}})
+    check = {"expect": "back < interval 1 hour"}
+    project.model("serving.gaps", "select -gap as back from refined.trips", checks=[check])
+    project.send("trips", "1.csv", "a,b\n2026-01-01 10:00:00.000001,2026-01-01 10:00:00\n")
+    assert project.rows("select epoch_us(gap), epoch_us(back) from refined.trips, serving.gaps") == [(-1, 1)]
+
+
+def test_a_python_model_may_return_nothing_for_a_partition(project):
+    project.define(sales=SALES)
+    body = 'return [{"day": r["day"], "twice": r["qty"] * 2} for r in sales.to_pylist() if r["qty"]]'
+    project.write("models/refined/doubled.py", PYTHON.format(body=body))
+    assert project.send("sales", "1.csv", "day,qty\n1,0\n2,4\n").published
+    assert project.rows("from refined.doubled") == [(2, 8)]
+
+
+def test_a_drift_that_cannot_be_measured_holds_only_its_own_delivery(project):
+    project.define(sales={"columns": {"day": "int", "qty": "text"}, "partition_by": "day"})
+    check = {"drift": "sum(qty::int)", "within": "5%"}
+    project.model("serving.copy", "from refined.sales", partition_by="day", checks=[check])
+    project.drop("sales", "1.csv", "day,qty\n1,x\n")
+    assert [each.file for each in project.send("sales", "2.csv", "day,qty\n2,1\n").held] == ["1.csv"]

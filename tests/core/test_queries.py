@@ -161,3 +161,10 @@ def test_the_demo_shows_each_verdict_and_never_overwrites(tmp_path):
         assert word in said.out
     assert [each.file for each in lakegate.open(tmp_path / "tour").status().held] == ["readings_2026-07.csv"]
     assert cli("demo", tmp_path / "tour").code == 2
+
+
+def test_a_filter_on_one_layers_table_does_not_skip_its_namesakes_partitions(project):
+    project.define(x={"columns": {"d": "int"}, "partition_by": "d"})
+    project.model("serving.x", "from refined.x", partition_by="d")
+    project.send("x", "1.csv", "d\n1\n2\n")
+    assert project.one("select count(*) from refined.x, serving.x where serving.x.d = 1") == 2

@@ -194,3 +194,22 @@ def test_diff_counts_rows_added_removed_and_changed(project):
     project.model("serving.total", "select max(qty)::int as n, 1 as one from refined.stock")
     assert "0 added, 0 removed, 1 changed; new columns: one" in project.cli("run", "--dry-run").out
     assert project.one("from serving.total") == 19
+
+
+def test_a_hole_can_be_accepted_after_its_correction_was_rejected(project, lake):
+    lake.recall(MARCH, "misread", replace_with=meters.readings(3, scale=1000))
+    lake.reject(MARCH, "still wrong")
+    assert meters.monthly(project) == {2: 40}
+    lake.reject(MARCH, "no other will come")
+    assert meters.monthly(project) == {2: 40, 4: 80}
+
+
+def test_a_model_stays_dirty_until_the_undeclared_column_that_it_needs_comes_back(project):
+    project.define(x={"columns": {"n": "int"}})
+    project.drop("x", "1.csv", "n\n1\n")
+    project.send("x", "2.csv", "n,note\n2,a\n")
+    project.model("serving.notes", "select max(note) from refined.x")
+    project.lake.run()
+    assert project.lake.recall("x/2.csv", "test data").dirty
+    project.send("x", "3.csv", "n,note\n3,b\n")
+    assert project.one("from serving.notes") == "b"

@@ -271,3 +271,93 @@ def test_a_dry_run_tells_what_a_run_would_do_and_leaves_no_trace(project):
     done = project.lake.run()
     assert [(d.file, d.state) for d in planned.deliveries] == [(d.file, d.state) for d in done.deliveries]
     assert [(t.table, t.built) for t in planned.tables] == [(t.table, t.built) for t in done.tables]
+
+
+def test_halves_that_pass_only_together_are_published_though_they_came_apart(project):
+    project.define(items={"columns": {"region": {"values": ["east", "west"]}}})
+    project.model("serving.all_items", "from refined.items", checks=[{"complete": "region"}])
+    assert project.send("items", "e.csv", "region\neast\n").held
+    assert len(project.send("items", "w.csv", "region\nwest\n").published) == 2
+
+
+def test_a_delivery_is_not_held_on_account_of_one_that_is_itself_held(project):
+    orders = {"columns": {"user": "int"}, "checks": [{"references": {"user": "refined.users.id"}}]}
+    project.define(users={"columns": {"id": "int"}, "mode": "replace"}, orders=orders)
+    project.model("serving.users", "from refined.users", checks=[{"expect": "count(*) > 1"}])
+    project.send("users", "1.csv", "id\n1\n2\n")
+    project.drop("users", "2.csv", "id\n1\n")
+    assert [each.ref for each in project.send("orders", "1.csv", "user\n2\n").held] == ["users/2.csv"]
+
+
+def test_a_check_on_the_feeds_own_table_holds_only_the_delivery_at_fault(project):
+    project.define(
+        items={"columns": ITEMS, "checks": [{"query": "select 1 from refined.items having sum(qty) > 10"}]}
+    )
+    project.drop("items", "1.csv", qty(1))
+    assert [each.file for each in project.send("items", "2.csv", qty(100)).held] == ["2.csv"]
+
+
+def test_an_approval_does_not_excuse_the_next_snapshot(project):
+    project.define(items={"columns": ITEMS, "mode": "replace"})
+    project.model("serving.all_items", "from refined.items", checks=[{"expect": "qty >= 0"}])
+    project.send("items", "1.csv", qty(-1))
+    project.lake.approve("items/1.csv", "a refund")
+    assert project.send("items", "2.csv", qty(-999)).held
+
+
+def test_only_a_delivery_that_changes_an_approved_figure_waits(project):
+    project.define(items={"columns": ITEMS, "partition_by": "id"})
+    daily = "select id, sum(qty)::int as n from refined.items group by id"
+    project.model("serving.daily", daily, partition_by="id", checks=[{"expect": "n < 100"}])
+    project.send("items", "1.csv", "id,qty\n1,150\n")
+    project.lake.approve("items/1.csv", "a sale")
+    project.drop("items", "late.csv", "id,qty\n1,1\n")
+    project.send("items", "2.csv", "id,qty\n2,5\n")
+    assert (project.files("waiting"), project.files("published")) == (["late.csv"], ["1.csv", "2.csv"])
+    assert project.lake.approve("items/late.csv", "part of the sale").published
+
+
+def test_rows_that_an_edit_brings_back_face_the_checks_on_other_tables(project):
+    checks = [{"references": {"id": "refined.users.id"}}]
+    users = {"columns": {"id": "int"}}
+    project.define(users=users, items={"columns": ITEMS, "checks": checks, "max_quarantine": "50%"})
+    project.drop("users", "1.csv", "id\n1\n")
+    project.send("items", "1.csv", "id,qty\n1,5\n99,2.5\n")
+    project.define(users=users, items={"columns": {"id": "int", "qty": "float"}, "checks": checks})
+    assert [check.name for check in project.lake.run().refused] == ["references id"]
+    assert project.rows("from refined.items") == [(1, 5)]
+
+
+def test_a_delivery_waits_when_another_table_already_fails_the_models_check(project):
+    project.define(items={"columns": ITEMS}, users={"columns": {"id": "int"}, "mode": "replace"})
+    project.model(
+        "serving.all_items", "from refined.items", checks=[{"references": {"id": "refined.users.id"}}]
+    )
+    project.drop("users", "1.csv", "id\n0\n1\n")
+    project.send("items", "1.csv", qty(1, 2))
+    project.send("users", "2.csv", "id\n0\n")
+    project.send("items", "2.csv", qty(3))
+    assert (project.files("waiting"), project.files("held")) == (["2.csv"], [])
+
+
+def test_the_delivery_that_mends_a_dirty_model_does_not_wait_behind_another(project):
+    project.define(x={"columns": ITEMS}, y={"columns": ITEMS})
+    both = "select (select sum(qty) from refined.x) as a, (select sum(qty) from refined.y) as b"
+    project.model("serving.sums", both, checks=[{"expect": "a >= b"}])
+    for feed, name, value in [("x", "1.csv", 1), ("x", "2.csv", 9), ("y", "1.csv", 5)]:
+        project.drop(feed, name, qty(value))
+    project.lake.run()
+    project.lake.recall("x/2.csv", "test data")
+    project.send("y", "2.csv", qty(50))
+    result = project.send("x", "3.csv", qty(8))
+    assert ([each.ref for each in result.held], project.rows("from serving.sums")) == (["y/2.csv"], [(9, 5)])
+
+
+def test_a_refused_rename_keeps_the_old_table(project):
+    project.define(items={"columns": ITEMS})
+    project.model("serving.total", TOTAL)
+    project.send("items", "1.csv", qty(5))
+    (project.root / "models/serving/total.sql").unlink()
+    project.model("serving.sum", TOTAL, checks=[{"expect": "n < 0"}])
+    assert project.lake.run().refused
+    assert project.one("from serving.total") == 5

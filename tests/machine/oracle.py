@@ -213,7 +213,9 @@ class Oracle:
     def _resend_failures(self, delivery, standing):
         if self.contract.mode != "append":
             return set()
-        known = standing if delivery.is_correction else standing + self.having("rejected", "recalled")
+        known = (
+            standing if delivery.is_correction else standing + self.having("rejected", "recalled", "replaced")
+        )
         found = {"repeat" for each in known if each.rows == delivery.rows and each.name != delivery.name}
         if not (self.contract.dated or delivery.is_correction):
             earlier = [

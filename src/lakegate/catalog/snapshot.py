@@ -16,6 +16,7 @@ from lakegate.units import (
     Head,
     Location,
     Mark,
+    Schema,
     Seen,
     Shape,
     Standing,
@@ -56,6 +57,13 @@ class Snapshot:
             if at is None or commit <= at:
                 latest[name] = text
         return {name: load(Shape, text) for name, text in latest.items() if text}
+
+    def columns_ever(self) -> dict[str, Schema]:
+        """Every column that each table has had, in its latest type."""
+        found: dict[str, dict[str, str]] = {}
+        for name, _, text in self.connection.execute(select(schema.shapes).order_by("commit_id")):
+            found.setdefault(name, {}).update(load(Shape, text).schema if text else ())
+        return {name: tuple(columns.items()) for name, columns in found.items()}
 
     def table(self, name: str, shape: Shape, at: int | None = None) -> Table:
         return Table(name, shape, tuple(self.current_units(name, at)))

@@ -32,7 +32,9 @@ def audit(
         else:
             scans.setdefault(check.per, []).append(check)
     if any(
-        token.text == "this" for each in checks for token in syntax.tokens(each.query or each.expect or "")
+        token.text.strip('"').lower() == "this"
+        for each in checks
+        for token in syntax.tokens(each.query or each.expect or "")
     ):
         expose_this(session)
     for group in scans.values():

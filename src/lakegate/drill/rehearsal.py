@@ -53,7 +53,7 @@ class Rehearsal:
         sent = Delivery(new_id(), original.feed, original.name, copy, arrived, original.place, original.as_of)
         [sent] = self._gates.bring_up_to_date(sent.feed, [replace(sent, corrects=original.id)])
         deliveries = {**self._plan.deliveries, sent.id: sent}
-        batch_gate = BatchGate(self._workspace, self._gates, self._stager.feed_tables)
+        batch_gate = BatchGate(self._workspace, self._plan, self._gates, self._stager.feed_tables)
         [verdict] = batch_gate.judge(sent.feed, deliveries, [sent])
         sent = verdict.delivery
         stage = self._stager.stage(admit(deliveries, [sent]), self._frozen)

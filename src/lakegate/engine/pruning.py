@@ -40,8 +40,13 @@ def _conditions(sql: str, table: str, column: str) -> list[str]:
             continue
         for mention in _filterable(select["from_table"]):
             if _names(mention, table):
-                alias = (mention["alias"] or mention["table_name"]).lower()
-                terms = [_over(term, alias, column) for term in _terms(select["where_clause"])]
+                alias = mention["alias"].lower()
+                spellings = (
+                    [[column], [alias, column]]
+                    if alias
+                    else [[*table.split(".")[n:], column] for n in (0, 1, 2)]
+                )
+                terms = [_over(term, spellings) for term in _terms(select["where_clause"])]
                 conditions += [f"({' AND '.join(filter(None, terms))})"] if any(terms) else []
     return conditions if len(conditions) == sum(_names(node, table) for node in nodes) else []
 
@@ -71,8 +76,8 @@ def _terms(condition: Node) -> Iterator[Node]:
         yield condition
 
 
-def _over(term: Node, alias: str, column: str) -> str | None:
-    """The term's SQL, if it depends on that column alone."""
+def _over(term: Node, spellings: list[list[str]]) -> str | None:
+    """The term's SQL, if it depends only on the column that has these spellings."""
     term = copy.deepcopy(term)
     expressions = [node for node in syntax.walk(term) if "class" in node]
     if any(
@@ -81,7 +86,7 @@ def _over(term: Node, alias: str, column: str) -> str | None:
         return None
     references = [node for node in expressions if node["class"] == "COLUMN_REF"]
     for reference in references:
-        if [name.lower() for name in reference["column_names"][-2:]] not in ([column], [alias, column]):
+        if [name.lower() for name in reference["column_names"]] not in spellings:
             return None
-        reference["column_names"] = [column]
+        reference["column_names"] = reference["column_names"][-1:]
     return f"({syntax.render(term)})" if references else None

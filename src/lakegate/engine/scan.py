@@ -71,6 +71,6 @@ def _files(units: Iterable[Unit]) -> list[tuple[File, Schema]]:
 
 
 def _conform(name: str, wanted: str, stored: str | None) -> str:
-    if stored == wanted:
+    if stored == wanted and "INTERVAL" not in wanted:
         return f"{ident(name)} AS {ident(name)}"
     return f"{ident(name) if stored else 'NULL'}::{wanted} AS {ident(name)}"

@@ -39,7 +39,7 @@ class Context:
         from lakegate.models.binder import Binder
         from lakegate.pipeline.definitions import analyse
 
-        return analyse(self.project, Binder(self.storage(snapshot)), snapshot.shapes())
+        return analyse(self.project, Binder(self.storage(snapshot)), snapshot.columns_ever())
 
     @contextmanager
     def workspace(self, scratch: bool = False) -> Iterator["Workspace"]:
@@ -51,9 +51,9 @@ class Context:
 
         with ExitStack() as stack:
             with self.catalog.read() as snapshot:
-                storage, shapes = self.storage(snapshot), snapshot.shapes()
+                storage, columns = self.storage(snapshot), snapshot.columns_ever()
             binder = Binder(storage)
-            definitions = analyse(self.project, binder, shapes)  # Before anything is written.
+            definitions = analyse(self.project, binder, columns)  # Before anything is written.
             if scratch:
                 folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="lakegate-"))
                 storage = storage.in_scratch(Path(folder))

@@ -131,6 +131,10 @@ class _Tables:
             self._define_published(name)
         elif name in self._declared:
             self._session.define(name, typed_nulls(self._declared[name]))
+        else:
+            raise UsageError(
+                f"{name} is no longer defined. Its deliveries are in raw.{feed}; `--at` reads the past."
+            )
 
     @cached_property
     def _declared(self) -> dict[str, Schema]:

@@ -34,7 +34,7 @@ def delivery_time(times: Sequence[datetime], rank: str) -> str:
 def fold(
     layout: Layout, columns: Sequence[str], rows: str, kept: str | None, times: Sequence[datetime]
 ) -> str:
-    """`rows` holds `columns`, RANK and TIME. `kept` holds keys, with RANK, that are present but have no row."""
+    """`rows` holds `columns`, RANK and TIME. `kept` holds keys, with RANK, that count as present."""
     if layout.snapshot:
         lives = _lives(layout, rows, kept)
         rows = f"""

@@ -7,6 +7,7 @@ from typing import Literal
 from lakegate.engine import Session, ident, idents, same_key
 from lakegate.engine.scan import DELETED
 from lakegate.models.fold import RANK, TIME, delivery_time, fold, history_columns
+from lakegate.models.partitions import partition_name
 from lakegate.models.tasks import in_partition, write_partitions
 from lakegate.units import Delivery, File, Layout, Schema, Table
 
@@ -84,7 +85,8 @@ class FoldTask:
             )
         else:  # Even with no change there is a layer, so that lineage has the delivery.
             counts = session.rows("SELECT NULL, count(*) FROM _lg_changes")
-        return tuple(self._layer(session, partition, count, key) for partition, count in counts)
+        kind = self.table.partition_type
+        return tuple(self._layer(session, partition_name(value, kind), count, key) for value, count in counts)
 
     def _layer(self, session: Session, partition: str | None, changed: int, key: Sequence[str]) -> Layer:
         column, present = self.layout.partition_by, self.table.only([partition])

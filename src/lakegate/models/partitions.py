@@ -8,13 +8,22 @@ from itertools import pairwise
 from typing import Any
 
 _NUMBERS = ("INT", "DECIMAL", "DOUBLE", "FLOAT")
-_DAYS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M:%S+00", "%Y%m%d", "%Y/%m/%d")
+_DAYS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y%m%d", "%Y/%m/%d")
 _SPELLINGS = {
     "day": _DAYS,
     "week": (*_DAYS, "%G-W%V", "%GW%V", "%G-%V", "%G%V"),
     "month": ("%Y-%m", "%Y%m", "%Y/%m", *_DAYS),
 }
 _LONGEST_GAP = 1_000  # One mistyped year must not make a million holes.
+
+
+def partition_name(text: str | None, sql_type: str) -> str | None:
+    """A value's text, spelled so that equal values have one name in every type: a date and its midnight."""
+    if text and sql_type.startswith("TIMESTAMP"):
+        return text.removesuffix("+00").removesuffix(" 00:00:00")
+    if text and sql_type.startswith(_NUMBERS[1:]) and "." in text and "e" not in text:
+        return text.rstrip("0").removesuffix(".")
+    return text
 
 
 def sort_key(sql_type: str) -> Callable[[str], Any]:

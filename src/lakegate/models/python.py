@@ -7,10 +7,13 @@ import types
 from contextlib import redirect_stdout
 from typing import Any
 
-from lakegate.engine import Session, table_name
+from lakegate.engine import Session, table_name, typed_nulls
 from lakegate.errors import LakegateError
 from lakegate.project import Model
 from lakegate.units import new_id
+
+NOTHING = typed_nulls(())
+"""The result of a model that returned a frame without rows or columns, such as `[]`."""
 
 _one_at_a_time = threading.Lock()  # A model's author need not think about threads.
 
@@ -42,6 +45,8 @@ def run_python(session: Session, model: Model, inputs: tuple[str, ...]) -> str:
         raise ModelError(f"{where}: {type(error).__name__}: {error}") from error
     finally:
         del sys.modules[module.__name__]
+    if not result.num_columns:
+        return NOTHING
     session.connection.register("_lg_result", result)
     return "FROM _lg_result"
 
@@ -57,6 +62,4 @@ def _to_arrow(frame: Any) -> Any:
         table = pa.Table.from_pandas(frame, preserve_index=any(frame.index.names))
     else:
         table = pa.table(frame.collect() if hasattr(frame, "collect") else frame)
-    if not table.num_columns:
-        raise TypeError("`model` returned no columns")
     return table

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from lakegate.checks import BATCH, audit
 from lakegate.engine import QueryError, Session, ident, literal, syntax
-from lakegate.engine.storable import storable_select
+from lakegate.engine.storable import storable_select, storable_type
 from lakegate.models.graph import Node
-from lakegate.models.python import ModelError, run_python
+from lakegate.models.partitions import partition_name
+from lakegate.models.python import NOTHING, ModelError, run_python
 from lakegate.project import Check
 from lakegate.units import Audit, File, Schema, Table
 
@@ -20,7 +21,7 @@ class Output:
     partition: str | None
     file: File
     schema: Schema
-    audit: Audit
+    audit: Audit | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +48,12 @@ class BuildTask:
             given = model_select(session, self.node)
         except (QueryError, ModelError) as error:
             return Built(error=str(error))
+        if given == NOTHING:  # It takes the other partitions' columns, and is checked once they are known.
+            return Built(
+                ()
+                if self.splits
+                else (Output(self.partition, session.write(given, self.node.name), (), None),)
+            )
         return self.store(session, given)
 
     def store(self, session: Session, given: str) -> Built:
@@ -64,17 +71,19 @@ class BuildTask:
     def _write(self, session: Session, select: str, schema: Schema) -> list[tuple[str | None, File]]:
         column = self.node.model.options.partition_by
         if not column:
-            return [(None, session.write(select, self.node.name))]
+            return [(None, session.write(select, self.node.name, schema))]
         kind = next((kind for name, kind in schema if name.lower() == column.lower()), None)
         if kind is None:
             raise ModelError(f"{self.node.model.file}: the result has no column `{column}` to partition by")
         if self.splits:
             return list(write_partitions(session, select, column, kind, self.node.name).items())
         own = f"FROM ({select}) WHERE {in_partition(column, kind, self.partition)}"
-        return [(self.partition, session.write(own, self.node.name))]
+        return [(self.partition, session.write(own, self.node.name, schema))]
 
     def _checked(self, session: Session, partition: str | None, file: File, schema: Schema) -> Output:
-        found = _audit(session, f"FROM {session.read(file)}", self.checks, False) if self.checks else Audit()
+        stored = tuple((name, storable_type(kind)) for name, kind in schema)
+        rows = session.stack([(file, stored)], stored)
+        found = _audit(session, rows, self.checks, False) if self.checks else Audit()
         return Output(partition, file, schema, found)
 
 
@@ -119,7 +128,9 @@ def write_partitions(
     session.rows(f"CREATE OR REPLACE TABLE _lg_split AS FROM ({select}) ORDER BY {ident(column)}")
     values = session.rows(f"SELECT {ident(column)}::VARCHAR FROM _lg_split GROUP BY {ident(column)}")
     return {
-        value: session.write(f"FROM _lg_split WHERE {in_partition(column, kind, value)}", dataset)
+        partition_name(value, kind): session.write(
+            f"FROM _lg_split WHERE {in_partition(column, kind, value)}", dataset
+        )
         for (value,) in values
     }
 

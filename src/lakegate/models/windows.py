@@ -34,7 +34,7 @@ class Window:
 def plan_windows(
     node: Node, inputs: Sequence[Table], schema: Schema | None, published: Collection[str | None]
 ) -> tuple[list[Window], dict[str, Hole]]:
-    """A model's windows in order, and the partitions that must wait. `published` are its present ones."""
+    """A model's windows in order, and the partitions that must wait. `published` are those with rows now."""
     column = (node.model.options.partition_by or "").lower()
     aligned = [table for table in inputs if column and (table.shape.partition_by or "").lower() == column]
     whole = [table for table in inputs if not any(table is each for each in aligned)]

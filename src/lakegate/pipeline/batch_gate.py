@@ -10,7 +10,7 @@ from lakegate.pipeline.baselines import Baselines
 from lakegate.pipeline.clashes import Clashes, clash_result, find_clashes
 from lakegate.pipeline.feed_tables import FeedTables
 from lakegate.pipeline.gating import Gates, gated, resend_rule
-from lakegate.pipeline.plan import Deliveries, live, slot
+from lakegate.pipeline.plan import Deliveries, Plan, live, slot
 from lakegate.pipeline.workspace import Workspace
 from lakegate.project import feed_table
 from lakegate.storage import checksum
@@ -48,7 +48,7 @@ class _Accepted:
         self.types = {name: kind for each in self.ordered for name, kind in gated(each).added}
         self.by_bytes: dict[str, list[Delivery]] = {}
         for each in deliveries.values():
-            if each.feed == feed and not each.is_pending and each.state != "replaced":
+            if each.feed == feed and not each.is_pending:
                 self.by_bytes.setdefault(each.stored.sha256, []).append(each)
 
     def add(self, delivery: Delivery) -> None:
@@ -67,7 +67,8 @@ class _Accepted:
 
 
 class BatchGate:
-    def __init__(self, workspace: Workspace, gates: Gates, feed_tables: FeedTables) -> None:
+    def __init__(self, workspace: Workspace, plan: Plan, gates: Gates, feed_tables: FeedTables) -> None:
+        self._plan = plan
         self._workspace = workspace
         self._gates = gates
         self._baselines = Baselines(workspace, gates, feed_tables)
@@ -105,7 +106,8 @@ class BatchGate:
     def _resent(self, delivery: Delivery, accepted: _Accepted) -> CheckResult | None:
         earlier = accepted.by_slot.get(slot(delivery))
         asks = resend_rule(self._workspace.project.feeds[delivery.feed]) == "asks"
-        if not asks or not earlier or earlier.commit is None or delivery.corrects:
+        # One that has only just arrived counts as published, or two folders' `1.csv` would lose a file.
+        if not asks or not earlier or self._plan.deliveries[earlier.id].state == "held" or delivery.corrects:
             return None
         path = self._workspace.engine.storage.fetch(delivery.stored)
         if checksum(path, earlier.stored.size) == earlier.stored.sha256:

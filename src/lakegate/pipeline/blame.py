@@ -20,9 +20,10 @@ Staging = Callable[[Sequence[Delivery]], Stage]
 class Blame:
     results: list[CheckResult]
     culprit: Delivery | None = None
-    """None if the check fails without any new delivery."""
+    stalled: Sequence[Delivery] = ()
+    """With no culprit: those that only change a failure which was approved, and must wait."""
     without: Stage | None = None
-    """In that case: the lake staged without them."""
+    """With neither: the check fails in this stage, which has no new delivery that it could see."""
 
 
 def blame(workspace: Workspace, staging: Staging, trial: Stage, new: Sequence[Delivery]) -> Blame:
@@ -31,14 +32,22 @@ def blame(workspace: Workspace, staging: Staging, trial: Stage, new: Sequence[De
     feeding = workspace.definitions.reach(target.result.table)
     # Lineage cannot name a delivery that does its harm by taking rows away, hence the second try.
     behind = {each.id for each in trial.behind(target.window)}
+    new = sorted(new, key=lambda each: each.order)
     for suspects in ([d for d in new if d.id in behind], [d for d in new if feed_table(d.feed) in feeding]):
         ids = {each.id for each in suspects}
         others = [each for each in new if each.id not in ids]
         base = staging(others) if suspects else trial
-        if not _fails_too(workspace, base, target):
-            return _first_to_fail(staging, base, others, sorted(suspects, key=lambda each: each.order))
+        if all(each.key != target.key for each in base.failures):
+            if _was_approved(workspace, base, trial, target):
+                return Blame(_named(trial, [target]), stalled=suspects)
+            return _first_to_fail(staging, base, others, suspects)
+    # It fails with all of them and with none, but one alone may be the cure.
+    for cure in suspects[::-1][:_WALK_UP_TO] if len(suspects) > 1 else ():
+        cured = staging([*others, cure])
+        if not any(each.result.table == target.result.table for each in cured.failures):
+            return _first_to_fail(staging, cured, [*others, cure], [d for d in suspects if d is not cure])
     own = [each for each in base.failures if each.result.table == target.result.table]
-    keys = {each.key for each in own} | {target.key}
+    keys = {each.key for each in own}
     results = _named(base, own) + _named(trial, [each for each in trial.failures if each.key in keys])
     return Blame(
         list({result.signature: result for result in reversed(results)}.values())[::-1], without=base
@@ -64,20 +73,16 @@ def context_of(workspace: Workspace, stage: Stage, results: Sequence[CheckResult
     return digest(workspace.project.fingerprint, seen)
 
 
-def _fails_too(workspace: Workspace, base: Stage, target: Failure) -> bool:
-    if any(each.key == target.key for each in base.failures):
-        return True
-    # An approved failure that the new rows make no wider is not theirs either.
-    result = target.result
+def _was_approved(workspace: Workspace, base: Stage, trial: Stage, target: Failure) -> bool:
+    """Whether the failure is an approved one whose rows are all still there, and is no wider now."""
+    result, behind = target.result, {each.id for each in trial.behind(target.window)}
     for unit in base.tables[result.table].partitions.get(result.partition, ()):
-        for old in (base.audits.get(unit.id) or workspace.recorded(unit.id)).results:
-            if (
-                old.name == result.name
-                and old.waived
-                and old.baseline is None
-                and old.failing >= result.failing
-            ):
-                return True
+        audit = base.audits.get(unit.id) or workspace.recorded(unit.id)
+        same = (
+            old for old in audit.results if old.name == result.name and old.waived and old.baseline is None
+        )
+        if any(old.failing >= result.failing for old in same) and unit.id in base.windows:
+            return all(each.id in behind for each in base.behind(base.windows[unit.id]))
     return False
 
 

@@ -72,11 +72,14 @@ def _approve_staged_unit(
 def reject_delivery(plan: Plan, delivery: Delivery) -> Plan:
     if delivery.is_pending:
         changed = [replace(delivery, state="rejected", reason=plan.reason)]
-    elif delivery.state == "recalled":  # No correction will come, so its partitions stop being holes.
+    elif delivery.state in ("recalled", "rejected"):
+        # No correction will come, so the partitions of what was recalled stop being holes.
         same = (each for each in plan.deliveries.values() if slot(each) == slot(delivery))
-        changed = [replace(each, closed=True) for each in same if each.state == "recalled"]
-    elif delivery.state == "rejected":
-        return plan.with_deliveries([delivery])
+        changed = [
+            replace(each, closed=True) for each in same if each.state == "recalled" and not each.closed
+        ]
+        if not changed:
+            return plan.with_deliveries([delivery])
     else:
         hint = " To withdraw it, use `lakegate recall`." * (delivery.state == "published")
         raise UsageError(f"{delivery.ref} is {delivery.state}, so it cannot be rejected.{hint}")

@@ -16,7 +16,7 @@ from lakegate.models.graph import Graph, Node, build_graph
 from lakegate.project import Check, Feed, Project, feed_table
 from lakegate.project.document import Document, Path
 from lakegate.project.fields import Misplaced
-from lakegate.units import Layout, Schema, Shape, digest
+from lakegate.units import Layout, Schema, digest
 
 
 @dataclass(frozen=True)
@@ -31,19 +31,23 @@ class Definitions:
     def tables_read_by(self, some: Sequence[Check]) -> list[str]:
         return sorted({self.graph.tables[name] for check in some for name in checks.reads(check)})
 
+    def checks_beside(self, feed: str) -> tuple[Check, ...]:
+        """A feed's checks that read other tables, and so run after staging."""
+        return tuple(check for check in self.project.feeds[feed].named_checks if checks.reads(check))
+
     def reach(self, model: str) -> set[str]:
         """The tables that can change what a model's checks see."""
         return self.graph.upstream([model, *self.tables_read_by(self.graph.nodes[model].checks)])
 
 
-def analyse(project: Project, binder: Binder, published: Mapping[str, Shape]) -> Definitions:
-    """Raises DefinitionError. `published` tells which undeclared columns the feeds have gained."""
+def analyse(project: Project, binder: Binder, published: Mapping[str, Schema]) -> Definitions:
+    """Raises DefinitionError. `published` tells which undeclared columns the feeds have ever brought."""
     graph = build_graph(project)
     layouts = {name: _layout(project, name, binder) for name in project.feeds}
     schemas: dict[str, Schema] = {}
     for name, layout in layouts.items():
         own = layout.schema + history_columns(layout)
-        gained = published.get(feed_table(name), Shape(())).schema
+        gained = published.get(feed_table(name), ())
         taken = {column.lower() for column, _ in own} | {"_valid_from", "_valid_to"}
         schemas[feed_table(name)] = own + tuple(each for each in gained if each[0].lower() not in taken)
     for node in graph.nodes.values():

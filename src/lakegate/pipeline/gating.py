@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from lakegate.gate import GateTask
+from lakegate.models.partitions import partition_name
 from lakegate.pipeline.definitions import as_of_sql
 from lakegate.pipeline.workspace import Workspace
 from lakegate.project import Feed
@@ -96,7 +97,10 @@ class Gates:
         return GateTask(delivery.feed, feed, delivery.stored, delivery.name, delivery.as_of, limits, pinned)
 
     def _remember(self, delivery: Delivery, output: Gated, findings: Findings) -> Delivery:
-        delivery = replace(delivery, gated=output)
+        kind = dict(output.schema).get(self._workspace.project.feeds[delivery.feed].partition_by or "", "")
+        parts = tuple(replace(part, partition=partition_name(part.partition, kind)) for part in output.parts)
+        named = tuple(partition_name(each, kind) or each for each in output.named)
+        delivery = replace(delivery, gated=replace(output, parts=parts, named=named))
         self._findings[_key(delivery)] = findings
         self._fresh.add(_key(delivery))
         self._workspace.written += output.files

@@ -12,7 +12,7 @@ from lakegate.pipeline.model_tables import ModelTables, StagedModel
 from lakegate.pipeline.plan import Deliveries, Plan
 from lakegate.pipeline.workspace import Workspace
 from lakegate.project import Check
-from lakegate.units import Audit, CheckResult, Measures, Standing, Table, Unit
+from lakegate.units import Audit, CheckResult, Measures, Shape, Standing, Table, Unit
 
 _BEFORE = "before/"
 """Prefixes the measures that an approved jump was compared with; the next unit may follow either level."""
@@ -24,6 +24,8 @@ class ModelChecks:
         self._plan = plan
         self._built = built
         self._audits: dict[tuple[str, ...], Audit] = {}
+        self.doubted: set[tuple[str, str | None]] = set()
+        """Tables and partitions whose published units are to be checked again."""
 
     def judge(
         self, node: Node, staged: StagedModel, tables: Mapping[str, Table], deliveries: Deliveries
@@ -33,7 +35,11 @@ class ModelChecks:
         is_edited = self._plan.head.standings.get(node.name, Standing()).checks_key != node.checks_key
         key = sort_key(table.partition_type)
         units = sorted(table.units, key=lambda unit: (unit.partition is None, key(unit.partition or "0")))
-        due = [unit for unit in units if unit.commit is None or is_edited]
+        due = [
+            unit
+            for unit in units
+            if unit.commit is None or is_edited or (node.name, unit.partition) in self.doubted
+        ]
         if not node.checks or not due:
             return {unit.id: Audit() for unit in due if unit.commit is not None}
         own = tuple(check for check in node.checks if not checks.reads(check))
@@ -99,10 +105,9 @@ class ModelChecks:
             return []
         key = measure_key(check)
         measures: Measures = (audits.get(previous.id) or self._workspace.recorded(previous.id)).measures
-        if key not in measures:  # The check is newer than that unit.
-            measures = self._run(self._plan.published[node.name], [previous], (check,), {})[
-                previous.id
-            ].measures
+        if key not in measures:  # The check is newer than that unit, or could not run on it.
+            alone = Table(node.name, Shape(previous.schema))
+            measures = self._run(alone, [previous], (check,), {})[previous.id].measures
         levels = [(name or "the published table", key), ("what came before", _BEFORE + key)]
         return [Baseline(label, {key: measures[each]}) for label, each in levels if each in measures]
 

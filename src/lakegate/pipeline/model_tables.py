@@ -50,7 +50,8 @@ class ModelTables:
         except DefinitionError as error:  # Its inputs have lost a column that it needs.
             whole = Window(None, "", {}, tuple(inputs))
             return StagedModel(self._present(node), errors=[(whole, _error(node, None, "build", str(error)))])
-        windows, holes = plan_windows(node, list(inputs.values()), schema, self._present(node).partitions)
+        filled = {unit.partition for unit in self._present(node).units if unit.file.rows}
+        windows, holes = plan_windows(node, list(inputs.values()), schema, filled)
         withdrawn = {(mark.partition, mark.value) for mark in self._plan.marked("withdrawn", node.name)}
         self._build(
             node, [each for each in windows if (each.partition, each.recipe) not in withdrawn], tables
@@ -121,7 +122,8 @@ class ModelTables:
                 sources=sources, source_tables=window.whole,
             )  # fmt: skip
             units.append(unit)
-            self.audits[unit.id] = self._workspace.track(out.audit)
+            if out.audit:
+                self.audits[unit.id] = self._workspace.track(out.audit)
             self._workspace.written.append(out.file)
 
 

@@ -24,7 +24,13 @@ def changes_for(workspace: Workspace, plan: Plan, gates: Gates, ruling: Ruling) 
         changes.datasets[name] = credit(project, model.options.publisher, model.options.labels)
     for delivery in ruling.stage.deliveries.values():
         _delivery(changes, workspace, plan, gates, ruling, delivery)
-    for name in dict.fromkeys([*ruling.stage.tables, *plan.published]):
+    # A table that is no longer defined may have been renamed by the very edit that is refused.
+    dropped = [
+        n
+        for n, table in plan.published.items()
+        if not ruling.refusals or any(u.is_dirty for u in table.units)
+    ]
+    for name in dict.fromkeys([*ruling.stage.tables, *dropped]):
         _table(changes, plan.published.get(name), ruling.stage.tables.get(name), name)
     _standings(changes, workspace, plan, ruling)
     changes.audits |= ruling.stage.audits

@@ -7,6 +7,8 @@ from lakegate import checks
 from lakegate.pipeline.batch_gate import Verdict
 from lakegate.pipeline.clashes import clash_result, find_clashes
 from lakegate.pipeline.gating import Gates, gated
+from lakegate.pipeline.plan import Plan
+from lakegate.pipeline.stage import Stage, Stager
 from lakegate.pipeline.workspace import Workspace
 from lakegate.units import CheckResult, Delivery
 
@@ -48,3 +50,22 @@ def _against_record(workspace: Workspace, verdict: Verdict) -> Verdict:
     # What was judged against history or other tables is not judged again.
     kept = [r for r in recorded.values() if r.name not in names and r.on_fail != "quarantine"]
     return Verdict(delivery, (*fresh, *kept))
+
+
+def audit_beside(stager: Stager, stage: Stage, plan: Plan, verdicts: Sequence[Verdict]) -> list[Verdict]:
+    """The verdicts, with the checks that read other tables wherever the new rows fare worse than the old."""
+    if stage.is_broken:
+        return list(verdicts)  # The edit is refused for that.
+    new = stager.beside([each.delivery for each in verdicts], stage.tables)
+    old = stager.beside([plan.deliveries[each.delivery.id] for each in verdicts], stage.tables)
+    audited = []
+    for verdict in verdicts:
+        pairs = zip(new[verdict.delivery.id], old[verdict.delivery.id], strict=True)
+        worse = [
+            now
+            for now, before in pairs
+            if now.is_bad and before.status != "errored" and now.failing > before.failing
+        ]
+        others = tuple(each for each in verdict.results if all(each.name != now.name for now in worse))
+        audited.append(Verdict(verdict.delivery, others).adding(worse))
+    return audited

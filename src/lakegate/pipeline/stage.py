@@ -100,19 +100,28 @@ class Stager:
                     ]
         return stage
 
+    def doubt(self, failure: Failure) -> None:
+        """If the check reads other tables, it may by now fail on the published unit too: find out."""
+        result = failure.result
+        named = (
+            check
+            for check in self._workspace.definitions.graph.nodes[result.table].checks
+            if check.name == result.name
+        )
+        if any(map(checks.reads, named)):
+            self._model_checks.doubted.add((result.table, result.partition))
+
     def beside(
         self, deliveries: Sequence[Delivery], tables: Mapping[str, Table]
     ) -> dict[str, tuple[CheckResult, ...]]:
         """The results, by delivery id, of the feeds' checks that read other tables."""
         keys, tasks = {}, {}
         for delivery in deliveries:
-            some = tuple(
-                c for c in self._workspace.project.feeds[delivery.feed].named_checks if checks.reads(c)
-            )
-            if some:
+            if some := self._workspace.definitions.checks_beside(delivery.feed):
                 read = tuple(tables[name] for name in self._workspace.definitions.tables_read_by(some))
                 key = keys[delivery.id] = (
                     delivery.id,
+                    delivery.gate_key,
                     gated(delivery).added,
                     *(each.version for each in read),
                 )

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 
 from lakegate.pipeline.batch_gate import BatchGate, Verdict
 from lakegate.pipeline.blame import Blame, blame, context_of
+from lakegate.pipeline.freezing import tied_to
 from lakegate.pipeline.gating import Gates
 from lakegate.pipeline.plan import Plan, admit
-from lakegate.pipeline.replay import audit_replay
+from lakegate.pipeline.replay import audit_beside, audit_replay
 from lakegate.pipeline.stage import Stage, Stager
 from lakegate.pipeline.workspace import Workspace
 from lakegate.project import feed_table
-from lakegate.units import CheckResult, Delivery, Table
+from lakegate.units import CheckResult, Delivery
 
 
 @dataclass
@@ -35,71 +36,100 @@ class Judge:
         self._plan = plan
         self._gates = gates
         self._stager = stager
-        self._batch_gate = BatchGate(workspace, gates, stager.feed_tables)
+        self._batch_gate = BatchGate(workspace, plan, gates, stager.feed_tables)
         self._deliveries: dict[str, Delivery] = dict(plan.deliveries)
         self._results: dict[str, tuple[CheckResult, ...]] = {}
         self._frozen: set[str] = set(plan.frozen)
-        self._stalled: set[str] = set()  # Sound as staged, but able to take nothing new.
+        self._stalled: set[str] = set()  # Deliveries that change a failure which was approved.
+        self._settled = Stage(plan.deliveries)
         self._refusals: dict[str, list[CheckResult]] = {}
         self._judged: set[str] = set()
 
     def rule(self) -> Ruling:
-        for feed in self._workspace.project.feeds:
-            self._gate(feed)
+        replays = {feed: self._gate(feed) for feed in self._workspace.project.feeds}
+        # Staging needs every feed's rows to be in its present contract, or that contract to be refused.
+        for feed, verdicts in replays.items():
+            self._rule_on_replay(feed, verdicts)
+        for feed, verdicts in replays.items():
+            if (
+                verdicts
+                and self._workspace.definitions.checks_beside(feed)
+                and feed_table(feed) not in self._frozen
+            ):
+                self._rule_on_replay(feed, audit_beside(self._stager, self._stage([]), self._plan, verdicts))
         if self._frozen:
             self._freeze(self._frozen, self._stage([]))
-        due = [each for each in self._pending() if not each.judged_on]
+        has_passed = self._round([each for each in self._pending() if not each.judged_on])
         while True:
-            stage, has_passed = self._round(due)
             # What has just passed may be what a held delivery lacked.
-            due = [each for each in self._pending() if self._is_due(each, stage, has_passed)]
-            if not due:
+            if due := [each for each in self._pending() if self._is_due(each, has_passed)]:
+                has_passed = self._round(due)
+            elif not (has_passed := self._try_other_company()):
                 break
         for each in self._pending():
             if each.id in self._judged:
-                by_models = [r for r in self._results[each.id] if r.holds and r.table in self._graph.nodes]
-                context = (
-                    context_of(self._workspace, stage, by_models)
-                    if by_models and each.state == "held"
-                    else ""
-                )
+                by_models = [r for r in self._holding(each) if r.table in self._graph.nodes]
+                is_memorable = by_models and each.state == "held"
+                context = context_of(self._workspace, self._settled, by_models) if is_memorable else ""
                 self._deliveries[each.id] = replace(each, judged_on=context)
         return Ruling(
-            replace(stage, deliveries=self._deliveries), self._results, self._frozen, self._refusals
+            replace(self._settled, deliveries=self._deliveries), self._results, self._frozen, self._refusals
         )
 
-    def _gate(self, feed: str) -> None:
+    def _gate(self, feed: str) -> list[Verdict]:
+        """Bring a feed's deliveries up to date. Gives verdicts on the published ones that were replayed."""
         own = [each for each in self._deliveries.values() if each.feed == feed]
         fresh = self._gates.bring_up_to_date(feed, own)
         self._deliveries |= {each.id: each for each in fresh}
-        if replayed := [each for each in fresh if each.state == "published"]:
-            verdicts = audit_replay(self._workspace, self._gates, replayed)
-            self._deliveries |= {each.delivery.id: each.delivery for each in verdicts}
-            self._results |= {each.delivery.id: each.results for each in verdicts}
-            refusals = [replace(r, suspects=(v.delivery.ref,)) for v in verdicts for r in v.holding]
-            if refusals:
-                self._refusals[feed_table(feed)] = refusals
-                self._keep_contract(feed)
+        replayed = [each for each in fresh if each.state == "published"]
+        return audit_replay(self._workspace, self._gates, replayed) if replayed else []
 
-    def _round(self, due: Sequence[Delivery]) -> tuple[Stage, bool]:
-        """Judge these together, dropping one culprit at a time until what is left passes."""
+    def _rule_on_replay(self, feed: str, verdicts: Sequence[Verdict]) -> None:
+        self._deliveries |= {each.delivery.id: each.delivery for each in verdicts}
+        self._results |= {each.delivery.id: each.results for each in verdicts}
+        if refusals := [replace(r, suspects=(v.delivery.ref,)) for v in verdicts for r in v.holding]:
+            self._refusals[feed_table(feed)] = refusals
+            self._keep_contract(feed)
+
+    def _try_other_company(self) -> bool:
+        """Some deliveries pass only together, and some only without another that was held beside them."""
+        held = [each for each in self._pending() if each.state == "held" and self._depends_on_others(each)]
+        fresh = [each for each in held if each.id in self._judged]
+        groups = [held] if fresh and len(fresh) < len(held) else []
+        groups += [[each] for each in fresh] if len(fresh) > 1 else []
+        passed = [
+            self._round([each for each in group if self._deliveries[each.id].is_pending]) for group in groups
+        ]
+        return any(passed)
+
+    def _depends_on_others(self, delivery: Delivery) -> bool:
+        beside = {check.name for check in self._workspace.definitions.checks_beside(delivery.feed)}
+        return all(each.table in self._graph.nodes or each.name in beside for each in self._holding(delivery))
+
+    def _holding(self, delivery: Delivery) -> list[CheckResult]:
+        results = self._results.get(delivery.id) or self._workspace.recorded(delivery.id).results
+        return [each for each in results if each.holds]
+
+    def _round(self, due: Sequence[Delivery]) -> bool:
+        """Judge these together, dropping culprits until what is left passes. True if anything is left."""
         due = list(due)
         self._judged |= {each.id for each in due}
         while True:
             verdicts = self._through_batch_gate(due)
             passing = [each.delivery for each in verdicts.values() if not each.holding]
-            blocked = self._graph.upstream(self._frozen) | self._stalled
-            new = [each for each in passing if feed_table(each.feed) not in blocked]
+            blocked = self._graph.upstream(self._frozen)
+            new = [d for d in passing if feed_table(d.feed) not in blocked and d.id not in self._stalled]
             trial = self._stage(new)
             if not trial.is_broken:
                 for id, results in self._stager.beside(new, trial.tables).items():
                     verdicts[id] = verdicts[id].adding(results)
             dropped = [verdicts[each.id] for each in new if verdicts[each.id].holding]
             if trial.failures and not dropped:
+                self._stager.doubt(trial.failures[0])
                 dropped = self._answer(blame(self._workspace, self._stage, trial, new), verdicts)
             elif not dropped:
                 self._settle(verdicts.values(), trial, new)
-                return trial, bool(new)
+                return bool(new)
             for verdict in dropped:
                 self._hold(verdict)
             due = [each for each in due if all(each.id != verdict.delivery.id for verdict in dropped)]
@@ -117,16 +147,15 @@ class Judge:
     def _answer(self, found: Blame, verdicts: dict[str, Verdict]) -> list[Verdict]:
         if found.culprit:
             return [verdicts[found.culprit.id].adding(found.results)]
-        assert found.without
         table = found.results[0].table
-        self._refusals[table] = found.results
-        if any(each.result.table == table for each in found.without.failures):
+        self._refusals.setdefault(table, []).extend(found.results)
+        self._stalled |= {each.id for each in found.stalled}
+        if found.without:
             self._freeze({table}, found.without)
-        else:  # It passes by a waiver, which the new rows outgrow.
-            self._stalled |= self._workspace.definitions.reach(table)
         return []
 
     def _settle(self, verdicts: Collection[Verdict], trial: Stage, new: Sequence[Delivery]) -> None:
+        self._settled = trial
         admitted = {each.id for each in new}
         for verdict in verdicts:
             id = verdict.delivery.id
@@ -162,23 +191,10 @@ class Judge:
         self._results[delivery.id] = verdict.adding(by_models).results
 
     def _freeze(self, tables: set[str], staged: Stage) -> None:
-        """Keep these tables as they are, with every table that would otherwise disagree with them."""
-        frozen = self._graph.downstream(tables)
-        dirty = {name for name, table in self._plan.published.items() if any(u.is_dirty for u in table.units)}
-        dirty &= self._graph.nodes.keys()
-        while True:
-            above = self._graph.upstream(frozen)
-            moved = {name for name in above if _differs(self._plan.published.get(name), staged.tables[name])}
-            # A feed drops recalled rows whatever happens; only an edit to it is held back.
-            feeds = {name for name in moved if name not in self._graph.nodes}
-            wider = frozen | (self._graph.downstream(moved) - feeds)
-            wider |= self._graph.downstream(
-                dirty & self._graph.downstream(self._graph.upstream(frozen & dirty))
-            )
-            if wider == frozen:
-                break
-            frozen = wider
-        self._frozen |= frozen
+        self._frozen |= tied_to(
+            self._graph, tables & self._graph.nodes.keys(), self._plan.published, staged.tables
+        )
+        above = self._graph.upstream(self._frozen)
         for feed, layout in self._workspace.definitions.layouts.items():
             if feed_table(feed) in above and self._stager.feed_tables.layout(feed, is_frozen=True) != layout:
                 self._keep_contract(feed)
@@ -199,12 +215,7 @@ class Judge:
             d for d in self._deliveries.values() if d.is_pending and d.feed in self._workspace.project.feeds
         ]
 
-    def _is_due(self, delivery: Delivery, stage: Stage, has_passed: bool) -> bool:
+    def _is_due(self, delivery: Delivery, has_passed: bool) -> bool:
         if delivery.id in self._judged:
             return has_passed and delivery.state == "held"
-        holding = [each for each in self._workspace.recorded(delivery.id).results if each.holds]
-        return context_of(self._workspace, stage, holding) != delivery.judged_on
-
-
-def _differs(published: Table | None, staged: Table) -> bool:
-    return bool(staged.units) if published is None else published.version != staged.version
+        return context_of(self._workspace, self._settled, self._holding(delivery)) != delivery.judged_on
