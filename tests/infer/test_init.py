@@ -172,3 +172,10 @@ def test_a_contracted_header_is_an_alias_and_malformed_records_are_announced(tmp
     said = cli("-C", tmp_path, "init", tmp_path)
     assert "o_1.csv has 1 malformed record" in said.err
     assert load_project(tmp_path).feeds["o"].columns["quantity"].aliases == ("qty",)
+
+
+def test_nan_is_a_float_and_a_code_is_no_exponent(tmp_path):
+    write(tmp_path, {"o_1.csv": "sku,level,name\n1E5,NaN,Nan\n2E3,1.5,Nan\n"})
+    cli("-C", tmp_path, "init", tmp_path)
+    columns = load_project(tmp_path).feeds["o"].columns
+    assert [column.type for column in columns.values()] == ["text", "float", "text"]

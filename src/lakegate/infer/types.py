@@ -66,6 +66,8 @@ class Typist:
             return found
         if figures == 1 and not _CODE.search(name):
             return self._number(name, values, set(kinds))
+        if figures < 1 and (figures or kinds == ["float"]) and self._all(values, _IS_PLAIN_FLOAT):
+            return Guess("float")
         if _NEARLY <= figures < 1:
             (odd,) = self._session.row(f"SELECT min(text) FROM {values} WHERE NOT {_IS_FIGURE}")
             return Guess(remark=f"numbers, but for values such as `{odd[:30]}`")
@@ -80,7 +82,7 @@ class Typist:
     def _number(self, name: str, values: str, kinds: set[str]) -> Guess:
         mark = f"if(kind = 'text', '{self._mark}', '.')"
         is_code, has_exponent, is_positive, digits, places, fewest, precision = self._session.row(rf"""
-            SELECT bool_or(regexp_matches(text, '^(\+\d{{7}}|-?0\d)|^\d+( \d{{3}}){{2,}}$')),
+            SELECT bool_or(regexp_matches(text, '^(\+\d{{7}}|-?0\d)|^\d+(( \d{{3}}){{2,}}|E\d+)$')),
                    bool_or(regexp_matches(text, '[eE]')), NOT bool_or(starts_with(text, '-')),
                    max(length(regexp_replace(split_part(text, {mark}, 1), '\D', '', 'g'))),
                    max(length(split_part(text, {mark}, 2))),
@@ -145,6 +147,7 @@ class Typist:
 
 
 _IS_FIGURE = matches("text", r"[-+]?[\d.,][\d.,'’ \x{a0}\x{202f}]*([eE][-+]?\d+)?")
+_IS_PLAIN_FLOAT = matches("text", r"(?i)nan|-?inf(inity)?|-?(0|[1-9]\d{0,14})(\.\d+)?(e[-+]\d\d?)?")
 _SHAPE = (
     r"regexp_replace(regexp_replace(regexp_replace(regexp_replace(text, '(:\d\d)\.\d+$', '\1.f'), "
     r"'(?i)[ap]m$', 'p'), '-[A-Za-z]{3}-', '-a-'), '\d\d?', '0', 'g')"
