@@ -52,13 +52,16 @@ def deliver(changes: Changes, feed: int, day: int) -> None:
 
 
 def grow(url: str, days: range) -> None:
-    with catalog_at(url, Path()).write() as writer:
+    catalog = catalog_at(url, Path())
+    with catalog.write() as writer:
         for start in range(0, len(days), DAYS_A_COMMIT):
             changes = Changes("run", "benchmark", START)
             for day in days[start : start + DAYS_A_COMMIT]:
                 for feed in range(FEEDS):
                     deliver(changes, feed, day)
             writer.commit(changes)
+        if catalog.database.is_remote:  # Autovacuum would have, in a lake that grew over years.
+            writer.transact(lambda connection: connection.exec_driver_sql("ANALYZE"))
 
 
 def seconds(work: Callable[[], object]) -> float:

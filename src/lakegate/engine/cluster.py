@@ -78,10 +78,9 @@ def on_executors(frame: Any, work: Work, schema: Any) -> Any:
     # Sent by value and naming nothing of Lakegate's, so that it can report Lakegate's absence.
     def call(batches: Iterator[Any]) -> Iterator[Any]:
         try:
-            import lakegate
             from lakegate.errors import LakegateError
 
-            found = f"Lakegate {lakegate.__version__} with DuckDB {version('duckdb')}"
+            found = f"Lakegate {sys.modules['lakegate'].__version__} with DuckDB {version('duckdb')}"
         except ImportError:
             found = "no Lakegate"
         if found != wanted:
