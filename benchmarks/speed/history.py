@@ -1,26 +1,14 @@
 """Many small deliveries."""
 
+from pathlib import Path
+
 from meter_project import days, offer, write_project, write_readings
 from timing import Figure, fresh, lakegate, median, ratio, script, size
 
 MODELS = ("refined/consumption", "serving/summary")
 FURTHER = 5
 
-PLAIN_LOOP = """
-import glob, sys, duckdb
-inbox, out = sys.argv[1:]
-run = duckdb.connect().execute
-types = dict.fromkeys(["subscriber", "period", "region", "type", "index", "unit"], "VARCHAR") | {"index": "BIGINT"}
-for n, file in enumerate(sorted(glob.glob(inbox + "/*.csv"))):
-    run(f"copy (from read_csv('{file}', auto_detect=false, header=true, columns={types})) to '{out}/r{n}.parquet'")
-    run(f"select count(*), count(distinct (subscriber, period)), count(distinct region) from '{out}/r{n}.parquet'").fetchall()
-    window = [f"{out}/r{each}.parquet" for each in range(max(n - 1, 0), n + 1)]
-    run(f'''copy (select subscriber, period, region, "index" - lag("index") over (partition by subscriber order by period) as m3
-            from read_parquet({window}) qualify m3 is not null) to '{out}/c{n}.parquet' ''')
-    run(f"select count(*) filter (m3 < 0) from '{out}/c{n}.parquet'").fetchall()
-    run(f"copy (select region, period, sum(m3)::bigint m3 from '{out}/c{n}.parquet' group by all) to '{out}/s{n}.parquet'")
-    run(f"select region, sum(m3) from '{out}/s{n}.parquet' group by 1").fetchall()
-"""
+PLAIN_LOOP = Path(__file__).with_name("plain_loop.py").read_text()
 
 
 def measure(work, repeats):

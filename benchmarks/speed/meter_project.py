@@ -65,10 +65,12 @@ def write_readings(folder, subscribers, periods):
         path = folder / f"readings_{period}.csv"
         if not path.exists():
             database.execute(f"""
-                COPY (SELECT 'A' || lpad(i::VARCHAR, {len(str(subscribers))}, '0') AS subscriber, '{period}' AS period,
+                COPY (SELECT 'A' || lpad(i::VARCHAR, {len(str(subscribers))}, '0') AS subscriber,
+                             '{period}' AS period,
                              {REGIONS}[1 + (hash(i, 'r') % 5)::INT] AS region,
                              ['residential', 'commercial'][1 + (hash(i, 't') % 2)::INT] AS "type",
-                             10000 + hash(i, 's') % 60000 + {step} * 27 + hash(i, {step}) % 23 AS "index", 'm3' AS unit
+                             10000 + hash(i, 's') % 60000 + {step} * 27 + hash(i, {step}) % 23 AS "index",
+                             'm3' AS unit
                       FROM range(1, {subscribers + 1}) t(i)) TO '{path}.part' (FORMAT csv, HEADER)""")
             os.utime(f"{path}.part", (time.time() - 60,) * 2)  # Already settled.
             os.rename(f"{path}.part", path)

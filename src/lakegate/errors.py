@@ -52,11 +52,15 @@ def missing_extra(extra: str, purpose: str) -> UsageError:
     )
 
 
-def did_you_mean(word: str, choices: Iterable[str], most: int = 1) -> str:
-    """A sentence naming the nearest choices, with a leading space; empty if none is near."""
+def nearest(word: str, choices: Iterable[str], most: int = 1) -> list[str]:
     import difflib
 
-    near = difflib.get_close_matches(word, list(choices), n=most, cutoff=0.55)
+    return difflib.get_close_matches(word, list(choices), n=most, cutoff=0.55)
+
+
+def did_you_mean(word: str, choices: Iterable[str], most: int = 1) -> str:
+    """A sentence naming the nearest choices, with a leading space; empty if none is near."""
+    near = nearest(word, choices, most)
     return f" Did you mean {' or '.join(f'`{each}`' for each in near)}?" if near else ""
 
 

@@ -39,9 +39,7 @@ def test_each_check_gives_the_same_result_on_a_feed_and_a_model(project, where):
     project.model("serving.loads", "from refined.loads", checks=checks if where == "model" else [])
     [held] = project.send("loads", "1.csv", LOADS).held  # An errored check holds, whatever its on_fail.
     project.lake.approve(held.ref, reason="to see the rest")
-    found = dict(
-        (name, rest) for name, *rest in project.rows("select name, status, measured from meta.checks")
-    )
+    found = {name: rest for name, *rest in project.rows("select name, status, measured from meta.checks")}
     assert [found[check["name"]] for check in checks] == [rest for _, *rest in CASES]
 
 

@@ -131,7 +131,8 @@ def test_types_survive_storage(project):
     project.define(sales=SALES)
     project.model(
         "serving.odd",
-        "select sum(qty) as n, [sum(qty)] as l, {'hugeint': sum(qty)} as s, 'a'::enum('a', 'b') as e, null as z from refined.sales",
+        "select sum(qty) as n, [sum(qty)] as l, {'hugeint': sum(qty)} as s, "
+        "'a'::enum('a', 'b') as e, null as z from refined.sales",
     )
     project.send("sales", "1.csv", "day,qty\n1,9007199254740993\n")
     big = 9007199254740993
@@ -267,3 +268,9 @@ def test_a_drift_that_cannot_be_measured_holds_only_its_own_delivery(project):
     project.model("serving.copy", "from refined.sales", partition_by="day", checks=[check])
     project.drop("sales", "1.csv", "day,qty\n1,x\n")
     assert [each.file for each in project.send("sales", "2.csv", "day,qty\n2,1\n").held] == ["1.csv"]
+
+
+def test_a_python_models_decimals_do_not_take_their_width_from_the_data(project):
+    project.define(sales={"columns": {"day": "int", "qty": "decimal(9,2)"}, "partition_by": "day"})
+    project.write("models/refined/doubled.py", PYTHON.format(body="return sales.to_pandas().assign(twice=1)"))
+    assert project.send("sales", "1.csv", "day,qty\n1,9.50\n2,19.50\n3,\n").published

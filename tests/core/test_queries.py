@@ -43,11 +43,13 @@ def test_a_query_for_one_partition_opens_only_its_files(project, where):
         ("select count(*) from refined.readings where period = '2026-02' or subscriber = 'A1'", 7),
         ("select count(*) from refined.readings a, refined.readings b where a.period = '2026-02'", 64),
         (
-            "select count(*) from (values ('2026-02')) v(p) left join refined.readings r on p = r.period where r.period is null",
+            "select count(*) from (values ('2026-02')) v(p) "
+            "left join refined.readings r on p = r.period where r.period is null",
             0,
         ),
         (
-            "select (select count(*) from refined.readings) from refined.readings where period = '2026-02' limit 1",
+            "select (select count(*) from refined.readings) "
+            "from refined.readings where period = '2026-02' limit 1",
             16,
         ),
         ("select count(*) from refined.readings t(period, a) where period = 'A1'", 4),

@@ -361,3 +361,30 @@ def test_a_refused_rename_keeps_the_old_table(project):
     project.model("serving.sum", TOTAL, checks=[{"expect": "n < 0"}])
     assert project.lake.run().refused
     assert project.one("from serving.total") == 5
+
+
+@pytest.mark.parametrize("mode", ["replace", "merge"])
+def test_a_later_delivery_that_overwrites_the_bad_rows_does_not_release_a_hold(project, mode):
+    project.define(items={"columns": ITEMS, "mode": mode, "key": "id"})
+    project.model("serving.all_items", "from refined.items", checks=[{"expect": "qty >= 0"}])
+    project.send("items", "1.csv", qty(-1, 999))
+    project.send("items", "2.csv", qty(5))
+    assert (project.files("held"), project.rows("from refined.items")) == (["1.csv"], [(0, 5)])
+    assert project.lake.approve("items/1.csv", "a refund").published
+
+
+def test_a_hold_is_judged_again_once_its_run_has_moved_the_baseline(project):
+    project.define(items={"columns": ITEMS})
+    project.model("serving.total", TOTAL, checks=[{"drift": "sum(n)", "within": "25%"}])
+    project.send("items", "0.csv", qty(100))
+    project.drop("items", "1.csv", qty(20))
+    assert project.send("items", "2.csv", qty(10)).held
+    assert project.lake.run().published
+
+
+def test_a_refused_edit_is_no_concern_of_a_delivery_to_another_feed(project):
+    project.define(items={"columns": ITEMS}, other={"columns": ITEMS})
+    project.send("items", "1.csv", qty(5))
+    project.model("serving.total", TOTAL, checks=[{"expect": "n < 0"}])
+    assert project.lake.run().needs_decision
+    assert not project.lake.ingest("other", qty(1)).needs_decision

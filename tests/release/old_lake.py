@@ -30,11 +30,13 @@ def contents(project):
     ]
     queries += [
         (
-            "select id, feed, file, state, reason, rows_received, rows_quarantined from meta.deliveries order by 1",
+            "select id, feed, file, state, reason, rows_received, rows_quarantined "
+            "from meta.deliveries order by 1",
             1,
         ),
         (
-            "select id, dataset, publisher, sources, labels, is_current, is_recalled, is_dirty from meta.units order by 1",
+            "select id, dataset, publisher, sources, labels, is_current, is_recalled, is_dirty "
+            "from meta.units order by 1",
             1,
         ),
         ("select unit, name, status, waived from meta.checks order by all", 1),

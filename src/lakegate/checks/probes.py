@@ -117,7 +117,7 @@ class GroupRule(Probe):
             value = text or "NULL" if measured is None else number(measured)
             message = f"{self._operands[0]} is {value}; allowed is `{check.expect}`"
         else:
-            message = f"`{check.expect}` is {'not ' * bad}true"
+            message = f"`{check.expect}` is {'not true' if bad else 'true'}"
         return Reading(bad, bad > check.tolerance * total + _SLACK, measured, check.expect or "", message)
 
     def failing_rows(self) -> str:

@@ -142,7 +142,7 @@ def stale(target: Target) -> Copy:
     counts = target.session.row(f"SELECT {tallies} FROM {source} WHERE {paired}")
     liveliest = columns[counts.index(max(counts))]
     rows = f"({paired} AND ({' OR '.join(differs)}))"
-    subject = liveliest.name + " and others" * (sum(map(bool, counts)) > 1)
+    subject = liveliest.name + (" and others" if sum(map(bool, counts)) > 1 else "")
     description = f"{subject} as in {previous.delivery.name}, in {target.changing(rows, source)}"
     copy = Copy(source, specimen.fields, description, liveliest)
     for n, column in enumerate(columns):

@@ -91,7 +91,7 @@ class Session:
         return tuple(dict(zip(names, row, strict=True)) for row in rows)
 
     def for_parquet(self, select: str, schema: Schema | None = None) -> str:
-        """Parquet has no negative or sub-millisecond intervals, so they are stored as text; `scan` casts back."""
+        """Parquet has no negative or very short intervals, so they are stored as text; `scan` casts back."""
         texts = [
             f"{ident(name)}::{kind.replace('INTERVAL', 'VARCHAR')} AS {ident(name)}"
             for name, kind in schema or self.schema(f"FROM ({select})")
@@ -100,7 +100,7 @@ class Session:
         return f"SELECT * REPLACE ({', '.join(texts)}) FROM ({select})" if texts else select
 
     def write(self, select: str, dataset: str, schema: Schema | None = None) -> File:
-        """Store a query's rows as one Parquet file, under a fresh name. Its `schema`, if known, saves time."""
+        """Store a query's rows as one Parquet file, under a fresh name. Passing `schema` saves a bind."""
         select = self.for_parquet(select, schema)
         location, path = self.storage.reserve(f"data/{dataset}")
         try:

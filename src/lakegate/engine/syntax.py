@@ -190,7 +190,7 @@ def require_pure(sql: str) -> None:
         is_call = after.text == "(" and _unquoted(token) in _IMPURE_FUNCTIONS
         is_word = token.text in _IMPURE_WORDS and before.text not in (".", "as")
         if is_call or is_word:
-            raise _impure(f"`{token.text}{'()' * is_call}`", line_at(sql, token.start))
+            raise _impure(f"`{token.text}{'()' if is_call else ''}`", line_at(sql, token.start))
     for node in walk(parse(sql)):
         if node.get("function_name") == "age" and len(node["arguments"]) == 1:
             raise _impure("`age()` with one argument", 1)

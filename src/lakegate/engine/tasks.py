@@ -17,6 +17,8 @@ from lakegate.units import new_id
 R = TypeVar("R")
 R_co = TypeVar("R_co", covariant=True)
 
+_ENGINE_SHARE = 0.8  # Of `memory_limit`. The rest is for Python, and for buffers that DuckDB does not count.
+
 
 class Task(Protocol[R_co]):
     """A picklable pure function from stored files to stored files and measurements."""
@@ -57,7 +59,7 @@ class Engine:
             if self._database is None:
                 config: dict[str, str | int] = {"threads": self.threads} if self.threads else {}
                 if self.memory_limit:
-                    config["memory_limit"] = f"{self.memory_limit}B"
+                    config["memory_limit"] = f"{int(self.memory_limit * _ENGINE_SHARE)}B"
                 self._database = connect(**config)
             return Session(self._database, self.storage.pinned())
 

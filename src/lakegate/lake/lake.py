@@ -44,7 +44,7 @@ Follower = Callable[[Context, RunResult], None]
 
 
 class Lake:
-    """A project and its lake; get one from `lakegate.open`. Each call sees the definitions as they are then."""
+    """A project and its lake, from `lakegate.open`. Each call sees the definitions as they are then."""
 
     def __init__(
         self,
@@ -183,7 +183,7 @@ class Lake:
             ]
 
     def fetch(self, ref: Ref) -> Path:
-        """A local path that holds a unit's bytes, such as a delivery exactly as it was sent. Do not change it."""
+        """A local path to a unit's bytes, such as a delivery exactly as it was sent. Do not change it."""
         with self._reading() as (context, snapshot):
             return context.storage(snapshot).fetch(
                 one_unit(snapshot, resolve(context.project, snapshot, ref)).file
@@ -227,7 +227,7 @@ class Lake:
             return queries.failing_rows(context, snapshot, resolve(context.project, snapshot, ref), check)
 
     def quarantine(self, ref: Ref) -> "Rows":
-        """The records of a delivery or a feed that were turned away, each as it was sent, with its reasons."""
+        """The records of a delivery or feed that were turned away, as sent, with their reasons."""
         from lakegate.lake import queries
 
         with self._reading() as (context, snapshot):

@@ -56,7 +56,8 @@ def failing_rows(context: Context, snapshot: Snapshot, target: Target, check: st
         raise UsageError(f"No rows are on record as failing `{check}`. The checks that have some: {names}.")
 
     def prepare(session: Session) -> str:
-        return f"FROM ({' UNION ALL BY NAME '.join(f'FROM {session.read(file)}' for file in files)}) ORDER BY ALL"
+        rows = " UNION ALL BY NAME ".join(f"FROM {session.read(file)}" for file in files)
+        return f"FROM ({rows}) ORDER BY ALL"
 
     return _rows(context, snapshot, prepare)
 
@@ -150,6 +151,7 @@ class _Tables:
             require_kept(self._snapshot, [table], self._at)
         if dirty := sum(unit.is_dirty for unit in table.units):
             advice = "" if self._at is not None else " `lakegate status` tells what is needed."
-            text = f"{name} is dirty: {counted(dirty, 'unit rests', 'units rest')} on something recalled.{advice}"
+            units = counted(dirty, "unit rests", "units rest")
+            text = f"{name} is dirty: {units} on something recalled.{advice}"
             warnings.warn(text, DirtyWarning, stacklevel=8)
         self._session.expose(table)

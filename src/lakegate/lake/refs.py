@@ -68,7 +68,7 @@ def one_unit(snapshot: Snapshot, target: Target) -> Unit:
             f"{unit.id[:8]} ({Slice(unit.dataset, unit.partition)})" for unit in [first, *others[:7]]
         )
         raise UsageError(
-            f"{target} has {len(others) + 1} units; name one: {listed}{', ...' * (len(others) > 7)}"
+            f"{target} has {len(others) + 1} units; name one: {listed}{', ...' if len(others) > 7 else ''}"
         )
     return first
 

@@ -139,6 +139,10 @@ def _result(context: Context, workspace: Workspace, snapshot: Snapshot, outcome:
     leaving = {unit.id for unit in changes.leaving}
     tainted = [*records.dirty_records(snapshot), *records.unit_records(snapshot, changes.dirty)]
     dirty = {each.unit.id: each for each in tainted if each.is_current and each.unit.id not in leaving}
+    # A run answers for the whole project; any other call only for the refusals that it meets.
+    is_concerned = plan.action == "run" or any(
+        event.action in ("refused", "waiting") for event in changes.events
+    )
     return RunResult(
         commit=outcome.commit,
         dry_run=workspace.writer is None,
@@ -150,7 +154,7 @@ def _result(context: Context, workspace: Workspace, snapshot: Snapshot, outcome:
         recalled=data_units(snapshot, storage, records.unit_records(snapshot, changes.recalled)),
         dirty=data_units(snapshot, storage, list(dirty.values())),
         still_held=sum(each.state == "held" and id not in news for id, each in stage.deliveries.items()),
-        needs_decision=bool(refused) or any(each.state == "held" for each in reports),
+        needs_decision=(bool(refused) and is_concerned) or any(each.state == "held" for each in reports),
     )
 
 

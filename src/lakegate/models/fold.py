@@ -39,7 +39,8 @@ def fold(
         lives = _lives(layout, rows, kept)
         rows = f"""
             SELECT r.*, _lg_first, _lg_last, _lg_is_return FROM ({rows}) r
-            JOIN ({lives}) l ON {same_key(layout.key, "r", "l")} WHERE r.{RANK} BETWEEN _lg_first AND _lg_last"""
+            JOIN ({lives}) l ON {same_key(layout.key, "r", "l")}
+            WHERE r.{RANK} BETWEEN _lg_first AND _lg_last"""
     newest = ", ".join(f"{name} DESC" for name in [*map(ident, filter(None, [layout.version_by])), RANK])
     if layout.mode == "scd2":
         return _history(layout, columns, rows, times, newest)
@@ -57,7 +58,8 @@ def _lives(layout: Layout, rows: str, kept: str | None) -> str:
     return f"""
         SELECT {key}, min({RANK}) AS _lg_first, max({RANK}) AS _lg_last,
                row_number() OVER (PARTITION BY {key} ORDER BY min({RANK})) > 1 AS _lg_is_return
-        FROM (SELECT *, {RANK} - row_number() OVER (PARTITION BY {key} ORDER BY {RANK}) AS _lg_run FROM ({present}))
+        FROM (SELECT *, {RANK} - row_number() OVER (PARTITION BY {key} ORDER BY {RANK}) AS _lg_run
+              FROM ({present}))
         GROUP BY {key}, _lg_run"""
 
 

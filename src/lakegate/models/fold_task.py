@@ -78,7 +78,8 @@ class FoldTask:
             CREATE TABLE _lg_changes AS
                 SELECT *, false AS {DELETED} FROM _lg_new n SEMI JOIN _lg_keys k ON {same_key(key, "n", "k")}
                 UNION ALL BY NAME
-                SELECT *, true AS {DELETED} FROM _lg_keys k ANTI JOIN _lg_new n ON {same_key(key, "n", "k")}""")
+                SELECT *, true AS {DELETED} FROM _lg_keys k
+                ANTI JOIN _lg_new n ON {same_key(key, "n", "k")}""")
         if layout.partition_by:
             counts = session.rows(
                 f"SELECT {ident(layout.partition_by)}::VARCHAR, count(*) FROM _lg_changes GROUP BY 1"

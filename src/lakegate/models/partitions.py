@@ -53,7 +53,7 @@ def _step(text: str, sequence: str) -> tuple[int, Callable[[int], str]] | None:
     for spelling in _SPELLINGS[sequence]:
         try:
             is_week = "%V" in spelling
-            day = datetime.strptime(text + " 1" * is_week, spelling + " %u" * is_week)
+            day = datetime.strptime(text + (" 1" if is_week else ""), spelling + (" %u" if is_week else ""))
         except ValueError:
             continue
         if day.strftime(spelling) == text:

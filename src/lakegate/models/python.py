@@ -1,5 +1,6 @@
 """Running a Python model: Arrow tables in, any Arrow-compatible frame out."""
 
+import re
 import sys
 import threading
 import traceback
@@ -7,11 +8,13 @@ import types
 from contextlib import redirect_stdout
 from typing import Any
 
-from lakegate.engine import Session, table_name, typed_nulls
+from lakegate.engine import Session, ident, table_name, typed_nulls
 from lakegate.errors import LakegateError
 from lakegate.project import Model
 from lakegate.units import new_id
 
+UNTYPED = '"NULL"'
+"""The type of a frame's column that holds only nulls. It takes the type that other partitions give it."""
 NOTHING = typed_nulls(())
 """The result of a model that returned a frame without rows or columns, such as `[]`."""
 
@@ -48,7 +51,19 @@ def run_python(session: Session, model: Model, inputs: tuple[str, ...]) -> str:
     if not result.num_columns:
         return NOTHING
     session.connection.register("_lg_result", result)
-    return "FROM _lg_result"
+    given = dict(column for name in inputs for column in session.schema(f"FROM {table_name(name)}"))
+    columns = (
+        f"{ident(name)}::{_steady(kind, given.get(name))} AS {ident(name)}"
+        for name, kind in session.schema("FROM _lg_result")
+    )
+    return f"SELECT {', '.join(columns)} FROM _lg_result"
+
+
+def _steady(inferred: str, given: str | None) -> str:
+    """Arrow infers a type from the values in hand; this is one that other partitions will share."""
+    if inferred == UNTYPED:
+        return given or inferred
+    return re.sub(r"^DECIMAL\(\d+,", "DECIMAL(38,", inferred)
 
 
 def _to_arrow(frame: Any) -> Any:

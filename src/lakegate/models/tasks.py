@@ -8,12 +8,9 @@ from lakegate.engine import QueryError, Session, ident, literal, syntax
 from lakegate.engine.storable import storable_select, storable_type
 from lakegate.models.graph import Node
 from lakegate.models.partitions import partition_name
-from lakegate.models.python import NOTHING, ModelError, run_python
+from lakegate.models.python import NOTHING, UNTYPED, ModelError, run_python
 from lakegate.project import Check
 from lakegate.units import Audit, File, Schema, Table
-
-UNTYPED = '"NULL"'
-"""The type of a frame's column that holds only nulls. It takes the type that other partitions give it."""
 
 
 @dataclass(frozen=True, slots=True)

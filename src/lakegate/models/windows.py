@@ -51,7 +51,7 @@ def plan_windows(
     axes = [_Axis(table, lookback) for table in aligned]
     named = {each for table in aligned for each in (*table.partitions, *table.holes) if each is not None}
     partitions: list[str | None] = [*sorted(named, key=sort_key(aligned[0].partition_type))]
-    partitions += [None] * any(None in table.partitions for table in aligned)
+    partitions += [None] if any(None in table.partitions for table in aligned) else []
     windows, holes = [], {}
     for partition in partitions:
         spans = [(axis.table, axis.span(partition, partition in published)) for axis in axes]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from lakegate.checks import learned
-from lakegate.errors import did_you_mean
+from lakegate.errors import nearest
 from lakegate.pipeline.baselines import Baselines
 from lakegate.pipeline.clashes import Clashes, clash_result, find_clashes
 from lakegate.pipeline.feed_tables import FeedTables
@@ -146,7 +146,7 @@ class BatchGate:
         gone = [name for name in gone if not feed.is_required(name)]  # The row gate has named those.
         if not (gone and new):
             return results
-        guess = did_you_mean(gone[0], new).partition("`")[2].rpartition("`")[0] or new[0]
+        guess = (nearest(gone[0], new) or new)[0]
         message = (
             f"{', '.join(gone)} vanished just as {', '.join(new[:8])} appeared. If it was renamed, "
             f"add `aliases: [{guess}]` to {gone[0]}"

@@ -29,7 +29,7 @@ class Blame:
 def blame(workspace: Workspace, staging: Staging, trial: Stage, new: Sequence[Delivery]) -> Blame:
     """Explain the first failure in `trial`, which stages all of `new`."""
     target = trial.failures[0]
-    feeding = workspace.definitions.reach(target.result.table)
+    feeding = workspace.definitions.seen_by_checks(target.result.table)
     # Lineage cannot name a delivery that does its harm by taking rows away, hence the second try.
     behind = {each.id for each in trial.behind(target.window)}
     new = sorted(new, key=lambda each: each.order)
@@ -59,7 +59,7 @@ def context_of(workspace: Workspace, stage: Stage, results: Sequence[CheckResult
     graph, seen = workspace.definitions.graph, []
     for table, partition in sorted({(r.table, r.partition or "") for r in results if r.table in graph.nodes}):
         column = stage.tables[table].shape.partition_by
-        for name in sorted(workspace.definitions.reach(table)):
+        for name in sorted(workspace.definitions.seen_by_checks(table)):
             each = stage.tables[name]
             key = sort_key(each.partition_type)
             # Later partitions are in no window or baseline of this one.
@@ -104,7 +104,9 @@ def _first_to_fail(
 
 def _named(stage: Stage, failures: Sequence[Failure]) -> list[CheckResult]:
     def suspects(failure: Failure) -> tuple[str, ...]:
-        return tuple(each.ref + " (published)" * bool(each.commit) for each in stage.behind(failure.window))
+        return tuple(
+            each.ref + (" (published)" if each.commit else "") for each in stage.behind(failure.window)
+        )
 
     # Tracing lineage walks every delivery, and nobody reads past the first few failures.
     return [

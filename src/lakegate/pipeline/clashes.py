@@ -53,7 +53,7 @@ def clash_result(
         rows = f"SELECT d.* FROM ({own}) d SEMI JOIN ({taken}) t ON {same_key(layout.key, 'd', 't')}"
         evidence, sample = session.write(rows, "evidence"), session.sample(rows)
     workspace.written.append(evidence)
-    names = ", ".join(each.name for each in others[:3]) + " and others" * (len(others) > 3)
+    names = ", ".join(each.name for each in others[:3]) + (" and others" if len(others) > 3 else "")
     message = (
         f"{counted(evidence.rows, 'row has', 'rows have')} a key ({', '.join(layout.key)}) "
         f"already published from {names}. To correct that delivery use `recall --replace-with`; "

@@ -81,7 +81,7 @@ def reject_delivery(plan: Plan, delivery: Delivery) -> Plan:
         if not changed:
             return plan.with_deliveries([delivery])
     else:
-        hint = " To withdraw it, use `lakegate recall`." * (delivery.state == "published")
+        hint = " To withdraw it, use `lakegate recall`." if delivery.state == "published" else ""
         raise UsageError(f"{delivery.ref} is {delivery.state}, so it cannot be rejected.{hint}")
     return _recorded(plan.with_deliveries(changed), "rejected", delivery.ref, delivery.id)
 

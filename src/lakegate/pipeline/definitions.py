@@ -16,7 +16,7 @@ from lakegate.models.graph import Graph, Node, build_graph
 from lakegate.project import Check, Feed, Project, feed_table
 from lakegate.project.document import Document, Path
 from lakegate.project.fields import Misplaced
-from lakegate.units import Layout, Schema, digest
+from lakegate.units import CheckResult, Layout, Schema, digest
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,20 @@ class Definitions:
         """A feed's checks that read other tables, and so run after staging."""
         return tuple(check for check in self.project.feeds[feed].named_checks if checks.reads(check))
 
-    def reach(self, model: str) -> set[str]:
+    def check_behind(self, result: CheckResult) -> Check | None:
+        """The declared check that gave a result."""
+        node = self.graph.nodes.get(result.table)
+        feeds = (feed for name, feed in self.project.feeds.items() if feed_table(name) == result.table)
+        declared = node.checks if node else [check for feed in feeds for check in feed.named_checks]
+        return next((check for check in declared if check.name == result.name), None)
+
+    def is_against_published(self, result: CheckResult) -> bool:
+        """Whether a result's baseline is the table as readers see it."""
+        check, node = self.check_behind(result), self.graph.nodes.get(result.table)
+        is_whole = node is not None and not node.model.options.partition_by
+        return bool(check and check.drift and (check.against == "published" or is_whole))
+
+    def seen_by_checks(self, model: str) -> set[str]:
         """The tables that can change what a model's checks see."""
         return self.graph.upstream([model, *self.tables_read_by(self.graph.nodes[model].checks)])
 

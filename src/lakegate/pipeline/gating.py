@@ -21,6 +21,14 @@ def gated(delivery: Delivery) -> Gated:
     return delivery.gated or Gated()
 
 
+def with_partition_names(feed: Feed, output: Gated) -> Gated:
+    kind = dict(output.schema).get(feed.partition_by or "", "")
+    parts = tuple(replace(part, partition=partition_name(part.partition, kind)) for part in output.parts)
+    return replace(
+        output, parts=parts, named=tuple(partition_name(each, kind) or each for each in output.named)
+    )
+
+
 class Gates:
     """Remembers what the row gate found, so no delivery passes through it twice in one call."""
 
@@ -97,10 +105,8 @@ class Gates:
         return GateTask(delivery.feed, feed, delivery.stored, delivery.name, delivery.as_of, limits, pinned)
 
     def _remember(self, delivery: Delivery, output: Gated, findings: Findings) -> Delivery:
-        kind = dict(output.schema).get(self._workspace.project.feeds[delivery.feed].partition_by or "", "")
-        parts = tuple(replace(part, partition=partition_name(part.partition, kind)) for part in output.parts)
-        named = tuple(partition_name(each, kind) or each for each in output.named)
-        delivery = replace(delivery, gated=replace(output, parts=parts, named=named))
+        feed = self._workspace.project.feeds[delivery.feed]
+        delivery = replace(delivery, gated=with_partition_names(feed, output))
         self._findings[_key(delivery)] = findings
         self._fresh.add(_key(delivery))
         self._workspace.written += output.files

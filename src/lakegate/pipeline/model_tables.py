@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from lakegate import checks
 from lakegate.errors import DefinitionError
 from lakegate.models.graph import Node
-from lakegate.models.tasks import UNTYPED, BuildTask, Built
+from lakegate.models.python import UNTYPED
+from lakegate.models.tasks import BuildTask, Built
 from lakegate.models.windows import Window, plan_windows
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.workspace import Workspace

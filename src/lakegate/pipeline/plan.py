@@ -72,6 +72,12 @@ def admit(deliveries: Deliveries, passing: Iterable[Delivery]) -> dict[str, Deli
     return result
 
 
+def up_to(deliveries: Deliveries, last: Delivery) -> dict[str, Delivery]:
+    """`deliveries` as if nothing had followed `last` in its feed."""
+    later = [each for each in live(deliveries, last.feed) if each.order > last.order]
+    return {**deliveries, **{each.id: replace(each, state="replaced") for each in later}}
+
+
 def live(deliveries: Deliveries, feed: str) -> list[Delivery]:
     """A feed's published deliveries, in order."""
     found = (each for each in deliveries.values() if each.feed == feed and each.state == "published")

@@ -37,7 +37,9 @@ def changes_for(workspace: Workspace, plan: Plan, gates: Gates, ruling: Ruling) 
     changes.dirty = set(plan.dirty)
     # A dirty unit that is rebuilt or withdrawn is recalled with its source.
     changes.recalled = set(plan.recalled) | {unit.id for unit in changes.leaving if unit.is_dirty}
-    changes.notes[SETTLED] = "" if ruling.frozen or ruling.refusals else project.fingerprint
+    outdated = _outdated_holds(workspace, changes)
+    changes.deliveries = [replace(d, judged_on="") if d.id in outdated else d for d in changes.deliveries]
+    changes.notes[SETTLED] = "" if ruling.frozen or ruling.refusals or outdated else project.fingerprint
     return changes
 
 
@@ -50,6 +52,17 @@ def named_files(changes: Changes) -> set[File]:
         result.evidence for result in results if result.evidence
     }
     return files | {file for delivery in changes.deliveries for file in gated(delivery).files}
+
+
+def _outdated_holds(workspace: Workspace, changes: Changes) -> set[str]:
+    """Deliveries held against a baseline that this very commit moves. The next run judges them again."""
+    moved = {unit.dataset for unit in changes.entering}
+    return {
+        id
+        for id, audit in changes.audits.items()
+        for result in audit.results
+        if result.holds and result.table in moved and workspace.definitions.is_against_published(result)
+    }
 
 
 def _delivery(

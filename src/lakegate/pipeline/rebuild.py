@@ -13,7 +13,7 @@ from lakegate.errors import counted
 from lakegate.gate import GateTask
 from lakegate.models.graph import Node
 from lakegate.pipeline.feed_tables import FeedTables
-from lakegate.pipeline.gating import gated
+from lakegate.pipeline.gating import gated, with_partition_names
 from lakegate.pipeline.model_tables import ModelTables, StagedModel
 from lakegate.pipeline.plan import Plan, live
 from lakegate.pipeline.reach import rows_back
@@ -111,7 +111,8 @@ class _Rebuild:
             GateTask(feed, contract, d.stored, d.name, d.as_of, limits, gated(d).added) for d in deliveries
         ]
         outputs = self._workspace.map(f"gating {feed}", tasks)
-        return [replace(each, gated=output) for each, (output, _) in zip(deliveries, outputs, strict=True)]
+        pairs = zip(deliveries, outputs, strict=True)
+        return [replace(each, gated=with_partition_names(contract, output)) for each, (output, _) in pairs]
 
     def _build(self, node: Node) -> StagedModel:
         # Without their recipes, the published units cannot be reused, but still say which partitions exist.
@@ -178,9 +179,9 @@ def _is_due_to_gaps(node: Node, share: float) -> bool:
 
 def _worded(unequal: Unequal) -> str:
     named = [each for each in unequal if each is not None]
-    more = f" and {len(named) - _MOST_LISTED:,} more" * (len(named) > _MOST_LISTED)
-    return counted(sum(unequal.values()), "row") + f" of {', '.join(named[:_MOST_LISTED])}{more}" * bool(
-        named
+    more = f" and {len(named) - _MOST_LISTED:,} more" if len(named) > _MOST_LISTED else ""
+    return counted(sum(unequal.values()), "row") + (
+        f" of {', '.join(named[:_MOST_LISTED])}{more}" if named else ""
     )
 
 

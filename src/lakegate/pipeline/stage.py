@@ -101,14 +101,10 @@ class Stager:
         return stage
 
     def doubt(self, failure: Failure) -> None:
-        """If the check reads other tables, it may by now fail on the published unit too: find out."""
-        result = failure.result
-        named = (
-            check
-            for check in self._workspace.definitions.graph.nodes[result.table].checks
-            if check.name == result.name
-        )
-        if any(map(checks.reads, named)):
+        """If the check looks beyond its own unit, it may by now fail on the published one too: find out."""
+        result, definitions = failure.result, self._workspace.definitions
+        check = definitions.check_behind(result)
+        if check and (checks.reads(check) or (check.drift and not definitions.is_against_published(result))):
             self._model_checks.doubted.add((result.table, result.partition))
 
     def beside(

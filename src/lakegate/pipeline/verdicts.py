@@ -1,13 +1,13 @@
 """Deciding who is published, who is held and who waits."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from lakegate.pipeline.batch_gate import BatchGate, Verdict
 from lakegate.pipeline.blame import Blame, blame, context_of
 from lakegate.pipeline.freezing import tied_to
 from lakegate.pipeline.gating import Gates
-from lakegate.pipeline.plan import Plan, admit
+from lakegate.pipeline.plan import Plan, admit, up_to
 from lakegate.pipeline.replay import audit_beside, audit_replay
 from lakegate.pipeline.stage import Stage, Stager
 from lakegate.pipeline.workspace import Workspace
@@ -127,12 +127,26 @@ class Judge:
             if trial.failures and not dropped:
                 self._stager.doubt(trial.failures[0])
                 dropped = self._answer(blame(self._workspace, self._stage, trial, new), verdicts)
-            elif not dropped:
+            elif not dropped and not (dropped := self._masked(new, verdicts)):
                 self._settle(verdicts.values(), trial, new)
                 return bool(new)
             for verdict in dropped:
                 self._hold(verdict)
             due = [each for each in due if all(each.id != verdict.delivery.id for verdict in dropped)]
+
+    def _masked(self, new: Sequence[Delivery], verdicts: Mapping[str, Verdict]) -> list[Verdict]:
+        """Held deliveries that pass now only because later ones overwrite the rows at fault."""
+        approved = {mark.delivery for mark in self._plan.marks}
+        found = []
+        for each in new:
+            if each.state == "held" and each.id not in approved:
+                known = {(r.table, r.name) for r in self._holding(each) if r.table in self._graph.nodes}
+                is_overwritable = self._workspace.project.feeds[each.feed].mode != "append"
+                if known and is_overwritable:
+                    own_place = self._stager.stage(up_to(admit(self._deliveries, new), each), self._frozen)
+                    again = [f.result for f in own_place.failures if (f.result.table, f.result.name) in known]
+                    found += [verdicts[each.id].adding(again)] if again else []
+        return found
 
     def _through_batch_gate(self, due: Sequence[Delivery]) -> dict[str, Verdict]:
         verdicts = []

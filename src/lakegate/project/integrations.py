@@ -107,7 +107,10 @@ class Integrations(Definition):
 
     @model_validator(mode="after")
     def _none_repeats(self) -> Self:
-        named = {"exports": [each.format for each in self.exports], "notify": [t.url for t in self.notify]}
+        named: dict[str, list[object]] = {
+            "exports": [each.format for each in self.exports],
+            "notify": [t.url for t in self.notify],
+        }
         for key, names in named.items():
             for index, name in enumerate(names):
                 if name in names[:index]:

@@ -43,7 +43,7 @@ def render_unit(unit: "DataUnit") -> None:
 
 def unit_state(unit: "DataUnit") -> str:
     state = "recalled" if unit.is_recalled else "current" if unit.is_current else "not current"
-    return state + ", dirty" * (unit.is_dirty and not unit.is_recalled)
+    return state + (", dirty" if unit.is_dirty and not unit.is_recalled else "")
 
 
 def _fact(name: str, value: object) -> None:
@@ -101,7 +101,7 @@ def _render_checks(checks: Sequence["CheckReport"], ref: str, own: str) -> None:
         outcome = f" ({'waived' if check.waived else effect})" if is_bad else ""
         style = "bold red" if check.holds else "yellow" if is_bad else "dim"
         message = check.message.removeprefix("skipped: ")
-        say((word, style), where, (check.name, "bold"), outcome, f": {message}" * bool(message))
+        say((word, style), where, (check.name, "bold"), outcome, (f": {message}" if message else ""))
         if check.sample:
             say_table(list(check.sample[0]), [list(row.values()) for row in check.sample], INDENT + 2, 50)
         if check.suspects:

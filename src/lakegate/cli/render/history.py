@@ -24,7 +24,7 @@ def render_log(entries: Sequence["LogEntry"]) -> None:
             each.commit or "",
             each.actor,
             each.action,
-            each.subject + f": {each.reason}" * bool(each.reason),
+            each.subject + (f": {each.reason}" if each.reason else ""),
         )
         for each in entries
     ]
@@ -88,7 +88,7 @@ def _render_branches(
     while pending:
         id, branch, stem = pending.pop()
         unit, below = units[id], children.get(id, [])
-        again = " (as above)" * (id in shown and bool(below))
+        again = " (as above)" if id in shown and bool(below) else ""
         say(
             (branch, "dim"),
             (unit.ref, "bold"),

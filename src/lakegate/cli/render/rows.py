@@ -27,7 +27,7 @@ def _table(rows: "Rows") -> None:
         say("\n".join(row[-1] for row in shown))
         return
     say_table(names, shown, widest=80 if sys.stdout.isatty() else sys.maxsize)
-    more = " and more; use --format csv for all" * (next(remaining, None) is not None)
+    more = " and more; use --format csv for all" if next(remaining, None) is not None else ""
     if sys.stdout.isatty():
         say((f"({counted(len(shown), 'row')}{more})", "dim"))
 

@@ -55,8 +55,8 @@ def _render_published(deliveries: Sequence["DeliveryReport"]) -> None:
     )
     ids = {each.id for each in single}
     if rest := [each for each in deliveries if each.id not in ids]:
-        span = f"{rest[0].feed}/{rest[0].file}" + f" … {rest[-1].file}" * (len(rest) > 1)
-        headline("published", span, f"{len(rest):,} files, " * (len(rest) > 1) + counts(rest))
+        span = f"{rest[0].feed}/{rest[0].file}" + (f" … {rest[-1].file}" if len(rest) > 1 else "")
+        headline("published", span, (f"{len(rest):,} files, " if len(rest) > 1 else "") + counts(rest))
     for each in single:
         headline("published", f"{each.feed}/{each.file}", counts([each]))
 
@@ -69,7 +69,7 @@ def _render_warnings(result: "RunResult") -> None:
         if check.status == "failed" and check.on_fail == "warn":
             warned.setdefault(where, []).append(check)
     lines = [
-        f"{where}: {first.name}: {first.message}" + f" (also {some(c.name for c in rest)})" * bool(rest)
+        f"{where}: {first.name}: {first.message}" + (f" (also {some(c.name for c in rest)})" if rest else "")
         for where, (first, *rest) in warned.items()
     ]
     for line in lines[:_MOST_WARNINGS]:

@@ -22,7 +22,7 @@ _MOST_COLUMNS = 8
 
 
 def headline(word: str, subject: str, rest: str = "") -> None:
-    say((f"{word:<{INDENT}}", STYLES.get(word, "")), (subject, "bold"), f"  {rest}" * bool(rest))
+    say((f"{word:<{INDENT}}", STYLES.get(word, "")), (subject, "bold"), (f"  {rest}" if rest else ""))
 
 
 def advise(purpose: str, *words: str) -> None:
@@ -84,7 +84,7 @@ def render_held(deliveries: Sequence["DeliveryReport"]) -> None:
             if index < _MOST_HOLDS:
                 render_hold(first, followers)
             else:  # Deciding the earlier ones often settles these.
-                more = f" (and {len(followers):,} like it)" * bool(followers)
+                more = f" (and {len(followers):,} like it)" if followers else ""
                 headline("held", f"{feed}/{first.file}{more}", first.reason or "")
 
 

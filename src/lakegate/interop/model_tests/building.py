@@ -9,8 +9,8 @@ from lakegate.interop.model_tests.cases import Sheet
 from lakegate.interop.model_tests.cells import guessed_schema, typed_select
 from lakegate.lake.tables import feed_of
 from lakegate.models.graph import Node
-from lakegate.models.python import ModelError
-from lakegate.models.tasks import UNTYPED, BuildTask, write_partitions
+from lakegate.models.python import UNTYPED, ModelError
+from lakegate.models.tasks import BuildTask, write_partitions
 from lakegate.models.windows import plan_windows
 from lakegate.pipeline.definitions import Definitions
 from lakegate.units import File, Schema, Shape, Table, Unit, new_id
