@@ -61,9 +61,8 @@ def run_python(session: Session, model: Model, inputs: tuple[str, ...]) -> str:
 
 def _steady(inferred: str, given: str | None) -> str:
     """Arrow infers a type from the values in hand; this is one that other partitions will share."""
-    if inferred == UNTYPED:
-        return given or inferred
-    return re.sub(r"^DECIMAL\(\d+,", "DECIMAL(38,", inferred)
+    kind = given if given and inferred == UNTYPED else inferred
+    return re.sub(r"^DECIMAL\(\d+,", "DECIMAL(38,", kind)
 
 
 def _to_arrow(frame: Any) -> Any:
