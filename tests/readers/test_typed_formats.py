@@ -8,6 +8,7 @@ from decimal import Decimal
 import openpyxl
 import pyarrow
 import pytest
+import xlwt
 from gating import parquet, workbook
 
 ITEMS = {"id": "int", "qty": "int"}
@@ -196,3 +197,16 @@ def test_a_sheet_never_rounds_a_long_number_into_an_int(gate):
 def test_a_dotted_alias_reaches_into_a_list(gate):
     outcome = gate('{"lines": [{"SKU": 7}]}\n' * 2, {"sku": {"type": "int", "aliases": ["lines.0.sku"]}})
     assert outcome.values == ["7", "7"]
+
+
+def test_an_error_value_in_xls_is_not_null(gate):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("S")
+    for number, row in enumerate([["id", "qty"], [1, 5], [2]]):
+        for column, value in enumerate(row):
+            sheet.write(number, column, value)
+    sheet.row(2).set_cell_error(1, "#DIV/0!")
+    book.save(saved := io.BytesIO())
+    outcome = gate(saved.getvalue(), ITEMS)
+    assert outcome.rows == [("1", "5")]
+    assert outcome.quarantine == [(3, ["type: qty is not an int"], "2,#DIV/0!")]

@@ -13,6 +13,7 @@ from lakegate.readers.listed import Listing
 from lakegate.readers.source import FAULT, Field, Request, SeveralSheets, Source, Unreadable, scratch_file
 from lakegate.readers.totals import mark_totals
 from lakegate.readers.unpacking import damaged
+from lakegate.readers.xls import inspect_xls
 from lakegate.readers.xlsx import BookFacts, SheetFacts, inspect_xlsx
 
 Row = list[object]
@@ -91,7 +92,7 @@ def read_workbook(session: Session, path: Path, request: Request, kind: str) -> 
     with path.open("rb") as stream, scratch_file(session) as side:
         listing = Listing(*side)
         try:
-            facts = inspect_xlsx(path, request) if kind == "xlsx" else BookFacts()
+            facts = inspect_xlsx(path, request) if kind == "xlsx" else inspect_xls(path)
             book = _Book(stream, facts, request)
             name = book.choose_sheet()
             rows = book.rows(name)
