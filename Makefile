@@ -12,7 +12,7 @@ test: $(VENV)/dev.installed
 	$(BIN)/pytest -n auto -m "not slow"
 
 test-all: $(VENV)/all.installed
-	$(BIN)/pytest -n auto --dist loadgroup
+	$(BIN)/pytest -n auto --dist loadfile
 
 lint: $(VENV)/all.installed
 	$(BIN)/ruff check .
@@ -32,4 +32,5 @@ EXTRAS_all := [dev,all,ci]
 
 $(VENV)/%.installed: pyproject.toml $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable ".$(EXTRAS_$*)"
+	@$(BIN)/python -m compileall -q src
 	@touch $@

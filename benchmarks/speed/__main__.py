@@ -1,6 +1,7 @@
 """Measure Lakegate's speed as ratios from one run, and print the table in docs/speed.md."""
 
 import argparse
+import compileall
 import tempfile
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import history
 import merging
 import peers
 import volume
+
+import lakegate
 
 GROUPS = {
     "peers": peers.measure,
@@ -27,6 +30,7 @@ options = parser.parse_args()
 if unknown := set(options.groups) - GROUPS.keys():
     parser.error(f"no such group: {', '.join(unknown)}")
 
+compileall.compile_dir(Path(lakegate.__file__).parent, quiet=1)  # As an installed package is.
 print("| case | measured | target | met |\n|---|---|---|---|")
 for group in options.groups or GROUPS:
     for figure in GROUPS[group](options.work.absolute(), options.repeats):

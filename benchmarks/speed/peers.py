@@ -88,5 +88,5 @@ def _answer(tool, home):
     else:
         with duckdb.connect(next(home.glob("*.duckdb")), read_only=True) as database:
             named = "SELECT table_schema FROM information_schema.tables WHERE table_name = 'serving'"
-            rows = database.sql(f'FROM "{database.sql(named).fetchall()[0][0]}".serving').fetchall()
+            rows = database.sql(f"FROM lake.{database.sql(named).fetchall()[0][0]}.serving").fetchall()
     return sorted((region, round(float(mean), 2)) for region, mean in rows)

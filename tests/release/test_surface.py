@@ -65,4 +65,7 @@ def test_the_json_schema_accepts_our_projects_and_refuses_a_typo():
     validator = jsonschema.Draft202012Validator(json.loads(cli("schema").out))
     for path in [ROOT / "src/lakegate/demo/project/lakegate.yaml", *ROOT.glob("examples/*/lakegate.yaml")]:
         validator.validate(YAML(typ="safe", pure=True).load(path))
+    assert (
+        "spelling" in validator.schema["$defs"]["ReadOptions"]["properties"]["nulls"]["description"].lower()
+    )
     assert not validator.is_valid({"feeds": {"items": {"partiton_by": "id"}}})

@@ -29,6 +29,7 @@ _IMPURE_FUNCTIONS = frozenset(
 _IMPURE_WORDS = frozenset(
     ["current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"]
 )
+_USUAL_AGGREGATES = frozenset(["count", "count_star", "sum", "avg", "min", "max"])
 _AGGREGATE_MACROS = frozenset(
     """geomean geometric_mean wavg weighted_avg
     json_group_array json_group_object json_group_structure""".split()  # noqa: SIM905
@@ -214,4 +215,6 @@ def _aggregates() -> frozenset[str]:
 
 def is_aggregate(node: Node) -> bool:
     calls = (each for each in walk(node, into_subqueries=False) if each.get("class") == "FUNCTION")
-    return any(not call["is_operator"] and call["function_name"].lower() in _aggregates() for call in calls)
+    names = {call["function_name"].lower() for call in calls if not call["is_operator"]}
+    # Listing all aggregates takes 30 ms, which the usual ones spare a run.
+    return bool(names and (names & _USUAL_AGGREGATES or names & _aggregates()))

@@ -72,11 +72,22 @@ class Engine:
         if len(tasks) < 2:
             yield from map(self.run, tasks)
             return
-        pool = ThreadPoolExecutor(self.threads or _cores(), thread_name_prefix="lakegate")
+        workers = self.threads or _cores()
+        # With tasks enough for every core, DuckDB's own threads only get in their way.
+        is_saturated = len(tasks) >= 2 * workers
+        pool = ThreadPoolExecutor(workers, thread_name_prefix="lakegate")
         try:
+            if is_saturated:
+                self._use_threads(1)
             yield from pool.map(self.run, tasks)
         finally:
             pool.shutdown(cancel_futures=True)
+            if is_saturated:
+                self._use_threads(workers)
+
+    def _use_threads(self, count: int) -> None:
+        with self.session() as session:
+            session.rows(f"SET GLOBAL threads = {count}")
 
     def close(self) -> None:
         if self._database is not None:

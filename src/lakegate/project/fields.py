@@ -10,7 +10,7 @@ from lakegate.errors import did_you_mean
 
 
 class Definition(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     def essence(self, *names: str) -> dict[str, Any]:
         """The settings that differ from their defaults, so a new option changes no fingerprint."""

@@ -8,6 +8,6 @@ from lakegate.cli.app import command
 @command
 def schema() -> None:
     """Print the JSON Schema of lakegate.yaml, for editors."""
-    from lakegate.project import Settings
+    from lakegate.project.json_schema import json_schema
 
-    print(json.dumps(Settings.model_json_schema(), indent=1))
+    print(json.dumps(json_schema(), indent=1))
