@@ -14,7 +14,8 @@ import lakegate
 
 GROUPS = {
     "peers": peers.measure,
-    "history": history.measure,
+    "backfill": history.measure_backfill,
+    "afterwards": history.measure_afterwards,
     "merge": merging.measure,
     "rows": volume.measure_rows,
     "one-file": volume.measure_one_file,

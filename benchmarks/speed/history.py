@@ -7,47 +7,54 @@ from timing import Figure, fresh, lakegate, median, ratio, script, size
 
 MODELS = ("refined/consumption", "serving/summary")
 FURTHER = 5
+PERIODS = days(2_000 + FURTHER)
 
 PLAIN_LOOP = Path(__file__).with_name("plain_loop.py").read_text()
 
 
-def measure(work, repeats):
-    periods = days(2_000 + FURTHER)
-    files = write_readings(work / "days", 1_000, periods)
-    backfill, catalog, later, loop = {}, {}, {}, []
-    for count in (20, 200, 2_000):
-        inbox = offer(files, fresh(work / "inbox"), periods[:count])
-        runs = []
-        for _ in range(repeats):
-            project = write_project(work / "history", inbox, None, MODELS)
-            runs.append(lakegate(project, "run"))
-            if count == 2_000:
-                loop.append(script(PLAIN_LOOP, inbox, fresh(work / "loop")))
-        backfill[count] = median(runs).seconds
-        catalog[count] = (
-            size(project / "lake") - size(project / "lake/raw") - size(project / "lake/data")
-        ) / count
-        for period in periods[count : count + FURTHER]:
-            offer(files, inbox, [period])
+def measure_backfill(work, repeats):
+    costs, catalog = {200: [], 2_000: [], "loop": []}, {}
+    for _ in range(repeats):
+        for count in (200, 2_000):
+            project, inbox = _project(work, count)
+            costs[count].append(lakegate(project, "run"))
+            lake = project / "lake"
+            catalog[count] = (size(lake) - size(lake / "raw") - size(lake / "data")) / count
+        costs["loop"].append(script(PLAIN_LOOP, inbox, fresh(work / "loop")))
+    few, many, loop = (median(each).seconds for each in costs.values())
+    growth = f"{catalog[2_000] / 1e3:.1f} KB at 2,000; {catalog[200] / 1e3:.1f} KB at 200"
+    return [
+        ratio("backfill of 2,000 files / 200 files", many, few, 11),
+        ratio("the same / a plain DuckDB loop", many, loop, 5),
+        Figure("catalog size for each delivery", growth, "linear", catalog[2_000] <= 1.1 * catalog[200]),
+    ]
+
+
+def measure_afterwards(work, repeats):
+    """The two lakes take turns, so that a change in the machine's speed touches both."""
+    lakes = {count: _project(work, count) for count in (2_000, 20)}
+    for project, _ in lakes.values():
+        lakegate(project, "run")
+    costs = {}
+    for step in range(FURTHER):
+        for count, (project, inbox) in lakes.items():
+            period = PERIODS[count + step]
+            offer(work / "days", inbox, [period])
+            query = f"select sum(m3) from refined.consumption where period = '{period}'"
             commands = {
                 "one more file": ["run"],
                 "`status`": ["status"],
-                "a one-partition query": [
-                    "sql",
-                    f"select sum(m3) from refined.consumption where period = '{period}'",
-                ],
+                "a one-partition query": ["sql", query],
             }
             for case, command in commands.items():
-                later.setdefault(case, {}).setdefault(count, []).append(lakegate(project, *command))
-    growth = f"{catalog[2_000] / 1e3:.1f} KB at 2,000; {catalog[200] / 1e3:.1f} KB at 200"
+                costs.setdefault(case, {}).setdefault(count, []).append(lakegate(project, *command))
     return [
-        ratio("backfill of 2,000 files / 200 files", backfill[2_000], backfill[200], 11),
-        ratio("the same / a plain DuckDB loop", backfill[2_000], median(loop).seconds, 5),
-        *(
-            ratio(
-                f"{case} after 2,000 / after 20", median(costs[2_000]).seconds, median(costs[20]).seconds, 1.5
-            )
-            for case, costs in later.items()
-        ),
-        Figure("catalog size for each delivery", growth, "linear", catalog[2_000] <= 1.1 * catalog[200]),
+        ratio(f"{case} after 2,000 / after 20", median(each[2_000]).seconds, median(each[20]).seconds, 1.5)
+        for case, each in costs.items()
     ]
+
+
+def _project(work, count):
+    files = write_readings(work / "days", 1_000, PERIODS)
+    inbox = offer(files, fresh(work / f"inbox-{count}"), PERIODS[:count])
+    return write_project(work / f"history-{count}", inbox, None, MODELS), inbox

@@ -161,7 +161,8 @@ class Complete(Probe):
 
     def in_group(self, row: str) -> list[str]:
         listed = " AND ".join(f"{ident(name)} IN ({values})" for name, values in self._wanted.items())
-        return [f"{self._combinations} - count(DISTINCT row({idents(self._wanted)})) FILTER ({listed})"]
+        # In brackets, one column stays itself, which is quicker to count than a row.
+        return [f"{self._combinations} - count(DISTINCT ({idents(self._wanted)})) FILTER ({listed})"]
 
     def over_groups(self, *values: str) -> list[str]:
         return [f"coalesce(sum({values[0]}), 0)", f"count(*) * {self._combinations}"]
