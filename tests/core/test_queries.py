@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from datetime import UTC, datetime
+from pathlib import Path
 
 import meters
 import pytest
@@ -156,13 +157,16 @@ def test_help_loads_neither_engine_nor_catalog():
     assert "duckdb" not in done.stderr and "sqlalchemy" not in done.stderr
 
 
-def test_the_demo_shows_each_verdict_and_never_overwrites(tmp_path):
-    said = cli("demo", tmp_path / "tour")
+def test_the_demo_prints_what_the_readme_shows_and_never_overwrites(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    said = cli("demo")
     assert said.code == 0
+    readme = (Path(__file__).parents[2] / "README.md").read_text()
+    assert readme.split("```console\n")[1].split("```")[0] in said.out
     for word in ["repaired", "quarantined", "published", "recalled", "held"]:
         assert word in said.out
-    assert [each.file for each in lakegate.open(tmp_path / "tour").status().held] == ["readings_2026-07.csv"]
-    assert cli("demo", tmp_path / "tour").code == 2
+    assert [each.file for each in lakegate.open("lakegate-demo").status().held] == ["readings_2026-07.csv"]
+    assert cli("demo", "lakegate-demo").code == 2
 
 
 def test_a_filter_on_one_layers_table_does_not_skip_its_namesakes_partitions(project):

@@ -49,16 +49,18 @@ def render_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
 
 
 def _render_published(deliveries: Sequence["DeliveryReport"]) -> None:
-    notable = [each for each in deliveries if each.rows_repaired or each.rows_quarantined]
-    single = (
-        deliveries if len(deliveries) <= _LISTED_UP_TO else notable if len(notable) <= _LISTED_UP_TO else []
+    if len(deliveries) <= _LISTED_UP_TO:
+        for each in deliveries:
+            headline("published", f"{each.feed}/{each.file}", counts([each]))
+        return
+    first, last = deliveries[0], deliveries[-1]
+    headline(
+        "published",
+        f"{first.feed}/{first.file} … {last.file}",
+        f"{len(deliveries):,} files, {counts(deliveries)}",
     )
-    ids = {each.id for each in single}
-    if rest := [each for each in deliveries if each.id not in ids]:
-        span = f"{rest[0].feed}/{rest[0].file}" + (f" … {rest[-1].file}" if len(rest) > 1 else "")
-        headline("published", span, (f"{len(rest):,} files, " if len(rest) > 1 else "") + counts(rest))
-    for each in single:
-        headline("published", f"{each.feed}/{each.file}", counts([each]))
+    if flawed := [each.file for each in deliveries if each.rows_quarantined]:
+        say(" " * verdicts.INDENT, f"The quarantined records are from {some(flawed)}.")
 
 
 def _render_warnings(result: "RunResult") -> None:
