@@ -95,11 +95,17 @@ def test_readers_do_not_wait_for_a_writer_in_mid_transaction(project, catalog):
         assert pool.submit(read).result(PATIENCE) == after(2)
 
 
-def test_gc_waits_for_a_writer_that_has_files_staged(project, caplog):
+def test_gc_waits_for_a_writer_that_has_files_staged(project, caplog, monkeypatch):
     meters.deliver(project, [1, 2])
     drop(project, [3])
     is_waiting, collected = threading.Event(), []
-    caplog.handler.addFilter(lambda record: "waiting" in record.getMessage() and is_waiting.set())
+
+    def notice(record):
+        if "waiting" in record.getMessage():
+            is_waiting.set()
+        return True
+
+    monkeypatch.setattr(caplog.handler, "filters", [notice])  # Later tests share this handler.
 
     def start_gc(step, done, total):
         if (step, done) == ("building serving.total", total):
