@@ -15,21 +15,33 @@ from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from lakegate.catalog import copying, lineage
+from lakegate.catalog import copy as copying
+from lakegate.catalog import lineage
 from lakegate.catalog.catalog import catalog_at
-from lakegate.units import Changes, Credit, Delivery, File, Gated, Part, Shape, Unit, digest, new_id
+from lakegate.units import (
+    Attribution,
+    Changes,
+    DataFile,
+    Delivery,
+    GateResult,
+    Part,
+    Shape,
+    Unit,
+    digest,
+    new_id,
+)
 
 FEEDS = 100
 LAYERS = ("refined.feed", "refined.model", "serving.daily", "serving.report")
 UNITS_A_DAY = FEEDS * (1 + len(LAYERS))
 DAYS_A_COMMIT = 20
 SCHEMA = (("day", "DATE"), *((f"column_{n}", "BIGINT") for n in range(9)))
-CREDIT = Credit("data@example.org")
+CREDIT = Attribution("data@example.org")
 START = datetime(2020, 1, 1, tzinfo=UTC)
 
 
-def stored() -> File:
-    return File(f"data/table/{new_id()}.parquet", "0" * 64, 100_000_000, 1_000_000)
+def stored() -> DataFile:
+    return DataFile(f"data/table/{new_id()}.parquet", "0" * 64, 100_000_000, 1_000_000)
 
 
 def deliver(changes: Changes, feed: int, day: int) -> None:
@@ -41,7 +53,7 @@ def deliver(changes: Changes, feed: int, day: int) -> None:
         units.append(
             Unit(new_id(), name, partition, "rows", stored(), SCHEMA, digest(source), sources=(source,))
         )
-    gated = Gated(SCHEMA, parts=(Part(units[1].id, partition, units[1].file),), named=(partition,))
+    gated = GateResult(SCHEMA, parts=(Part(units[1].id, partition, units[1].file),), named=(partition,))
     identity = (units[0].id, f"feed_{feed}", f"{partition}.csv", units[0].file)
     changes.arrivals.append(Delivery(*identity, arrived, arrived, arrived, "published", gated=gated))
     changes.units += [(unit, CREDIT) for unit in units]

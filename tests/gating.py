@@ -11,14 +11,14 @@ from lakegate.project import Feed, Limits
 from lakegate.readers import raw_select
 from lakegate.storage import Storage
 from lakegate.storage.stores import DiskStore
-from lakegate.units import File, Findings, Gated
+from lakegate.units import DataFile, Findings, GateResult
 
 
 @dataclass
 class Outcome:
     engine: Engine
-    stored: File
-    gated: Gated
+    stored: DataFile
+    gated: GateResult
     findings: Findings
 
     def read(self, *files, select="*"):

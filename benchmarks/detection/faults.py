@@ -11,7 +11,7 @@ from typing import get_args
 import pandas as pd
 
 from benchmarks.detection.feeds import as_csv
-from lakegate.project.learning import Fault
+from lakegate.project.learn import Fault
 
 FAULTS: tuple[str, ...] = get_args(Fault)
 

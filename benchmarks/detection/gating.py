@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from lakegate.checks.learned import Seen
+from lakegate.checks.learned import ProfiledBatch
 from lakegate.engine import Engine, literal
 from lakegate.gate import GateTask
 from lakegate.project import Feed, Limits
@@ -16,7 +16,7 @@ from lakegate.storage.stores import DiskStore
 
 @dataclass(frozen=True)
 class Arrival:
-    seen: Seen
+    seen: ProfiledBatch
     is_held: bool
 
 
@@ -29,7 +29,9 @@ class Gate:
         stored, as_of = self.engine.storage.receive(io.BytesIO(content), "raw"), self._as_of(name)
         gated, findings = self.engine.run(GateTask("feed", self.feed, stored, name, as_of, Limits()))
         files = tuple(part.file for part in gated.parts)
-        seen = Seen(name, as_of, findings.profile or {}, (), files, gated.schema, bool(self.feed.as_of))
+        seen = ProfiledBatch(
+            name, as_of, findings.profile or {}, (), files, gated.schema, bool(self.feed.as_of)
+        )
         return Arrival(seen, any(result.holds for result in findings.audit.results))
 
     def _as_of(self, name: str) -> datetime:

@@ -8,7 +8,7 @@ from random import Random
 from benchmarks.detection.faults import FAULTS, Victim
 from benchmarks.detection.feeds import Replay
 from benchmarks.detection.gating import Arrival, Gate
-from lakegate.checks.learned import HISTORY, Seen, judge
+from lakegate.checks.learned import HISTORY, ProfiledBatch, judge
 from lakegate.units import CheckResult
 
 _UNJUDGED = 5
@@ -74,7 +74,7 @@ def prepare(replay: Replay, gate: Gate, points: int, seed: int) -> list[Step]:
 def score(replay: Replay, gate: Gate, steps: Sequence[Step]) -> Score:
     """Faults count only where the sound delivery passes: elsewhere they would be held for nothing."""
     found = Score()
-    history: list[Seen] = []
+    history: list[ProfiledBatch] = []
 
     def outcome(arrival: Arrival, fault: str = "", target: str = "") -> Outcome:
         results = judge(gate.feed, arrival.seen, history[-HISTORY:], gate.engine.session)

@@ -25,11 +25,8 @@ from lakegate.errors import (
 )
 
 if TYPE_CHECKING:
+    from lakegate.dlt import dlt_destination
     from lakegate.drill import Drill
-    from lakegate.interop.dlt import dlt_destination
-    from lakegate.lake.collecting import Collected
-    from lakegate.lake.context import Context
-    from lakegate.lake.copying import Copied
     from lakegate.lake.lake import Lake
     from lakegate.lake.results import (
         CheckReport,
@@ -46,7 +43,10 @@ if TYPE_CHECKING:
         TableReport,
     )
     from lakegate.lake.rows import Rows
-    from lakegate.lake.verifying import Verification
+    from lakegate.maintenance.copy import Copied
+    from lakegate.maintenance.gc import Collected
+    from lakegate.maintenance.verify import Verification
+    from lakegate.pipeline.context import Context
     from lakegate.units import Location, TableDiff
 
 __version__ = "0.1.0"
@@ -87,15 +87,15 @@ __all__ = [
 
 # Importing `lakegate` loads neither the engine nor the catalog, which keeps `--help` instant.
 _HOMES = {
-    "Collected": "lake.collecting",
-    "Copied": "lake.copying",
+    "Collected": "maintenance.gc",
+    "Copied": "maintenance.copy",
     "Drill": "drill",
-    "Verification": "lake.verifying",
+    "Verification": "maintenance.verify",
     "Lake": "lake.lake",
     "Rows": "lake.rows",
     "Location": "units",
     "TableDiff": "units",
-    "dlt_destination": "interop.dlt",
+    "dlt_destination": "dlt",
 }
 
 
@@ -111,7 +111,7 @@ def open(
 
 def _follow(context: "Context", result: "RunResult") -> None:
     if context.project.settings.has_integrations:
-        from lakegate.interop.following import follow
+        from lakegate.sinks.update import follow
 
         follow(context, result)
 

@@ -2,6 +2,15 @@
 
 import re
 from collections.abc import Iterable
+from importlib.util import find_spec
+
+_EXTRA_MODULES = {
+    "delta": ["deltalake"],
+    "dlt": ["dlt"],
+    "iceberg": ["pyiceberg"],
+    "notify": ["apprise"],
+    "openlineage": ["openlineage", "sqlglot"],
+}
 
 
 class LakegateError(Exception):
@@ -50,6 +59,12 @@ def missing_extra(extra: str, purpose: str) -> UsageError:
     return UsageError(
         f"{purpose} needs the `{extra}` extra. From Lakegate's source folder, run: pip install '.[{extra}]'"
     )
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    """Raise UsageError, with the command that installs it, if an extra is not installed."""
+    if not all(map(find_spec, _EXTRA_MODULES[extra])):
+        raise missing_extra(extra, purpose)
 
 
 def nearest(word: str, choices: Iterable[str], most: int = 1) -> list[str]:

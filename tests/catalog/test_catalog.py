@@ -14,7 +14,7 @@ from team.servers import PATIENCE, wait_until
 from lakegate.catalog import migrations, records, schema
 from lakegate.catalog.catalog import catalog_at
 from lakegate.errors import CatalogError, ConflictError
-from lakegate.units import Changes, Credit, File, Shape, Unit, new_id, utc_now
+from lakegate.units import Attribution, Changes, DataFile, Shape, Unit, new_id, utc_now
 
 TABLE = "refined.sales"
 
@@ -34,10 +34,10 @@ def catalog(url, tmp_path):
 
 def adding(*partitions, **options):
     units = [
-        Unit(new_id(), TABLE, each, "rows", File(f"data/{new_id()}", "0" * 64, 5 << 40))
+        Unit(new_id(), TABLE, each, "rows", DataFile(f"data/{new_id()}", "0" * 64, 5 << 40))
         for each in partitions
     ]
-    credit = Credit("metering@example.org")
+    credit = Attribution("metering@example.org")
     return Changes(
         **{"action": "run", "actor": "tester", "time": utc_now(), **options},
         datasets={TABLE: credit},

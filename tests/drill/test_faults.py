@@ -12,7 +12,7 @@ from lakegate.drill.rehearsal import Rehearsal
 from lakegate.drill.specimen import open_specimen
 from lakegate.drill.targets import NotApplicable, Target
 from lakegate.pipeline.baselines import batch_of
-from lakegate.project.learning import PinnedFault
+from lakegate.project.learn import PinnedFault
 
 
 def typed(day):

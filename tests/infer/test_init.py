@@ -7,7 +7,7 @@ from gating import workbook
 from projects import SHARED_DATA, cli, needs_shared_data
 
 import lakegate
-from lakegate.infer.grouping import group_files
+from lakegate.infer.groups import group_files
 from lakegate.project import load_project
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from lakegate.checks import BATCH
-from lakegate.checks.learned import Seen, judge, profile
+from lakegate.checks.learned import ProfiledBatch, judge, profile
 from lakegate.engine import Engine
 from lakegate.project import Feed
 from lakegate.storage import Storage
@@ -29,7 +29,7 @@ class Timeline:
             schema = session.schema(f"FROM {BATCH}")[:-1]
             file = session.write(f"SELECT * EXCLUDE (_line) FROM {BATCH}", "feed")
             found = profile(session, self.feed, schema)
-        return Seen(f"{day}.csv", A_MONDAY + timedelta(day), found, (), (file,), schema, self.dated)
+        return ProfiledBatch(f"{day}.csv", A_MONDAY + timedelta(day), found, (), (file,), schema, self.dated)
 
     def results(self, seen):
         return judge(self.feed, seen, self.history, self._open)

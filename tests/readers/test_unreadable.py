@@ -11,7 +11,7 @@ from gating import parquet, workbook, zipped, zstd
 
 from lakegate.errors import StorageError
 from lakegate.readers import source
-from lakegate.units import Gated
+from lakegate.units import GateResult
 
 CSV = b"id,qty\n1,5\n"
 FORMATS = {
@@ -64,7 +64,7 @@ def test_a_compressed_file_cut_short_is_held_not_half_read(gate, packing):
 def test_what_is_no_table_is_held_with_its_cause(gate, content, cause):
     outcome = gate(content, {"id": "int"})
     assert cause in outcome.holds["readable"]
-    assert (outcome.gated, outcome.results["readable"].waivable) == (Gated(), False)
+    assert (outcome.gated, outcome.results["readable"].waivable) == (GateResult(), False)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import sys
 from lakegate.catalog import open_catalog
 from lakegate.pipeline.workspace import new_changes
 from lakegate.project import load_project
-from lakegate.units import Credit, Unit, new_id
+from lakegate.units import Attribution, Unit, new_id
 
 LENGTH = 10_000
 
@@ -16,7 +16,7 @@ def test_a_recall_dirties_a_chain_of_ten_thousand_units_without_recursion(projec
         [file] = [unit.file for unit in snapshot.units(ids)]
     for number in range(1, LENGTH):
         unit = Unit(new_id(), "charts", f"{number}.png", "file", file, sources=(ids[-1],))
-        changes.units.append((unit, Credit("charts@example.org")))
+        changes.units.append((unit, Attribution("charts@example.org")))
         ids.append(unit.id)
     with catalog.write() as writer:
         writer.commit(changes)

@@ -13,10 +13,10 @@ from sqlalchemy import Connection, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from lakegate.catalog import migrations, schema
-from lakegate.catalog.copying import RECEIPT
+from lakegate.catalog.commit import apply
+from lakegate.catalog.copy import RECEIPT
 from lakegate.catalog.snapshot import Snapshot
 from lakegate.catalog.sqlite import SqliteDatabase
-from lakegate.catalog.writing import apply
 from lakegate.errors import CatalogError, ConflictError, UnknownOutcomeError, redact
 from lakegate.project import Project
 from lakegate.units import Changes, new_id

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from lakegate.catalog import schema
-from lakegate.units import Delivery, File, Gated, Schema, Unit
+from lakegate.units import DataFile, Delivery, GateResult, Schema, Unit
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -50,7 +50,7 @@ def _schema(text: str) -> Schema:
 def to_unit(row: Sequence[Any]) -> Unit:
     """From a row that starts with `UNIT_COLUMNS`."""
     id, dataset, partition, kind, location, sha256, size, rows, columns, recipe, commit, is_dirty = row[:12]
-    file = File(location, sha256, size, rows)
+    file = DataFile(location, sha256, size, rows)
     return Unit(id, dataset, partition, kind, file, _schema(columns), recipe, commit, is_dirty)
 
 
@@ -77,7 +77,7 @@ def to_delivery(row: Sequence[Any]) -> Delivery:
         id,
         feed,
         name,
-        File(location, sha256, size),
+        DataFile(location, sha256, size),
         arrived,
         place,
         as_of,
@@ -88,7 +88,7 @@ def to_delivery(row: Sequence[Any]) -> Delivery:
         closed,
         () if waived == "[]" else tuple(json.loads(waived)),
         gate_key,
-        gated and load(Gated, gated),
+        gated and load(GateResult, gated),
         judged_on,
     )
 

@@ -11,14 +11,14 @@ from sqlalchemy import ColumnElement, Row, exists, func, select, true
 from lakegate.catalog import schema
 from lakegate.catalog.codec import UNIT_COLUMNS, batches, load, to_unit
 from lakegate.catalog.snapshot import Snapshot
-from lakegate.units import CheckResult, Credit, Delivery, Shape, Unit
+from lakegate.units import Attribution, CheckResult, Delivery, Shape, Unit
 
 
 @dataclass(frozen=True, slots=True)
 class UnitRecord:
     unit: Unit
     dataset_id: str
-    credit: Credit
+    credit: Attribution
     published_time: datetime
     recall_time: datetime | None
     is_current: bool
@@ -63,7 +63,7 @@ def _records(snapshot: Snapshot, where: ColumnElement[bool]) -> list[UnitRecord]
         dataset_id, publisher, labels, published, recalled, is_collected, is_current, name = row[
             len(UNIT_COLUMNS) :
         ]
-        contact = Credit(publisher, json.loads(labels))
+        contact = Attribution(publisher, json.loads(labels))
         records.append(
             UnitRecord(to_unit(row), dataset_id, contact, published, recalled, is_current, is_collected, name)
         )
@@ -77,10 +77,10 @@ def ids_starting(snapshot: Snapshot, prefix: str, most: int) -> list[str]:
     )
 
 
-def datasets(snapshot: Snapshot) -> dict[str, tuple[str, Credit]]:
+def datasets(snapshot: Snapshot) -> dict[str, tuple[str, Attribution]]:
     """Each dataset's id and credit, by name."""
     rows = snapshot.connection.execute(select(schema.datasets))
-    return {row.name: (row.id, Credit(row.publisher, json.loads(row.labels))) for row in rows}
+    return {row.name: (row.id, Attribution(row.publisher, json.loads(row.labels))) for row in rows}
 
 
 def shape_history(snapshot: Snapshot, dataset: str) -> list[tuple[int, Shape]]:

@@ -10,7 +10,7 @@ from sqlalchemy import select
 from lakegate.catalog import schema
 from lakegate.catalog.codec import UNIT_COLUMNS, load, to_unit
 from lakegate.catalog.snapshot import Snapshot
-from lakegate.units import CheckResult, File, Findings, Unit
+from lakegate.units import CheckResult, DataFile, Findings, Unit
 
 KEEP = "keep/"
 """A note whose name starts with this holds a JSON list of locations that `gc` must keep."""
@@ -22,7 +22,7 @@ class Holdings:
 
     units: tuple[Unit, ...]
     """Those that have not been collected, oldest first."""
-    records: dict[File, str]
+    records: dict[DataFile, str]
     """The gate's files and the evidence of checks, each with what it belongs to."""
     pinned: frozenset[str]
     """The locations in `keep/` notes."""
@@ -67,7 +67,7 @@ def expired(snapshot: Snapshot, held: Holdings, since: datetime) -> list[Unit]:
     return [unit for unit in held.units if unit.file.location not in needed]
 
 
-def _gate_files(snapshot: Snapshot) -> Iterator[tuple[File, str]]:
+def _gate_files(snapshot: Snapshot) -> Iterator[tuple[DataFile, str]]:
     for delivery in snapshot.deliveries():
         if output := delivery.gated:
             # A recall can bring back any published delivery's rows, and an approval a pending one's.
@@ -76,7 +76,7 @@ def _gate_files(snapshot: Snapshot) -> Iterator[tuple[File, str]]:
                 yield file, delivery.ref
 
 
-def _evidence(snapshot: Snapshot) -> Iterator[tuple[File, str]]:
+def _evidence(snapshot: Snapshot) -> Iterator[tuple[DataFile, str]]:
     checks, findings = schema.checks.c.result, schema.findings.c.findings
     stored = snapshot.connection.scalars
     results = [each for standing in snapshot.standings().values() for each in standing.refusals]

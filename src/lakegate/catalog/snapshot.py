@@ -11,16 +11,16 @@ from lakegate.catalog.codec import UNIT_COLUMNS, batches, load, to_delivery, to_
 from lakegate.units import (
     Audit,
     CheckResult,
+    Decision,
     Delivery,
     Findings,
     Head,
     Location,
-    Mark,
     Schema,
     Seen,
     Shape,
-    Standing,
     Table,
+    TableState,
     Unit,
 )
 
@@ -46,7 +46,7 @@ class Snapshot:
 
     def head(self) -> Head:
         tables = {name: self.table(name, shape) for name, shape in self.shapes().items()}
-        marks = tuple(load(Mark, text) for text in self.connection.scalars(select(schema.marks.c.mark)))
+        marks = tuple(load(Decision, text) for text in self.connection.scalars(select(schema.marks.c.mark)))
         deliveries = {delivery.id: delivery for delivery in self.deliveries()}
         return Head(self.head_commit(), tables, self.standings(), deliveries, marks)
 
@@ -86,9 +86,9 @@ class Snapshot:
         )
         return {id for query in queries for id in self.connection.scalars(query)}
 
-    def standings(self) -> dict[str, Standing]:
+    def standings(self) -> dict[str, TableState]:
         rows = self.connection.execute(select(schema.datasets.c.name, schema.datasets.c.standing))
-        return {name: load(Standing, text) for name, text in rows if text}
+        return {name: load(TableState, text) for name, text in rows if text}
 
     def deliveries(
         self,

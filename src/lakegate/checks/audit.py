@@ -120,4 +120,4 @@ def _with_evidence(session: Session, probe: Probe, result: CheckResult) -> Check
 
 
 def _errored(check: Check, error: QueryError) -> CheckResult:
-    return CheckResult(check.name, "errored", message=f"the check could not run: {error}")
+    return CheckResult(check.name, "errored", reason=f"the check could not run: {error}")

@@ -5,11 +5,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lakegate.checks.words import number, percent
 from lakegate.engine.session import SAMPLE_ROWS
 from lakegate.errors import counted
 from lakegate.project import Check
 from lakegate.units import CheckResult, Measures, digest
+from lakegate.units.wording import number, percent
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from lakegate.checks.rules import is_row_rule, passes, predicate
-from lakegate.checks.words import number, percent
 from lakegate.engine import ident, idents, literal, same_key, syntax
 from lakegate.errors import counted
 from lakegate.project import Check
+from lakegate.units.wording import number, percent
 
 BATCH = "_lg_batch"
 """The view or table that checks run on. It may hold `_line` and `_lg_` columns, which `this` hides."""

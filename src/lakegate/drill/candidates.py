@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from lakegate.drill.specimen import Column
 from lakegate.engine import ident
-from lakegate.project.learning import Fault
+from lakegate.project.learn import Fault
 
 Draft = dict[str, object]
 """A check's keys and values."""

@@ -8,7 +8,7 @@ from lakegate.drill.copies import Copy, edited
 from lakegate.drill.specimen import PLACE, Column, Specimen
 from lakegate.drill.targets import NotApplicable, Target
 from lakegate.engine import ident, idents, literal, same_key
-from lakegate.project.learning import Fault
+from lakegate.project.learn import Fault
 from lakegate.readers import Field
 
 # Spread through the file, so that in sorted data they do not amount to one category.

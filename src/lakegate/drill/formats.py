@@ -13,14 +13,14 @@ from lakegate.drill.specimen import MALFORMED, Specimen
 from lakegate.engine import Session, ident, literal
 from lakegate.project import ReadOptions
 from lakegate.readers.source import scratch_file
-from lakegate.units import File
+from lakegate.units import DataFile
 
 _OFFICE = "http://schemas.openxmlformats.org"
 _SHEETS = f'xmlns="{_OFFICE}/spreadsheetml/2006/main"'
 _LINKS = f"{_OFFICE}/officeDocument/2006/relationships"
 
 
-def write_copy(session: Session, specimen: Specimen, copy: Copy, options: ReadOptions) -> File:
+def write_copy(session: Session, specimen: Specimen, copy: Copy, options: ReadOptions) -> DataFile:
     if specimen.format == "parquet":
         values = (f"{each.native[0]} AS {ident(each.header)}" for each in copy.fields if each.native)
         return session.write(f"SELECT {', '.join(values)} FROM {copy.rows} ORDER BY _line", "drill")

@@ -6,7 +6,7 @@ from typing import get_args
 from lakegate.drill.rehearsal import Passage
 from lakegate.drill.results import Notice, Reaction
 from lakegate.errors import counted
-from lakegate.gate.loading import FROM_TEXT
+from lakegate.gate.typed_rows import FROM_TEXT
 from lakegate.models.graph import Graph
 from lakegate.project import feed_table
 from lakegate.units import CheckResult
@@ -83,15 +83,20 @@ def _is_new(result: CheckResult, reaction: Reaction, before: CheckResult | None)
 
 def _repairs(faulty: Passage, unharmed: Passage, table: str, others: Sequence[Notice]) -> Iterator[Notice]:
     """Told from the kinds of repair, since the gate's result shows only the gravest of its causes."""
-    for words in faulty.findings.repairs:
+    for words in (str(reason) for reason, _ in faulty.findings.repairs):
         check = next((name for mark, name in _REPAIRS.items() if mark in words), None)
         is_told = any((each.table, each.check) == (table, check) for each in others)
-        if check and not is_told and words not in unharmed.findings.repairs:
+        if check and not is_told and words not in [str(reason) for reason, _ in unharmed.findings.repairs]:
             yield Notice(check, table, RAW, 0, "repaired", words)
 
 
 def _repeats(faulty: Passage, unharmed: Passage, table: str) -> Iterator[Notice]:
-    more = faulty.findings.reasons.get("duplicate", 0) - unharmed.findings.reasons.get("duplicate", 0)
+    more = sum(
+        sign * n
+        for sign, side in ((1, faulty), (-1, unharmed))
+        for r, n in side.findings.reasons
+        if str(r) == "duplicate"
+    )
     if more > 0:
         message = f"{counted(more, 'record')} turned away as identical repeats"
         yield Notice("duplicate", table, layer_of(table), _DEDUPLICATION, "quarantined", message)

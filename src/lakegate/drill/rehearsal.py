@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from lakegate.pipeline.batch_gate import BatchGate
-from lakegate.pipeline.gating import Gates
 from lakegate.pipeline.plan import Plan, admit, live
+from lakegate.pipeline.row_gate import Gates
 from lakegate.pipeline.stage import Stage, Stager
 from lakegate.pipeline.workspace import Workspace
 from lakegate.project import feed_table
-from lakegate.units import CheckResult, Delivery, File, Findings, new_id
+from lakegate.units import CheckResult, DataFile, Delivery, Findings, new_id
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Rehearsal:
         self.deliveries = [each for each in self._plan.deliveries.values() if each.feed == feed]
         self.published = live(self._plan.deliveries, feed)
 
-    def send(self, original: Delivery, copy: File) -> Passage:
+    def send(self, original: Delivery, copy: DataFile) -> Passage:
         arrived = max(each.arrived for each in self.deliveries) + timedelta(microseconds=1)
         sent = Delivery(new_id(), original.feed, original.name, copy, arrived, original.place, original.as_of)
         [sent] = self._gates.bring_up_to_date(sent.feed, [replace(sent, corrects=original.id)])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from lakegate.project.learning import Fault
+from lakegate.project.learn import Fault
 
 Reaction = Literal["held", "quarantined", "repaired", "warned"]
 Outcome = Literal[Reaction, "missed", "not_applicable"]

@@ -8,15 +8,15 @@ from lakegate.checks import BATCH
 from lakegate.engine import Session, ident, idents
 from lakegate.gate import GateTask
 from lakegate.gate.batch import WAS_CHECKED
-from lakegate.gate.loading import REASONS, ROWS
-from lakegate.gate.matching import Binding, known_headers, match
-from lakegate.pipeline.gating import gated
+from lakegate.gate.columns import Binding, known_headers, match
+from lakegate.gate.typed_rows import REASONS, ROWS
+from lakegate.pipeline.row_gate import gated
 from lakegate.pipeline.workspace import Workspace
 from lakegate.project import Feed
 from lakegate.readers import FAULT, Field, Request, Source, match_key, open_source
+from lakegate.readers.compression import unpack
 from lakegate.readers.text import as_utf8, line_chunks, line_end
-from lakegate.readers.unpacking import unpack
-from lakegate.units import Delivery, Gated, Schema
+from lakegate.units import Delivery, GateResult, Schema
 
 PLACE = "_lg_place"
 """The position, from 1, of a record that the feed's checks see. NULL on those that faults leave alone."""
@@ -107,7 +107,7 @@ def _one_spelling(source: Source, bindings: Sequence[Binding]) -> list[Field]:
     return fields
 
 
-def _typed(feed: Feed, output: Gated) -> str:
+def _typed(feed: Feed, output: GateResult) -> str:
     """A SELECT of `_line`, `PLACE` and the typed columns, in the session that has just gated the delivery."""
     columns = idents(name for name, _ in output.schema)
     rows = f"{ROWS} WHERE {REASONS} IS NULL OR {WAS_CHECKED}" if output.dropped else BATCH

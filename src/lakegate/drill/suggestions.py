@@ -15,10 +15,10 @@ from lakegate.drill.specimen import Column
 from lakegate.engine import Session, ident
 from lakegate.models.tasks import AuditTask
 from lakegate.pipeline.baselines import batch_of
-from lakegate.pipeline.gating import gated
+from lakegate.pipeline.row_gate import gated
 from lakegate.pipeline.workspace import Workspace
 from lakegate.project import Check, feed_table
-from lakegate.project.learning import Fault
+from lakegate.project.learn import Fault
 from lakegate.units import Audit, Delivery, Table
 
 _MOST_LISTED_VALUES = 20

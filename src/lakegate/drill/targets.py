@@ -9,7 +9,7 @@ from lakegate.engine import QueryError, Session, syntax
 from lakegate.errors import did_you_mean
 from lakegate.models.binder import explain
 from lakegate.project import Feed, Project
-from lakegate.project.learning import PinnedFault
+from lakegate.project.learn import PinnedFault
 
 _IDENTIFIER = re.compile(r"(?i)(^|[\W_])(id|key|code|no|number|zip|fips|year|month|day|hour)$")
 

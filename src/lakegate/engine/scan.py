@@ -6,12 +6,12 @@ from itertools import groupby
 from pathlib import Path
 
 from lakegate.engine.text import ident, idents, literal, same_key, typed_nulls
-from lakegate.units import File, Schema, Table, Unit
+from lakegate.units import DataFile, Schema, Table, Unit
 
 DELETED = "_lg_deleted"
 """In a `changes` unit: true on a row that only says its key is gone."""
 
-Fetch = Callable[[File], Path]
+Fetch = Callable[[DataFile], Path]
 
 
 def path_literal(path: Path) -> str:
@@ -23,7 +23,7 @@ def read_parquet(paths: Iterable[Path]) -> str:
     return f"read_parquet([{', '.join(map(path_literal, paths))}], hive_partitioning = false)"
 
 
-def stack(files: Sequence[tuple[File, Schema]], schema: Schema, fetch: Fetch, *extra: str) -> str:
+def stack(files: Sequence[tuple[DataFile, Schema]], schema: Schema, fetch: Fetch, *extra: str) -> str:
     """The files' rows as `schema`. In `extra` columns, `{position}` is a row's file's index in `files`.
 
     The catalog knows each file's columns, so DuckDB need not open them all to union them by name.
@@ -66,7 +66,7 @@ def age(unit: Unit) -> float:
     return float("inf") if unit.commit is None else unit.commit
 
 
-def _files(units: Iterable[Unit]) -> list[tuple[File, Schema]]:
+def _files(units: Iterable[Unit]) -> list[tuple[DataFile, Schema]]:
     return [(unit.file, unit.schema) for unit in units if unit.file.rows]
 
 

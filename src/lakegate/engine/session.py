@@ -14,7 +14,7 @@ from lakegate.engine.text import cause, ident, literal, table_name
 from lakegate.errors import LakegateError, StorageError
 from lakegate.storage import Storage
 from lakegate.storage.files import write_error
-from lakegate.units import File, Sample, Schema, Table, new_id
+from lakegate.units import DataFile, Sample, Schema, Table, new_id
 
 SAMPLE_ROWS = 5
 _SAMPLE_WIDTH = 200
@@ -99,7 +99,7 @@ class Session:
         ]
         return f"SELECT * REPLACE ({', '.join(texts)}) FROM ({select})" if texts else select
 
-    def write(self, select: str, dataset: str, schema: Schema | None = None) -> File:
+    def write(self, select: str, dataset: str, schema: Schema | None = None) -> DataFile:
         """Store a query's rows as one Parquet file, under a fresh name. Passing `schema` saves a bind."""
         select = self.for_parquet(select, schema)
         location, path = self.storage.reserve(f"data/{dataset}")
@@ -110,11 +110,11 @@ class Session:
             raise
         return self.storage.keep(location, count)
 
-    def read(self, *files: File) -> str:
+    def read(self, *files: DataFile) -> str:
         """A FROM item for stored Parquet files that share their columns."""
         return read_parquet(map(self.storage.fetch, files))
 
-    def stack(self, files: Sequence[tuple[File, Schema]], schema: Schema, *extra: str) -> str:
+    def stack(self, files: Sequence[tuple[DataFile, Schema]], schema: Schema, *extra: str) -> str:
         return stack(files, schema, self.storage.fetch, *extra)
 
     def scan(self, table: Table) -> str:

@@ -13,7 +13,7 @@ from lakegate.engine.session import Session
 from lakegate.engine.tasks import Engine, R, Task
 from lakegate.errors import StorageError
 from lakegate.storage import Storage
-from lakegate.units import File, new_id
+from lakegate.units import DataFile, new_id
 
 # Every executor is sent a whole job's tasks, so jobs are kept small.
 _TASKS_PER_JOB = 512
@@ -26,7 +26,7 @@ class Site:
     storage: Storage
     threads: int | None
     memory_limit: int | None
-    probe: File
+    probe: DataFile
     """Freshly written by the driver. An executor that cannot see it would write where nobody looks."""
 
     @contextmanager

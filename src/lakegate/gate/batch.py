@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from lakegate.checks import BATCH
 from lakegate.engine import Session, idents
-from lakegate.gate.loading import REASONS, REPAIRS, ROWS
+from lakegate.gate.typed_rows import REASONS, REPAIRS, ROWS
 from lakegate.readers import FAULT
 from lakegate.units import Schema
 
@@ -13,7 +13,7 @@ WAS_CHECKED = "_lg_was_checked"
 
 
 @dataclass
-class Batch:
+class TypedRows:
     """`BATCH` is always the rows that are still accepted."""
 
     session: Session

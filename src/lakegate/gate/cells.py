@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from lakegate.engine import literal
-from lakegate.gate.matching import Binding
+from lakegate.gate.columns import Binding
 from lakegate.project import ReadOptions
 from lakegate.readers import NULL_WORDS, PADDING, Field, Source, numbers, times
 

@@ -3,24 +3,24 @@
 from lakegate.checks import BATCH
 from lakegate.engine import ident, idents, literal
 from lakegate.errors import counted
-from lakegate.gate.batch import WAS_CHECKED, Batch
-from lakegate.gate.loading import REASONS, ROWS
-from lakegate.gate.matching import Layout
+from lakegate.gate.batch import WAS_CHECKED, TypedRows
+from lakegate.gate.columns import ColumnMapping
+from lakegate.gate.typed_rows import REASONS, ROWS
 from lakegate.project import Feed
 from lakegate.readers import FAULT, Source
-from lakegate.units import CheckResult, File
+from lakegate.units import CheckResult, DataFile
 
-NO_CONFLICT = CheckResult("key", "passed", message="no key has differing rows", waivable=False)
+NO_CONFLICT = CheckResult("key", "passed", reason="no key has differing rows", waivable=False)
 
 
-def is_unique(batch: Batch, feed: Feed) -> bool:
+def is_unique(batch: TypedRows, feed: Feed) -> bool:
     """Distinct hashes prove distinct keys, at half the cost of comparing them."""
     return bool(
         batch.session.row(f"SELECT count(DISTINCT hash({idents(feed.key)})) = count(*) FROM {BATCH}")[0]
     )
 
 
-def deduplicate(batch: Batch, feed: Feed) -> CheckResult:
+def deduplicate(batch: TypedRows, feed: Feed) -> CheckResult:
     session, key = batch.session, idents(feed.key)
     version = idents(dict.fromkeys([*feed.key, *filter(None, [feed.version_by])]))
     is_older = "false"
@@ -48,7 +48,7 @@ def deduplicate(batch: Batch, feed: Feed) -> CheckResult:
     return CheckResult(
         "key",
         "failed",
-        message=f"{counted(conflicts, 'key')} ({', '.join(feed.key)}) {'has' if conflicts == 1 else 'have'} "
+        reason=f"{counted(conflicts, 'key')} ({', '.join(feed.key)}) {'has' if conflicts == 1 else 'have'} "
         f"rows that differ, {mend}; none may",
         measured=conflicts,
         limit="0 keys",
@@ -60,8 +60,8 @@ def deduplicate(batch: Batch, feed: Feed) -> CheckResult:
 
 
 def keep_keys(
-    batch: Batch, feed: Feed, source: Source, layout: Layout, dataset: str
-) -> tuple[File | None, str]:
+    batch: TypedRows, feed: Feed, source: Source, layout: ColumnMapping, dataset: str
+) -> tuple[DataFile | None, str]:
     """The readable keys of quarantined records, and a SELECT of the `_line` of those with none."""
     tests = []
     for name in feed.key:
@@ -74,7 +74,7 @@ def keep_keys(
     return keys, f"SELECT _line {turned} AND NOT {is_readable}"
 
 
-def _whole_keys(feed: Feed, source: Source, layout: Layout) -> str:
+def _whole_keys(feed: Feed, source: Source, layout: ColumnMapping) -> str:
     """The malformed records whose key can be trusted: it comes first, so unshifted, and is not cut short."""
     leading = source.fields[: len(feed.key)]
     fields = {each.field for each in layout.declared if each.name in feed.key}

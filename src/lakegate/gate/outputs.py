@@ -7,23 +7,32 @@ from lakegate.checks import BATCH
 from lakegate.engine import Session, ident, literal
 from lakegate.engine.scan import read_parquet
 from lakegate.engine.session import PARQUET_OPTIONS
-from lakegate.gate.batch import WAS_CHECKED, Batch
-from lakegate.gate.loading import REASONS, ROWS
+from lakegate.gate.batch import WAS_CHECKED, TypedRows
+from lakegate.gate.typed_rows import REASONS, ROWS
 from lakegate.readers import FAULT, Source
 from lakegate.storage.files import write_error
-from lakegate.units import File, Part, new_id
+from lakegate.units import DataFile, Unit, new_id
 
 _OPEN_FILES = 90
 """The engine splits a partition over several files once it has about 100 open."""
 
 
 def write_parts(
-    batch: Batch, partition_by: str | None, dataset: str
-) -> tuple[tuple[Part, ...], tuple[str, ...]]:
+    batch: TypedRows, partition_by: str | None, dataset: str
+) -> tuple[tuple[Unit, ...], tuple[str, ...]]:
     """The accepted rows by partition, and the partitions that any readable record names."""
     session, everything = batch.session, f"SELECT {batch.columns} FROM {BATCH}"
     if partition_by is None:
-        return (Part(new_id(), None, session.write(everything, dataset, batch.schema)),), ()
+        return (
+            Unit(
+                new_id(),
+                dataset,
+                None,
+                "rows",
+                session.write(everything, dataset, batch.schema),
+                batch.schema,
+            ),
+        ), ()
     value = f"{ident(partition_by)}::VARCHAR"
     accepted, rows = "count(*)", BATCH
     if batch.has_reasons:
@@ -34,11 +43,14 @@ def write_parts(
         files = _write_each(batch, partition_by, list(counts.values()), dataset)
     else:
         files = [session.write(everything, dataset, batch.schema) for _ in counts]
-    parts = tuple(Part(new_id(), partition, file) for partition, file in zip(counts, files, strict=True))
+    parts = tuple(
+        Unit(new_id(), dataset, partition, "rows", file, batch.schema)
+        for partition, file in zip(counts, files, strict=True)
+    )
     return parts, tuple(partition for partition, _ in found if partition is not None)
 
 
-def _write_each(batch: Batch, partition_by: str, counts: list[int], dataset: str) -> list[File]:
+def _write_each(batch: TypedRows, partition_by: str, counts: list[int], dataset: str) -> list[DataFile]:
     """One file for each partition, in the order of their names, from one scan."""
     session, folder, column = batch.session, batch.session.scratch_path(), ident(partition_by)
     numbers = f"""
@@ -57,7 +69,7 @@ def _write_each(batch: Batch, partition_by: str, counts: list[int], dataset: str
     ]
 
 
-def _store(session: Session, pieces: list[Path], rows: int, dataset: str) -> File:
+def _store(session: Session, pieces: list[Path], rows: int, dataset: str) -> DataFile:
     if len(pieces) > 1:
         return session.write(f"FROM {read_parquet(pieces)}", dataset)
     location, path = session.storage.reserve(f"data/{dataset}")
@@ -68,7 +80,7 @@ def _store(session: Session, pieces: list[Path], rows: int, dataset: str) -> Fil
     return session.storage.keep(location, rows)
 
 
-def write_quarantine(batch: Batch, source: Source, dataset: str) -> File:
+def write_quarantine(batch: TypedRows, source: Source, dataset: str) -> DataFile:
     turned = f"SELECT _line, {REASONS} AS _reasons FROM {ROWS} WHERE {REASONS} IS NOT NULL"
     # The engine cannot estimate a file's rows, and might otherwise hold every record in memory to join them.
     batch.session.rows(f"""
@@ -77,7 +89,7 @@ def write_quarantine(batch: Batch, source: Source, dataset: str) -> File:
     return batch.session.write(f"FROM ({turned}) LEFT JOIN _lg_records USING (_line) ORDER BY _line", dataset)
 
 
-def write_dropped(batch: Batch, dataset: str) -> File | None:
+def write_dropped(batch: TypedRows, dataset: str) -> DataFile | None:
     if not batch.has_dropped:
         return None
     return batch.session.write(

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from lakegate.checks.words import percent
 from lakegate.engine import literal
 from lakegate.errors import counted, did_you_mean
-from lakegate.gate.batch import Batch
-from lakegate.gate.loading import BLANKED, FROM_TEXT, REPAIRS, ROWS, Loaded
-from lakegate.gate.matching import Layout
+from lakegate.gate.batch import TypedRows
+from lakegate.gate.columns import ColumnMapping
+from lakegate.gate.typed_rows import BLANKED, FROM_TEXT, REPAIRS, ROWS, Loaded
 from lakegate.project import Feed
 from lakegate.readers import is_figures, snake_case
-from lakegate.units import CheckResult, File
+from lakegate.units import CheckResult, DataFile, Reason
+from lakegate.units.wording import percent
 
 OnFail = Literal["hold", "warn", "quarantine", "allow"]
 Cause = tuple[OnFail, str]
@@ -27,13 +27,13 @@ class Report:
     """Everything that the results are worded from."""
 
     feed: Feed
-    batch: Batch
-    layout: Layout
+    batch: TypedRows
+    layout: ColumnMapping
     loaded: Loaded
     has_header: bool
     reasons: dict[str, int]
     repairs: dict[str, int]
-    quarantine: File | None
+    quarantine: DataFile | None
     bad_records: int
     """Those that count toward `max_quarantine`."""
 
@@ -81,7 +81,7 @@ class Report:
     def row_rule(self, result: CheckResult) -> CheckResult:
         if result.status != "failed" or not self.excess:
             return result
-        return replace(result, on_fail="hold", message=f"{result.message.rpartition(';')[0]}; {self.excess}")
+        return replace(result, on_fail="hold", reason=f"{result.message.rpartition(';')[0]}; {self.excess}")
 
     def empty(self, accepted: int) -> CheckResult:
         received = self.loaded.received
@@ -91,21 +91,21 @@ class Report:
             message = f"of {counted(received, 'record')} none was accepted, so nothing would replace the rows"
         else:
             return CheckResult(
-                "empty", "passed", message=f"it has {counted(received, 'record')}", measured=received
+                "empty", "passed", reason=f"it has {counted(received, 'record')}", measured=received
             )
-        return CheckResult("empty", "failed", message=message, measured=0, limit="at least 1 row")
+        return CheckResult("empty", "failed", reason=message, measured=0, limit="at least 1 row")
 
     def snapshot(self, keyless_lines: str | None) -> CheckResult:
         session = self.batch.session
         if not (self.quarantine and keyless_lines and session.rows(f"{keyless_lines} LIMIT 1")):
-            return CheckResult("snapshot", "passed", message="every record's key can be read")
+            return CheckResult("snapshot", "passed", reason="every record's key can be read")
         rows = f"FROM {session.read(self.quarantine)} WHERE _line IN ({keyless_lines})"
         result = self.with_rows(CheckResult("snapshot", "failed", limit="0 records"), rows)
         message = (
             f"the key of {counted(result.failing, 'quarantined record')} cannot be read, "
             "so a key that was sent could be deleted as absent; every key in a snapshot must be readable"
         )
-        return replace(result, message=message)
+        return replace(result, reason=message)
 
     def with_rows(self, result: CheckResult, rows: str) -> CheckResult:
         session = self.batch.session
@@ -172,7 +172,7 @@ class Report:
             if self.excess:
                 causes.append(("hold", self.excess))
         if not causes:
-            return CheckResult(name, "passed", message=if_passed)
+            return CheckResult(name, "passed", reason=if_passed)
         on_fail = min((each for each, _ in causes), key=_GRAVEST_FIRST.index)
         limit = f"{percent(self.feed.max_quarantine)} of records" if worded else None
         result = CheckResult(name, "failed", on_fail, "; ".join(words for _, words in causes), limit=limit)
@@ -196,5 +196,5 @@ def _listed(items: Sequence[str]) -> str:
     return ", ".join(items[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
 
 
-def unreadable(cause: str) -> CheckResult:
-    return CheckResult("readable", "failed", message=cause, waivable=False)
+def unreadable(cause: Reason) -> CheckResult:
+    return CheckResult("readable", "failed", reason=cause, waivable=False)

@@ -1,38 +1,44 @@
 """The row gate as a task: one delivery's bytes in; accepted rows, quarantine and findings out."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Any
 
 from lakegate.engine import Session, literal
 from lakegate.gate import outputs
-from lakegate.gate.batch import Batch
+from lakegate.gate.batch import TypedRows
 from lakegate.gate.cells import Cell
+from lakegate.gate.columns import ColumnMapping, known_headers, match
 from lakegate.gate.contract import declared_schema, derived_schema
 from lakegate.gate.keys import keep_keys
-from lakegate.gate.loading import REASONS, REPAIRS, ROWS, Derived, Load, Loaded
-from lakegate.gate.matching import Layout, known_headers, match
 from lakegate.gate.results import Report, unreadable
-from lakegate.gate.sifting import sift
+from lakegate.gate.row_checks import sift
+from lakegate.gate.typed_rows import REASONS, REPAIRS, ROWS, Derived, Load, Loaded
 from lakegate.project import Feed, Limits, feed_table
 from lakegate.readers import Request, Source, Unreadable, open_source, reading
-from lakegate.units import Audit, File, Findings, Gated, Schema
+from lakegate.units import Audit, DataFile, Findings, GateResult, Reason, Schema
 
 
 @dataclass(frozen=True)
 class GateTask:
     feed_name: str
     feed: Feed
-    stored: File
+    stored: DataFile
     name: str
     as_of: datetime
     limits: Limits
     pinned: Schema = ()
     """Undeclared columns whose type the table has already fixed. They are typed as if declared."""
+    recorded: Mapping[str, Any] = field(default_factory=dict)
+    """For a replay: the settings that the bytes were read with when they were published."""
 
-    def run(self, session: Session) -> tuple[Gated, Findings]:
+    def run(self, session: Session) -> tuple[GateResult, Findings]:
         """Bad data never raises: bytes that cannot be read give a failed check named `readable`."""
         path = session.storage.fetch(self.stored)
-        request = Request(self.feed.read, self.limits, known_headers(self.feed), self.feed.allow_empty)
+        request = Request(
+            self.feed.read, self.limits, known_headers(self.feed), self.feed.allow_empty, self.recorded
+        )
         derived = derived_schema(session, self.feed)
         try:
             with reading():
@@ -41,10 +47,10 @@ class GateTask:
                 load = self._load(source, layout, derived)
                 loaded = load.run(session)
         except Unreadable as error:
-            return Gated(), Findings(audit=Audit((unreadable(str(error)),)))
-        return self._judge(Batch(session, load.schema, loaded.is_thorough), source, layout, loaded)
+            return GateResult(), Findings(audit=Audit((unreadable(error.reason),)))
+        return self._judge(TypedRows(session, load.schema, loaded.is_thorough), source, layout, loaded)
 
-    def _load(self, source: Source, layout: Layout, derived: Schema) -> Load:
+    def _load(self, source: Source, layout: ColumnMapping, derived: Schema) -> Load:
         feed = self.feed
         schema = declared_schema(feed) + derived + _added(layout)
         if not schema:
@@ -63,7 +69,9 @@ class GateTask:
             schema,
         )
 
-    def _judge(self, batch: Batch, source: Source, layout: Layout, loaded: Loaded) -> tuple[Gated, Findings]:
+    def _judge(
+        self, batch: TypedRows, source: Source, layout: ColumnMapping, loaded: Loaded
+    ) -> tuple[GateResult, Findings]:
         feed, turned_away = self.feed, f"quarantine.{self.feed_name}"
         invalid = loaded.received - batch.count() if loaded.is_thorough else 0
         repairs = batch.tally(REPAIRS, f"{REASONS} IS NULL")
@@ -88,7 +96,7 @@ class GateTask:
             report.row_rule(each) if each.name in sifted.row_rules else each for each in sifted.results
         ]
         results += [report.snapshot(keyless)] if feed.snapshot else []
-        gated = Gated(
+        gated = GateResult(
             schema=batch.schema,
             added=_added(layout),
             parts=parts,
@@ -105,22 +113,25 @@ class GateTask:
             detected=source.detected | loaded.spellings.detected,
             absent=tuple(layout.absent) if has_header else (),
             undeclared=tuple(layout.undeclared),
-            repairs=_header_repairs(layout, loaded.received) | repairs,
-            reasons=reasons,
+            repairs=tuple(
+                (Reason.quoting(text), n)
+                for text, n in (_header_repairs(layout, loaded.received) | repairs).items()
+            ),
+            reasons=tuple((Reason.quoting(text), n) for text, n in reasons.items()),
             audit=Audit(tuple(results), sifted.measures),
             profile=sifted.profile,
         )
 
 
-def _added(layout: Layout) -> Schema:
+def _added(layout: ColumnMapping) -> Schema:
     return tuple((each.name, each.column.sql_type) for each in layout.added)
 
 
-def _count_repaired(batch: Batch) -> int:
+def _count_repaired(batch: TypedRows) -> int:
     return int(batch.session.row(f"SELECT count({REPAIRS}) FROM {ROWS} WHERE {REASONS} IS NULL")[0])
 
 
-def _header_repairs(layout: Layout, records: int) -> dict[str, int]:
+def _header_repairs(layout: ColumnMapping, records: int) -> dict[str, int]:
     found = {f"`{header}` read as {name}, by alias": records for name, header in layout.aliased.items()}
     return found | (
         {"headers matched despite case, spacing or punctuation": records} if layout.respelled else {}

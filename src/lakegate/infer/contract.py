@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from lakegate.engine import Session, ident, syntax
-from lakegate.infer.grouping import Group
+from lakegate.infer.groups import Group
 from lakegate.infer.keys import LikelyKey, likely_key
 from lakegate.infer.renames import merge_renamed
 from lakegate.infer.survey import Survey

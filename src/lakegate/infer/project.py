@@ -8,7 +8,7 @@ from pathlib import Path
 from lakegate.engine import Engine
 from lakegate.errors import UsageError, counted
 from lakegate.infer.contract import draft_contract
-from lakegate.infer.grouping import group_files
+from lakegate.infer.groups import group_files
 from lakegate.infer.survey import survey
 from lakegate.project import PROJECT_FILE
 from lakegate.storage import Storage

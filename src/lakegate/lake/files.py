@@ -6,14 +6,14 @@ from pathlib import PurePath
 
 from lakegate.catalog import Snapshot, lineage, records
 from lakegate.errors import UsageError
-from lakegate.lake.context import Context
 from lakegate.lake.refs import Slice, Target, current_units, one_unit, resolve
 from lakegate.lake.reports import data_units
 from lakegate.lake.results import DataUnit, RunResult, TableChange
+from lakegate.pipeline.context import Context
 from lakegate.pipeline.workspace import credit, new_changes
 from lakegate.project import BUILT_IN_LAYERS, Project, feed_table
 from lakegate.storage import Incoming, Storage
-from lakegate.units import Changes, Credit, Delivery, Event, Location, Unit, new_id
+from lakegate.units import Attribution, Changes, Delivery, Event, Location, Unit, new_id
 
 
 def publish(
@@ -85,7 +85,7 @@ def _add(
     dataset: str,
     file: Incoming,
     sources: Sequence[str],
-    contact: Credit,
+    contact: Attribution,
 ) -> Unit:
     """A new file supersedes the one of its name; if that one was dirty, this is its rebuild."""
     suffix = PurePath(file.name).suffix

@@ -11,7 +11,6 @@ from uuid import UUID
 from lakegate.catalog import Catalog, Snapshot, open_catalog, recent, records
 from lakegate.errors import UsageError
 from lakegate.lake import overview
-from lakegate.lake.context import Context
 from lakegate.lake.history import commit_for
 from lakegate.lake.refs import Slice, one_unit, resolve
 from lakegate.lake.reports import data_units, delivery_reports
@@ -25,6 +24,7 @@ from lakegate.lake.results import (
     Status,
     TableReport,
 )
+from lakegate.pipeline.context import Context
 from lakegate.pipeline.survey import SETTLED, Offer, survey
 from lakegate.project import Project, load_project
 from lakegate.storage import local_file
@@ -32,10 +32,10 @@ from lakegate.units import Delivery, State, TableDiff
 
 if TYPE_CHECKING:
     from lakegate.drill import Drill
-    from lakegate.lake.collecting import Collected
-    from lakegate.lake.copying import Copied
     from lakegate.lake.rows import Rows
-    from lakegate.lake.verifying import Verification
+    from lakegate.maintenance.copy import Copied
+    from lakegate.maintenance.gc import Collected
+    from lakegate.maintenance.verify import Verification
 
 Ref = str | UUID
 Moment = int | str | datetime
@@ -72,41 +72,41 @@ class Lake:
             is_settled, held = snapshot.note(SETTLED) == fingerprint, records.count_held(snapshot)
         if is_settled and not offer.files:
             return self._followed(context, RunResult(dry_run=dry_run, skipped=offer.skipped, still_held=held))
-        from lakegate.lake import writing
+        from lakegate.lake import actions
 
-        return self._followed(context, writing.receive(context, "run", offer, dry_run))
+        return self._followed(context, actions.receive(context, "run", offer, dry_run))
 
     def ingest(self, feed: str, source: Any, *, name: str | None = None, dry_run: bool = False) -> RunResult:
         """Deliver a file, bytes, a stream, an Arrow, pandas or Polars table, or an iterable of dicts."""
-        from lakegate.lake import writing
+        from lakegate.lake import actions
         from lakegate.lake.handover import handed_over
 
         context = self._context()
         context.project.feed(feed)
         with handed_over(source, name) as incoming:
             return self._followed(
-                context, writing.receive(context, "ingest", Offer({feed: [incoming]}), dry_run)
+                context, actions.receive(context, "ingest", Offer({feed: [incoming]}), dry_run)
             )
 
     def approve(self, ref: Ref, reason: str, *, dry_run: bool = False) -> RunResult:
         """Waive the failures that hold a delivery, a model's unit or an edit, and audit the rest."""
-        from lakegate.lake import writing
+        from lakegate.lake import actions
 
         context = self._context_for(ref, reason)
-        return self._followed(context, writing.approve(context, str(ref), reason, dry_run))
+        return self._followed(context, actions.approve(context, str(ref), reason, dry_run))
 
     def reject(self, ref: Ref, reason: str, *, dry_run: bool = False) -> RunResult:
         """Turn a held delivery down for good, or accept that a hole will not be filled."""
-        from lakegate.lake import writing
+        from lakegate.lake import actions
 
         context = self._context_for(ref, reason)
-        return self._followed(context, writing.reject(context, str(ref), reason, dry_run))
+        return self._followed(context, actions.reject(context, str(ref), reason, dry_run))
 
     def recall(
         self, ref: Ref, reason: str, *, replace_with: Any = None, dry_run: bool = False, rebuild: bool = True
     ) -> RunResult:
         """Withdraw a delivery or unit and rebuild all that rests on it, in one commit."""
-        from lakegate.lake import files, writing
+        from lakegate.lake import actions, files
         from lakegate.lake.handover import handed_over
 
         context = self._context_for(ref, reason)
@@ -116,7 +116,7 @@ class Lake:
             if is_file:
                 result = files.recall_file(context, str(ref), reason, correction, dry_run)
             else:
-                result = writing.recall(context, str(ref), reason, correction, dry_run, rebuild)
+                result = actions.recall(context, str(ref), reason, correction, dry_run, rebuild)
         return self._followed(context, result)
 
     def publish(
@@ -265,19 +265,19 @@ class Lake:
 
     def verify(self, *, rebuild: bool = False) -> "Verification":
         """Check every stored file against the catalog; with `rebuild`, every table against a fresh build."""
-        from lakegate.lake.verifying import verify
+        from lakegate.maintenance.verify import verify
 
         return verify(self._context(), rebuild)
 
     def gc(self, *, dry_run: bool = False) -> "Collected":
         """Delete the files that nothing needs any longer. Raw bytes are always kept."""
-        from lakegate.lake.collecting import collect
+        from lakegate.maintenance.gc import collect
 
         return collect(self._context(), dry_run)
 
     def copy(self, *, catalog: str | None = None, storage: str | None = None) -> "Copied":
         """Copy the lake and its history to another catalog, another storage or both, and verify the copy."""
-        from lakegate.lake.copying import copy
+        from lakegate.maintenance.copy import copy
 
         return copy(self._context(), catalog, storage)
 

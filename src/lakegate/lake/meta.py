@@ -6,9 +6,9 @@ from typing import Any
 
 from lakegate.catalog import Snapshot, records
 from lakegate.engine import Session, ident, literal, syntax
-from lakegate.lake.context import Context
 from lakegate.lake.reports import data_unit, data_units
-from lakegate.units import Gated
+from lakegate.pipeline.context import Context
+from lakegate.units import GateResult
 
 _LABELS = "MAP(VARCHAR, VARCHAR)"
 
@@ -102,7 +102,7 @@ def _may_read_sources(sql: str) -> bool:
 
 def _deliveries(snapshot: Snapshot) -> Iterator[Record]:
     for each in snapshot.deliveries():
-        output = each.gated or Gated()
+        output = each.gated or GateResult()
         own = {
             name: getattr(each, name)
             for name in ("id", "feed", "state", "reason", "arrived", "as_of", "commit")

@@ -6,18 +6,18 @@ from uuid import UUID
 
 from lakegate.catalog import Snapshot, lineage, recent, records
 from lakegate.errors import counted
-from lakegate.lake.context import Context
 from lakegate.lake.refs import Slice, Target, current_units
 from lakegate.lake.reports import data_units, delivery_reports, hole_reports, refusal_reports
 from lakegate.lake.results import FeedReport, Lineage, LogEntry, Status
+from lakegate.pipeline.context import Context
 from lakegate.project import feed_table
-from lakegate.units import Standing, utc_now
+from lakegate.units import TableState, utc_now
 
 
 def status(context: Context, snapshot: Snapshot) -> Status:
     standings, counts = snapshot.standings(), records.feed_counts(snapshot)
     feeds = tuple(
-        _feed(context, name, counts, standings.get(feed_table(name), Standing()))
+        _feed(context, name, counts, standings.get(feed_table(name), TableState()))
         for name in context.project.feeds
     )
     pending = [
@@ -34,7 +34,7 @@ def status(context: Context, snapshot: Snapshot) -> Status:
 
 
 def _feed(
-    context: Context, name: str, counts: list[tuple[str, str, int, datetime]], standing: Standing
+    context: Context, name: str, counts: list[tuple[str, str, int, datetime]], standing: TableState
 ) -> FeedReport:
     feed = context.project.feeds[name]
     own = [each for each in counts if each[0] == name]

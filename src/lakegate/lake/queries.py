@@ -10,14 +10,14 @@ from lakegate.catalog import Snapshot, records
 from lakegate.engine import Session, ident, syntax, typed_nulls
 from lakegate.engine.pruning import needed
 from lakegate.errors import DirtyWarning, UsageError, counted, did_you_mean
-from lakegate.lake.context import Context
 from lakegate.lake.history import require_kept
 from lakegate.lake.meta import META_TABLES, define_meta
 from lakegate.lake.received import define_quarantine, define_raw, delivery_quarantine
 from lakegate.lake.refs import Slice, Target
 from lakegate.lake.rows import Rows
+from lakegate.pipeline.context import Context
 from lakegate.project import feed_table
-from lakegate.units import Delivery, Schema, Standing
+from lakegate.units import Delivery, Schema, TableState
 
 _EXPLAIN = re.compile(r"\s*explain(\s+analy[sz]e)?\s", re.IGNORECASE)
 _DUCKDB_SCHEMAS = ("information_schema", "pg_catalog", "main")
@@ -44,7 +44,7 @@ def failing_rows(context: Context, snapshot: Snapshot, target: Target, check: st
         units = [
             u.id for u in snapshot.current_units(target.dataset) if target.partition in (None, u.partition)
         ]
-        refusals = snapshot.standings().get(target.dataset, Standing()).refusals
+        refusals = snapshot.standings().get(target.dataset, TableState()).refusals
         results = [each for each in refusals if target.partition in (None, each.partition)]
     else:
         units, results = [target.id], []

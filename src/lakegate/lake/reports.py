@@ -8,7 +8,7 @@ from lakegate.catalog import Snapshot, lineage, records
 from lakegate.catalog.records import UnitRecord
 from lakegate.lake.results import CheckReport, DataUnit, DeliveryReport, HoleReport
 from lakegate.storage import Storage
-from lakegate.units import Audit, Changes, CheckResult, Delivery, Findings, Gated, Standing
+from lakegate.units import Audit, Changes, CheckResult, Delivery, Findings, GateResult, TableState
 
 _AGREEMENT = 0.25
 """How far apart two holds may measure and still be one level shift."""
@@ -24,7 +24,7 @@ def check_reports(results: Iterable[CheckResult]) -> tuple[CheckReport, ...]:
     return tuple(map(check_report, results))
 
 
-def hole_reports(standings: Mapping[str, Standing]) -> tuple[HoleReport, ...]:
+def hole_reports(standings: Mapping[str, TableState]) -> tuple[HoleReport, ...]:
     return tuple(
         HoleReport(table, partition, hole.cause, hole.ref)
         for table, standing in sorted(standings.items())
@@ -32,7 +32,7 @@ def hole_reports(standings: Mapping[str, Standing]) -> tuple[HoleReport, ...]:
     )
 
 
-def refusal_reports(standings: Mapping[str, Standing]) -> tuple[CheckReport, ...]:
+def refusal_reports(standings: Mapping[str, TableState]) -> tuple[CheckReport, ...]:
     return check_reports(result for _, standing in sorted(standings.items()) for result in standing.refusals)
 
 
@@ -99,7 +99,7 @@ def delivery_reports(
     shifts = _level_shifts(snapshot, deliveries, audits)
     reports = []
     for each in deliveries:
-        output, found = each.gated or Gated(), findings.get(each.id, Findings())
+        output, found = each.gated or GateResult(), findings.get(each.id, Findings())
         is_recorded = each.id in publishers
         is_latest = not is_recorded or latest[each.feed, each.name] == each.id
         reports.append(
@@ -119,8 +119,8 @@ def delivery_reports(
                 rows_quarantined=output.quarantined,
                 rows_repaired=output.repaired,
                 partitions=output.named,
-                repairs=found.repairs,
-                quarantine_reasons=found.reasons,
+                repairs={reason.worded(): count for reason, count in found.repairs},
+                quarantine_reasons={reason.worded(): count for reason, count in found.reasons},
                 detected=found.detected,
                 checks=check_reports(audits[each.id].results),
                 shift_of=UUID(shifts[each.id]) if each.id in shifts else None,

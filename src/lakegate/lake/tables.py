@@ -8,7 +8,6 @@ from lakegate.catalog import Snapshot, recent, records
 from lakegate.checks import learned
 from lakegate.engine import Engine
 from lakegate.errors import DefinitionError, UsageError, did_you_mean
-from lakegate.lake.context import Context
 from lakegate.lake.history import require_kept
 from lakegate.lake.refs import Slice, current_units
 from lakegate.lake.reports import check_reports, data_units, hole_reports
@@ -16,8 +15,9 @@ from lakegate.lake.results import TableReport
 from lakegate.models.graph import build_graph
 from lakegate.pipeline.baselines import as_seen
 from lakegate.pipeline.compare import compare
+from lakegate.pipeline.context import Context
 from lakegate.project import Project, feed_table
-from lakegate.units import CheckResult, Shape, Standing, Table, TableDiff
+from lakegate.units import CheckResult, Shape, Table, TableDiff, TableState
 
 
 def table_inputs(project: Project, snapshot: Snapshot) -> dict[str, tuple[str, ...]]:
@@ -35,7 +35,7 @@ def table_report(
     node = None if feed_name else build_graph(project).nodes.get(name)
     own = project.feeds[feed_name] if feed_name else node.model.options if node else None
     kind: Literal["feed", "model", "files"] = "feed" if feed_name else "model" if node else "files"
-    standing = snapshot.standings().get(name, Standing())
+    standing = snapshot.standings().get(name, TableState())
     holes = tuple(
         each for each in hole_reports({name: standing}) if target.partition in (None, each.partition)
     )

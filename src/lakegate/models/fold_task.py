@@ -9,7 +9,7 @@ from lakegate.engine.scan import DELETED
 from lakegate.models.fold import RANK, TIME, delivery_time, fold, history_columns
 from lakegate.models.partitions import partition_name
 from lakegate.models.tasks import in_partition, write_partitions
-from lakegate.units import Delivery, File, Layout, Schema, Table
+from lakegate.units import DataFile, Delivery, Layout, Schema, Table
 
 # Changes are merged on every read, so a partition is rewritten once they stop being small beside it.
 SMALL_ROWS = 10_000
@@ -21,7 +21,7 @@ MOST_LAYERS = 64
 class Layer:
     partition: str | None
     kind: Literal["checkpoint", "changes"]
-    file: File
+    file: DataFile
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ class FoldTask:
         return f"SELECT *, {time} AS {TIME} FROM ({_ranked(session, files, self._schema)})"
 
 
-def _ranked(session: Session, files: Sequence[tuple[int, File, Schema]], schema: Schema) -> str:
+def _ranked(session: Session, files: Sequence[tuple[int, DataFile, Schema]], schema: Schema) -> str:
     if not files:
         return session.stack([], (*schema, (RANK, "BIGINT")))
     rows = session.stack([(file, own) for _, file, own in files], schema, "{position} AS _lg_position")

@@ -68,8 +68,10 @@ def build_graph(project: Project) -> Graph:
         model = project.models[name]
         behind = graph.upstream(inputs[name])
         checks = tuple(_with_values(check, project, behind) for check in model.named_checks)
-        options = model.options.essence("partition_by", "lookback", "inputs", "engine")
-        essences = [{k: v for k, v in check.essence().items() if k != "description"} for check in checks]
+        options = model.options.non_default_settings("partition_by", "lookback", "inputs", "engine")
+        essences = [
+            {k: v for k, v in check.non_default_settings().items() if k != "description"} for check in checks
+        ]
         nodes[name] = Node(model, inputs[name], checks, digest(_words(model), options), digest(essences))
     return graph
 

@@ -10,13 +10,13 @@ from lakegate.models.graph import Node
 from lakegate.models.partitions import partition_name
 from lakegate.models.python import NOTHING, UNTYPED, ModelError, run_python
 from lakegate.project import Check
-from lakegate.units import Audit, File, Schema, Table
+from lakegate.units import Audit, DataFile, Schema, Table
 
 
 @dataclass(frozen=True, slots=True)
 class Output:
     partition: str | None
-    file: File
+    file: DataFile
     schema: Schema
     audit: Audit | None
 
@@ -65,7 +65,7 @@ class BuildTask:
             return Built(error=str(error))
         return Built(tuple(self._checked(session, partition, file, schema) for partition, file in written))
 
-    def _write(self, session: Session, select: str, schema: Schema) -> list[tuple[str | None, File]]:
+    def _write(self, session: Session, select: str, schema: Schema) -> list[tuple[str | None, DataFile]]:
         column = self.node.model.options.partition_by
         if not column:
             return [(None, session.write(select, self.node.name, schema))]
@@ -77,7 +77,7 @@ class BuildTask:
         own = f"FROM ({select}) WHERE {in_partition(column, kind, self.partition)}"
         return [(self.partition, session.write(own, self.node.name, schema))]
 
-    def _checked(self, session: Session, partition: str | None, file: File, schema: Schema) -> Output:
+    def _checked(self, session: Session, partition: str | None, file: DataFile, schema: Schema) -> Output:
         stored = tuple((name, storable_type(kind)) for name, kind in schema)
         rows = session.stack([(file, stored)], stored)
         found = _audit(session, rows, self.checks, False) if self.checks else Audit()
@@ -120,7 +120,7 @@ def in_partition(column: str, kind: str, partition: str | None) -> str:
 
 def write_partitions(
     session: Session, select: str, column: str, kind: str, dataset: str
-) -> dict[str | None, File]:
+) -> dict[str | None, DataFile]:
     # Sorted, so that reading one partition back skips the row groups of the others.
     session.rows(f"CREATE OR REPLACE TABLE _lg_split AS FROM ({select}) ORDER BY {ident(column)}")
     values = session.rows(f"SELECT {ident(column)}::VARCHAR FROM _lg_split GROUP BY {ident(column)}")

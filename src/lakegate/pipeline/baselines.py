@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lakegate.checks import Baseline, judge_drift, learned, measure_key
 from lakegate.models.tasks import AuditTask
 from lakegate.pipeline.feed_tables import FeedTables
-from lakegate.pipeline.gating import Gates, gated
+from lakegate.pipeline.row_gate import Gates, gated
 from lakegate.pipeline.workspace import Workspace
 from lakegate.project import Check, Feed, feed_table
 from lakegate.units import CheckResult, Delivery, Findings, Measures, Shape, Table, Unit
@@ -19,11 +19,13 @@ def batch_of(delivery: Delivery) -> Table:
     return Table(name, Shape(output.schema), units)
 
 
-def as_seen(feed: Feed, delivery: Delivery, findings: Findings) -> learned.Seen:
+def as_seen(feed: Feed, delivery: Delivery, findings: Findings) -> learned.ProfiledBatch:
     output = gated(delivery)
     files = tuple(part.file for part in output.parts)
     profile, dated = findings.profile or {}, bool(feed.as_of)
-    return learned.Seen(delivery.name, delivery.as_of, profile, delivery.waived, files, output.schema, dated)
+    return learned.ProfiledBatch(
+        delivery.name, delivery.as_of, profile, delivery.waived, files, output.schema, dated
+    )
 
 
 class Baselines:

@@ -9,8 +9,8 @@ from lakegate.errors import nearest
 from lakegate.pipeline.baselines import Baselines
 from lakegate.pipeline.clashes import Clashes, clash_result, find_clashes
 from lakegate.pipeline.feed_tables import FeedTables
-from lakegate.pipeline.gating import Gates, gated, resend_rule
 from lakegate.pipeline.plan import Deliveries, Plan, live, slot
+from lakegate.pipeline.row_gate import Gates, gated, resend_rule
 from lakegate.pipeline.workspace import Workspace
 from lakegate.project import feed_table
 from lakegate.storage import checksum
@@ -116,7 +116,7 @@ class BatchGate:
             "a different file of this name is already published. Approve this one to replace it, "
             "or settle it for the feed with `resend: replaces` or `resend: follows`"
         )
-        return CheckResult("resend", "failed", message=message)
+        return CheckResult("resend", "failed", reason=message)
 
     def _repeated(self, delivery: Delivery, accepted: _Accepted) -> CheckResult | None:
         if self._workspace.project.feeds[delivery.feed].mode != "append" or not gated(delivery).received:
@@ -130,7 +130,7 @@ class BatchGate:
             return None
         state = "published" if twins[0].is_pending else twins[0].state
         message = f"this is a repeat: it has the very bytes of {twins[0].name}, which is {state}"
-        return CheckResult("repeat", "failed", message=message)
+        return CheckResult("repeat", "failed", reason=message)
 
     def _with_renames(
         self, results: list[CheckResult], delivery: Delivery, history: Sequence[Delivery]
@@ -153,7 +153,7 @@ class BatchGate:
         )
         old = next((each for each in results if each.name == "schema"), CheckResult("schema", "passed"))
         message += f"; {old.message}" if old.is_bad else ""
-        renamed = replace(old, status="failed", on_fail="hold", message=message)
+        renamed = replace(old, status="failed", on_fail="hold", reason=message)
         return [renamed, *(each for each in results if each is not old)]
 
     def _clash(self, delivery: Delivery, accepted: _Accepted) -> CheckResult | None:

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from lakegate.engine import Session, idents, same_key
 from lakegate.errors import counted
-from lakegate.pipeline.gating import gated
 from lakegate.pipeline.plan import slot
+from lakegate.pipeline.row_gate import gated
 from lakegate.pipeline.workspace import Workspace
-from lakegate.units import CheckResult, Delivery, File, Layout, Schema
+from lakegate.units import CheckResult, DataFile, Delivery, Layout, Schema
 
 Clashes = dict[str, set[str]]
 """For a delivery's id, the ids of the others that have one of its keys."""
@@ -88,5 +88,5 @@ def _crowded(layout: Layout, new: Sequence[Delivery], old: Sequence[Delivery]) -
     return {scope for scope, found in slots.items() if len(found) > 1}
 
 
-def _files(layout: Layout, delivery: Delivery, scopes: Collection[str | None]) -> list[File]:
+def _files(layout: Layout, delivery: Delivery, scopes: Collection[str | None]) -> list[DataFile]:
     return [part.file for part in gated(delivery).parts if _scope(layout, part.partition) in scopes]

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from lakegate.catalog import lineage
 from lakegate.errors import RefusedError, UsageError
-from lakegate.pipeline.gating import gated
 from lakegate.pipeline.plan import Plan, slot
+from lakegate.pipeline.row_gate import gated
 from lakegate.pipeline.workspace import Workspace
 from lakegate.project import feed_table
-from lakegate.units import CheckResult, Delivery, Event, Mark, Standing, Unit
+from lakegate.units import CheckResult, Decision, Delivery, Event, TableState, Unit
 
 
 def approve_delivery(workspace: Workspace, plan: Plan, delivery: Delivery) -> Plan:
@@ -17,7 +17,7 @@ def approve_delivery(workspace: Workspace, plan: Plan, delivery: Delivery) -> Pl
     if delivery.is_pending:
         failures = [result for result in workspace.recorded(delivery.id).results if result.holds]
     else:  # A published delivery can stand in the way of an edit.
-        refusals = plan.head.standings.get(table, Standing()).refusals
+        refusals = plan.head.standings.get(table, TableState()).refusals
         failures = [
             each for each in refusals if delivery.state == "published" and delivery.ref in each.suspects
         ]
@@ -35,7 +35,7 @@ def approve_delivery(workspace: Workspace, plan: Plan, delivery: Delivery) -> Pl
 
 def approve_table(workspace: Workspace, plan: Plan, table: str, partition: str | None) -> Plan:
     subject = table if partition is None else f"{table}@{partition}"
-    refusals = plan.head.standings.get(table, Standing()).refusals
+    refusals = plan.head.standings.get(table, TableState()).refusals
     failures = [each for each in refusals if partition in (None, each.partition)]
     if not failures:
         return _approve_staged_unit(workspace, plan, subject, table, partition)
@@ -87,13 +87,15 @@ def reject_delivery(plan: Plan, delivery: Delivery) -> Plan:
 
 
 def accept_hole(plan: Plan, table: str, partition: str | None) -> Plan:
-    holes = plan.head.standings.get(table, Standing()).holes
+    holes = plan.head.standings.get(table, TableState()).holes
     if partition is None or partition not in holes:
         listed = f"Its holes: {', '.join(sorted(holes)[:10])}." if holes else "It has none."
         raise UsageError(f"`reject` takes a delivery, or a hole as {table}@PARTITION. {listed}")
     source, is_partition, name = holes[partition].ref.partition("@")
     if is_partition and "/" not in source:
-        return _recorded(plan, "rejected", holes[partition].ref, None, [Mark("accepted hole", source, name)])
+        return _recorded(
+            plan, "rejected", holes[partition].ref, None, [Decision("accepted hole", source, name)]
+        )
     for each in list(plan.deliveries.values()):
         if each.ref == holes[partition].ref and (each.is_pending or each.state == "recalled"):
             plan = reject_delivery(plan, each)
@@ -118,7 +120,7 @@ def recall_unit(workspace: Workspace, plan: Plan, unit: Unit, subject: str, rebu
     is_current = unit.dataset in plan.head.tables and any(
         u.id == unit.id for u in plan.head.tables[unit.dataset].units
     )
-    marks = [Mark("withdrawn", unit.dataset, unit.partition, unit.recipe)] if is_current else []
+    marks = [Decision("withdrawn", unit.dataset, unit.partition, unit.recipe)] if is_current else []
     return _recorded(
         _recalled(workspace, plan, [unit.id], unit.dataset, rebuild), "recalled", subject, unit.id, marks
     )
@@ -143,13 +145,15 @@ def _recalled(workspace: Workspace, plan: Plan, ids: Sequence[str], table: str, 
     )
 
 
-def _recorded(plan: Plan, action: str, subject: str, unit: str | None, marks: Sequence[Mark] = ()) -> Plan:
+def _recorded(
+    plan: Plan, action: str, subject: str, unit: str | None, marks: Sequence[Decision] = ()
+) -> Plan:
     event = Event(action, subject, plan.reason, unit)
     return replace(plan, events=(*plan.events, event), marks=(*plan.marks, *marks))
 
 
-def _waiver(result: CheckResult, delivery: str | None) -> Mark:
-    return Mark("waiver", result.table, result.partition, result.signature, delivery)
+def _waiver(result: CheckResult, delivery: str | None) -> Decision:
+    return Decision("waiver", result.table, result.partition, result.signature, delivery)
 
 
 def _require_waivable(subject: str, failures: Sequence[CheckResult]) -> None:

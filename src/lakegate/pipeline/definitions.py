@@ -115,7 +115,7 @@ def _layout(project: Project, name: str, binder: Binder) -> Layout:
         with where.blaming("checks", index):
             _require_readable(check)
             if checks.on_fail(check, is_feed=True) == "quarantine":
-                turning_away.append(check.essence("name", "expect", "per", "tolerance", "nulls"))
+                turning_away.append(check.non_default_settings("name", "expect", "per", "tolerance", "nulls"))
     rows_key = digest(feed.rows_fingerprint, turning_away)
     options = (feed.key, feed.version_by, feed.track, feed.snapshot, feed.partition_by, feed.sequence)
     return Layout(schema, feed.mode, rows_key, *options)

@@ -7,17 +7,17 @@ from lakegate.engine.scan import age
 from lakegate.models.fold import history_columns
 from lakegate.models.fold_task import FoldTask
 from lakegate.models.partitions import skipped
-from lakegate.pipeline.gating import gated
 from lakegate.pipeline.plan import Deliveries, Plan, live, slot
+from lakegate.pipeline.row_gate import gated
 from lakegate.pipeline.workspace import Workspace
 from lakegate.project import feed_table
-from lakegate.units import Delivery, Hole, Layout, Part, Shape, Table, Unit, digest, new_id
+from lakegate.units import Delivery, Hole, Layout, Shape, Table, Unit, digest, new_id
 
 Start = tuple[tuple[Unit, ...], Sequence[Delivery]]
 """Published units that can be built on, and all the deliveries that the result is to hold."""
 
 
-def accepted_unit(delivery: Delivery, part: Part) -> Unit:
+def accepted_unit(delivery: Delivery, part: Unit) -> Unit:
     name, schema = feed_table(delivery.feed), gated(delivery).schema
     return Unit(part.id, name, part.partition, "rows", part.file, schema, sources=(delivery.id,))
 

@@ -8,7 +8,7 @@ from datetime import timedelta
 from lakegate.pipeline.survey import SETTLED, Offer, SeenFiles, unchanged, untaken
 from lakegate.pipeline.workspace import Workspace, credit
 from lakegate.storage import Incoming, Storage, checksum_of
-from lakegate.units import Changes, Delivery, Event, File, Seen, Unit, new_id
+from lakegate.units import Changes, DataFile, Delivery, Event, Seen, Unit, new_id
 
 _COPIERS = 4
 
@@ -56,13 +56,13 @@ def raw_unit(delivery: Delivery) -> Unit:
 
 def _store(
     workspace: Workspace, name: str, files: Sequence[Incoming], seen: SeenFiles, offer: Offer
-) -> list[tuple[Incoming, str, File | None]]:
+) -> list[tuple[Incoming, str, DataFile | None]]:
     """Each file with its checksum and, unless those bytes were last taken from that path, its stored copy."""
     storage = workspace.engine.storage
     # Another writer may have taken some while this one waited for its turn.
     files = untaken(name, files, seen)
 
-    def copy(incoming: Incoming) -> tuple[Incoming, str, File | None]:
+    def copy(incoming: Incoming) -> tuple[Incoming, str, DataFile | None]:
         try:
             return incoming, *_copy(storage, name, incoming, seen.get((name, incoming.path)))
         except OSError as error:
@@ -79,7 +79,7 @@ def _store(
     return [each for each in copies if each[1] and each[0].path not in torn]
 
 
-def _copy(storage: Storage, feed: str, incoming: Incoming, last: Seen | None) -> tuple[str, File | None]:
+def _copy(storage: Storage, feed: str, incoming: Incoming, last: Seen | None) -> tuple[str, DataFile | None]:
     if last and checksum_of(incoming) == last.sha256:
         return last.sha256, None
     with incoming.open() as stream:

@@ -12,7 +12,7 @@ from lakegate.pipeline.model_tables import ModelTables, StagedModel
 from lakegate.pipeline.plan import Deliveries, Plan
 from lakegate.pipeline.workspace import Workspace
 from lakegate.project import Check
-from lakegate.units import Audit, CheckResult, Measures, Shape, Standing, Table, Unit
+from lakegate.units import Audit, CheckResult, Measures, Shape, Table, TableState, Unit
 
 _BEFORE = "before/"
 """Prefixes the measures that an approved jump was compared with; the next unit may follow either level."""
@@ -32,7 +32,7 @@ class ModelChecks:
     ) -> dict[str, Audit]:
         """Audits, by unit id, of the units that are new, or of all if the model's checks have changed."""
         table = staged.table
-        is_edited = self._plan.head.standings.get(node.name, Standing()).checks_key != node.checks_key
+        is_edited = self._plan.head.standings.get(node.name, TableState()).checks_key != node.checks_key
         key = sort_key(table.partition_type)
         units = sorted(table.units, key=lambda unit: (unit.partition is None, key(unit.partition or "0")))
         due = [
@@ -79,7 +79,7 @@ class ModelChecks:
             baselines: list[Baseline] = []
             if is_idle:
                 result = CheckResult(
-                    check.name, "skipped", message="skipped: there are no rows to build from yet"
+                    check.name, "skipped", reason="skipped: there are no rows to build from yet"
                 )
             elif check.name in measured:
                 result = measured[check.name]

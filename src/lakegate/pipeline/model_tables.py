@@ -135,7 +135,7 @@ def _shape(node: Node, schema: Schema) -> Shape:
 
 
 def _error(node: Node, partition: str | None, name: str, message: str) -> CheckResult:
-    return CheckResult(name, "errored", message=message, table=node.name, partition=partition, waivable=False)
+    return CheckResult(name, "errored", reason=message, table=node.name, partition=partition, waivable=False)
 
 
 def _union(node: Node, units: Sequence[Unit]) -> tuple[Schema, list[tuple[Unit, CheckResult]]]:

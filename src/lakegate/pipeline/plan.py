@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 
-from lakegate.units import Delivery, Event, Head, Mark, Table
+from lakegate.units import Decision, Delivery, Event, Head, Table
 
 Deliveries = Mapping[str, Delivery]
 """By id, in order of arrival."""
@@ -18,7 +18,7 @@ class Plan:
     deliveries: Deliveries
     """The head's, with this call's arrivals and decisions."""
     reason: str | None = None
-    marks: tuple[Mark, ...] = ()
+    marks: tuple[Decision, ...] = ()
     recalled: frozenset[str] = frozenset()
     dirty: frozenset[str] = frozenset()
     """Every unit downstream of those recalled."""
@@ -49,7 +49,7 @@ class Plan:
             for name, table in self.head.tables.items()
         }
 
-    def marked(self, kind: str, table: str) -> list[Mark]:
+    def marked(self, kind: str, table: str) -> list[Decision]:
         return [mark for mark in (*self.head.marks, *self.marks) if (mark.kind, mark.table) == (kind, table)]
 
 

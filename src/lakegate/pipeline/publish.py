@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from lakegate.pipeline.feed_tables import accepted_unit
-from lakegate.pipeline.gating import Gates, gated
 from lakegate.pipeline.intake import raw_unit
 from lakegate.pipeline.plan import Plan
+from lakegate.pipeline.row_gate import Gates, gated
 from lakegate.pipeline.survey import SETTLED
 from lakegate.pipeline.verdicts import Ruling
 from lakegate.pipeline.workspace import Workspace, credit, new_changes
 from lakegate.project import feed_table
-from lakegate.units import Audit, Changes, Delivery, Event, File, Standing, Table
+from lakegate.units import Audit, Changes, DataFile, Delivery, Event, Table, TableState
 
 
 def changes_for(workspace: Workspace, plan: Plan, gates: Gates, ruling: Ruling) -> Changes:
@@ -43,7 +43,7 @@ def changes_for(workspace: Workspace, plan: Plan, gates: Gates, ruling: Ruling) 
     return changes
 
 
-def named_files(changes: Changes) -> set[File]:
+def named_files(changes: Changes) -> set[DataFile]:
     """Every file that these changes refer to."""
     audits = [*changes.audits.values(), *(findings.audit for findings in changes.findings.values())]
     results = [result for audit in audits for result in audit.results]
@@ -117,11 +117,11 @@ def _table(changes: Changes, before: Table | None, after: Table | None, name: st
 
 def _standings(changes: Changes, workspace: Workspace, plan: Plan, ruling: Ruling) -> None:
     definitions = workspace.definitions
-    wanted = {feed_table(feed): Standing(layout) for feed, layout in definitions.layouts.items()}
-    wanted |= {name: Standing(checks_key=node.checks_key) for name, node in definitions.graph.nodes.items()}
+    wanted = {feed_table(feed): TableState(layout) for feed, layout in definitions.layouts.items()}
+    wanted |= {name: TableState(checks_key=node.checks_key) for name, node in definitions.graph.nodes.items()}
     for name in {*wanted, *plan.head.standings}:
-        before = plan.head.standings.get(name, Standing())
-        standing = before if name in ruling.frozen else wanted.get(name, Standing())
+        before = plan.head.standings.get(name, TableState())
+        standing = before if name in ruling.frozen else wanted.get(name, TableState())
         since = (before.since or changes.time) if standing.layout else None
         holes = dict(ruling.stage.tables[name].holes) if name in wanted else {}
         standing = replace(standing, since=since, holes=holes, refusals=tuple(ruling.refusals.get(name, ())))

@@ -6,8 +6,8 @@ from dataclasses import replace
 from lakegate import checks
 from lakegate.pipeline.batch_gate import Verdict
 from lakegate.pipeline.clashes import clash_result, find_clashes
-from lakegate.pipeline.gating import Gates, gated
 from lakegate.pipeline.plan import Plan
+from lakegate.pipeline.row_gate import Gates, gated
 from lakegate.pipeline.stage import Stage, Stager
 from lakegate.pipeline.workspace import Workspace
 from lakegate.units import CheckResult, Delivery

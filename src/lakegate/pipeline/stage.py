@@ -8,10 +8,10 @@ from lakegate.models.tasks import AuditTask
 from lakegate.models.windows import Window
 from lakegate.pipeline.baselines import batch_of
 from lakegate.pipeline.feed_tables import FeedTables
-from lakegate.pipeline.gating import gated
 from lakegate.pipeline.model_checks import ModelChecks
 from lakegate.pipeline.model_tables import ModelTables
 from lakegate.pipeline.plan import Deliveries, Plan
+from lakegate.pipeline.row_gate import gated
 from lakegate.pipeline.workspace import Workspace
 from lakegate.project import feed_table
 from lakegate.units import Audit, CheckResult, Delivery, Table

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from lakegate.pipeline.decisions import finish_recalls
-from lakegate.pipeline.gating import Gates
 from lakegate.pipeline.intake import receive
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.publish import changes_for, named_files
+from lakegate.pipeline.row_gate import Gates
 from lakegate.pipeline.stage import Stager
 from lakegate.pipeline.survey import Offer
 from lakegate.pipeline.verdicts import Judge, Ruling

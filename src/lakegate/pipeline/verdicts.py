@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from lakegate.pipeline.batch_gate import BatchGate, Verdict
 from lakegate.pipeline.blame import Blame, blame, context_of
-from lakegate.pipeline.freezing import tied_to
-from lakegate.pipeline.gating import Gates
+from lakegate.pipeline.frozen_tables import tied_to
 from lakegate.pipeline.plan import Plan, admit, up_to
 from lakegate.pipeline.replay import audit_beside, audit_replay
+from lakegate.pipeline.row_gate import Gates
 from lakegate.pipeline.stage import Stage, Stager
 from lakegate.pipeline.workspace import Workspace
 from lakegate.project import feed_table

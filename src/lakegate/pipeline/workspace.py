@@ -11,7 +11,7 @@ from lakegate.engine import Engine, Task
 from lakegate.models.binder import Binder
 from lakegate.pipeline.definitions import Definitions
 from lakegate.project import Project
-from lakegate.units import Audit, Changes, Credit, File, utc_now
+from lakegate.units import Attribution, Audit, Changes, DataFile, utc_now
 
 R = TypeVar("R")
 
@@ -30,8 +30,8 @@ def new_changes(action: str, reason: str | None = None) -> Changes:
     return Changes(action, current_actor(), utc_now(), reason)
 
 
-def credit(project: Project, publisher: str | None, labels: dict[str, str]) -> Credit:
-    return Credit(publisher or project.settings.publisher or current_actor(), labels)
+def credit(project: Project, publisher: str | None, labels: dict[str, str]) -> Attribution:
+    return Attribution(publisher or project.settings.publisher or current_actor(), labels)
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Workspace:
     writer: Writer | None = None
     """None in scratch space, where nothing is recorded."""
     progress: Progress | None = None
-    written: list[File] = field(default_factory=list)
+    written: list[DataFile] = field(default_factory=list)
     _audits: dict[str, Audit] = field(default_factory=dict)
 
     @property

@@ -4,7 +4,7 @@ from lakegate.project.checks import Check
 from lakegate.project.feeds import INTERNAL_PREFIX, RESERVED_COLUMNS, Column, Feed
 from lakegate.project.folder import PROJECT_FILE, Project, feed_table, find_project, load_project
 from lakegate.project.models import Model
-from lakegate.project.reading import Limits, ReadOptions
+from lakegate.project.read import Limits, ReadOptions
 from lakegate.project.settings import BUILT_IN_LAYERS, Settings
 
 __all__ = [

@@ -19,8 +19,8 @@ from lakegate.project.fields import (
     TypeName,
     sql_type,
 )
-from lakegate.project.learning import Learn, Learning, PinnedFault
-from lakegate.project.reading import ReadOptions
+from lakegate.project.learn import Learn, Learning, PinnedFault
+from lakegate.project.read import ReadOptions
 from lakegate.units import digest
 
 RESERVED_COLUMNS = frozenset(
@@ -127,11 +127,11 @@ class Feed(Definition):
         """Covers what decides a delivery's accepted rows, checks aside."""
         columns: list[Any] = []
         for name, column in self.columns.items():
-            essence = column.essence()
-            essence.pop("description", None)
-            columns.append((name, essence))
+            non_default_settings = column.non_default_settings()
+            non_default_settings.pop("description", None)
+            columns.append((name, non_default_settings))
         names = ("mode", "key", "version_by", "snapshot", "as_of", "partition_by", "new_columns", "read")
-        return digest(columns, list(self.derive.items()), self.essence(*names))
+        return digest(columns, list(self.derive.items()), self.non_default_settings(*names))
 
     def _with_values(self, check: Check) -> Check:
         if not check.complete:

@@ -12,7 +12,7 @@ from lakegate.errors import did_you_mean
 class Definition(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
-    def essence(self, *names: str) -> dict[str, Any]:
+    def non_default_settings(self, *names: str) -> dict[str, Any]:
         """The settings that differ from their defaults, so a new option changes no fingerprint."""
         return self.model_dump(mode="json", include=set(names) or None, exclude_defaults=True)
 

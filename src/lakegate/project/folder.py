@@ -56,9 +56,13 @@ class Project:
     @cached_property
     def fingerprint(self) -> str:
         """Changes with any edit to the feeds or models, whether or not it matters."""
-        feeds = [(name, feed.rows_fingerprint, feed.essence()) for name, feed in self.feeds.items()]
-        models = [(model.name, model.source, model.options.essence()) for model in self.models.values()]
-        return digest(feeds, models, self.settings.essence("layers", "limits", "publisher"))
+        feeds = [
+            (name, feed.rows_fingerprint, feed.non_default_settings()) for name, feed in self.feeds.items()
+        ]
+        models = [
+            (model.name, model.source, model.options.non_default_settings()) for model in self.models.values()
+        ]
+        return digest(feeds, models, self.settings.non_default_settings("layers", "limits", "publisher"))
 
     def _model_name(self, file: Path) -> str:
         layers = self.settings.layers

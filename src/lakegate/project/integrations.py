@@ -79,7 +79,7 @@ class LineageTarget(Definition):
 
 
 class Integrations(Definition):
-    """The top-level keys of `lakegate.yaml` that only `interop` reads."""
+    """The top-level keys of `lakegate.yaml` that only the sinks read."""
 
     exports: Annotated[
         tuple[

@@ -8,7 +8,7 @@ from pydantic import Field, PositiveInt, model_validator
 from lakegate.project.feeds import Feed
 from lakegate.project.fields import Duration, Labels, Misplaced, Name, Size
 from lakegate.project.integrations import Integrations
-from lakegate.project.reading import Limits
+from lakegate.project.read import Limits
 
 BUILT_IN_LAYERS = ("raw", "quarantine", "meta")
 _RESERVED_LAYERS = (*BUILT_IN_LAYERS, "main", "temp", "system", "memory", "information_schema", "pg_catalog")

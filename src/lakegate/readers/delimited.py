@@ -14,11 +14,11 @@ from typing import IO
 
 from lakegate.engine import Session, literal
 from lakegate.errors import counted
+from lakegate.readers.csv_grammar import Record, count_lines, splitter
 from lakegate.readers.dialect import Dialect, detect_dialect
 from lakegate.readers.headers import extent
 from lakegate.readers.listed import Listing
 from lakegate.readers.source import FAULT, PADDING, Field, Request, Source, scratch_file
-from lakegate.readers.splitting import Record, count_lines, splitter
 from lakegate.readers.text import UNDECODABLE, line_chunks, line_end, read_csv
 from lakegate.readers.totals import mark_totals
 

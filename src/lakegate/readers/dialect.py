@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
+from lakegate.readers.csv_grammar import LINE, Record, count_lines, splitter
 from lakegate.readers.headers import HEAD_ROWS, extent, find_header, matches
 from lakegate.readers.source import Request, Unreadable
-from lakegate.readers.splitting import LINE, Record, count_lines, splitter
 
 _COMMON = (",", "\t", ";", "|", "\x1f", "\x01")
 _RARE = ("^", "~", ":", " ")

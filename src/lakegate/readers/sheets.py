@@ -8,11 +8,11 @@ from typing import IO
 
 from lakegate.engine import Session, literal
 from lakegate.errors import did_you_mean
+from lakegate.readers.compression import damaged
 from lakegate.readers.headers import HEAD_ROWS, extent, find_header, matches
 from lakegate.readers.listed import Listing
 from lakegate.readers.source import FAULT, Field, Request, SeveralSheets, Source, Unreadable, scratch_file
 from lakegate.readers.totals import mark_totals
-from lakegate.readers.unpacking import damaged
 from lakegate.readers.xls import inspect_xls
 from lakegate.readers.xlsx import BookFacts, SheetFacts, inspect_xlsx
 

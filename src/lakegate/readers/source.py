@@ -1,6 +1,6 @@
 """What every reader is asked, and what it answers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +10,7 @@ from lakegate.engine import Session
 from lakegate.errors import LakegateError
 from lakegate.project import Limits, ReadOptions
 from lakegate.storage.files import write_error
+from lakegate.units import Reason
 
 FAULT = "_lg_fault"
 """In a source's rows: what is wrong with a malformed record, or NULL."""
@@ -23,6 +24,10 @@ _HARMLESS_SIZE = 256_000_000
 
 class Unreadable(LakegateError):
     """The bytes cannot be split into records. The text gives the cause and what would mend it."""
+
+    def __init__(self, reason: Reason | str) -> None:
+        super().__init__(reason)
+        self.reason = Reason.quoting(reason) if isinstance(reason, str) else reason
 
 
 class SeveralSheets(Unreadable):
@@ -40,6 +45,8 @@ class Request:
     expected: frozenset[str] = frozenset()
     """The match keys of the headers that the contract knows. They help to find the header."""
     allow_empty: bool = False
+    recorded: Mapping[str, Any] = field(default_factory=dict)
+    """For a replay: the `detected` of the first reading. It settles whatever `options` leave open."""
 
     def over(self, limit: str, what: str) -> Unreadable:
         allowed = f"{getattr(self.limits, limit):,}{' bytes' * limit.endswith('size')}"
@@ -82,6 +89,8 @@ class Source:
     detected: dict[str, Any] = field(default_factory=dict)
     padding: str = PADDING
     """The padding characters that may occur at all; looking for the others would be wasted work."""
+    warnings: tuple[Reason, ...] = ()
+    """What the reader had to guess."""
 
     @property
     def is_typed(self) -> bool:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from lakegate.engine import Session, literal
 from lakegate.engine.scan import path_literal
+from lakegate.readers.compression import first_bytes
 from lakegate.readers.source import CHUNK, Request, Unreadable, scratch_file
-from lakegate.readers.unpacking import first_bytes
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",

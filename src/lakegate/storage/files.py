@@ -14,7 +14,7 @@ from lakegate.errors import StorageError, redact
 from lakegate.project import Project
 from lakegate.storage.cache import Pins
 from lakegate.storage.stores import CHUNK, Damaged, DiskStore, ObjectStore, Store, digest_stream, open_store
-from lakegate.units import File, Location, new_id
+from lakegate.units import DataFile, Location, new_id
 
 log = logging.getLogger("lakegate")
 
@@ -65,23 +65,23 @@ class Storage:
         with self._writing(location):
             return location, store.draft(key)
 
-    def keep(self, location: str, rows: int = 0, sha256: str | None = None) -> File:
+    def keep(self, location: str, rows: int = 0, sha256: str | None = None) -> DataFile:
         store, key = self._find(location)
         with self._writing(location):
             path = store.draft(key)
-            file = File(location, sha256 or checksum(path), path.stat().st_size, rows)
+            file = DataFile(location, sha256 or checksum(path), path.stat().st_size, rows)
             if not self.scratch:
                 store.put(key)
         return file
 
-    def receive(self, stream: IO[bytes], folder: str, suffix: str = "") -> File:
+    def receive(self, stream: IO[bytes], folder: str, suffix: str = "") -> DataFile:
         """Store a stream's bytes exactly."""
         location, path = self.reserve(folder, suffix)
         with self._writing(location), path.open("wb") as target:
             sha256 = digest_stream(stream, target)
         return self.keep(location, sha256=sha256)
 
-    def replicate(self, file: File, url: str) -> str:
+    def replicate(self, file: DataFile, url: str) -> str:
         """Copy a file into the folder or bucket at `url`, prove the copy, and return its location."""
         store = open_store(url, self.base)
         copy = store.url(file.location)
@@ -97,7 +97,7 @@ class Storage:
             raise StorageError(f"The copy at {copy} {problem}. Run `lakegate verify` to check the original.")
         return copy
 
-    def locations(self, file: File) -> list[Location]:
+    def locations(self, file: DataFile) -> list[Location]:
         """Every copy of a file, the preferred first."""
         found = [Location(self.url(file.location)), *self.replicas.get(file.location, ())]
         return sorted(found, key=lambda each: -len(each.labels.items() & self.prefer.items()))
@@ -106,7 +106,7 @@ class Storage:
         store, key = self._find(location)
         return store.url(key)
 
-    def fetch(self, file: File) -> Path:
+    def fetch(self, file: DataFile) -> Path:
         """A local path that holds the file. On disk, checksums are read only if there is a choice."""
         has_choice = file.location in self.replicas
         problems: list[str] = []
@@ -125,12 +125,12 @@ class Storage:
             return path
         raise StorageError(f"{'; '.join(problems)}. {advice}")
 
-    def prefetch(self, files: Sequence[File]) -> None:
+    def prefetch(self, files: Sequence[DataFile]) -> None:
         """Download side by side what is about to be fetched one by one."""
         if len(files) > 1 and isinstance(self.store, ObjectStore):
             for_each(self.fetch, [file for file in files if file.location not in self.replicas])
 
-    def inspect(self, location: str, file: File, deep: bool = True) -> str | None:
+    def inspect(self, location: str, file: DataFile, deep: bool = True) -> str | None:
         """What is wrong with one copy of a file, if anything. It asks the store, never a cache."""
         store, key = self._find(location)
         try:
@@ -144,7 +144,7 @@ class Storage:
         with self._writing(location):
             store.delete(key)
 
-    def discard(self, files: Sequence[File]) -> None:
+    def discard(self, files: Sequence[DataFile]) -> None:
         """Delete files that the catalog never named. One left behind is only work for `gc`."""
         for file in files:
             with suppress(StorageError):
@@ -178,7 +178,7 @@ def write_error(where: str, cause: str) -> StorageError:
     return StorageError(f"Could not write {where}: {cause}. Nothing is lost; mend that and run again.")
 
 
-def for_each(transfer: Callable[[File], object], files: Sequence[File]) -> None:
+def for_each(transfer: Callable[[DataFile], object], files: Sequence[DataFile]) -> None:
     """Several at a time, since a transfer mostly waits. The first failure ends it."""
     from concurrent.futures import ThreadPoolExecutor
 

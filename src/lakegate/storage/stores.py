@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 from lakegate.errors import UsageError
 from lakegate.storage.buckets import Bucket, split_url
 from lakegate.storage.cache import Cache, Pins
-from lakegate.units import File
+from lakegate.units import DataFile
 
 CHUNK = 1 << 20
 
@@ -33,10 +33,12 @@ class Store(Protocol):
     def put(self, key: str) -> None:
         """Make the draft durable."""
 
-    def get(self, key: str, file: File | None = None, deep: bool = False, pins: Pins | None = None) -> Path:
+    def get(
+        self, key: str, file: DataFile | None = None, deep: bool = False, pins: Pins | None = None
+    ) -> Path:
         """A local path for a key. If `file` is given its size is proved, and with `deep` its checksum."""
 
-    def check(self, key: str, file: File, deep: bool) -> None:
+    def check(self, key: str, file: DataFile, deep: bool) -> None:
         """Raise unless the store itself holds the file: its size, and with `deep` its checksum."""
 
     def delete(self, key: str) -> None: ...
@@ -62,12 +64,14 @@ class DiskStore:
         _sync(path, os.O_RDWR)
         _sync_folder(path.parent)
 
-    def get(self, key: str, file: File | None = None, deep: bool = False, pins: Pins | None = None) -> Path:
+    def get(
+        self, key: str, file: DataFile | None = None, deep: bool = False, pins: Pins | None = None
+    ) -> Path:
         if file:
             self.check(key, file, deep)
         return self._root / key
 
-    def check(self, key: str, file: File, deep: bool) -> None:
+    def check(self, key: str, file: DataFile, deep: bool) -> None:
         if (self._root / key).stat().st_size != file.size:
             raise Damaged
         if deep:
@@ -105,14 +109,16 @@ class ObjectStore:
         finally:
             draft.unlink(missing_ok=True)
 
-    def get(self, key: str, file: File | None = None, deep: bool = False, pins: Pins | None = None) -> Path:
+    def get(
+        self, key: str, file: DataFile | None = None, deep: bool = False, pins: Pins | None = None
+    ) -> Path:
         def download(path: Path) -> None:
             with self.bucket.open(self.folder + key) as stream, path.open("wb") as target:
                 _prove(stream, file, target)
 
         return Cache().get(self.url(key), file.size if file else None, download, pins)
 
-    def check(self, key: str, file: File, deep: bool) -> None:
+    def check(self, key: str, file: DataFile, deep: bool) -> None:
         if deep:
             with self.bucket.open(self.folder + key) as stream:
                 _prove(stream, file)
@@ -153,7 +159,7 @@ def digest_stream(stream: IO[bytes], copy: IO[bytes] | None = None) -> str:
     return hashed.hexdigest()
 
 
-def _prove(stream: IO[bytes], file: File | None, copy: IO[bytes] | None = None) -> None:
+def _prove(stream: IO[bytes], file: DataFile | None, copy: IO[bytes] | None = None) -> None:
     sha256 = digest_stream(stream, copy)
     if file and sha256 != file.sha256:
         raise Damaged

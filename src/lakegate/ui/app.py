@@ -9,7 +9,7 @@ from werkzeug import Response
 from werkzeug.exceptions import HTTPException
 
 from lakegate import DefinitionError, Lake, LakegateError, RefusedError, UsageError
-from lakegate.ui import deciding, downloads, pages
+from lakegate.ui import decisions, downloads, pages
 from lakegate.ui.guards import Access, guard, harden
 from lakegate.ui.site import Site, render, site
 from lakegate.units import digest
@@ -31,7 +31,7 @@ def create_app(lake: Lake, access: Access) -> Flask:
     app.before_request(partial(guard, access))
     app.after_request(harden)
     app.add_url_rule("/sign-in", view_func=sign_in, methods=["POST"])
-    for module in (pages, deciding, downloads):
+    for module in (pages, decisions, downloads):
         app.register_blueprint(module.views)
     app.register_error_handler(401, _ask_for_token)
     app.register_error_handler(HTTPException, _refused)

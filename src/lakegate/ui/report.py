@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from lakegate import DeliveryReport, Lake, TableReport
 from lakegate.ui import evidence
-from lakegate.ui.rendering import environment
+from lakegate.ui.render import environment
 
 _MOST_ROWS = 200
 _MOST_UNITS = 50

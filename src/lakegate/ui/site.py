@@ -10,7 +10,7 @@ from jinja2 import Environment
 from lakegate import Lake
 from lakegate.ui.drills import Drills
 from lakegate.ui.guards import Access, csrf_token, is_admitted
-from lakegate.ui.rendering import environment
+from lakegate.ui.render import environment
 
 
 @dataclass(frozen=True)

@@ -4,37 +4,29 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
+from lakegate.units.reasons import Tally
 from lakegate.units.results import Audit
-from lakegate.units.tables import File, Schema
+from lakegate.units.tables import DataFile, Schema, Unit
 
 State = Literal["published", "held", "waiting", "rejected", "recalled", "replaced"]
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
-    """A delivery's accepted rows in one partition. Published, it is the unit with this id."""
-
-    id: str
-    partition: str | None
-    file: File
-
-
-@dataclass(frozen=True, slots=True)
-class Gated:
+class GateResult:
     """The files and counts that the row gate produced. Small: a run loads one for every delivery."""
 
     schema: Schema = ()
     """Declared columns, then derived ones, then the undeclared ones that were added."""
     added: Schema = ()
     """The undeclared columns at the end of `schema`."""
-    parts: tuple[Part, ...] = ()
+    parts: tuple[Unit, ...] = ()
     named: tuple[str, ...] = ()
     """The partitions that any readable record names, accepted or not."""
-    quarantine: File | None = None
+    quarantine: DataFile | None = None
     """`_line`, `_reasons` and `_record` of each record that was turned away."""
-    dropped: File | None = None
+    dropped: DataFile | None = None
     """Typed rows that the checks saw but that were not accepted: repeats and withheld groups."""
-    kept_keys: File | None = None
+    kept_keys: DataFile | None = None
     """For a snapshot: the keys of quarantined records, which are not absent."""
     received: int = 0
     accepted: int = 0
@@ -42,14 +34,14 @@ class Gated:
     repaired: int = 0
 
     @property
-    def files(self) -> list[File]:
+    def files(self) -> list[DataFile]:
         others = (self.quarantine, self.dropped, self.kept_keys)
         return [part.file for part in self.parts] + [file for file in others if file]
 
 
 @dataclass(frozen=True, slots=True)
 class Findings:
-    """What the row gate saw. Larger than `Gated`, and loaded only when needed."""
+    """What the row gate saw. Larger than `GateResult`, and loaded only when needed."""
 
     detected: dict[str, Any] = field(default_factory=dict)
     """The settings the bytes were read with; empty if they could not be read."""
@@ -57,9 +49,9 @@ class Findings:
     """Declared columns that the delivery lacks."""
     undeclared: tuple[str, ...] = ()
     """Headers, as sent, that match no declared column."""
-    repairs: dict[str, int] = field(default_factory=dict)
-    """Each kind of repair, in words, and the number of records it touched."""
-    reasons: dict[str, int] = field(default_factory=dict)
+    repairs: Tally = ()
+    """Each kind of repair, and the number of records it touched."""
+    reasons: Tally = ()
     """Each quarantine reason and the number of records that carry it."""
     audit: Audit = field(default_factory=Audit)
     """Every check that needs nothing but the delivery and the contract."""
@@ -73,7 +65,7 @@ class Delivery:
     id: str
     feed: str
     name: str
-    stored: File
+    stored: DataFile
     arrived: datetime
     """Unique within a lake."""
     place: datetime
@@ -91,7 +83,7 @@ class Delivery:
     """Names of the feed's checks that an approval waived for it."""
     gate_key: str = ""
     """The fingerprint of everything `gated` depends on besides the bytes."""
-    gated: Gated | None = None
+    gated: GateResult | None = None
     judged_on: str = ""
     """When a model's check holds it: a fingerprint of what that check read."""
 

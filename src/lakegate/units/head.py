@@ -31,7 +31,7 @@ class Layout:
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class TableState:
     """What the last writer concluded about a table."""
 
     layout: Layout | None = None
@@ -45,7 +45,7 @@ class Standing:
 
 
 @dataclass(frozen=True, slots=True)
-class Mark:
+class Decision:
     """A decision about a table's partition."""
 
     kind: Literal["waiver", "accepted hole", "withdrawn"]
@@ -61,10 +61,10 @@ class Mark:
 class Head:
     commit: int
     tables: Mapping[str, Table]
-    standings: Mapping[str, Standing]
+    standings: Mapping[str, TableState]
     deliveries: Mapping[str, Delivery]
     """By id, in order of arrival."""
-    marks: tuple[Mark, ...]
+    marks: tuple[Decision, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +88,7 @@ class Seen:
 
 
 @dataclass(frozen=True, slots=True)
-class Credit:
+class Attribution:
     """Whom to contact about a unit or dataset, and how it is labelled."""
 
     publisher: str
@@ -105,14 +105,14 @@ class Changes:
     reason: str | None = None
     planned_on: int | None = None
     """The head that this was planned on, if it depends on one."""
-    datasets: dict[str, Credit] = field(default_factory=dict)
-    units: list[tuple[Unit, Credit]] = field(default_factory=list)
+    datasets: dict[str, Attribution] = field(default_factory=dict)
+    units: list[tuple[Unit, Attribution]] = field(default_factory=list)
     entering: list[Unit] = field(default_factory=list)
     """Units that become current."""
     leaving: list[Unit] = field(default_factory=list)
     shapes: dict[str, Shape | None] = field(default_factory=dict)
     """None drops a table."""
-    standings: dict[str, Standing] = field(default_factory=dict)
+    standings: dict[str, TableState] = field(default_factory=dict)
     arrivals: list[Delivery] = field(default_factory=list)
     deliveries: list[Delivery] = field(default_factory=list)
     findings: dict[str, Findings] = field(default_factory=dict)
@@ -120,7 +120,7 @@ class Changes:
     """By the id of a delivery or model unit."""
     recalled: set[str] = field(default_factory=set)
     dirty: set[str] = field(default_factory=set)
-    marks: list[Mark] = field(default_factory=list)
+    marks: list[Decision] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     seen: list[Seen] = field(default_factory=list)
     replicas: list[tuple[str, Location]] = field(default_factory=list)

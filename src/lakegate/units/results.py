@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from lakegate.units.identity import digest
-from lakegate.units.tables import File
+from lakegate.units.reasons import Reason
+from lakegate.units.tables import DataFile
 
 Sample = tuple[dict[str, str | None], ...]
 """A few offending rows, as text."""
@@ -20,8 +21,8 @@ class CheckResult:
     name: str
     status: Literal["passed", "failed", "skipped", "errored"]
     on_fail: Literal["hold", "warn", "quarantine", "allow"] = "hold"
-    message: str = ""
-    """What was measured against what is allowed, in a sentence that a producer would understand."""
+    reason: Reason | str = ""
+    """What was measured against what is allowed."""
     measured: float | None = None
     limit: str | None = None
     baseline: float | None = None
@@ -31,7 +32,7 @@ class CheckResult:
     failing: int = 0
     """How many rows or groups fail."""
     sample: Sample = ()
-    evidence: File | None = None
+    evidence: DataFile | None = None
     """All the failing rows, as Parquet."""
     table: str = ""
     partition: str | None = None
@@ -39,6 +40,14 @@ class CheckResult:
     """For a model's failure: every delivery behind the unit."""
     waivable: bool = True
     waived: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.reason, str):
+            object.__setattr__(self, "reason", Reason.quoting(self.reason))
+
+    @property
+    def message(self) -> str:
+        return str(self.reason)
 
     @property
     def is_bad(self) -> bool:

@@ -14,7 +14,7 @@ Kind = Literal["bytes", "rows", "checkpoint", "changes", "file"]
 
 
 @dataclass(frozen=True, slots=True)
-class File:
+class DataFile:
     """Stored bytes. `location` is relative to the lake's storage, so a lake can be moved."""
 
     location: str
@@ -39,7 +39,7 @@ class Unit:
     dataset: str
     partition: str | None
     kind: Kind
-    file: File
+    file: DataFile
     schema: Schema = ()
     recipe: str = ""
     """A fingerprint of the definition and inputs it was built from: same recipe, same rows."""

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import pairwise
 from statistics import median_low
 
-from lakegate.checks.learned.history import Seen
+from lakegate.checks.learned.history import ProfiledBatch
 
 _DAY = 86_400
 _MAX_AHEAD = 7
@@ -36,7 +36,7 @@ class Clock:
         return Clock([*self.ticks, self.ticks[-1] + 1], self.periods, days)
 
 
-def clock(deliveries: Sequence[Seen]) -> Clock:
+def clock(deliveries: Sequence[ProfiledBatch]) -> Clock:
     """Read from `as_of`, the names, or a date column: the first of these to rise through history."""
     for read in (_declared, _named, _inside):
         times = [read(each) for each in deliveries[-2:]]
@@ -48,11 +48,11 @@ def clock(deliveries: Sequence[Seen]) -> Clock:
     return Clock(found[0] if found and is_counter else list(range(len(deliveries))))
 
 
-def _declared(seen: Seen) -> float | None:
+def _declared(seen: ProfiledBatch) -> float | None:
     return seen.as_of.replace(tzinfo=seen.as_of.tzinfo or UTC).timestamp() if seen.dated else None
 
 
-def _named(seen: Seen) -> float | None:
+def _named(seen: ProfiledBatch) -> float | None:
     return _time_in(seen.name)
 
 
@@ -67,7 +67,7 @@ def _time_in(name: str) -> float | None:
         return None
 
 
-def _inside(seen: Seen) -> float | None:
+def _inside(seen: ProfiledBatch) -> float | None:
     starts = [stats["min"] for stats in seen.columns.values() if stats["kind"] == "time" and "min" in stats]
     latest = max(starts, default=None)
     return latest if latest is not None and 0 < latest < 2**33 else None

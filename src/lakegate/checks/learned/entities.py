@@ -11,12 +11,20 @@ from itertools import pairwise
 from statistics import median
 
 from lakegate.checks.learned import bands
-from lakegate.checks.learned.history import MINIMUM, Reading, Seen, Track, Verdict, check_name, novelty
-from lakegate.checks.learned.pairing import Comparison, Pairing
-from lakegate.checks.words import number, percent
+from lakegate.checks.learned.history import (
+    MINIMUM,
+    ProfiledBatch,
+    Reading,
+    Track,
+    Verdict,
+    check_name,
+    novelty,
+)
+from lakegate.checks.learned.pairs import Comparison, Pairing
 from lakegate.engine import QueryError, Session
 from lakegate.errors import StorageError
 from lakegate.project import Feed
+from lakegate.units.wording import number, percent
 
 _MAX_COLUMNS = 24
 _JUMP = bands.factors(30, 80)
@@ -28,7 +36,7 @@ class _Habit:
     """How recent deliveries differed from the one before each."""
 
     comparisons: Sequence[Comparison]
-    deliveries: Sequence[Seen]
+    deliveries: Sequence[ProfiledBatch]
 
     def record(self, metric: str, column: str | None, read: Callable[[Comparison], float]) -> float:
         approved = [check_name(metric, column) in each.waived for each in self.deliveries]
@@ -115,7 +123,7 @@ def _has_hardly_moved(track: Track) -> bool:
     return len(moves) > 2 and bool(moves[-1] < 0.1 * median(moves[:-1]))
 
 
-def _judge(pairing: Pairing, current: Seen, recent: Sequence[Seen]) -> list[Reading]:
+def _judge(pairing: Pairing, current: ProfiledBatch, recent: Sequence[ProfiledBatch]) -> list[Reading]:
     now = pairing.compare(recent[-1], current)
     if now is None:
         return []

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
-from lakegate.units import File, Schema
+from lakegate.units import DataFile, Schema
 
 HISTORY = 56
 """How many earlier published deliveries make a baseline: eight weeks of a daily feed."""
@@ -22,7 +22,7 @@ _ABSENT: Stats = {"kind": "absent", "nulls": 1.0, "seen": 0, "distinct": 0, "top
 
 
 @dataclass(frozen=True)
-class Seen:
+class ProfiledBatch:
     """A delivery that is being judged, or one in its history."""
 
     name: str
@@ -30,7 +30,7 @@ class Seen:
     profile: dict[str, Any]
     waived: tuple[str, ...] = ()
     """Names of the checks that an approval waived for it."""
-    files: tuple[File, ...] = ()
+    files: tuple[DataFile, ...] = ()
     """Its accepted rows."""
     schema: Schema = ()
     dated: bool = False
@@ -70,8 +70,8 @@ class Track:
     """One column, now and in each earlier delivery since it first appeared."""
 
     name: str
-    current: Seen
-    history: Sequence[Seen]
+    current: ProfiledBatch
+    history: Sequence[ProfiledBatch]
 
     @cached_property
     def now(self) -> Stats:
@@ -98,7 +98,7 @@ class Track:
         return [value for value, _ in known], [flag for _, flag in known]
 
 
-def tracks(current: Seen, history: Sequence[Seen]) -> list[Track]:
+def tracks(current: ProfiledBatch, history: Sequence[ProfiledBatch]) -> list[Track]:
     """The columns with enough history to be judged. One that has vanished counts as all NULL."""
     vanished = history[-1].columns.keys() - current.columns.keys() - dict(current.schema).keys()
     found = []

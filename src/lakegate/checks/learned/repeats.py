@@ -5,19 +5,23 @@ from itertools import groupby, pairwise
 from statistics import median
 
 from lakegate.checks.learned import bands
-from lakegate.checks.learned.history import Reading, Seen, Track, Verdict, novelty
+from lakegate.checks.learned.history import ProfiledBatch, Reading, Track, Verdict, novelty
 
 _LIMIT = "new values each time"
 
 
-def repeats(current: Seen, history: Sequence[Seen], tracks: Sequence[Track]) -> Iterator[Reading]:
+def repeats(
+    current: ProfiledBatch, history: Sequence[ProfiledBatch], tracks: Sequence[Track]
+) -> Iterator[Reading]:
     if whole := _whole(current, history, tracks):
         yield whole
     else:
         yield from filter(None, map(_column, tracks))
 
 
-def _whole(current: Seen, history: Sequence[Seen], tracks: Sequence[Track]) -> Reading | None:
+def _whole(
+    current: ProfiledBatch, history: Sequence[ProfiledBatch], tracks: Sequence[Track]
+) -> Reading | None:
     """Dates and labels are left out: a stale export is often stamped afresh."""
     content = {
         name: stats
@@ -25,7 +29,7 @@ def _whole(current: Seen, history: Sequence[Seen], tracks: Sequence[Track]) -> R
         if stats["kind"] != "time" and stats["distinct"] > 1
     }
 
-    def digests(seen: Seen) -> tuple[str | None, ...]:
+    def digests(seen: ProfiledBatch) -> tuple[str | None, ...]:
         return tuple(seen.columns.get(name, {}).get("digest") for name in content)
 
     twins = [each for each in history if each.rows == current.rows]

@@ -8,7 +8,7 @@ from itertools import pairwise
 from lakegate.checks.learned import bands
 from lakegate.checks.learned.bands import Band, Margin, factors
 from lakegate.checks.learned.history import MINIMUM, Reading, Stats, Track
-from lakegate.checks.words import number
+from lakegate.units.wording import number
 
 _SIZE = factors(1.5, 2)
 _ANY_SIZE = factors(30, 200)

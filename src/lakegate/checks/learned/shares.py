@@ -7,8 +7,8 @@ from statistics import median
 
 from lakegate.checks.learned import bands
 from lakegate.checks.learned.bands import Margin
-from lakegate.checks.learned.history import MINIMUM, Reading, Seen, Stats, Track, check_name
-from lakegate.checks.words import percent
+from lakegate.checks.learned.history import MINIMUM, ProfiledBatch, Reading, Stats, Track, check_name
+from lakegate.units.wording import percent
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ _OF_COLUMNS: list[tuple[_Share, Callable[[Stats], float | None]]] = [
 _REACH = Margin(0.5, 1.0)
 
 
-def duplicates(current: Seen, history: Sequence[Seen]) -> Reading:
+def duplicates(current: ProfiledBatch, history: Sequence[ProfiledBatch]) -> Reading:
     series = [each.profile["duplicates"] for each in history]
     approved = [check_name("duplicates") in each.waived for each in history]
     # Where no row has ever been repeated, a few are not chance.

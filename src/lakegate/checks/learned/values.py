@@ -7,7 +7,7 @@ from statistics import median
 
 from lakegate.checks.learned import bands
 from lakegate.checks.learned.history import MINIMUM, Reading, Stats, Track, Verdict, novelty
-from lakegate.checks.words import percent
+from lakegate.units.wording import percent
 
 _DAY = 86_400
 

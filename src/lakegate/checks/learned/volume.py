@@ -9,9 +9,9 @@ from statistics import median
 from lakegate.checks.learned import bands
 from lakegate.checks.learned.bands import Band, Margin, factors
 from lakegate.checks.learned.calendar import Clock, is_holiday
-from lakegate.checks.learned.history import Reading, Seen, check_name
-from lakegate.checks.words import number, percent
+from lakegate.checks.learned.history import ProfiledBatch, Reading, check_name
 from lakegate.errors import counted
+from lakegate.units.wording import number, percent
 
 _FALL = factors(1.1, 1.17)
 _RISE = factors(1.2, 1.5)
@@ -30,7 +30,7 @@ class _Cycle:
     """The level of its quietest point, such as a Sunday."""
 
 
-def volume(current: Seen, history: Sequence[Seen], clock: Clock) -> Reading:
+def volume(current: ProfiledBatch, history: Sequence[ProfiledBatch], clock: Clock) -> Reading:
     value = _log(current.rows)
     series = [_log(each.rows) for each in history]
     approved = [check_name("volume") in each.waived for each in history]
@@ -58,7 +58,7 @@ def _is_a_list(series: Sequence[float]) -> bool:
     return bands.spread(steps) < 0.005 or (bands.rises(steps) and len(steps) > 7)
 
 
-def _for_a_list(band: Band, history: Sequence[Seen]) -> Band:
+def _for_a_list(band: Band, history: Sequence[ProfiledBatch]) -> Band:
     """Tighter limits for a feed that lists the same things each time, give or take a few."""
     a_few_rows = Margin(0, min(8 * math.exp(-band.centre), _FALL.warn))
     below, latest = band.below | _LIST_FALL | a_few_rows, history[-1]

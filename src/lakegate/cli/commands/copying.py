@@ -10,7 +10,7 @@ from lakegate.cli.output import say
 from lakegate.errors import counted
 
 if TYPE_CHECKING:
-    from lakegate.lake.copying import Copied
+    from lakegate.maintenance.copy import Copied
 
 
 @command

@@ -25,7 +25,7 @@ def run(
     if every is not None and not 0 < every <= 86400:
         raise UsageError("--every takes a number of seconds above 0, up to a day.")
     if watch:
-        from lakegate.cli.watching import watch_inboxes
+        from lakegate.cli.watch import watch_inboxes
 
         watch_inboxes(every or 2)
         return

@@ -11,7 +11,7 @@ from lakegate.cli.output import say
 from lakegate.errors import UsageError, counted
 
 if TYPE_CHECKING:
-    from lakegate.interop.exports import Exported
+    from lakegate.sinks.exports import Exported
 
 
 class Format(StrEnum):
@@ -30,14 +30,14 @@ def export(
     ] = None,
 ) -> None:
     """Let other engines read the tables, or write their data contract."""
-    from lakegate.interop import exports
-    from lakegate.interop.opening import open_context
+    from lakegate.pipeline.context import open_context
+    from lakegate.sinks import exports
 
     if to and format in (Format.delta, Format.iceberg):
         raise UsageError(f"A {format} export stays with the lake's files, so it takes no --to.")
     with open_context(call.root) as context:
         if format == Format.odcs:
-            from lakegate.interop.odcs.exporting import export_contract
+            from lakegate.odcs.to_contract import export_contract
 
             exported = export_contract(context, tables or (), to)
         else:

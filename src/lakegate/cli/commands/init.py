@@ -49,7 +49,7 @@ def init(
 
 def _from_contract(paths: list[Path]) -> "Draft":
     from lakegate.infer import Draft
-    from lakegate.interop.odcs import import_contract
+    from lakegate.odcs import import_contract
     from lakegate.project import PROJECT_FILE
 
     if len(paths) > 1:

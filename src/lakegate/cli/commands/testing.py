@@ -15,8 +15,8 @@ def test(
     ] = None,
 ) -> None:
     """Run the models' unit tests in tests/*.yaml. The lake is not changed."""
-    from lakegate.interop.model_tests import run_tests
-    from lakegate.interop.opening import open_context
+    from lakegate.modeltests import run_tests
+    from lakegate.pipeline.context import open_context
 
     with open_context(call.root) as context:
         tested = run_tests(context, only or ())

@@ -9,8 +9,8 @@ from lakegate.cli.output import say
 from lakegate.errors import counted
 
 if TYPE_CHECKING:
-    from lakegate.lake.collecting import Collected
-    from lakegate.lake.verifying import Verification
+    from lakegate.maintenance.gc import Collected
+    from lakegate.maintenance.verify import Verification
 
 _MOST_LISTED = 20
 

@@ -1,0 +1,218 @@
+"""Which of a delivery's fields feeds which column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from lakegate.engine import Session
+from lakegate.project import Column, Feed
+from lakegate.project.fields import contract_type
+from lakegate.readers import Field, Source, column_names, keys_within, match_key, reach
+from lakegate.units import Schema
+
+_EXACT = 2**53
+"""A float would round a whole number past this."""
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    name: str
+    column: Column
+    field: Field | None
+    is_required: bool = False
+
+
+@dataclass
+class ColumnMapping:
+    declared: list[Binding] = field(default_factory=list)
+    added: list[Binding] = field(default_factory=list)
+    undeclared: list[str] = field(default_factory=list)
+    aliased: dict[str, str] = field(default_factory=dict)
+    """Each column that was found through an alias, and its header."""
+    respelled: dict[str, str] = field(default_factory=dict)
+    """Each column whose header differs in case, spacing or punctuation, and that header."""
+    contested: dict[str, list[str]] = field(default_factory=dict)
+    """Each column that differing fields have an equal claim to, and the names that tell them apart."""
+
+    @property
+    def absent(self) -> list[str]:
+        return [each.name for each in self.declared if each.field is None]
+
+
+def known_headers(feed: Feed) -> frozenset[str]:
+    names = [each for name, column in feed.columns.items() for each in (name, *column.aliases)]
+    return frozenset(map(match_key, names)) | _roots(feed)
+
+
+def _roots(feed: Feed) -> set[str]:
+    """The match keys of the nested values that dotted aliases reach into."""
+    aliases = (each for column in feed.columns.values() for each in column.aliases)
+    return {match_key(each.partition(".")[0]) for each in aliases if "." in each}
+
+
+def match(session: Session, source: Source, feed: Feed, pinned: Schema) -> ColumnMapping:
+    names = column_names([each.header for each in source.fields])
+    claims = _claims(source.fields, names, feed)
+    layout = ColumnMapping()
+    used: set[int] = set()
+    for name, column in feed.columns.items():
+        ranked = sorted(claims.get(name, ()))
+        equals = [index for rank, index in ranked if source.is_keyed or rank == ranked[0][0]]
+        differ = len(equals) > 1 and not _agree(session, source, equals)
+        if differ and ranked[0][0] == ranked[1][0]:
+            layout.contested[name] = [names[index] for index in equals]
+        # A lesser claim that differs is kept as a column, and still serves records that have only it.
+        used.update(equals[:1] if differ else equals)
+        for header in (source.fields[index].header for index in equals):
+            if match_key(header) != match_key(name) and match_key(header) in map(match_key, column.aliases):
+                layout.aliased[name] = header
+            elif header != name:
+                layout.respelled[name] = header
+        found = [source.fields[index] for index in equals]
+        if source.is_keyed or not found:
+            found += _nested(session, source, (name, *column.aliases))
+        layout.declared.append(
+            Binding(name, column, _merged(found) if found else None, feed.is_required(name))
+        )
+    rest = [index for index in range(len(names)) if index not in used]
+    _add_undeclared(session, source, feed, pinned, layout, _undeclared(session, source, names, rest))
+    return layout
+
+
+def _claims(fields: Sequence[Field], names: list[str], feed: Feed) -> dict[str, list[tuple[int, int]]]:
+    """The fields that mean each column. A name outranks an alias, and an exact spelling a loose one."""
+    aliases = {alias: name for name, column in feed.columns.items() for alias in column.aliases}
+    loose_names = {match_key(name): name for name in feed.columns}
+    loose_aliases = {match_key(alias): name for alias, name in aliases.items()}
+    claims: dict[str, list[tuple[int, int]]] = {}
+    for index, (sent, numbered) in enumerate(zip(fields, names, strict=True)):
+        header, key = sent.header.strip(), match_key(sent.header)
+        is_numbered = match_key(numbered) != key
+        options = [
+            (0, numbered if is_numbered and numbered in feed.columns else None),
+            (0, header if header in feed.columns else None),
+            (2, aliases.get(header) or (aliases.get(numbered) if is_numbered else None)),
+            (1, loose_names.get(key)),
+            (3, loose_aliases.get(key)),
+        ]
+        for rank, name in options:
+            if name:
+                claims.setdefault(name, []).append((rank, index))
+                break
+    return claims
+
+
+def _agree(session: Session, source: Source, indexes: Sequence[int]) -> bool:
+    """Whether no record gives these fields different values."""
+    texts = ", ".join(source.fields[index].text for index in indexes)
+    return not session.rows(
+        f"SELECT 1 FROM ({source.rows}) WHERE least({texts}) <> greatest({texts}) LIMIT 1"
+    )
+
+
+def _merged(fields: Sequence[Field]) -> Field:
+    def first(part: str) -> str:
+        cases = (f"WHEN {each.text} IS NOT NULL THEN {getattr(each, part)}" for each in fields)
+        return f"(CASE {' '.join(cases)} END)"
+
+    if len(fields) == 1:
+        return fields[0]
+    return replace(
+        fields[0],
+        text=first("text"),
+        kind=first("kind"),
+        json=fields[0].json and first("json"),
+        shown=fields[0].shown and first("shown"),
+        native=None,
+    )
+
+
+def _nested(session: Session, source: Source, paths: Sequence[str]) -> list[Field]:
+    found = []
+    for path in paths:
+        root, *keys = path.split(".")
+        parents = (each for each in source.fields if keys and match_key(each.header) == match_key(root))
+        for parent in parents:
+            found += [reach(parent, each) for each in _spellings(session, source, parent, keys)]
+    return found
+
+
+def _spellings(session: Session, source: Source, parent: Field, keys: list[str]) -> list[list[str]]:
+    """The ways that records spell a path into a nested value; the contract's own comes first."""
+    found: list[list[str]] = [[]]
+    for key in keys:
+        found = [
+            [*path, sent]
+            for path in found
+            for sent in keys_within(session, source, parent, path) or [key]  # A list has positions.
+            if match_key(sent) == match_key(key)
+        ]
+    return sorted(found, key=lambda path: (path != keys, path)) or [keys]
+
+
+def _undeclared(session: Session, source: Source, names: list[str], rest: list[int]) -> dict[str, Field]:
+    spellings: dict[str, list[int]] = {}
+    for index in rest:
+        key = match_key(source.fields[index].header) if source.is_keyed else names[index]
+        spellings.setdefault(key, []).append(index)
+    found = {}
+    for group in spellings.values():
+        is_one = len(group) == 1 or _agree(session, source, group)
+        for indexes in [group] if is_one else [[index] for index in group]:
+            found[indexes[0]] = _merged([source.fields[index] for index in indexes])
+    return {names[index]: found[index] for index in sorted(found)}
+
+
+def _add_undeclared(
+    session: Session,
+    source: Source,
+    feed: Feed,
+    pinned: Schema,
+    layout: ColumnMapping,
+    fields: dict[str, Field],
+) -> None:
+    known = {match_key(name): (name, contract_type(kind)) for name, kind in pinned}
+    reached = _roots(feed)
+    must_look = source.is_typed and feed.new_columns != "ignore"
+    looked_at = {name: each for name, each in fields.items() if must_look or not each.header.strip()}
+    types = dict(zip(looked_at, _types(session, source, list(looked_at.values())), strict=True))
+    names = column_names(list(fields), [*feed.columns, *feed.derive])
+    for name, (given, sent) in zip(names, fields.items(), strict=True):
+        kind = types.get(given, "text")
+        if kind is None and not sent.header.strip():
+            continue
+        if match_key(sent.header) not in reached:
+            layout.undeclared.append(sent.header.strip() or given)
+        elif feed.new_columns != "add":
+            continue
+        name, kind = known.get(match_key(name), (name, kind))
+        if kind and feed.new_columns != "ignore":
+            layout.added.append(Binding(name, Column(type=kind), sent))
+
+
+def _types(session: Session, source: Source, fields: Sequence[Field]) -> list[str | None]:
+    """The type that holds every value of each field; None if it has no values."""
+    if not fields:
+        return []
+    kinds, texts = (", ".join(getattr(each, part) for each in fields) for part in ("kind", "text"))
+    found = session.rows(rf"""
+        SELECT place, list(DISTINCT CASE
+            WHEN kind = 'int' AND try_cast(text AS BIGINT) IS NULL THEN 'text'
+            WHEN kind = 'int' AND try_cast(text AS BIGINT) NOT BETWEEN -{_EXACT} AND {_EXACT} THEN 'long'
+            WHEN kind LIKE 'time%' AND regexp_matches(text, '\.\d{{7}}') THEN 'text'
+            ELSE kind END)
+        FROM (SELECT unnest(range({len(fields)})) AS place,
+                     unnest([{kinds}]) AS kind, unnest([{texts}]) AS text
+              FROM ({source.rows}))
+        WHERE text IS NOT NULL GROUP BY place""")
+    types = {place: _common(set(each)) for place, each in found}
+    return [types.get(place) for place in range(len(fields))]
+
+
+def _common(kinds: set[str]) -> str:
+    if kinds <= {"int", "long"}:
+        return "int"
+    if len(kinds) == 1:
+        return kinds.pop()
+    if kinds == {"int", "float"}:
+        return "float"
+    return "timestamp" if kinds == {"date", "timestamp"} else "json" if "json" in kinds else "text"

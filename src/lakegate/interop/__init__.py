@@ -1,1 +1,0 @@
-"""Ways in and out for the tools that people already use."""

@@ -1,0 +1,1 @@
+"""Looking after a stored lake: `gc`, `verify` and `copy`."""

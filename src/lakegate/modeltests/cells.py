@@ -1,0 +1,48 @@
+"""A test's text as typed rows."""
+
+import re
+
+from lakegate.engine import Session, ident, literal, typed_nulls
+from lakegate.modeltests.cases import Sheet
+from lakegate.units import Schema
+
+_EXACT_NUMBER = re.compile(r"\w*INT(EGER)?|DECIMAL\(\d+,\d+\)")
+_GUESSES = ("BIGINT", "DOUBLE", "DATE", "TIMESTAMP", "VARCHAR")
+
+
+def typed_select(session: Session, sheet: Sheet, schema: Schema) -> str:
+    """The sheet's rows as `schema`, with NULL in the columns that it leaves out."""
+    positions = {name.lower(): index for index, name in enumerate(sheet.columns)}
+    columns = []
+    for name, kind in schema:
+        index = positions.get(name.lower())
+        if index is not None and (bad := _misfit(session, sheet, index, kind)) is not None:
+            raise sheet.error(f"`{bad}` does not fit `{name}`, which is {kind}")
+        columns.append(f"{'NULL' if index is None else f'c{index}'}::{kind} AS {ident(name)}")
+    return f"SELECT {', '.join(columns)} FROM ({_as_text(sheet)})"
+
+
+def guessed_schema(session: Session, sheet: Sheet) -> Schema:
+    """For a table whose columns are known only once it has data."""
+    return tuple(
+        (name, next(kind for kind in _GUESSES if _misfit(session, sheet, index, kind) is None))
+        for index, name in enumerate(sheet.columns)
+    )
+
+
+def _misfit(session: Session, sheet: Sheet, index: int, kind: str) -> str | None:
+    """A cell that the type cannot hold. A cast alone would turn 2.6 into 3, and a time into its date."""
+    cell = f"c{index}"
+    wide = "DOUBLE" if _EXACT_NUMBER.fullmatch(kind) else "TIMESTAMP" if kind == "DATE" else None
+    is_altered = f"try_cast({cell} AS {kind})::{wide} <> try_cast({cell} AS {wide})" if wide else "false"
+    is_bad = f"{cell} IS NOT NULL AND (try_cast({cell} AS {kind}) IS NULL OR {is_altered})"
+    bad: str | None = session.row(f"SELECT min({cell}) FROM ({_as_text(sheet)}) WHERE {is_bad}")[0]
+    return bad
+
+
+def _as_text(sheet: Sheet) -> str:
+    names = [f"c{index}" for index in range(len(sheet.columns))]
+    if not sheet.rows:
+        return typed_nulls(tuple((name, "VARCHAR") for name in names))
+    rows = ", ".join(f"({', '.join(f'{literal(cell)}::VARCHAR' for cell in row)})" for row in sheet.rows)
+    return f"FROM (VALUES {rows}) sheet({', '.join(names)})"

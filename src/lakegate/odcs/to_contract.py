@@ -1,0 +1,175 @@
+"""A project's tables as one contract. What the standard has no word for goes in a custom property."""
+
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from lakegate.errors import UsageError
+from lakegate.lake.tables import feed_of
+from lakegate.odcs.columns import Options, is_number
+from lakegate.odcs.contract import OURS
+from lakegate.odcs.from_contract import to_yaml
+from lakegate.pipeline.context import Context
+from lakegate.project import Check, Column, Feed, Project, feed_table
+from lakegate.project.fields import contract_type
+from lakegate.sinks.exports import Exported, chosen_tables
+from lakegate.sinks.exports.files import put_text, replacing
+from lakegate.units import Table
+
+_HEADING = "# Written by `lakegate export odcs`.\n"
+_LOGICAL = {"VARCHAR": "string", "BOOLEAN": "boolean", "DATE": "date", "TIME": "time", "JSON": "object"}
+_LOGICAL_BY_START = {
+    "timestamp": ("TIMESTAMP",),
+    "number": ("DOUBLE", "FLOAT", "DECIMAL"),
+    "object": ("STRUCT", "MAP"),
+}
+_SHARES = ("tolerance", "within", "max_rise", "max_fall", "max_quarantine")
+_FEED_OPTIONS = (
+    *("derive", "mode", "key", "version_by", "track", "snapshot", "as_of", "partition_by", "sequence"),
+    *("new_columns", "max_quarantine", "on_repair", "allow_empty", "resend", "read"),
+)
+
+
+def export_contract(context: Context, names: Sequence[str], to: Path | None) -> Exported:
+    if to and to.exists() and not (to.is_file() and to.read_bytes().startswith(_HEADING.strip().encode())):
+        raise UsageError(f"{to} is not an earlier export, so it is not replaced. Name another file.")
+    with context.catalog.read() as snapshot:
+        tables, storage = chosen_tables(context, snapshot, names), context.storage(snapshot)
+    declared = {*map(feed_table, context.project.feeds), *context.project.models}
+    tables = [table for table in tables if table.name in declared]
+    text = _HEADING + to_yaml(_contract(context.project, tables))
+    if to:
+        with replacing(to) as draft:
+            draft.write_bytes(text.encode())
+    location = str(to.absolute()) if to else put_text(storage, "exports/contract.odcs.yaml", text)
+    return Exported("odcs", location, {table.name: location for table in tables})
+
+
+def _contract(project: Project, tables: Sequence[Table]) -> Options:
+    name = project.root.resolve().name
+    feeds = {
+        feed: each for feed, each in project.feeds.items() if feed_table(feed) in {t.name for t in tables}
+    }
+    promises = [
+        {"property": "frequency", **_period(each.expect_every.total_seconds()), "element": feed}
+        for feed, each in feeds.items()
+        if each.expect_every
+    ]
+    return _present(
+        apiVersion="v3.1.0",
+        kind="DataContract",
+        id=str(uuid.uuid5(uuid.NAMESPACE_URL, f"lakegate:{name}:{','.join(t.name for t in tables)}")),
+        name=name,
+        version="1.0.0",
+        status="active",
+        schema=[_entity(project, table) for table in tables],
+        slaProperties=promises,
+    )
+
+
+def _period(seconds: float) -> Options:
+    unit, size = next(((u, s) for u, s in (("d", 86400), ("h", 3600)) if seconds % s == 0), ("s", 1))
+    return {"value": _number(f"{seconds / size:.12g}"), "unit": unit}
+
+
+def _entity(project: Project, table: Table) -> Options:
+    if name := feed_of(project, table.name):
+        return _feed(name, project.feeds[name], table)
+    model = project.models[table.name]
+    return _present(
+        name=table.name.replace(".", "_"),
+        physicalName=table.name,
+        physicalType="table",
+        description=model.options.description,
+        properties=[_property(n, kind, model.options.partition_by) for n, kind in table.shape.schema],
+        quality=[_rule(check) for check in model.named_checks],
+    )
+
+
+def _feed(name: str, feed: Feed, table: Table) -> Options:
+    """A feed's contract is with its sender, so it lists the columns to send and none that are derived."""
+    columns = feed.columns or {n: Column(type="text") for n, _ in table.shape.schema if n not in feed.derive}
+    return _present(
+        name=name,
+        physicalName=table.name,
+        physicalType="table",
+        description=feed.description,
+        properties=[_column(feed, each, column) for each, column in columns.items()],
+        quality=[_rule(check) for check in feed.named_checks],
+        customProperties=_ours(_with_percents(feed.non_default_settings(*_FEED_OPTIONS))),
+    )
+
+
+def _column(feed: Feed, name: str, column: Column) -> Options:
+    found = _property(name, column.sql_type, feed.partition_by)
+    ours = column.non_default_settings(
+        "aliases", "formats", "map", "on_invalid", "trim", "min", "max", "pattern", "values"
+    )
+    options = found.pop("logicalTypeOptions", {})
+    for ours_name, theirs in (("min", "minimum"), ("max", "maximum")):
+        if found["logicalType"] in ("integer", "number") and is_number(ours.get(ours_name)):
+            options[theirs] = _number(ours[ours_name])
+        elif found["logicalType"] in ("date", "timestamp") and ours_name in ours:
+            options[theirs] = ours[ours_name]
+        if theirs in options and str(options[theirs]) == ours[ours_name]:
+            del ours[ours_name]
+    if column.pattern and found["logicalType"] == "string":
+        options["pattern"] = f"^(?:{ours.pop('pattern')})$"
+    values = ours.pop("values", None)
+    valid = {"metric": "invalidValues", "arguments": {"validValues": values}, "mustBe": 0}
+    return found | _present(
+        description=column.description,
+        required=feed.is_required(name),
+        primaryKey=name in feed.key,
+        primaryKeyPosition=name in feed.key and feed.key.index(name) + 1,
+        logicalTypeOptions=options,
+        quality=values and [valid],
+        customProperties=_ours(ours | ({"required": False} if column.required is False else {})),
+    )
+
+
+def _property(name: str, kind: str, partition_by: str | None) -> Options:
+    return _present(
+        name=name,
+        logicalType=_logical_type(kind),
+        physicalType=contract_type(kind),
+        logicalTypeOptions=kind == "TIMESTAMP WITH TIME ZONE" and {"timezone": True},
+        partitioned=name == partition_by,
+    )
+
+
+def _logical_type(kind: str) -> str:
+    if kind.endswith("]"):
+        return "array"
+    if kind.endswith(("INT", "INTEGER")):
+        return "integer"
+    by_start = (name for name, starts in _LOGICAL_BY_START.items() if kind.startswith(starts))
+    return _LOGICAL.get(kind) or next(by_start, "string")
+
+
+def _rule(check: Check) -> Options:
+    return _present(
+        name=check.name,
+        description=check.description,
+        type="custom",
+        engine=OURS,
+        implementation=_with_percents(check.non_default_settings()),
+        severity="warning" if check.on_fail == "warn" else "error",
+    )
+
+
+def _with_percents(options: Options) -> Options:
+    return {key: f"{each * 100:.10g}%" if key in _SHARES else each for key, each in options.items()}
+
+
+def _ours(options: Options) -> list[Options]:
+    return [{"property": OURS, "value": options}] if options else []
+
+
+def _number(text: str) -> int | float:
+    return int(text) if text.lstrip("-").isdigit() else float(text)
+
+
+def _present(**values: Any) -> Options:
+    return {key: value for key, value in values.items() if value}

@@ -1,0 +1,1 @@
+"""Where news of a commit goes: exports, alerts and OpenLineage."""

@@ -1,0 +1,85 @@
+"""A Delta log beside a table's files. It cannot stand elsewhere: many readers follow no absolute path.
+
+Commits are written here because deltalake can change a schema only by removing every file, and the
+protocol forbids adding a path back in the commit that removes it.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from deltalake import DeltaTable, Schema
+from deltalake.exceptions import TableNotFoundError
+
+from lakegate.sinks.exports.files import put_text
+from lakegate.sinks.exports.portable import Portable, folder
+from lakegate.storage import Storage
+from lakegate.storage.buckets import s3_options
+from lakegate.units import new_id, utc_now
+
+_CHECKPOINT_EVERY = 50
+_NAIVE_TIMES = ["timestampNtz"]
+
+
+def write_table(storage: Storage, table: Portable) -> str:
+    location = storage.url(folder(table.name))
+    try:
+        present = _open(location)
+    except TableNotFoundError:
+        present = None
+    now = int(utc_now().timestamp() * 1000)
+    if actions := [*_describing(table, present, now), *_moving(table, present, now)]:
+        version = present.version() + 1 if present else 0
+        about = {"commitInfo": {"timestamp": now, "operation": "WRITE", "engineInfo": "Lakegate"}}
+        lines = "".join(f"{json.dumps(each)}\n" for each in (about, *actions))
+        put_text(storage, f"{folder(table.name)}/_delta_log/{version:020}.json", lines)
+        if version and version % _CHECKPOINT_EVERY == 0:
+            _open(location).create_checkpoint()
+    return location
+
+
+def _open(location: str) -> DeltaTable:
+    options = s3_options(os.environ) if location.startswith("s3") else {}
+    if options.get("endpoint", "").startswith("http://"):
+        options["allow_http"] = "true"
+    # As a URL, a folder's `#`, `?` and `%` keep their meaning.
+    return DeltaTable(location if "://" in location else Path(location).as_uri(), storage_options=options)
+
+
+def _describing(table: Portable, present: DeltaTable | None, now: int) -> Iterator[dict[str, Any]]:
+    schema = Schema.from_arrow(table.schema).to_json()
+    if present and json.loads(present.schema().to_json()) == json.loads(schema):
+        return
+    if '"timestamp_ntz"' in schema:
+        features = {"readerFeatures": _NAIVE_TIMES, "writerFeatures": _NAIVE_TIMES}
+        yield {"protocol": {"minReaderVersion": 3, "minWriterVersion": 7, **features}}
+    elif not present:
+        yield {"protocol": {"minReaderVersion": 1, "minWriterVersion": 2}}
+    yield {
+        "metaData": {
+            "id": present.metadata().id if present else new_id(),
+            "name": table.name,
+            "format": {"provider": "parquet", "options": {}},
+            "schemaString": schema,
+            "partitionColumns": [],
+            "configuration": {},
+            "createdTime": now,
+        }
+    }
+
+
+def _moving(table: Portable, present: DeltaTable | None, now: int) -> Iterator[dict[str, Any]]:
+    old = set(present.get_add_actions().column("path").to_pylist()) if present else set()
+    new = {file.location.removeprefix(f"{folder(table.name)}/"): file for file in table.files}
+    for path in sorted(old - new.keys()):
+        yield {"remove": {"path": path, "deletionTimestamp": now, "dataChange": True}}
+    for path, file in new.items():
+        if path not in old:
+            facts = {
+                "size": file.size,
+                "modificationTime": now,
+                "stats": json.dumps({"numRecords": file.rows}),
+            }
+            yield {"add": {"path": path, "partitionValues": {}, "dataChange": True, **facts}}

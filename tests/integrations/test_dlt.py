@@ -1,0 +1,123 @@
+import shutil
+from datetime import datetime
+from decimal import Decimal
+
+import pytest
+from integration_parts import REPOSITORY, needs, recipe, shell
+
+import lakegate
+from lakegate.dlt import landing
+
+pytestmark = [needs("dlt"), pytest.mark.slow]
+
+ORDERS = {"columns": {"id": "int", "total": "int"}, "max_quarantine": "50%"}
+
+
+@pytest.fixture
+def pipeline(project, tmp_path, monkeypatch):
+    import dlt
+
+    monkeypatch.setenv("DLT_DATA_DIR", str(tmp_path / "dlt"))
+    return dlt.pipeline("shop", str(tmp_path / "dlt"), destination=lakegate.dlt_destination(project.root))
+
+
+def shop(count=3):
+    import dlt
+
+    orders = dlt.resource([[{"id": id, "total": 1}] for id in range(count)], name="orders")
+    return [orders, dlt.resource([{"name": "Shop"}], name="shops")]
+
+
+def test_a_load_in_many_files_is_one_delivery_a_table_and_one_commit(project, pipeline, monkeypatch):
+    monkeypatch.setenv("DATA_WRITER__FILE_MAX_ITEMS", "2")
+    monkeypatch.setenv("DATA_WRITER__BUFFER_MAX_ITEMS", "2")
+    project.define(orders=ORDERS, shops={})
+    [package] = pipeline.run(shop(7)).load_packages
+    assert len(package.jobs["completed_jobs"]) > 4
+    found = {(each.feed, each.file, each.rows_accepted, each.commit) for each in project.lake.deliveries()}
+    assert found == {
+        (feed, f"{package.load_id}.parquet", rows, 1) for feed, rows in (("orders", 7), ("shops", 1))
+    }
+    assert [name for name, _ in project.lake.sql("from refined.orders").schema] == ["id", "total"]
+
+
+@pytest.mark.parametrize(
+    "step", ["lakegate.lake.actions.take_in", "lakegate.lake.actions.carry_out", f"{landing.__name__}.follow"]
+)
+def test_a_retry_lands_exactly_once(project, pipeline, monkeypatch, step):
+    from dlt.pipeline.exceptions import PipelineStepFailed
+
+    project.define(orders=ORDERS, shops={})
+    with monkeypatch.context() as patch, pytest.raises(PipelineStepFailed, match="division"):
+        patch.setattr(step, lambda *_: 1 / 0)
+        pipeline.run(shop())
+    pipeline.run()
+    assert [each.state for each in project.lake.deliveries()] == ["published"] * 2
+    assert project.one("select count(*) from refined.orders") == 3 and not pipeline.has_pending_data
+
+
+def test_a_table_with_no_feed_waits_in_dlt(project, pipeline):
+    from dlt.pipeline.exceptions import PipelineStepFailed
+
+    project.define(orders=ORDERS)
+    with pytest.raises(PipelineStepFailed, match="`shops` has no feed"):
+        pipeline.run(shop())
+    assert not project.lake.deliveries()
+    project.define(orders=ORDERS, shops={})
+    pipeline.run()
+    assert len(project.files("published")) == 2
+
+
+def test_values_reach_the_gate_as_the_source_gave_them(project, pipeline):
+    columns = {"total": "int", "price": "decimal(9,2)", "at": "timestamp", "lines": "json", "Ship To": "text"}
+    project.define(orders=ORDERS | {"columns": columns})
+    good = {
+        "total": 1,
+        "price": Decimal("1.25"),
+        "at": "2026-01-02T03:04:05",
+        "lines": [{"n": 1}],
+        "Ship To": "x",
+    }
+    pipeline.run([good, good | {"total": "lots"}], table_name="orders")
+    assert project.rows("from refined.orders") == [
+        (1, Decimal("1.25"), datetime(2026, 1, 2, 3, 4, 5), '[{"n":1}]', "x")
+    ]
+    assert "lots" in str(project.one("select _record from quarantine.orders"))
+
+
+def test_frames_replace_a_table_and_an_empty_load_meets_the_gate(project, pipeline):
+    import pyarrow as pa
+
+    project.define(orders=ORDERS | {"mode": "replace"})
+    for rows in (pa.table({"id": [1, 2], "total": [1, 1]}), pa.table({"id": [3], "total": [1]}), []):
+        pipeline.run(rows, table_name="orders", write_disposition="replace")
+    assert [each.state for each in project.lake.deliveries()] == ["published", "published", "held"]
+    assert project.rows("from refined.orders") == [(3, 1)]
+
+
+def test_a_hold_is_logged_and_does_not_fail_the_load(project, pipeline, caplog):
+    project.define(orders=ORDERS | {"checks": [{"expect": "count(*) > 5"}]})
+    pipeline.run([{"id": 1, "total": 1}], table_name="orders", write_disposition="merge", primary_key="id")
+    assert len(project.files("held")) == 1
+    assert "is held" in caplog.text and "the feed appends" in caplog.text
+
+
+def test_the_recipe(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("DLT_DATA_DIR", str(tmp_path / "dlt"))
+    project.write("lakegate.yaml", *recipe("dlt.md", "A pipeline", "yaml"))
+    monkeypatch.chdir(project.root)
+    for _ in range(2):
+        exec(*recipe("dlt.md", "A pipeline", "python"), {})
+    assert project.rows("from refined.orders order by id") == [(1, 30), (2, 12)]
+
+
+def test_the_surveys_example(project, tmp_path):
+    ignored = shutil.ignore_patterns("lake")
+    shutil.copytree(REPOSITORY / "examples/surveys", project.root, dirs_exist_ok=True, ignore=ignored)
+    [steps] = recipe("../examples/surveys/README.md", "Street surveys, through dlt", "sh")
+    done = shell(f"{steps}python load.py", project.root, DLT_DATA_DIR=str(tmp_path / "dlt"))
+    assert done.returncode == 0, done.stderr
+    [delivery] = project.lake.deliveries()
+    assert sorted(delivery.quarantine_reasons.values()) == [2, 8]
+    counts = project.rows("select agent_id, count(*) from refined.surveys group by 1 order by 1")
+    assert counts == [("A1", 8), ("A2", 8), ("A4", 8)]
