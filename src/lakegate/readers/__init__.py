@@ -12,6 +12,7 @@ from lakegate.readers.source import (
     SeveralSheets,
     Source,
     Unreadable,
+    has_wrong_field_count,
 )
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "Source",
     "Unreadable",
     "column_names",
+    "has_wrong_field_count",
     "is_figures",
     "keys_within",
     "match_key",

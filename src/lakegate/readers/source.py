@@ -102,6 +102,11 @@ class Source:
         return self.detected["format"] in ("json", "jsonl")
 
 
+def has_wrong_field_count() -> str:
+    """Return the SQL condition, over a source's rows, that a record has too few or too many fields."""
+    return f"{FAULT} LIKE '% field%'"
+
+
 @contextmanager
 def scratch_file(session: Session) -> Iterator[tuple[Path, IO[bytes]]]:
     """A file that goes with the session. A full disk is the machine's fault, not the delivery's."""
