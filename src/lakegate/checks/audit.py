@@ -9,7 +9,8 @@ from lakegate.checks.probes import BATCH, Probe, finite, probe_for
 from lakegate.checks.rules import on_fail
 from lakegate.engine import QueryError, Session, ident, idents, syntax
 from lakegate.project import INTERNAL_PREFIX, Check
-from lakegate.units import Audit, CheckResult, Measures
+from lakegate.units import Audit, CheckResult, Measures, Quoted, Reason
+from lakegate.units.wording import CheckCode
 
 __all__ = ["BATCH", "audit", "failing_rows", "scan_sql"]
 
@@ -31,14 +32,10 @@ def audit(
             results[check.name] = _result(session, check, [0], is_feed)
         else:
             scans.setdefault(check.per, []).append(check)
-    if any(
-        token.text.strip('"').lower() == "this"
-        for each in checks
-        for token in syntax.tokens(each.query or each.expect or "")
-    ):
+    if any(map(_mentions_this, checks)):
         expose_this(session)
-    for group in scans.values():
-        for check, values in zip(group, _scan(session, group), strict=True):
+    for scanned_together in scans.values():
+        for check, values in zip(scanned_together, _scan(session, scanned_together), strict=True):
             if isinstance(values, QueryError):
                 results[check.name] = _errored(check, values)
             elif check.drift:
@@ -49,18 +46,24 @@ def audit(
     return Audit(tuple(results[check.name] for check in checks if check.name in results), measures)
 
 
+def _mentions_this(check: Check) -> bool:
+    tokens = syntax.tokens(check.query or check.expect or "")
+    return any(token.text.strip('"').lower() == "this" for token in tokens)
+
+
 def expose_this(session: Session) -> None:
-    own = f"columns(lambda c: c <> '_line' AND NOT starts_with(c, '{INTERNAL_PREFIX}'))"
-    session.rows(f"CREATE OR REPLACE VIEW this AS SELECT {own} FROM {BATCH}")
+    """Create the view `this`: the batch without Lakegate's internal columns."""
+    visible = f"columns(lambda c: c <> '_line' AND NOT starts_with(c, '{INTERNAL_PREFIX}'))"
+    session.rows(f"CREATE OR REPLACE VIEW this AS SELECT {visible} FROM {BATCH}")
 
 
 def failing_rows(check: Check) -> str:
-    """For `expect`: a SELECT of the rows of `BATCH` that fail, or whose group does, with all its columns."""
+    """Return a SELECT of the whole rows of `BATCH` that fail an `expect`, or whose group does."""
     return probe_for(check).failing_rows()
 
 
 def scan_sql(checks: Sequence[Check]) -> tuple[str, list[int]]:
-    """One query for checks that share a `per`, and how many of its values belong to each."""
+    """Return one query for checks that share a `per`, and how many of its values belong to each."""
     per = checks[0].per
     in_row, in_group, over_groups, widths = ["*"], [ident(name) for name in per], [], []
     for index, check in enumerate(checks):
@@ -70,7 +73,7 @@ def scan_sql(checks: Sequence[Check]) -> tuple[str, list[int]]:
         values = (
             probe.in_group(f"_lg_row{index}") if probe else [f"({syntax.bare(check.drift or '')})::DOUBLE"]
         )
-        names = [f"_lg_value{index}_{n}" for n in range(len(values))]
+        names = [f"_lg_value{index}_{position}" for position in range(len(values))]
         in_group += [f"{value} AS {name}" for value, name in zip(values, names, strict=True)]
         totals = probe.over_groups(*names) if probe else [f"list({_group_name(per)})", f"list({names[0]})"]
         over_groups += totals
@@ -96,18 +99,18 @@ def _scan(session: Session, checks: Sequence[Check]) -> list[Sequence[Any] | Que
 
 def _result(session: Session, check: Check, values: Sequence[Any], is_feed: bool) -> CheckResult:
     probe = probe_for(check)
-    reading = probe.read(values)
+    outcome = probe.read(values)
     result = CheckResult(
         check.name,
-        "failed" if reading.is_failed else "passed",
+        "failed" if outcome.is_failed else "passed",
         on_fail(check, is_feed),
-        reading.message,
-        reading.measured,
-        reading.limit,
-        failing=reading.failing,
+        outcome.reason,
+        outcome.measured,
+        outcome.limit,
+        failing=outcome.failing,
     )
     try:
-        return _with_evidence(session, probe, result) if reading.is_failed else result
+        return _with_evidence(session, probe, result) if outcome.is_failed else result
     except QueryError as error:
         return _errored(check, error)
 
@@ -120,4 +123,4 @@ def _with_evidence(session: Session, probe: Probe, result: CheckResult) -> Check
 
 
 def _errored(check: Check, error: QueryError) -> CheckResult:
-    return CheckResult(check.name, "errored", reason=f"the check could not run: {error}")
+    return CheckResult(check.name, "errored", reason=Reason.of(CheckCode.CHECK_ERRORED, error=Quoted(error)))

@@ -1,4 +1,4 @@
-"""Each kind of check as a probe: aggregates for a shared scan, and a reading of their values."""
+"""Each kind of check as a probe: aggregates for a shared scan, and the outcome that their values give."""
 
 import math
 from abc import ABC, abstractmethod
@@ -8,9 +8,9 @@ from typing import Any
 
 from lakegate.checks.rules import is_row_rule, passes, predicate
 from lakegate.engine import ident, idents, literal, same_key, syntax
-from lakegate.errors import counted
 from lakegate.project import Check
-from lakegate.units.wording import number, percent
+from lakegate.units import Quoted, Reason
+from lakegate.units.wording import CheckCode, percent
 
 BATCH = "_lg_batch"
 """The view or table that checks run on. It may hold `_line` and `_lg_` columns, which `this` hides."""
@@ -19,12 +19,14 @@ _SLACK = 1e-9  # So that 1 row in 100 is within 1%, whatever floats make of the 
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class Outcome:
+    """What a probe found, before evidence is gathered."""
+
     failing: int
     is_failed: bool
     measured: float | None
     limit: str
-    message: str
+    reason: Reason
 
 
 class Probe(ABC):
@@ -35,28 +37,33 @@ class Probe(ABC):
         self.group_by = f"GROUP BY {idents(check.per)}" if check.per else ""
 
     def in_row(self) -> str | None:
-        """A value to compute for each row first."""
+        """Return SQL for a value to compute for each row first, if the check needs one."""
         return None
 
     @abstractmethod
-    def in_group(self, row: str) -> list[str]: ...
+    def in_group(self, row: str) -> list[str]:
+        """Return the aggregates to compute for each group. `row` names the value of `in_row`."""
 
     @abstractmethod
-    def over_groups(self, *values: str) -> list[str]: ...
+    def over_groups(self, *values: str) -> list[str]:
+        """Return the aggregates that sum up all groups. `values` name those of `in_group`."""
 
     @abstractmethod
-    def read(self, values: Sequence[Any]) -> Reading: ...
+    def read(self, values: Sequence[Any]) -> Outcome:
+        """Judge the values that `over_groups` gave."""
 
     @abstractmethod
     def failing_rows(self) -> str:
-        """A SELECT of what fails."""
+        """Return a SELECT of what fails."""
 
     def shown(self) -> str:
-        """A SELECT of what best explains the failure."""
+        """Return a SELECT of what best explains the failure."""
         return self.failing_rows()
 
-    def _allowed(self) -> str:
-        return f"{percent(self.check.tolerance)} may" if self.check.tolerance else "none may"
+    def _allowed(self) -> Reason:
+        if self.check.tolerance:
+            return Reason.of(CheckCode.FAILURES_TOLERATED, tolerance=self.check.tolerance)
+        return Reason.of(CheckCode.NO_FAILURE_TOLERATED)
 
 
 class RowRule(Probe):
@@ -67,22 +74,24 @@ class RowRule(Probe):
         return [f"count(*) FILTER (NOT {row})", "count(*)"]
 
     def over_groups(self, *values: str) -> list[str]:
-        bad, total = values
-        too_many = f"{bad} > {self.check.tolerance}::DOUBLE * {total} + {_SLACK}"
+        failing, total = values
+        too_many = f"{failing} > {self.check.tolerance}::DOUBLE * {total} + {_SLACK}"
         return [
-            f"coalesce(sum({bad}), 0)",
+            f"coalesce(sum({failing}), 0)",
             f"coalesce(sum({total}), 0)",
             f"coalesce(bool_or({too_many}), false)",
         ]
 
-    def read(self, values: Sequence[Any]) -> Reading:
-        bad, total, is_failed = values
+    def read(self, values: Sequence[Any]) -> Outcome:
+        failing, total, is_failed = values
         targets = (self.check.references or {}).items()
         rule = self.check.expect or " and ".join(f"{column} in {target}" for column, target in targets)
-        verb = "fails" if bad == 1 else "fail"
-        message = f"{bad:,} of {counted(total, 'row')} {verb} `{rule}`; {self._allowed()}"
-        message = message if bad else f"every row passes `{rule}`"
-        return Reading(bad, is_failed, bad, f"{percent(self.check.tolerance)} of rows", message)
+        if failing:
+            failure = Reason.of(CheckCode.ROWS_FAIL_RULE, failing=failing, total=total, rule=rule)
+            reason = Reason.joined(failure, self._allowed())
+        else:
+            reason = Reason.of(CheckCode.ROWS_PASS_RULE, rule=rule)
+        return Outcome(failing, is_failed, failing, f"{percent(self.check.tolerance)} of rows", reason)
 
     def failing_rows(self) -> str:
         marked = f"(SELECT *, {passes(self.check)} AS _lg_passes FROM {BATCH} AS this)"
@@ -105,20 +114,23 @@ class GroupRule(Probe):
         worst = f"coalesce(max({value}) FILTER (NOT {passed}), max({value}) FILTER ({passed}))"
         return [f"count(*) FILTER (NOT {passed})", "count(*)", f"{worst}::VARCHAR"]
 
-    def read(self, values: Sequence[Any]) -> Reading:
-        bad, total, text = values
-        check, measured = self.check, finite(text)
-        if check.per:
-            groups = f"{counted(total, 'group')} by {', '.join(check.per)}"
-            message = (
-                f"{bad:,} of {groups} {'fails' if bad == 1 else 'fail'} `{check.expect}`; {self._allowed()}"
+    def read(self, values: Sequence[Any]) -> Outcome:
+        failing, total, text = values
+        rule, per, measured = self.check.expect or "", self.check.per, finite(text)
+        if per:
+            failure = Reason.of(CheckCode.GROUPS_FAIL_RULE, failing=failing, total=total, per=per, rule=rule)
+            reason = Reason.joined(failure, self._allowed())
+        elif not self._operands:
+            reason = Reason.of(CheckCode.RULE_NOT_TRUE if failing else CheckCode.RULE_TRUE, rule=rule)
+        elif text and measured is None:  # The least or greatest of some texts is one cell's value.
+            reason = Reason.of(
+                CheckCode.AGGREGATE_TEXT, aggregate=self._operands[0], value=Quoted(text), rule=rule
             )
-        elif self._operands:
-            value = text or "NULL" if measured is None else number(measured)
-            message = f"{self._operands[0]} is {value}; allowed is `{check.expect}`"
         else:
-            message = f"`{check.expect}` is {'not true' if bad else 'true'}"
-        return Reading(bad, bad > check.tolerance * total + _SLACK, measured, check.expect or "", message)
+            reason = Reason.of(
+                CheckCode.AGGREGATE_NUMBER, aggregate=self._operands[0], value=measured, rule=rule
+            )
+        return Outcome(failing, failing > self.check.tolerance * total + _SLACK, measured, rule, reason)
 
     def failing_rows(self) -> str:
         return f"FROM {BATCH} b SEMI JOIN ({self.shown()}) g ON {same_key(self.check.per, 'b', 'g')}"
@@ -137,14 +149,11 @@ class Unique(Probe):
     def over_groups(self, *values: str) -> list[str]:
         return [f"coalesce(sum({values[0]}), 0)"]
 
-    def read(self, values: Sequence[Any]) -> Reading:
+    def read(self, values: Sequence[Any]) -> Outcome:
         (repeats,) = values
-        verb = "repeats" if repeats == 1 else "repeat"
-        message = (
-            f"{counted(repeats, 'row')} {verb} an earlier row's {', '.join(self.check.unique)}; none may"
-        )
-        message = message if repeats else f"no {', '.join(self.check.unique)} is repeated"
-        return Reading(repeats, repeats > 0, repeats, "0 repeats", message)
+        code = CheckCode.ROWS_NOT_UNIQUE if repeats else CheckCode.ROWS_UNIQUE
+        reason = Reason.of(code, repeats=repeats, columns=self.check.unique)
+        return Outcome(repeats, repeats > 0, repeats, "0 repeats", reason)
 
     def failing_rows(self) -> str:
         columns = idents((*self.check.per, *self.check.unique))
@@ -167,14 +176,17 @@ class Complete(Probe):
     def over_groups(self, *values: str) -> list[str]:
         return [f"coalesce(sum({values[0]}), 0)", f"count(*) * {self._combinations}"]
 
-    def read(self, values: Sequence[Any]) -> Reading:
+    def read(self, values: Sequence[Any]) -> Outcome:
         missing, total = values
-        what = f"{'values' if len(self._wanted) == 1 else 'combinations'} of {', '.join(self._wanted)}"
-        where = f" (each {', '.join(self.check.per)} needs them all)" if self.check.per else ""
-        verb = "is" if missing == 1 else "are"
-        message = f"{missing:,} of {total:,} expected {what} {verb} missing{where}; none may be"
-        message = message if missing else f"all expected {what} are present"
-        return Reading(missing, missing > 0, missing, "0 missing", message)
+        reason = Reason.of(
+            CheckCode.VALUES_INCOMPLETE if missing else CheckCode.VALUES_COMPLETE,
+            missing=missing,
+            total=total,
+            columns=tuple(self._wanted),
+            width=len(self._wanted),
+            scope=Reason.of(CheckCode.COMPLETE_PER_GROUP, per=self.check.per) if self.check.per else None,
+        )
+        return Outcome(missing, missing > 0, missing, "0 missing", reason)
 
     def failing_rows(self) -> str:
         per = [name for name in self.check.per if name not in self._wanted]
@@ -184,8 +196,8 @@ class Complete(Probe):
             f"AS {ident(name)} FROM unnest([{values}]) t(v))"
             for name, values in self._wanted.items()
         ]
-        found = same_key([*per, *self._wanted], "e", "b")
-        return f"FROM (FROM {' CROSS JOIN '.join(axes)}) e ANTI JOIN {BATCH} b ON {found}"
+        is_present = same_key([*per, *self._wanted], "e", "b")
+        return f"FROM (FROM {' CROSS JOIN '.join(axes)}) e ANTI JOIN {BATCH} b ON {is_present}"
 
 
 class Query(Probe):
@@ -195,11 +207,9 @@ class Query(Probe):
     def over_groups(self, *values: str) -> list[str]:
         return [f"(SELECT count(*) FROM ({self.failing_rows()}))", "count(*)"]
 
-    def read(self, values: Sequence[Any]) -> Reading:
-        found = values[0]
-        return Reading(
-            found, found > 0, found, "0 rows", f"the query finds {counted(found, 'row')}; it must find none"
-        )
+    def read(self, values: Sequence[Any]) -> Outcome:
+        rows = values[0]
+        return Outcome(rows, rows > 0, rows, "0 rows", Reason.of(CheckCode.QUERY_FINDS_ROWS, rows=rows))
 
     def failing_rows(self) -> str:
         return syntax.bare(self.check.query or "")
@@ -216,9 +226,9 @@ def probe_for(check: Check) -> Probe:
 
 
 def finite(value: object) -> float | None:
-    """A measured value as JSON can hold it."""
+    """Return a measured value as a finite number, which JSON can hold, or None."""
     try:
-        found = float(str(value))
+        number = float(str(value))
     except ValueError:
         return None
-    return found if math.isfinite(found) else None
+    return number if math.isfinite(number) else None

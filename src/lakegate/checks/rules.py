@@ -38,7 +38,7 @@ def _compared(node: syntax.Node) -> Iterator[syntax.Node]:
 
 def _is_constant(node: syntax.Node) -> bool:
     return not syntax.is_aggregate(node) and all(
-        each.get("class") != "COLUMN_REF" for each in syntax.walk(node)
+        inner.get("class") != "COLUMN_REF" for inner in syntax.walk(node)
     )
 
 
@@ -47,7 +47,7 @@ def is_row_rule(check: Check) -> bool:
 
 
 def reads(check: Check) -> set[str]:
-    """The tables that a check needs beside its batch, in lower case."""
+    """Return the tables that a check reads other than its batch, in lower case."""
     if check.references:
         return {".".join(target.split(".")[:2]).lower() for target in check.references.values()}
     sql = statement(check)
@@ -55,7 +55,7 @@ def reads(check: Check) -> set[str]:
 
 
 def statement(check: Check) -> str | None:
-    """The SQL that the user wrote for a check, as a SELECT."""
+    """Return the SQL that the user wrote for a check, as a SELECT."""
     written = check.expect or check.drift
     return f"SELECT {written}" if written else check.query
 
@@ -67,7 +67,7 @@ def on_fail(check: Check, is_feed: bool) -> Literal["hold", "warn", "quarantine"
 
 
 def passes(check: Check) -> str:
-    """SQL that is true or false, never NULL, for one row or group of `expect` or `references`."""
+    """Return SQL that is true or false, never NULL, for one row or group of `expect` or `references`."""
     if check.references:
         return " AND ".join(_exists(ident(column), target) for column, target in check.references.items())
     rule = predicate(check.expect or "")
