@@ -6,6 +6,7 @@ from typing import Any
 
 from lakegate.checks import BATCH
 from lakegate.engine import Session, ident, idents
+from lakegate.engine.types import is_date_or_timestamp, is_numeric
 from lakegate.gate import GateTask
 from lakegate.gate.batch import WAS_CHECKED
 from lakegate.gate.columns import Binding, known_headers, match
@@ -22,8 +23,6 @@ PLACE = "_lg_place"
 """The position, from 1, of a record that the feed's checks see. NULL on those that faults leave alone."""
 MALFORMED = "_lg_malformed"
 """The text of a record that cannot be split into cells."""
-
-_NUMBERS = ("BIGINT", "DOUBLE", "DECIMAL")
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Column:
 
     @property
     def is_time(self) -> bool:
-        return self.type.startswith(("DATE", "TIMESTAMP"))
+        return is_date_or_timestamp(self.type)
 
 
 @dataclass(frozen=True)
@@ -150,9 +149,7 @@ def _survey(session: Session, rows: str, schema: Schema) -> dict[str, Column]:
     found = session.row(f"SELECT {', '.join(facts(ident(name), kind) for name, kind in schema)} FROM {rows}")
     columns = {}
     for (name, kind), (distinct, filled, length, is_numerals) in zip(schema, found, strict=True):
-        number = (
-            ident(name) if kind.startswith(_NUMBERS) else f"{ident(name)}::DOUBLE" if is_numerals else None
-        )
+        number = ident(name) if is_numeric(kind) else f"{ident(name)}::DOUBLE" if is_numerals else None
         columns[name] = Column(name, kind, distinct, filled, length or 0, number)
     return columns
 

@@ -13,6 +13,7 @@ from itertools import pairwise
 from typing import Any
 
 import duckdb
+from duckdb.sqltypes import DuckDBPyType
 
 from lakegate.engine.session import Session
 from lakegate.engine.tasks import connect
@@ -68,6 +69,16 @@ def confined_session(storage: Storage) -> Session:
 def _ask(sql: str, *parameters: object) -> list[tuple[Any, ...]]:
     with _parsing:
         return _parser().execute(sql, parameters).fetchall()
+
+
+def parse_type(sql_type: str) -> DuckDBPyType | None:
+    """Return the type, or None for the few that DuckDB prints but cannot read, such as an empty TUPLE."""
+    with _parsing:
+        try:
+            # Not `duckdb.sqltype`: it uses the caller's default connection, which downloads extensions.
+            return _parser().sqltype(sql_type)
+        except (duckdb.CatalogException, duckdb.InvalidInputException):
+            return None
 
 
 @lru_cache(maxsize=512)

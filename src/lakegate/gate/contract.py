@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from lakegate.engine import QueryError, Session, ident, literal, syntax, typed_nulls
-from lakegate.engine.storable import storable_type
+from lakegate.engine.types import storable_type
 from lakegate.gate.cells import a_type, plain_value
 from lakegate.gate.results import GATE_CHECKS
 from lakegate.project import Column, Feed

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import duckdb
 
 from lakegate.engine import QueryError, Session, syntax, typed_nulls
-from lakegate.engine.storable import storable_type
+from lakegate.engine.types import storable_type
 from lakegate.models.graph import Node
 from lakegate.storage import Storage
 from lakegate.units import Schema

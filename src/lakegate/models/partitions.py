@@ -7,7 +7,8 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
-_NUMBERS = ("INT", "DECIMAL", "DOUBLE", "FLOAT")
+from lakegate.engine.types import is_numeric, is_timestamp
+
 _DAYS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y%m%d", "%Y/%m/%d")
 _SPELLINGS = {
     "day": _DAYS,
@@ -19,18 +20,16 @@ _LONGEST_GAP = 1_000  # One mistyped year must not make a million holes.
 
 def partition_name(text: str | None, sql_type: str) -> str | None:
     """A value's text, spelled so that equal values have one name in every type: a date and its midnight."""
-    if text and sql_type.startswith("TIMESTAMP"):
+    if text and is_timestamp(sql_type):
         return text.removesuffix("+00").removesuffix(" 00:00:00")
-    if text and sql_type.startswith(_NUMBERS[1:]) and "." in text and "e" not in text:
+    if text and is_numeric(sql_type) and "." in text and "e" not in text:
         return text.rstrip("0").removesuffix(".")
     return text
 
 
 def sort_key(sql_type: str) -> Callable[[str], Any]:
     """Partitions are named by their value as text, which sorts rightly for all but numbers."""
-    if sql_type != "INTERVAL" and any(word in sql_type for word in _NUMBERS):
-        return _number
-    return str
+    return _number if is_numeric(sql_type) else str
 
 
 def _number(text: str) -> Decimal:

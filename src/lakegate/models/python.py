@@ -9,12 +9,11 @@ from contextlib import redirect_stdout
 from typing import Any
 
 from lakegate.engine import Session, ident, table_name, typed_nulls
+from lakegate.engine.types import UNTYPED
 from lakegate.errors import LakegateError
 from lakegate.project import Model
 from lakegate.units import new_id
 
-UNTYPED = '"NULL"'
-"""The type of a frame's column that holds only nulls. It takes the type that other partitions give it."""
 NOTHING = typed_nulls(())
 """The result of a model that returned a frame without rows or columns, such as `[]`."""
 

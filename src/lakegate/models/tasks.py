@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from lakegate.checks import BATCH, audit
 from lakegate.engine import QueryError, Session, ident, literal, syntax
-from lakegate.engine.storable import storable_select, storable_type
+from lakegate.engine.types import UNTYPED, storable_select, storable_type
 from lakegate.models.graph import Node
 from lakegate.models.partitions import partition_name
-from lakegate.models.python import NOTHING, UNTYPED, ModelError, run_python
+from lakegate.models.python import NOTHING, ModelError, run_python
 from lakegate.project import Check
 from lakegate.units import Audit, DataFile, Schema, Table
 

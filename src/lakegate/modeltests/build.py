@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from lakegate.engine import Engine, Session
+from lakegate.engine.types import UNTYPED
 from lakegate.errors import did_you_mean
 from lakegate.lake.tables import feed_of
 from lakegate.models.graph import Node
-from lakegate.models.python import UNTYPED, ModelError
+from lakegate.models.python import ModelError
 from lakegate.models.tasks import BuildTask, write_partitions
 from lakegate.models.windows import plan_windows
 from lakegate.modeltests.cases import Sheet

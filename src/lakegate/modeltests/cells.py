@@ -1,12 +1,10 @@
 """A test's text as typed rows."""
 
-import re
-
 from lakegate.engine import Session, ident, literal, typed_nulls
+from lakegate.engine.types import is_float, is_numeric
 from lakegate.modeltests.cases import Sheet
 from lakegate.units import Schema
 
-_EXACT_NUMBER = re.compile(r"\w*INT(EGER)?|DECIMAL\(\d+,\d+\)")
 _GUESSES = ("BIGINT", "DOUBLE", "DATE", "TIMESTAMP", "VARCHAR")
 
 
@@ -33,7 +31,8 @@ def guessed_schema(session: Session, sheet: Sheet) -> Schema:
 def _misfit(session: Session, sheet: Sheet, index: int, kind: str) -> str | None:
     """A cell that the type cannot hold. A cast alone would turn 2.6 into 3, and a time into its date."""
     cell = f"c{index}"
-    wide = "DOUBLE" if _EXACT_NUMBER.fullmatch(kind) else "TIMESTAMP" if kind == "DATE" else None
+    is_exact_number = is_numeric(kind) and not is_float(kind)
+    wide = "DOUBLE" if is_exact_number else "TIMESTAMP" if kind == "DATE" else None
     is_altered = f"try_cast({cell} AS {kind})::{wide} <> try_cast({cell} AS {wide})" if wide else "false"
     is_bad = f"{cell} IS NOT NULL AND (try_cast({cell} AS {kind}) IS NULL OR {is_altered})"
     bad: str | None = session.row(f"SELECT min({cell}) FROM ({_as_text(sheet)}) WHERE {is_bad}")[0]

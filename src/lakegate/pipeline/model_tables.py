@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lakegate import checks
+from lakegate.engine.types import UNTYPED
 from lakegate.errors import DefinitionError
 from lakegate.models.graph import Node
-from lakegate.models.python import UNTYPED
 from lakegate.models.tasks import BuildTask, Built
 from lakegate.models.windows import Window, plan_windows
 from lakegate.pipeline.plan import Plan

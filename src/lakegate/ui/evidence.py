@@ -8,11 +8,11 @@ from uuid import UUID
 from lakegate import CheckReport, DeliveryReport, Lake, Measurement, Rows, TableReport
 from lakegate.engine import ident, literal, table_name
 from lakegate.engine.scan import read_parquet
+from lakegate.engine.types import is_numeric
 from lakegate.ui.plots import Plot, plot
 from lakegate.ui.words import subject
 
 MOST_FAILURES = 12
-_NUMERIC = ("INT", "DECIMAL", "DOUBLE", "FLOAT")
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def excerpt(rows: Rows, size: int, page: int = 1, total: int | None = None) -> E
     with rows:
         schema = rows.schema
         paging = Paging.within(page, size, rows.count() if total is None else total)
-        numeric = [any(each in kind for each in _NUMERIC) and kind != "INTERVAL" for _, kind in schema]
+        numeric = [is_numeric(sql_type) for _, sql_type in schema]
         return Excerpt([name for name, _ in schema], numeric, rows.fetchall(size, paging.offset), paging)
 
 
