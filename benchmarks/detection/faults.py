@@ -25,7 +25,7 @@ def _read(content: bytes) -> pd.DataFrame:
 
 
 @dataclass
-class Victim:
+class Corrupter:
     """A sound delivery. Each method named after a fault returns its rows with that fault."""
 
     content: bytes
@@ -36,7 +36,7 @@ class Victim:
     """What the latest fault was aimed at."""
 
     def corrupt(self, fault: str) -> bytes | None:
-        """None if the delivery has nothing that this fault could change."""
+        """Return the delivery with a fault, or None if it has nothing that this fault could change."""
         self.target = ""
         inject: Callable[[], pd.DataFrame] = getattr(self, fault)
         try:
@@ -46,10 +46,10 @@ class Victim:
         return None if rows.equals(self.rows) else as_csv(rows)
 
     def late_arrival(self) -> pd.DataFrame:
-        return self.rows.drop(self._some(0.2, 0.5))
+        return self.rows.drop(self._random_rows(0.2, 0.5))
 
     def duplicated(self) -> pd.DataFrame:
-        return pd.concat([self.rows, self.rows.loc[self._some(0.1, 0.5)]])
+        return pd.concat([self.rows, self.rows.loc[self._random_rows(0.1, 0.5)]])
 
     def schema_changed(self) -> pd.DataFrame:
         column = self._pick(self._varying)
@@ -62,7 +62,7 @@ class Victim:
     def missing_partition(self) -> pd.DataFrame:
         texts = [name for name in self._varying if name not in self._numbers]
         column = self._pick(sorted(texts, key=lambda name: self.rows[name].nunique())[:1])
-        value = self.random.choice([each for each in self.rows[column] if each])
+        value = self.random.choice([cell for cell in self.rows[column] if cell])
         self.target += f" = {value}"
         return self.rows[self.rows[column] != value]
 
@@ -73,23 +73,25 @@ class Victim:
     def null_spike(self) -> pd.DataFrame:
         column = self._pick([name for name in self._varying if (self.rows[name] != "").mean() > 0.5])
         rows = self.rows.copy()
-        rows.loc[self._some(0.3, 0.6), column] = ""
+        rows.loc[self._random_rows(0.3, 0.6), column] = ""
         return rows
 
     def constant(self) -> pd.DataFrame:
         column = self._pick(self._varying)
-        return self.rows.assign(**{column: self.random.choice([each for each in self.rows[column] if each])})
+        return self.rows.assign(**{column: self.random.choice([cell for cell in self.rows[column] if cell])})
 
     def swapped_columns(self) -> pd.DataFrame:
         pairs = combinations(self._varying, 2)
-        alike = [f"{a}\t{b}" for a, b in pairs if (a in self._numbers) == (b in self._numbers)]
+        alike = [
+            f"{left}\t{right}" for left, right in pairs if (left in self._numbers) == (right in self._numbers)
+        ]
         one, other = self._pick(alike).split("\t")
         return self.rows.assign(**{one: self.rows[other], other: self.rows[one]})
 
     def stale(self) -> pd.DataFrame:
         rows = _read(self.previous)
-        places = [index * len(self.rows) // len(rows) for index in range(len(rows))]
-        return rows.assign(**{name: self.rows[name].iloc[places].to_numpy() for name in self.stamps})
+        positions = [index * len(self.rows) // len(rows) for index in range(len(rows))]
+        return rows.assign(**{name: self.rows[name].iloc[positions].to_numpy() for name in self.stamps})
 
     def truncated(self) -> pd.DataFrame:
         return self.rows.head(round(len(self.rows) * self.random.uniform(0.3, 0.8)))
@@ -112,8 +114,8 @@ class Victim:
 
     @cached_property
     def _numbers(self) -> list[str]:
-        cells = {name: self.rows[name][self.rows[name] != ""] for name in self._varying}
-        return [name for name, each in cells.items() if pd.to_numeric(each, errors="coerce").notna().all()]
+        filled = {name: self.rows[name][self.rows[name] != ""] for name in self._varying}
+        return [name for name, cells in filled.items() if pd.to_numeric(cells, errors="coerce").notna().all()]
 
     def _pick(self, names: list[str]) -> str:
         if not names:
@@ -121,7 +123,7 @@ class Victim:
         self.target = self.random.choice(names)
         return self.target
 
-    def _some(self, least: float, most: float) -> list[int]:
+    def _random_rows(self, least: float, most: float) -> list[int]:
         share = self.random.uniform(least, most)
         self.target += f" {share:.0%}"
         return self.random.sample(list(self.rows.index), round(len(self.rows) * share))

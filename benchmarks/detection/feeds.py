@@ -8,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 
-SHARED = Path(__file__).resolve().parents[3] / "shared" / "data"
 BY_DAY = "strptime(_file, '%Y-%m-%d.csv')"
 
 
@@ -36,18 +35,12 @@ def cut(frame: pd.DataFrame, names: pd.Series) -> dict[str, bytes]:
     return {f"{name}.csv": as_csv(rows) for name, rows in frame.groupby(names)}
 
 
-def typed(**names: str) -> dict[str, Any]:
-    return {name: kind for kind, each in names.items() for name in each.split()}
+def typed(**names_by_type: str) -> dict[str, Any]:
+    return {name: kind for kind, names in names_by_type.items() for name in names.split()}
 
 
-def _shared(name: str) -> Path:
-    if not (SHARED / name).exists():
-        raise UnavailableError(f"there is no {SHARED / name}")
-    return SHARED / name
-
-
-def _files(name: str) -> dict[str, bytes]:
-    return {path.name: path.read_bytes() for path in sorted(_shared(f"{name}/deliveries").iterdir())}
+def _files(folder: Path) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in sorted((folder / "deliveries").iterdir())}
 
 
 def _new_york(file: str) -> dict[str, bytes]:
@@ -59,25 +52,25 @@ def _new_york(file: str) -> dict[str, bytes]:
     return cut(frame, frame.year + "-" + frame.month.str.zfill(2) + "-" + frame.day.str.zfill(2))
 
 
-def jhu_daily() -> Replay:
+def jhu_daily(folder: Path) -> Replay:
     columns = typed(text="province_state country_region", int="confirmed deaths recovered")
     columns["last_update"] = {"type": "timestamp", "formats": ["%m/%d/%Y %H:%M", "%m/%d/%y %H:%M"]}
     return Replay(
         {"as_of": "strptime(_file, '%m-%d-%Y.csv')", "columns": columns},
-        _files("jhu-daily"),
+        _files(folder),
         incidents=("03-23-2020.csv", "04-01-2020.csv", "04-13-2020.csv"),
         false_hold_target=0.06,
     )
 
 
-def sp500_members() -> Replay:
+def sp500_members(folder: Path) -> Replay:
     columns = {
         "symbol": "text",
         "name": {"aliases": ["Security", "Company"]},
         "sector": {"aliases": ["GICS Sector"]},
     }
     as_of = "strptime(_file, 'constituents_%Y%m%dT%H%M%SZ.csv')"
-    files = _files("sp500-members")
+    files = _files(folder)
     return Replay(
         {"mode": "replace", "key": ["symbol"], "as_of": as_of, "columns": columns},
         files,
@@ -85,8 +78,8 @@ def sp500_members() -> Replay:
     )
 
 
-def meters() -> Replay:
-    frame = pd.read_csv(_shared("meters/readings.csv"), dtype=str)
+def meters(folder: Path) -> Replay:
+    frame = pd.read_csv(folder / "readings.csv", dtype=str)
     columns = typed(text="subscriber period region type unit", int="index")
     return Replay({"columns": columns}, cut(frame, frame.period), ("period",))
 
@@ -113,10 +106,9 @@ def weather() -> Replay:
     return Replay({"as_of": BY_DAY, "columns": columns}, _new_york("weather.csv"), stamps)
 
 
-REAL: dict[str, Callable[[], Replay]] = {
+FROM_FOLDER: dict[str, Callable[[Path], Replay]] = {
     "jhu-daily": jhu_daily,
     "sp500-members": sp500_members,
     "meters": meters,
-    "flights": flights,
-    "weather": weather,
 }
+FROM_PACKAGE: dict[str, Callable[[], Replay]] = {"flights": flights, "weather": weather}

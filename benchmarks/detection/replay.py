@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from random import Random
 
-from benchmarks.detection.faults import FAULTS, Victim
+from benchmarks.detection.faults import FAULTS, Corrupter
 from benchmarks.detection.feeds import Replay
-from benchmarks.detection.gating import Arrival, Gate
+from benchmarks.detection.row_gate import Arrival, Gate
 from lakegate.checks.learned import HISTORY, ProfiledBatch, judge
 from lakegate.units import CheckResult
 
@@ -55,39 +55,39 @@ def prepare(replay: Replay, gate: Gate, points: int, seed: int) -> list[Step]:
     """Gate every delivery, and all twelve faults in `points` of them, evenly spaced."""
     names = list(replay.deliveries)
     pairs = [pair for pair in pairwise(names[_UNJUDGED - 1 :]) if not set(pair) & set(replay.incidents)]
-    chosen = {pairs[len(pairs) * (2 * n + 1) // (2 * points)] for n in range(points)}
+    chosen = {pairs[len(pairs) * (2 * point + 1) // (2 * points)] for point in range(points)}
     previous = {name: before for before, name in chosen}
     steps = []
     for name, content in replay.deliveries.items():
         copies = {}
         if name in previous:
-            victim = Victim(
+            corrupter = Corrupter(
                 content, replay.deliveries[previous[name]], replay.stamps, Random(f"{seed}{name}")
             )
             for fault in FAULTS:
-                if (corrupted := victim.corrupt(fault)) is not None:
-                    copies[fault, victim.target.strip()] = gate.admit(name, corrupted)
+                if (corrupted := corrupter.corrupt(fault)) is not None:
+                    copies[fault, corrupter.target.strip()] = gate.admit(name, corrupted)
         steps.append(Step(gate.admit(name, content), copies))
     return steps
 
 
 def score(replay: Replay, gate: Gate, steps: Sequence[Step]) -> Score:
     """Faults count only where the sound delivery passes: elsewhere they would be held for nothing."""
-    found = Score()
+    feed_score = Score()
     history: list[ProfiledBatch] = []
 
     def outcome(arrival: Arrival, fault: str = "", target: str = "") -> Outcome:
-        results = judge(gate.feed, arrival.seen, history[-HISTORY:], gate.engine.session)
-        return Outcome(arrival.seen.name, results, fault, target, arrival.is_held)
+        results = judge(gate.feed, arrival.batch, history[-HISTORY:], gate.engine.session)
+        return Outcome(arrival.batch.name, results, fault, target, arrival.is_held)
 
     for step in steps:
         original = outcome(step.arrival)
         if original.delivery in replay.incidents:
-            found.incidents.append(original)
+            feed_score.incidents.append(original)
             continue
         if len(history) >= _UNJUDGED:
-            found.sound.append(original)
+            feed_score.sound.append(original)
         if not original.is_held:
-            found.faults += [outcome(copy, *aim) for aim, copy in step.copies.items()]
-        history.append(replace(step.arrival.seen, waived=original.holds))
-    return found
+            feed_score.faults += [outcome(copy, *aim) for aim, copy in step.copies.items()]
+        history.append(replace(step.arrival.batch, waived=original.holds))
+    return feed_score

@@ -20,7 +20,7 @@ def orders() -> Replay:
             "id": last + 1 + np.arange(rows),
             "placed": day + pd.to_timedelta(np.sort(random.integers(6 * 3600, 86_400, rows)), "s"),
             "shop": random.choice(["web", "app", "phone", "kiosk"], rows, p=[0.5, 0.3, 0.15, 0.05]),
-            "customer": [f"C{each}" for each in random.integers(1, 50_000, rows)],
+            "customer": [f"C{number}" for number in random.integers(1, 50_000, rows)],
             "amount": (random.lognormal(3, 1, rows) * random.choice([1, -1], rows, p=[0.9, 0.1])).round(2),
             "discount": (random.exponential(5, rows) * (random.random(rows) < 0.04)).round(2),
             "items": random.geometric(0.5, rows),
@@ -39,7 +39,7 @@ def cases() -> Replay:
             weights * min(1.15**index, 40) * (1.2 + np.sin(index / 15)) * (0.4 if day.weekday() == 6 else 1)
         )
         totals += random.poisson([rate * 12, rate, rate * 0.02])
-        frame = {"date": f"{day:%Y-%m-%d}", "district": [f"district {n}" for n in range(20)]}
+        frame = {"date": f"{day:%Y-%m-%d}", "district": [f"district {number}" for number in range(20)]}
         frame |= dict(zip(["tests", "cases", "deaths"], totals, strict=True))
         files[f"{day:%Y-%m-%d}.csv"] = as_csv(pd.DataFrame(frame))
     columns = typed(date="date", text="district", int="tests cases deaths")
@@ -54,7 +54,7 @@ def climate() -> Replay:
         mean = 7 - 11 * np.cos((month.month - 1) * np.pi / 6) + random.normal(0, 1.5) + offsets
         frame = {
             "month": str(month),
-            "station": [f"S{n:02d}" for n in range(12)],
+            "station": [f"S{number:02d}" for number in range(12)],
             "low": (mean - random.gamma(8, 0.6, 12)).round(1),
             "high": (mean + random.gamma(8, 0.6, 12)).round(1),
             "rain": (random.gamma(4, 15) * random.lognormal(0, 0.3, 12)).round(1),
@@ -71,7 +71,7 @@ def events() -> Replay:
         rows = int(random.lognormal(6, 0.6))
         frame = {
             "event": last + 1 + np.arange(rows),
-            "path": [f"/page/{each}" for each in random.zipf(1.6, rows) % 500],
+            "path": [f"/page/{page}" for page in random.zipf(1.6, rows) % 500],
             "method": random.choice(["GET", "POST", "DELETE"], rows, p=[0.8, 0.19, 0.01]),
             "status": random.choice([200, 304, 404, 500], rows, p=[0.85, 0.1, 0.045, 0.005]),
             "bytes": (random.pareto(1.5, rows) * 2000).astype(int),
@@ -82,5 +82,5 @@ def events() -> Replay:
 
 
 SYNTHETIC: dict[str, Callable[[], Replay]] = {
-    each.__name__: each for each in (orders, cases, climate, events)
+    generate.__name__: generate for generate in (orders, cases, climate, events)
 }

@@ -22,32 +22,34 @@ class Timeline:
         self.history = []
         self.sessions = 0
 
-    def see(self, select, day):
+    def profiled(self, select, day):
         with self.engine.session() as session:
             session.rows(NOISE)
             session.rows(f"CREATE TABLE {BATCH} AS SELECT *, row_number() OVER () AS _line FROM ({select})")
             schema = session.schema(f"FROM {BATCH}")[:-1]
             file = session.write(f"SELECT * EXCLUDE (_line) FROM {BATCH}", "feed")
-            found = profile(session, self.feed, schema)
-        return ProfiledBatch(f"{day}.csv", A_MONDAY + timedelta(day), found, (), (file,), schema, self.dated)
+            measured = profile(session, self.feed, schema)
+        return ProfiledBatch(
+            f"{day}.csv", A_MONDAY + timedelta(day), measured, (), (file,), schema, self.dated
+        )
 
-    def results(self, seen):
-        return judge(self.feed, seen, self.history, self._open)
+    def results(self, batch):
+        return judge(self.feed, batch, self.history, self._open)
 
     def failures(self, select, day=None):
         """What each failed check would do, by its name less `learned`."""
-        seen = self.see(select, len(self.history) if day is None else day)
-        failed = (each for each in self.results(seen) if each.is_bad)
-        return {each.name.removeprefix("learned "): each.on_fail for each in failed}
+        batch = self.profiled(select, len(self.history) if day is None else day)
+        failed = (result for result in self.results(batch) if result.is_bad)
+        return {result.name.removeprefix("learned "): result.on_fail for result in failed}
 
     def holds(self, select, day=None):
         return {name for name, action in self.failures(select, day).items() if action == "hold"}
 
     def publish(self, select, day=None):
         """Add a delivery to history, approving whatever holds it. Returns those checks' names."""
-        seen = self.see(select, len(self.history) if day is None else day)
-        waived = tuple(each.name for each in self.results(seen) if each.holds)
-        self.history.append(replace(seen, waived=waived))
+        batch = self.profiled(select, len(self.history) if day is None else day)
+        waived = tuple(result.name for result in self.results(batch) if result.holds)
+        self.history.append(replace(batch, waived=waived))
         return set(waived)
 
     def fill(self, delivery, days):

@@ -2,14 +2,15 @@
 
 import json
 import math
+import sys
 from dataclasses import asdict, replace
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lakegate.checks.learned import check_skips, describe
+from lakegate.checks.learned import calendar, check_skips, describe
 from lakegate.checks.learned.calendar import is_holiday
 from lakegate.project import Feed
 from lakegate.project.fields import Misplaced
@@ -38,7 +39,7 @@ def office(timeline):
 def test_nothing_is_judged_on_fewer_than_five_deliveries(steady):
     feed = steady.copy()
     feed.history = feed.history[:4]
-    [result] = feed.results(feed.see(hits(4, rows=1), 4))
+    [result] = feed.results(feed.profiled(hits(4, rows=1), 4))
     assert (result.status, result.message) == (
         "skipped",
         "skipped: learning needs 5 published deliveries, and has 4",
@@ -49,8 +50,8 @@ def test_nothing_is_judged_on_fewer_than_five_deliveries(steady):
 
 def test_profiles_of_another_version_are_no_baseline(steady):
     feed = steady.copy()
-    feed.history = [replace(each, profile={"version": 0}) for each in feed.history]
-    assert [each.status for each in feed.results(feed.see(hits(15), 15))] == ["skipped"]
+    feed.history = [replace(batch, profile={"version": 0}) for batch in feed.history]
+    assert [result.status for result in feed.results(feed.profiled(hits(15), 15))] == ["skipped"]
 
 
 SHIFTS = [
@@ -132,11 +133,45 @@ def test_an_empty_delivery_only_warns_where_it_is_allowed(steady):
 
 
 @pytest.mark.parametrize(
-    "sunday", [date(1954, 4, 18), date(2019, 4, 21), date(2024, 3, 31), date(2038, 4, 25)]
+    "sunday", [date(2008, 3, 23), date(2019, 4, 21), date(2024, 3, 31), date(2038, 4, 25)]
 )
 def test_easter_is_a_holiday(sunday):
-    days = [date.fromordinal(sunday.toordinal() + n) for n in (-7, -2, 1, 2)]
-    assert [is_holiday(day) for day in days] == [False, True, True, False]
+    days = [sunday + timedelta(offset) for offset in range(-7, 4)]
+    assert [(day - sunday).days for day in days if is_holiday(day)] == [-2, -1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("first", "last"),
+    [
+        pytest.param(date(2026, 5, 23), date(2026, 5, 25), id="Monday"),
+        pytest.param(date(2023, 7, 1), date(2023, 7, 4), id="Tuesday"),
+        pytest.param(date(2024, 5, 1), date(2024, 5, 1), id="Wednesday"),
+        pytest.param(date(2026, 11, 26), date(2026, 11, 29), id="Thursday"),
+        pytest.param(date(2026, 5, 1), date(2026, 5, 3), id="Friday"),
+        pytest.param(date(2021, 12, 24), date(2022, 1, 2), id="Christmas to New Year"),
+    ],
+)
+def test_a_holiday_lengthens_the_weekend_next_to_it(first, last):
+    days = [first + timedelta(offset) for offset in range(-1, (last - first).days + 2)]
+    assert [day for day in days if not is_holiday(day)] == [days[0], days[-1]]
+
+
+def test_a_day_beyond_the_calendars_is_no_holiday():
+    assert not is_holiday(date.min) and not is_holiday(date(9999, 7, 4))
+
+
+def test_a_fall_on_a_holiday_only_warns_and_is_no_precedent(office):
+    feed, presidents_day = office.copy().fill(weekly, 14), 35
+    assert feed.failures(weekly(presidents_day, 0.6)) == {"volume": "warn"}
+    feed.publish(weekly(presidents_day, 0.6))
+    assert feed.holds(weekly(presidents_day + 1, 0.8)) == {"volume"}
+    assert feed.fill(weekly, 6).holds(weekly(presidents_day + 7, 0.6)) == {"volume"}
+
+
+def test_the_calendars_are_not_loaded_for_a_feed_that_has_had_no_fall(office, monkeypatch):
+    calendar._days_off.cache_clear()
+    monkeypatch.setitem(sys.modules, "holidays", None)  # Importing it would now fail.
+    assert not office.failures(weekly(21))
 
 
 @pytest.mark.parametrize(
@@ -175,7 +210,7 @@ def test_a_skip_that_switches_nothing_off_is_refused(entry, new_columns, hint):
 
 
 def test_what_was_learned_is_what_is_enforced(steady):
-    learned = {each.name: each for each in describe(steady.feed, steady.history)}
+    learned = {result.name: result for result in describe(steady.feed, steady.history)}
     assert {
         "learned duplicates",
         "learned ms.size",
@@ -212,7 +247,7 @@ def oddities(timeline):
         for n, value in enumerate(VALUES)
         for rows in (1, 30)
     ]
-    return feed, [feed.see(shape, 0) for shape in [*shapes, "SELECT 1 AS z", "SELECT 1 AS a LIMIT 0"]]
+    return feed, [feed.profiled(shape, 0) for shape in [*shapes, "SELECT 1 AS z", "SELECT 1 AS a LIMIT 0"]]
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=60)
@@ -222,7 +257,8 @@ def test_any_history_gives_finite_results(oddities, data):
     kinds = data.draw(st.lists(st.sampled_from(deliveries), min_size=1, max_size=3))
     history = data.draw(st.lists(st.sampled_from(kinds), min_size=5, max_size=16))
     waived = st.sampled_from([(), ("learned volume", "learned a.size", "learned a.nulls")])
-    feed.history = [replace(each, waived=data.draw(waived)) for each in history]
+    feed.history = [replace(batch, waived=data.draw(waived)) for batch in history]
     for result in feed.results(data.draw(st.sampled_from(deliveries))) + describe(feed.feed, feed.history):
-        json.dumps(asdict(result), allow_nan=False)
+        json.dumps(asdict(result) | {"reason": result.reason.to_json()}, allow_nan=False)
+        assert result.message
         assert not result.is_bad or math.isfinite(result.baseline)

@@ -2,6 +2,8 @@
 
 import pytest
 
+from lakegate.units import Reason
+
 
 def orders(day):
     rows = 300 + day * 7 % 11
@@ -35,6 +37,11 @@ def roll(timeline):
 
 def changed(delivery, *replacements):
     return f"SELECT * REPLACE ({', '.join(replacements)}) FROM ({delivery})"
+
+
+def stored_message(result):
+    """Return the message as the catalog keeps it, without the values that it quotes."""
+    return str(Reason.from_json(result.reason.to_json(with_values=False)))
 
 
 NOW = orders(15)
@@ -75,7 +82,7 @@ def test_a_fault_is_held_and_once_approved_does_not_hold_the_next_delivery(event
 
 
 def test_a_sound_delivery_gives_its_volume_and_a_summary(events):
-    volume, summary = events.results(events.see(NOW, 15))
+    volume, summary = events.results(events.profiled(NOW, 15))
     assert (volume.name, volume.status, volume.measured) == ("learned volume", "passed", 306)
     assert volume.low < volume.baseline < volume.high
     assert (summary.status, summary.message) == ("passed", "8 columns against 15 deliveries: nothing unusual")
@@ -83,10 +90,18 @@ def test_a_sound_delivery_gives_its_volume_and_a_summary(events):
 
 
 def test_a_failure_speaks_the_producers_language(events):
-    results = events.results(events.see(FAULTS["price.size"], 15))
-    [size] = [each for each in results if each.name == "learned price.size"]
+    results = events.results(events.profiled(FAULTS["price.size"], 15))
+    [size] = [result for result in results if result.name == "learned price.size"]
     assert size.message == "price is about 1,000 times its usual size; a change of unit?"
     assert size.low < size.baseline < size.high < size.measured
+
+
+def test_a_missing_category_is_named_but_not_stored(events):
+    results = events.results(events.profiled(FAULTS["shop.missing"], 15))
+    [missing] = [result for result in results if result.name == "learned shop.missing"]
+    assert missing.message.startswith("shop has no `phone`, usually at least ")
+    assert stored_message(missing) == missing.message.replace("phone", "…")
+    assert missing.limit == "every regular value is present"
 
 
 def test_what_is_only_doubtful_warns(events):
@@ -95,9 +110,10 @@ def test_what_is_only_doubtful_warns(events):
 
 def test_one_cell_is_held_though_others_are_larger(roll):
     typo = changed(districts(8), "if(district = 'district 3', cases * 1000, cases) AS cases")
-    [jump] = [each for each in roll.results(roll.see(typo, 8)) if each.is_bad]
+    [jump] = [result for result in roll.results(roll.profiled(typo, 8)) if result.is_bad]
     assert (jump.name, jump.holds) == ("learned cases.jump", True)
-    assert "for district 3" in jump.message
+    assert jump.message == "cases went from 151 to 154,000 for district 3; a typing error?"
+    assert stored_message(jump) == "cases went from … to … for …; a typing error?"
 
 
 def test_totals_that_have_all_but_stood_still_are_held(roll):

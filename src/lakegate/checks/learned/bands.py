@@ -36,7 +36,7 @@ UNLIMITED = Margin(math.inf, math.inf)
 
 
 def factors(warn: float, hold: float) -> Margin:
-    """A margin for a series of logarithms."""
+    """Return a margin for a series of logarithms, given the factors that warn and hold."""
     return Margin(math.log(warn), math.log(hold))
 
 
@@ -46,6 +46,8 @@ def sigmas(sigma: float) -> Margin:
 
 @dataclass(frozen=True, slots=True)
 class Band:
+    """An expected value, and the margin on either side of it."""
+
     centre: float
     below: Margin
     above: Margin
@@ -61,28 +63,28 @@ def nearest(value: float, anchors: Sequence[float]) -> float:
 
 
 def spread(errors: Sequence[float]) -> float:
-    """A robust standard deviation of errors around zero."""
+    """Return a robust standard deviation of errors around zero."""
     sizes = sorted(map(abs, errors))
     return sizes[(len(sizes) - 1) * 3 // 4] / 1.15 if sizes else 0.0
 
 
 def caution(count: int) -> float:
-    """Widens limits that rest on few observations."""
+    """Return the factor that widens a limit which rests on only `count` observations."""
     return 1 + 3 / max(count - 2, 1)
 
 
 def precedent(values: Sequence[float], approved: Sequence[bool]) -> float:
-    """The greatest value that counts as normal. An approved one does only once it has happened twice."""
+    """Return the greatest value that is normal. An approved one is, only once it has happened twice."""
     if not any(approved):
         return max(values)
-    once = max(value for value, flag in zip(values, approved, strict=True) if flag)
+    greatest_approved = max(value for value, is_approved in zip(values, approved, strict=True) if is_approved)
     others = sorted(values)
-    others.remove(once)
-    return others[-1] if others else once
+    others.remove(greatest_approved)
+    return others[-1] if others else greatest_approved
 
 
 def tolerance(errors: Sequence[float], approved: Sequence[bool], side: int) -> Margin:
-    """The margin that a forecast deserves above (`side` 1) or below (-1), given its earlier errors."""
+    """Return the margin of a forecast above (`side` 1) or below (-1), given its earlier errors."""
     if not errors:
         return Margin(0, 0)
     worst = precedent([side * error for error in errors], approved)
@@ -91,14 +93,14 @@ def tolerance(errors: Sequence[float], approved: Sequence[bool], side: int) -> M
 
 
 def level(value: float, series: Sequence[float], approved: Sequence[bool], ahead: float = 1) -> Band:
-    """The band of a series that may wander or grow, around the expectation nearest to `value`.
+    """Return the band of a series that may wander or grow, around the expectation nearest to `value`.
 
     The latest value is one expectation, so an approved new level stands at once. The level before it is
     another, so the return from a spike is no surprise. `ahead` counts the steps since the latest.
     """
     # The step back from an approved spike is the same event again.
-    kept = [n for n in range(1, len(series)) if approved[n] or not approved[n - 1]]
-    steps, flags = [series[n] - series[n - 1] for n in kept], [approved[n] for n in kept]
+    kept = [index for index in range(1, len(series)) if approved[index] or not approved[index - 1]]
+    steps, flags = [series[index] - series[index - 1] for index in kept], [approved[index] for index in kept]
     if not rises(steps[-RECENT:]):
         centre = nearest(value, [series[-1], median(series[-5:])])
         return Band(centre, tolerance(steps, flags, -1), tolerance(steps, flags, 1))
@@ -120,10 +122,10 @@ def rises(steps: Sequence[float]) -> bool:
     return ups >= 4 and downs <= 0.15 * (ups + downs)
 
 
-def ceiling(series: Sequence[float], approved: Sequence[bool], reach: Margin) -> Band:
-    """The band of a series whose peaks matter: above its record by `reach` times the record's own height."""
+def ceiling(series: Sequence[float], approved: Sequence[bool], headroom: Margin) -> Band:
+    """Return the band of a series whose peaks matter: its record, plus `headroom` times its height."""
     record = precedent(series, approved)
     height = max(record - median(series), (record - sorted(series)[len(series) // 8]) / 2, 0)
     height *= caution(len(series))
-    margin = Margin(reach.warn * height, reach.hold * height)
+    margin = Margin(headroom.warn * height, headroom.hold * height)
     return Band(max(record, series[-1]), UNLIMITED, margin)

@@ -1,4 +1,4 @@
-"""Deliveries as the learned checks see them."""
+"""Batches and their columns as the learned checks see them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,14 +6,16 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
-from lakegate.units import DataFile, Schema
+from lakegate.units import DataFile, Reason, Schema
 
 HISTORY = 56
 """How many earlier published deliveries make a baseline: eight weeks of a daily feed."""
 MINIMUM = 5
+"""How many it takes before anything is judged."""
 VERSION = 1
-"""Of the profile. Profiles of another version are left out of a baseline."""
+"""The version of the profile's form. Profiles of another version are left out of a baseline."""
 SKETCH = 16
+"""How many hashes of a column's distinct values a profile keeps."""
 
 Stats = dict[str, Any]
 Verdict = Literal["hold", "warn"]
@@ -23,7 +25,7 @@ _ABSENT: Stats = {"kind": "absent", "nulls": 1.0, "seen": 0, "distinct": 0, "top
 
 @dataclass(frozen=True)
 class ProfiledBatch:
-    """A delivery that is being judged, or one in its history."""
+    """A batch with its profile: the one being judged, or one in its history."""
 
     name: str
     as_of: datetime
@@ -47,18 +49,18 @@ class ProfiledBatch:
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class Measurement:
     """One metric of a delivery, beside what history led us to expect."""
 
     metric: str
     column: str | None
     verdict: Verdict | None
-    message: str
+    reason: Reason
     measured: float | None
     baseline: float
-    low: float | None = None
-    high: float | None = None
-    limit: str | None = None
+    low: float | None
+    high: float | None
+    limit: Reason
 
 
 def check_name(metric: str, column: str | None = None) -> str:
@@ -66,7 +68,7 @@ def check_name(metric: str, column: str | None = None) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Track:
+class ColumnHistory:
     """One column, now and in each earlier delivery since it first appeared."""
 
     name: str
@@ -79,7 +81,7 @@ class Track:
 
     @cached_property
     def past(self) -> list[Stats]:
-        return [each.profile["columns"].get(self.name, _ABSENT) for each in self.history]
+        return [batch.profile["columns"].get(self.name, _ABSENT) for batch in self.history]
 
     @cached_property
     def is_label(self) -> bool:
@@ -88,30 +90,31 @@ class Track:
         return single >= 0.9 * len(self.past)
 
     def approved(self, metric: str) -> list[bool]:
+        """Return, for each earlier batch, whether an approval waived this metric."""
         name = check_name(metric, self.name)
-        return [name in each.waived for each in self.history]
+        return [name in batch.waived for batch in self.history]
 
     def series(self, metric: str, read: Callable[[Stats], float | None]) -> tuple[list[float], list[bool]]:
-        """A metric's earlier values where it had one, and whether each needed an approval."""
+        """Return a metric's earlier values where it had one, and whether each needed an approval."""
         pairs = zip(map(read, self.past), self.approved(metric), strict=True)
-        known = [(value, flag) for value, flag in pairs if value is not None]
-        return [value for value, _ in known], [flag for _, flag in known]
+        known = [(value, is_approved) for value, is_approved in pairs if value is not None]
+        return [value for value, _ in known], [is_approved for _, is_approved in known]
 
 
-def tracks(current: ProfiledBatch, history: Sequence[ProfiledBatch]) -> list[Track]:
-    """The columns with enough history to be judged. One that has vanished counts as all NULL."""
+def column_histories(current: ProfiledBatch, history: Sequence[ProfiledBatch]) -> list[ColumnHistory]:
+    """Return the columns with enough history to be judged. One that has vanished counts as all NULL."""
     vanished = history[-1].columns.keys() - current.columns.keys() - dict(current.schema).keys()
-    found = []
+    columns = []
     for name in [*current.columns, *sorted(vanished)] if current.rows else ():
-        first = next((n for n, each in enumerate(history) if name in each.columns), len(history))
+        first = next((index for index, batch in enumerate(history) if name in batch.columns), len(history))
         if len(history) - first >= MINIMUM:
-            found.append(Track(name, current, history[first:]))
-    return found
+            columns.append(ColumnHistory(name, current, history[first:]))
+    return columns
 
 
 def novelty(now: Stats, before: Stats) -> float:
-    """An estimate of the share of a column's distinct values that an earlier delivery lacked."""
+    """Estimate the share of a column's distinct values that an earlier delivery lacked."""
     known = before["sketch"]
     # A full sketch says nothing about hashes above its last.
-    tested = [each for each in now["sketch"] if len(known) < SKETCH or each <= known[-1]]
+    tested = [hashed for hashed in now["sketch"] if len(known) < SKETCH or hashed <= known[-1]]
     return len(set(tested).difference(known)) / len(tested) if tested else 1.0

@@ -11,7 +11,7 @@ from lakegate.checks.learned.profiles import as_number
 from lakegate.engine import Session, ident, idents
 
 _SAMPLE_CELLS = 200_000
-_REMEMBERED = 256
+_CACHE_SIZE = 256
 
 _COMPARE = """
     SELECT c, count(*), sum(is_kept::INT), sum(is_pair::INT), sum((is_pair AND differs)::INT),
@@ -26,6 +26,8 @@ _COMPARE = """
 
 
 class Jump(NamedTuple):
+    """One entity's number, before and after it grew."""
+
     rise: float
     """The logarithm of the factor."""
     old: float
@@ -35,19 +37,21 @@ class Jump(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
+    """How a batch differs from an earlier one, entity by entity."""
+
     entities: int
-    """Those with one row in the earlier delivery; of a large one, in a sample."""
+    """How many have one row in the earlier batch, or in its sample if it is large."""
     lost: int
     matched: int
-    """Those with exactly one row in each delivery."""
+    """How many have exactly one row in each batch."""
     changed: dict[str, float]
     """For each column, the share of matched rows in which one value became another."""
     jumps: dict[str, Jump]
     """The greatest rise in each column of numbers."""
 
 
-_remembered: dict[tuple[object, ...], Comparison] = {}
-"""By content, so never out of date. In a backfill, each comparison is in the next few baselines."""
+_cache: dict[tuple[object, ...], Comparison] = {}
+"""Keyed by the files' checksums, so never out of date. A backfill needs each comparison several times."""
 
 
 @dataclass
@@ -61,15 +65,16 @@ class Pairing:
     closing: ExitStack
 
     def compare(self, old: ProfiledBatch, new: ProfiledBatch) -> Comparison | None:
-        if not all(each.files and set(self.key) <= dict(each.schema).keys() for each in (old, new)):
+        """Compare two batches. Returns None if either has no stored rows, or lacks a column of the key."""
+        if not all(batch.files and set(self.key) <= dict(batch.schema).keys() for batch in (old, new)):
             return None
-        contents = ((tuple(file.sha256 for file in each.files), each.rows) for each in (old, new))
-        question = (self.key, self.numbers, self.texts, *contents)
-        if (answer := _remembered.get(question)) is None:
-            if len(_remembered) >= _REMEMBERED:
-                _remembered.clear()
-            answer = _remembered[question] = self._run(old, new)
-        return answer
+        contents = ((tuple(file.sha256 for file in batch.files), batch.rows) for batch in (old, new))
+        cache_key = (self.key, self.numbers, self.texts, *contents)
+        if (comparison := _cache.get(cache_key)) is None:
+            if len(_cache) >= _CACHE_SIZE:
+                _cache.clear()
+            comparison = _cache[cache_key] = self._run(old, new)
+        return comparison
 
     @cached_property
     def _session(self) -> Session:
@@ -79,28 +84,28 @@ class Pairing:
         columns = [*self.numbers, *self.texts]
         types = dict(old.schema) | dict(new.schema)
         schema = tuple((name, types.get(name, "VARCHAR")) for name in (*self.key, *columns))
-        wanted = _SAMPLE_CELLS // len(schema)
-        keep = (2**64 - 1) * wanted // max(old.rows, new.rows, wanted)
+        sample_rows = _SAMPLE_CELLS // len(schema)
+        highest_hash = (2**64 - 1) * sample_rows // max(old.rows, new.rows, sample_rows)
 
-        def side(seen: ProfiledBatch) -> str:
+        def side(batch: ProfiledBatch) -> str:
             key = f"hash({idents(self.key)})"
             return f"""
                 SELECT {key} AS k, count(*) OVER (PARTITION BY {key}) AS n,
                        left(concat_ws(', ', {idents(self.key)}), 80) AS who,
                        [{", ".join(as_number(ident(name)) for name in self.numbers)}]::DOUBLE[] AS numbers
-                       {"".join(f", {ident(name)} AS v{n}" for n, name in enumerate(self.texts))}
-                FROM ({self._session.stack([(file, seen.schema) for file in seen.files], schema)})
-                WHERE {key} <= {keep}::UBIGINT"""
+                       {"".join(f", {ident(name)} AS v{index}" for index, name in enumerate(self.texts))}
+                FROM ({self._session.stack([(file, batch.schema) for file in batch.files], schema)})
+                WHERE {key} <= {highest_hash}::UBIGINT"""
 
-        differs = [f"a.numbers[{n + 1}] <> b.numbers[{n + 1}]" for n in range(len(self.numbers))]
-        differs += [f"a.v{n} <> b.v{n}" for n in range(len(self.texts))]
+        differs = [f"a.numbers[{index + 1}] <> b.numbers[{index + 1}]" for index in range(len(self.numbers))]
+        differs += [f"a.v{index} <> b.v{index}" for index in range(len(self.texts))]
         rows = self._session.rows(
             _COMPARE.format(count=len(columns) or 1, differs=", ".join(differs), old=side(old), new=side(new))
         )
         if not rows:
             return Comparison(0, 0, 0, dict.fromkeys(columns, 0.0), {})
         _, entities, kept, matched, _, _ = rows[0]
-        found = dict(zip(columns, rows, strict=False))
-        changed = {name: (row[4] or 0) / (matched or 1) for name, row in found.items()}
-        jumps = {name: Jump(*row[5]) for name, row in found.items() if row[5]}
+        by_column = dict(zip(columns, rows, strict=False))
+        changed = {name: (changes or 0) / (matched or 1) for name, (*_, changes, _) in by_column.items()}
+        jumps = {name: Jump(*jump) for name, (*_, jump) in by_column.items() if jump}
         return Comparison(entities, entities - kept, matched or 0, changed, jumps)

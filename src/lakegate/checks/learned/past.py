@@ -24,7 +24,10 @@ _OF_DELIVERIES = {check_name("volume"): "rows", check_name("duplicates"): "dupli
 
 
 def past_value(check: str, profile: dict[str, Any]) -> float | None:
-    """None if the profile lacks the metric, or the check measures a pair of deliveries rather than one."""
+    """Return what a check measures in a profile.
+
+    Returns None if the profile lacks the metric, or the check measures a pair of deliveries rather than one.
+    """
     if profile.get("version") != VERSION:
         return None
     if check in _OF_DELIVERIES:

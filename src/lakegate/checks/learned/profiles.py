@@ -17,12 +17,12 @@ Sums are taken over integers, so the result does not depend on how the engine sp
 """
 
 import math
-import re
 from typing import Any
 
 from lakegate.checks.audit import BATCH
 from lakegate.checks.learned.history import SKETCH, VERSION, Stats
 from lakegate.engine import Session, ident, idents
+from lakegate.engine.types import is_date_or_timestamp, is_numeric
 from lakegate.project import Feed
 from lakegate.units import Schema
 
@@ -35,8 +35,6 @@ _TOP_BUDGET = 400
 _VALUE_WIDTH = 40
 _LOG_SCALE = 100_000
 _ENDS = ("min", "max")
-_NUMBER_TYPE = re.compile(r"(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\))")
-_TIME_TYPE = re.compile(r"DATE|TIMESTAMP[A-Z_ ]*")
 
 # One row for each cell: the statement costs the same to plan however many columns there are.
 _MEASURE = """
@@ -54,16 +52,16 @@ _MEASURE = """
 def profile(session: Session, feed: Feed, schema: Schema) -> dict[str, Any]:
     """Measure the session's `BATCH`. All of it gives nulls and extremes; a sample gives the rest."""
     (rows,) = session.row(f"SELECT count(*) FROM {BATCH}")
-    found = {"version": VERSION, "rows": rows, "sampled": 0, "duplicates": 0.0, "columns": {}}
+    empty = {"version": VERSION, "rows": rows, "sampled": 0, "duplicates": 0.0, "columns": {}}
     if not rows or not schema:
-        return found
-    watched = [each for each in schema if each[0] not in feed.learn.skip][:_MAX_COLUMNS]
+        return empty
+    watched = [(name, sql_type) for name, sql_type in schema if name not in feed.learn.skip][:_MAX_COLUMNS]
     kinds = {name: _kind(sql_type) for name, sql_type in watched}
-    wanted = min(_SAMPLE_ROWS, _SAMPLE_CELLS // (len(kinds) + 1))
+    sample_rows = min(_SAMPLE_ROWS, _SAMPLE_CELLS // (len(kinds) + 1))
     whole_row = f"hash({idents(name for name, _ in schema)})"
     source = BATCH
-    if rows > wanted:
-        source += f" WHERE {_sampler(session, kinds, whole_row)} < {2**64 * wanted // rows}::UBIGINT"
+    if rows > sample_rows:
+        source += f" WHERE {_sampler(session, kinds, whole_row)} < {2**64 * sample_rows // rows}::UBIGINT"
     cells = [f"epoch({ident(name)})" if kind == "time" else ident(name) for name, kind in kinds.items()]
     measured = _measure(session, [*cells, whole_row], source)
     sampled, unique, *_ = measured.get(len(cells), (0, 0))
@@ -71,7 +69,7 @@ def profile(session: Session, feed: Feed, schema: Schema) -> dict[str, Any]:
         name: _stats(kind, sampled, measured.get(position))
         for position, (name, kind) in enumerate(kinds.items())
     }
-    if rows > wanted and columns:
+    if rows > sample_rows and columns:
         _complete(session, columns, rows)
     for stats in columns.values():
         if "zeros" in stats and stats["distinct"] == stats["seen"] and _is_whole(stats):
@@ -79,7 +77,7 @@ def profile(session: Session, feed: Feed, schema: Schema) -> dict[str, Any]:
                 max(1 - rows * (1 - stats["nulls"]) / (stats["max"] - stats["min"] + 1), 0)
             )
     duplicates = _short(1 - unique / sampled) if sampled else 0.0
-    return found | {"sampled": sampled, "duplicates": duplicates, "columns": columns}
+    return empty | {"sampled": sampled, "duplicates": duplicates, "columns": columns}
 
 
 def _is_whole(stats: Stats) -> bool:
@@ -87,28 +85,29 @@ def _is_whole(stats: Stats) -> bool:
 
 
 def _kind(sql_type: str) -> str:
-    if _NUMBER_TYPE.fullmatch(sql_type):
+    if is_numeric(sql_type):
         return "number"
-    if _TIME_TYPE.fullmatch(sql_type):
+    if is_date_or_timestamp(sql_type):
         return "time"
     return "text" if sql_type in ("VARCHAR", "BOOLEAN") else "other"
 
 
 def _sampler(session: Session, kinds: dict[str, str], whole_row: str) -> str:
-    """A hash to sample by. An identifier's is cheapest, and picks the same entities in every delivery.
+    """Return a hash to sample by. An identifier's is cheapest, and picks the same entities in every delivery.
 
     It and the whole row's both keep repeated rows together, so that they can be counted. Where rows
     are mostly alike, either would sample a few kinds of row and miss the rest.
     """
     names = sorted((name for name in kinds if kinds[name] != "time"), key=lambda name: kinds[name] != "text")
     hashes = [*(f"hash({ident(name)})" for name in names), whole_row]
-    counts = ", ".join(f"list_unique(list({each})) / count(*)" for each in hashes)
+    counts = ", ".join(f"list_unique(list({hash_sql})) / count(*)" for hash_sql in hashes)
     shares = session.row(f"SELECT {counts} FROM (FROM {BATCH} LIMIT 2048)")
-    identifiers = [each for each, share in zip(hashes, shares, strict=True) if share > 0.9]
+    identifiers = [hash_sql for hash_sql, share in zip(hashes, shares, strict=True) if share > 0.9]
     return identifiers[0] if identifiers else whole_row if shares[-1] > 0.2 else "hash(_line)"
 
 
 def _measure(session: Session, cells: list[str], source: str) -> dict[int, tuple[Any, ...]]:
+    """Return the aggregates of each expression in `cells`, by its position. One that is all NULL has none."""
     sql = _MEASURE.format(
         sketch=SKETCH,
         width=_VALUE_WIDTH,
@@ -144,11 +143,11 @@ def _stats(kind: str, sampled: int, row: tuple[Any, ...] | None) -> Stats:
 
 
 def _magnitudes(numbers: int, signs: int, zeros: int, logs: int, squares: int) -> Stats:
-    others = numbers - zeros
-    stats = {"zeros": _short(zeros / numbers), "negatives": _short((others - signs) / 2 / numbers)}
-    if others:
-        stats["size"] = round(logs / others / _LOG_SCALE, 7)
-        stats["scatter"] = _short(math.sqrt(squares * others - logs * logs) / others / _LOG_SCALE)
+    nonzero = numbers - zeros
+    stats = {"zeros": _short(zeros / numbers), "negatives": _short((nonzero - signs) / 2 / numbers)}
+    if nonzero:
+        stats["size"] = round(logs / nonzero / _LOG_SCALE, 7)
+        stats["scatter"] = _short(math.sqrt(squares * nonzero - logs * logs) / nonzero / _LOG_SCALE)
     return stats
 
 
@@ -170,4 +169,5 @@ def as_number(column: str) -> str:
 
 
 def _short(value: float) -> float:
+    """Round to five significant digits, which keeps a stored profile small."""
     return float(f"{value:.5g}")

@@ -5,74 +5,80 @@ from itertools import groupby, pairwise
 from statistics import median
 
 from lakegate.checks.learned import bands
-from lakegate.checks.learned.history import ProfiledBatch, Reading, Track, Verdict, novelty
+from lakegate.checks.learned.history import ColumnHistory, Measurement, ProfiledBatch, Verdict, novelty
+from lakegate.units import Reason
+from lakegate.units.wording import CheckCode
 
-_LIMIT = "new values each time"
+_LIMIT = Reason.of(CheckCode.LIMIT_NEW_VALUES)
 
 
 def repeats(
-    current: ProfiledBatch, history: Sequence[ProfiledBatch], tracks: Sequence[Track]
-) -> Iterator[Reading]:
-    if whole := _whole(current, history, tracks):
-        yield whole
+    current: ProfiledBatch, history: Sequence[ProfiledBatch], columns: Sequence[ColumnHistory]
+) -> Iterator[Measurement]:
+    """Find whether the batch repeats an earlier one or, failing that, which of its columns do."""
+    if stale_batch := _stale_batch(current, history, columns):
+        yield stale_batch
     else:
-        yield from filter(None, map(_column, tracks))
+        yield from filter(None, map(_stale_column, columns))
 
 
-def _whole(
-    current: ProfiledBatch, history: Sequence[ProfiledBatch], tracks: Sequence[Track]
-) -> Reading | None:
-    """Dates and labels are left out: a stale export is often stamped afresh."""
+def _stale_batch(
+    current: ProfiledBatch, history: Sequence[ProfiledBatch], columns: Sequence[ColumnHistory]
+) -> Measurement | None:
+    # Dates and labels are left out: a stale export is often stamped afresh.
     content = {
         name: stats
         for name, stats in current.columns.items()
         if stats["kind"] != "time" and stats["distinct"] > 1
     }
 
-    def digests(seen: ProfiledBatch) -> tuple[str | None, ...]:
-        return tuple(seen.columns.get(name, {}).get("digest") for name in content)
+    def digests(batch: ProfiledBatch) -> tuple[str | None, ...]:
+        return tuple(batch.columns.get(name, {}).get("digest") for name in content)
 
-    twins = [each for each in history if each.rows == current.rows]
+    twins = [batch for batch in history if batch.rows == current.rows]
     for name, stats in content.items():
-        twins = [each for each in twins if each.columns.get(name, {}).get("digest") == stats["digest"]]
+        twins = [batch for batch in twins if batch.columns.get(name, {}).get("digest") == stats["digest"]]
     if not twins or not content or current.rows < 4:
         return None
-    past = [digests(each) for each in history]
+    past = [digests(batch) for batch in history]
     pauses = [before == after for before, after in pairwise(past)]
     if pauses[-1] or sum(is_pause for is_pause, _ in groupby(pauses)) > 1:
         return None  # This feed does stand still.
     # A slowly changing list may well return to an earlier state; a lively feed does not.
-    is_suspect = twins[-1] is history[-1] or any(_is_lively(each) for each in tracks if each.name in content)
+    is_suspect = twins[-1] is history[-1] or any(
+        _is_lively(column) for column in columns if column.name in content
+    )
     if not is_suspect and len(set(past)) < len(past):
         return None
     is_rich = sum(stats["distinct"] for stats in content.values()) >= 8
-    words = f"it holds the same values as {twins[-1].name}; old data sent again?"
-    return Reading("repeat", None, "hold" if is_rich and is_suspect else "warn", words, 1, 0, limit=_LIMIT)
+    verdict: Verdict = "hold" if is_rich and is_suspect else "warn"
+    reason = Reason.of(CheckCode.STALE_BATCH, earlier=twins[-1].name)
+    return Measurement("repeat", None, verdict, reason, 1, 0, None, None, _LIMIT)
 
 
-def _column(track: Track) -> Reading | None:
-    now = track.now
+def _stale_column(column: ColumnHistory) -> Measurement | None:
+    now = column.now
     if (
         now["distinct"] < 5
         or now["kind"] == "time"
-        or track.past[-1].get("digest") == track.past[-2].get("digest")
+        or column.past[-1].get("digest") == column.past[-2].get("digest")
     ):
         return None
-    digests = [stats.get("digest") for stats in track.past]
-    if now["digest"] not in digests or len(set(digests)) < len(digests) or not _is_lively(track):
+    digests = [stats.get("digest") for stats in column.past]
+    if now["digest"] not in digests or len(set(digests)) < len(digests) or not _is_lively(column):
         return None
     if "min" in now and now["max"] - now["min"] + 1 == now["distinct"]:
         return None  # Row numbers repeat whenever the number of rows does.
-    twin = track.history[digests.index(now["digest"])]
-    words = f"{track.name} holds the same values as in {twin.name}; was it not refreshed?"
-    verdict: Verdict = "hold" if now["distinct"] >= 10 and min(_novelties(track)) > 0.1 else "warn"
-    return Reading("repeat", track.name, verdict, words, 1, 0, limit=_LIMIT)
+    twin = column.history[digests.index(now["digest"])]
+    reason = Reason.of(CheckCode.STALE_COLUMN, column.name, earlier=twin.name)
+    verdict: Verdict = "hold" if now["distinct"] >= 10 and min(_novelties(column)) > 0.1 else "warn"
+    return Measurement("repeat", column.name, verdict, reason, 1, 0, None, None, _LIMIT)
 
 
-def _is_lively(track: Track) -> bool:
+def _is_lively(column: ColumnHistory) -> bool:
     """Whether each delivery brings values of its own, so that a repeat cannot be chance."""
-    return median(_novelties(track)) >= 0.15
+    return median(_novelties(column)) >= 0.15
 
 
-def _novelties(track: Track) -> list[float]:
-    return [novelty(after, before) for before, after in pairwise(track.past[-bands.RECENT :])]
+def _novelties(column: ColumnHistory) -> list[float]:
+    return [novelty(after, before) for before, after in pairwise(column.past[-bands.RECENT :])]

@@ -10,20 +10,20 @@ from lakegate.checks.learned.history import (
     HISTORY,
     MINIMUM,
     VERSION,
+    ColumnHistory,
+    Measurement,
     ProfiledBatch,
-    Reading,
-    Track,
     check_name,
-    tracks,
+    column_histories,
 )
 from lakegate.checks.learned.repeats import repeats
 from lakegate.checks.learned.skips import is_skipped
 from lakegate.checks.learned.swaps import swaps
 from lakegate.checks.learned.volume import volume
 from lakegate.engine import Session
-from lakegate.errors import counted
 from lakegate.project import Feed
-from lakegate.units import CheckResult
+from lakegate.units import CheckResult, Reason
+from lakegate.units.wording import CheckCode
 
 _SUMMARY = "learned"
 
@@ -31,91 +31,108 @@ _SUMMARY = "learned"
 def judge(
     feed: Feed, current: ProfiledBatch, history: Sequence[ProfiledBatch], open_session: Callable[[], Session]
 ) -> list[CheckResult]:
-    """Each failure, the volume, and one result for all that passed. `history` is oldest first."""
+    """Return each failure, the volume, and one result for all that passed. `history` is oldest first."""
     if feed.learn.level == "off":
         return []
     history = _usable(history)
     if len(history) < MINIMUM:
         return [_too_early(history)]
     if current.profile.get("version") != VERSION:
-        return [CheckResult(_SUMMARY, "skipped", reason="skipped: its rows could not be profiled")]
+        return [_skipped(Reason.of(CheckCode.NOT_PROFILED))]
     timing, columns = clock([*history, current]), _watched(feed, current, history)
-    readings = [
+    measurements = [
         *repeats(current, history, columns),  # These two explain most of what else they upset.
         *swaps(columns),
-        *_measured(current, history, columns, timing, every=False),
+        *_measured(current, history, columns, timing, include_steady=False),
         *entities(feed, columns, open_session),
     ]
-    for track in columns:
-        readings += [*values.missing(track), *values.strangers(track), *values.dates(track, timing.ahead)]
+    for column in columns:
+        measurements += [
+            *values.missing(column),
+            *values.unfamiliar(column),
+            *values.dates(column, timing.ahead),
+        ]
     shown = [
-        each for each in readings if (each.verdict or each.metric == "volume") and not is_skipped(feed, each)
+        measurement
+        for measurement in measurements
+        if (measurement.verdict or measurement.metric == "volume") and not is_skipped(feed, measurement)
     ]
     may_hold = feed.learn.level == "hold" and not (feed.allow_empty and not current.rows)
-    scope = f"{counted(len(columns), 'column')} against {counted(len(history), 'delivery', 'deliveries')}"
-    ending = "nothing else unusual" if any(each.verdict for each in shown) else "nothing unusual"
-    summary = CheckResult(_SUMMARY, "passed", "hold" if may_hold else "warn", f"{scope}: {ending}")
-    return [*(_result(each, may_hold) for each in shown), summary]
+    has_failures = any(measurement.verdict for measurement in shown)
+    code = CheckCode.NOTHING_ELSE_UNUSUAL if has_failures else CheckCode.NOTHING_UNUSUAL
+    reason = Reason.of(code, columns=len(columns), deliveries=len(history))
+    summary = CheckResult(_SUMMARY, "passed", "hold" if may_hold else "warn", reason)
+    return [*(_result(measurement, may_hold) for measurement in shown), summary]
 
 
 def describe(feed: Feed, history: Sequence[ProfiledBatch]) -> list[CheckResult]:
-    """The limits that the next delivery will meet, for each metric that has a range."""
+    """Return the limits that the next delivery will meet, for each metric that has a range."""
     if feed.learn.level == "off":
         return []
     history = _usable(history)
     if len(history) < MINIMUM:
         return [_too_early(history)]
     latest, timing = history[-1], clock(history).advanced()
-    readings = _measured(latest, history, _watched(feed, latest, history), timing, every=True)
-    ranges = (
-        replace(each, verdict=None, measured=None, message=f"expects {each.limit}") for each in readings
-    )
-    return [_result(each, feed.learn.level == "hold") for each in ranges if not is_skipped(feed, each)]
+    measurements = _measured(latest, history, _watched(feed, latest, history), timing, include_steady=True)
+    expectations = [
+        replace(
+            measurement,
+            verdict=None,
+            measured=None,
+            reason=Reason.of(CheckCode.EXPECTS, limit=measurement.limit),
+        )
+        for measurement in measurements
+        if not is_skipped(feed, measurement)
+    ]
+    return [_result(expectation, feed.learn.level == "hold") for expectation in expectations]
 
 
 def _usable(history: Sequence[ProfiledBatch]) -> list[ProfiledBatch]:
-    """An empty delivery says nothing about what rows look like, or how many come."""
-    return [each for each in history if each.profile.get("version") == VERSION and each.rows][-HISTORY:]
+    """Return the batches that make the baseline. An empty one says nothing of what rows are like."""
+    return [batch for batch in history if batch.profile.get("version") == VERSION and batch.rows][-HISTORY:]
 
 
 def _too_early(history: Sequence[ProfiledBatch]) -> CheckResult:
-    message = f"skipped: learning needs {MINIMUM} published deliveries, and has {len(history)}"
-    return CheckResult(_SUMMARY, "skipped", reason=message)
+    return _skipped(Reason.of(CheckCode.HISTORY_TOO_SHORT, needed=MINIMUM, published=len(history)))
 
 
-def _watched(feed: Feed, current: ProfiledBatch, history: Sequence[ProfiledBatch]) -> list[Track]:
-    return [each for each in tracks(current, history) if each.name not in feed.learn.skip]
+def _skipped(cause: Reason) -> CheckResult:
+    return CheckResult(_SUMMARY, "skipped", reason=Reason.of(CheckCode.CHECK_SKIPPED, cause=cause))
+
+
+def _watched(feed: Feed, current: ProfiledBatch, history: Sequence[ProfiledBatch]) -> list[ColumnHistory]:
+    return [column for column in column_histories(current, history) if column.name not in feed.learn.skip]
 
 
 def _measured(
     current: ProfiledBatch,
     history: Sequence[ProfiledBatch],
-    columns: Sequence[Track],
+    columns: Sequence[ColumnHistory],
     timing: Clock,
-    every: bool,
-) -> Iterator[Reading]:
-    """The metrics that have a range. Unless `every`, those that have hardly moved are not worked out."""
-    yield volume(current, history, timing)
+    include_steady: bool,
+) -> Iterator[Measurement]:
+    """Measure the metrics that have a range. Those that have hardly moved need `include_steady`."""
+    yield volume(current, history, timing, include_steady)
     yield shares.duplicates(current, history)
-    for track in columns:
-        yield from scales.size(track, timing.ahead, every)
-        yield from scales.extremes(track, every)
-        yield from shares.shares(track, every)
-        yield from shares.constant(track, every)
-        yield from scales.span(track, every)
-        yield from scales.length(track, every)
-        yield from scales.categories(track, every)
+    for column in columns:
+        yield from scales.size(column, timing.ahead, include_steady)
+        yield from scales.extremes(column, include_steady)
+        yield from shares.shares(column, include_steady)
+        yield from shares.constant(column, include_steady)
+        yield from scales.span(column, include_steady)
+        yield from scales.length(column, include_steady)
+        yield from scales.categories(column, include_steady)
 
 
-def _result(reading: Reading, may_hold: bool) -> CheckResult:
+def _result(measurement: Measurement, may_hold: bool) -> CheckResult:
     return CheckResult(
-        check_name(reading.metric, reading.column),
-        "failed" if reading.verdict else "passed",
-        "hold" if may_hold and reading.verdict != "warn" else "warn",
-        reading.message,
-        reading.measured,
-        reading.limit,
-        reading.baseline,
-        reading.low,
-        reading.high,
+        check_name(measurement.metric, measurement.column),
+        "failed" if measurement.verdict else "passed",
+        "hold" if may_hold and measurement.verdict != "warn" else "warn",
+        measurement.reason,
+        measurement.measured,
+        str(measurement.limit),
+        measurement.baseline,
+        measurement.low,
+        measurement.high,
     )

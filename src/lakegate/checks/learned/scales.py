@@ -7,8 +7,9 @@ from itertools import pairwise
 
 from lakegate.checks.learned import bands
 from lakegate.checks.learned.bands import Band, Margin, factors
-from lakegate.checks.learned.history import MINIMUM, Reading, Stats, Track
-from lakegate.units.wording import number
+from lakegate.checks.learned.history import MINIMUM, ColumnHistory, Measurement, Stats
+from lakegate.units import Reason
+from lakegate.units.wording import CheckCode
 
 _SIZE = factors(1.5, 2)
 _ANY_SIZE = factors(30, 200)
@@ -23,122 +24,127 @@ _LENGTH = factors(1.25, 1.5)
 _CATEGORIES = factors(1.6, 2.5)
 
 
-def size(track: Track, ahead: int, every: bool) -> Iterator[Reading]:
-    value = track.now.get("size")
-    band = _level(track, "size", lambda stats: stats.get("size"), _SIZE, ahead, every)
+def size(column: ColumnHistory, ahead: int, include_steady: bool) -> Iterator[Measurement]:
+    """Measure the typical magnitude of a column's numbers, zeros and sign aside."""
+    value = column.now.get("size")
+    band = _level(column, "size", lambda stats: stats.get("size"), _SIZE, ahead, include_steady)
     if value is None or band is None:
         return
     counts = [
-        stats["seen"] * (1 - stats["zeros"]) for stats in (track.now, track.past[-1]) if "size" in stats
+        stats["seen"] * (1 - stats["zeros"]) for stats in (column.now, column.past[-1]) if "size" in stats
     ]
-    scatter = max(stats.get("scatter", 0) for stats in track.past[-bands.RECENT :])
+    scatter = max(stats.get("scatter", 0) for stats in column.past[-bands.RECENT :])
     least = bands.sigmas(scatter / math.sqrt(max(min(counts), 1)))
-    if min(counts) < 5 or len(track.past) < bands.SETTLED:
+    if min(counts) < 5 or len(column.past) < bands.SETTLED:
         least |= _EXTREME
 
     def widen(margin: Margin) -> Margin:
-        return ((margin | least) & _ANY_SIZE) | (_LABEL_SIZE if track.is_label else _SIZE)
+        return ((margin | least) & _ANY_SIZE) | (_LABEL_SIZE if column.is_label else _SIZE)
 
     below = widen(band.below)
-    if 0 < track.now["negatives"] < 1:  # Values on their way through zero are small for no bad reason.
+    if 0 < column.now["negatives"] < 1:  # Values on their way through zero are small for no bad reason.
         below |= Margin(0, _ANY_SIZE.warn)
     band = Band(band.centre, below, widen(band.above))
-    words = f"{track.name} is about {_times(value - band.centre)} its usual size; a change of unit?"
-    yield _reading("size", track, value, band, words)
+    yield _measurement("size", column, value, band, _size_change(column.name, value - band.centre))
 
 
-def extremes(track: Track, every: bool) -> Iterator[Reading]:
-    """A value far beyond any seen, on either side of zero."""
-    if "zeros" not in track.now or (track.is_label and track.now["distinct"] == 1):
+def extremes(column: ColumnHistory, include_steady: bool) -> Iterator[Measurement]:
+    """Measure the largest and the smallest number against the furthest seen on that side of zero."""
+    if "zeros" not in column.now or (column.is_label and column.now["distinct"] == 1):
         return
     for metric, end, sign in (("largest", "max", 1), ("smallest", "min", -1)):
-        reach = sign * track.now[end]
-        if reach > 0 and (every or reach > 2 * sign * track.past[-1].get(end, 0)):
-            yield from _extreme(track, metric, end, sign)
+        distance = sign * column.now[end]
+        if distance > 0 and (include_steady or distance > 2 * sign * column.past[-1].get(end, 0)):
+            yield from _extreme(column, metric, end, sign)
 
 
-def _extreme(track: Track, metric: str, end: str, sign: int) -> Iterator[Reading]:
+def _extreme(column: ColumnHistory, metric: str, end: str, sign: int) -> Iterator[Measurement]:
     def read(stats: Stats) -> float | None:
-        """A side of zero that has not been used yet may be, up to the column's typical size."""
+        # A side of zero that has not been used yet may be, up to the column's typical size.
         return max(math.log(max(sign * stats[end], 1e-300)), stats["size"]) if "size" in stats else None
 
-    series, approved = track.series(metric, read)
+    series, approved = column.series(metric, read)
     if len(series) < MINIMUM:
         return
     band = bands.ceiling(series, approved, Margin(0.75, 1.5))
     band = replace(band, above=(_with_room(band.above, _TAIL_ROOM) | _EXTREME) & _ANY_EXTREME)
     record, bound = sign * _exp(band.centre), sign * _exp(band.centre + band.above.hold)
-    value = track.now[end]
-    words = f"{track.name} reaches {number(value)}, against {number(record)} before"
-    words += "; a typing error, or a stand-in for missing?"
-    low, high = (None, bound) if sign > 0 else (bound, None)
-    limit = f"{'up' if sign > 0 else 'down'} to {number(bound)}"
-    yield Reading(
-        metric, track.name, band.verdict(math.log(abs(value))), words, value, record, low, high, limit
-    )
+    value = column.now[end]
+    verdict = band.verdict(math.log(abs(value)))
+    reason = Reason.of(CheckCode.EXTREME_VALUE, column.name, value=value, record=record)
+    if sign > 0:
+        low, high, limit = None, bound, Reason.of(CheckCode.LIMIT_UP_TO, high=bound)
+    else:
+        low, high, limit = bound, None, Reason.of(CheckCode.LIMIT_DOWN_TO, low=bound)
+    yield Measurement(metric, column.name, verdict, reason, value, record, low, high, limit)
 
 
-def length(track: Track, every: bool) -> Iterator[Reading]:
+def length(column: ColumnHistory, include_steady: bool) -> Iterator[Measurement]:
+    """Measure the mean length of a column's texts."""
+
     def read(stats: Stats) -> float | None:
         return math.log(max(stats["length"], 1)) if "length" in stats and stats["seen"] >= 10 else None
 
-    value = read(track.now)
-    if value is None or "size" in track.now or track.now["distinct"] == 1:
+    value = read(column.now)
+    if value is None or "size" in column.now or column.now["distinct"] == 1:
         return
-    if band := _level(track, "length", read, _LENGTH, 1, every):
-        words = f"{track.name} is {number(_exp(value))} characters long on average"
-        yield _reading("length", track, value, band, f"{words}, against a usual {number(_exp(band.centre))}")
+    if band := _level(column, "length", read, _LENGTH, 1, include_steady):
+        reason = Reason.of(CheckCode.TEXT_LENGTH, column.name, value=_exp(value), usual=_exp(band.centre))
+        yield _measurement("length", column, value, band, reason)
 
 
-def span(track: Track, every: bool) -> Iterator[Reading]:
-    """The time that a delivery covers, which shrinks when it is cut short."""
+def span(column: ColumnHistory, include_steady: bool) -> Iterator[Measurement]:
+    """Measure the time that a delivery covers, which shrinks when it is cut short."""
 
     def read(stats: Stats) -> float | None:
         is_spread = stats["kind"] == "time" and "min" in stats and stats["distinct"] > 2
         return math.log((stats["max"] - stats["min"]) / 3600) if is_spread else None
 
-    value = read(track.now)
-    starts = [stats.get("min", 0) for stats in track.past[-MINIMUM:]] if value is not None else []
+    value = read(column.now)
+    starts = [stats.get("min", 0) for stats in column.past[-MINIMUM:]] if value is not None else []
     if any(after <= before for before, after in pairwise(starts)):
         return  # Not a window that moves on, but a date that each row happens to carry.
-    if value is not None and (band := _level(track, "span", read, _SPAN, 1, every)):
-        words = (
-            f"{track.name} covers {number(_exp(value))} hours, against a usual {number(_exp(band.centre))}"
-        )
+    if value is not None and (band := _level(column, "span", read, _SPAN, 1, include_steady)):
+        reason = Reason.of(CheckCode.TIME_SPAN, column.name, value=_exp(value), usual=_exp(band.centre))
         # The first and last of a few scattered moments are a matter of chance.
-        chance = 1 / track.now["seen"]
+        chance = 1 / column.now["seen"]
         band = Band(band.centre, band.below | Margin(8 * chance, 12 * chance), bands.UNLIMITED)
-        yield _reading("span", track, value, band, f"{words}; was it cut short?")
+        yield _measurement("span", column, value, band, reason)
 
 
-def categories(track: Track, every: bool) -> Iterator[Reading]:
-    """The number of different texts. More or fewer rows explain a change in the same direction."""
-    now, before = track.now, track.past[-1]
+def categories(column: ColumnHistory, include_steady: bool) -> Iterator[Measurement]:
+    """Measure the number of different texts. More or fewer rows explain a change in the same direction."""
+    now, before = column.now, column.past[-1]
     if now["kind"] != "text" or "size" in now or not (now["seen"] and before["seen"]):
         return
 
     def read(stats: Stats) -> float | None:
         return math.log(stats["distinct"]) if stats["distinct"] else None
 
-    if band := _level(track, "categories", read, _CATEGORIES, 1, every):
+    if band := _level(column, "categories", read, _CATEGORIES, 1, include_steady):
         value, usual = math.log(now["distinct"]), _exp(band.centre)
-        rows = [math.log(now["seen"] / stats["seen"]) for stats in track.past[-5:] if stats["seen"]]
+        rows = [math.log(now["seen"] / stats["seen"]) for stats in column.past[-5:] if stats["seen"]]
         few = factors(1 + 3 / usual, 1 + 5 / usual)
         fewer, more = max(-min(rows), 0), max(*rows, 0)
         below = Margin(band.below.warn + fewer, band.below.hold + fewer) | few
         above = Margin(band.above.warn + more, band.above.hold + more) | few
-        words = f"{track.name} has {number(now['distinct'])} different values, against a usual {usual:,.0f}"
-        yield _reading("categories", track, value, Band(band.centre, below, above), words)
+        reason = Reason.of(CheckCode.CATEGORY_COUNT, column.name, value=now["distinct"], usual=usual)
+        yield _measurement("categories", column, value, Band(band.centre, below, above), reason)
 
 
 def _level(
-    track: Track, metric: str, read: Callable[[Stats], float | None], effect: Margin, ahead: int, every: bool
+    column: ColumnHistory,
+    metric: str,
+    read: Callable[[Stats], float | None],
+    effect: Margin,
+    ahead: int,
+    include_steady: bool,
 ) -> Band | None:
-    """None if it cannot be judged, or, unless `every`, if it has hardly moved."""
-    value, before = read(track.now), read(track.past[-1])
-    if value is None or (not every and before is not None and abs(value - before) <= effect.warn):
+    """Return a metric's band if it can be judged. One that has hardly moved needs `include_steady`."""
+    value, before = read(column.now), read(column.past[-1])
+    if value is None or (not include_steady and before is not None and abs(value - before) <= effect.warn):
         return None
-    series, approved = track.series(metric, read)
+    series, approved = column.series(metric, read)
     if len(series) < MINIMUM:
         return None
     band = bands.level(value, series, approved, ahead)
@@ -146,23 +152,25 @@ def _level(
 
 
 def _with_room(margin: Margin, most: float = _ROOM) -> Margin:
-    """What swings by itself, like the weather, now and then swings much further than it has."""
+    """Widen the margin that holds: what swings by itself, like the weather, sometimes swings much further."""
     return margin | Margin(0, min(3 * margin.hold, most))
 
 
-def _reading(metric: str, track: Track, value: float, band: Band, words: str) -> Reading:
+def _measurement(metric: str, column: ColumnHistory, value: float, band: Band, reason: Reason) -> Measurement:
     low = _exp(band.centre - band.below.hold)
     high = None if band.above == bands.UNLIMITED else _exp(band.centre + band.above.hold)
-    limit = f"at least {number(low)}" if high is None else f"{number(low)} to {number(high)}"
+    limit = Reason.of(
+        CheckCode.LIMIT_AT_LEAST if high is None else CheckCode.LIMIT_BETWEEN, low=low, high=high
+    )
     verdict = band.verdict(value)
-    return Reading(metric, track.name, verdict, words, _exp(value), _exp(band.centre), low, high, limit)
+    return Measurement(metric, column.name, verdict, reason, _exp(value), _exp(band.centre), low, high, limit)
 
 
 def _exp(value: float) -> float:
     return float(f"{math.exp(min(value, 709)):.6g}")
 
 
-def _times(change: float) -> str:
+def _size_change(column: str, change: float) -> Reason:
     digits = 1 if abs(change) > math.log(90) else 2
-    factor = number(float(f"{_exp(abs(change)):.{digits}g}"))
-    return f"{factor} times" if change > 0 else f"1/{factor} of"
+    factor = float(f"{_exp(abs(change)):.{digits}g}")
+    return Reason.of(CheckCode.SIZE_GREW if change > 0 else CheckCode.SIZE_SHRANK, column, factor=factor)

@@ -1,6 +1,6 @@
 """Switching metrics and columns off."""
 
-from lakegate.checks.learned.history import Reading
+from lakegate.checks.learned.history import Measurement
 from lakegate.errors import did_you_mean
 from lakegate.project import Feed
 from lakegate.project.fields import Misplaced
@@ -13,8 +13,11 @@ COLUMN_METRICS = (
 _METRICS = tuple(dict.fromkeys(DELIVERY_METRICS + COLUMN_METRICS))
 
 
-def is_skipped(feed: Feed, reading: Reading) -> bool:
-    return reading.metric in feed.learn.skip or f"{reading.column}.{reading.metric}" in feed.learn.skip
+def is_skipped(feed: Feed, measurement: Measurement) -> bool:
+    return (
+        measurement.metric in feed.learn.skip
+        or f"{measurement.column}.{measurement.metric}" in feed.learn.skip
+    )
 
 
 def check_skips(feed: Feed) -> None:

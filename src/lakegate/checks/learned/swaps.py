@@ -6,56 +6,64 @@ from itertools import combinations
 from statistics import median
 
 from lakegate.checks.learned import bands
-from lakegate.checks.learned.history import Reading, Stats, Track, Verdict
+from lakegate.checks.learned.history import ColumnHistory, Measurement, Stats, Verdict
+from lakegate.units import Reason
+from lakegate.units.wording import CheckCode
 
 _WINDOW = 28
 _TRAITS = ("size", "scatter", "min", "max", "zeros", "negatives", "length", "distinct", "nulls")
 _LEADING = ("size", "max", "length", "distinct")
 
 
-def swaps(tracks: Sequence[Track]) -> Iterator[Reading]:
-    """Traits that always told two columns apart now point the other way, and each fits the other's past."""
+def swaps(columns: Sequence[ColumnHistory]) -> Iterator[Measurement]:
+    """Find pairs whose traits always told them apart, now point the other way, and fit each other's past."""
     moved = [
-        each
-        for each in tracks
-        if each.now["seen"] and each.now["digest"] != each.past[-1].get("digest") and not each.is_label
+        column
+        for column in columns
+        if column.now["seen"]
+        and column.now["digest"] != column.past[-1].get("digest")
+        and not column.is_label
     ]
     for one, other in combinations(moved, 2):
         if one.now["kind"] == other.now["kind"] and _flips(one, other) and (verdict := _verdict(one, other)):
-            words = f"{one.name} looks like {other.name}, and {other.name} like {one.name}; are they swapped?"
-            yield Reading("swapped", one.name, verdict, words, 1, 0, limit="each column keeps its place")
+            reason = Reason.of(CheckCode.COLUMNS_SWAPPED, one.name, other=other.name)
+            limit = Reason.of(CheckCode.LIMIT_NOT_SWAPPED)
+            yield Measurement("swapped", one.name, verdict, reason, 1, 0, None, None, limit)
 
 
-def _flips(one: Track, other: Track) -> bool:
-    """A quick first test: a leading trait is in the opposite order from the last few times."""
+def _flips(one: ColumnHistory, other: ColumnHistory) -> bool:
+    """Whether a leading trait is in the opposite order from the last five times. It is a quick first test."""
     for trait in _LEADING:
         gap = one.now.get(trait, 0) - other.now.get(trait, 0)
         if all(
-            gap * (one.past[n].get(trait, 0) - other.past[n].get(trait, 0)) < 0 for n in range(-1, -6, -1)
+            gap * (one.past[-back].get(trait, 0) - other.past[-back].get(trait, 0)) < 0
+            for back in range(1, 6)
         ):
             return True
     return False
 
 
-def _verdict(one: Track, other: Track) -> Verdict | None:
+def _verdict(one: ColumnHistory, other: ColumnHistory) -> Verdict | None:
     past = list(zip(one.past[::-1], other.past[::-1], strict=False))[:_WINDOW]
     evidence = straight = crossed = 0.0
     for trait in _TRAITS:
-        if not all(trait in a and trait in b for a, b in [(one.now, other.now), *past]):
+        if not all(trait in left and trait in right for left, right in [(one.now, other.now), *past]):
             continue
-        gaps = [_read(a, trait) - _read(b, trait) for a, b in past]
+        gaps = [_read(left, trait) - _read(right, trait) for left, right in past]
         usual = median(gaps[:5])
         if not all(gap * usual > 0 for gap in gaps):
             continue
-        a, b, old_a, old_b = (_read(stats, trait) for stats in (one.now, other.now, *past[0]))
+        one_now, other_now, one_before, other_before = (
+            _read(stats, trait) for stats in (one.now, other.now, *past[0])
+        )
         steadiness = abs(usual) / max(bands.spread([gap - usual for gap in gaps]), 1e-9)
         weight = min(steadiness / bands.caution(len(gaps)), 3)
-        if (a - b) * usual >= 0:
+        if (one_now - other_now) * usual >= 0:
             evidence -= 2 * weight
-        elif abs(a - b) >= 0.5 * min(map(abs, gaps)):
+        elif abs(one_now - other_now) >= 0.5 * min(map(abs, gaps)):
             evidence += weight
-        straight += (abs(a - old_a) + abs(b - old_b)) / abs(usual)
-        crossed += (abs(a - old_b) + abs(b - old_a)) / abs(usual)
+        straight += (abs(one_now - one_before) + abs(other_now - other_before)) / abs(usual)
+        crossed += (abs(one_now - other_before) + abs(other_now - one_before)) / abs(usual)
     if (evidence >= 4 and crossed < 0.5 * straight) or (evidence >= 6 and crossed <= straight):
         return "hold"
     return "warn" if evidence >= 3 and crossed < 0.75 * straight else None

@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from statistics import median
+from statistics import median, median_high
 
 from lakegate.checks.learned import bands
 from lakegate.checks.learned.bands import Band, Margin, factors
 from lakegate.checks.learned.calendar import Clock, is_holiday
-from lakegate.checks.learned.history import ProfiledBatch, Reading, check_name
-from lakegate.errors import counted
-from lakegate.units.wording import number, percent
+from lakegate.checks.learned.history import Measurement, ProfiledBatch, check_name
+from lakegate.units import Reason
+from lakegate.units.wording import CheckCode
 
 _FALL = factors(1.1, 1.17)
 _RISE = factors(1.2, 1.5)
@@ -30,10 +30,13 @@ class _Cycle:
     """The level of its quietest point, such as a Sunday."""
 
 
-def volume(current: ProfiledBatch, history: Sequence[ProfiledBatch], clock: Clock) -> Reading:
+def volume(
+    current: ProfiledBatch, history: Sequence[ProfiledBatch], clock: Clock, include_steady: bool
+) -> Measurement:
+    """Measure the number of rows. A holiday lowers the limit only if they fell, or with `include_steady`."""
     value = _log(current.rows)
-    series = [_log(each.rows) for each in history]
-    approved = [check_name("volume") in each.waived for each in history]
+    series = [_log(batch.rows) for batch in history]
+    approved = [check_name("volume") in batch.waived for batch in history]
     cycle = _cycle(value, series, approved, clock)
     recent, is_early = series[-bands.RECENT :], len(history) < bands.SETTLED
     band = cycle.band if cycle else bands.level(value, recent, approved[-bands.RECENT :], clock.ahead)
@@ -45,11 +48,12 @@ def volume(current: ProfiledBatch, history: Sequence[ProfiledBatch], clock: Cloc
         band = Band(band.centre, band.below | _FALL | chance, band.above | _RISE | chance)
     if is_early and clock.days and not cycle:  # Too soon to tell whether it has a weekly cycle.
         weekday = clock.days[-1].weekday()
-        alike = [each for day, each in zip(clock.days, series, strict=False) if day.weekday() == weekday]
+        alike = [level for day, level in zip(clock.days, series, strict=False) if day.weekday() == weekday]
         band = replace(band, centre=bands.nearest(value, [band.centre, *alike]))
-    if len(set(series)) > 1 and _is_day_off(value, band, cycle, clock):
+    calendar_matters = include_steady or (value < band.centre and band.verdict(value) is not None)
+    if len(set(series)) > 1 and _is_day_off(value, band, cycle, clock, calendar_matters):
         band = replace(band, below=band.below | Margin(0, _DAY_OFF_FALL))
-    return _reading(current.rows, band)
+    return _measurement(current.rows, band)
 
 
 def _is_a_list(series: Sequence[float]) -> bool:
@@ -59,10 +63,10 @@ def _is_a_list(series: Sequence[float]) -> bool:
 
 
 def _for_a_list(band: Band, history: Sequence[ProfiledBatch]) -> Band:
-    """Tighter limits for a feed that lists the same things each time, give or take a few."""
+    """Return tighter limits for a feed that lists the same things each time, give or take a few."""
     a_few_rows = Margin(0, min(8 * math.exp(-band.centre), _FALL.warn))
     below, latest = band.below | _LIST_FALL | a_few_rows, history[-1]
-    if all(each.rows == latest.rows for each in history):
+    if all(batch.rows == latest.rows for batch in history):
         is_roll = any(
             stats["kind"] == "text" and stats["distinct"] == latest.rows for stats in latest.columns.values()
         )
@@ -75,12 +79,12 @@ def _log(rows: int) -> float:
 
 
 def _cycle(value: float, series: list[float], approved: list[bool], clock: Clock) -> _Cycle | None:
-    """The cycle that foretells history best, if one does so much better than the previous delivery."""
+    """Return the cycle that predicts history best, if one does much better than the previous delivery."""
     steps = [after - before for before, after in pairwise(series)]
     growth = median(steps)
     to_beat, best = 0.7 * _roughness([step - growth for step in steps]), None
     for period in clock.periods if to_beat > 0.005 else ():
-        phases, errors = _replay(series, approved, clock, period)
+        phases, errors = _replay(series, approved, clock, period, _quiet_holidays(value, series, clock))
         alike = phases.get(clock.ticks[-1] % period)
         if len(errors) < 4 or not alike:
             continue
@@ -92,30 +96,48 @@ def _cycle(value: float, series: list[float], approved: list[bool], clock: Clock
             anchors = [usual, alike[-1], usual + errors[-1], usual + median(errors[-3:])]
             # The worst miss was some event, approved or not, and sets no precedent by itself.
             below, above = (bands.tolerance(misses, [True] * len(misses), side) for side in (-1, 1))
-            quietest = min(median(each[-3:]) for each in phases.values())
+            quietest = min(median(levels[-3:]) for levels in phases.values())
             best = _Cycle(Band(bands.nearest(value, anchors), below, above), quietest)
     return best
 
 
+def _quiet_holidays(value: float, series: list[float], clock: Clock) -> set[int]:
+    """Return the positions in history of the holidays that brought fewer rows than their weekday does."""
+    if not clock.days:
+        return set()
+    by_weekday: dict[int, list[float]] = {}
+    for day, level in zip(clock.days, [*series, value], strict=True):
+        by_weekday.setdefault(day.weekday(), []).append(level)
+    usual = {weekday: median_high(levels) for weekday, levels in by_weekday.items()}
+    return {
+        index
+        for index, (day, level) in enumerate(zip(clock.days, series, strict=False))
+        if usual[day.weekday()] - level > _FALL.warn and is_holiday(day)
+    }
+
+
 def _replay(
-    series: list[float], approved: list[bool], clock: Clock, period: int
+    series: list[float], approved: list[bool], clock: Clock, period: int, holidays: set[int]
 ) -> tuple[dict[int, list[float]], list[float]]:
-    """The values at each point of a cycle, and how far each was from the few before it, days off aside."""
+    """Return the values at each point of a cycle, and each one's distance from the few before it.
+
+    Days off are left out, unless they were approved.
+    """
     phases: dict[int, list[float]] = {}
     errors = []
     for index, value in enumerate(series):
         alike = phases.setdefault(clock.ticks[index] % period, [])
         usual = median(alike[-3:]) if alike else value
-        is_off = (clock.days and is_holiday(clock.days[index])) or (
+        is_off = index in holidays or (
             usual - value > _HALF
-            and _looks_quiet(value, usual, min(median(each[-3:]) for each in phases.values() if each))
+            and _looks_quiet(value, usual, min(median(levels[-3:]) for levels in phases.values() if levels))
         )
         if is_off and not approved[index]:
             continue
         if alike:
             errors.append(value - usual)
         alike.append(value)
-    return {phase: each for phase, each in phases.items() if each}, errors
+    return {phase: levels for phase, levels in phases.items() if levels}, errors
 
 
 def _looks_quiet(value: float, usual: float, quietest: float) -> bool:
@@ -124,12 +146,12 @@ def _looks_quiet(value: float, usual: float, quietest: float) -> bool:
 
 
 def _roughness(errors: Sequence[float]) -> float:
-    """The mean error without the worst tenth: unlike a median, it notices one odd day in seven."""
+    """Return the mean error without the worst tenth: unlike a median, it notices one odd day in seven."""
     kept = sorted(map(abs, errors))[: max(1, len(errors) * 9 // 10)]
     return sum(kept) / len(kept)
 
 
-def _is_day_off(value: float, band: Band, cycle: _Cycle | None, clock: Clock) -> bool:
+def _is_day_off(value: float, band: Band, cycle: _Cycle | None, clock: Clock, calendar_matters: bool) -> bool:
     """Whether a fall could be people staying at home, which is worth only a warning."""
     if clock.ahead > 1:
         return False  # The delivery before may be held for this same fall, which a holiday must not release.
@@ -139,18 +161,20 @@ def _is_day_off(value: float, band: Band, cycle: _Cycle | None, clock: Clock) ->
         return False
     *before, today = clock.days
     is_first_weekend = today.weekday() >= 5 and all(day.weekday() != today.weekday() for day in before)
-    return is_first_weekend or (is_holiday(today) and (cycle is not None or len(before) < bands.SETTLED))
+    may_keep_holidays = cycle is not None or len(before) < bands.SETTLED
+    return is_first_weekend or (may_keep_holidays and calendar_matters and is_holiday(today))
 
 
-def _reading(rows: int, band: Band) -> Reading:
+def _measurement(rows: int, band: Band) -> Measurement:
     verdict = band.verdict(_log(rows))
     usual = round(math.exp(band.centre))
     low = math.ceil(math.exp(band.centre - band.below.hold))
     high = math.floor(math.exp(min(band.centre + band.above.hold, 50)))
-    message = f"{counted(rows, 'row')}, where about {number(usual)} were expected"
     if verdict and rows < usual:
-        message += f": {percent(1 - rows / usual)} fewer; is part of the delivery missing?"
-    elif verdict:
-        message += "; does it hold more than one delivery's rows?"
-    limit = f"{number(low)} to {number(high)} rows"
-    return Reading("volume", None, verdict, message, rows, usual, low, high, limit)
+        reason = Reason.of(CheckCode.VOLUME_LOW, rows=rows, usual=usual, share=1 - rows / usual)
+    else:
+        reason = Reason.of(
+            CheckCode.VOLUME_HIGH if verdict else CheckCode.VOLUME_USUAL, rows=rows, usual=usual
+        )
+    limit = Reason.of(CheckCode.LIMIT_ROWS, low=low, high=high)
+    return Measurement("volume", None, verdict, reason, rows, usual, low, high, limit)

@@ -48,3 +48,89 @@ class CheckCode(Code):
     DRIFT_LIMIT_DOWN = "{fall:percent} down"
     DRIFT_LIMIT_UP = "{rise:percent} up"
     DRIFT_LIMIT_DOWN_AND_UP = "{fall:percent} down and {rise:percent} up"
+
+    # Learned checks: the batch as a whole
+    HISTORY_TOO_SHORT = "learning needs {needed} published deliveries, and has {published}"
+    NOT_PROFILED = "its rows could not be profiled"
+    NOTHING_UNUSUAL = "{columns:#column} against {deliveries:#delivery|deliveries}: nothing unusual"
+    NOTHING_ELSE_UNUSUAL = "{columns:#column} against {deliveries:#delivery|deliveries}: nothing else unusual"
+    EXPECTS = "expects {limit}"
+    VOLUME_USUAL = "{rows:#row}, where about {usual:number} were expected"
+    VOLUME_LOW = (
+        "{rows:#row}, where about {usual:number} were expected: {share:percent} fewer; "
+        "is part of the delivery missing?"
+    )
+    VOLUME_HIGH = (
+        "{rows:#row}, where about {usual:number} were expected; does it hold more than one delivery's rows?"
+    )
+    STALE_BATCH = "it holds the same values as {earlier}; old data sent again?"
+
+    # Learned checks: shares of rows. A failure is joined with its likely cause.
+    SHARE_DUPLICATED = "{share:percent} of rows repeat another row, against a usual {usual:percent}"
+    SHARE_NULL = "{column} is empty in {share:percent} of rows, against a usual {usual:percent}"
+    SHARE_ZERO = "{column} is zero in {share:percent} of rows, against a usual {usual:percent}"
+    SHARE_NEGATIVE = "{column} is negative in {share:percent} of rows, against a usual {usual:percent}"
+    SHARE_NOT_NUMERIC = "{column} is not a number in {share:percent} of rows, against a usual {usual:percent}"
+    SHARE_SKIPPED = "{column} skips {share:percent} of its sequence, against a usual {usual:percent}"
+    SHARE_CONSTANT = "{column} has one value in {share:percent} of rows, against a usual {usual:percent}"
+    MAYBE_SENT_TWICE = "sent twice?"
+    MAYBE_ZERO_FOR_MISSING = "zero for missing?"
+    MAYBE_SIGN_CHANGED = "a change of sign?"
+    MAYBE_NEW_FORMAT = "a new format?"
+    MAYBE_ROWS_LEFT_OUT = "rows left out?"
+    MAYBE_DEFAULT = "a default?"
+
+    # Learned checks: one column
+    SIZE_GREW = "{column} is about {factor:number} times its usual size; a change of unit?"
+    SIZE_SHRANK = "{column} is about 1/{factor:number} of its usual size; a change of unit?"
+    EXTREME_VALUE = (
+        "{column} reaches {value:number}, against {record:number} before; "
+        "a typing error, or a stand-in for missing?"
+    )
+    TEXT_LENGTH = "{column} is {value:number} characters long on average, against a usual {usual:number}"
+    TIME_SPAN = "{column} covers {value:number} hours, against a usual {usual:number}; was it cut short?"
+    CATEGORY_COUNT = "{column} has {value:number} different values, against a usual {usual:,.0f}"
+    CATEGORIES_GONE = (
+        "{column} has no {values:`}{others:if }, usually at least {share:percent} of rows; "
+        "left out, or renamed?"
+    )
+    OTHER_CATEGORIES = "and others"
+    UNFAMILIAR_VALUES = (
+        "about {share:percent} of the values of {column} are new, against a usual {usual:percent}; "
+        "a new spelling, or another column's values?"
+    )
+    STALE_COLUMN = "{column} holds the same values as in {earlier}; was it not refreshed?"
+    STALE_DATES = "{column} ends at {latest}, as an earlier delivery did; old data sent again?"
+    DISTANT_DATE = "{column} reaches {moment}, far from the {nearest} seen before"
+    DISTANT_YEAR = "the year {year:.0f}"
+    COLUMNS_SWAPPED = "{column} looks like {other}, and {other} like {column}; are they swapped?"
+
+    # Learned checks: each entity against its row in the previous delivery
+    ENTITIES_GONE = (
+        "{share:percent} of the previous delivery's {key:join and } are gone, against {most:percent} at most"
+    )
+    MANY_ENTITIES_CHANGED = (
+        "{column} changed in {share:percent} of the rows that the previous delivery also had, "
+        "against {most:percent} at most before; restyled, or are rows out of line?"
+    )
+    FEW_ENTITIES_CHANGED = (
+        "{column} changed in {share:percent} of the rows that the previous delivery also had, "
+        "against at least {least:percent} before; old data sent again?"
+    )
+    VALUE_JUMPED = "{column} went from {old} to {new} for {entity}; a typing error?"
+
+    # Learned checks: limits. The catalog stores their text, so they quote no value.
+    LIMIT_ROWS = "{low:number} to {high:number} rows"
+    LIMIT_BETWEEN = "{low:number} to {high:number}"
+    LIMIT_AT_LEAST = "at least {low:number}"
+    LIMIT_UP_TO = "up to {high:number}"
+    LIMIT_DOWN_TO = "down to {low:number}"
+    LIMIT_SHARE_AT_LEAST = "at least {low:percent}"
+    LIMIT_SHARE_UP_TO = "up to {high:percent}"
+    LIMIT_FACTOR = "up to {high:number} times"
+    LIMIT_DATES = "{earliest} to {latest}"
+    LIMIT_LATER_DATES = "later dates each time"
+    LIMIT_NEW_VALUES = "new values each time"
+    LIMIT_SEVERAL_VALUES = "more than one value"
+    LIMIT_REGULAR_VALUES = "every regular value is present"
+    LIMIT_NOT_SWAPPED = "each column keeps its place"

@@ -8,7 +8,7 @@ from benchmarks.detection.feeds import Replay
 
 
 def held_in_a_project(replay: Replay, folder: Path) -> list[str]:
-    """The deliveries that learned checks hold, when each hold but a known incident is approved at once."""
+    """Return the deliveries that learned checks hold, approving at once all but the known incidents."""
     (folder / "lakegate.yaml").write_text(json.dumps({"feeds": {"feed": replay.contract}}), encoding="utf-8")
     lake, held = lakegate.open(folder), []
     for name, content in replay.deliveries.items():

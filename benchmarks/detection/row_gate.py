@@ -16,7 +16,7 @@ from lakegate.storage.stores import DiskStore
 
 @dataclass(frozen=True)
 class Arrival:
-    seen: ProfiledBatch
+    batch: ProfiledBatch
     is_held: bool
 
 
@@ -29,10 +29,10 @@ class Gate:
         stored, as_of = self.engine.storage.receive(io.BytesIO(content), "raw"), self._as_of(name)
         gated, findings = self.engine.run(GateTask("feed", self.feed, stored, name, as_of, Limits()))
         files = tuple(part.file for part in gated.parts)
-        seen = ProfiledBatch(
+        batch = ProfiledBatch(
             name, as_of, findings.profile or {}, (), files, gated.schema, bool(self.feed.as_of)
         )
-        return Arrival(seen, any(result.holds for result in findings.audit.results))
+        return Arrival(batch, any(result.holds for result in findings.audit.results))
 
     def _as_of(self, name: str) -> datetime:
         if not self.feed.as_of:
