@@ -3,6 +3,7 @@
 import pytest
 
 from lakegate.project.fields import Misplaced
+from lakegate.units.wording import GateCode
 
 ITEMS = {"id": "int", "qty": {"type": "int", "required": True}}
 
@@ -30,7 +31,10 @@ def test_padding_and_blanking_are_counted_but_never_hold(gate):
     columns = {"id": "int", "qty": {"type": "int", "on_invalid": "blank"}}
     outcome = gate("id,qty\n1, 5\n2,x\n3,4.0\n", columns, on_repair="hold")
     assert (outcome.gated.repaired, outcome.holds) == (2, {})
-    assert sorted(outcome.findings.repairs.values()) == [1, 1]
+    assert [(repair.code, str(repair), count) for repair, count in outcome.findings.repairs] == [
+        (GateCode.TRIMMED, "padding trimmed", 1),
+        (GateCode.BLANKED, "qty is not an int, so it was blanked", 1),
+    ]
 
 
 def test_an_absent_required_column_holds_suggests_its_alias_and_still_names_partitions(gate):
@@ -103,7 +107,7 @@ def test_derived_columns_see_earlier_ones_and_the_delivery(gate):
     assert dict(outcome.gated.schema)["big"] == "DECIMAL(38,0)"
 
 
-def test_a_derivation_that_fails_turns_away_only_its_record(gate):
+def test_a_derivation_that_fails_quarantines_only_its_record(gate):
     outcome = gate(
         "id,code\n1,5\n2,x\n3,\n", {"id": "int", "code": "text"}, derive={"n": "code::int"}, key=["n"]
     )

@@ -1,6 +1,8 @@
-"""Which records are turned away, why, and when that holds the delivery."""
+"""Which records are quarantined, why, and when that holds the delivery."""
 
 import pytest
+
+from lakegate.units.wording import GateCode
 
 ITEMS = {"id": "int", "qty": "int"}
 VERSIONS = "id,qty\n1,1\n1,3\n1,2\n1,3\n2,1\n"
@@ -10,7 +12,7 @@ def test_a_clean_file_passes_every_check_in_order(gate):
     outcome = gate(
         "id,qty\n1,5\n", ITEMS, key=["id"], mode="merge", snapshot=True, checks=[{"expect": "qty > 0"}]
     )
-    assert [(r.name, r.status) for r in outcome.results.values()] == [
+    assert [(result.name, result.status) for result in outcome.results.values()] == [
         (name, "passed") for name in ["schema", "type", "empty", "qty > 0", "key", "snapshot"]
     ]
     assert outcome.gated.files == [outcome.gated.parts[0].file]
@@ -35,7 +37,9 @@ def test_too_many_bad_records_hold_under_their_own_checks_name(gate, bad, check)
     assert not gate("id,qty\n" + "1,1\n" * 9 + bad, ITEMS, **feed).holds
     outcome = gate("id,qty\n" + "1,1\n" * 7 + bad, ITEMS, **feed)
     assert list(outcome.holds) == [check]
-    assert "12.5%" in outcome.holds[check]
+    assert outcome.holds[check].endswith("(12.5%) cannot be accepted; `max_quarantine` allows 10%")
+    assert "none may" not in outcome.holds[check]
+    assert outcome.results[check].reason.has(GateCode.TOO_MANY_QUARANTINED)
     assert outcome.gated.accepted == 7
 
 
@@ -50,7 +54,7 @@ def test_repeats_and_withheld_groups_do_not_count_as_bad(gate):
     assert outcome.read(outcome.gated.dropped) == [(1, 1), (2, 50)]
 
 
-def test_batch_checks_do_not_see_what_row_rules_turned_away(gate):
+def test_batch_checks_do_not_see_what_row_rules_quarantined(gate):
     checks = [
         {"expect": "sum(qty) = 5"},
         {"expect": "qty > 0"},
@@ -59,7 +63,7 @@ def test_batch_checks_do_not_see_what_row_rules_turned_away(gate):
     ]
     outcome = gate("id,qty\n1,5\n2,-1\n", ITEMS, checks=checks)
     assert (outcome.holds, outcome.reasons) == ({}, {3: ["qty <> -1", "qty > 0"]})
-    assert [list(each.values()) for each in outcome.findings.audit.measures.values()] == [[1]]
+    assert [list(groups.values()) for groups in outcome.findings.audit.measures.values()] == [[1]]
 
 
 def test_differing_rows_for_a_key_hold_beyond_approval(gate):
@@ -108,10 +112,10 @@ def test_a_snapshot_with_a_key_in_doubt_holds(gate, content):
 def test_each_partition_gets_one_file_of_its_own_rows(gate, count):
     lines = "".join(f"{n % count},{n}\n" for n in range(count * 2))
     outcome = gate(f"id,qty\n{lines},1\n-1,x\n", ITEMS, partition_by="id")
-    found = {
+    files = {
         part.partition: (part.file.rows, sorted(outcome.read(part.file))) for part in outcome.gated.parts
     }
-    assert found == {str(n): (2, [(n, n), (n, n + count)]) for n in range(count)} | {None: (1, [(None, 1)])}
+    assert files == {str(n): (2, [(n, n), (n, n + count)]) for n in range(count)} | {None: (1, [(None, 1)])}
     assert set(outcome.gated.named) == {"-1", *map(str, range(count))}
 
 

@@ -1,4 +1,4 @@
-"""A cell becomes exactly what it says, or its record is turned away."""
+"""A cell becomes exactly what it says, or its record is quarantined."""
 
 import csv
 import io
@@ -65,8 +65,8 @@ def read(gate, column, cells, delimiter=",", **feed):
 
 @pytest.mark.parametrize("kind", SPELLINGS)
 def test_spellings(gate, kind):
-    found, outcome = read(gate, kind, list(SPELLINGS[kind]))
-    assert dict(zip(SPELLINGS[kind], found, strict=True)) == SPELLINGS[kind]
+    values, outcome = read(gate, kind, list(SPELLINGS[kind]))
+    assert dict(zip(SPELLINGS[kind], values, strict=True)) == SPELLINGS[kind]
     assert not outcome.holds
 
 
@@ -98,8 +98,8 @@ def test_a_cell_alone_is_read_as_it_is_among_odd_ones(gate, kind):
     ],
 )
 def test_the_whole_column_settles_a_spelling(gate, kind, delimiter, cells, expected):
-    found, outcome = read(gate, kind, cells, delimiter)
-    assert (found, outcome.holds) == (expected, {})
+    values, outcome = read(gate, kind, cells, delimiter)
+    assert (values, outcome.holds) == (expected, {})
 
 
 @pytest.mark.parametrize(
@@ -114,14 +114,14 @@ def test_the_whole_column_settles_a_spelling(gate, kind, delimiter, cells, expec
     ],
 )
 def test_what_the_column_leaves_open_holds_and_names_the_setting(gate, kind, delimiter, cells, setting):
-    found, outcome = read(gate, kind, cells, delimiter)
+    values, outcome = read(gate, kind, cells, delimiter)
     assert setting in outcome.holds["type"]
-    assert BAD in found
+    assert BAD in values
 
 
 def test_evidence_at_the_end_of_a_long_file_counts(gate):
-    found, outcome = read(gate, "date", ["03/04/2026"] * 5000 + ["13/04/2026"])
-    assert found[0] == "2026-04-03"
+    values, outcome = read(gate, "date", ["03/04/2026"] * 5000 + ["13/04/2026"])
+    assert values[0] == "2026-04-03"
     assert outcome.findings.detected["dates"] == {"x": "day first"}
 
 

@@ -1,13 +1,16 @@
 """The SQL that cleans, types and judges one column's cells."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from lakegate.engine import literal
+from lakegate.engine import literal, syntax
 from lakegate.gate.columns import Binding
 from lakegate.project import ReadOptions
 from lakegate.readers import NULL_WORDS, PADDING, Field, Source, numbers, times
+from lakegate.units import Reason
+from lakegate.units.wording import GateCode
 
 _NULL_WORDS = f"(?i){'|'.join(map(re.escape, NULL_WORDS))}"
 _ENDS = ("starts_with", "suffix")
@@ -79,7 +82,7 @@ class Cell:
             return None
         if len(self.source.padding) > 2:
             return f"(ord({self.sent}) IN {_CODES} OR ord(({self.sent})[-1]) IN {_CODES})"
-        ends = (f"{end}({self.sent}, {literal(each)})" for each in self.source.padding for end in _ENDS)
+        ends = (f"{end}({self.sent}, {literal(pad)})" for pad in self.source.padding for end in _ENDS)
         return f"({' OR '.join(ends)})"
 
     @cached_property
@@ -127,14 +130,14 @@ class Cell:
             return self.native
         if not self.is_parsed and self.sql_type != "JSON":
             return f"({text})::{self.sql_type}"
-        found = plain_value(text, self.sql_type)
+        value = plain_value(text, self.sql_type)
         if not (formats := self.binding.column.formats):
-            return found
+            return value
         # A format may swap ISO's day and month, so it goes first, unless the cell is a date already.
         declared = times.formatted_time(text, self.sql_type, formats, self._zone)
         if self.source.is_typed:
             declared = f"CASE WHEN {self._field.kind} IN ('text', 'int', 'float') THEN {declared} END"
-        return f"coalesce({declared}, {found})"
+        return f"coalesce({declared}, {value})"
 
     def parsed(self, spelling: Spelling, text: str, is_spelled: str) -> str:
         """The value in any spelling that the evidence allows."""
@@ -154,41 +157,69 @@ class Cell:
 
     def _any_time(self, spelling: Spelling, text: str, is_spelled: str) -> str:
         iso_only = bool(self.binding.column.formats)
-        found = times.any_time(text, self.sql_type, self._zone, spelling.order, iso_only)
+        value = times.any_time(text, self.sql_type, self._zone, spelling.order, iso_only)
         if not (spelling.is_serial or self._field.shown):
-            return found
+            return value
         serial = times.serial_time(text, self.sql_type, self._zone, self.source.detected.get("epoch", 1900))
-        return f"coalesce({found}, CASE WHEN {spelling.is_serial} OR NOT {is_spelled} THEN {serial} END)"
+        return f"coalesce({value}, CASE WHEN {spelling.is_serial} OR NOT {is_spelled} THEN {serial} END)"
 
     @property
     def _zone(self) -> str:
         return self.options.timezone or "UTC"
 
-    def rules(self, text: str) -> list[tuple[str, str]]:
-        """Each way that a cell can be invalid: a condition, and its reason."""
-        column, value = self.binding.column, self.value
-        found = []
+    def rules(self, text: str) -> list[tuple[str, Reason]]:
+        """Return each way that a cell can be invalid: a condition, and its reason."""
+        name, column, value = self.binding.name, self.binding.column, self.value
+        rules = []
+
+        def add(condition: str, code: GateCode, **figures: str | Reason) -> None:
+            rules.append((condition, Reason(code, name, figures)))
+
         if self.is_parsed or self.sql_type == "JSON":
-            found.append((f"{value} IS NULL AND {text} IS NOT NULL", f"is not {a_type(column.type)}"))
+            add(f"{value} IS NULL AND {text} IS NOT NULL", GateCode.WRONG_TYPE, expected=a_type(column.type))
         if self.sql_type == "DOUBLE" and (column.min, column.max) != (None, None):
-            found.append((f"isnan({value})", "is not a number"))
+            add(f"isnan({value})", GateCode.VALUE_IS_NAN)
         if column.min is not None:
-            found.append((f"{value} < {self._constant(column.min)}", f"is below {column.min}"))
+            add(f"{value} < {self._constant(column.min)}", GateCode.BELOW_COLUMN_MIN, min=column.min)
         if column.max is not None:
-            found.append((f"{value} > {self._constant(column.max)}", f"is above {column.max}"))
+            add(f"{value} > {self._constant(column.max)}", GateCode.ABOVE_COLUMN_MAX, max=column.max)
         if column.values is not None:
             listed = ", ".join(map(self._constant, column.values))
-            is_other = f"{value} NOT IN ({listed})" if listed else f"{value} IS NOT NULL"
-            found.append((is_other, "is not one of its `values`"))
-        if column.pattern is not None:
-            found.append((f"NOT {numbers.matches(text, column.pattern)}", f"does not match {column.pattern}"))
-        return [(condition, f"{self.binding.name} {words}") for condition, words in found]
+            add(f"{value} NOT IN ({listed})" if listed else f"{value} IS NOT NULL", GateCode.NOT_AMONG_VALUES)
+        if (pattern := column.pattern) is not None:
+            add(f"NOT {numbers.matches(text, pattern)}", GateCode.PATTERN_MISMATCH, pattern=pattern)
+        return rules
 
     def _constant(self, text: str) -> str:
         return literal(text) if self.sql_type == "VARCHAR" else f"{literal(text)}::{self.sql_type}"
 
 
+@dataclass(frozen=True, slots=True)
+class Derived:
+    """A column that is computed from those before it."""
+
+    name: str
+    sql: str
+    sql_type: str
+    is_required: bool
+
+    @property
+    def typed(self) -> str:
+        return f"({syntax.bare(self.sql)})::{self.sql_type}"
+
+    @property
+    def attempt(self) -> str:
+        """The value in a list, or NULL if computing it fails, so that a NULL value is no failure."""
+        return f"try([{self.typed}])"
+
+
+def with_columns(select: str, columns: Sequence[str]) -> str:
+    """Return a SELECT of all that `select` has, and these columns, which may refer to it."""
+    return f"SELECT {', '.join(['*', *columns])} FROM ({select})"
+
+
 def plain_value(text: str, sql_type: str) -> str:
+    """Return SQL for the value if it is spelled as programs write it, or else NULL."""
     if sql_type == "JSON":
         return f"CASE WHEN json_valid({text}) THEN ({text})::JSON END"
     if sql_type == "BOOLEAN":
@@ -196,5 +227,7 @@ def plain_value(text: str, sql_type: str) -> str:
     return (times.plain_time if sql_type in times.TIME_TYPES else numbers.plain_number)(text, sql_type)
 
 
-def a_type(name: str) -> str:
-    return {"int": "an int", "json": "JSON"}.get(name, f"a {name}")
+def a_type(name: str) -> Reason:
+    """Return a contract type as it reads within a sentence: `an int`, `a date`."""
+    code = {"int": GateCode.AN_INT, "json": GateCode.A_JSON_VALUE}.get(name, GateCode.A_TYPE)
+    return Reason.of(code, type=name)

@@ -35,51 +35,56 @@ class ColumnMapping:
 
     @property
     def absent(self) -> list[str]:
-        return [each.name for each in self.declared if each.field is None]
+        return [binding.name for binding in self.declared if binding.field is None]
 
 
 def known_headers(feed: Feed) -> frozenset[str]:
-    names = [each for name, column in feed.columns.items() for each in (name, *column.aliases)]
+    """Return the match key of every header that the contract knows."""
+    names = [header for name, column in feed.columns.items() for header in (name, *column.aliases)]
     return frozenset(map(match_key, names)) | _roots(feed)
 
 
 def _roots(feed: Feed) -> set[str]:
-    """The match keys of the nested values that dotted aliases reach into."""
-    aliases = (each for column in feed.columns.values() for each in column.aliases)
-    return {match_key(each.partition(".")[0]) for each in aliases if "." in each}
+    """Return the match keys of the nested values that dotted aliases reach into."""
+    aliases = (alias for column in feed.columns.values() for alias in column.aliases)
+    return {match_key(alias.partition(".")[0]) for alias in aliases if "." in alias}
 
 
 def match(session: Session, source: Source, feed: Feed, pinned: Schema) -> ColumnMapping:
-    names = column_names([each.header for each in source.fields])
+    """Bind each declared column to its field, and add the undeclared fields that the feed takes."""
+    names = column_names([sent.header for sent in source.fields])
     claims = _claims(source.fields, names, feed)
-    layout = ColumnMapping()
+    mapping = ColumnMapping()
     used: set[int] = set()
     for name, column in feed.columns.items():
         ranked = sorted(claims.get(name, ()))
         equals = [index for rank, index in ranked if source.is_keyed or rank == ranked[0][0]]
         differ = len(equals) > 1 and not _agree(session, source, equals)
         if differ and ranked[0][0] == ranked[1][0]:
-            layout.contested[name] = [names[index] for index in equals]
+            mapping.contested[name] = [names[index] for index in equals]
         # A lesser claim that differs is kept as a column, and still serves records that have only it.
         used.update(equals[:1] if differ else equals)
         for header in (source.fields[index].header for index in equals):
             if match_key(header) != match_key(name) and match_key(header) in map(match_key, column.aliases):
-                layout.aliased[name] = header
+                mapping.aliased[name] = header
             elif header != name:
-                layout.respelled[name] = header
-        found = [source.fields[index] for index in equals]
-        if source.is_keyed or not found:
-            found += _nested(session, source, (name, *column.aliases))
-        layout.declared.append(
-            Binding(name, column, _merged(found) if found else None, feed.is_required(name))
+                mapping.respelled[name] = header
+        fields = [source.fields[index] for index in equals]
+        if source.is_keyed or not fields:
+            fields += _nested(session, source, (name, *column.aliases))
+        mapping.declared.append(
+            Binding(name, column, _merged(fields) if fields else None, feed.is_required(name))
         )
     rest = [index for index in range(len(names)) if index not in used]
-    _add_undeclared(session, source, feed, pinned, layout, _undeclared(session, source, names, rest))
-    return layout
+    _add_undeclared(session, source, feed, pinned, mapping, _undeclared(session, source, names, rest))
+    return mapping
 
 
 def _claims(fields: Sequence[Field], names: list[str], feed: Feed) -> dict[str, list[tuple[int, int]]]:
-    """The fields that mean each column. A name outranks an alias, and an exact spelling a loose one."""
+    """Return the rank and index of each field that could mean each column.
+
+    A name outranks an alias, and an exact spelling a loose one.
+    """
     aliases = {alias: name for name, column in feed.columns.items() for alias in column.aliases}
     loose_names = {match_key(name): name for name in feed.columns}
     loose_aliases = {match_key(alias): name for alias, name in aliases.items()}
@@ -110,8 +115,10 @@ def _agree(session: Session, source: Source, indexes: Sequence[int]) -> bool:
 
 
 def _merged(fields: Sequence[Field]) -> Field:
+    """Return one field that takes each record's value from the first of `fields` that has one."""
+
     def first(part: str) -> str:
-        cases = (f"WHEN {each.text} IS NOT NULL THEN {getattr(each, part)}" for each in fields)
+        cases = (f"WHEN {sent.text} IS NOT NULL THEN {getattr(sent, part)}" for sent in fields)
         return f"(CASE {' '.join(cases)} END)"
 
     if len(fields) == 1:
@@ -127,39 +134,41 @@ def _merged(fields: Sequence[Field]) -> Field:
 
 
 def _nested(session: Session, source: Source, paths: Sequence[str]) -> list[Field]:
-    found = []
+    """Return the fields within nested values that the dotted ones among `paths` lead to."""
+    fields = []
     for path in paths:
         root, *keys = path.split(".")
-        parents = (each for each in source.fields if keys and match_key(each.header) == match_key(root))
+        parents = (sent for sent in source.fields if keys and match_key(sent.header) == match_key(root))
         for parent in parents:
-            found += [reach(parent, each) for each in _spellings(session, source, parent, keys)]
-    return found
+            fields += [reach(parent, spelled) for spelled in _spellings(session, source, parent, keys)]
+    return fields
 
 
 def _spellings(session: Session, source: Source, parent: Field, keys: list[str]) -> list[list[str]]:
-    """The ways that records spell a path into a nested value; the contract's own comes first."""
-    found: list[list[str]] = [[]]
+    """Return the ways that records spell a path into a nested value; the contract's own comes first."""
+    paths: list[list[str]] = [[]]
     for key in keys:
-        found = [
+        paths = [
             [*path, sent]
-            for path in found
+            for path in paths
             for sent in keys_within(session, source, parent, path) or [key]  # A list has positions.
             if match_key(sent) == match_key(key)
         ]
-    return sorted(found, key=lambda path: (path != keys, path)) or [keys]
+    return sorted(paths, key=lambda path: (path != keys, path)) or [keys]
 
 
 def _undeclared(session: Session, source: Source, names: list[str], rest: list[int]) -> dict[str, Field]:
+    """Return the fields at the indexes `rest` by name. Spellings of one key that agree become one field."""
     spellings: dict[str, list[int]] = {}
     for index in rest:
         key = match_key(source.fields[index].header) if source.is_keyed else names[index]
         spellings.setdefault(key, []).append(index)
-    found = {}
+    merged = {}
     for group in spellings.values():
         is_one = len(group) == 1 or _agree(session, source, group)
         for indexes in [group] if is_one else [[index] for index in group]:
-            found[indexes[0]] = _merged([source.fields[index] for index in indexes])
-    return {names[index]: found[index] for index in sorted(found)}
+            merged[indexes[0]] = _merged([source.fields[index] for index in indexes])
+    return {names[index]: merged[index] for index in sorted(merged)}
 
 
 def _add_undeclared(
@@ -167,13 +176,13 @@ def _add_undeclared(
     source: Source,
     feed: Feed,
     pinned: Schema,
-    layout: ColumnMapping,
+    mapping: ColumnMapping,
     fields: dict[str, Field],
 ) -> None:
     known = {match_key(name): (name, contract_type(kind)) for name, kind in pinned}
     reached = _roots(feed)
     must_look = source.is_typed and feed.new_columns != "ignore"
-    looked_at = {name: each for name, each in fields.items() if must_look or not each.header.strip()}
+    looked_at = {name: sent for name, sent in fields.items() if must_look or not sent.header.strip()}
     types = dict(zip(looked_at, _types(session, source, list(looked_at.values())), strict=True))
     names = column_names(list(fields), [*feed.columns, *feed.derive])
     for name, (given, sent) in zip(names, fields.items(), strict=True):
@@ -181,20 +190,20 @@ def _add_undeclared(
         if kind is None and not sent.header.strip():
             continue
         if match_key(sent.header) not in reached:
-            layout.undeclared.append(sent.header.strip() or given)
+            mapping.undeclared.append(sent.header.strip() or given)
         elif feed.new_columns != "add":
             continue
         name, kind = known.get(match_key(name), (name, kind))
         if kind and feed.new_columns != "ignore":
-            layout.added.append(Binding(name, Column(type=kind), sent))
+            mapping.added.append(Binding(name, Column(type=kind), sent))
 
 
 def _types(session: Session, source: Source, fields: Sequence[Field]) -> list[str | None]:
-    """The type that holds every value of each field; None if it has no values."""
+    """Return the type that holds every value of each field; None if it has no values."""
     if not fields:
         return []
-    kinds, texts = (", ".join(getattr(each, part) for each in fields) for part in ("kind", "text"))
-    found = session.rows(rf"""
+    kinds, texts = (", ".join(getattr(sent, part) for sent in fields) for part in ("kind", "text"))
+    kinds_by_place = session.rows(rf"""
         SELECT place, list(DISTINCT CASE
             WHEN kind = 'int' AND try_cast(text AS BIGINT) IS NULL THEN 'text'
             WHEN kind = 'int' AND try_cast(text AS BIGINT) NOT BETWEEN -{_EXACT} AND {_EXACT} THEN 'long'
@@ -204,11 +213,11 @@ def _types(session: Session, source: Source, fields: Sequence[Field]) -> list[st
                      unnest([{kinds}]) AS kind, unnest([{texts}]) AS text
               FROM ({source.rows}))
         WHERE text IS NOT NULL GROUP BY place""")
-    types = {place: _common(set(each)) for place, each in found}
+    types = {place: _common_type(set(seen)) for place, seen in kinds_by_place}
     return [types.get(place) for place in range(len(fields))]
 
 
-def _common(kinds: set[str]) -> str:
+def _common_type(kinds: set[str]) -> str:
     if kinds <= {"int", "long"}:
         return "int"
     if len(kinds) == 1:

@@ -15,11 +15,11 @@ from lakegate.units import Schema
 
 Path = tuple[str | int, ...]
 
-_derived: dict[str, Schema] = {}
+_derived_schemas: dict[str, Schema] = {}
 
 
 def contract_schema(session: Session, feed: Feed) -> Schema:
-    """The declared and derived columns. Raises `Misplaced` if the contract cannot work."""
+    """Return the declared and derived columns. Raises `Misplaced` if the contract cannot work."""
     _check_reading(session, feed)
     _check_names(feed)
     for name, column in feed.columns.items():
@@ -33,13 +33,13 @@ def declared_schema(feed: Feed) -> Schema:
 
 
 def derived_schema(session: Session, feed: Feed) -> Schema:
-    if feed.derive and feed.rows_fingerprint not in _derived:
+    if feed.derive and feed.rows_fingerprint not in _derived_schemas:
         known = (*declared_schema(feed), ("_file", "VARCHAR"), ("_as_of", "TIMESTAMP"))
-        found: Schema = ()
+        derived: Schema = ()
         for name, sql in feed.derive.items():
-            found += ((name, _derived_type(session, known + found, name, sql)),)
-        _derived[feed.rows_fingerprint] = found
-    return _derived[feed.rows_fingerprint] if feed.derive else ()
+            derived += ((name, _derived_type(session, known + derived, name, sql)),)
+        _derived_schemas[feed.rows_fingerprint] = derived
+    return _derived_schemas[feed.rows_fingerprint] if feed.derive else ()
 
 
 def _derived_type(session: Session, known: Schema, name: str, sql: str) -> str:
@@ -84,13 +84,13 @@ def _check_reading(session: Session, feed: Feed) -> None:
 
 
 def _check_names(feed: Feed) -> None:
-    owners = {name: name for name in feed.columns}
-    loose = {match_key(name): name for name in feed.columns}
+    column_of = {name: name for name in feed.columns}
+    column_of_match_key = {match_key(name): name for name in feed.columns}
     for name, column in feed.columns.items():
         for alias in column.aliases:
-            owner = owners.setdefault(alias, name)
+            owner = column_of.setdefault(alias, name)
             if owner == name and match_key(alias) != match_key(name) and "." not in alias:
-                owner = loose.setdefault(match_key(alias), name)
+                owner = column_of_match_key.setdefault(match_key(alias), name)
             if owner != name:
                 raise Misplaced(("columns", name, "aliases"), f"the header `{alias}` already means `{owner}`")
     for index, check in enumerate(feed.checks):
@@ -104,13 +104,13 @@ def _check_syntax(session: Session, path: Path, column: Column) -> None:
     if column.pattern is not None:
         problem = "this is not a regular expression that RE2 takes"
         _require(session, numbers.matches("''", column.pattern), (*path, "pattern"), problem)
-    for each in column.formats:
-        if not re.search(r"%-?[YyGcx]", each):
+    for date_format in column.formats:
+        if not re.search(r"%-?[YyGcx]", date_format):
             raise Misplaced(
-                (*path, "formats"), f"`{each}` has no year; write a strptime pattern, like %d/%m/%Y"
+                (*path, "formats"), f"`{date_format}` has no year; write a strptime pattern, like %d/%m/%Y"
             )
-        parsed = f"try_strptime('', {literal(each)})::VARCHAR"
-        _require(session, parsed, (*path, "formats"), f"`{each}` is not a strptime pattern")
+        parsed = f"try_strptime('', {literal(date_format)})::VARCHAR"
+        _require(session, parsed, (*path, "formats"), f"`{date_format}` is not a strptime pattern")
 
 
 def _require(session: Session, expression: str, path: Path, problem: str) -> None:
@@ -140,14 +140,14 @@ def _check_constants(session: Session, path: Path, column: Column) -> None:
     if not constants:
         return
     if numbers.is_number(kind):
-        strict = numbers.any_number("text", kind, ".")
+        exact_value = numbers.any_number("text", kind, ".")
     elif kind in times.TIME_TYPES:
-        strict = times.any_time("text", kind, "UTC", None, iso_only=True)
+        exact_value = times.any_time("text", kind, "UTC", None, iso_only=True)
     else:
-        strict = numbers.any_bool("text") if kind == "BOOLEAN" else plain_value("text", kind)
+        exact_value = numbers.any_bool("text") if kind == "BOOLEAN" else plain_value("text", kind)
     texts = ", ".join(literal(text) for _, text in constants)
     wrong = session.rows(
-        f"FROM unnest([{texts}]) given(text) WHERE ({strict} = try_cast(text AS {kind})) IS NOT TRUE"
+        f"FROM unnest([{texts}]) given(text) WHERE ({exact_value} = try_cast(text AS {kind})) IS NOT TRUE"
     )
     for option, text in constants:
         if (text,) in wrong:

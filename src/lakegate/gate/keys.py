@@ -1,27 +1,29 @@
-"""What a feed's key asks of one delivery: no repeats, and for a snapshot, no key in doubt."""
+"""What a feed's key asks of one batch: no repeats, and for a snapshot, no key in doubt."""
 
 from lakegate.checks import BATCH
-from lakegate.engine import ident, idents, literal
-from lakegate.errors import counted
-from lakegate.gate.batch import WAS_CHECKED, TypedRows
+from lakegate.engine import ident, idents
 from lakegate.gate.columns import ColumnMapping
-from lakegate.gate.typed_rows import REASONS, ROWS
+from lakegate.gate.typed_rows import QUARANTINED, REASONS, WAS_CHECKED, TypedRows
 from lakegate.project import Feed
-from lakegate.readers import FAULT, Source
-from lakegate.units import CheckResult, DataFile
+from lakegate.readers import FAULT, Source, has_wrong_field_count
+from lakegate.units import CheckResult, DataFile, Reason
+from lakegate.units.wording import GateCode
 
-NO_CONFLICT = CheckResult("key", "passed", reason="no key has differing rows", waivable=False)
+NO_CONFLICT = CheckResult("key", "passed", reason=Reason(GateCode.NO_KEY_CONFLICT), waivable=False)
+_KINDS_OF_REPEAT = (GateCode.DUPLICATE, GateCode.SUPERSEDED_VERSION, GateCode.CONFLICTS_ON_KEY)
+_DUPLICATE, _SUPERSEDED, _CONFLICT = range(len(_KINDS_OF_REPEAT))
 
 
-def is_unique(batch: TypedRows, feed: Feed) -> bool:
-    """Distinct hashes prove distinct keys, at half the cost of comparing them."""
+def is_unique(rows: TypedRows, feed: Feed) -> bool:
+    """Whether the keys' hashes are distinct. That proves the keys distinct, at half the cost of comparing."""
     return bool(
-        batch.session.row(f"SELECT count(DISTINCT hash({idents(feed.key)})) = count(*) FROM {BATCH}")[0]
+        rows.session.row(f"SELECT count(DISTINCT hash({idents(feed.key)})) = count(*) FROM {BATCH}")[0]
     )
 
 
-def deduplicate(batch: TypedRows, feed: Feed) -> CheckResult:
-    session, key = batch.session, idents(feed.key)
+def deduplicate(rows: TypedRows, feed: Feed) -> CheckResult:
+    """Quarantine the repeats of each key. Return the check `key`, which fails if a key's rows differ."""
+    session, key = rows.session, idents(feed.key)
     version = idents(dict.fromkeys([*feed.key, *filter(None, [feed.version_by])]))
     is_older = "false"
     if feed.version_by and not feed.is_folded:
@@ -29,58 +31,65 @@ def deduplicate(batch: TypedRows, feed: Feed) -> CheckResult:
     session.rows(f"""
         CREATE TABLE _lg_repeats AS
         SELECT *, CASE
-            WHEN _line > min(_line) OVER (PARTITION BY {batch.columns}) THEN 'duplicate'
-            WHEN {is_older} THEN 'superseded'
-            WHEN _line > min(_line) OVER (PARTITION BY {version}) THEN 'key' END AS _lg_reason
+            WHEN _line > min(_line) OVER (PARTITION BY {rows.columns}) THEN {_DUPLICATE}
+            WHEN {is_older} THEN {_SUPERSEDED}
+            WHEN _line > min(_line) OVER (PARTITION BY {version}) THEN {_CONFLICT} END AS _lg_kind
         FROM {BATCH} WHERE hash({key}) IN (SELECT hash({key}) FROM {BATCH} GROUP BY 1 HAVING count(*) > 1)""")
-    batch.turn_away(
-        "SELECT _line, _lg_reason FROM _lg_repeats WHERE _lg_reason IS NOT NULL", were_checked=True
-    )
+    repeats = [
+        (Reason(code), f"FROM _lg_repeats WHERE _lg_kind = {kind}")
+        for kind, code in enumerate(_KINDS_OF_REPEAT)
+    ]
+    rows.quarantine(repeats, were_checked=True)
     (conflicts,) = session.row(
-        f"SELECT count(DISTINCT row({version})) FROM _lg_repeats WHERE _lg_reason = 'key'"
+        f"SELECT count(DISTINCT row({version})) FROM _lg_repeats WHERE _lg_kind = {_CONFLICT}"
     )
     if not conflicts:
         return NO_CONFLICT
-    rows = f"""
-        SELECT * EXCLUDE (_lg_reason) FROM _lg_repeats
-        QUALIFY bool_or(_lg_reason = 'key') OVER (PARTITION BY {version}) ORDER BY {version}, _line"""
-    mend = f"even at one {feed.version_by}" if feed.version_by else "and no `version_by` says which is newest"
+    conflicting = f"""
+        SELECT * EXCLUDE (_lg_kind) FROM _lg_repeats
+        QUALIFY bool_or(_lg_kind = {_CONFLICT}) OVER (PARTITION BY {version}) ORDER BY {version}, _line"""
+    code = GateCode.VERSION_CONFLICT if feed.version_by else GateCode.KEY_CONFLICT
     return CheckResult(
         "key",
         "failed",
-        reason=f"{counted(conflicts, 'key')} ({', '.join(feed.key)}) {'has' if conflicts == 1 else 'have'} "
-        f"rows that differ, {mend}; none may",
+        reason=Reason.of(code, feed.version_by, keys=conflicts, key=feed.key),
         measured=conflicts,
         limit="0 keys",
         failing=conflicts,
-        sample=session.sample(f"{rows} LIMIT 5"),
-        evidence=session.write(rows, "evidence"),
+        sample=session.sample(f"{conflicting} LIMIT 5"),
+        evidence=session.write(conflicting, "evidence"),
         waivable=False,
     )
 
 
 def keep_keys(
-    batch: TypedRows, feed: Feed, source: Source, layout: ColumnMapping, dataset: str
-) -> tuple[DataFile | None, str]:
-    """The readable keys of quarantined records, and a SELECT of the `_line` of those with none."""
-    tests = []
-    for name in feed.key:
-        was_invalid = f"contains(array_to_string({REASONS}, ''), {literal(f'type: {name} ')})"
-        tests.append(f"({ident(name)} IS NOT NULL OR NOT ({feed.is_required(name)} OR {was_invalid}))")
-    tests.append(f"({FAULT} IS NULL OR _line IN ({_whole_keys(feed, source, layout)}))")
-    turned = f"FROM {ROWS} WHERE {REASONS} IS NOT NULL"
-    is_readable = f"({WAS_CHECKED} IS TRUE OR {' AND '.join(tests)})"
-    keys = batch.session.write(f"SELECT DISTINCT {idents(feed.key)} {turned} AND {is_readable}", dataset)
-    return keys, f"SELECT _line {turned} AND NOT {is_readable}"
+    rows: TypedRows, feed: Feed, source: Source, mapping: ColumnMapping, dataset: str
+) -> tuple[DataFile, str]:
+    """Write the readable keys of quarantined records. Return that file, and a SELECT of the other lines."""
+    tests = [_is_readable(rows, feed, name) for name in feed.key]
+    tests.append(f"({FAULT} IS NULL OR _line IN ({_lines_with_whole_keys(feed, source, mapping)}))")
+    has_key = f"({WAS_CHECKED} OR {' AND '.join(tests)})"
+    keys = rows.session.write(
+        f"SELECT DISTINCT {idents(feed.key)} FROM {QUARANTINED} WHERE {has_key}", dataset
+    )
+    return keys, f"SELECT _line FROM {QUARANTINED} WHERE NOT {has_key}"
 
 
-def _whole_keys(feed: Feed, source: Source, layout: ColumnMapping) -> str:
-    """The malformed records whose key can be trusted: it comes first, so unshifted, and is not cut short."""
+def _is_readable(rows: TypedRows, feed: Feed, name: str) -> str:
+    """Return an SQL condition: whether a key column has a value, or a NULL that the sender meant."""
+    was_invalid = rows.reasons.any_of(
+        REASONS, lambda reason: reason.code is GateCode.BREAKS_TYPE and reason.column == name
+    )
+    return f"({ident(name)} IS NOT NULL OR NOT ({feed.is_required(name)} OR {was_invalid}))"
+
+
+def _lines_with_whole_keys(feed: Feed, source: Source, mapping: ColumnMapping) -> str:
+    """Return a SELECT of the malformed records whose key comes first, so unshifted, and is not cut short."""
     leading = source.fields[: len(feed.key)]
-    fields = {each.field for each in layout.declared if each.name in feed.key}
-    if source.is_typed or fields != set(leading) or len(source.fields) == len(leading):
+    key_fields = {binding.field for binding in mapping.declared if binding.name in feed.key}
+    if source.is_typed or key_fields != set(leading) or len(source.fields) == len(leading):
         return "SELECT 0 WHERE false"
     return (
         f"SELECT _line FROM ({source.rows}) "
-        f"WHERE {FAULT} LIKE '% field%' AND {source.fields[len(leading)].text} IS NOT NULL"
+        f"WHERE {has_wrong_field_count()} AND {source.fields[len(leading)].text} IS NOT NULL"
     )

@@ -1,200 +1,186 @@
-"""The row gate's own checks, worded for whoever must act on them."""
+"""The results of the row gate's own checks."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, cast
 
-from lakegate.engine import literal
-from lakegate.errors import counted, did_you_mean
-from lakegate.gate.batch import TypedRows
+from lakegate.gate.cells import a_type
 from lakegate.gate.columns import ColumnMapping
-from lakegate.gate.typed_rows import BLANKED, FROM_TEXT, REPAIRS, ROWS, Loaded
+from lakegate.gate.header_faults import header_faults
+from lakegate.gate.load import Loaded
+from lakegate.gate.repair import REPAIRED, REPAIRS
+from lakegate.gate.typed_rows import QUARANTINED, REASONS
 from lakegate.project import Feed
-from lakegate.readers import is_figures, snake_case
-from lakegate.units import CheckResult, DataFile, Reason
-from lakegate.units.wording import percent
+from lakegate.units import CheckResult, DataFile, Reason, Tally
+from lakegate.units.wording import GateCode, percent
 
 OnFail = Literal["hold", "warn", "quarantine", "allow"]
-Cause = tuple[OnFail, str]
+Cause = tuple[OnFail, Reason]
 
 GATE_CHECKS = ("readable", "schema", "type", "empty", "key", "snapshot")
+"""The names that a feed's own checks may not take. `encoding` is left to them, and may then occur twice."""
 _GRAVEST_FIRST: tuple[OnFail, ...] = ("hold", "warn", "quarantine", "allow")
-_MOST_LISTED = 5
+_TIME_TYPES = tuple(map(a_type, ("date", "timestamp", "timestamptz")))
 
 
 @dataclass(frozen=True)
 class Report:
-    """Everything that the results are worded from."""
+    """What the gate found in one batch. Each public method returns the result of one check."""
 
     feed: Feed
-    batch: TypedRows
-    layout: ColumnMapping
+    mapping: ColumnMapping
     loaded: Loaded
     has_header: bool
-    reasons: dict[str, int]
-    repairs: dict[str, int]
+    reasons: Tally
     quarantine: DataFile | None
     bad_records: int
     """Those that count toward `max_quarantine`."""
 
-    @property
-    def excess(self) -> str | None:
-        received, allowed = self.loaded.received, self.feed.max_quarantine
-        if self.bad_records <= allowed * received + 1e-9:
-            return None
-        return (
-            f"in all, {self.bad_records:,} of {counted(received, 'record')} "
-            f"({percent(self.bad_records / received)}) cannot be accepted; "
-            f"`max_quarantine` allows {percent(allowed)}"
-        )
-
     def schema(self) -> CheckResult:
-        causes = self._header_causes() if self.has_header else []
-        if aliased := self.layout.aliased:
-            found = _listed([f"{name} came as `{header}`" for name, header in aliased.items()])
-            causes.append((self.feed.on_repair, f"{found}, by alias{self._on_repair}"))
-        absent = {f"schema: {name} is required" for name in self.layout.absent}
-        return self._result("schema", causes, "the columns and records are as declared", absent)
+        faults = header_faults(self.feed, self.mapping) if self.has_header else []
+        causes: list[Cause] = [("hold", fault) for fault in faults]
+        if aliased := self.mapping.aliased.items():
+            columns = tuple(
+                Reason.of(GateCode.COLUMN_CAME_AS, name, header=header) for name, header in aliased
+            )
+            causes.append(self._repair_cause(Reason.of(GateCode.COLUMNS_ALIASED, columns=columns)))
+        # An absent column is a fault of the header, and is not told again for each record.
+        counts = self._counted_causes(GateCode.BREAKS_SCHEMA, skipped_columns=self.mapping.absent)
+        result = self._result("schema", causes, counts, [], GateCode.SCHEMA_AS_DECLARED)
+        return self._with_quarantined(result, GateCode.BREAKS_SCHEMA)
 
     def types(self) -> CheckResult:
         causes: list[Cause] = [("hold", doubt) for doubt in self.loaded.spellings.doubts]
-        mended = [
-            f"{words} in {counted(n, 'record')}"
-            for words, n in self.repairs.items()
-            if words.endswith(FROM_TEXT)
-        ]
-        if mended:
-            causes.append((self.feed.on_repair, f"repaired: {_listed(mended)}{self._on_repair}"))
-        blanked = [
-            f"{words} in {counted(n, 'record')}"
-            for words, n in self.repairs.items()
-            if words.endswith(BLANKED)
-        ]
-        if blanked:
-            causes.append(("allow", _listed(blanked)))
-        result = self._result("type", causes, "every value fits its column")
-        if not mended or result.evidence or self.feed.on_repair == "allow":
+        if sent_as_text := self._counted_repairs(GateCode.SENT_AS_TEXT):
+            causes.append(self._repair_cause(Reason.of(GateCode.VALUES_REPAIRED, repairs=sent_as_text)))
+        if blanked := self._counted_repairs(GateCode.BLANKED):
+            causes.append(("allow", Reason.of(GateCode.VALUES_BLANKED, repairs=blanked)))
+        counts = self._counted_causes(GateCode.BREAKS_TYPE, skipped_columns=[])
+        result = self._result("type", causes, counts, self._type_hints(), GateCode.VALUES_FIT)
+        result = self._with_quarantined(result, GateCode.BREAKS_TYPE)
+        if not sent_as_text or result.evidence or self.feed.on_repair == "allow":
             return result
-        is_mended = f"contains({REPAIRS}::VARCHAR, '{FROM_TEXT}')"
-        return self.with_rows(result, f"SELECT _line, {self.batch.columns} FROM {ROWS} WHERE {is_mended}")
+        rows = self.loaded.rows
+        is_repaired = rows.reasons.any_of(REPAIRS, lambda repair: repair.code is GateCode.SENT_AS_TEXT)
+        return self._with_evidence(
+            result, f"SELECT _line, {rows.columns} FROM {REPAIRED} WHERE {is_repaired}"
+        )
 
     def row_rule(self, result: CheckResult) -> CheckResult:
-        if result.status != "failed" or not self.excess:
+        """Return a row rule's result, which holds the batch if it failed and too much is quarantined."""
+        if result.status != "failed" or not (excess := self._excess()):
             return result
-        return replace(result, on_fail="hold", reason=f"{result.message.rpartition(';')[0]}; {self.excess}")
+        what_fails, _what_is_allowed = cast(
+            tuple[Reason, ...], cast(Reason, result.reason).figures["reasons"]
+        )
+        return replace(result, on_fail="hold", reason=Reason.joined(what_fails, excess))
 
     def empty(self, accepted: int) -> CheckResult:
         received = self.loaded.received
         if not received and not self.feed.allow_empty:
-            message = "it has no records. If this feed may send none, set `allow_empty: true`"
+            reason = Reason(GateCode.NO_RECORDS)
         elif received and not accepted and self.feed.mode == "replace":
-            message = f"of {counted(received, 'record')} none was accepted, so nothing would replace the rows"
+            reason = Reason.of(GateCode.NONE_ACCEPTED, received=received)
         else:
-            return CheckResult(
-                "empty", "passed", reason=f"it has {counted(received, 'record')}", measured=received
-            )
-        return CheckResult("empty", "failed", reason=message, measured=0, limit="at least 1 row")
+            reason = Reason.of(GateCode.HAS_RECORDS, received=received)
+            return CheckResult("empty", "passed", reason=reason, measured=received)
+        return CheckResult("empty", "failed", reason=reason, measured=0, limit="at least 1 row")
 
     def snapshot(self, keyless_lines: str | None) -> CheckResult:
-        session = self.batch.session
+        """`keyless_lines` is a SELECT of the quarantined lines whose key cannot be read."""
+        session = self.loaded.rows.session
         if not (self.quarantine and keyless_lines and session.rows(f"{keyless_lines} LIMIT 1")):
-            return CheckResult("snapshot", "passed", reason="every record's key can be read")
-        rows = f"FROM {session.read(self.quarantine)} WHERE _line IN ({keyless_lines})"
-        result = self.with_rows(CheckResult("snapshot", "failed", limit="0 records"), rows)
-        message = (
-            f"the key of {counted(result.failing, 'quarantined record')} cannot be read, "
-            "so a key that was sent could be deleted as absent; every key in a snapshot must be readable"
-        )
-        return replace(result, reason=message)
+            return CheckResult("snapshot", "passed", reason=Reason(GateCode.KEYS_READABLE))
+        records = f"FROM {session.read(self.quarantine)} WHERE _line IN ({keyless_lines})"
+        result = CheckResult("snapshot", "failed", reason=Reason(GateCode.KEYS_UNREADABLE), limit="0 records")
+        result = self._with_evidence(result, records)
+        return replace(result, reason=Reason.of(GateCode.KEYS_UNREADABLE, records=result.failing))
 
-    def with_rows(self, result: CheckResult, rows: str) -> CheckResult:
-        session = self.batch.session
-        evidence = session.write(rows, "evidence")
+    def _result(
+        self,
+        name: str,
+        causes: list[Cause],
+        counts: tuple[Reason, ...],
+        hints: list[Reason],
+        passed: GateCode,
+    ) -> CheckResult:
+        """Join a check's causes and its counts of quarantined records. The gravest decides `on_fail`."""
+        if counts:
+            quarantined = Reason.joined(Reason.of(GateCode.QUARANTINED_FOR, causes=counts), *hints)
+            causes = [*causes, ("quarantine", quarantined)]
+            if excess := self._excess():
+                causes.append(("hold", excess))
+        if not causes:
+            return CheckResult(name, "passed", reason=Reason(passed))
+        on_fail = min((on_fail for on_fail, _ in causes), key=_GRAVEST_FIRST.index)
+        limit = f"{percent(self.feed.max_quarantine)} of records" if counts else None
+        return CheckResult(
+            name, "failed", on_fail, Reason.joined(*(reason for _, reason in causes)), limit=limit
+        )
+
+    def _excess(self) -> Reason | None:
+        """Return why the batch is past `max_quarantine`, if it is."""
+        bad, received, allowed = self.bad_records, self.loaded.received, self.feed.max_quarantine
+        if bad <= allowed * received + 1e-9:
+            return None
+        return Reason.of(
+            GateCode.TOO_MANY_QUARANTINED, bad=bad, received=received, share=bad / received, allowed=allowed
+        )
+
+    def _repair_cause(self, repair: Reason) -> Cause:
+        on_repair = self.feed.on_repair
+        if on_repair != "allow":
+            repair = Reason.of(GateCode.REPAIR_NOT_ALLOWED, repair=repair, on_repair=on_repair)
+        return on_repair, repair
+
+    def _counted_repairs(self, code: GateCode) -> tuple[Reason, ...]:
+        return tuple(
+            Reason.of(GateCode.REPAIR_WITH_COUNT, repair=repair, records=count)
+            for repair, count in self.loaded.repairs
+            if repair.code is code
+        )
+
+    def _counted_causes(self, code: GateCode, skipped_columns: list[str]) -> tuple[Reason, ...]:
+        return tuple(
+            Reason.of(GateCode.CAUSE_WITH_COUNT, cause=reason.figures["cause"], records=count)
+            for reason, count in self.reasons
+            if reason.code is code and reason.column not in skipped_columns
+        )
+
+    def _type_hints(self) -> list[Reason]:
+        """Return the settings that may bring back quarantined records, unless a doubt already names one."""
+        spellings = self.loaded.spellings
+        if spellings.doubts:
+            return []
+        causes = (
+            cast(Reason, reason.figures["cause"])
+            for reason, _ in self.reasons
+            if reason.has(GateCode.WRONG_TYPE)
+        )
+        has_bad_time = any(cause.figures["expected"] in _TIME_TYPES for cause in causes)
+        return spellings.hints[:1] + ([Reason(GateCode.SUGGEST_DATE_FORMATS)] if has_bad_time else [])
+
+    def _with_quarantined(self, result: CheckResult, code: GateCode) -> CheckResult:
+        """Give a failed result the records that were quarantined under `code`, as its evidence."""
+        if not (result.is_bad and self.quarantine and any(reason.code is code for reason, _ in self.reasons)):
+            return result
+        rows = self.loaded.rows
+        has_code = rows.reasons.any_of(REASONS, lambda reason: reason.code is code)
+        lines = f"SELECT _line FROM {QUARANTINED} WHERE {has_code}"
+        records = f"FROM {rows.session.read(self.quarantine)} WHERE _line IN ({lines}) ORDER BY _line"
+        return self._with_evidence(result, records)
+
+    def _with_evidence(self, result: CheckResult, select: str) -> CheckResult:
+        session = self.loaded.rows.session
+        evidence = session.write(select, "evidence")
         sample = session.sample(f"FROM {session.read(evidence)}")
         return replace(
             result, measured=evidence.rows, failing=evidence.rows, sample=sample, evidence=evidence
         )
 
-    @property
-    def _on_repair(self) -> str:
-        return "" if self.feed.on_repair == "allow" else f" (`on_repair` is {self.feed.on_repair})"
-
-    def _header_causes(self) -> list[Cause]:
-        layout = self.layout
-        absent = [each.name for each in layout.declared if each.field is None and each.is_required]
-        found = [
-            f"the required column {name} is absent{self._alias_hint(name)}" for name in absent[:_MOST_LISTED]
-        ]
-        if layout.declared and len(layout.absent) == len(layout.declared):
-            headers = _listed([f"`{header[:40]}`" for header in layout.undeclared])
-            advice = (
-                f"; its headers are {headers}. Add `aliases`, or set `read.header_row` or `read.delimiter`"
-            )
-            found = [
-                f"none of the declared columns is there{advice if headers else ''}",
-                *found[:1],
-            ]
-        if not (layout.declared or self.feed.read.header_row) and is_figures(layout.undeclared):
-            found.append(
-                f"its header (`{layout.undeclared[0]}`...) looks like a record. "
-                "Ask for a header, or if this is one, declare the `columns` or set `read.header_row`"
-            )
-        for name, rivals in layout.contested.items():
-            found.append(
-                f"{len(rivals)} columns with different values could each be {name}; "
-                f"to tell them apart, declare {_listed([each for each in rivals if each != name])} too"
-            )
-        if layout.undeclared and self.feed.new_columns == "hold":
-            new = _listed([f"`{header}`" for header in layout.undeclared])
-            found.append(f"it has undeclared columns ({new}), and `new_columns` is hold")
-        return [("hold", words) for words in found]
-
-    def _alias_hint(self, name: str) -> str:
-        unknown = {snake_case(header): header for header in self.layout.undeclared}
-        near = [each for each in unknown if f"`{each}`" in did_you_mean(name.lower(), unknown)]
-        near = near or [each for each in unknown if name.lower() in each] or list(unknown)
-        if len(near) != 1:
-            listed = _listed([f"`{unknown[each]}`" for each in near])
-            return f". If it is one of {listed}, add that to its `aliases`" if near else ""
-        return f". If `{unknown[near[0]]}` is it, give {name} `aliases: [{near[0]}]`"
-
-    def _result(
-        self, name: str, causes: list[Cause], if_passed: str, said: set[str] | None = None
-    ) -> CheckResult:
-        prefix = f"{name}: "
-        own = {reason: count for reason, count in self.reasons.items() if reason.startswith(prefix)}
-        if worded := [
-            f"{r.removeprefix(prefix)} ({counted(n, 'record')})"
-            for r, n in own.items()
-            if r not in (said or ())
-        ]:
-            causes.append(("quarantine", "; ".join([_listed(worded), *self._hints(name, own)])))
-            if self.excess:
-                causes.append(("hold", self.excess))
-        if not causes:
-            return CheckResult(name, "passed", reason=if_passed)
-        on_fail = min((each for each, _ in causes), key=_GRAVEST_FIRST.index)
-        limit = f"{percent(self.feed.max_quarantine)} of records" if worded else None
-        result = CheckResult(name, "failed", on_fail, "; ".join(words for _, words in causes), limit=limit)
-        if not (own and self.quarantine):
-            return result
-        is_own = f"list_bool_or([starts_with(reason, {literal(prefix)}) FOR reason IN _reasons])"
-        return self.with_rows(result, f"FROM {self.batch.session.read(self.quarantine)} WHERE {is_own}")
-
-    def _hints(self, name: str, reasons: Iterable[str]) -> list[str]:
-        spellings = self.loaded.spellings
-        if name != "type" or spellings.doubts:
-            return []
-        hints = spellings.hints[:1]
-        if any(reason.endswith(("not a date", "not a timestamp", "not a timestamptz")) for reason in reasons):
-            hints.append("another spelling of dates, such as a two-digit year, needs the column's `formats`")
-        return hints
-
-
-def _listed(items: Sequence[str]) -> str:
-    more = len(items) - _MOST_LISTED
-    return ", ".join(items[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
-
 
 def unreadable(cause: Reason) -> CheckResult:
     return CheckResult("readable", "failed", reason=cause, waivable=False)
+
+
+def guessed_encoding(warnings: tuple[Reason, ...]) -> CheckResult:
+    return CheckResult("encoding", "failed", "warn", Reason.joined(*warnings))

@@ -6,52 +6,57 @@ from typing import Any
 
 from lakegate import checks
 from lakegate.checks.learned import profile
-from lakegate.engine import literal
 from lakegate.gate import keys
-from lakegate.gate.batch import TypedRows
+from lakegate.gate.typed_rows import TypedRows
 from lakegate.project import Check, Feed
-from lakegate.units import CheckResult, Measures
+from lakegate.units import CheckResult, Measures, Reason
+from lakegate.units.wording import GateCode
 
 
 @dataclass(frozen=True, slots=True)
-class Sifted:
+class Checked:
     results: list[CheckResult]
     """The declared checks in their order, then `key`."""
     measures: Measures
     profile: dict[str, Any] | None
     row_rules: frozenset[str]
-    turned_by_rules: int
-    """The records that row rules turned away. Unlike repeats and withheld groups, they count as bad."""
+    """The names of the checks that quarantine single records."""
+    bad_records: int
+    """Those that the column rules or row rules quarantined. Repeats and withheld groups do not count."""
 
 
-def sift(batch: TypedRows, feed: Feed) -> Sifted:
-    session = batch.session
-    own = [check for check in feed.named_checks if not checks.reads(check)]
-    quarantining = [check for check in own if checks.on_fail(check, True) == "quarantine"]
+def check_rows(rows: TypedRows, feed: Feed) -> Checked:
+    """Run the checks that read no other table, and quarantine what they and the key reject.
+
+    Row rules go first, so that the batch checks and the profile do not see the records that break them.
+    """
+    session = rows.session
+    single_table = [check for check in feed.named_checks if not checks.reads(check)]
+    quarantining = [check for check in single_table if checks.on_fail(check, True) == "quarantine"]
     row_rules = [check for check in quarantining if checks.is_row_rule(check)]
-    first = checks.audit(session, row_rules, is_feed=True)
-    turned = _turn_away(batch, row_rules, first.results, were_checked=False)
+    row_audit = checks.audit(session, row_rules, is_feed=True)
+    rows.quarantine(_failing_rows(row_rules, row_audit.results), were_checked=False)
+    bad_records = rows.quarantined
 
-    is_unique = bool(feed.key) and keys.is_unique(batch, feed)
-    rest = [check for check in own if check not in row_rules]
-    second = checks.audit(session, rest, is_feed=True, unique_on=feed.key if is_unique else ())
-    seen = None if feed.learn.level == "off" else profile(session, feed, batch.schema)
-    _turn_away(batch, quarantining, second.results, were_checked=True)
+    is_unique = bool(feed.key) and keys.is_unique(rows, feed)
+    batch_checks = [check for check in single_table if check not in row_rules]
+    batch_audit = checks.audit(session, batch_checks, is_feed=True, unique_on=feed.key if is_unique else ())
+    batch_profile = None if feed.learn.level == "off" else profile(session, feed, rows.schema)
+    rows.quarantine(_failing_rows(quarantining, batch_audit.results), were_checked=True)
 
-    by_name = {result.name: result for result in first.results + second.results}
-    results = [by_name[check.name] for check in own if check.name in by_name]
+    by_name = {result.name: result for result in row_audit.results + batch_audit.results}
+    results = [by_name[check.name] for check in single_table if check.name in by_name]
     if feed.key:
-        results.append(keys.NO_CONFLICT if is_unique else keys.deduplicate(batch, feed))
-    return Sifted(results, second.measures, seen, frozenset(check.name for check in row_rules), turned)
+        results.append(keys.NO_CONFLICT if is_unique else keys.deduplicate(rows, feed))
+    row_rule_names = frozenset(check.name for check in row_rules)
+    return Checked(results, batch_audit.measures, batch_profile, row_rule_names, bad_records)
 
 
-def _turn_away(
-    batch: TypedRows, rules: Sequence[Check], results: Sequence[CheckResult], were_checked: bool
-) -> int:
+def _failing_rows(rules: Sequence[Check], results: Sequence[CheckResult]) -> list[tuple[Reason, str]]:
+    """Return the reason and a SELECT of the rows for each rule that failed, in the order of their names."""
     failed = {result.name for result in results if result.status == "failed"}
-    lines = [
-        f"SELECT _line, {literal(check.name)} FROM ({checks.failing_rows(check)})"
-        for check in rules
+    return [
+        (Reason.of(GateCode.BREAKS_CHECK, failed_check=check.name), checks.failing_rows(check))
+        for check in sorted(rules, key=lambda check: check.name)
         if check.name in failed
     ]
-    return batch.turn_away(" UNION ALL ".join(lines), were_checked) if lines else 0

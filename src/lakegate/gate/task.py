@@ -7,17 +7,17 @@ from typing import Any
 
 from lakegate.engine import Session, literal
 from lakegate.gate import outputs
-from lakegate.gate.batch import TypedRows
-from lakegate.gate.cells import Cell
+from lakegate.gate.cells import Cell, Derived
 from lakegate.gate.columns import ColumnMapping, known_headers, match
 from lakegate.gate.contract import declared_schema, derived_schema
 from lakegate.gate.keys import keep_keys
-from lakegate.gate.results import Report, unreadable
-from lakegate.gate.row_checks import sift
-from lakegate.gate.typed_rows import REASONS, REPAIRS, ROWS, Derived, Load, Loaded
+from lakegate.gate.load import Load, Loaded
+from lakegate.gate.results import Report, guessed_encoding, unreadable
+from lakegate.gate.row_checks import check_rows
 from lakegate.project import Feed, Limits, feed_table
 from lakegate.readers import Request, Source, Unreadable, open_source, reading
-from lakegate.units import Audit, DataFile, Findings, GateResult, Reason, Schema
+from lakegate.units import Audit, DataFile, Findings, GateResult, Reason, Schema, Tally
+from lakegate.units.wording import GateCode
 
 
 @dataclass(frozen=True)
@@ -43,96 +43,84 @@ class GateTask:
         try:
             with reading():
                 source = open_source(session, path, request)
-                layout = match(session, source, self.feed, self.pinned)
-                load = self._load(source, layout, derived)
-                loaded = load.run(session)
+                mapping = match(session, source, self.feed, self.pinned)
+                loaded = self._load(source, mapping, derived).run(session)
         except Unreadable as error:
             return GateResult(), Findings(audit=Audit((unreadable(error.reason),)))
-        return self._judge(TypedRows(session, load.schema, loaded.is_thorough), source, layout, loaded)
+        return self._judge(source, mapping, loaded)
 
-    def _load(self, source: Source, layout: ColumnMapping, derived: Schema) -> Load:
+    def _load(self, source: Source, mapping: ColumnMapping, derived: Schema) -> Load:
         feed = self.feed
-        schema = declared_schema(feed) + derived + _added(layout)
+        schema = declared_schema(feed) + derived + _added(mapping)
         if not schema:
-            raise Unreadable(
-                "it has no column with a value, and the feed declares none. Declare its `columns`"
-            )
+            raise Unreadable(Reason(GateCode.NO_COLUMN_AT_ALL))
         as_of = self.as_of.astimezone(UTC).replace(tzinfo=None) if self.as_of.tzinfo else self.as_of
         return Load(
             source,
             [
-                Cell(index, each, source, feed.read)
-                for index, each in enumerate(layout.declared + layout.added)
+                Cell(index, binding, source, feed.read)
+                for index, binding in enumerate(mapping.declared + mapping.added)
             ],
             [Derived(name, feed.derive[name], kind, feed.is_required(name)) for name, kind in derived],
             f"{literal(self.name)} AS _file, TIMESTAMP '{as_of}' AS _as_of",
             schema,
         )
 
-    def _judge(
-        self, batch: TypedRows, source: Source, layout: ColumnMapping, loaded: Loaded
-    ) -> tuple[GateResult, Findings]:
-        feed, turned_away = self.feed, f"quarantine.{self.feed_name}"
-        invalid = loaded.received - batch.count() if loaded.is_thorough else 0
-        repairs = batch.tally(REPAIRS, f"{REASONS} IS NULL")
-        repaired = _count_repaired(batch) if repairs else 0
-        sifted = sift(batch, feed)
+    def _judge(self, source: Source, mapping: ColumnMapping, loaded: Loaded) -> tuple[GateResult, Findings]:
+        """Check the typed rows, write the accepted and the quarantined ones, and report on both."""
+        feed, rows, quarantine_table = self.feed, loaded.rows, f"quarantine.{self.feed_name}"
+        checked = check_rows(rows, feed)
 
-        parts, named = outputs.write_parts(batch, feed.partition_by, feed_table(self.feed_name))
-        accepted = sum(part.file.rows for part in parts)
-        quarantine = (
-            outputs.write_quarantine(batch, source, turned_away) if accepted < loaded.received else None
-        )
-        kept_keys, keyless = None, None
+        units, named = outputs.write_units(rows, feed.partition_by, feed_table(self.feed_name))
+        accepted = sum(unit.file.rows for unit in units)
+        quarantine = outputs.write_quarantine(rows, source, quarantine_table)
+        kept_keys, keyless_lines = None, None
         if feed.snapshot and quarantine:
-            kept_keys, keyless = keep_keys(batch, feed, source, layout, turned_away)
+            kept_keys, keyless_lines = keep_keys(rows, feed, source, mapping, quarantine_table)
 
-        reasons = batch.tally(REASONS)
+        reasons = rows.quarantine_reasons()
         has_header = bool(loaded.received or not source.is_keyed)
-        bad_records = invalid + sifted.turned_by_rules
-        report = Report(feed, batch, layout, loaded, has_header, reasons, repairs, quarantine, bad_records)
-        results = [report.schema(), report.types(), report.empty(accepted)]
+        report = Report(feed, mapping, loaded, has_header, reasons, quarantine, checked.bad_records)
+        results = [guessed_encoding(source.warnings)] if source.warnings else []
+        results += [report.schema(), report.types(), report.empty(accepted)]
         results += [
-            report.row_rule(each) if each.name in sifted.row_rules else each for each in sifted.results
+            report.row_rule(result) if result.name in checked.row_rules else result
+            for result in checked.results
         ]
-        results += [report.snapshot(keyless)] if feed.snapshot else []
-        gated = GateResult(
-            schema=batch.schema,
-            added=_added(layout),
-            parts=parts,
+        results += [report.snapshot(keyless_lines)] if feed.snapshot else []
+        gate_result = GateResult(
+            schema=rows.schema,
+            added=_added(mapping),
+            parts=units,
             named=named,
             quarantine=quarantine,
-            dropped=outputs.write_dropped(batch, turned_away),
+            dropped=outputs.write_dropped(rows, quarantine_table),
             kept_keys=kept_keys,
             received=loaded.received,
             accepted=accepted,
             quarantined=quarantine.rows if quarantine else 0,
-            repaired=repaired,
+            repaired=loaded.repaired,
         )
-        return gated, Findings(
+        return gate_result, Findings(
             detected=source.detected | loaded.spellings.detected,
-            absent=tuple(layout.absent) if has_header else (),
-            undeclared=tuple(layout.undeclared),
-            repairs=tuple(
-                (Reason.quoting(text), n)
-                for text, n in (_header_repairs(layout, loaded.received) | repairs).items()
-            ),
-            reasons=tuple((Reason.quoting(text), n) for text, n in reasons.items()),
-            audit=Audit(tuple(results), sifted.measures),
-            profile=sifted.profile,
+            absent=tuple(mapping.absent) if has_header else (),
+            undeclared=tuple(mapping.undeclared),
+            repairs=_header_repairs(mapping, loaded.received) + loaded.repairs,
+            reasons=reasons,
+            audit=Audit(tuple(results), checked.measures),
+            profile=checked.profile,
         )
 
 
-def _added(layout: ColumnMapping) -> Schema:
-    return tuple((each.name, each.column.sql_type) for each in layout.added)
+def _added(mapping: ColumnMapping) -> Schema:
+    return tuple((binding.name, binding.column.sql_type) for binding in mapping.added)
 
 
-def _count_repaired(batch: TypedRows) -> int:
-    return int(batch.session.row(f"SELECT count({REPAIRS}) FROM {ROWS} WHERE {REASONS} IS NULL")[0])
-
-
-def _header_repairs(layout: ColumnMapping, records: int) -> dict[str, int]:
-    found = {f"`{header}` read as {name}, by alias": records for name, header in layout.aliased.items()}
-    return found | (
-        {"headers matched despite case, spacing or punctuation": records} if layout.respelled else {}
-    )
+def _header_repairs(mapping: ColumnMapping, records: int) -> Tally:
+    """Return the repairs made to the header, each of which touches every record."""
+    repairs = [
+        Reason.of(GateCode.READ_BY_ALIAS, name, header=header) for name, header in mapping.aliased.items()
+    ]
+    if mapping.respelled:
+        repairs.append(Reason(GateCode.HEADERS_RESPELLED))
+    return tuple((repair, records) for repair in repairs)

@@ -7,4 +7,102 @@ from lakegate.units.wording.templates import Code
 
 @unique
 class GateCode(Code):
-    pass
+    # Why a record is quarantined: the entries of `_reasons`.
+    BREAKS_SCHEMA = "schema: {cause}"
+    BREAKS_TYPE = "type: {cause}"
+    BREAKS_CHECK = "{failed_check}"
+    DUPLICATE = "duplicate"
+    SUPERSEDED_VERSION = "superseded"
+    CONFLICTS_ON_KEY = "key"
+
+    # The causes within the first two.
+    MALFORMED_RECORD = "{record_fault}"
+    VALUE_REQUIRED = "{column} is required"
+    WRONG_TYPE = "{column} is not {expected}"
+    VALUE_IS_NAN = "{column} is not a number"
+    BELOW_COLUMN_MIN = "{column} is below {min}"
+    ABOVE_COLUMN_MAX = "{column} is above {max}"
+    NOT_AMONG_VALUES = "{column} is not one of its `values`"
+    PATTERN_MISMATCH = "{column} does not match {pattern}"
+    CANNOT_BE_DERIVED = "{column} cannot be derived"
+
+    # A column's type within a sentence.
+    A_TYPE = "a {type}"
+    AN_INT = "an int"
+    A_JSON_VALUE = "JSON"
+
+    # Repairs.
+    READ_BY_ALIAS = "`{header}` read as {column}, by alias"
+    HEADERS_RESPELLED = "headers matched despite case, spacing or punctuation"
+    SENT_AS_TEXT = "{column} is {expected} sent as text"
+    BLANKED = "{cause}, so it was blanked"
+    TRIMMED = "padding trimmed"
+
+    # Shared by the checks `schema` and `type`.
+    QUARANTINED_FOR = "{causes:list}"
+    CAUSE_WITH_COUNT = "{cause} ({records:#record})"
+    TOO_MANY_QUARANTINED = (
+        "in all, {bad:,} of {received:#record} ({share:percent}) cannot be accepted; "
+        "`max_quarantine` allows {allowed:percent}"
+    )
+    REPAIR_NOT_ALLOWED = "{repair} (`on_repair` is {on_repair})"
+
+    # The check `schema`.
+    SCHEMA_AS_DECLARED = "the columns and records are as declared"
+    COLUMNS_ALIASED = "{columns:list}, by alias"
+    COLUMN_CAME_AS = "{column} came as `{header}`"
+    REQUIRED_COLUMN_ABSENT = "the required column {column} is absent{hint:if. }"
+    SUGGEST_ALIAS = "If `{header}` is it, give {column} `aliases: [{alias}]`"
+    SUGGEST_ALIASES = "If it is one of {headers:`list}, add that to its `aliases`"
+    NO_DECLARED_COLUMN = "none of the declared columns is there{hint:if; }"
+    SUGGEST_HEADER_SETTINGS = (
+        "its headers are {headers:`list}. Add `aliases`, or set `read.header_row` or `read.delimiter`"
+    )
+    HEADER_LOOKS_LIKE_RECORD = (
+        "its header (`{header}`...) looks like a record. "
+        "Ask for a header, or if this is one, declare the `columns` or set `read.header_row`"
+    )
+    COLUMN_CONTESTED = (
+        "{count} columns with different values could each be {column}; "
+        "to tell them apart, declare {others:list} too"
+    )
+    UNDECLARED_COLUMNS = "it has undeclared columns ({headers:`list}), and `new_columns` is hold"
+    NO_COLUMN_AT_ALL = "it has no column with a value, and the feed declares none. Declare its `columns`"
+
+    # The check `type`.
+    VALUES_FIT = "every value fits its column"
+    VALUES_REPAIRED = "repaired: {repairs:list}"
+    VALUES_BLANKED = "{repairs:list}"
+    REPAIR_WITH_COUNT = "{repair} in {records:#record}"
+    DATE_ORDER_MIXED = (
+        "{column} has the day first in `{day_first}` and the month first in `{month_first}`; {hint}"
+    )
+    DATE_ORDER_OPEN = (
+        "{column} could have the day or the month first in `{example}`, and no value settles it; {hint}"
+    )
+    SUGGEST_DATE_ORDER = 'give the column `formats: ["{day_first}"]` or `formats: ["{month_first}"]`'
+    DECIMAL_MARK_OPEN = (
+        "{column} has `{example}`, whose mark could be for decimals or for thousands, "
+        'and its other values do not settle it; set `read.decimal` to "." or ","'
+    )
+    SUGGEST_DECIMAL_COMMA = 'if `{example}` has a thousands mark, set `read.decimal: ","`'
+    SUGGEST_EMPTY_AS_NULL = 'if empty text means NULL, set `read.nulls: [""]`'
+    SUGGEST_DATE_FORMATS = "another spelling of dates, such as a two-digit year, needs the column's `formats`"
+
+    # The check `empty`.
+    HAS_RECORDS = "it has {received:#record}"
+    NO_RECORDS = "it has no records. If this feed may send none, set `allow_empty: true`"
+    NONE_ACCEPTED = "of {received:#record} none was accepted, so nothing would replace the rows"
+
+    # The checks `key` and `snapshot`.
+    NO_KEY_CONFLICT = "no key has differing rows"
+    KEY_CONFLICT = (
+        "{keys:#key} ({key}) {keys:?has|have} rows that differ, "
+        "and no `version_by` says which is newest; none may"
+    )
+    VERSION_CONFLICT = "{keys:#key} ({key}) {keys:?has|have} rows that differ, even at one {column}; none may"
+    KEYS_READABLE = "every record's key can be read"
+    KEYS_UNREADABLE = (
+        "the key of {records:#quarantined record} cannot be read, "
+        "so a key that was sent could be deleted as absent; every key in a snapshot must be readable"
+    )

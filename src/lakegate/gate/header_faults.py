@@ -1,0 +1,46 @@
+"""What is wrong with a file's header, and the setting that would mend it."""
+
+from lakegate.errors import nearest
+from lakegate.gate.columns import ColumnMapping
+from lakegate.project import Feed
+from lakegate.readers import is_figures, snake_case
+from lakegate.units import Quoted, Reason
+from lakegate.units.wording import GateCode
+from lakegate.units.wording.templates import MOST_LISTED
+
+
+def header_faults(feed: Feed, mapping: ColumnMapping) -> list[Reason]:
+    """Return each reason for which the header holds its batch."""
+    undeclared = tuple(mapping.undeclared)
+    absent = [binding.name for binding in mapping.declared if binding.field is None and binding.is_required]
+    faults = [
+        Reason.of(GateCode.REQUIRED_COLUMN_ABSENT, name, hint=_alias_hint(name, undeclared))
+        for name in absent[:MOST_LISTED]
+    ]
+    if mapping.declared and len(mapping.absent) == len(mapping.declared):
+        hint = Reason.of(
+            GateCode.SUGGEST_HEADER_SETTINGS, headers=tuple(header[:40] for header in undeclared)
+        )
+        faults = [Reason.of(GateCode.NO_DECLARED_COLUMN, hint=hint if undeclared else None), *faults[:1]]
+    if not (mapping.declared or feed.read.header_row) and is_figures(undeclared):
+        faults.append(Reason.of(GateCode.HEADER_LOOKS_LIKE_RECORD, header=Quoted(undeclared[0])))
+    for name, rivals in mapping.contested.items():
+        others = tuple(rival for rival in rivals if rival != name)
+        faults.append(Reason.of(GateCode.COLUMN_CONTESTED, name, count=len(rivals), others=others))
+    if undeclared and feed.new_columns == "hold":
+        faults.append(Reason.of(GateCode.UNDECLARED_COLUMNS, headers=undeclared))
+    return faults
+
+
+def _alias_hint(name: str, undeclared: tuple[str, ...]) -> Reason | None:
+    """Suggest the undeclared headers that most resemble an absent column, if there are any."""
+    headers = {snake_case(header): header for header in undeclared}
+    aliases = (
+        nearest(name.lower(), headers)
+        or [alias for alias in headers if name.lower() in alias]
+        or list(headers)
+    )
+    if len(aliases) == 1:
+        return Reason.of(GateCode.SUGGEST_ALIAS, name, header=headers[aliases[0]], alias=aliases[0])
+    candidates = tuple(headers[alias] for alias in aliases)
+    return Reason.of(GateCode.SUGGEST_ALIASES, name, headers=candidates) if candidates else None
