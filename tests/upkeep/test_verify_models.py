@@ -4,7 +4,7 @@ import meters
 import pytest
 
 from lakegate.engine import Engine
-from lakegate.pipeline.unequal import unequal_rows
+from lakegate.engine.compare import unequal_rows
 from lakegate.storage import Storage
 from lakegate.storage.stores import DiskStore
 from lakegate.units import Shape, Table, Unit

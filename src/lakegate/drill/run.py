@@ -6,7 +6,6 @@ from functools import cache
 
 from lakegate.drill import scores
 from lakegate.drill.copies import Copy
-from lakegate.drill.effects import count_rows, has_changed
 from lakegate.drill.faults import FAULTS
 from lakegate.drill.formats import write_copy
 from lakegate.drill.notices import GRAVEST_FIRST, RAW, lags, noticed
@@ -16,6 +15,7 @@ from lakegate.drill.specimen import open_specimen
 from lakegate.drill.suggestions import Miss, suggest
 from lakegate.drill.targets import NotApplicable, Target, check_pins
 from lakegate.engine import Session
+from lakegate.engine.compare import count_rows, has_changed
 from lakegate.errors import UsageError
 from lakegate.pipeline.row_gate import gated
 from lakegate.pipeline.workspace import Workspace

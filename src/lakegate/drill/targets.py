@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from lakegate.drill.specimen import PLACE, Column, Specimen
 from lakegate.engine import QueryError, Session, syntax
 from lakegate.errors import did_you_mean
-from lakegate.models.binder import explain
+from lakegate.models.duckdb_sql import explain
 from lakegate.project import Feed, Project
 from lakegate.project.learn import PinnedFault
 

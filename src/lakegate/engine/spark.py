@@ -60,7 +60,7 @@ class SparkEngine(Engine):
     """Spark starts with the first task, so a run that has none never waits for it."""
 
     def __init__(self, url: str, storage: Storage, threads: int | None, memory_limit: int | None) -> None:
-        super().__init__(storage, threads, memory_limit)
+        super().__init__(storage, threads, memory_limit, url)
         cluster.require_spark(url)
         self.url = url
         self._opened = ExitStack()

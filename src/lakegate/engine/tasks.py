@@ -10,7 +10,6 @@ from typing import Protocol, TypeVar
 import duckdb
 
 from lakegate.engine.session import Session
-from lakegate.project import Settings
 from lakegate.storage import Storage
 from lakegate.units import new_id
 
@@ -47,10 +46,18 @@ def connect(**config: str | int | bool) -> duckdb.DuckDBPyConnection:
 class Engine:
     """One DuckDB database, shared by tasks that run side by side under one memory limit."""
 
-    def __init__(self, storage: Storage, threads: int | None = None, memory_limit: int | None = None) -> None:
+    def __init__(
+        self,
+        storage: Storage,
+        threads: int | None = None,
+        memory_limit: int | None = None,
+        spark_url: str | None = None,
+    ) -> None:
         self.storage = storage
         self.threads = threads
         self.memory_limit = memory_limit
+        self.spark_url = spark_url
+        """The cluster for models that say `engine: spark`."""
         self._database: duckdb.DuckDBPyConnection | None = None
         self._opening = threading.Lock()
 
@@ -93,14 +100,6 @@ class Engine:
         if self._database is not None:
             self._database.close()
             self._database = None
-
-
-def open_engine(settings: Settings, storage: Storage) -> Engine:
-    if settings.spark and not storage.scratch:  # Executors cannot see this machine's scratch space.
-        from lakegate.engine.spark import SparkEngine
-
-        return SparkEngine(settings.spark, storage, settings.threads, settings.memory_limit)
-    return Engine(storage, settings.threads, settings.memory_limit)
 
 
 def _cores() -> int:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from lakegate.catalog import Snapshot, recent, records
 from lakegate.checks import learned
-from lakegate.engine import Engine
+from lakegate.engine import Engine, compare
 from lakegate.errors import DefinitionError, UsageError, did_you_mean
 from lakegate.lake.history import require_kept
 from lakegate.lake.refs import Slice, current_units
@@ -14,7 +14,6 @@ from lakegate.lake.reports import check_reports, data_units, hole_reports
 from lakegate.lake.results import TableReport
 from lakegate.models.graph import build_graph
 from lakegate.pipeline.baselines import as_seen
-from lakegate.pipeline.compare import compare
 from lakegate.pipeline.context import Context
 from lakegate.project import Project, feed_table
 from lakegate.units import CheckResult, Shape, Table, TableDiff, TableState
@@ -105,7 +104,7 @@ def diff_tables(
         old, new = (side.get(name) or Table(name, Shape(())) for side in (before, after))
         if (old.units or new.units) and (old.version, old.shape) != (new.version, new.shape):
             with engine.session() as session:
-                diffs[name] = compare(session, old, new, _key(project, name))
+                diffs[name] = compare.diff(session, old, new, _key(project, name))
     return {
         name: each
         for name, each in diffs.items()

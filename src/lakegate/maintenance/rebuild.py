@@ -9,20 +9,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from lakegate.engine.compare import unequal_rows
 from lakegate.errors import counted
 from lakegate.gate import GateTask
-from lakegate.models.graph import Node
-from lakegate.models.lookback import rows_back
+from lakegate.models.kinds import kind_of
+from lakegate.models.node import Node
 from lakegate.pipeline.feed_tables import FeedTables
 from lakegate.pipeline.model_tables import ModelTables, StagedModel
 from lakegate.pipeline.plan import Plan, live
 from lakegate.pipeline.row_gate import gated, with_partition_names
-from lakegate.pipeline.unequal import Unequal, unequal_rows
 from lakegate.pipeline.workspace import Workspace
 from lakegate.project import feed_table
 from lakegate.units import Delivery, Head, Shape, Table, TableState
 
 _MOST_LISTED = 5
+
+Unequal = dict[str | None, int]
+"""For each partition that differs, in how many rows."""
 
 
 @dataclass(frozen=True)
@@ -171,7 +174,7 @@ def _not_local(node: Node, unequal: Unequal, published: Table) -> Comparison:
 
 def _is_due_to_gaps(node: Node, share: float) -> bool:
     """Over whole inputs, even a sound `lag` looks past its lookback when a key skips a partition."""
-    lookback, reach = node.model.options.lookback, rows_back(node.model)
+    lookback, reach = node.model.options.lookback, kind_of(node.model).lookback_rows(node.model)
     if not lookback or reach == math.inf:
         return False
     return share <= 0.5 or (reach is not None and reach <= lookback)

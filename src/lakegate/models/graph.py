@@ -1,33 +1,15 @@
 """Which tables each model reads, and the order to build them in."""
 
-import ast
-import io
-import tokenize
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
 from lakegate.engine import syntax
 from lakegate.errors import did_you_mean
-from lakegate.models import spark_sql
+from lakegate.models.kinds import kind_of
+from lakegate.models.node import Node
 from lakegate.project import BUILT_IN_LAYERS, Check, Model, Project, feed_table
 from lakegate.units import digest
-
-
-@dataclass(frozen=True)
-class Node:
-    """A model, analysed."""
-
-    model: Model
-    inputs: tuple[str, ...]
-    checks: tuple[Check, ...]
-    fingerprint: str
-    """Covers what decides its rows: no comment, spacing, description or check."""
-    checks_key: str
-
-    @property
-    def name(self) -> str:
-        return self.model.name
 
 
 @dataclass(frozen=True)
@@ -66,23 +48,41 @@ def build_graph(project: Project) -> Graph:
     graph = Graph(nodes, tables)
     for name in order:
         model = project.models[name]
-        behind = graph.upstream(inputs[name])
-        checks = tuple(_with_values(check, project, behind) for check in model.named_checks)
-        options = model.options.non_default_settings("partition_by", "lookback", "inputs", "engine")
-        essences = [
-            {k: v for k, v in check.non_default_settings().items() if k != "description"} for check in checks
-        ]
-        nodes[name] = Node(model, inputs[name], checks, digest(_words(model), options), digest(essences))
+        upstream = graph.upstream(inputs[name])
+        checks = tuple(_with_values(check, project, upstream) for check in model.named_checks)
+        nodes[name] = _node(model, inputs[name], checks)
     return graph
 
 
+def _node(model: Model, inputs: tuple[str, ...], checks: tuple[Check, ...]) -> Node:
+    kind = kind_of(model)
+    options = model.options.non_default_settings("partition_by", "lookback", "inputs", "engine")
+    check_settings = [
+        {name: value for name, value in check.non_default_settings().items() if name != "description"}
+        for check in checks
+    ]
+    return Node(
+        model,
+        inputs,
+        checks,
+        fingerprint=digest(kind.normalized_source(model), options),
+        checks_key=digest(check_settings),
+        format_1_fingerprint=digest(kind.format_1_source(model), options),
+    )
+
+
 def _inputs(project: Project, model: Model, tables: Mapping[str, str]) -> tuple[str, ...]:
-    if model.options.engine == "spark" and not project.settings.spark:
+    kind = kind_of(model)
+    if kind.needs_spark and not project.settings.spark:
         problem = "`engine: spark` needs `spark:` in lakegate.yaml; `spark: local[*]` runs it on this machine"
         raise model.header.error(("engine",), problem)
     layers = [layer.lower() for layer in project.settings.layers]
+    try:
+        named = kind.inputs(model, {*layers, "refined", *BUILT_IN_LAYERS})
+    except syntax.BadSql as error:
+        raise model.error(str(error), error.line) from None
     inputs = []
-    for name, line in _named_tables(model, {*layers, "refined", *BUILT_IN_LAYERS}):
+    for name, line in named:
         layer = name.partition(".")[0]
         if layer in BUILT_IN_LAYERS:
             raise model.error(f"a model cannot read {name}, which is not audited; read refined.<feed>", line)
@@ -94,43 +94,7 @@ def _inputs(project: Project, model: Model, tables: Mapping[str, str]) -> tuple[
     return tuple(inputs)
 
 
-def _named_tables(model: Model, layers: set[str]) -> list[tuple[str, int]]:
-    if model.language == "python":
-        return [(name.lower(), 1) for name in model.options.inputs]
-    try:
-        if model.options.engine == "spark":
-            return sorted(spark_sql.tables(model.source).items())
-        syntax.require_pure(model.source)
-        if syntax.parse(model.source):
-            return sorted(syntax.tables(model.source).items())
-    except syntax.BadSql as error:
-        raise model.error(str(error), error.line) from None
-    named = syntax.dotted_names(model.source)
-    return sorted((name, line) for name, line in named.items() if name.partition(".")[0] in layers)
-
-
-def _words(model: Model) -> list[str]:
-    """A model's source without its comments and layout, by rules that no library upgrade changes."""
-    if model.options.engine == "spark":
-        return spark_sql.words(model.source)
-    if model.language == "sql":
-        source = syntax.bare(model.source)
-        return [source[token.start : token.end] for token in syntax.tokens(source)]
-    docstrings = {
-        (node.lineno, node.col_offset)
-        for node in ast.walk(ast.parse(model.source))
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-    }
-    lines = io.StringIO(model.source).readlines()
-    # Python versions split f-strings into different tokens, so cut out what is ignored instead.
-    for token in reversed(list(tokenize.generate_tokens(iter(lines.copy()).__next__))):
-        if token.type == tokenize.COMMENT or (token.type == tokenize.STRING and token.start in docstrings):
-            (first, start), (last, end) = token.start, token.end
-            lines[first - 1 : last] = [lines[first - 1][:start] + lines[last - 1][end:]]
-    return [line.rstrip() for line in lines if line.strip()]
-
-
-def _with_values(check: Check, project: Project, behind: set[str]) -> Check:
+def _with_values(check: Check, project: Project, upstream: set[str]) -> Check:
     """`complete` on a model takes a column's `values` from the feed that the column comes from."""
     if not check.complete:
         return check
@@ -138,6 +102,6 @@ def _with_values(check: Check, project: Project, behind: set[str]) -> Check:
         name: column.values
         for feed_name, feed in project.feeds.items()
         for name, column in feed.columns.items()
-        if feed_table(feed_name) in behind and name in check.complete and column.values
+        if feed_table(feed_name) in upstream and name in check.complete and column.values
     }
     return check.model_copy(update={"values": inherited | check.wanted})

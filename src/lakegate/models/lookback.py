@@ -3,14 +3,12 @@
 import math
 
 from lakegate.engine import syntax
-from lakegate.project import Model
 
 
-def rows_back(model: Model) -> float | None:
+def lookback_rows(tree: syntax.Node | None, partition_by: str) -> float | None:
     """Infinite if a window is unbounded or looks ahead; None if window functions are not the whole story."""
-    is_parsable = model.language == "sql" and model.options.engine == "duckdb"
-    nodes = list(syntax.walk(syntax.parse(model.source) if is_parsable else None))
-    column = (model.options.partition_by or "").lower()
+    nodes = list(syntax.walk(tree))
+    column = partition_by.lower()
     # One SELECT's windows look back side by side, but those of the next look back from there.
     reach = sum(_select_reach(node, column) for node in nodes if node.get("type") == "SELECT_NODE")
     read = [(n["schema_name"], n["table_name"]) for n in nodes if n.get("type") == "BASE_TABLE"]

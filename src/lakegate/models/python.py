@@ -1,31 +1,80 @@
-"""Running a Python model: Arrow tables in, any Arrow-compatible frame out."""
+"""Models written in Python: Arrow tables in, any Arrow-compatible frame out."""
 
 import re
 import sys
 import threading
 import traceback
 import types
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import redirect_stdout
+from dataclasses import dataclass, replace
 from typing import Any
 
-from lakegate.engine import Session, ident, table_name, typed_nulls
+from lakegate.engine import Engine, QueryError, Session, ident, table_name, typed_nulls
 from lakegate.engine.types import UNTYPED
 from lakegate.errors import LakegateError
+from lakegate.models.python_source import normalized_lines
+from lakegate.models.tasks import BuildTask, Built, ModelError, Output
 from lakegate.project import Model
-from lakegate.units import new_id
-
-NOTHING = typed_nulls(())
-"""The result of a model that returned a frame without rows or columns, such as `[]`."""
+from lakegate.units import Schema, new_id
 
 _one_at_a_time = threading.Lock()  # A model's author need not think about threads.
 
 
-class ModelError(Exception):
-    """A model could not be built."""
+class Python:
+    needs_spark = False
+    sql_dialect: str | None = None
+
+    def inputs(self, model: Model, layers: Collection[str]) -> list[tuple[str, int]]:
+        return [(name.lower(), 1) for name in model.options.inputs]
+
+    def normalized_source(self, model: Model) -> list[str]:
+        return normalized_lines(model.source)
+
+    def format_1_source(self, model: Model) -> list[str]:
+        return [line.rstrip() for line in normalized_lines(model.source) if line.strip()]
+
+    def schema(self, model: Model, session: Session) -> Schema | None:
+        return None
+
+    def lookback_rows(self, model: Model) -> float | None:
+        return None
+
+    def build(self, engine: Engine, tasks: Sequence[BuildTask]) -> Iterator[Built]:
+        return engine.map([_PythonBuild(task) for task in tasks])
 
 
-def run_python(session: Session, model: Model, inputs: tuple[str, ...]) -> str:
-    """Call the model on the session's tables, and return a SELECT of its result."""
+@dataclass(frozen=True)
+class _PythonBuild:
+    task: BuildTask
+
+    def run(self, session: Session) -> Built:
+        task = self.task
+        try:
+            for table in task.inputs:
+                session.expose(table)
+            select = _call_model(session, task.node.model, task.node.inputs)
+        except (QueryError, ModelError) as error:
+            return Built(error=str(error))
+        if select:
+            return _keep_untyped(task.store(session, select), session, select)
+        if task.splits:
+            return Built()
+        # An empty unit takes the other partitions' columns, and is checked once they are known.
+        return Built((Output(task.partition, session.write(typed_nulls(()), task.node.name), (), None),))
+
+
+def _keep_untyped(built: Built, session: Session, select: str) -> Built:
+    """Mark the columns that hold only nulls as untyped, so that they take other partitions' types."""
+    if not built.outputs:
+        return built
+    untyped = {name for name, sql_type in session.schema(select) if sql_type == UNTYPED}
+    schema = tuple((name, UNTYPED if name in untyped else stored) for name, stored in built.outputs[0].schema)
+    return Built(tuple(replace(output, schema=schema) for output in built.outputs))
+
+
+def _call_model(session: Session, model: Model, inputs: tuple[str, ...]) -> str | None:
+    """Call the model on the session's tables. Return a SELECT of its result, or None if it has no columns."""
     arguments = [session.arrow(f"FROM {table_name(name)}") for name in inputs]
     module = types.ModuleType(f"lakegate_model_{new_id()}")
     sys.modules[module.__name__] = module  # Dataclasses look their module up.
@@ -48,7 +97,7 @@ def run_python(session: Session, model: Model, inputs: tuple[str, ...]) -> str:
     finally:
         del sys.modules[module.__name__]
     if not result.num_columns:
-        return NOTHING
+        return None
     session.connection.register("_lg_result", result)
     given = dict(column for name in inputs for column in session.schema(f"FROM {table_name(name)}"))
     columns = (

@@ -1,10 +1,10 @@
-"""Building a model that says `engine: spark`.
+"""Models that say `engine: spark`.
 
 Executors read the inputs and write the units with the same code as any other task, and Spark does
 what lies between. So the cluster needs no connector for the storage, and checks see the same rows.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -16,7 +16,8 @@ from lakegate.engine.scan import read_parquet
 from lakegate.engine.spark import Site, SparkEngine, numbered, numbers
 from lakegate.models import spark_sql
 from lakegate.models.tasks import BuildTask, Built
-from lakegate.units import Table, new_id
+from lakegate.project import Model
+from lakegate.units import Schema, Table, new_id
 
 _JOBS_AT_ONCE = 8
 _BATCH_ROWS = 65_536
@@ -24,16 +25,35 @@ _BATCH_ROWS = 65_536
 _MODEL_FAULTS = ("0A", "21", "22", "42", "P0")
 
 
-def build_on_spark(engine: Engine, url: str, tasks: Sequence[BuildTask]) -> Iterator[Built]:
-    """Each window's result, in order."""
-    shared = engine if isinstance(engine, SparkEngine) else None
-    with nullcontext(shared.spark) if shared else cluster.spark_session(url) as spark:
-        builder = _Builder(engine, url, spark, shared.site if shared else None)
-        pool = ThreadPoolExecutor(_JOBS_AT_ONCE, thread_name_prefix="lakegate")
-        try:
-            yield from pool.map(builder.build, tasks)
-        finally:
-            pool.shutdown(cancel_futures=True)
+class SparkSql:
+    needs_spark = True
+    sql_dialect: str | None = "spark"
+
+    def inputs(self, model: Model, layers: Collection[str]) -> list[tuple[str, int]]:
+        return sorted(spark_sql.tables(model.source).items())
+
+    def normalized_source(self, model: Model) -> list[str]:
+        return spark_sql.words(model.source)
+
+    format_1_source = normalized_source
+
+    def schema(self, model: Model, session: Session) -> Schema | None:
+        return None
+
+    def lookback_rows(self, model: Model) -> float | None:
+        return None
+
+    def build(self, engine: Engine, tasks: Sequence[BuildTask]) -> Iterator[Built]:
+        url = engine.spark_url
+        assert url, "The graph refuses a Spark model in a project without `spark:`."
+        shared = engine if isinstance(engine, SparkEngine) else None
+        with nullcontext(shared.spark) if shared else cluster.spark_session(url) as spark:
+            builder = _Builder(engine, url, spark, shared.site if shared else None)
+            pool = ThreadPoolExecutor(_JOBS_AT_ONCE, thread_name_prefix="lakegate")
+            try:
+                yield from pool.map(builder.build, tasks)
+            finally:
+                pool.shutdown(cancel_futures=True)
 
 
 @dataclass(frozen=True)

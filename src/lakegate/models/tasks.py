@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lakegate.checks import BATCH, audit
-from lakegate.engine import QueryError, Session, ident, literal, syntax
-from lakegate.engine.types import UNTYPED, storable_select, storable_type
-from lakegate.models.graph import Node
+from lakegate.engine import QueryError, Session, ident, literal
+from lakegate.engine.types import storable_select
+from lakegate.models.node import Node
 from lakegate.models.partitions import partition_name
-from lakegate.models.python import NOTHING, ModelError, run_python
 from lakegate.project import Check
 from lakegate.units import Audit, DataFile, Schema, Table
+
+
+class ModelError(Exception):
+    """A model could not be built."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +32,7 @@ class Built:
 
 @dataclass(frozen=True)
 class BuildTask:
-    """Build one window of a model."""
+    """One window of a model to build. The model's kind computes the rows, and hands them to `store`."""
 
     node: Node
     inputs: tuple[Table, ...]
@@ -38,29 +41,11 @@ class BuildTask:
     splits: bool
     """No input is partitioned like the model, so this one build yields all its partitions."""
 
-    def run(self, session: Session) -> Built:
-        try:
-            for table in self.inputs:
-                session.expose(table)
-            given = model_select(session, self.node)
-        except (QueryError, ModelError) as error:
-            return Built(error=str(error))
-        if given == NOTHING:  # It takes the other partitions' columns, and is checked once they are known.
-            return Built(
-                ()
-                if self.splits
-                else (Output(self.partition, session.write(given, self.node.name), (), None),)
-            )
-        return self.store(session, given)
-
     def store(self, session: Session, given: str) -> Built:
         """Write the model's rows as units, and check them."""
         try:
             select, schema = storable_select(session, given)
             written = self._write(session, select, schema)
-            if self.node.model.language == "python":
-                untyped = {name for name, kind in session.schema(given) if kind == UNTYPED}
-                schema = tuple((name, UNTYPED if name in untyped else kind) for name, kind in schema)
         except (QueryError, ModelError) as error:
             return Built(error=str(error))
         return Built(tuple(self._checked(session, partition, file, schema) for partition, file in written))
@@ -78,8 +63,7 @@ class BuildTask:
         return [(self.partition, session.write(own, self.node.name, schema))]
 
     def _checked(self, session: Session, partition: str | None, file: DataFile, schema: Schema) -> Output:
-        stored = tuple((name, storable_type(kind)) for name, kind in schema)
-        rows = session.stack([(file, stored)], stored)
+        rows = session.stack([(file, schema)], schema)
         found = _audit(session, rows, self.checks, False) if self.checks else Audit()
         return Output(partition, file, schema, found)
 
@@ -99,17 +83,6 @@ class AuditTask:
             session.expose(table)
         rows = f"FROM ({session.scan(self.batch)}) WHERE {self.where}"
         return _audit(session, rows, self.checks, self.is_feed)
-
-
-def model_select(session: Session, node: Node) -> str:
-    """The model's rows, given a session in which its inputs are exposed."""
-    if node.model.language == "python":
-        return run_python(session, node.model, node.inputs)
-    sql = syntax.bare(node.model.source)
-    if syntax.parse(node.model.source) is None:  # A PIVOT must run before its columns are known.
-        session.rows(f"CREATE OR REPLACE TABLE _lg_pivoted AS FROM ({sql})")
-        return "FROM _lg_pivoted"
-    return sql
 
 
 def in_partition(column: str, kind: str, partition: str | None) -> str:

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from lakegate.models.graph import Node
+from lakegate.models.node import Node
 from lakegate.models.partitions import sort_key
 from lakegate.units import Hole, Schema, Table, Unit, digest
 

@@ -7,10 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lakegate.engine import Engine, Session
-from lakegate.models.python import ModelError
+from lakegate.engine.compare import Difference
+from lakegate.models.tasks import ModelError
 from lakegate.modeltests.build import Builder
 from lakegate.modeltests.cases import Case, load_cases
-from lakegate.modeltests.comparing import Difference, compare
+from lakegate.modeltests.expected import compare_with_expected
 from lakegate.pipeline.context import Context
 from lakegate.pipeline.definitions import Definitions
 
@@ -51,7 +52,7 @@ def _run(definitions: Definitions, engine: Engine, session: Session, case: Case)
     outcome = Outcome(case.name, case.file, case.model)
     try:
         built = Builder(definitions, engine, session, case.given).table(case.model)
-        difference = compare(session, built, case.expect)
+        difference = compare_with_expected(session, built, case.expect)
     except ModelError as error:
         return replace(outcome, error=str(error))
     return replace(outcome, passed=difference is None, difference=difference)

@@ -7,9 +7,9 @@ from lakegate.engine import Engine, Session
 from lakegate.engine.types import UNTYPED
 from lakegate.errors import did_you_mean
 from lakegate.lake.tables import feed_of
-from lakegate.models.graph import Node
-from lakegate.models.python import ModelError
-from lakegate.models.tasks import BuildTask, write_partitions
+from lakegate.models.kinds import kind_of
+from lakegate.models.node import Node
+from lakegate.models.tasks import BuildTask, ModelError, write_partitions
 from lakegate.models.windows import plan_windows
 from lakegate.modeltests.cases import Sheet
 from lakegate.modeltests.cells import guessed_schema, typed_select
@@ -52,7 +52,8 @@ class Builder:
         return Table(name, shape, tuple(_unit(name, each, file, schema) for each, file in files.items()))
 
     def _built(self, node: Node) -> Table:
-        if node.model.options.engine != "duckdb":
+        kind = kind_of(node.model)
+        if kind.needs_spark:
             raise ModelError(f"{node.name} runs on Spark, which tests do not start; give its rows instead")
         inputs = {name: self.table(name) for name in node.inputs}
         schema = self.definitions.schemas[node.name]
@@ -60,7 +61,9 @@ class Builder:
         units = []
         for window in windows:
             splits = bool(node.model.options.partition_by) and not window.sliced
-            built = self.engine.run(BuildTask(node, window.inputs(inputs), (), window.partition, splits))
+            [built] = kind.build(
+                self.engine, [BuildTask(node, window.inputs(inputs), (), window.partition, splits)]
+            )
             if built.error:
                 raise ModelError(f"{node.name} cannot be built: {built.error}")
             units += [_unit(node.name, out.partition, out.file, out.schema) for out in built.outputs]

@@ -10,9 +10,11 @@ from lakegate.checks.audit import expose_this, scan_sql
 from lakegate.engine import QueryError, syntax, typed_nulls
 from lakegate.errors import DefinitionError, did_you_mean
 from lakegate.gate import contract_schema
-from lakegate.models.binder import Binder, explain
+from lakegate.models.binder import Binder
+from lakegate.models.duckdb_sql import explain
 from lakegate.models.fold import history_columns
-from lakegate.models.graph import Graph, Node, build_graph
+from lakegate.models.graph import Graph, build_graph
+from lakegate.models.node import Node
 from lakegate.project import Check, Feed, Project, feed_table
 from lakegate.project.document import Document, Path
 from lakegate.project.fields import Misplaced

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lakegate import checks
 from lakegate.checks import Baseline, judge_drift, measure_key
-from lakegate.models.graph import Node
+from lakegate.models.node import Node
 from lakegate.models.partitions import sort_key
 from lakegate.models.tasks import AuditTask
 from lakegate.pipeline.model_tables import ModelTables, StagedModel

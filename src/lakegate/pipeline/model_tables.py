@@ -1,12 +1,13 @@
 """A model's table, as a function of its inputs: published units where they still fit, else new ones."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lakegate import checks
 from lakegate.engine.types import UNTYPED
 from lakegate.errors import DefinitionError
-from lakegate.models.graph import Node
+from lakegate.models.kinds import kind_of
+from lakegate.models.node import Node
 from lakegate.models.tasks import BuildTask, Built
 from lakegate.models.windows import Window, plan_windows
 from lakegate.pipeline.plan import Plan
@@ -99,17 +100,10 @@ class ModelTables:
         own = tuple(check for check in node.checks if not checks.reads(check))
         splits = bool(node.model.options.partition_by) and not due[0].sliced
         tasks = [BuildTask(node, window.inputs(tables), own, window.partition, splits) for window in due]
-        results = self._workspace.collect(f"building {node.name}", self._run(node, tasks), len(tasks))
+        building = kind_of(node.model).build(self._workspace.engine, tasks)
+        results = self._workspace.collect(f"building {node.name}", building, len(tasks))
         for window, built in zip(due, results, strict=True):
             self._remember(node, window, built)
-
-    def _run(self, node: Node, tasks: Sequence[BuildTask]) -> Iterator[Built]:
-        url = self._workspace.project.settings.spark
-        if url and node.model.options.engine == "spark":
-            from lakegate.models.spark import build_on_spark
-
-            return build_on_spark(self._workspace.engine, url, tasks)
-        return self._workspace.engine.map(tasks)
 
     def _remember(self, node: Node, window: Window, built: Built) -> None:
         if built.error:

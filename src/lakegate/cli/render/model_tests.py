@@ -6,8 +6,8 @@ from lakegate.cli.output import say, say_table
 from lakegate.errors import counted
 
 if TYPE_CHECKING:
+    from lakegate.engine.compare import Difference
     from lakegate.modeltests import Tested
-    from lakegate.modeltests.comparing import Difference
 
 _MOST_ROWS = 20
 

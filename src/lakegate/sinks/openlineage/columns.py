@@ -9,6 +9,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.lineage import lineage
 
 from lakegate.engine import syntax
+from lakegate.models.kinds import kind_of
 from lakegate.project import Feed, Model
 from lakegate.units import Schema
 
@@ -20,7 +21,8 @@ logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 def model_origins(model: Model, schema: Schema, inputs: Mapping[str, Schema]) -> Origins:
     """Columns that SQLGlot cannot trace, and all those of a Python model, are left out."""
-    if model.language != "sql":
+    dialect = kind_of(model).sql_dialect
+    if dialect is None:
         return {}
     known: dict[str, dict[str, dict[str, str]]] = {}
     spelled: dict[tuple[str, str], tuple[str, str]] = {}
@@ -31,7 +33,6 @@ def model_origins(model: Model, schema: Schema, inputs: Mapping[str, Schema]) ->
         }
         spelled |= {(table.lower(), column.lower()): (table, column) for column, _ in columns}
     origins: Origins = {}
-    dialect = model.options.engine
     for column, _ in schema:
         try:
             query = sqlglot.parse_one(syntax.bare(model.source), dialect=dialect)
