@@ -39,6 +39,14 @@ class StorageError(LakegateError):
     """A file could not be written, or no location holds a sound copy of it."""
 
 
+class DamagedError(StorageError):
+    """Every copy of a stored file is missing or fails its checksum."""
+
+    def __init__(self, message: str, location: str = "") -> None:
+        super().__init__(message)
+        self.location = location
+
+
 class CatalogError(LakegateError):
     """The catalog could not be read or written."""
 

@@ -1,24 +1,25 @@
-"""Opening a catalog, reading a snapshot of it, and taking the turn to write."""
+"""Opening a catalog, reading its state, and taking the turn to write."""
 
 import logging
 import re
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from pathlib import Path
-from typing import Protocol, TypeVar
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TypeVar
 
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from lakegate.catalog import migrations, schema
 from lakegate.catalog.commit import apply
-from lakegate.catalog.copy import RECEIPT
-from lakegate.catalog.snapshot import Snapshot
+from lakegate.catalog.database import Database
 from lakegate.catalog.sqlite import SqliteDatabase
-from lakegate.errors import CatalogError, ConflictError, UnknownOutcomeError, redact
+from lakegate.catalog.state import LakeState
+from lakegate.errors import CatalogError, ConflictError, StorageError, UnknownOutcomeError, redact
 from lakegate.project import Project
+from lakegate.storage import Storage, open_storage, owner
+from lakegate.storage.owner import Owner
 from lakegate.units import Changes, new_id
 
 log = logging.getLogger("lakegate")
@@ -28,62 +29,59 @@ T = TypeVar("T")
 LOOK_SECONDS = 30.0
 """How long to keep asking a catalog that went away during a commit."""
 _RECEIPTS = 100
-
-
-class Database(Protocol):
-    name: str
-    """What to call it in a message; free of credentials."""
-
-    is_remote: bool
-    """Whether a commit can land although the answer to it is lost."""
-
-    def exists(self) -> bool:
-        """False if connecting would create it."""
-
-    def transaction(self, writing: bool) -> AbstractContextManager[Connection]:
-        """All reads in it see one state. It commits when the block ends without an error."""
-
-    def lease(self, on_wait: Callable[[], None]) -> AbstractContextManager[None]:
-        """Block until no other writer is at work. A holder that dies frees it."""
-
-    def close(self) -> None: ...
+_NEEDS_ACCESS = (
+    "Even to read a SQLite catalog, or to upgrade its format, one must be able to write to its folder. "
+)
 
 
 class Catalog:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, storage: Storage) -> None:
+        """`storage` holds the details files, and says which catalog owns it."""
         self.database = database
+        self.storage = storage
 
     @contextmanager
-    def read(self) -> Iterator[Snapshot]:
-        """One consistent state. It takes no lock, and a lake that does not exist yet reads as empty."""
+    def read(self, is_strict: bool = False) -> Iterator[LakeState]:
+        """Yield one consistent state. It takes no lock, and a lake that does not exist yet reads as empty."""
         with self._explained():
             if self.database.exists():
                 with self.database.transaction(writing=False) as connection:
-                    found = migrations.stored_format(connection)
-                    if found == migrations.newest_format():
-                        yield Snapshot(connection)
+                    stored_format = migrations.stored_format(connection)
+                    if stored_format == migrations.newest_format():
+                        yield LakeState(connection, self.storage, is_strict)
                         return
-                if found:
-                    with self.write():
+                if stored_format:
+                    with self.write(claims_storage=False):
                         pass  # Taking the lease migrates.
-                    with self.read() as snapshot:
-                        yield snapshot
+                    with self.read(is_strict) as state:
+                        yield state
                     return
-            with SqliteDatabase(None).transaction(writing=False) as connection:
-                migrations.migrate(connection)
-                yield Snapshot(connection)
+            empty = SqliteDatabase(None)
+            with empty.transaction(writing=False) as connection:
+                migrations.migrate(empty, connection, self.storage)
+                yield LakeState(connection, self.storage)
 
     @contextmanager
-    def write(self) -> Iterator["Writer"]:
-        """Hold the lease."""
+    def write(self, claims_storage: bool = True) -> Iterator["Writer"]:
+        """Hold the lease. Raises StorageError if the storage is claimed and belongs to another catalog."""
         with ExitStack() as held:
-            with self._explained(OSError):
+            with self._explained_upgrade(), self._explained(OSError):
                 held.enter_context(self.database.lease(_say_waiting))
                 with self.database.transaction(writing=True) as connection:
-                    migrations.migrate(connection)
+                    has_migrated = migrations.migrate(self.database, connection, self.storage)
                     connection.execute(schema.lake.update().values(revision=schema.lake.c.revision + 1))
                     revision = connection.execute(select(schema.lake.c.revision)).scalar_one()
-            yield Writer(self, revision)
+                    identity = self.identity(connection)
+            if has_migrated:
+                with suppress(SQLAlchemyError, sqlite3.Error):  # It only frees space.
+                    self.database.vacuum()
+            if claims_storage:
+                owner.claim(self.storage, identity)
+            yield Writer(self, revision, identity)
+
+    def identity(self, connection: Connection) -> Owner:
+        lake_id = connection.execute(select(schema.lake.c.id)).scalar_one()
+        return Owner(lake_id, self.database.address(connection, self.storage))
 
     def close(self) -> None:
         self.database.close()
@@ -97,20 +95,39 @@ class Catalog:
             cause = redact(" ".join(str(getattr(error, "orig", None) or error).split()))
             raise CatalogError(
                 f"The catalog {self.database.name} cannot be used: {cause}. "
-                "Nothing is lost; mend that and run again."
+                f"{_NEEDS_ACCESS if _is_read_only(error) else ''}Nothing is lost; mend that and run again."
+            ) from error
+
+    @contextmanager
+    def _explained_upgrade(self) -> Iterator[None]:
+        """If the lease cannot be had or used while the lake is in an older format, say what is needed."""
+        try:
+            yield
+        except (CatalogError, StorageError) as error:
+            stored_format = 0
+            with suppress(SQLAlchemyError, sqlite3.Error):
+                if self.database.exists():
+                    with self.database.transaction(writing=False) as connection:
+                        stored_format = migrations.stored_format(connection)
+            if stored_format in (0, migrations.newest_format()):
+                raise
+            raise CatalogError(
+                f"This lake is in format {stored_format} and must be upgraded once, by someone who may write "
+                f"to its catalog and storage: `lakegate status` does it. It has not been changed. {error}"
             ) from error
 
 
 class Writer:
     """The lease holder's only way to change the catalog."""
 
-    def __init__(self, catalog: Catalog, revision: int) -> None:
+    def __init__(self, catalog: Catalog, revision: int, identity: Owner) -> None:
+        self.identity = identity
         self._catalog = catalog
         self._revision = revision
 
     def commit(self, changes: Changes) -> int | None:
         """Apply all of `changes` or none. Returns the commit's id if published tables changed."""
-        return self.transact(lambda connection: apply(connection, changes))
+        return self.transact(lambda connection: apply(connection, self._catalog.storage, changes))
 
     def transact(self, work: Callable[[Connection], T]) -> T:
         """Run `work` in one transaction, unless another writer has taken the lease since."""
@@ -135,14 +152,14 @@ class Writer:
             raise ConflictError("Another writer took over the lease, so nothing was committed. Run again.")
 
     @property
-    def _slot(self) -> str:
-        return f"{RECEIPT}{self._revision % _RECEIPTS}"
+    def _slot(self) -> int:
+        return self._revision % _RECEIPTS
 
     def _leave_receipt(self, connection: Connection) -> str:
         """The revision alone cannot tell this commit from the next writer's taking the lease."""
-        notes, receipt = schema.notes, new_id()
-        connection.execute(notes.delete().where(notes.c.name == self._slot))
-        connection.execute(notes.insert().values(name=self._slot, value=receipt))
+        receipt = new_id()
+        connection.execute(schema.receipts.delete().filter_by(slot=self._slot))
+        connection.execute(schema.receipts.insert().values(slot=self._slot, receipt=receipt))
         return receipt
 
     def _has_landed(self, receipt: str) -> bool:
@@ -151,7 +168,9 @@ class Writer:
             with suppress(SQLAlchemyError), database.transaction(writing=True) as connection:
                 # The lock waits for the transaction in doubt, so what is seen next is final.
                 revision = connection.execute(select(schema.lake.c.revision).with_for_update()).scalar_one()
-                is_found = Snapshot(connection).note(self._slot) == receipt
+                is_found = bool(
+                    connection.execute(select(schema.receipts).filter_by(receipt=receipt)).first()
+                )
                 if is_found or revision <= self._revision + _RECEIPTS:
                     return is_found
                 break  # Later writers may have reused the slot.
@@ -165,21 +184,27 @@ class Writer:
 
 
 def open_catalog(project: Project) -> Catalog:
+    storage = open_storage(project)
     try:
-        return catalog_at(project.settings.catalog or "sqlite:///lake/catalog.db", project.root)
+        return catalog_at(project.settings.catalog or "sqlite:///lake/catalog.db", storage)
     except ValueError as error:
         raise project.document.error(("catalog",), f"`catalog` {error}") from None
 
 
-def catalog_at(url: str, base: Path) -> Catalog:
+def catalog_at(url: str, storage: Storage) -> Catalog:
     """Raises ValueError, whose text never quotes the URL."""
     if url.startswith("sqlite:///"):
-        return Catalog(SqliteDatabase(base / url.removeprefix("sqlite:///")))
-    if found := re.match(r"postgres(ql)?(\+psycopg)?://", url):
+        return Catalog(SqliteDatabase(storage.base / url.removeprefix("sqlite:///")), storage)
+    if scheme := re.match(r"postgres(ql)?(\+psycopg)?://", url):
         from lakegate.catalog.postgres import PostgresDatabase
 
-        return Catalog(PostgresDatabase("postgresql://" + url[found.end() :]))
+        return Catalog(PostgresDatabase("postgresql://" + url[scheme.end() :]), storage)
     raise ValueError("must start with postgresql:// or sqlite:///")
+
+
+def _is_read_only(error: Exception) -> bool:
+    code = getattr(getattr(error, "orig", error), "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
 
 
 def _say_waiting() -> None:

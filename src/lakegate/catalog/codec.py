@@ -1,19 +1,39 @@
-"""Values as catalog rows, and back."""
+"""Values as catalog rows, and back. Whatever may hold a cell's value goes to a details file."""
 
 import json
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from lakegate.catalog import schema
-from lakegate.units import DataFile, Delivery, GateResult, Schema, Unit
+from lakegate.catalog.details import NO_DETAILS, DetailsReader, DetailsWriter
+from lakegate.units import (
+    Audit,
+    Batch,
+    CheckResult,
+    DataFile,
+    Decision,
+    Findings,
+    GateResult,
+    Reason,
+    Schema,
+    Unit,
+    digest,
+    files_in,
+)
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
 T = TypeVar("T")
+Row = dict[str, Any]
 
-UNIT_COLUMNS = tuple(schema.units.c)[:12]
+COUNTS = ("received", "accepted", "quarantined", "repaired")
+FILE_COLUMNS = tuple(schema.files.c[name] for name in ("location", "sha256", "size", "rows"))
+_OWN_COLUMNS = ("id", "dataset", "partition", "kind", "schema", "recipe", "layer", "is_dirty", "batch_id")
+UNIT_COLUMNS = (*(schema.units.c[name] for name in _OWN_COLUMNS), *FILE_COLUMNS)
 
 
 @cache
@@ -27,19 +47,24 @@ def dump(value: object) -> str:
     return _adapter(type(value)).dump_json(value, exclude_defaults=True).decode()  # type: ignore[arg-type]
 
 
-def load(kind: type[T], text: str) -> T:
+def load(kind: type[T], text: str | bytes) -> T:
     value: T = _adapter(kind).validate_json(text)  # type: ignore[arg-type]
     return value
 
 
-def batches(values: Sequence[T], size: int = 5_000) -> Iterator[Sequence[T]]:
-    """Databases limit the number of parameters in a statement."""
-    return (values[start : start + size] for start in range(0, len(values), size))
+def chunks(values: Collection[T], size: int = 5_000) -> Iterator[Sequence[T]]:
+    """Split values into lists that are short enough for a statement's parameters."""
+    listed = list(values)
+    return (listed[start : start + size] for start in range(0, len(listed), size))
 
 
 def clean(text: str | None) -> str | None:
-    """Text that quotes a delivery may hold NUL, which PostgreSQL refuses."""
+    """Spell out NUL, which PostgreSQL refuses, and whatever is not valid Unicode."""
     return text and text.replace("\0", "\\0").encode(errors="backslashreplace").decode()
+
+
+def partition_hash(partition: str | None) -> int:
+    return zlib.crc32((partition or "").encode())
 
 
 @lru_cache(maxsize=256)
@@ -48,69 +73,142 @@ def _schema(text: str) -> Schema:
 
 
 def to_unit(row: Sequence[Any]) -> Unit:
-    """From a row that starts with `UNIT_COLUMNS`."""
-    id, dataset, partition, kind, location, sha256, size, rows, columns, recipe, commit, is_dirty = row[:12]
-    file = DataFile(location, sha256, size, rows)
-    return Unit(id, dataset, partition, kind, file, _schema(columns), recipe, commit, is_dirty)
-
-
-def from_unit(unit: Unit) -> dict[str, Any]:
-    return {
-        "id": unit.id,
-        "dataset": unit.dataset,
-        "partition": unit.partition,
-        "kind": unit.kind,
-        "location": unit.file.location,
-        "sha256": unit.file.sha256,
-        "size": unit.file.size,
-        "rows": unit.file.rows,
-        "schema": json.dumps(unit.schema),
-        "recipe": unit.recipe,
-        "is_dirty": unit.is_dirty,
-    }
-
-
-def to_delivery(row: Sequence[Any]) -> Delivery:
-    id, feed, name, location, sha256, size, arrived, place, as_of, state, reason, commit = row[:12]
-    corrects, closed, waived, gate_key, gated, judged_on = row[12:]
-    return Delivery(
-        id,
-        feed,
-        name,
-        DataFile(location, sha256, size),
-        arrived,
-        place,
-        as_of,
-        state,
-        reason,
-        commit,
-        corrects,
-        closed,
-        () if waived == "[]" else tuple(json.loads(waived)),
-        gate_key,
-        gated and load(GateResult, gated),
-        judged_on,
+    """Read a row that starts with `UNIT_COLUMNS`."""
+    id, dataset, partition, kind, columns, recipe, layer, is_dirty, batch, *file = row[: len(UNIT_COLUMNS)]
+    return Unit(
+        id, dataset, partition, kind, DataFile(*file), _schema(columns), recipe, layer, is_dirty, batch
     )
 
 
-def from_delivery(delivery: Delivery) -> dict[str, Any]:
-    return {
-        "id": delivery.id,
-        "feed": delivery.feed,
-        "name": delivery.name,
-        "location": delivery.stored.location,
-        "sha256": delivery.stored.sha256,
-        "size": delivery.stored.size,
-        "arrived": delivery.arrived,
-        "place": delivery.place,
-        "as_of": delivery.as_of,
-        "state": delivery.state,
-        "reason": clean(delivery.reason),
-        "commit_id": delivery.commit,
-        "corrects": delivery.corrects,
-        "closed": delivery.closed,
-        "waived": json.dumps(delivery.waived),
-        "gate_key": delivery.gate_key,
-        "gated": delivery.gated and dump(delivery.gated),
-        "judged_on": delivery.judged_on,
+def unit_row(unit: Unit, **others: object) -> Row:
+    """Return a row of `units`. Columns that neither the unit nor `others` fill are NULL."""
+    return dict.fromkeys(schema.units.c.keys()) | {
+        "id": unit.id,
+        "dataset": unit.dataset,
+        "partition": unit.partition,
+        "partition_hash": partition_hash(unit.partition),
+        "kind": unit.kind,
+        "schema": json.dumps(unit.schema),
+        "recipe": unit.recipe,
+        "is_dirty": unit.is_dirty,
+        "batch_id": unit.batch,
+        **others,
     }
+
+
+def file_row(file: DataFile) -> Row:
+    return {name: getattr(file, name) for name in ("location", "folder", "sha256", "size", "rows")}
+
+
+def reason_columns(reason: Reason | None, details: DetailsWriter) -> Row:
+    if reason is None or not reason.quotes_values:
+        return {"reason": reason and json.dumps(reason.to_json()), **NO_DETAILS}
+    pointer = details.add(json.dumps(reason.to_json()))
+    return {"reason": json.dumps(reason.without_values().to_json()), **pointer}
+
+
+def to_reason(row: Any, details: DetailsReader) -> Reason | None:
+    """Read a row that has the columns of `reason_columns`."""
+    text = row.reason and (details.get(row.details_file, row.details_line) or row.reason)
+    return Reason.from_json(json.loads(text)) if text else None
+
+
+def batch_row(batch: Batch) -> Row:
+    names = ("id", "feed", "sender", "name", "arrived", "corrects")
+    return {name: getattr(batch, name) for name in names} | {"delivery_id": batch.delivery}
+
+
+def verdict_row(batch: Batch, branch: str, details: DetailsWriter) -> Row:
+    names = ("feed", "sender", "as_of", "position", "state", "closed", "gate_key", "judged_inputs")
+    return {
+        **{name: getattr(batch, name) for name in names},
+        **reason_columns(batch.reason, details),
+        "batch_id": batch.id,
+        "branch": branch,
+        "commit_id": batch.commit,
+        "waived": json.dumps(batch.waived),
+    }
+
+
+def gate_result_row(batch: Batch, findings: Findings, details: DetailsWriter) -> Row:
+    uncounted = replace(batch.gate_result, parts=(), received=0, accepted=0, quarantined=0, repaired=0)
+    return {
+        **{name: getattr(batch.gate_result, name) for name in COUNTS},
+        **details.add(dump(Findings(audit=findings.audit, profile=findings.profile))),
+        "batch_id": batch.id,
+        "gate_key": batch.gate_key,
+        "result": dump(uncounted),
+        "findings": dump(replace(findings, audit=Audit(), profile=None)),
+        "evidence": json.dumps([file.location for file in files_in(findings.audit)]),
+    }
+
+
+def to_batch(row: Any, units: Sequence[Unit], details: DetailsReader) -> Batch:
+    """Read a row that joins a batch to its verdict, its raw file and its gate result."""
+    gate_result = GateResult()
+    if row.result is not None:
+        counts = {name: getattr(row, name) for name in COUNTS}
+        gate_result = replace(load(GateResult, row.result), parts=tuple(units), **counts)
+    return Batch(
+        id=row.id,
+        feed=row.feed,
+        name=row.name,
+        raw=DataFile(row.location, row.sha256, row.size),
+        arrived=row.arrived,
+        position=row.position,
+        as_of=row.as_of,
+        delivery=row.delivery_id,
+        sender=row.sender,
+        path=row.path,
+        corrects=row.corrects,
+        state=row.state,
+        reason=to_reason(row, details),
+        commit=row.commit_id,
+        closed=row.closed,
+        waived=tuple(json.loads(row.waived)),
+        judged_inputs=row.judged_inputs,
+        gate_key=row.gate_key,
+        gate_result=gate_result,
+    )
+
+
+def check_rows(audit: Audit, details: DetailsWriter, **shared: object) -> list[Row]:
+    """Return the rows of `checks` for one subject. All point at the whole audit if any of it has values."""
+    has_values = audit.measures or any(result.quotes_values for result in audit.results)
+    pointer = details.add(dump(audit)) if has_values and audit.results else NO_DETAILS
+    return [
+        {
+            "position": position,
+            "status": result.status,
+            "result": dump(_without_values(result)),
+            "evidence": result.evidence and result.evidence.location,
+            **pointer,
+            **shared,
+        }
+        for position, result in enumerate(audit.results)
+    ]
+
+
+def _without_values(result: CheckResult) -> CheckResult:
+    return (
+        replace(result, sample=(), reason=result.reason.without_values()) if result.quotes_values else result
+    )
+
+
+def to_audit(rows: Sequence[Any], details: DetailsReader) -> Audit:
+    """Read one subject's rows of `checks`, in order."""
+    if rows and (whole := details.get(rows[0].details_file, rows[0].details_line)):
+        return load(Audit, whole)
+    return Audit(tuple(load(CheckResult, row.result) for row in rows))
+
+
+def decision_row(decision: Decision, branch: str) -> Row:
+    row = {
+        "branch": branch,
+        "kind": decision.kind,
+        "dataset": decision.table,
+        "partition": decision.partition,
+        "value": decision.value,
+        "batch_id": decision.batch,
+    }
+    return {"id": digest(row), **row}

@@ -2,179 +2,270 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from sqlalchemy import Connection, Table, and_, bindparam, func, select
 
-from lakegate.catalog import schema
-from lakegate.catalog.codec import batches, clean, dump, from_delivery, from_unit
-from lakegate.catalog.snapshot import Snapshot
+from lakegate.catalog import codec, schema
+from lakegate.catalog.codec import Row, chunks, dump
+from lakegate.catalog.details import DetailsWriter
 from lakegate.errors import ConflictError
-from lakegate.units import Changes, digest, new_id
-
-Row = dict[str, Any]
-
-
-def apply(connection: Connection, changes: Changes) -> int | None:
-    head = Snapshot(connection).head_commit()
-    if changes.planned_on not in (None, head):
-        raise ConflictError(
-            f"This was planned on commit {changes.planned_on}, but the lake is now at {head}. "
-            "Nothing was committed; run again."
-        )
-    commit = head + 1 if changes.is_commit else None
-    _datasets(connection, changes)
-    _units(connection, changes, commit)
-    if commit:
-        _commit(connection, changes, commit)
-    _deliveries(connection, changes)
-    _audits(connection, changes)
-    _flags(connection, changes)
-    _records(connection, changes, commit)
-    return commit
+from lakegate.storage import Storage
+from lakegate.units import Attribution, Audit, Changes, DataFile, new_id
 
 
-def _datasets(connection: Connection, changes: Changes) -> None:
-    table = schema.datasets
-    known = set(connection.scalars(select(table.c.name))) if changes.datasets else set()
-    rows = [
-        {"name": name, "publisher": credit.publisher, "labels": json.dumps(dict(credit.labels))}
-        for name, credit in changes.datasets.items()
-    ]
-    _update(connection, table, [row for row in rows if row["name"] in known], "name")
-    _insert(connection, table, [row | {"id": new_id()} for row in rows if row["name"] not in known])
-    standings = [{"name": name, "standing": dump(each)} for name, each in changes.standings.items()]
-    _update(connection, table, standings, "name")
+def apply(connection: Connection, storage: Storage, changes: Changes) -> int | None:
+    """Write the changes, and return the commit's id if published tables change."""
+    return _Transaction(connection, DetailsWriter(storage), changes).apply()
 
 
-def _units(connection: Connection, changes: Changes, commit: int | None) -> None:
-    shared = {"commit_id": commit, "published_time": changes.time, "is_collected": False}
-    rows = [
-        from_unit(unit) | shared | {"publisher": credit.publisher, "labels": json.dumps(dict(credit.labels))}
-        for unit, credit in changes.units
-    ]
-    _insert(connection, schema.units, rows)
-    units = [unit for unit, _ in changes.units]
-    edges = [{"unit_id": unit.id, "source_id": each} for unit in units for each in set(unit.sources)]
-    _insert(connection, schema.sources, edges)
-    versions = [
-        {"unit_id": unit.id, "dataset": each, "commit_id": commit}
-        for unit in units
-        for each in set(unit.source_tables)
-    ]
-    _insert(connection, schema.source_tables, versions)
-    replicas = [
-        {"location": location, "url": copy.url, "labels": json.dumps(dict(copy.labels))}
-        for location, copy in changes.replicas
-    ]
-    _replace(connection, schema.replicas, replicas, "location", "url")
+class _Transaction:
+    def __init__(self, connection: Connection, details: DetailsWriter, changes: Changes) -> None:
+        self._connection = connection
+        self._details = details
+        self._changes = changes
+        self._branch = changes.branch
+        self._commit: int | None = None
 
+    def apply(self) -> int | None:
+        self._move_branch()
+        self._record_datasets()
+        self._record_deliveries()
+        self._record_batches()
+        self._record_units()
+        if self._commit:
+            self._switch_tables(self._commit)
+        self._record_checks()
+        self._record_log()
+        self._record_sinks()
+        self._record_files([*self._changes.files, *self._details.close()])
+        return self._commit
 
-def _commit(connection: Connection, changes: Changes, commit: int) -> None:
-    spans = schema.spans
-    for ids in batches([unit.id for unit in changes.leaving]):
-        current = spans.update().where(spans.c.unit_id.in_(ids), spans.c.end_commit.is_(None))
-        connection.execute(current.values(end_commit=commit))
-    entering = [
-        {"unit_id": each.id, "dataset": each.dataset, "first_commit": commit} for each in changes.entering
-    ]
-    _insert(connection, spans, entering)
-    shapes = [
-        {"dataset": name, "commit_id": commit, "shape": shape and dump(shape)}
-        for name, shape in changes.shapes.items()
-    ]
-    _insert(connection, schema.shapes, shapes)
-    added = Counter(unit.dataset for unit in changes.entering)
-    removed = Counter(unit.dataset for unit in changes.leaving)
-    tables = {name: [added[name], removed[name]] for name in [*added, *removed, *changes.shapes]}
-    row = {"id": commit, "time": changes.time, "action": changes.action, "actor": changes.actor}
-    _insert(
-        connection, schema.commits, [row | {"reason": clean(changes.reason), "tables": json.dumps(tables)}]
-    )
+    def _move_branch(self) -> None:
+        changes, branches = self._changes, schema.branches
+        is_ours = branches.c.name == self._branch
+        if changes.planned_on is not None:
+            head = self._connection.scalar(select(branches.c.head_commit).where(is_ours))
+            if head != changes.planned_on:
+                raise ConflictError(
+                    f"This was planned on commit {changes.planned_on}, but the lake is now at {head}. "
+                    "Nothing was committed; run again."
+                )
+        self._commit = self._last_id(schema.commits) + 1 if changes.is_commit else None
+        moved = {"head_commit": self._commit, "settled": changes.settled}
+        if values := {name: value for name, value in moved.items() if value is not None}:
+            self._connection.execute(branches.update().where(is_ours).values(values))
 
-
-def _deliveries(connection: Connection, changes: Changes) -> None:
-    _insert(connection, schema.deliveries, [from_delivery(each) for each in changes.arrivals])
-    _update(connection, schema.deliveries, [from_delivery(each) for each in changes.deliveries], "id")
-    findings = [{"delivery_id": id, "findings": dump(each)} for id, each in changes.findings.items()]
-    _replace(connection, schema.findings, findings, "delivery_id")
-    seen = [{"feed": s.feed, "path": s.path, "stamp": s.stamp, "sha256": s.sha256} for s in changes.seen]
-    _replace(connection, schema.seen, seen, "feed", "path")
-
-
-def _audits(connection: Connection, changes: Changes) -> None:
-    for ids in batches(list(changes.audits)):
-        connection.execute(schema.checks.delete().where(schema.checks.c.unit_id.in_(ids)))
-    results = [
-        {
-            "unit_id": id,
-            "position": position,
-            "dataset": result.table,
-            "name": clean(result.name),
-            "status": result.status,
-            "measured": result.measured,
-            "time": changes.time,
-            "result": dump(result),
-        }
-        for id, audit in changes.audits.items()
-        for position, result in enumerate(audit.results)
-    ]
-    _insert(connection, schema.checks, results)
-    measured = [(id, audit.measures) for id, audit in changes.audits.items() if audit.measures]
-    _update(
-        connection, schema.units, [{"id": id, "measures": json.dumps(each)} for id, each in measured], "id"
-    )
-
-
-def _flags(connection: Connection, changes: Changes) -> None:
-    units = schema.units
-    flags: list[tuple[set[str], Row]] = [
-        (changes.dirty, {"is_dirty": True}),
-        (changes.collected, {"is_collected": True}),
-    ]
-    for flagged, values in flags:
-        for ids in batches(sorted(flagged)):
-            connection.execute(units.update().where(units.c.id.in_(ids)).values(values))
-    for ids in batches(sorted(changes.recalled)):
-        first_time = units.update().where(units.c.id.in_(ids), units.c.recall_time.is_(None))
-        connection.execute(first_time.values(recall_time=changes.time))
-
-
-def _records(connection: Connection, changes: Changes, commit: int | None) -> None:
-    marks = {digest(text): text for text in map(dump, changes.marks)}
-    _replace(connection, schema.marks, [{"id": id, "mark": text} for id, text in marks.items()], "id")
-    _replace(connection, schema.notes, [{"name": k, "value": v} for k, v in changes.notes.items()], "name")
-    if changes.events:
-        last = connection.scalar(select(func.max(schema.events.c.id))) or 0
-        shared = {"time": changes.time, "actor": changes.actor, "commit_id": commit}
-        events = [
-            shared
-            | {
-                "id": id,
-                "action": e.action,
-                "subject": e.subject,
-                "reason": clean(e.reason),
-                "unit_id": e.unit,
-            }
-            for id, e in enumerate(changes.events, last + 1)
+    def _record_datasets(self) -> None:
+        wanted = self._changes.datasets
+        stored = {row.name: row._asdict() for row in self._connection.execute(select(schema.datasets))}
+        rows = [
+            {"name": name, "id": stored[name]["id"] if name in stored else new_id(), **_columns(attribution)}
+            for name, attribution in wanted.items()
         ]
-        _insert(connection, schema.events, events)
+        self._replace(schema.datasets, [row for row in rows if row != stored.get(row["name"])])
+        states = [
+            {"branch": self._branch, "dataset": name, "state": dump(replace(state, refusals=()))}
+            for name, state in self._changes.table_states.items()
+        ]
+        self._replace(schema.table_states, states)
+
+    def _record_deliveries(self) -> None:
+        deliveries = self._changes.deliveries
+        names = schema.deliveries.c.keys()
+        self._insert(schema.deliveries, [{n: getattr(delivery, n) for n in names} for delivery in deliveries])
+        files = [
+            {"delivery_id": delivery.id, "name": sent.name, "path": sent.path}
+            | {name: getattr(sent.file, name) for name in ("location", "sha256", "size")}
+            for delivery in deliveries
+            for sent in delivery.files
+        ]
+        self._insert(schema.delivery_files, files)
+        names = schema.seen.c.keys()
+        self._replace(
+            schema.seen, [{name: getattr(seen, name) for name in names} for seen in self._changes.seen]
+        )
+
+    def _record_batches(self) -> None:
+        batches, arrived = self._changes.batches, {delivery.id for delivery in self._changes.deliveries}
+        self._insert(
+            schema.batches, [codec.batch_row(batch) for batch in batches if batch.delivery in arrived]
+        )
+        self._replace(
+            schema.verdicts, [codec.verdict_row(batch, self._branch, self._details) for batch in batches]
+        )
+        gated = [(batch, batch.new_findings) for batch in batches if batch.new_findings]
+        self._drop_gate_results([batch.id for batch, _ in gated])
+        self._insert(schema.gate_results, [codec.gate_result_row(*pair, self._details) for pair in gated])
+
+    def _drop_gate_results(self, batch_ids: Collection[str]) -> None:
+        """Forget what the gate made of these batches before. Units that were published stay, as history."""
+        units, results = schema.units, schema.gate_results
+        for ids in chunks(batch_ids):
+            if self._connection.execute(results.delete().where(results.c.batch_id.in_(ids))).rowcount:
+                theirs = units.c.batch_id.in_(ids)
+                self._delete_units(select(units.c.id).where(theirs, units.c.published_time.is_(None)))
+                self._connection.execute(units.update().where(theirs).values(gate_key=None))
+
+    def _record_units(self) -> None:
+        changes, units = self._changes, schema.units
+        gate_keys = {unit.id: batch.gate_key for batch in changes.batches for unit in batch.units}
+        gated = [unit for batch in changes.batches if batch.new_findings for unit in batch.units]
+        rebuilt = [{"_id": unit.id, "gate_key": gate_keys[unit.id]} for unit in gated if not unit.is_staged]
+        if rebuilt:
+            self._connection.execute(units.update().where(units.c.id == bindparam("_id")), rebuilt)
+        rows = {
+            unit.id: codec.unit_row(unit, gate_key=gate_keys[unit.id]) for unit in gated if unit.is_staged
+        }
+        for ids in chunks([unit.id for unit in changes.units if unit.batch and unit.id not in rows]):
+            self._delete_units(ids)  # Gated earlier, and written again now that they are published.
+        for unit in changes.units:
+            published = {"layer": self._commit, "published_time": changes.time}
+            attribution = _columns(changes.datasets[unit.dataset])
+            rows[unit.id] = codec.unit_row(unit, gate_key=gate_keys.get(unit.id), **published, **attribution)
+        self._insert(units, list(rows.values()))
+        locations = {unit.id: unit.file.location for unit in (*gated, *changes.units) if unit.id in rows}
+        self._insert(schema.unit_files, [_unit_file(*pair) for pair in locations.items()])
+        self._record_lineage()
+        for ids in chunks(changes.dirty):
+            self._connection.execute(units.update().where(units.c.id.in_(ids)).values(is_dirty=True))
+        self._stamp(units, changes.recalled, "recall_time")
+
+    def _delete_units(self, ids: object) -> None:
+        for table in (schema.unit_files, schema.units):
+            self._connection.execute(table.delete().where(table.c[0].in_(ids)))  # type: ignore[arg-type]
+
+    def _record_lineage(self) -> None:
+        units = self._changes.units
+        edges = [{"unit_id": unit.id, "source_id": source} for unit in units for source in set(unit.sources)]
+        self._insert(schema.sources, edges)
+        versions = [
+            {"unit_id": unit.id, "dataset": table, "commit_id": self._commit}
+            for unit in units
+            for table in set(unit.source_tables)
+        ]
+        self._insert(schema.source_tables, versions)
+
+    def _switch_tables(self, commit: int) -> None:
+        changes, spans = self._changes, schema.spans
+        is_current = and_(spans.c.branch == self._branch, spans.c.end_commit.is_(None))
+        for ids in chunks([unit.id for unit in changes.leaving]):
+            ending = spans.update().where(spans.c.unit_id.in_(ids), is_current)
+            self._connection.execute(ending.values(end_commit=commit))
+        starts = {"branch": self._branch, "first_commit": commit}
+        self._insert(
+            spans, [{"unit_id": unit.id, "dataset": unit.dataset, **starts} for unit in changes.entering]
+        )
+        shapes = [
+            {"branch": self._branch, "dataset": name, "commit_id": commit, "shape": shape and dump(shape)}
+            for name, shape in changes.shapes.items()
+        ]
+        self._insert(schema.shapes, shapes)
+        added = Counter(unit.dataset for unit in changes.entering)
+        removed = Counter(unit.dataset for unit in changes.leaving)
+        tables = {name: [added[name], removed[name]] for name in [*added, *removed, *changes.shapes]}
+        row = {name: getattr(changes, name) for name in ("branch", "time", "action", "actor")}
+        row |= {"id": commit, "reason": codec.clean(changes.reason), "tables": json.dumps(tables)}
+        self._insert(schema.commits, [row])
+
+    def _record_checks(self) -> None:
+        changes, checks = self._changes, schema.checks
+        audits = changes.audits | {
+            name: Audit(state.refusals) for name, state in changes.table_states.items()
+        }
+        for subjects in chunks(audits):
+            outdated = checks.delete().where(checks.c.subject.in_(subjects), checks.c.branch == self._branch)
+            self._connection.execute(outdated)
+        shared = {"branch": self._branch, "time": changes.time}
+        rows = [
+            row
+            for subject, audit in audits.items()
+            for row in codec.check_rows(audit, self._details, subject=subject, **shared)
+        ]
+        self._insert(checks, rows)
+
+    def _record_log(self) -> None:
+        changes = self._changes
+        decisions = [codec.decision_row(decision, self._branch) for decision in set(changes.decisions)]
+        self._replace(schema.decisions, decisions)
+        shared = {
+            "branch": self._branch,
+            "time": changes.time,
+            "actor": changes.actor,
+            "commit_id": self._commit,
+        }
+        first_id = self._last_id(schema.events) + 1 if changes.events else 0
+        events = [
+            {"id": id, "action": event.action, "subject": event.subject, "unit_id": event.unit, **shared}
+            | codec.reason_columns(event.reason, self._details)
+            for id, event in enumerate(changes.events, first_id)
+        ]
+        self._insert(schema.events, events)
+
+    def _record_sinks(self) -> None:
+        cursors = [
+            {"sink": sink, "cursor": json.dumps(cursor)} for sink, cursor in self._changes.cursors.items()
+        ]
+        self._replace(schema.sink_cursors, cursors)
+        pins = schema.pins
+        for sink, locations in self._changes.pins.items():
+            pinned = set(self._connection.scalars(select(pins.c.location).where(pins.c.sink == sink)))
+            self._delete(pins, [{"sink": sink, "location": location} for location in pinned - locations])
+            self._insert(pins, [{"sink": sink, "location": location} for location in locations - pinned])
+
+    def _record_files(self, named: Sequence[DataFile]) -> None:
+        changes, files, unit_files = self._changes, schema.files, schema.unit_files
+        new = {file.location: file for file in named}
+        for locations in chunks(new):
+            for known in self._connection.scalars(
+                select(files.c.location).where(files.c.location.in_(locations))
+            ):
+                del new[known]
+        self._insert(files, [codec.file_row(file) for file in new.values()])
+        for ids in chunks(changes.repointed):
+            former = select(unit_files.c.location).where(unit_files.c.unit_id.in_(ids))
+            self._stamp(files, self._connection.scalars(former).all(), "retired_time")
+        self._replace(unit_files, [_unit_file(id, file.location) for id, file in changes.repointed.items()])
+        self._stamp(files, changes.lost, "lost_time")
+        self._stamp(files, changes.deleted, "deleted_time")
+        replicas = [
+            {"location": location, "url": copy.url, "labels": json.dumps(dict(copy.labels))}
+            for location, copy in changes.replicas
+        ]
+        self._replace(schema.replicas, replicas)
+        stamps = [{"folder": folder, "stamp": stamp} for folder, stamp in changes.folder_stamps.items()]
+        self._replace(schema.folders, stamps)
+
+    def _last_id(self, table: Table) -> int:
+        return self._connection.scalar(select(func.max(table.c.id))) or 0
+
+    def _stamp(self, table: Table, keys: Collection[str], column: str) -> None:
+        """Put this transaction's time in a column of these rows, unless it has a time already."""
+        for chunk in chunks(keys):
+            unstamped = table.update().where(table.c[0].in_(chunk), table.c[column].is_(None))
+            self._connection.execute(unstamped.values({column: self._changes.time}))
+
+    def _insert(self, table: Table, rows: Sequence[Row]) -> None:
+        if rows:
+            self._connection.execute(table.insert(), rows)
+
+    def _delete(self, table: Table, rows: Sequence[Row]) -> None:
+        if rows:
+            key = table.primary_key.columns
+            matching = table.delete().where(*(column == bindparam(column.name) for column in key))
+            self._connection.execute(
+                matching, [{column.name: row[column.name] for column in key} for row in rows]
+            )
+
+    def _replace(self, table: Table, rows: Sequence[Row]) -> None:
+        self._delete(table, rows)
+        self._insert(table, rows)
 
 
-def _insert(connection: Connection, table: Table, rows: Sequence[Row]) -> None:
-    if rows:
-        connection.execute(table.insert(), rows)
+def _columns(attribution: Attribution) -> Row:
+    return {"publisher": attribution.publisher, "labels": json.dumps(dict(attribution.labels))}
 
 
-def _update(connection: Connection, table: Table, rows: Sequence[Row], key: str) -> None:
-    if rows:
-        renamed = [{"_key" if name == key else name: value for name, value in row.items()} for row in rows]
-        connection.execute(table.update().where(table.c[key] == bindparam("_key")), renamed)
-
-
-def _replace(connection: Connection, table: Table, rows: Sequence[Row], *key: str) -> None:
-    if rows:
-        matches: Iterable[Any] = (table.c[name] == bindparam(name) for name in key)
-        connection.execute(table.delete().where(and_(*matches)), [{n: row[n] for n in key} for row in rows])
-        _insert(connection, table, rows)
+def _unit_file(unit_id: str, location: str) -> Row:
+    return {"unit_id": unit_id, "position": 0, "location": location}

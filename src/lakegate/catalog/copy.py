@@ -9,11 +9,10 @@ from sqlalchemy import Connection, Row, Table, exists, select
 from lakegate.catalog import schema
 from lakegate.errors import CatalogError
 
-RECEIPT = "receipt "
-"""Notes whose names start with this belong to a database's writers, not to the lake in it."""
-
-_TABLES = [table for table in schema.metadata.sorted_tables if table is not schema.lake]
-_BATCH = 5_000
+# A catalog's id and receipts are its own, and a folder's stamp holds only in one storage.
+_OWN = (schema.lake, schema.receipts, schema.folders)
+_TABLES = [table for table in schema.metadata.sorted_tables if table not in _OWN]
+_CHUNK = 5_000
 
 
 def is_empty(connection: Connection) -> bool:
@@ -27,9 +26,9 @@ def is_same(first: Connection, second: Connection) -> bool:
 def copy_rows(source: Connection, target: Connection) -> None:
     """Into a catalog that holds no lake. The rows are read back before the caller commits."""
     for table in _TABLES:
-        target.execute(table.delete().where(*_own(table)))
+        target.execute(table.delete())
         sent = 0
-        for rows in _batches(source, table):
+        for rows in _chunks(source, table):
             target.execute(table.insert(), [row._asdict() for row in rows])
             sent += _checksum(rows)
         if _summary(target, table) != sent:
@@ -38,17 +37,13 @@ def copy_rows(source: Connection, target: Connection) -> None:
             )
 
 
-def _own(table: Table) -> list[Any]:
-    return [~table.c.name.startswith(RECEIPT)] if table is schema.notes else []
-
-
-def _batches(connection: Connection, table: Table) -> Iterator[Sequence[Row[Any]]]:
-    query = select(table).where(*_own(table)).execution_options(yield_per=_BATCH)
+def _chunks(connection: Connection, table: Table) -> Iterator[Sequence[Row[Any]]]:
+    query = select(table).execution_options(yield_per=_CHUNK)
     return connection.execute(query).partitions()
 
 
 def _summary(connection: Connection, table: Table) -> int:
-    return sum(map(_checksum, _batches(connection, table)))
+    return sum(map(_checksum, _chunks(connection, table)))
 
 
 def _checksum(rows: Sequence[Row[Any]]) -> int:

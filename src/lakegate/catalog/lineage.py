@@ -6,39 +6,39 @@ from typing import Any
 from sqlalchemy import Column, Select, select
 
 from lakegate.catalog import schema
-from lakegate.catalog.codec import batches
-from lakegate.catalog.snapshot import Snapshot, current_at
+from lakegate.catalog.codec import chunks
+from lakegate.catalog.state import LakeState
 
 Edge = tuple[str, str]
 """A unit's id, and the id of one of its sources."""
 
 
-def sources(snapshot: Snapshot, ids: Collection[str]) -> set[Edge]:
+def sources(state: LakeState, ids: Collection[str]) -> set[Edge]:
     """The direct sources of these units, with tables that were read whole expanded to their units."""
-    direct = (select(schema.sources).where(schema.sources.c.unit_id.in_(some)) for some in batches(list(ids)))
-    return _edges(snapshot, direct) | _through_tables(snapshot, ids, schema.source_tables.c.unit_id)
+    direct = (select(schema.sources).where(schema.sources.c.unit_id.in_(chunk)) for chunk in chunks(ids))
+    return _edges(state, direct) | _through_tables(state, ids, schema.source_tables.c.unit_id)
 
 
-def upstream(snapshot: Snapshot, ids: Collection[str]) -> set[Edge]:
+def upstream(state: LakeState, ids: Collection[str]) -> set[Edge]:
     """Every edge that leads to these units."""
-    return _closure(snapshot, ids, is_up=True)
+    return _closure(state, ids, is_up=True)
 
 
-def downstream(snapshot: Snapshot, ids: Collection[str]) -> set[Edge]:
+def downstream(state: LakeState, ids: Collection[str]) -> set[Edge]:
     """Every edge that leads from these units."""
-    return _closure(snapshot, ids, is_up=False)
+    return _closure(state, ids, is_up=False)
 
 
-def _closure(snapshot: Snapshot, ids: Collection[str], is_up: bool) -> set[Edge]:
+def _closure(state: LakeState, ids: Collection[str], is_up: bool) -> set[Edge]:
     far = 1 if is_up else 0
     near = schema.source_tables.c.unit_id if is_up else schema.spans.c.unit_id
     edges: set[Edge] = set()
     reached, frontier = set(ids), set(ids)
     while frontier:
-        direct = _edges(snapshot, (_chain(some, is_up) for some in batches(list(frontier))))
+        direct = _edges(state, (_chain(chunk, is_up) for chunk in chunks(frontier)))
         frontier |= {edge[far] for edge in direct} - reached
         reached |= frontier
-        whole = _through_tables(snapshot, frontier, near)
+        whole = _through_tables(state, frontier, near)
         edges |= direct | whole
         frontier = {edge[far] for edge in whole} - reached
         reached |= frontier
@@ -48,17 +48,17 @@ def _closure(snapshot: Snapshot, ids: Collection[str], is_up: bool) -> set[Edge]
 def _chain(ids: Collection[str], is_up: bool) -> Select[Any, Any]:
     near, far = ("unit_id", "source_id") if is_up else ("source_id", "unit_id")
     edges = schema.sources
-    found = select(edges).where(edges.c[near].in_(ids)).cte(recursive=True)
-    return select(found.union(select(edges).join(found, edges.c[near] == found.c[far])))
+    reached = select(edges).where(edges.c[near].in_(ids)).cte(recursive=True)
+    return select(reached.union(select(edges).join(reached, edges.c[near] == reached.c[far])))
 
 
-def _through_tables(snapshot: Snapshot, ids: Collection[str], near: Column[Any]) -> set[Edge]:
+def _through_tables(state: LakeState, ids: Collection[str], near: Column[Any]) -> set[Edge]:
     read, spans = schema.source_tables, schema.spans
     query = select(read.c.unit_id, spans.c.unit_id).join(
-        spans, (spans.c.dataset == read.c.dataset) & current_at(read.c.commit_id)
+        spans, (spans.c.dataset == read.c.dataset) & state.is_current(read.c.commit_id)
     )
-    return _edges(snapshot, (query.where(near.in_(some)) for some in batches(list(ids))))
+    return _edges(state, (query.where(near.in_(chunk)) for chunk in chunks(ids)))
 
 
-def _edges(snapshot: Snapshot, queries: Iterable[Select[Any, Any]]) -> set[Edge]:
-    return {(unit, source) for query in queries for unit, source in snapshot.connection.execute(query)}
+def _edges(state: LakeState, queries: Iterable[Select[Any, Any]]) -> set[Edge]:
+    return {(unit, source) for query in queries for unit, source in state.connection.execute(query)}

@@ -15,6 +15,7 @@ from sqlalchemy import Connection, NullPool, create_engine, func, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from lakegate.errors import missing_extra
+from lakegate.storage import Storage
 
 SILENCE_SECONDS = 60.0
 """The server ends a writer's transaction, and so frees its locks, after this long without a word."""
@@ -56,7 +57,11 @@ class PostgresDatabase:
             if writing:
                 _begin_writing(connection)
             else:
-                connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+                # A run keeps its state open, and silent, for as long as its tasks take.
+                connection.exec_driver_sql(
+                    "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY; "
+                    "SET LOCAL idle_in_transaction_session_timeout = 0"
+                )
             yield connection
             if writing:
                 connection.commit()
@@ -78,6 +83,20 @@ class PostgresDatabase:
         finally:
             with suppress(SQLAlchemyError):  # A lost connection has freed the lease already.
                 connection.close()
+
+    def address(self, connection: Connection, storage: Storage) -> str:
+        """Object ids survive a failover or an upgrade, but not a dump and restore."""
+        ids = "SELECT oid, 'lakegate'::regclass::oid FROM pg_database WHERE datname = current_database()"
+        return "postgresql:{}/{}".format(*connection.exec_driver_sql(ids).one())
+
+    def holds(self, path: str) -> bool:
+        return False
+
+    def back_up(self, label: str) -> None:
+        """A server's backups are its administrator's."""
+
+    def vacuum(self) -> None:
+        """A dropped table's files are deleted at once, and autovacuum does the rest."""
 
     def close(self) -> None:
         self._engine.dispose()

@@ -6,150 +6,170 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, exists, func, select, true
+from sqlalchemy import ColumnElement, Row, exists, func, or_, select, true
 
 from lakegate.catalog import schema
-from lakegate.catalog.codec import UNIT_COLUMNS, batches, load, to_unit
-from lakegate.catalog.snapshot import Snapshot
-from lakegate.units import Attribution, CheckResult, Delivery, Shape, Unit
+from lakegate.catalog.codec import UNIT_COLUMNS, chunks, to_reason, to_unit
+from lakegate.catalog.state import LakeState, select_units
+from lakegate.units import Attribution, Batch, CheckResult, Unit
+
+_UNITS, _VERDICTS = schema.units.c, schema.verdicts.c
+_WAS_PUBLISHED = _UNITS.published_time.is_not(None)
 
 
 @dataclass(frozen=True, slots=True)
 class UnitRecord:
     unit: Unit
     dataset_id: str
-    credit: Attribution
+    attribution: Attribution
     published_time: datetime
     recall_time: datetime | None
     is_current: bool
-    is_collected: bool
-    delivery_name: str | None
+    is_gone: bool
+    """Whether its file has been deleted by `gc`, or lost."""
+    batch_name: str | None
 
 
-def unit_records(snapshot: Snapshot, ids: Collection[str] | None = None) -> list[UnitRecord]:
-    """Of these units, or of all."""
-    wanted = [true()] if ids is None else [schema.units.c.id.in_(some) for some in batches(list(ids))]
-    return [record for each in wanted for record in _records(snapshot, each)]
+@dataclass(frozen=True, slots=True)
+class EventRecord:
+    id: int
+    time: datetime
+    actor: str
+    action: str
+    subject: str
+    reason: str | None
+    unit: str | None
+    commit: int | None
 
 
-def dirty_records(snapshot: Snapshot) -> list[UnitRecord]:
-    return _records(snapshot, schema.units.c.is_dirty & _is_current())
+def unit_records(state: LakeState, ids: Collection[str] | None = None) -> list[UnitRecord]:
+    """Return the records of these units, or of all."""
+    conditions = [true()] if ids is None else [_UNITS.id.in_(chunk) for chunk in chunks(ids)]
+    return [record for condition in conditions for record in _records(state, condition)]
 
 
-def records_of(snapshot: Snapshot, dataset: str, partition: str | None) -> list[UnitRecord]:
-    """A dataset's units, past ones too; only one partition's if it is given."""
-    units = schema.units.c
-    return _records(
-        snapshot, (units.dataset == dataset) & (true() if partition is None else units.partition == partition)
-    )
+def records_of(state: LakeState, dataset: str, partition: str | None) -> list[UnitRecord]:
+    """Return a dataset's units, past ones too; only one partition's if it is given."""
+    in_partition = true() if partition is None else _UNITS.partition == partition
+    return _records(state, (_UNITS.dataset == dataset) & in_partition)
 
 
-def _is_current() -> ColumnElement[bool]:
-    return exists().where(schema.spans.c.unit_id == schema.units.c.id, schema.spans.c.end_commit.is_(None))
-
-
-def _records(snapshot: Snapshot, where: ColumnElement[bool]) -> list[UnitRecord]:
-    units, datasets, deliveries = schema.units.c, schema.datasets.c, schema.deliveries.c
-    facts = (units.publisher, units.labels, units.published_time, units.recall_time, units.is_collected)
+def _records(state: LakeState, condition: ColumnElement[bool]) -> list[UnitRecord]:
+    datasets, batches, files = schema.datasets.c, schema.batches.c, schema.files.c
+    is_current = exists().where(schema.spans.c.unit_id == _UNITS.id, state.is_current())
+    is_gone = or_(files.deleted_time.is_not(None), files.lost_time.is_not(None))
+    times = (_UNITS.published_time, _UNITS.recall_time)
     query = (
-        select(*UNIT_COLUMNS, datasets.id, *facts, _is_current(), deliveries.name)
-        .join(schema.datasets, datasets.name == units.dataset)
-        .outerjoin(schema.deliveries, deliveries.id == units.id)
-        .where(where)
-        .order_by(units.published_time, units.dataset, units.partition, deliveries.arrived)
+        select_units(datasets.id, _UNITS.publisher, _UNITS.labels, *times, is_current, is_gone, batches.name)
+        .join(schema.datasets, datasets.name == _UNITS.dataset)
+        .outerjoin(schema.batches, batches.id == _UNITS.id)
+        .where(condition, _WAS_PUBLISHED)
+        .order_by(_UNITS.published_time, _UNITS.dataset, _UNITS.partition, batches.arrived)
     )
     records = []
-    for row in snapshot.connection.execute(query):
-        dataset_id, publisher, labels, published, recalled, is_collected, is_current, name = row[
-            len(UNIT_COLUMNS) :
-        ]
-        contact = Attribution(publisher, json.loads(labels))
+    for row in state.connection.execute(query):
+        dataset_id, publisher, labels, *facts = row[len(UNIT_COLUMNS) :]
         records.append(
-            UnitRecord(to_unit(row), dataset_id, contact, published, recalled, is_current, is_collected, name)
+            UnitRecord(to_unit(row), dataset_id, Attribution(publisher, json.loads(labels)), *facts)
         )
     return records
 
 
-def ids_starting(snapshot: Snapshot, prefix: str, most: int) -> list[str]:
-    ids = schema.units.c.id
-    return list(
-        snapshot.connection.scalars(select(ids).where(ids.startswith(prefix, autoescape=True)).limit(most))
+def ids_starting(state: LakeState, prefix: str, most: int) -> list[str]:
+    query = select(_UNITS.id).where(_UNITS.id.startswith(prefix, autoescape=True), _WAS_PUBLISHED)
+    return list(state.connection.scalars(query.limit(most)))
+
+
+def datasets(state: LakeState) -> dict[str, Attribution]:
+    rows = state.connection.execute(select(schema.datasets))
+    return {row.name: Attribution(row.publisher, json.loads(row.labels)) for row in rows}
+
+
+def file_datasets(state: LakeState) -> set[str]:
+    """Return the datasets of published files: those that are neither raw nor a table."""
+    others = datasets(state).keys() - state.table_states.keys()
+    kind_of = select(_UNITS.kind).where(_UNITS.dataset == schema.datasets.c.name).limit(1).scalar_subquery()
+    query = select(schema.datasets.c.name).where(kind_of == "file")
+    return {name for (name,) in state.rows_with(query, schema.datasets.c.name, others)}
+
+
+def publishers(state: LakeState, ids: Collection[str]) -> dict[str, str]:
+    return dict(map(tuple, state.rows_with(select(_UNITS.id, _UNITS.publisher), _UNITS.id, ids)))
+
+
+def batch_names(state: LakeState, feed: str) -> list[str]:
+    return list(state.connection.scalars(select(schema.batches.c.name).filter_by(feed=feed).distinct()))
+
+
+def batch_counts(state: LakeState) -> list[tuple[str, str, int, datetime]]:
+    """Return, for each feed and state, how many batches there are and when the last arrived."""
+    batches, groups = schema.batches.c, (_VERDICTS.feed, _VERDICTS.state)
+    query = select(*groups, func.count(), func.max(batches.arrived)).group_by(*groups).order_by(*groups)
+    query = query.where(batches.id == _VERDICTS.batch_id, _VERDICTS.branch == state.branch)
+    return list(state.connection.execute(query).tuples())
+
+
+def count_held(state: LakeState) -> int:
+    query = select(func.count()).where(_VERDICTS.state == "held", _VERDICTS.branch == state.branch)
+    return state.connection.scalar(query) or 0
+
+
+def is_published_between(state: LakeState, first: Batch, second: Batch) -> bool:
+    query = select(_VERDICTS.batch_id).filter_by(
+        state="published", feed=first.feed, sender=first.sender, branch=state.branch
     )
+    between = query.where(_VERDICTS.as_of > first.as_of, _VERDICTS.as_of < second.as_of)
+    return state.connection.execute(between.limit(1)).first() is not None
 
 
-def datasets(snapshot: Snapshot) -> dict[str, tuple[str, Attribution]]:
-    """Each dataset's id and credit, by name."""
-    rows = snapshot.connection.execute(select(schema.datasets))
-    return {row.name: (row.id, Attribution(row.publisher, json.loads(row.labels))) for row in rows}
+def commits(state: LakeState, last: int | None = None) -> list[Row[Any]]:
+    """Return the branch's commits, newest first."""
+    query = select(schema.commits).filter_by(branch=state.branch).order_by(schema.commits.c.id.desc())
+    return list(state.connection.execute(query.limit(last)))
 
 
-def shape_history(snapshot: Snapshot, dataset: str) -> list[tuple[int, Shape]]:
-    shapes = schema.shapes.c
-    query = select(shapes.commit_id, shapes.shape).where(shapes.dataset == dataset).order_by(shapes.commit_id)
-    return [(commit, load(Shape, text)) for commit, text in snapshot.connection.execute(query) if text]
-
-
-def delivery_names(snapshot: Snapshot, feed: str) -> list[str]:
-    each = schema.deliveries.c
-    return list(snapshot.connection.scalars(select(each.name).where(each.feed == feed).distinct()))
-
-
-def feed_counts(snapshot: Snapshot) -> list[tuple[str, str, int, datetime]]:
-    """For each feed and state: how many deliveries, and when the last arrived."""
-    each = schema.deliveries.c
-    query = select(each.feed, each.state, func.count(), func.max(each.arrived)).group_by(
-        each.feed, each.state
-    )
-    return [(feed, state, count, last) for feed, state, count, last in snapshot.connection.execute(query)]
-
-
-def is_published_between(snapshot: Snapshot, first: Delivery, second: Delivery) -> bool:
-    each = schema.deliveries.c
-    between = (
-        each.feed == first.feed,
-        each.state == "published",
-        each.as_of > first.as_of,
-        each.as_of < second.as_of,
-    )
-    return bool(snapshot.connection.scalar(select(exists().where(*between))))
-
-
-def commits(snapshot: Snapshot, last: int | None = None) -> list[Row[Any]]:
-    """Newest first."""
-    query = select(schema.commits).order_by(schema.commits.c.id.desc()).limit(last)
-    return list(snapshot.connection.execute(query))
-
-
-def commit_time(snapshot: Snapshot, commit: int) -> datetime | None:
-    each = schema.commits.c
-    time: datetime | None = snapshot.connection.scalar(select(each.time).where(each.id == commit))
+def commit_time(state: LakeState, commit: int) -> datetime | None:
+    time: datetime | None = state.connection.scalar(select(schema.commits.c.time).filter_by(id=commit))
     return time
 
 
-def events(snapshot: Snapshot, last: int | None = None, after: int = 0) -> list[Row[Any]]:
-    """Newest first. Ids rise, so `after` resumes where a follower left off."""
-    each = schema.events.c
-    query = select(schema.events).where(each.id > after).order_by(each.id.desc()).limit(last)
-    return list(snapshot.connection.execute(query))
+def commit_at(state: LakeState, time: datetime) -> int:
+    commits = schema.commits.c
+    query = select(func.max(commits.id)).where(commits.branch == state.branch, commits.time <= time)
+    return state.connection.scalar(query) or 0
 
 
-def check_results(snapshot: Snapshot) -> Iterator[tuple[str, datetime, CheckResult]]:
-    """Every result on record, with the id of its delivery or unit."""
-    each = schema.checks.c
-    query = select(each.unit_id, each.time, each.result).order_by(each.time, each.unit_id, each.position)
-    return ((id, time, load(CheckResult, text)) for id, time, text in snapshot.connection.execute(query))
+def events(
+    state: LakeState, last: int | None = None, after: int = 0, until: int | None = None
+) -> list[EventRecord]:
+    """Return the branch's events, newest first. Ids rise, so `after` resumes where a sink left off."""
+    ids = schema.events.c.id
+    query = select(schema.events).filter_by(branch=state.branch).order_by(ids.desc()).limit(last)
+    rows = state.connection.execute(query.where(ids > after, true() if until is None else ids <= until)).all()
+    reasons = (to_reason(row, state.details) for row in rows)
+    return [
+        EventRecord(
+            row.id,
+            row.time,
+            row.actor,
+            row.action,
+            row.subject,
+            str(reason) if reason else None,
+            row.unit_id,
+            row.commit_id,
+        )
+        for row, reason in zip(rows, reasons, strict=True)
+    ]
 
 
-def publishers(snapshot: Snapshot, ids: Collection[str]) -> dict[str, str]:
-    units = schema.units.c
-    queries = (select(units.id, units.publisher).where(units.id.in_(some)) for some in batches(list(ids)))
-    return {id: publisher for query in queries for id, publisher in snapshot.connection.execute(query)}
+def event(state: LakeState, id: int) -> EventRecord:
+    return events(state, after=id - 1, until=id)[0]
 
 
-def file_datasets(snapshot: Snapshot) -> set[str]:
-    units = schema.units.c
-    return set(snapshot.connection.scalars(select(units.dataset).where(units.kind == "file").distinct()))
-
-
-def count_held(snapshot: Snapshot) -> int:
-    return snapshot.connection.scalar(select(func.count()).where(schema.deliveries.c.state == "held")) or 0
+def check_results(state: LakeState) -> Iterator[tuple[str, datetime, CheckResult]]:
+    """Yield every result on record, with the id of its batch or unit and its time."""
+    checks = schema.checks.c
+    query = select(checks.subject, checks.time).filter_by(branch=state.branch, position=0)
+    times = dict(state.connection.execute(query.order_by(checks.time, checks.subject)).tuples().all())
+    for subject, audit in state.audits([name for name in times if name not in state.table_states]).items():
+        yield from ((subject, times[subject], result) for result in audit.results)

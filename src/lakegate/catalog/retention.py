@@ -1,89 +1,133 @@
 """Which stored files the catalog names, and which of them it still needs."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import and_, func, or_, select
 
 from lakegate.catalog import schema
-from lakegate.catalog.codec import UNIT_COLUMNS, load, to_unit
-from lakegate.catalog.snapshot import Snapshot
-from lakegate.units import CheckResult, DataFile, Findings, Unit
+from lakegate.catalog.codec import FILE_COLUMNS, load, to_unit
+from lakegate.catalog.state import LakeState, select_units
+from lakegate.units import PENDING, DataFile, GateResult, Unit, files_in
 
-KEEP = "keep/"
-"""A note whose name starts with this holds a JSON list of locations that `gc` must keep."""
+_FILES = schema.files.c
+_IS_STORED = and_(_FILES.deleted_time.is_(None), _FILES.lost_time.is_(None))
 
 
 @dataclass(frozen=True)
-class Holdings:
-    """Every file that a catalog expects to find in storage."""
+class ReferencedFiles:
+    """The files that a catalog expects to find in storage, on any branch."""
 
+    files: dict[str, DataFile]
+    """By location: all that have been neither deleted nor lost."""
     units: tuple[Unit, ...]
-    """Those that have not been collected, oldest first."""
-    records: dict[DataFile, str]
-    """The gate's files and the evidence of checks, each with what it belongs to."""
-    pinned: frozenset[str]
-    """The locations in `keep/` notes."""
-    collected: frozenset[str]
-    """The locations of collected units. A crash of `gc` may have left some in storage."""
+    """The published units, past ones too, that lie in those files. Oldest first."""
+    of_batches: dict[str, str]
+    """By location: the batch whose gate result needs it."""
+    of_records: set[str]
+    """The locations that checks, verdicts and the log point at."""
+    pinned: set[str]
+    """The locations that sinks need."""
+    gone: set[str]
+    """The locations of deleted and lost files. Some may still be in storage."""
 
     @property
-    def originals(self) -> list[Unit]:
+    def originals(self) -> list[DataFile]:
         """Deliveries' bytes and published files, which nothing can build again."""
-        return [unit for unit in self.units if unit.kind in ("bytes", "file")]
+        return [unit.file for unit in self.units if unit.kind in ("bytes", "file")]
 
     @property
-    def locations(self) -> set[str]:
-        return {file.location for file in (*(unit.file for unit in self.units), *self.records)} | self.pinned
+    def needed(self) -> dict[str, DataFile]:
+        """By location: the files that a unit or a record refers to."""
+        locations = {*(unit.file.location for unit in self.units), *self.of_batches, *self.of_records}
+        return {location: file for location, file in self.files.items() if location in locations}
 
 
-def holdings(snapshot: Snapshot) -> Holdings:
-    units = schema.units.c
-    query = select(*UNIT_COLUMNS).where(~units.is_collected).order_by(units.published_time)
-    notes = select(schema.notes.c.value).where(schema.notes.c.name.startswith(KEEP))
-    return Holdings(
-        tuple(map(to_unit, snapshot.connection.execute(query))),
-        dict(_evidence(snapshot)) | dict(_gate_files(snapshot)),
-        frozenset(each for text in snapshot.connection.scalars(notes) for each in json.loads(text)),
-        frozenset(snapshot.connection.scalars(select(units.location).where(units.is_collected))),
+def referenced_files(state: LakeState) -> ReferencedFiles:
+    execute, scalars, time = state.connection.execute, state.connection.scalars, schema.units.c.published_time
+    pointers = [table.c.details_file for table in (schema.checks, schema.verdicts, schema.events)]
+    return ReferencedFiles(
+        files={row.location: DataFile(*row) for row in execute(select(*FILE_COLUMNS).where(_IS_STORED))},
+        units=tuple(
+            map(to_unit, execute(select_units().where(_IS_STORED, time.is_not(None)).order_by(time)))
+        ),
+        of_batches=dict(gate_files(state)),
+        of_records={
+            location
+            for column in (*pointers, schema.checks.c.evidence)
+            for location in scalars(select(column).where(column.is_not(None)).distinct())
+        },
+        pinned=set(scalars(select(schema.pins.c.location))),
+        gone=set(scalars(select(_FILES.location).where(~_IS_STORED))),
     )
 
 
-def expired(snapshot: Snapshot, held: Holdings, since: datetime) -> list[Unit]:
-    """The units that have not been current after `since`, and that nothing else needs."""
-    spans, commits = schema.spans.c, schema.commits.c
-    recent = set(
-        snapshot.connection.scalars(
-            select(spans.unit_id)
-            .outerjoin(schema.commits, commits.id == spans.end_commit)
-            .where(spans.end_commit.is_(None) | (commits.time > since))
-        )
+def gate_files(state: LakeState) -> Iterator[tuple[str, str]]:
+    """Yield the location of each file that a gate result needs, with its batch's id."""
+    results, verdicts, units = schema.gate_results.c, schema.verdicts.c, schema.units.c
+    # A recall can bring back any published batch's rows, and an approval a pending one's.
+    needs_rows = verdicts.state.in_([*PENDING, "published"])
+    query = select(results.batch_id, results.result, results.evidence, results.details_file, needs_rows)
+    query = query.where(verdicts.batch_id == results.batch_id, verdicts.gate_key == results.gate_key)
+    for id, text, evidence, details, is_open in state.connection.execute(query):
+        result = load(GateResult, text)
+        files = files_in(result if is_open else result.quarantine)
+        locations = (*(file.location for file in files), *json.loads(evidence), details)
+        yield from ((location, id) for location in locations)
+    accepted = select(schema.unit_files.c.location, units.batch_id).where(
+        schema.unit_files.c.unit_id == units.id,
+        verdicts.batch_id == units.batch_id,
+        verdicts.gate_key == units.gate_key,
+        needs_rows,
     )
-    needed = {unit.file.location for unit in held.units if unit.id in recent}
-    needed |= {unit.file.location for unit in held.originals}
-    needed |= {file.location for file in held.records} | held.pinned
-    return [unit for unit in held.units if unit.file.location not in needed]
+    yield from state.connection.execute(accepted).tuples()
 
 
-def _gate_files(snapshot: Snapshot) -> Iterator[tuple[DataFile, str]]:
-    for delivery in snapshot.deliveries():
-        if output := delivery.gated:
-            # A recall can bring back any published delivery's rows, and an approval a pending one's.
-            is_open = delivery.is_pending or delivery.state == "published"
-            for file in output.files if is_open else filter(None, [output.quarantine]):
-                yield file, delivery.ref
+def expired(state: LakeState, referenced: ReferencedFiles, since: datetime) -> set[str]:
+    """Return the locations that no table has read after `since`, and that nothing else needs."""
+    spans, commits, scalars = schema.spans.c, schema.commits.c, state.connection.scalars
+    recent = select(spans.unit_id).outerjoin(schema.commits, commits.id == spans.end_commit)
+    recent_units = set(scalars(recent.where(or_(spans.end_commit.is_(None), commits.time > since))))
+    kept = {unit.file.location for unit in referenced.units if unit.id in recent_units}
+    kept |= {file.location for file in referenced.originals}
+    kept |= set(scalars(select(_FILES.location).where(_FILES.retired_time > since)))
+    return (
+        referenced.files.keys()
+        - kept
+        - referenced.of_batches.keys()
+        - referenced.of_records
+        - referenced.pinned
+    )
 
 
-def _evidence(snapshot: Snapshot) -> Iterator[tuple[DataFile, str]]:
-    checks, findings = schema.checks.c.result, schema.findings.c.findings
-    stored = snapshot.connection.scalars
-    results = [each for standing in snapshot.standings().values() for each in standing.refusals]
-    # Most results have no evidence, so only those that mention it are parsed.
-    results += [
-        load(CheckResult, text) for text in stored(select(checks).where(checks.contains('"evidence"')))
+def files_in_folders(state: LakeState, folders: Collection[str]) -> list[DataFile]:
+    """Return the files that should be in these folders of the storage."""
+    return [
+        DataFile(*row)
+        for row in state.rows_with(select(*FILE_COLUMNS).where(_IS_STORED), _FILES.folder, folders)
     ]
-    for text in stored(select(findings).where(findings.contains('"evidence"'))):
-        results += load(Findings, text).audit.results
-    return ((each.evidence, f"the rows that failed {each.name}") for each in results if each.evidence)
+
+
+def folder_stamps(state: LakeState) -> dict[str, str]:
+    return dict(state.connection.execute(select(schema.folders)).tuples().all())
+
+
+def gone_files(state: LakeState, locations: Collection[str]) -> set[str]:
+    """Return those of the locations whose files have been deleted or lost."""
+    return {
+        row.location
+        for row in state.rows_with(select(_FILES.location).where(~_IS_STORED), _FILES.location, locations)
+    }
+
+
+def last_retirement(state: LakeState) -> datetime | None:
+    """Return when a unit last moved to another file, which changes no commit."""
+    query = select(func.max(_FILES.retired_time)).where(_FILES.retired_time.is_not(None))
+    time: datetime | None = state.connection.scalar(query)
+    return time
+
+
+def pins(state: LakeState, sink: str) -> set[str]:
+    return set(state.connection.scalars(select(schema.pins.c.location).filter_by(sink=sink)))

@@ -1,6 +1,10 @@
-"""The catalog's tables, in the newest format. A change here needs a step in `migrations`."""
+"""The catalog's tables, in the newest format. A change here needs a step in `migrations`.
+
+No table holds a cell's value. A row that would have to keeps it in a details file, and points there.
+"""
 
 from datetime import UTC, datetime
+from typing import Any
 
 from sqlalchemy import (
     BigInteger,
@@ -8,13 +12,14 @@ from sqlalchemy import (
     Column,
     DateTime,
     Dialect,
-    Double,
     Index,
     Integer,
     MetaData,
     Table,
     Text,
     TypeDecorator,
+    column,
+    true,
 )
 
 
@@ -46,184 +51,258 @@ class AnyText(TypeDecorator[str]):
 
 metadata = MetaData()
 
+
+def _table(name: str, *parts: Any) -> Table:
+    return Table(f"lakegate_{name}", metadata, *parts)
+
+
+def _key(name: str, kind: Any = Text) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _required(name: str, kind: Any = Text) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _sparse_index(name: str, column_name: str, where: Any) -> Index:
+    """On PostgreSQL it covers every row: to name that dialect here would slow every command's start."""
+    return Index(name, column_name, sqlite_where=where)
+
+
+def _details() -> tuple[Column[Any], ...]:
+    return Column("details_file", Text), Column("details_line", Integer)
+
+
 # One row. Every write raises `revision`, which is how a writer that lost the lease is stopped.
 lake = Table(
-    "lakegate",
-    metadata,
-    Column("format", Integer, nullable=False),
-    Column("revision", BigInteger, nullable=False),
+    "lakegate", metadata, _required("format", Integer), _required("revision", BigInteger), Column("id", Text)
 )
 
-commits = Table(
-    "lakegate_commits",
-    metadata,
-    Column("id", Integer, primary_key=True, autoincrement=False),
-    Column("time", Moment, nullable=False),
-    Column("action", Text, nullable=False),
-    Column("actor", Text, nullable=False),
+# History.
+
+# A branch overlays `main` as it stood at `base_commit`.
+# `settled` is the project's fingerprint while no work is outstanding.
+branches = _table(
+    "branches",
+    _key("name"),
+    Column("base_commit", Integer),
+    _required("head_commit", Integer),
+    _required("settled"),
+)
+
+# Ids rise across all branches.
+commits = _table(
+    "commits",
+    _key("id", Integer),
+    _required("branch"),
+    _required("time", Moment),
+    _required("action"),
+    _required("actor"),
     Column("reason", Text),
-    Column("tables", Text, nullable=False),
+    _required("tables"),
 )
 
-events = Table(
-    "lakegate_events",
-    metadata,
-    Column("id", Integer, primary_key=True, autoincrement=False),
-    Column("time", Moment, nullable=False),
-    Column("actor", Text, nullable=False),
-    Column("action", Text, nullable=False),
-    Column("subject", AnyText, nullable=False),
+events = _table(
+    "events",
+    _key("id", Integer),
+    _required("branch"),
+    _required("time", Moment),
+    _required("actor"),
+    _required("action"),
+    _required("subject", AnyText),
     Column("reason", Text),
     Column("unit_id", Text),
     Column("commit_id", Integer),
+    *_details(),
 )
 
-datasets = Table(
-    "lakegate_datasets",
-    metadata,
-    Column("name", Text, primary_key=True),
-    Column("id", Text, nullable=False),
-    Column("publisher", Text, nullable=False),
-    Column("labels", Text, nullable=False),
-    Column("standing", Text),
-)
-
-shapes = Table(
-    "lakegate_shapes",
-    metadata,
-    Column("dataset", Text, primary_key=True),
-    Column("commit_id", Integer, primary_key=True),
-    Column("shape", Text),
-)
-
-units = Table(
-    "lakegate_units",
-    metadata,
-    Column("id", Text, primary_key=True),
-    Column("dataset", Text, nullable=False),
+decisions = _table(
+    "decisions",
+    _key("id"),
+    _required("branch"),
+    _required("kind"),
+    _required("dataset"),
     Column("partition", AnyText),
-    Column("kind", Text, nullable=False),
-    Column("location", Text, nullable=False),
-    Column("sha256", Text, nullable=False),
-    Column("size", BigInteger, nullable=False),
-    Column("rows", BigInteger, nullable=False),
-    Column("schema", Text, nullable=False),
-    Column("recipe", Text, nullable=False),
+    _required("value"),
+    Column("batch_id", Text),
+)
+
+# What was received. These hold on every branch.
+
+seen = _table("seen", _key("feed"), _key("path"), _required("stamp"), _required("sha256"))
+
+deliveries = _table(
+    "deliveries", _key("id"), _required("sender"), _required("name"), _required("arrived", Moment)
+)
+
+# `sha256` and `size` are of the file as it was sent, whatever later becomes of its stored copy.
+delivery_files = _table(
+    "delivery_files",
+    _key("delivery_id"),
+    _key("name"),
+    _required("location"),
+    _required("path"),
+    _required("sha256"),
+    _required("size", BigInteger),
+    Index("lakegate_delivery_files_by_sha256", "sha256"),
+)
+
+batches = _table(
+    "batches",
+    _key("id"),
+    _required("delivery_id"),
+    _required("feed"),
+    _required("sender"),
+    _required("name"),
+    _required("arrived", Moment),
+    Column("corrects", Text),
+    Index("lakegate_batches_by_name", "feed", "name", "sender"),
+    Index("lakegate_batches_by_delivery", "delivery_id"),
+    Index("lakegate_batches_by_arrival", "arrived"),
+)
+
+# What was made of it.
+
+# The accepted rows are in `units`. `evidence` lists the files that the details refer to.
+gate_results = _table(
+    "gate_results",
+    _key("batch_id"),
+    _key("gate_key"),
+    *(_required(count, BigInteger) for count in ("received", "accepted", "quarantined", "repaired")),
+    _required("result"),
+    _required("findings"),
+    _required("evidence"),
+    *_details(),
+)
+
+# `as_of` and `position` follow from the feed's definition, so they belong to a branch.
+verdicts = _table(
+    "verdicts",
+    _key("batch_id"),
+    _key("branch"),
+    _required("feed"),
+    _required("sender"),
+    _required("as_of", Moment),
+    _required("position", Moment),
+    _required("state"),
+    Column("reason", Text),
     Column("commit_id", Integer),
-    Column("is_dirty", Boolean, nullable=False),
-    Column("publisher", Text, nullable=False),
-    Column("published_time", Moment, nullable=False),
-    Column("labels", Text, nullable=False),
+    _required("closed", Boolean),
+    _required("waived"),
+    _required("gate_key"),
+    _required("judged_inputs"),
+    *_details(),
+    Index("lakegate_verdicts_in_order", "state", "feed", "sender", "as_of", "position"),
+)
+
+# The latest results for each subject: the id of a batch or model unit, or the name of a refused table.
+checks = _table(
+    "checks",
+    _key("subject"),
+    _key("branch"),
+    _key("position", Integer),
+    _required("status"),
+    _required("time", Moment),
+    _required("result"),
+    Column("evidence", Text),
+    *_details(),
+)
+
+# Tables.
+
+datasets = _table("datasets", _key("name"), _required("id"), _required("publisher"), _required("labels"))
+
+table_states = _table("table_states", _key("branch"), _key("dataset"), _required("state"))
+
+shapes = _table("shapes", _key("branch"), _key("dataset"), _key("commit_id", Integer), Column("shape", Text))
+
+# Accepted rows are here from the time they are gated; `published_time` is NULL until their batch passes.
+units = _table(
+    "units",
+    _key("id"),
+    _required("dataset"),
+    Column("partition", AnyText),
+    # A partition's value may be longer than PostgreSQL can index.
+    _required("partition_hash", BigInteger),
+    _required("kind"),
+    _required("schema"),
+    _required("recipe"),
+    Column("layer", Integer),
+    _required("is_dirty", Boolean),
+    Column("batch_id", Text),
+    Column("gate_key", Text),
+    Column("publisher", Text),
+    Column("labels", Text),
+    Column("published_time", Moment),
     Column("recall_time", Moment),
-    Column("is_collected", Boolean, nullable=False),
-    Column("measures", Text),
-    # Without the partition, whose value may be longer than PostgreSQL can index.
-    Index("lakegate_units_by_dataset", "dataset"),
+    Index("lakegate_units_by_partition", "dataset", "partition_hash"),
+    Index("lakegate_units_by_recipe", "recipe"),
+    Index("lakegate_units_by_batch", "batch_id"),
+    _sparse_index("lakegate_units_by_dirt", "is_dirty", column("is_dirty") == true()),
 )
 
 # A unit is current from `first_commit` until just before `end_commit`. A recall can bring one back.
-spans = Table(
-    "lakegate_spans",
-    metadata,
-    Column("unit_id", Text, primary_key=True),
-    Column("first_commit", Integer, primary_key=True),
+spans = _table(
+    "spans",
+    _key("unit_id"),
+    _key("branch"),
+    _key("first_commit", Integer),
     Column("end_commit", Integer),
-    Column("dataset", Text, nullable=False),
-    Index("lakegate_spans_by_dataset", "dataset", "end_commit"),
+    _required("dataset"),
+    Index("lakegate_spans_by_table", "dataset", "branch", "end_commit"),
 )
 
-sources = Table(
-    "lakegate_sources",
-    metadata,
-    Column("unit_id", Text, primary_key=True),
-    Column("source_id", Text, primary_key=True),
-    Index("lakegate_sources_by_source", "source_id"),
+sources = _table(
+    "sources", _key("unit_id"), _key("source_id"), Index("lakegate_sources_by_source", "source_id")
 )
 
 # A table that was read whole is one row here, however many units it had.
-source_tables = Table(
-    "lakegate_source_tables",
-    metadata,
-    Column("unit_id", Text, primary_key=True),
-    Column("dataset", Text, primary_key=True),
-    Column("commit_id", Integer, nullable=False),
+source_tables = _table(
+    "source_tables",
+    _key("unit_id"),
+    _key("dataset"),
+    _required("commit_id", Integer),
     Index("lakegate_source_tables_by_version", "dataset", "commit_id"),
 )
 
-replicas = Table(
-    "lakegate_replicas",
-    metadata,
-    Column("location", Text, primary_key=True),
-    Column("url", Text, primary_key=True),
-    Column("labels", Text, nullable=False),
+# Files.
+
+# A location is never used twice, so it is the file's id. A file is retired when its units move to another.
+files = _table(
+    "files",
+    _key("location"),
+    _required("folder"),
+    _required("sha256"),
+    _required("size", BigInteger),
+    _required("rows", BigInteger),
+    Column("retired_time", Moment),
+    Column("lost_time", Moment),
+    Column("deleted_time", Moment),
+    Index("lakegate_files_by_folder", "folder"),
+    _sparse_index("lakegate_files_by_retirement", "retired_time", column("retired_time").is_not(None)),
 )
 
-deliveries = Table(
-    "lakegate_deliveries",
-    metadata,
-    Column("id", Text, primary_key=True),
-    Column("feed", Text, nullable=False),
-    Column("name", Text, nullable=False),
-    Column("location", Text, nullable=False),
-    Column("sha256", Text, nullable=False),
-    Column("size", BigInteger, nullable=False),
-    Column("arrived", Moment, nullable=False),
-    Column("place", Moment, nullable=False),
-    Column("as_of", Moment, nullable=False),
-    Column("state", Text, nullable=False),
-    Column("reason", Text),
-    Column("commit_id", Integer),
-    Column("corrects", Text),
-    Column("closed", Boolean, nullable=False),
-    Column("waived", Text, nullable=False),
-    Column("gate_key", Text, nullable=False),
-    Column("gated", Text),
-    Column("judged_on", Text, nullable=False),
-    Index("lakegate_deliveries_by_name", "feed", "name"),
-    Index("lakegate_deliveries_by_state", "state"),
+# Where a unit lies: a whole file if the last three are NULL; else some rows, or a sheet or archive member.
+unit_files = _table(
+    "unit_files",
+    _key("unit_id"),
+    _key("position", Integer),
+    _required("location"),
+    Column("first_row", BigInteger),
+    Column("row_count", BigInteger),
+    Column("member", Text),
 )
 
-findings = Table(
-    "lakegate_findings",
-    metadata,
-    Column("delivery_id", Text, primary_key=True),
-    Column("findings", Text, nullable=False),
-)
+replicas = _table("replicas", _key("location"), _key("url"), _required("labels"))
 
-# The latest results for each delivery and model unit.
-checks = Table(
-    "lakegate_checks",
-    metadata,
-    Column("unit_id", Text, primary_key=True),
-    Column("position", Integer, primary_key=True),
-    Column("dataset", Text, nullable=False),
-    Column("name", Text, nullable=False),
-    Column("status", Text, nullable=False),
-    Column("measured", Double),
-    Column("time", Moment, nullable=False),
-    Column("result", Text, nullable=False),
-    Index("lakegate_checks_by_name", "dataset", "name"),
-)
+# Each folder of derived files on disk, as it stood when it was last known to lack none.
+folders = _table("folders", _key("folder"), _required("stamp"))
 
-marks = Table(
-    "lakegate_marks",
-    metadata,
-    Column("id", Text, primary_key=True),
-    Column("mark", Text, nullable=False),
-)
+# Sinks and writers.
 
-seen = Table(
-    "lakegate_seen",
-    metadata,
-    Column("feed", Text, primary_key=True),
-    Column("path", Text, primary_key=True),
-    Column("stamp", Text, nullable=False),
-    Column("sha256", Text, nullable=False),
-)
+sink_cursors = _table("sink_cursors", _key("sink"), _required("cursor"))
 
-notes = Table(
-    "lakegate_notes",
-    metadata,
-    Column("name", Text, primary_key=True),
-    Column("value", Text, nullable=False),
-)
+pins = _table("pins", _key("sink"), _key("location"))
+
+# The last commits to a remote catalog, so that a writer can tell whether its own has landed.
+receipts = _table("receipts", _key("slot", Integer), _required("receipt"))

@@ -67,12 +67,12 @@ class Bucket:
                 if deep
                 else [client.list_with_delimiter(folder)["objects"]]
             )
-            for each in (each for page in pages for each in page):
-                modified = each["last_modified"].timestamp()
-                yield Listed(each["path"], each["size"], each["e_tag"] or str(modified), modified)
+            for entry in (entry for page in pages for entry in page):
+                modified = entry["last_modified"].timestamp()
+                yield Listed(entry["path"], entry["size"], entry["e_tag"] or str(modified), modified)
 
     def _client(self) -> Any:
-        cloud = (each for each in os.environ.items() if each[0].startswith(("AWS_", "GOOGLE_", "AZURE_")))
+        cloud = (pair for pair in os.environ.items() if pair[0].startswith(("AWS_", "GOOGLE_", "AZURE_")))
         return _connect(self.url, frozenset(cloud))
 
 
@@ -81,7 +81,7 @@ def split_url(url: str) -> tuple[Bucket, str]:
     scheme, _, rest = url.partition("://")
     name, _, key = rest.partition("/")
     if scheme not in _SCHEMES:
-        kinds = ", ".join(f"{each}://" for each in _SCHEMES)
+        kinds = ", ".join(f"{known}://" for known in _SCHEMES)
         raise UsageError(f"{redact(url)} is not a kind of storage that Lakegate can use; it knows {kinds}.")
     if not re.fullmatch(r"[\w.-]+", name):
         raise UsageError(

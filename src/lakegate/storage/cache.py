@@ -59,14 +59,16 @@ class Cache:
     def draft(self, url: str) -> Path:
         return self._work / f"{os.getpid()}-{_name(url)}"
 
-    def get(self, url: str, size: int | None, download: Callable[[Path], None], pins: Pins | None) -> Path:
+    def get(
+        self, url: str, is_sound: Callable[[Path], bool], download: Callable[[Path], None], pins: Pins | None
+    ) -> Path:
         """A path that holds the object. Without `pins`, it lasts until it is the least recently used."""
         copy = self._copies / _name(url)
         path = pins.folder(self._work) / copy.name if pins else copy
         with suppress(FileNotFoundError):
             if not path.exists():
                 _link(copy, path)
-            if size in (path.stat().st_size, None):
+            if is_sound(path):
                 os.utime(path)
                 return path
             path.unlink()
@@ -101,7 +103,7 @@ class Cache:
 
     def _sweep(self, room: int) -> None:
         """Keep the most recently used copies that fit, and clear up after processes that died."""
-        for path, facts in sorted(_entries(self._copies), key=lambda each: -each[1].st_mtime):
+        for path, facts in sorted(_entries(self._copies), key=lambda entry: -entry[1].st_mtime):
             room -= facts.st_size
             if room < 0:
                 with suppress(OSError):

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -10,17 +11,27 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
-from lakegate.errors import StorageError, redact
+from lakegate.errors import DamagedError, StorageError, redact
 from lakegate.project import Project
 from lakegate.storage.cache import Pins
-from lakegate.storage.stores import CHUNK, Damaged, DiskStore, ObjectStore, Store, digest_stream, open_store
+from lakegate.storage.stores import CHUNK, Damaged, DiskStore, Store, digest_stream, open_store, replacing
 from lakegate.units import DataFile, Location, new_id
 
 log = logging.getLogger("lakegate")
 
 _TRANSFERS = 8
+_MISSING, _DAMAGED = "is missing", "is damaged"
+_TRY_AGAIN = "Nothing is lost; mend that and run again."
+_REBUILD = "`lakegate verify --repair` rebuilds it if it can; otherwise restore it from a backup."
+_RESTORE = "Restore it from a backup, or recall its delivery; `lakegate verify` lists all that is damaged."
 FOLDERS = ("raw", "data", "files")
 """The folders of a store that hold units. `gc` looks nowhere else."""
+OWNER_FILE = "owner.json"
+# Nothing deeper: that would be a replica, an export or another lake that someone has put inside this one.
+GENERATED_NAME = re.compile(r"(raw|data|files)/([^/]+/)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(\.\w+)?")
+_METADATA = re.compile(
+    r"owner\.json|data/[^/]+/_delta_log/.*|exports/(iceberg/.*|lake\.duckdb|contract\.odcs\.yaml)"
+)
 
 
 def checksum(path: Path, length: int | None = None) -> str:
@@ -48,6 +59,12 @@ class Storage:
     scratch: Path | None = None
     """If set, new files go here and the lake is only read."""
     pins: Pins | None = None
+    verified: set[str] | None = field(default_factory=set)
+    """The locations whose checksums have been proved, so that each is read once. None proves only sizes."""
+
+    @property
+    def is_on_disk(self) -> bool:
+        return isinstance(self.store, DiskStore)
 
     def pinned(self) -> "Storage":
         """The paths that this one fetches stay valid for as long as it lives, however full the cache."""
@@ -72,14 +89,37 @@ class Storage:
             file = DataFile(location, sha256 or checksum(path), path.stat().st_size, rows)
             if not self.scratch:
                 store.put(key)
+        self._trust(location)
         return file
 
     def receive(self, stream: IO[bytes], folder: str, suffix: str = "") -> DataFile:
         """Store a stream's bytes exactly."""
-        location, path = self.reserve(folder, suffix)
-        with self._writing(location), path.open("wb") as target:
+        return self.fill(self.reserve(folder, suffix)[0], stream)
+
+    def fill(self, location: str, stream: IO[bytes]) -> DataFile:
+        """Store a stream's bytes at a reserved location."""
+        store, key = self._find(location)
+        with self._writing(location), store.draft(key).open("wb") as target:
             sha256 = digest_stream(stream, target)
         return self.keep(location, sha256=sha256)
+
+    def read_text(self, key: str) -> str | None:
+        """Return the text of a small file that may change, or None if there is none."""
+        try:
+            with self.store.open(key) as stream:
+                return stream.read().decode(errors="replace")
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise StorageError(f"{self.url(key)} {_problem(error)}. {_TRY_AGAIN}") from error
+
+    def write_text(self, key: str, text: str) -> str:
+        """Replace a small file in one step, and return its URL."""
+        with self._writing(key):
+            with replacing(self.store.draft(key)) as draft:
+                draft.write_bytes(text.encode())
+            self.store.put(key)
+        return self.url(key)
 
     def replicate(self, file: DataFile, url: str) -> str:
         """Copy a file into the folder or bucket at `url`, prove the copy, and return its location."""
@@ -99,36 +139,44 @@ class Storage:
 
     def locations(self, file: DataFile) -> list[Location]:
         """Every copy of a file, the preferred first."""
-        found = [Location(self.url(file.location)), *self.replicas.get(file.location, ())]
-        return sorted(found, key=lambda each: -len(each.labels.items() & self.prefer.items()))
+        copies = [Location(self.url(file.location)), *self.replicas.get(file.location, ())]
+        return sorted(copies, key=lambda copy: -len(copy.labels.items() & self.prefer.items()))
 
     def url(self, location: str) -> str:
         store, key = self._find(location)
         return store.url(key)
 
     def fetch(self, file: DataFile) -> Path:
-        """A local path that holds the file. On disk, checksums are read only if there is a choice."""
+        """Return a local path to a sound copy of the file. Raises DamagedError if there is none."""
         has_choice = file.location in self.replicas
-        problems: list[str] = []
-        advice = "Restore it from a backup; `lakegate verify` lists all that is damaged."
-        for location in [each.url for each in self.locations(file)] if has_choice else [file.location]:
+        must_prove = has_choice or (self.verified is not None and file.location not in self.verified)
+        errors: dict[str, OSError] = {}
+        for location in [copy.url for copy in self.locations(file)] if has_choice else [file.location]:
             store, key = self._find(location)
             try:
-                path = store.get(key, file, has_choice, self.pins)
+                path = store.get(key, file, must_prove, self.pins)
             except OSError as error:
-                problems.append(f"{self.url(location)} {_problem(error)}")
-                if not isinstance(error, FileNotFoundError | Damaged):
-                    advice = "Nothing is lost; mend that and run again."
+                errors[self.url(location)] = error
                 continue
-            if problems:
-                log.warning("%s; reading %s instead.", "; ".join(problems), location)
+            if errors:
+                log.warning("%s; reading %s instead.", _problems(errors), location)
+            self._trust(file.location)
             return path
-        raise StorageError(f"{'; '.join(problems)}. {advice}")
+        if not all(isinstance(error, FileNotFoundError | Damaged) for error in errors.values()):
+            raise StorageError(f"{_problems(errors)}. {_TRY_AGAIN}")
+        cure = _REBUILD if is_derived(file.location) else _RESTORE
+        raise DamagedError(f"{_problems(errors)}. {cure}", file.location)
 
     def prefetch(self, files: Sequence[DataFile]) -> None:
         """Download side by side what is about to be fetched one by one."""
-        if len(files) > 1 and isinstance(self.store, ObjectStore):
+        if len(files) > 1 and not self.is_on_disk:
             for_each(self.fetch, [file for file in files if file.location not in self.replicas])
+
+    def is_lost(self, file: DataFile, deep: bool = True) -> bool:
+        """Whether every copy of a file is missing or damaged. One that cannot be read for now is neither."""
+        return all(
+            self.inspect(copy.url, file, deep) in (_MISSING, _DAMAGED) for copy in self.locations(file)
+        )
 
     def inspect(self, location: str, file: DataFile, deep: bool = True) -> str | None:
         """What is wrong with one copy of a file, if anything. It asks the store, never a cache."""
@@ -150,13 +198,38 @@ class Storage:
             with suppress(StorageError):
                 self.delete(file.location)
 
-    def stored(self) -> dict[str, int]:
-        """Every location in the lake's own store, with its size. A Delta export's log is not the lake's."""
+    def stored(self, folders: Sequence[str] = FOLDERS) -> dict[str, int]:
+        """Return every location in the lake's own store, with its size. Exports' metadata is left out."""
         try:
-            listed = (each for folder in FOLDERS for each in self.store.list(folder))
-            return {key: size for key, size in listed if key.split("/")[2:-1] != ["_delta_log"]}
+            listed = (entry for folder in folders for entry in self.store.list(folder))
+            return {key: size for key, size in listed if not _METADATA.fullmatch(key)}
         except OSError as error:
             raise StorageError(f"{self.store.url('')} cannot be listed: {_cause(error)}.") from error
+
+    def folder_stamps(self) -> dict[str, str]:
+        """For each folder of derived files on disk: a stamp that changes when a file comes or goes."""
+        with suppress(OSError):
+            if self.is_on_disk:
+                with os.scandir(self.url("data")) as entries:
+                    return {
+                        f"data/{entry.name}": str(entry.stat().st_mtime_ns)
+                        for entry in entries
+                        if entry.is_dir()
+                    }
+        return {}
+
+    def holds(self, url: str) -> bool:
+        """Whether the file at an absolute path or URL is one of the lake's own, a replica or an export."""
+        root, url = _resolved(self.url("")).rstrip("/") + "/", _resolved(url)
+        key = url.removeprefix(root)
+        if url.startswith(root) and (GENERATED_NAME.fullmatch(key) or _METADATA.fullmatch(key)):
+            return True
+        copies = self.replicas.get("/".join(url.split("/")[-3:]), ())
+        return any(_resolved(copy.url) == url for copy in copies)
+
+    def _trust(self, location: str) -> None:
+        if self.verified is not None:
+            self.verified.add(location)
 
     def _find(self, location: str) -> tuple[Store, str]:
         if "://" in location:
@@ -174,8 +247,13 @@ class Storage:
             raise write_error(self.url(location), _cause(error)) from error
 
 
+def is_derived(location: str) -> bool:
+    """Whether a file was made by Lakegate, rather than received."""
+    return location.startswith("data/")
+
+
 def write_error(where: str, cause: str) -> StorageError:
-    return StorageError(f"Could not write {where}: {cause}. Nothing is lost; mend that and run again.")
+    return StorageError(f"Could not write {where}: {cause}. {_TRY_AGAIN}")
 
 
 def for_each(transfer: Callable[[DataFile], object], files: Sequence[DataFile]) -> None:
@@ -189,10 +267,18 @@ def for_each(transfer: Callable[[DataFile], object], files: Sequence[DataFile]) 
         pool.shutdown(cancel_futures=True)
 
 
+def _resolved(url: str) -> str:
+    return url if "://" in url else Path(url).resolve().as_posix()
+
+
+def _problems(errors: Mapping[str, OSError]) -> str:
+    return "; ".join(f"{url} {_problem(error)}" for url, error in errors.items())
+
+
 def _problem(error: OSError) -> str:
     if isinstance(error, FileNotFoundError):
-        return "is missing"
-    return "is damaged" if isinstance(error, Damaged) else f"cannot be read ({_cause(error)})"
+        return _MISSING
+    return _DAMAGED if isinstance(error, Damaged) else f"cannot be read ({_cause(error)})"
 
 
 def _cause(error: OSError) -> str:

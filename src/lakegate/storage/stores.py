@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Protocol
@@ -32,6 +32,9 @@ class Store(Protocol):
 
     def put(self, key: str) -> None:
         """Make the draft durable."""
+
+    def open(self, key: str) -> IO[bytes]:
+        """Read a file from the store itself, never from a cache."""
 
     def get(
         self, key: str, file: DataFile | None = None, deep: bool = False, pins: Pins | None = None
@@ -64,6 +67,9 @@ class DiskStore:
         _sync(path, os.O_RDWR)
         _sync_folder(path.parent)
 
+    def open(self, key: str) -> IO[bytes]:
+        return (self._root / key).open("rb")
+
     def get(
         self, key: str, file: DataFile | None = None, deep: bool = False, pins: Pins | None = None
     ) -> Path:
@@ -75,7 +81,7 @@ class DiskStore:
         if (self._root / key).stat().st_size != file.size:
             raise Damaged
         if deep:
-            with (self._root / key).open("rb") as stream:
+            with self.open(key) as stream:
                 _prove(stream, file)
 
     def delete(self, key: str) -> None:
@@ -109,18 +115,27 @@ class ObjectStore:
         finally:
             draft.unlink(missing_ok=True)
 
+    def open(self, key: str) -> IO[bytes]:
+        return self.bucket.open(self.folder + key)
+
     def get(
         self, key: str, file: DataFile | None = None, deep: bool = False, pins: Pins | None = None
     ) -> Path:
         def download(path: Path) -> None:
-            with self.bucket.open(self.folder + key) as stream, path.open("wb") as target:
+            with self.open(key) as stream, path.open("wb") as target:
                 _prove(stream, file, target)
 
-        return Cache().get(self.url(key), file.size if file else None, download, pins)
+        def is_sound(copy: Path) -> bool:
+            if not (file and deep):
+                return file is None or copy.stat().st_size == file.size
+            with copy.open("rb") as stream:
+                return digest_stream(stream) == file.sha256
+
+        return Cache().get(self.url(key), is_sound, download, pins)
 
     def check(self, key: str, file: DataFile, deep: bool) -> None:
         if deep:
-            with self.bucket.open(self.folder + key) as stream:
+            with self.open(key) as stream:
                 _prove(stream, file)
         elif self.bucket.size(self.folder + key) != file.size:
             raise Damaged
@@ -131,8 +146,8 @@ class ObjectStore:
         Cache().forget(self.url(key))
 
     def list(self, prefix: str) -> Iterator[tuple[str, int]]:
-        for each in self.bucket.list(self.folder + prefix):
-            yield each.key.removeprefix(self.folder), each.size
+        for listed in self.bucket.list(self.folder + prefix):
+            yield listed.key.removeprefix(self.folder), listed.size
 
 
 def open_store(url: str, base: Path) -> Store:
@@ -157,6 +172,20 @@ def digest_stream(stream: IO[bytes], copy: IO[bytes] | None = None) -> str:
         if copy:
             copy.write(chunk)
     return hashed.hexdigest()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to write, which takes the place of `path` in one step when the block ends."""
+    draft = path.with_name(f".{path.name}.tmp")
+    draft.parent.mkdir(parents=True, exist_ok=True)
+    draft.unlink(missing_ok=True)
+    try:
+        yield draft
+        _sync(draft, os.O_RDWR)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _prove(stream: IO[bytes], file: DataFile | None, copy: IO[bytes] | None = None) -> None:

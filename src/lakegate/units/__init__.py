@@ -1,24 +1,27 @@
 """Plain, immutable values that every layer shares."""
 
-from lakegate.units.deliveries import Delivery, Findings, GateResult, State
-from lakegate.units.head import Attribution, Changes, Decision, Event, Head, Layout, Seen, TableState
-from lakegate.units.identity import digest, new_id, utc_now
+from lakegate.units.changes import MAIN, Attribution, Changes, Decision, Event, Layout, Seen, TableState
+from lakegate.units.deliveries import PENDING, Batch, DeliveredFile, Delivery, Findings, GateResult, State
+from lakegate.units.identity import current_actor, digest, new_id, utc_now
 from lakegate.units.reasons import Quoted, Reason, Tally
 from lakegate.units.results import Audit, CheckResult, Measures, Sample, TableDiff
-from lakegate.units.tables import DataFile, Hole, Location, Schema, Shape, Table, Unit
+from lakegate.units.tables import DataFile, Hole, Location, Schema, Shape, Table, Unit, files_in
 
 __all__ = [
+    "MAIN",
+    "PENDING",
     "Attribution",
     "Audit",
+    "Batch",
     "Changes",
     "CheckResult",
     "DataFile",
     "Decision",
+    "DeliveredFile",
     "Delivery",
     "Event",
     "Findings",
     "GateResult",
-    "Head",
     "Hole",
     "Layout",
     "Location",
@@ -35,7 +38,9 @@ __all__ = [
     "TableState",
     "Tally",
     "Unit",
+    "current_actor",
     "digest",
+    "files_in",
     "new_id",
     "utc_now",
 ]

@@ -1,29 +1,50 @@
-"""A delivery, and what the row gate made of it."""
+"""What a sender hands over, the batch that it gives a feed, and what the row gate made of that."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-from lakegate.units.reasons import Tally
+from lakegate.units.reasons import Reason, Tally
 from lakegate.units.results import Audit
 from lakegate.units.tables import DataFile, Schema, Unit
 
 State = Literal["published", "held", "waiting", "rejected", "recalled", "replaced"]
+PENDING: tuple[State, ...] = ("held", "waiting")
+
+
+@dataclass(frozen=True, slots=True)
+class DeliveredFile:
+    name: str
+    file: DataFile
+    path: str = ""
+    """Where it lay in its inbox; empty if it was handed over directly."""
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """What one sender hands over at once. It gives one batch to each feed that it fills."""
+
+    id: str
+    sender: str
+    name: str
+    arrived: datetime
+    files: tuple[DeliveredFile, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class GateResult:
-    """The files and counts that the row gate produced. Small: a run loads one for every delivery."""
+    """The files and counts that the row gate produced."""
 
     schema: Schema = ()
     """Declared columns, then derived ones, then the undeclared ones that were added."""
     added: Schema = ()
     """The undeclared columns at the end of `schema`."""
     parts: tuple[Unit, ...] = ()
+    """The accepted rows, one unit for each partition."""
     named: tuple[str, ...] = ()
     """The partitions that any readable record names, accepted or not."""
     quarantine: DataFile | None = None
-    """`_line`, `_reasons` and `_record` of each record that was turned away."""
+    """`_line`, `_reasons` and `_record` of each quarantined record."""
     dropped: DataFile | None = None
     """Typed rows that the checks saw but that were not accepted: repeats and withheld groups."""
     kept_keys: DataFile | None = None
@@ -33,11 +54,6 @@ class GateResult:
     quarantined: int = 0
     repaired: int = 0
 
-    @property
-    def files(self) -> list[DataFile]:
-        others = (self.quarantine, self.dropped, self.kept_keys)
-        return [part.file for part in self.parts] + [file for file in others if file]
-
 
 @dataclass(frozen=True, slots=True)
 class Findings:
@@ -46,46 +62,51 @@ class Findings:
     detected: dict[str, Any] = field(default_factory=dict)
     """The settings the bytes were read with; empty if they could not be read."""
     absent: tuple[str, ...] = ()
-    """Declared columns that the delivery lacks."""
+    """Declared columns that the batch lacks."""
     undeclared: tuple[str, ...] = ()
     """Headers, as sent, that match no declared column."""
     repairs: Tally = ()
-    """Each kind of repair, and the number of records it touched."""
     reasons: Tally = ()
-    """Each quarantine reason and the number of records that carry it."""
+    """Why records were quarantined."""
     audit: Audit = field(default_factory=Audit)
-    """Every check that needs nothing but the delivery and the contract."""
+    """Every check that needs nothing but the batch and the contract."""
     profile: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Delivery:
-    """One file received for a feed. Its id is that of the unit holding its bytes."""
+class Batch:
+    """One delivery's records for one feed, with their verdict. Its raw unit has the same id."""
 
     id: str
     feed: str
     name: str
-    stored: DataFile
+    raw: DataFile
     arrived: datetime
     """Unique within a lake."""
-    place: datetime
-    """Its arrival, or that of the delivery it replaces."""
+    position: datetime
+    """Its arrival, or that of the batch it replaces."""
     as_of: datetime
+    delivery: str = ""
+    sender: str = ""
+    path: str = ""
+    """Where its file lay in the inbox; empty if it was handed over directly."""
+    corrects: str | None = None
+    """The recalled batch that it was given to replace."""
     state: State = "waiting"
-    reason: str | None = None
+    reason: Reason | None = None
     commit: int | None = None
     """The commit that published it."""
-    corrects: str | None = None
-    """The recalled delivery that it was given to replace."""
     closed: bool = False
-    """For a recalled delivery: it was corrected or given up on, so it leaves no hole."""
+    """For a recalled batch: no correction will come, so it leaves no hole."""
     waived: tuple[str, ...] = ()
     """Names of the feed's checks that an approval waived for it."""
-    gate_key: str = ""
-    """The fingerprint of everything `gated` depends on besides the bytes."""
-    gated: GateResult | None = None
-    judged_on: str = ""
+    judged_inputs: str = ""
     """When a model's check holds it: a fingerprint of what that check read."""
+    gate_key: str = ""
+    """The fingerprint of everything `gate_result` depends on besides the bytes."""
+    gate_result: GateResult = field(default_factory=GateResult)
+    new_findings: Findings | None = field(default=None, compare=False)
+    """Set from the time it is gated until that is committed."""
 
     @property
     def ref(self) -> str:
@@ -93,8 +114,22 @@ class Delivery:
 
     @property
     def order(self) -> tuple[datetime, datetime, datetime]:
-        return (self.as_of, self.place, self.arrived)
+        return (self.as_of, self.position, self.arrived)
+
+    @property
+    def slot(self) -> tuple[str, str, str, datetime]:
+        """What a batch shares with those that replace it."""
+        return (self.feed, self.sender, self.name, self.position)
 
     @property
     def is_pending(self) -> bool:
-        return self.state in ("held", "waiting")
+        return self.state in PENDING
+
+    @property
+    def raw_unit(self) -> Unit:
+        return Unit(self.id, f"raw.{self.feed}", None, "bytes", self.raw)
+
+    @property
+    def units(self) -> tuple[Unit, ...]:
+        """Its accepted rows."""
+        return self.gate_result.parts

@@ -1,7 +1,9 @@
-"""Ids, fingerprints and the clock."""
+"""Ids, fingerprints, the clock and the user."""
 
+import getpass
 import hashlib
 import json
+import os
 import uuid
 from datetime import UTC, datetime
 
@@ -22,3 +24,10 @@ def new_id() -> str:
 
 def utc_now() -> datetime:
     return datetime.now(UTC)
+
+
+def current_actor() -> str:
+    try:
+        return os.environ.get("LAKEGATE_USER") or getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "unknown"

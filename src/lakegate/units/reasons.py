@@ -38,6 +38,11 @@ class Reason:
         return cls.of(RunCode.TEXT, text=Quoted(text))
 
     @classmethod
+    def given(cls, text: str | None) -> "Reason | None":
+        """Wrap the reason that a person gave for a decision."""
+        return cls.of(RunCode.TEXT, text=text) if text else None
+
+    @classmethod
     def joined(cls, *reasons: "Reason") -> "Reason":
         """Return one reason that gives all of these in turn."""
         return reasons[0] if len(reasons) == 1 else cls.of(RunCode.SEVERAL, reasons=reasons)
@@ -58,9 +63,12 @@ class Reason:
     def quotes_values(self) -> bool:
         return any(isinstance(figure, Quoted) for figure in _walk(self))
 
-    def to_json(self, with_values: bool = True) -> Any:
-        """Return plain JSON values. Without values, an ellipsis stands for all that is quoted."""
-        return _encode(self, with_values)
+    def without_values(self) -> "Reason":
+        """Return this reason with an ellipsis in place of all that it quotes."""
+        return Reason.from_json(_encode(self, with_values=False))
+
+    def to_json(self) -> Any:
+        return _encode(self, with_values=True)
 
     @classmethod
     def from_json(cls, encoded: Any) -> "Reason":
@@ -96,7 +104,7 @@ def _encode(figure: Figure, with_values: bool) -> Any:
     if isinstance(figure, tuple):
         return [_encode(inner, with_values) for inner in figure]
     if isinstance(figure, Quoted):
-        return {"quoted": str(figure) if with_values else "…"}
+        return {"quoted": str(figure)} if with_values else "…"
     if isinstance(figure, float) and figure - figure != 0:  # JSON has no NaN or infinity.
         return {"float": str(figure)}
     return figure

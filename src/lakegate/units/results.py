@@ -16,7 +16,7 @@ Measures = dict[str, dict[str, float | None]]
 
 @dataclass(frozen=True, slots=True)
 class CheckResult:
-    """One check on one delivery or model unit."""
+    """One check on one batch or model unit."""
 
     name: str
     status: Literal["passed", "failed", "skipped", "errored"]
@@ -63,6 +63,10 @@ class CheckResult:
         return self.status == "failed" and self.on_fail == "warn"
 
     @property
+    def quotes_values(self) -> bool:
+        return bool(self.sample) or self.reason.quotes_values
+
+    @property
     def subject(self) -> str:
         return self.table if self.partition is None else f"{self.table}@{self.partition}"
 
@@ -79,6 +83,10 @@ class Audit:
 
     results: tuple[CheckResult, ...] = ()
     measures: Measures = field(default_factory=dict)
+
+    @property
+    def holding(self) -> list[CheckResult]:
+        return [result for result in self.results if result.holds]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Stored files, the units they hold, and tables made of units."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -22,6 +22,10 @@ class DataFile:
     size: int
     rows: int = 0
 
+    @property
+    def folder(self) -> str:
+        return self.location.rpartition("/")[0]
+
 
 @dataclass(frozen=True, slots=True)
 class Location:
@@ -33,7 +37,7 @@ class Location:
 
 @dataclass(frozen=True, slots=True)
 class Unit:
-    """One immutable file of a dataset."""
+    """An immutable set of rows or bytes: what lineage and recipes name. The file under it can change."""
 
     id: str
     dataset: str
@@ -43,13 +47,23 @@ class Unit:
     schema: Schema = ()
     recipe: str = ""
     """A fingerprint of the definition and inputs it was built from: same recipe, same rows."""
-    commit: int | None = None
-    """The commit that first published it; None while it is staged."""
+    layer: int | None = None
+    """Orders a merge table's changes: the commit that first published it. None while it is staged."""
     is_dirty: bool = False
+    batch: str | None = None
+    """For accepted rows: the batch that brought them."""
     sources: tuple[str, ...] = ()
     """Unit ids. Only filled while staged; afterwards the catalog answers for lineage."""
     source_tables: tuple[str, ...] = ()
     """Tables that were read whole, as they stand in the commit that publishes this unit."""
+
+    @property
+    def is_staged(self) -> bool:
+        return self.layer is None
+
+    @property
+    def ref(self) -> str:
+        return self.dataset if self.partition is None else f"{self.dataset}@{self.partition}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +74,10 @@ class Shape:
     partition_by: str | None = None
     key: tuple[str, ...] = ()
     """Set for merge and history tables, whose `changes` units override earlier ones by key."""
+
+    @property
+    def partition_type(self) -> str:
+        return dict(self.schema).get(self.partition_by or "", "VARCHAR")
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +93,7 @@ class Hole:
 
 @dataclass(frozen=True)
 class Table:
-    """One version of a table, published or staged."""
+    """Some or all of the units of one version of a table."""
 
     name: str
     shape: Shape
@@ -88,17 +106,24 @@ class Table:
 
     @cached_property
     def partitions(self) -> dict[str | None, list[Unit]]:
-        found: dict[str | None, list[Unit]] = {}
+        by_partition: dict[str | None, list[Unit]] = {}
         for unit in self.units:
-            found.setdefault(unit.partition, []).append(unit)
-        return found
+            by_partition.setdefault(unit.partition, []).append(unit)
+        return by_partition
 
-    @property
-    def partition_type(self) -> str:
-        return dict(self.shape.schema).get(self.shape.partition_by or "", "VARCHAR")
-
-    def units_of(self, partitions: list[str | None]) -> tuple[Unit, ...]:
+    def units_of(self, partitions: Collection[str | None]) -> tuple[Unit, ...]:
         return tuple([unit for partition in partitions for unit in self.partitions.get(partition, ())])
 
-    def only(self, partitions: list[str | None]) -> "Table":
+    def only(self, partitions: Collection[str | None]) -> "Table":
         return Table(self.name, self.shape, self.units_of(partitions))
+
+
+def files_in(value: object) -> Iterator[DataFile]:
+    """Yield every file that a value refers to, looking through lists, tuples and dataclasses."""
+    if isinstance(value, DataFile):
+        yield value
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from () if isinstance(item, str) else files_in(item)
+    elif names := getattr(value, "__dataclass_fields__", None):
+        yield from files_in([getattr(value, name) for name in names])

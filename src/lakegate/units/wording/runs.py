@@ -9,3 +9,32 @@ from lakegate.units.wording.templates import Code
 class RunCode(Code):
     TEXT = "{text}"
     SEVERAL = "{reasons:join; }"
+
+    RECEIVED = "received, not yet judged"
+    REPLACED = "replaced by {successor}"
+    CHECK_HOLDS = "{check}: {cause}"
+    MODEL_CHECK_HOLDS = "{subject} {check}: {cause}"
+    MODEL_FAILS_ANYWAY = "{table} fails its checks without it too"
+    MODELS_NOT_REBUILT = "its models have not been rebuilt yet"
+    EDIT_REFUSED = "the edit to {table} is refused"
+    NO_INPUT_ROWS = "skipped: there are no rows to build from yet"
+    TYPE_VARIES = "{column} is {type} here but {other_type} elsewhere; give it one type in the model"
+
+    UNDATED = "`{as_of}` gives no time for this file's name; rename the file, or mend `as_of`"
+    RESENT = (
+        "a different file of this name is already published. Approve this one to replace it, "
+        "or settle it for the feed with `resend: replaces` or `resend: follows`"
+    )
+    NAME_FROM_OTHER_PATH = (
+        "it came from {path}, but a different file of this name came from {other_path}. Approve this one to "
+        "replace it. To keep both, use one glob with a wildcard for the folder, so that their names differ"
+    )
+    REPEAT = "this is a repeat: it has the very bytes of {name}, which is {state}"
+    COLUMN_RENAMED = (
+        "{vanished} vanished just as {appeared} appeared. "
+        "If it was renamed, add `aliases: [{alias}]` to {column}"
+    )
+    KEY_PUBLISHED = (
+        "{rows:#row has|rows have} a key ({key}) already published from {names}{others:if and }. "
+        "To correct that delivery use `recall --replace-with`; if later rows should win, set `mode: merge`"
+    )

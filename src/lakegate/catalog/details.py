@@ -1,0 +1,77 @@
+"""Details files: the samples, profiles and quoted values that are kept out of the catalog.
+
+A file holds one JSON record on each line. A transaction writes its own, and its rows point at their lines.
+"""
+
+import io
+import logging
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from lakegate.catalog import schema
+from lakegate.errors import StorageError
+from lakegate.storage import Storage
+from lakegate.units import DataFile
+
+log = logging.getLogger("lakegate")
+
+FOLDER = "data/details"
+NO_DETAILS: dict[str, Any] = {"details_file": None, "details_line": None}
+_FULL_SIZE = 1 << 19  # Reading one record costs its whole file.
+
+
+class DetailsWriter:
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._files: list[DataFile] = []
+        self._location, self._lines, self._text = "", 0, io.BytesIO()
+
+    def add(self, record: str) -> dict[str, Any]:
+        """Take a record, and return the columns that point at it. It is durable only after `close`."""
+        if self._text.tell() >= _FULL_SIZE:
+            self._flush()
+        if not self._lines:
+            self._location, _ = self._storage.reserve(FOLDER, ".jsonl")
+        self._text.write(f"{record}\n".encode())
+        self._lines += 1
+        return {"details_file": self._location, "details_line": self._lines - 1}
+
+    def close(self) -> list[DataFile]:
+        """Store what is left, and return all the files written."""
+        self._flush()
+        return self._files
+
+    def _flush(self) -> None:
+        if self._lines:
+            self._text.seek(0)
+            self._files.append(self._storage.fill(self._location, self._text))
+            self._lines, self._text = 0, io.BytesIO()
+
+
+class DetailsReader:
+    def __init__(self, connection: Connection, storage: Storage, is_strict: bool) -> None:
+        """If `is_strict`, a file that cannot be read is an error. Otherwise it is a warning."""
+        self._connection = connection
+        self._storage = storage.pinned()
+        self._is_strict = is_strict
+        self._lines: dict[str, list[bytes]] = {}
+
+    def get(self, location: str | None, line: int) -> bytes | None:
+        """Return a record, or None if there is none or its file is lost."""
+        if location and location not in self._lines:
+            self._lines[location] = self._read(location)
+        return self._lines[location][line] if location and self._lines[location] else None
+
+    def _read(self, location: str) -> list[bytes]:
+        files = schema.files.c
+        query = select(files.sha256, files.size).where(files.location == location, files.lost_time.is_(None))
+        if not (row := self._connection.execute(query).first()):
+            return []
+        try:
+            return self._storage.fetch(DataFile(location, *row)).read_bytes().split(b"\n")
+        except StorageError as error:
+            if self._is_strict:
+                raise
+            log.warning("Samples and quoted values are left out: %s", error)
+            return []

@@ -1,0 +1,354 @@
+"""`LakeState`: one branch of the lake at one commit, loaded only as far as it is asked about."""
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Select, and_, func, or_, select, true, tuple_
+
+from lakegate.catalog import codec, schema
+from lakegate.catalog.codec import UNIT_COLUMNS, chunks, load, to_unit
+from lakegate.catalog.details import DetailsReader
+from lakegate.storage import Storage
+from lakegate.units import (
+    MAIN,
+    PENDING,
+    Audit,
+    Batch,
+    Decision,
+    Findings,
+    Location,
+    Schema,
+    Seen,
+    Shape,
+    Table,
+    TableState,
+    Unit,
+)
+
+Condition = ColumnElement[bool]
+Partitions = Collection[str | None]
+
+
+def select_units(*others: Any) -> Select[Any]:
+    """Return a query for units with their files: rows that `to_unit` reads, then any other columns."""
+    units, unit_files, files = schema.units, schema.unit_files, schema.files
+    joined = units.join(unit_files, unit_files.c.unit_id == units.c.id)
+    joined = joined.join(files, files.c.location == unit_files.c.location)
+    return select(*UNIT_COLUMNS, *others).select_from(joined)
+
+
+class LakeState:
+    """A consistent view of the catalog. It never changes, so it remembers what a run asks repeatedly."""
+
+    def __init__(
+        self, connection: Connection, storage: Storage, is_strict: bool = False, branch: str = MAIN
+    ) -> None:
+        """If `is_strict`, details that cannot be read are an error, since a verdict may rest on them."""
+        self.connection = connection
+        self.branch = branch
+        self.details = DetailsReader(connection, storage, is_strict)
+        self._storage = storage
+        self._batches: dict[str, Batch] = {}
+        self._answers: dict[tuple[object, ...], list[Batch]] = {}
+        self._partitions: dict[str, dict[str | None, list[Unit]]] = {}
+        self._whole_tables: set[str] = set()
+        self._partition_sizes: dict[str, dict[str | None, int]] = {}
+        self._findings: dict[str, Findings] = {}
+        self._audits: dict[str, Audit] = {}
+
+    # The branch.
+
+    @cached_property
+    def _branch_row(self) -> Any:
+        return self.connection.execute(select(schema.branches).filter_by(name=self.branch)).one()
+
+    @property
+    def commit(self) -> int:
+        """The head; 0 in an empty lake."""
+        return int(self._branch_row.head_commit)
+
+    def next_commit(self) -> int:
+        return (self.connection.scalar(select(func.max(schema.commits.c.id))) or 0) + 1
+
+    def is_settled(self, fingerprint: str) -> bool:
+        """Whether the last writer left nothing undone under the project that has this fingerprint."""
+        return bool(self._branch_row.settled == fingerprint)
+
+    @cached_property
+    def storage(self) -> Storage:
+        """The lake's storage, with its replicas."""
+        replicas: dict[str, list[Location]] = {}
+        for location, url, labels in self.connection.execute(select(schema.replicas).order_by("url")):
+            replicas.setdefault(location, []).append(Location(url, json.loads(labels)))
+        return replace(self._storage, replicas=replicas)
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        rows = self.connection.execute(select(schema.decisions).filter_by(branch=self.branch))
+        return [Decision(row.kind, row.dataset, row.partition, row.value, row.batch_id) for row in rows]
+
+    def cursor(self, sink: str) -> Any:
+        """Return what a sink has recorded of its progress, or None."""
+        text = self.connection.scalar(select(schema.sink_cursors.c.cursor).filter_by(sink=sink))
+        return text and json.loads(text)
+
+    # Tables.
+
+    @cached_property
+    def table_states(self) -> dict[str, TableState]:
+        rows = self.connection.execute(select(schema.table_states).filter_by(branch=self.branch)).all()
+        refusals = self.audits([row.dataset for row in rows])
+        return {
+            row.dataset: replace(load(TableState, row.state), refusals=refusals[row.dataset].results)
+            for row in rows
+        }
+
+    def table_state(self, table: str) -> TableState:
+        return self.table_states.get(table) or TableState()
+
+    @cached_property
+    def shape_history(self) -> list[tuple[str, int, Shape | None]]:
+        """Each change to a table's shape, with its commit, oldest first. None drops the table."""
+        query = select(schema.shapes).filter_by(branch=self.branch).order_by("commit_id")
+        return [
+            (row.dataset, row.commit_id, load(Shape, row.shape) if row.shape else None)
+            for row in self.connection.execute(query)
+        ]
+
+    @cached_property
+    def shapes(self) -> dict[str, Shape]:
+        """Of each table that has, or once had, data."""
+        return self.shapes_at(self.commit)
+
+    def shapes_at(self, commit: int) -> dict[str, Shape]:
+        latest = {name: shape for name, since, shape in self.shape_history if since <= commit}
+        return {name: shape for name, shape in latest.items() if shape}
+
+    def columns_ever(self) -> dict[str, Schema]:
+        """Return every column that each table has had, in its latest type."""
+        columns: dict[str, dict[str, str]] = {}
+        for name, _, shape in self.shape_history:
+            columns.setdefault(name, {}).update(shape.schema if shape else ())
+        return {name: tuple(types.items()) for name, types in columns.items()}
+
+    def table(self, name: str, shape: Shape, at: int | None = None) -> Table:
+        return Table(name, shape, tuple(self.units(name) if at is None else self.units_at(name, at)))
+
+    # Units.
+
+    def is_current(self, at: int | ColumnElement[int] | None = None) -> Condition:
+        """Return the condition for the spans that cover a commit, or the head."""
+        spans = schema.spans.c
+        if at is None:
+            return and_(spans.branch == self.branch, spans.end_commit.is_(None))
+        has_not_ended = or_(spans.end_commit.is_(None), spans.end_commit > at)
+        return and_(spans.branch == self.branch, spans.first_commit <= at, has_not_ended)
+
+    def units(self, table: str, partitions: Partitions | None = None) -> list[Unit]:
+        """Return a table's current units, or those of some partitions, by partition and then layer."""
+        loaded = self._partitions.setdefault(table, {})
+        if table in self._whole_tables:
+            pass
+        elif partitions is None:
+            loaded |= Table(table, Shape(()), tuple(self.units_at(table, None))).partitions
+            self._whole_tables.add(table)
+        else:
+            for chunk in chunks(set(partitions) - loaded.keys()):
+                hashes, units = list(map(codec.partition_hash, chunk)), schema.units.c
+                nearby = self._current(units.dataset == table, units.partition_hash.in_(hashes))
+                by_partition = Table(table, Shape(()), tuple(nearby)).partitions
+                loaded |= {partition: by_partition.get(partition, []) for partition in chunk}
+        names = sorted(loaded if partitions is None else set(partitions), key=lambda name: name or "")
+        return [unit for name in names for unit in loaded.get(name, ())]
+
+    def units_at(self, table: str, commit: int | None) -> list[Unit]:
+        return self._current(schema.spans.c.dataset == table, at=commit)
+
+    def partition_sizes(self, table: str) -> dict[str | None, int]:
+        """Return how many current units each of a table's partitions has, without loading them."""
+        if table not in self._partition_sizes:
+            units, spans = schema.units.c, schema.spans.c
+            query = select(units.partition, func.count()).group_by(units.partition)
+            query = query.where(spans.unit_id == units.id, spans.dataset == table, self.is_current())
+            self._partition_sizes[table] = dict(self.connection.execute(query).tuples().all())
+        return self._partition_sizes[table]
+
+    @cached_property
+    def dirty_units(self) -> list[Unit]:
+        """Those that are current."""
+        return self._current(schema.units.c.is_dirty == true())
+
+    def current_units(self, ids: Collection[str]) -> list[Unit]:
+        """Return those of these units that are current."""
+        return [unit for chunk in chunks(ids) for unit in self._current(schema.units.c.id.in_(chunk))]
+
+    def units_by_id(self, ids: Collection[str]) -> list[Unit]:
+        return list(map(to_unit, self.rows_with(select_units(), schema.units.c.id, ids)))
+
+    def _current(self, *conditions: Condition, at: int | None = None) -> list[Unit]:
+        query = select_units().where(schema.spans.c.unit_id == schema.units.c.id, self.is_current(at))
+        units = map(to_unit, self.connection.execute(query.where(*conditions)).all())
+        return sorted(units, key=lambda unit: (unit.partition or "", unit.layer or 0))
+
+    # Batches.
+
+    def pending(self) -> list[Batch]:
+        return self.batches(states=PENDING)
+
+    def batches(
+        self, feed: str | None = None, states: Collection[str] = (), names: Collection[str] | None = None
+    ) -> list[Batch]:
+        """Return the batches that match every filter given, in order of arrival."""
+        question = ("batches", feed, frozenset(states), names if names is None else frozenset(names))
+        if question not in self._answers:
+            batches, verdicts, query = schema.batches.c, schema.verdicts.c, self.select_batches()
+            if states and names is None:
+                query = query.where(verdicts.state.in_(states), *([verdicts.feed == feed] if feed else []))
+            elif feed:
+                # The `||` keeps SQLite from choosing the index on states over that on names.
+                is_in_state = [verdicts.state.concat("").in_(states)] if states else []
+                query = query.where(batches.feed == feed, *is_in_state)
+            rows = (
+                self.connection.execute(query)
+                if names is None
+                else self.rows_with(query, batches.name, names)
+            )
+            self._answers[question] = self.load_batches(rows)
+        return self._answers[question]
+
+    def batches_by_id(self, ids: Collection[str]) -> list[Batch]:
+        """Return those that the catalog has, in order of arrival."""
+        self.load_batches(
+            self.rows_with(self.select_batches(), schema.batches.c.id, set(ids) - self._batches.keys())
+        )
+        return sorted(filter(None, map(self._batches.get, set(ids))), key=lambda batch: batch.arrived)
+
+    def batches_with_bytes(self, checksums: Collection[str]) -> list[Batch]:
+        question = ("bytes", frozenset(checksums))
+        if question not in self._answers:
+            rows = self.rows_with(self.select_batches(), schema.delivery_files.c.sha256, checksums)
+            self._answers[question] = self.load_batches(rows)
+        return self._answers[question]
+
+    def history(self, feed: str, sender: str, before: Batch | None, limit: int) -> list[Batch]:
+        """Return a sender's last published batches, or the last before a batch, in the feed's order."""
+        question = ("history", feed, sender, before and before.order, limit)
+        if question not in self._answers:
+            verdicts = schema.verdicts.c
+            query = self.select_batches().where(
+                verdicts.state == "published", verdicts.feed == feed, verdicts.sender == sender
+            )
+            if before:
+                order = (verdicts.as_of, verdicts.position, schema.batches.c.arrived)
+                bound = tuple_(*before.order, types=[column.type for column in order])
+                query = query.where(verdicts.as_of <= before.as_of, tuple_(*order) < bound)
+            latest = query.order_by(verdicts.as_of.desc(), verdicts.position.desc()).limit(limit)
+            batches = self.load_batches(self.connection.execute(latest))
+            self._answers[question] = sorted(batches, key=lambda batch: batch.order)
+        return self._answers[question]
+
+    def as_stored(self, batch: Batch) -> Batch | None:
+        """Return a batch as this state gave it, before any edit; None if it is not from the catalog."""
+        return self._batches.get(batch.id)
+
+    def batch_orders(self, ids: Collection[str]) -> dict[str, tuple[datetime, ...]]:
+        """Return what sorts these published batches, without loading them."""
+        verdicts = schema.verdicts.c
+        query = select(verdicts.batch_id, verdicts.as_of, verdicts.position).filter_by(branch=self.branch)
+        return {id: tuple(order) for id, *order in self.rows_with(query, verdicts.batch_id, ids)}
+
+    def select_batches(self) -> Select[Any]:
+        """Return a query for rows that `load_batches` reads."""
+        batches, verdicts, results = schema.batches, schema.verdicts, schema.gate_results
+        sent, unit_files, files = schema.delivery_files, schema.unit_files, schema.files
+        joined = (
+            batches.join(verdicts, verdicts.c.batch_id == batches.c.id)
+            .join(sent, and_(sent.c.delivery_id == batches.c.delivery_id, sent.c.name == batches.c.name))
+            .join(unit_files, unit_files.c.unit_id == batches.c.id)
+            .join(files, files.c.location == unit_files.c.location)
+            .outerjoin(
+                results, and_(results.c.batch_id == batches.c.id, results.c.gate_key == verdicts.c.gate_key)
+            )
+        )
+        judged = [column for column in verdicts.c if column.name not in ("feed", "sender")]
+        gated = [results.c[name] for name in ("result", *codec.COUNTS)]
+        query = select(batches, *judged, *gated, sent.c.path, *codec.FILE_COLUMNS).select_from(joined)
+        return query.where(verdicts.c.branch == self.branch)
+
+    def load_batches(self, rows: Iterable[Any]) -> list[Batch]:
+        """Return the rows' batches, with their accepted rows, in order of arrival."""
+        by_id = {row.id: row for row in rows}
+        new = by_id.keys() - self._batches.keys()
+        gated = [id for id in new if by_id[id].result is not None]
+        accepted: dict[str, list[Unit]] = {id: [] for id in new}
+        for row in self.rows_with(select_units(schema.units.c.gate_key), schema.units.c.batch_id, gated):
+            if row.gate_key == by_id[row.batch_id].gate_key:
+                accepted[row.batch_id].append(to_unit(row))
+        for id, units in accepted.items():
+            units.sort(key=lambda unit: (unit.partition is None, unit.partition or ""))
+            self._batches[id] = codec.to_batch(by_id[id], units, self.details)
+        return sorted((self._batches[id] for id in by_id), key=lambda batch: batch.arrived)
+
+    # What the gates and checks found.
+
+    def findings(self, batches: Sequence[Batch], with_details: bool = True) -> list[Findings]:
+        """Return what the row gate found in each batch. The audit and the profile are the details."""
+        stored = dict(self._findings)
+        wanted = {batch.id: batch.gate_key for batch in batches if not batch.new_findings}
+        results = schema.gate_results.c
+        query = select(
+            results.batch_id, results.gate_key, results.findings, results.details_file, results.details_line
+        )
+        for row in self.rows_with(query, results.batch_id, wanted.keys() - stored.keys()):
+            if row.gate_key == wanted[row.batch_id]:
+                stored[row.batch_id] = findings = load(Findings, row.findings)
+                if with_details and (record := self.details.get(row.details_file, row.details_line)):
+                    details = load(Findings, record)
+                    findings = replace(findings, audit=details.audit, profile=details.profile)
+                    stored[row.batch_id] = self._findings[row.batch_id] = findings
+        return [batch.new_findings or stored.get(batch.id) or Findings() for batch in batches]
+
+    def audits(self, subjects: Collection[str]) -> dict[str, Audit]:
+        """Return the recorded checks of batches or model units, by id."""
+        checks, missing = schema.checks, [subject for subject in subjects if subject not in self._audits]
+        query = select(checks).filter_by(branch=self.branch).order_by(checks.c.subject, checks.c.position)
+        rows = self.rows_with(query, checks.c.subject, missing)
+        loaded = {
+            subject: codec.to_audit(list(group), self.details)
+            for subject, group in groupby(rows, key=lambda row: row.subject)
+        }
+        self._audits |= dict.fromkeys(missing, Audit()) | loaded
+        return {subject: self._audits[subject] for subject in subjects}
+
+    def audit(self, subject: str) -> Audit:
+        return self._audits.get(subject) or self.audits([subject])[subject]
+
+    # Inboxes.
+
+    def seen(self, feed: str, paths: Collection[str]) -> dict[str, Seen]:
+        """Return what was last taken from each of these paths, if anything."""
+        rows = self.rows_with(select(schema.seen).filter_by(feed=feed), schema.seen.c.path, paths)
+        return {row.path: Seen(*row) for row in rows}
+
+    def last_arrival(self) -> datetime | None:
+        last: datetime | None = self.connection.scalar(select(func.max(schema.batches.c.arrived)))
+        return last
+
+    def last_received(self, feed: str, names: Collection[str]) -> dict[str, tuple[str, str]]:
+        """Return the checksum and id of the latest batch under each name."""
+        batches, sent = schema.batches.c, schema.delivery_files.c
+        query = select(batches.name, sent.sha256, batches.id, batches.arrived).where(
+            batches.feed == feed, sent.delivery_id == batches.delivery_id, sent.name == batches.name
+        )
+        rows = sorted(self.rows_with(query, batches.name, names), key=lambda row: row.arrived)
+        return {row.name: (row.sha256, row.id) for row in rows}
+
+    def rows_with(self, query: Select[Any], column: Any, values: Collection[object]) -> Iterator[Any]:
+        """Yield a query's rows that have one of the values in a column."""
+        for chunk in chunks(values):
+            yield from self.connection.execute(query.where(column.in_(chunk))).all()

@@ -1,0 +1,165 @@
+"""What writers record about a lake, and the changes that one transaction makes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from lakegate.units.deliveries import Batch, Delivery
+from lakegate.units.identity import current_actor, utc_now
+from lakegate.units.reasons import Reason
+from lakegate.units.results import Audit, CheckResult
+from lakegate.units.tables import DataFile, Hole, Location, Schema, Shape, Unit, files_in
+
+MAIN = "main"
+"""The branch that readers see."""
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """How a feed's accepted rows make its table. Stored, so a recall works while an edit is refused."""
+
+    schema: Schema
+    mode: str
+    rows_key: str
+    """The fingerprint of the contract that gave the rows."""
+    key: tuple[str, ...] = ()
+    version_by: str | None = None
+    track: tuple[str, ...] = ()
+    snapshot: bool = False
+    partition_by: str | None = None
+    sequence: str | None = None
+
+    @property
+    def is_folded(self) -> bool:
+        return self.mode in ("merge", "scd2")
+
+
+@dataclass(frozen=True, slots=True)
+class TableState:
+    """What the last writer concluded about a table."""
+
+    layout: Layout | None = None
+    added: Schema = ()
+    """For a feed: the undeclared columns that its published batches have brought."""
+    since: datetime | None = None
+    """For a feed: when a run first saw it, so that it can be late before its first delivery."""
+    checks_key: str = ""
+    """For a model: the fingerprint of the checks that its units have passed."""
+    fingerprints: tuple[str, str] | None = None
+    """For a model: that of its source, and the one in its recipes. They differ only if format 1's did."""
+    built_as: str = ""
+    """A fingerprint of the definition under which the table is up to date with its published inputs.
+
+    While it matches, a run need only visit what changes. Empty if the table has been left behind.
+    """
+    is_dirty: bool = False
+    """For a model: a recall changed its inputs, and it has not been rebuilt since."""
+    holes: dict[str, Hole] = field(default_factory=dict)
+    refusals: tuple[CheckResult, ...] = ()
+    """The failures that keep an edit or a rebuild from being published."""
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """A person's decision about a table's partition."""
+
+    kind: Literal["waiver", "accepted hole", "withdrawal"]
+    table: str
+    partition: str | None
+    value: str = ""
+    """A waived failure's signature, or a withdrawn unit's recipe."""
+    batch: str | None = None
+    """A waiver given for a batch lapses with it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """One line of the log."""
+
+    action: str
+    subject: str
+    reason: Reason | None = None
+    unit: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """What was last taken from an inbox path."""
+
+    feed: str
+    path: str
+    stamp: str
+    sha256: str
+
+
+@dataclass(frozen=True, slots=True)
+class Attribution:
+    """Whom to contact about a unit or dataset, and how it is labelled."""
+
+    publisher: str
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Changes:
+    """Everything that one catalog transaction does."""
+
+    action: str
+    reason: str | None = None
+    actor: str = field(default_factory=current_actor)
+    time: datetime = field(default_factory=utc_now)
+    branch: str = MAIN
+    planned_on: int | None = None
+    """The head that this was planned on, if it depends on one."""
+    settled: str | None = None
+    """The project's fingerprint if no work is outstanding under it, or else empty. None changes nothing."""
+
+    deliveries: list[Delivery] = field(default_factory=list)
+    """New ones. Their batches are in `batches`."""
+    batches: list[Batch] = field(default_factory=list)
+    seen: list[Seen] = field(default_factory=list)
+
+    datasets: dict[str, Attribution] = field(default_factory=dict)
+    units: list[Unit] = field(default_factory=list)
+    """New ones. Each takes its dataset's attribution."""
+    entering: list[Unit] = field(default_factory=list)
+    """Units that become current."""
+    leaving: list[Unit] = field(default_factory=list)
+    shapes: dict[str, Shape | None] = field(default_factory=dict)
+    """None drops a table."""
+    table_states: dict[str, TableState] = field(default_factory=dict)
+    recalled: set[str] = field(default_factory=set)
+    dirty: set[str] = field(default_factory=set)
+
+    audits: dict[str, Audit] = field(default_factory=dict)
+    """By the id of a batch or model unit."""
+    decisions: list[Decision] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+
+    repointed: dict[str, DataFile] = field(default_factory=dict)
+    """By unit id: another file that holds the same rows."""
+    replicas: list[tuple[str, Location]] = field(default_factory=list)
+    """A file's first location, and a further one."""
+    lost: set[str] = field(default_factory=set)
+    """Locations of files that are missing or damaged, and no longer expected back."""
+    deleted: set[str] = field(default_factory=set)
+    """Locations that `gc` is about to delete."""
+    folder_stamps: dict[str, str] = field(default_factory=dict)
+    """Folders of the storage that lack no file, and their stamps."""
+
+    cursors: dict[str, Any] = field(default_factory=dict)
+    """By sink: its progress, as JSON values."""
+    pins: dict[str, set[str]] = field(default_factory=dict)
+    """By sink: all the locations that `gc` must keep for it."""
+
+    @property
+    def is_commit(self) -> bool:
+        return bool(self.entering or self.leaving or self.shapes)
+
+    @property
+    def files(self) -> set[DataFile]:
+        """Every file that these changes may be the first to name."""
+        gated = [(batch.gate_result, batch.new_findings) for batch in self.batches if batch.new_findings]
+        by_name = (self.audits, self.table_states, self.repointed)
+        return set(files_in([self.units, gated, *(list(values.values()) for values in by_name)]))
