@@ -30,15 +30,15 @@ def stack(files: Sequence[tuple[DataFile, Schema]], schema: Schema, fetch: Fetch
     """
     selects = []
     position = 0
-    for own, run in groupby(files, key=lambda each: each[1]):
+    for stored, run in groupby(files, key=lambda pair: pair[1]):
         paths = [fetch(file) for file, _ in run]
-        types = {name.lower(): kind for name, kind in own}
+        types = {name.lower(): kind for name, kind in stored}
         columns = [_conform(name, kind, types.get(name.lower())) for name, kind in schema]
         source = read_parquet(paths)
         index = "file_index::BIGINT"
         if extra and "file_index" in types:  # A user's column hides DuckDB's.
-            each = (f"SELECT *, {n} AS _lg_file FROM {read_parquet([path])}" for n, path in enumerate(paths))
-            source, index = f"({' UNION ALL '.join(each)})", "_lg_file"
+            numbered = (f"SELECT *, {n} AS _lg_file FROM {read_parquet([path])}" for n, path in enumerate(paths))
+            source, index = f"({' UNION ALL '.join(numbered)})", "_lg_file"
         columns += [column.replace("{position}", f"({index} + {position})") for column in extra]
         selects.append(f"SELECT {', '.join(columns)} FROM {source}")
         position += len(paths)
@@ -63,7 +63,7 @@ def scan(table: Table, fetch: Fetch) -> str:
 
 def age(unit: Unit) -> float:
     """Sorts units oldest first, and staged ones last."""
-    return float("inf") if unit.commit is None else unit.commit
+    return float("inf") if unit.layer is None else unit.layer
 
 
 def _files(units: Iterable[Unit]) -> list[tuple[DataFile, Schema]]:

@@ -1,7 +1,7 @@
-"""The SQL that folds deliveries into a merge or history table.
+"""The SQL that folds batches into a merge or history table.
 
 One definition serves a build from scratch, a rebuild of some keys, and a step on from the present
-state (which then stands in as delivery 0). That is why they all agree.
+state (which then stands in as batch 0). That is why they all agree.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from lakegate.engine import ident, idents, literal, same_key
 from lakegate.units import Layout, Schema
 
 RANK = "_lg_rank"
-"""A row's delivery's position in the order, from 1."""
+"""A row's batch's position in the order, from 1."""
 TIME = "_lg_time"
 """For a history table: when the row's version starts."""
 
@@ -26,7 +26,7 @@ def history_columns(layout: Layout) -> Schema:
 
 
 def delivery_time(times: Sequence[datetime], rank: str) -> str:
-    """The time of the delivery at a rank; NULL past the last."""
+    """The time of the batch at a rank; NULL past the last."""
     listed = ", ".join(literal(time.replace(tzinfo=None).isoformat(" ")) for time in times)
     return f"([{listed}]::TIMESTAMP[])[{rank}]"
 

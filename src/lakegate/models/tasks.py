@@ -1,15 +1,16 @@
 """Tasks that build a model's units and check them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from lakegate.checks import BATCH, audit
 from lakegate.engine import QueryError, Session, ident, literal
 from lakegate.engine.types import storable_select
 from lakegate.models.node import Node
 from lakegate.models.partitions import partition_name
+from lakegate.models.windows import Window
 from lakegate.project import Check
-from lakegate.units import Audit, DataFile, Schema, Table
+from lakegate.units import Audit, DataFile, Schema, Table, new_id
 
 
 class ModelError(Exception):
@@ -22,6 +23,8 @@ class Output:
     file: DataFile
     schema: Schema
     audit: Audit | None
+    id: str = field(default_factory=new_id)
+    """Of the unit that it becomes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +44,11 @@ class BuildTask:
     splits: bool
     """No input is partitioned like the model, so this one build yields all its partitions."""
 
+    @classmethod
+    def of(cls, node: Node, window: Window, checks: tuple[Check, ...] = ()) -> "BuildTask":
+        splits = bool(node.model.options.partition_by) and not window.sliced
+        return cls(node, window.inputs, checks, window.partition, splits)
+
     def store(self, session: Session, given: str) -> Built:
         """Write the model's rows as units, and check them."""
         try:
@@ -59,13 +67,12 @@ class BuildTask:
             raise ModelError(f"{self.node.model.file}: the result has no column `{column}` to partition by")
         if self.splits:
             return list(write_partitions(session, select, column, kind, self.node.name).items())
-        own = f"FROM ({select}) WHERE {in_partition(column, kind, self.partition)}"
-        return [(self.partition, session.write(own, self.node.name, schema))]
+        rows = f"FROM ({select}) WHERE {in_partition(column, kind, self.partition)}"
+        return [(self.partition, session.write(rows, self.node.name, schema))]
 
     def _checked(self, session: Session, partition: str | None, file: DataFile, schema: Schema) -> Output:
         rows = session.stack([(file, schema)], schema)
-        found = _audit(session, rows, self.checks, False) if self.checks else Audit()
-        return Output(partition, file, schema, found)
+        return Output(partition, file, schema, _audit(session, rows, self.checks, False) if self.checks else Audit())
 
 
 @dataclass(frozen=True)

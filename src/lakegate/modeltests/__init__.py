@@ -35,8 +35,8 @@ class Tested:
 
 
 def run_tests(context: Context, only: Sequence[str] = ()) -> Tested:
-    with context.catalog.read() as snapshot:
-        definitions, storage = context.definitions(snapshot), context.storage(snapshot)
+    with context.catalog.read() as state:
+        definitions, storage = context.definitions(state), state.storage
     cases = load_cases(definitions, only)
     with (
         TemporaryDirectory(prefix="lakegate-") as folder,
@@ -44,7 +44,7 @@ def run_tests(context: Context, only: Sequence[str] = ()) -> Tested:
         engine.session() as session,
     ):
         outcomes = tuple(_run(definitions, engine, session, case) for case in cases)
-    passed = sum(each.passed for each in outcomes)
+    passed = sum(outcome.passed for outcome in outcomes)
     return Tested(passed, len(outcomes) - passed, outcomes)
 
 

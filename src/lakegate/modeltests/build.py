@@ -10,7 +10,7 @@ from lakegate.lake.tables import feed_of
 from lakegate.models.kinds import kind_of
 from lakegate.models.node import Node
 from lakegate.models.tasks import BuildTask, ModelError, write_partitions
-from lakegate.models.windows import plan_windows
+from lakegate.models.windows import Windows
 from lakegate.modeltests.cases import Sheet
 from lakegate.modeltests.cells import guessed_schema, typed_select
 from lakegate.pipeline.definitions import Definitions
@@ -45,25 +45,21 @@ class Builder:
                 raise sheet.error(f"{name} has no column `{column}`.{did_you_mean(column, known)}")
         shape, select = self._shape(name, schema), typed_select(self.session, sheet, schema)
         if shape.partition_by:
-            kind = Table(name, shape).partition_type
-            files = write_partitions(self.session, select, shape.partition_by, kind, name)
+            files = write_partitions(self.session, select, shape.partition_by, shape.partition_type, name)
         else:
             files = {None: self.session.write(select, name)}
-        return Table(name, shape, tuple(_unit(name, each, file, schema) for each, file in files.items()))
+        return Table(name, shape, tuple(_unit(name, partition, file, schema) for partition, file in files.items()))
 
     def _built(self, node: Node) -> Table:
         kind = kind_of(node.model)
         if kind.needs_spark:
             raise ModelError(f"{node.name} runs on Spark, which tests do not start; give its rows instead")
-        inputs = {name: self.table(name) for name in node.inputs}
+        inputs = [self.table(name) for name in node.inputs]
         schema = self.definitions.schemas[node.name]
-        windows, _ = plan_windows(node, list(inputs.values()), schema or None, ())
+        windows, _ = Windows(node, inputs).plan(schema or None, ())
         units = []
         for window in windows:
-            splits = bool(node.model.options.partition_by) and not window.sliced
-            [built] = kind.build(
-                self.engine, [BuildTask(node, window.inputs(inputs), (), window.partition, splits)]
-            )
+            [built] = kind.build(self.engine, [BuildTask.of(node, window)])
             if built.error:
                 raise ModelError(f"{node.name} cannot be built: {built.error}")
             units += [_unit(node.name, out.partition, out.file, out.schema) for out in built.outputs]

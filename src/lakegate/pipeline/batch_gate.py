@@ -1,174 +1,163 @@
-"""The batch gate: each delivery judged, in order, against those that passed before it."""
+"""The batch gate: each batch judged, in order, against those that passed before it."""
 
 from bisect import bisect_left, insort
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from lakegate.checks import learned
 from lakegate.errors import nearest
-from lakegate.pipeline.baselines import Baselines
-from lakegate.pipeline.clashes import Clashes, clash_result, find_clashes
-from lakegate.pipeline.feed_tables import FeedTables
-from lakegate.pipeline.plan import Deliveries, Plan, live, slot
-from lakegate.pipeline.row_gate import Gates, gated, resend_rule
-from lakegate.pipeline.workspace import Workspace
+from lakegate.pipeline.baselines import check_against_history
+from lakegate.pipeline.clashes import Clashes, can_clash, clash_result, find_clashes
+from lakegate.pipeline.feed_tables import added_columns, stage_feed
+from lakegate.pipeline.plan import Plan, in_order
+from lakegate.pipeline.resends import check_resend, namesakes
+from lakegate.pipeline.row_gate import conformed, is_unjudgeable
 from lakegate.project import feed_table
-from lakegate.storage import checksum
-from lakegate.units import CheckResult, Delivery
+from lakegate.units import Batch, CheckResult, Reason
+from lakegate.units.wording import RunCode
 
 
 @dataclass(frozen=True)
 class Verdict:
-    delivery: Delivery
-    results: tuple[CheckResult, ...]
+    batch: Batch
+    results: tuple[CheckResult, ...] = ()
 
     @property
     def holding(self) -> list[CheckResult]:
         return [result for result in self.results if result.holds]
 
-    def adding(self, results: Sequence[CheckResult]) -> "Verdict":
-        """With more results: the feed's own, which are labelled and waived here, or a model's."""
-        table, waived = feed_table(self.delivery.feed), self.delivery.waived
-        own = (
-            each
-            if each.table
-            else replace(each, table=table, waived=each.holds and each.waivable and each.name in waived)
-            for each in results
-        )
-        return Verdict(self.delivery, (*self.results, *own))
+    def adding(self, results: Iterable[CheckResult]) -> "Verdict":
+        """Return it with more results: a model's, or the feed's own, which are labelled and waived here."""
+        return Verdict(self.batch, (*self.results, *(result if result.table else self._own(result) for result in results)))
+
+    def _own(self, result: CheckResult) -> CheckResult:
+        is_waived = result.holds and result.waivable and result.name in self.batch.waived
+        return replace(result, table=feed_table(self.batch.feed), waived=is_waived)
 
 
-class _Accepted:
-    """A feed's published deliveries, joined by each that passes."""
-
-    def __init__(self, deliveries: Deliveries, feed: str) -> None:
-        self.ordered = live(deliveries, feed)
-        self.by_id = {each.id: each for each in self.ordered}
-        self.by_slot = {slot(each): each for each in self.ordered}
-        self.types = {name: kind for each in self.ordered for name, kind in gated(each).added}
-        self.by_bytes: dict[str, list[Delivery]] = {}
-        for each in deliveries.values():
-            if each.feed == feed and not each.is_pending:
-                self.by_bytes.setdefault(each.stored.sha256, []).append(each)
-
-    def add(self, delivery: Delivery) -> None:
-        if earlier := self.by_slot.get(slot(delivery)):
-            self.ordered.remove(earlier)
-            del self.by_id[earlier.id]
-        insort(self.ordered, delivery, key=lambda each: each.order)
-        self.by_id[delivery.id] = self.by_slot[slot(delivery)] = delivery
-        self.by_bytes.setdefault(delivery.stored.sha256, []).append(delivery)
-        self.types |= dict(gated(delivery).added)
-
-    def before(self, delivery: Delivery) -> list[Delivery]:
-        end = bisect_left(self.ordered, delivery.order, key=lambda each: each.order)
-        recent = self.ordered[max(0, end - learned.HISTORY - 1) : end]
-        return [each for each in recent if slot(each) != slot(delivery)]
+def judge_batches(plan: Plan, candidates: Sequence[Batch]) -> dict[str, Verdict]:
+    """Run every check of the candidates' feeds but those that read other tables. Returns verdicts by id."""
+    plan.state.findings(candidates)  # In one query, rather than one for each.
+    verdicts = []
+    for feed in dict.fromkeys(batch.feed for batch in candidates):
+        batches = in_order(batch for batch in candidates if batch.feed == feed)
+        if feed_table(feed) in plan.frozen:  # Nothing can be compared across two contracts.
+            verdicts += [Verdict(batch).adding(plan.findings(batch).audit.results) for batch in batches]
+        else:
+            gate = _BatchGate(plan, feed, batches)
+            verdicts += map(gate.judge, batches)
+    return {verdict.batch.id: verdict for verdict in verdicts}
 
 
-class BatchGate:
-    def __init__(self, workspace: Workspace, plan: Plan, gates: Gates, feed_tables: FeedTables) -> None:
+class _BatchGate:
+    """Holds the batches that a feed's candidates are compared with. Each candidate that passes joins them."""
+
+    def __init__(self, plan: Plan, feed: str, candidates: Sequence[Batch]) -> None:
         self._plan = plan
-        self._workspace = workspace
-        self._gates = gates
-        self._baselines = Baselines(workspace, gates, feed_tables)
-        self._clashes: dict[str, Clashes] = {}
-        self._clash_results: dict[tuple[str, ...], CheckResult] = {}
+        self._feed = plan.project.feeds[feed]
+        self._history = plan.history(candidates, learned.HISTORY + 1)
+        self._types = dict(added_columns(plan, feed, plan.definitions.layouts[feed]))
+        self._in_slot: dict[object, list[Batch]] = {}
+        for batch in namesakes(plan, feed, candidates):
+            self._in_slot.setdefault(batch.slot, []).append(batch)
+        self._with_bytes: dict[str, list[Batch]] = {}
+        for batch in _twins(plan, feed, candidates):
+            self._with_bytes.setdefault(batch.raw.sha256, []).append(batch)
+        self._clashes = _clashes(plan, feed)
+        clashing = plan.by_id({id for batch in candidates for id in self._clashes.get(batch.id, ())})
+        related = (*self._in_slot.values(), *self._with_bytes.values(), clashing)
+        self._published = {batch.id: batch for batches in related for batch in batches if batch.state == "published"}
+        self._slot_holders = {batch.slot: batch for batch in self._published.values()}
 
-    def judge(self, feed: str, deliveries: Deliveries, candidates: Sequence[Delivery]) -> list[Verdict]:
-        """Every check of the feed's, except those that read other tables."""
-        accepted = _Accepted(deliveries, feed)
-        if feed not in self._clashes:
-            pending = [each for each in deliveries.values() if each.feed == feed and each.is_pending]
-            layout = self._workspace.definitions.layouts[feed]
-            self._clashes[feed] = find_clashes(self._workspace, layout, pending, accepted.ordered)
-        self._gates.preload(candidates)
-        verdicts = []
-        for candidate in sorted(candidates, key=lambda each: each.order):
-            delivery = self._gates.conforming(candidate, accepted.types)
-            verdicts.append(Verdict(delivery, ()).adding(self._results(delivery, accepted)))
-            if not verdicts[-1].holding:
-                accepted.add(delivery)
-        return verdicts
+    def judge(self, candidate: Batch) -> Verdict:
+        batch = conformed(self._plan, candidate, self._types)
+        verdict = Verdict(batch).adding(self._results(batch))
+        if not verdict.holding:
+            self._accept(batch)
+        return verdict
 
-    def _results(self, delivery: Delivery, accepted: _Accepted) -> list[CheckResult]:
-        findings = self._gates.findings(delivery)
-        results = list(findings.audit.results)
-        if any(result.holds and result.name in ("readable", "as_of") for result in results):
-            return results
-        history = accepted.before(delivery)
-        found = (self._resent(delivery, accepted), self._repeated(delivery, accepted))
-        results = [*filter(None, found), *self._with_renames(results, delivery, history)]
-        if clash := self._clash(delivery, accepted):
-            results.append(clash)
-        return results + self._baselines.results(delivery, history)
+    def _accept(self, batch: Batch) -> None:
+        if earlier := self._slot_holders.get(batch.slot):
+            self._history = [other for other in self._history if other.id != earlier.id]
+            del self._published[earlier.id]
+        insort(self._history, batch, key=lambda other: other.order)
+        self._published[batch.id] = self._slot_holders[batch.slot] = batch
+        self._with_bytes.setdefault(batch.raw.sha256, []).append(batch)
+        self._types |= dict(batch.gate_result.added)
 
-    def _resent(self, delivery: Delivery, accepted: _Accepted) -> CheckResult | None:
-        earlier = accepted.by_slot.get(slot(delivery))
-        asks = resend_rule(self._workspace.project.feeds[delivery.feed]) == "asks"
-        # One that has only just arrived counts as published, or two folders' `1.csv` would lose a file.
-        if not asks or not earlier or self._plan.deliveries[earlier.id].state == "held" or delivery.corrects:
-            return None
-        path = self._workspace.engine.storage.fetch(delivery.stored)
-        if checksum(path, earlier.stored.size) == earlier.stored.sha256:
-            return None  # It only extends the earlier file.
-        message = (
-            "a different file of this name is already published. Approve this one to replace it, "
-            "or settle it for the feed with `resend: replaces` or `resend: follows`"
-        )
-        return CheckResult("resend", "failed", reason=message)
-
-    def _repeated(self, delivery: Delivery, accepted: _Accepted) -> CheckResult | None:
-        if self._workspace.project.feeds[delivery.feed].mode != "append" or not gated(delivery).received:
-            return None
-        twins = [
-            each for each in accepted.by_bytes.get(delivery.stored.sha256, ()) if each.name != delivery.name
+    def _results(self, batch: Batch) -> list[CheckResult]:
+        plan, findings = self._plan, self._plan.findings(batch)
+        if is_unjudgeable(findings):
+            return list(findings.audit.results)
+        end = bisect_left(self._history, batch.order, key=lambda other: other.order)
+        history = [other for other in self._history[max(0, end - learned.HISTORY - 1) : end] if other.slot != batch.slot]
+        results = [
+            check_resend(plan, batch, self._slot_holders.get(batch.slot), self._in_slot.get(batch.slot, ())),
+            self._check_repeat(batch),
+            *self._with_renames(batch, history),
+            self._check_keys(batch),
+            *check_against_history(plan, batch, history),
         ]
-        if delivery.corrects:  # Someone chose these bytes on purpose; only doubling rows is still wrong.
-            twins = [each for each in twins if each.id in accepted.by_id]
+        return [result for result in results if result]
+
+    def _check_repeat(self, batch: Batch) -> CheckResult | None:
+        if self._feed.mode != "append" or not batch.gate_result.received:
+            return None
+        twins = [other for other in self._with_bytes.get(batch.raw.sha256, ()) if other.name != batch.name]
+        if batch.corrects:  # Someone chose these bytes on purpose; only doubling rows is still wrong.
+            twins = [twin for twin in twins if twin.id in self._published]
         if not twins:
             return None
         state = "published" if twins[0].is_pending else twins[0].state
-        message = f"this is a repeat: it has the very bytes of {twins[0].name}, which is {state}"
-        return CheckResult("repeat", "failed", reason=message)
+        return CheckResult("repeat", "failed", reason=Reason.of(RunCode.REPEAT, name=twins[0].name, state=state))
 
-    def _with_renames(
-        self, results: list[CheckResult], delivery: Delivery, history: Sequence[Delivery]
-    ) -> list[CheckResult]:
-        """Hold a delivery in which a declared column vanishes just as an unknown one appears."""
-        findings = self._gates.findings(delivery)
+    def _with_renames(self, batch: Batch, history: Sequence[Batch]) -> Sequence[CheckResult]:
+        """Return the row gate's results, failing `schema` if a column vanishes just as an unknown one appears."""
+        findings = self._plan.findings(batch)
+        results = findings.audit.results
         if not (findings.absent and findings.undeclared):
             return results
-        feed = self._workspace.project.feeds[delivery.feed]
-        before = self._gates.findings(history[-1]) if history else None
-        gone = [name for name in findings.absent if not (before and name in before.absent)]
-        new = [name for name in findings.undeclared if not (before and name in before.undeclared)]
-        gone = [name for name in gone if not feed.is_required(name)]  # The row gate has named those.
-        if not (gone and new):
+        before = self._plan.findings(history[-1]) if history else None
+        # The row gate has named the required ones.
+        optional = (name for name in findings.absent if not self._feed.is_required(name))
+        vanished = tuple(name for name in optional if not (before and name in before.absent))
+        appeared = tuple(name for name in findings.undeclared if not (before and name in before.undeclared))
+        if not (vanished and appeared):
             return results
-        guess = (nearest(gone[0], new) or new)[0]
-        message = (
-            f"{', '.join(gone)} vanished just as {', '.join(new[:8])} appeared. If it was renamed, "
-            f"add `aliases: [{guess}]` to {gone[0]}"
-        )
-        old = next((each for each in results if each.name == "schema"), CheckResult("schema", "passed"))
-        message += f"; {old.message}" if old.is_bad else ""
-        renamed = replace(old, status="failed", on_fail="hold", reason=message)
-        return [renamed, *(each for each in results if each is not old)]
+        alias = [*nearest(vanished[0], appeared), *appeared][0]
+        reason = Reason.of(RunCode.COLUMN_RENAMED, vanished[0], vanished=vanished, appeared=appeared[:8], alias=alias)
+        schema = next((result for result in results if result.name == "schema"), CheckResult("schema", "passed"))
+        reason = Reason.joined(reason, schema.reason) if schema.is_bad else reason
+        failure = replace(schema, status="failed", on_fail="hold", reason=reason)
+        return [failure, *(result for result in results if result is not schema)]
 
-    def _clash(self, delivery: Delivery, accepted: _Accepted) -> CheckResult | None:
-        sharing = (
-            accepted.by_id[id]
-            for id in self._clashes[delivery.feed].get(delivery.id, ())
-            if id in accepted.by_id
-        )
-        others = sorted(
-            (each for each in sharing if slot(each) != slot(delivery)), key=lambda each: each.order
-        )
-        if not others:
-            return None
-        key = (delivery.id, *(each.id for each in others))
-        if key not in self._clash_results:
-            layout = self._workspace.definitions.layouts[delivery.feed]
-            self._clash_results[key] = clash_result(self._workspace, layout, delivery, others)
-        return self._clash_results[key]
+    def _check_keys(self, batch: Batch) -> CheckResult | None:
+        sharing = filter(None, map(self._published.get, self._clashes.get(batch.id, ())))
+        others = in_order(other for other in sharing if other.slot != batch.slot)
+        return clash_result(self._plan, batch, others) if others else None
+
+
+def _twins(plan: Plan, feed: str, candidates: Sequence[Batch]) -> list[Batch]:
+    """Return the feed's decided batches that have a candidate's bytes, in order of arrival."""
+    if plan.project.feeds[feed].mode != "append":
+        return []
+    stored = plan.state.batches_with_bytes({batch.raw.sha256 for batch in candidates})
+    batches = {batch.id: batch for batch in (*stored, *plan.in_hand(feed)) if batch.feed == feed}
+    return sorted((batch for batch in batches.values() if not batch.is_pending), key=lambda batch: batch.arrived)
+
+
+def _clashes(plan: Plan, feed: str) -> Clashes:
+    """Look once for all that was pending when the call began: later attempts can only have fewer batches."""
+    layout = plan.definitions.layouts[feed]
+    if not can_clash(layout):
+        return {}
+    batches = [batch for batch in plan.in_hand(feed) if plan.as_decided(batch).is_pending]
+
+    def find() -> Clashes:
+        new, table = [unit for batch in batches for unit in batch.units], stage_feed(plan, feed)
+        near = table.only({unit.partition for unit in new}) if layout.partition_by in layout.key else table
+        slots = {batch.id: batch.slot for batch in (*batches, *namesakes(plan, feed, batches))}
+        new_ids = {unit.id for unit in new}
+        return find_clashes(plan, layout, new, [unit for unit in near.units if unit.id not in new_ids], slots)
+
+    return plan.tasks.remember(("clashes", *(batch.id for batch in batches)), find)

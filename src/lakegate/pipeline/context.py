@@ -1,66 +1,59 @@
-"""A project with its catalog and storage open: what one call to a lake works with."""
+"""A project with its catalog open: what one call to a lake works with."""
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lakegate.catalog import Catalog, Snapshot, open_catalog
+from lakegate.catalog import Catalog, LakeState, open_catalog
 from lakegate.project import Project, find_project, load_project
-from lakegate.storage import Storage, open_storage
+from lakegate.storage import Storage
 
 if TYPE_CHECKING:
     from lakegate.engine import Engine
     from lakegate.pipeline.definitions import Definitions
-    from lakegate.pipeline.workspace import Progress, Workspace
+    from lakegate.pipeline.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Context:
-    """The engine and the pipeline are imported only by calls that need them."""
+    """The engine and the rest of the pipeline are imported only by calls that need them."""
 
     project: Project
     catalog: Catalog
-    progress: "Progress | None" = None
+    progress: Callable[[str, int, int], None] | None = None
 
-    def storage(self, snapshot: Snapshot) -> Storage:
-        return replace(open_storage(self.project), replicas=snapshot.replicas())
-
-    def engine(self, snapshot: Snapshot) -> "Engine":
-        """For reading, which never needs a cluster. The caller closes it."""
+    def engine(self, state: LakeState, storage: Storage | None = None) -> "Engine":
+        """Return an engine for reading, which never needs a cluster. The caller closes it."""
         from lakegate.engine import Engine
 
         settings = self.project.settings
-        return Engine(self.storage(snapshot), settings.threads, settings.memory_limit)
+        return Engine(storage or state.storage, settings.threads, settings.memory_limit)
 
-    def definitions(self, snapshot: Snapshot) -> "Definitions":
-        from lakegate.models.binder import Binder
-        from lakegate.pipeline.definitions import analyse
+    def definitions(self, state: LakeState) -> "Definitions":
+        from lakegate.pipeline.definitions import bind
 
-        return analyse(self.project, Binder(self.storage(snapshot)), snapshot.columns_ever())
+        return bind(self.project, state)
 
     @contextmanager
     def workspace(self, scratch: bool = False) -> Iterator["Workspace"]:
-        """With the lease; or in scratch space, which takes no lease and leaves the lake untouched."""
-        from lakegate.engine import open_engine
-        from lakegate.models.binder import Binder
-        from lakegate.pipeline.definitions import analyse
+        """Bind the definitions, then take the lease; or work in scratch space, and leave the lake untouched."""
+        from lakegate.engine.factory import open_engine
+        from lakegate.pipeline.task_cache import TaskCache
         from lakegate.pipeline.workspace import Workspace
 
+        with self.catalog.read() as state:
+            definitions, storage = self.definitions(state), state.storage
         with ExitStack() as stack:
-            with self.catalog.read() as snapshot:
-                storage, columns = self.storage(snapshot), snapshot.columns_ever()
-            binder = Binder(storage)
-            definitions = analyse(self.project, binder, columns)  # Before anything is written.
             if scratch:
                 folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="lakegate-"))
                 storage = storage.in_scratch(Path(folder))
             engine = stack.enter_context(closing(open_engine(self.project.settings, storage)))
             writer = None if scratch else stack.enter_context(self.catalog.write())
-            yield Workspace(definitions, self.catalog, engine, binder, writer, self.progress)
+            yield Workspace(self.catalog, definitions, TaskCache(engine, self.progress), writer)
 
 
 @contextmanager

@@ -5,155 +5,135 @@ from dataclasses import replace
 
 from lakegate.catalog import lineage
 from lakegate.errors import RefusedError, UsageError
-from lakegate.pipeline.plan import Plan, slot
-from lakegate.pipeline.row_gate import gated
-from lakegate.pipeline.workspace import Workspace
+from lakegate.pipeline.plan import Plan
 from lakegate.project import feed_table
-from lakegate.units import CheckResult, Decision, Delivery, Event, TableState, Unit
+from lakegate.units import PENDING, Batch, CheckResult, Decision, Event, Reason, Unit
 
 
-def approve_delivery(workspace: Workspace, plan: Plan, delivery: Delivery) -> Plan:
-    table = feed_table(delivery.feed)
-    if delivery.is_pending:
-        failures = [result for result in workspace.recorded(delivery.id).results if result.holds]
-    else:  # A published delivery can stand in the way of an edit.
-        refusals = plan.head.standings.get(table, TableState()).refusals
-        failures = [
-            each for each in refusals if delivery.state == "published" and delivery.ref in each.suspects
-        ]
+def approve_batch(plan: Plan, batch: Batch) -> Plan:
+    table = feed_table(batch.feed)
+    if batch.is_pending:
+        failures = plan.holding(batch)
+    else:  # A published batch can stand in the way of an edit.
+        refusals = plan.state.table_state(table).refusals if batch.state == "published" else ()
+        failures = [refusal for refusal in refusals if batch.ref in refusal.suspects]
     if not failures:
-        why = f" ({delivery.reason})" if delivery.state == "waiting" else ""
-        raise UsageError(f"{delivery.ref} is {delivery.state}{why}; no failure of its own is there to waive.")
-    _require_waivable(delivery.ref, failures)
-    own = [each.name for each in failures if each.table == table]
-    # A waiting delivery is not the cause of these failures, so their waivers do not lapse with it.
-    tied = delivery.id if delivery.state == "held" else None
-    marks = [_waiver(each, tied) for each in failures if each.table != table]
-    plan = plan.with_deliveries([replace(delivery, waived=(*delivery.waived, *own), judged_on="")])
-    return _recorded(plan, "approved", delivery.ref, delivery.id, marks)
+        why = f" ({batch.reason})" if batch.state == "waiting" else ""
+        raise UsageError(f"{batch.ref} is {batch.state}{why}; no failure of its own is there to waive.")
+    _require_waivable(batch.ref, failures)
+    feed_checks = [failure.name for failure in failures if failure.table == table]
+    # A waiting batch is not the cause of these failures, so their waivers do not lapse with it.
+    lapses_with = batch.id if batch.state == "held" else None
+    waivers = [_waiver(failure, lapses_with) for failure in failures if failure.table != table]
+    plan = plan.reporting_on([replace(batch, waived=(*batch.waived, *feed_checks), judged_inputs="")])
+    return _logged(plan, "approved", batch.ref, batch.id, waivers)
 
 
-def approve_table(workspace: Workspace, plan: Plan, table: str, partition: str | None) -> Plan:
+def approve_table(plan: Plan, table: str, partition: str | None) -> Plan:
     subject = table if partition is None else f"{table}@{partition}"
-    refusals = plan.head.standings.get(table, TableState()).refusals
-    failures = [each for each in refusals if partition in (None, each.partition)]
+    failures = [refusal for refusal in plan.state.table_state(table).refusals if partition in (None, refusal.partition)]
     if not failures:
-        return _approve_staged_unit(workspace, plan, subject, table, partition)
+        return _approve_staged_unit(plan, subject, table, partition)
     _require_waivable(subject, failures)
-    if table in workspace.definitions.graph.nodes:
-        return _recorded(plan, "approved", subject, None, [_waiver(each, None) for each in failures])
+    if not (feed := plan.project.feed_of(table)):
+        return _logged(plan, "approved", subject, None, [_waiver(failure, None) for failure in failures])
     waived = [
-        replace(each, waived=(*each.waived, *names))
-        for each in plan.deliveries.values()
-        if each.state == "published" and (names := [r.name for r in failures if each.ref in r.suspects])
+        replace(batch, waived=(*batch.waived, *names))
+        for batch in plan.published_batches(feed)
+        if (names := [failure.name for failure in failures if batch.ref in failure.suspects])
     ]
-    return _recorded(replace(plan.with_deliveries(waived), focus=plan.focus), "approved", subject, None)
+    return _logged(plan.with_batches(waived), "approved", subject, None)
 
 
-def _approve_staged_unit(
-    workspace: Workspace, plan: Plan, subject: str, table: str, partition: str | None
-) -> Plan:
-    """A model's unit that was never published, because it gets a delivery held."""
-    is_model = table in workspace.definitions.graph.nodes
-    held = [each for each in plan.deliveries.values() if each.state == "held" and is_model]
+def _approve_staged_unit(plan: Plan, subject: str, table: str, partition: str | None) -> Plan:
+    """Approve a model's unit that was never published, because it gets a batch held."""
     failures = [
-        (each, result)
-        for each in held
-        for result in workspace.recorded(each.id).results
-        if result.holds and result.table == table and partition in (None, result.partition)
+        (batch, result)
+        for batch in plan.pending()
+        if batch.state == "held" and plan.definitions.is_model(table)
+        for result in plan.holding(batch)
+        if result.table == table and partition in (None, result.partition)
     ]
     if not failures:
         raise UsageError(f"Nothing holds {subject}. `lakegate status` lists what needs a decision.")
     _require_waivable(subject, [result for _, result in failures])
-    plan = plan.with_deliveries(replace(each, judged_on="") for each, _ in failures)
-    return _recorded(plan, "approved", subject, None, [_waiver(result, each.id) for each, result in failures])
+    plan = plan.reporting_on([replace(batch, judged_inputs="") for batch, _ in failures])
+    return _logged(plan, "approved", subject, None, [_waiver(result, batch.id) for batch, result in failures])
 
 
-def reject_delivery(plan: Plan, delivery: Delivery) -> Plan:
-    if delivery.is_pending:
-        changed = [replace(delivery, state="rejected", reason=plan.reason)]
-    elif delivery.state in ("recalled", "rejected"):
+def reject_batch(plan: Plan, batch: Batch) -> Plan:
+    if batch.is_pending:
+        changed = [replace(batch, state="rejected", reason=Reason.given(plan.reason))]
+    elif batch.state in ("recalled", "rejected"):
         # No correction will come, so the partitions of what was recalled stop being holes.
-        same = (each for each in plan.deliveries.values() if slot(each) == slot(delivery))
-        changed = [
-            replace(each, closed=True) for each in same if each.state == "recalled" and not each.closed
-        ]
+        recalled = plan.find(batch.feed, ["recalled"], [batch.name])
+        changed = [replace(other, closed=True) for other in recalled if other.slot == batch.slot and not other.closed]
         if not changed:
-            return plan.with_deliveries([delivery])
+            return plan.reporting_on([batch])
     else:
-        hint = " To withdraw it, use `lakegate recall`." if delivery.state == "published" else ""
-        raise UsageError(f"{delivery.ref} is {delivery.state}, so it cannot be rejected.{hint}")
-    return _recorded(plan.with_deliveries(changed), "rejected", delivery.ref, delivery.id)
+        hint = " To withdraw it, use `lakegate recall`." if batch.state == "published" else ""
+        raise UsageError(f"{batch.ref} is {batch.state}, so it cannot be rejected.{hint}")
+    return _logged(plan.reporting_on(changed), "rejected", batch.ref, batch.id)
 
 
 def accept_hole(plan: Plan, table: str, partition: str | None) -> Plan:
-    holes = plan.head.standings.get(table, TableState()).holes
+    holes = plan.state.table_state(table).holes
     if partition is None or partition not in holes:
         listed = f"Its holes: {', '.join(sorted(holes)[:10])}." if holes else "It has none."
         raise UsageError(f"`reject` takes a delivery, or a hole as {table}@PARTITION. {listed}")
-    source, is_partition, name = holes[partition].ref.partition("@")
+    ref = holes[partition].ref
+    source, is_partition, name = ref.partition("@")
     if is_partition and "/" not in source:
-        return _recorded(
-            plan, "rejected", holes[partition].ref, None, [Decision("accepted hole", source, name)]
-        )
-    for each in list(plan.deliveries.values()):
-        if each.ref == holes[partition].ref and (each.is_pending or each.state == "recalled"):
-            plan = reject_delivery(plan, each)
+        return _logged(plan, "rejected", ref, None, [Decision("accepted hole", source, name)])
+    feed, _, name = ref.partition("/")
+    for batch in plan.find(feed, [*PENDING, "recalled"], [name]):
+        plan = reject_batch(plan, batch)
     return plan
 
 
-def recall_delivery(workspace: Workspace, plan: Plan, delivery: Delivery, rebuild: bool = True) -> Plan:
-    if delivery.state == "recalled":
-        return plan.with_deliveries([delivery])
-    parts = [part.id for part in gated(delivery).parts]
-    table = plan.head.tables.get(feed_table(delivery.feed))
-    if delivery.state == "published" and table and table.shape.key and table.shape.partition_by:
-        # A delivery that changed no row is no layer's source, yet the table may differ without it.
-        parts += [unit.id for unit in table.only([part.partition for part in gated(delivery).parts]).units]
-    plan = plan.with_deliveries([replace(delivery, state="recalled", reason=plan.reason)])
-    plan = _recalled(workspace, plan, [delivery.id, *parts], feed_table(delivery.feed), rebuild)
-    return _recorded(plan, "recalled", delivery.ref, delivery.id)
+def recall_batch(plan: Plan, batch: Batch, rebuild: bool = True) -> Plan:
+    if batch.state == "recalled":
+        return plan.reporting_on([batch])
+    table, units = feed_table(batch.feed), list(batch.units)
+    shape = plan.state.shapes.get(table)
+    if batch.state == "published" and shape and shape.key and shape.partition_by:
+        # A batch that changed no row is no layer's source, yet the table may differ without it.
+        units += plan.state.units(table, [unit.partition for unit in batch.units])
+    plan = plan.reporting_on([replace(batch, state="recalled", reason=Reason.given(plan.reason))])
+    plan = _recalled(plan, [batch.id, *(unit.id for unit in units if not unit.is_staged)], table, rebuild)
+    return _logged(plan, "recalled", batch.ref, batch.id)
 
 
-def recall_unit(workspace: Workspace, plan: Plan, unit: Unit, subject: str, rebuild: bool = True) -> Plan:
+def recall_unit(plan: Plan, unit: Unit, rebuild: bool = True) -> Plan:
     """Recall a model's unit."""
-    is_current = unit.dataset in plan.head.tables and any(
-        u.id == unit.id for u in plan.head.tables[unit.dataset].units
-    )
-    marks = [Decision("withdrawn", unit.dataset, unit.partition, unit.recipe)] if is_current else []
-    return _recorded(
-        _recalled(workspace, plan, [unit.id], unit.dataset, rebuild), "recalled", subject, unit.id, marks
-    )
+    is_current = bool(plan.state.current_units([unit.id]))
+    withdrawals = [Decision("withdrawal", unit.dataset, unit.partition, unit.recipe)] if is_current else []
+    return _logged(_recalled(plan, [unit.id], unit.dataset, rebuild), "recalled", unit.ref, unit.id, withdrawals)
 
 
-def finish_recalls(workspace: Workspace, plan: Plan) -> Plan:
-    """A correction whose original still stands is what a crash left of `recall --replace-with`."""
-    for each in [each for each in plan.deliveries.values() if each.corrects and each.is_pending]:
-        original = plan.deliveries[each.corrects or ""]
-        if original.state != "recalled":
-            recalled = recall_delivery(workspace, replace(plan, reason=each.reason), original)
-            plan = replace(recalled, reason=plan.reason)
+def finish_recalls(plan: Plan) -> Plan:
+    """Recall each batch that has a correction and still stands: what a crash left of `recall --replace-with`."""
+    for correction in [batch for batch in plan.batches.values() if batch.is_pending]:
+        for original in plan.by_id([correction.corrects] if correction.corrects else []):
+            if original.state != "recalled":
+                recalled = recall_batch(replace(plan, reason=str(correction.reason)), original)
+                plan = replace(recalled, reason=plan.reason)
     return plan
 
 
-def _recalled(workspace: Workspace, plan: Plan, ids: Sequence[str], table: str, rebuild: bool) -> Plan:
-    with workspace.catalog.read() as snapshot:
-        dirty = {unit for unit, _ in lineage.downstream(snapshot, ids)}
-    frozen = set() if rebuild else workspace.definitions.graph.downstream([table]) - {table}
-    return replace(
-        plan, recalled=plan.recalled.union(ids), dirty=plan.dirty | dirty, frozen=plan.frozen | frozen
-    )
+def _recalled(plan: Plan, ids: Sequence[str], table: str, rebuild: bool) -> Plan:
+    dirty = {unit for unit, _ in lineage.downstream(plan.state, ids)}
+    frozen = set() if rebuild else plan.definitions.graph.downstream([table]) - {table}
+    return replace(plan, recalled=plan.recalled.union(ids), dirty=plan.dirty | dirty, frozen=plan.frozen | frozen)
 
 
-def _recorded(
-    plan: Plan, action: str, subject: str, unit: str | None, marks: Sequence[Decision] = ()
-) -> Plan:
-    event = Event(action, subject, plan.reason, unit)
-    return replace(plan, events=(*plan.events, event), marks=(*plan.marks, *marks))
+def _logged(plan: Plan, action: str, subject: str, unit: str | None, decisions: Sequence[Decision] = ()) -> Plan:
+    event = Event(action, subject, Reason.given(plan.reason), unit)
+    return replace(plan, events=(*plan.events, event), decisions=(*plan.decisions, *decisions))
 
 
-def _waiver(result: CheckResult, delivery: str | None) -> Decision:
-    return Decision("waiver", result.table, result.partition, result.signature, delivery)
+def _waiver(result: CheckResult, batch: str | None) -> Decision:
+    return Decision("waiver", result.table, result.partition, result.signature, batch)
 
 
 def _require_waivable(subject: str, failures: Sequence[CheckResult]) -> None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lakegate import checks
+from lakegate.catalog import LakeState
 from lakegate.checks import learned
 from lakegate.checks.audit import expose_this, scan_sql
 from lakegate.engine import QueryError, syntax, typed_nulls
@@ -18,63 +19,103 @@ from lakegate.models.node import Node
 from lakegate.project import Check, Feed, Project, feed_table
 from lakegate.project.document import Document, Path
 from lakegate.project.fields import Misplaced
-from lakegate.units import CheckResult, Layout, Schema, digest
+from lakegate.units import CheckResult, Layout, Schema, Shape, digest
+
+_HISTORY_COLUMNS = ("_valid_from", "_valid_to")
 
 
 @dataclass(frozen=True)
 class Definitions:
     project: Project
     graph: Graph
+    binder: Binder
     layouts: Mapping[str, Layout]
     """By feed."""
     schemas: Mapping[str, Schema]
     """Each table's columns as far as they can be told without building it."""
+    fingerprints: Mapping[str, tuple[str, str]]
+    """By model: that of its source, and the one in its recipes."""
 
-    def tables_read_by(self, some: Sequence[Check]) -> list[str]:
-        return sorted({self.graph.tables[name] for check in some for name in checks.reads(check)})
+    def is_model(self, table: str) -> bool:
+        return table in self.graph.nodes
 
-    def checks_beside(self, feed: str) -> tuple[Check, ...]:
-        """A feed's checks that read other tables, and so run after staging."""
-        return tuple(check for check in self.project.feeds[feed].named_checks if checks.reads(check))
+    def shape(self, table: str, schema: Schema | None = None) -> Shape:
+        """Return a table's shape with these columns, or with those that are known without building it."""
+        schema = self.schemas[table] if schema is None else schema
+        if not self.is_model(table):
+            layout = self.layouts[self.project.feed_of(table) or ""]
+            return Shape(schema, layout.partition_by, layout.key if layout.is_folded else ())
+        wanted = self.graph.nodes[table].model.options.partition_by
+        return Shape(schema, next((name for name, _ in schema if wanted and name.lower() == wanted.lower()), wanted))
 
-    def check_behind(self, result: CheckResult) -> Check | None:
-        """The declared check that gave a result."""
-        node = self.graph.nodes.get(result.table)
-        feeds = (feed for name, feed in self.project.feeds.items() if feed_table(name) == result.table)
-        declared = node.checks if node else [check for feed in feeds for check in feed.named_checks]
-        return next((check for check in declared if check.name == result.name), None)
+    def tables_read_by(self, declared: Sequence[Check]) -> list[str]:
+        return sorted({self.graph.tables[name] for check in declared for name in checks.reads(check)})
+
+    def checks_of(self, table: str) -> tuple[Check, ...]:
+        if feed := self.project.feed_of(table):
+            return self.project.feeds[feed].named_checks
+        return self.graph.nodes[table].checks if self.is_model(table) else ()
+
+    def own_checks(self, table: str) -> tuple[Check, ...]:
+        """Return the checks that need nothing but the rows being checked."""
+        return tuple(check for check in self.checks_of(table) if not checks.reads(check))
+
+    def cross_table_checks(self, table: str) -> tuple[Check, ...]:
+        """Return the checks that read other tables, and so run after staging."""
+        return tuple(check for check in self.checks_of(table) if checks.reads(check))
+
+    def check_for(self, result: CheckResult) -> Check | None:
+        """Return the declared check that gave a result."""
+        return next((check for check in self.checks_of(result.table) if check.name == result.name), None)
+
+    def needs_staging(self, result: CheckResult) -> bool:
+        """Whether a result comes from a model, or from a check that reads another table."""
+        check = self.check_for(result)
+        return self.is_model(result.table) or bool(check and checks.reads(check))
 
     def is_against_published(self, result: CheckResult) -> bool:
         """Whether a result's baseline is the table as readers see it."""
-        check, node = self.check_behind(result), self.graph.nodes.get(result.table)
+        check, node = self.check_for(result), self.graph.nodes.get(result.table)
         is_whole = node is not None and not node.model.options.partition_by
         return bool(check and check.drift and (check.against == "published" or is_whole))
 
     def seen_by_checks(self, model: str) -> set[str]:
-        """The tables that can change what a model's checks see."""
-        return self.graph.upstream([model, *self.tables_read_by(self.graph.nodes[model].checks)])
+        """Return the tables that can change what a model's checks see."""
+        return self.graph.upstream([model, *self.tables_read_by(self.checks_of(model))])
 
 
-def analyse(project: Project, binder: Binder, published: Mapping[str, Schema]) -> Definitions:
-    """Raises DefinitionError. `published` tells which undeclared columns the feeds have ever brought."""
-    graph = build_graph(project)
+def bind(project: Project, state: LakeState) -> Definitions:
+    """Analyse the project against empty tables. Raises DefinitionError."""
+    graph, binder, columns_ever = build_graph(project), Binder(state.storage), state.columns_ever()
     layouts = {name: _layout(project, name, binder) for name in project.feeds}
     schemas: dict[str, Schema] = {}
     for name, layout in layouts.items():
-        own = layout.schema + history_columns(layout)
-        gained = published.get(feed_table(name), ())
-        taken = {column.lower() for column, _ in own} | {"_valid_from", "_valid_to"}
-        schemas[feed_table(name)] = own + tuple(each for each in gained if each[0].lower() not in taken)
+        declared = layout.schema + history_columns(layout)
+        taken = {*(column.lower() for column, _ in declared), *_HISTORY_COLUMNS}
+        added = (column for column in columns_ever.get(feed_table(name), ()) if column[0].lower() not in taken)
+        schemas[feed_table(name)] = (*declared, *added)
     for node in graph.nodes.values():
         schemas[node.name] = binder.schema(node, {name: schemas[name] for name in node.inputs}) or ()
         _require_partition_column(node, schemas[node.name])
-    definitions = Definitions(project, graph, layouts, schemas)
-    for name, feed in project.feeds.items():
-        where = _Where(project.document, ("feeds", name))
-        _require_sound(definitions, binder, feed.named_checks, feed_table(name), where)
+    fingerprints = {name: _fingerprints(project, state, node) for name, node in graph.nodes.items()}
+    nodes = {name: replace(node, fingerprint=fingerprints[name][1]) for name, node in graph.nodes.items()}
+    definitions = Definitions(project, replace(graph, nodes=nodes), binder, layouts, schemas, fingerprints)
+    for name in project.feeds:
+        _require_sound(definitions, feed_table(name), _Where(project.document, ("feeds", name)))
     for node in graph.nodes.values():
-        _require_sound(definitions, binder, node.checks, node.name, _Where(node.model.header, ()))
+        _require_sound(definitions, node.name, _Where(node.model.header, ()))
     return definitions
+
+
+def _fingerprints(project: Project, state: LakeState, node: Node) -> tuple[str, str]:
+    """A model that format 1 fingerprinted otherwise keeps its recipes until it is next edited."""
+    stored, source = state.table_state(node.name), node.fingerprint
+    if not stored.fingerprints:
+        may_be_unedited = state.is_settled(project.fingerprint) or state.is_settled("")
+        return source, node.format_1_fingerprint if stored.checks_key and may_be_unedited else source
+    if stored.fingerprints[0] == source:
+        return stored.fingerprints
+    return source, digest(source) if stored.fingerprints[1] == source else source
 
 
 @dataclass(frozen=True)
@@ -112,13 +153,13 @@ def _layout(project: Project, name: str, binder: Binder) -> Layout:
     if feed.mode == "scd2" and feed.snapshot and not version.startswith(("DATE", "TIMESTAMP")):
         with where.blaming("version_by") as error:
             raise error("a snapshot dates deletions by delivery, so `version_by` must be a date or timestamp")
-    turning_away = []
+    quarantining = []
     for index, check in enumerate(feed.named_checks):
         with where.blaming("checks", index):
             _require_readable(check)
             if checks.on_fail(check, is_feed=True) == "quarantine":
-                turning_away.append(check.non_default_settings("name", "expect", "per", "tolerance", "nulls"))
-    rows_key = digest(feed.rows_fingerprint, turning_away)
+                quarantining.append(check.non_default_settings("name", "expect", "per", "tolerance", "nulls"))
+    rows_key = digest(feed.rows_fingerprint, quarantining)
     options = (feed.key, feed.version_by, feed.track, feed.snapshot, feed.partition_by, feed.sequence)
     return Layout(schema, feed.mode, rows_key, *options)
 
@@ -151,21 +192,19 @@ def _require_readable(check: Check) -> None:
         )
 
 
-def _require_sound(
-    definitions: Definitions, binder: Binder, some: Sequence[Check], table: str, where: _Where
-) -> None:
-    known, own = definitions.graph.tables, definitions.schemas[table]
-    if table not in definitions.graph.nodes:
-        own = tuple(column for column in own if column[0] not in ("_valid_from", "_valid_to"))
-    for index, check in enumerate(some):
+def _require_sound(definitions: Definitions, table: str, where: _Where) -> None:
+    known, columns = definitions.graph.tables, definitions.schemas[table]
+    if not definitions.is_model(table):
+        columns = tuple(column for column in columns if column[0] not in _HISTORY_COLUMNS)
+    for index, check in enumerate(definitions.checks_of(table)):
         with where.blaming("checks", index) as error:
             _require_readable(check)
             for name in checks.reads(check) - known.keys():
                 raise error(f"there is no table {name}.{did_you_mean(name, known.values())}")
             read = {name: definitions.schemas[name] for name in definitions.tables_read_by([check])}
-            if not own or not all(read.values()):
+            if not columns or not all(read.values()):
                 continue  # Only a build can tell these columns; a mistake then shows as an errored check.
-            with binder.session(read) as session:
-                session.rows(f"CREATE VIEW {checks.BATCH} AS {typed_nulls(own)}")
+            with definitions.binder.session(read) as session:
+                session.rows(f"CREATE VIEW {checks.BATCH} AS {typed_nulls(columns)}")
                 expose_this(session)
                 session.schema(scan_sql([check])[0])

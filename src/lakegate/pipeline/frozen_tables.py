@@ -1,19 +1,41 @@
 """When one table must stay as it is, which others must stay with it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
+from dataclasses import replace
 
-from lakegate.models.graph import Graph
-from lakegate.units import Table
+from lakegate.pipeline.attempt import Attempt
+from lakegate.pipeline.feed_tables import layout_of
+from lakegate.pipeline.plan import Plan
+from lakegate.project import feed_table
 
 
-def tied_to(
-    graph: Graph, models: set[str], published: Mapping[str, Table], staged: Mapping[str, Table]
-) -> set[str]:
-    """These models, and every model that would disagree with them if it alone moved to its staged version."""
-    moved = {name for name, table in staged.items() if _differs(published.get(name), table)}
-    dirty = {name for name, table in published.items() if any(unit.is_dirty for unit in table.units)}
-    dirty &= graph.nodes.keys()
-    frozen = graph.downstream(models)
+def freeze(plan: Plan, tables: Collection[str], attempt: Attempt) -> Plan:
+    """Freeze these tables, all that must agree with them, and any edited contract that they rest on."""
+    plan = replace(plan, frozen=plan.frozen | _tied_models(plan, tables, attempt))
+    upstream = plan.definitions.graph.upstream(plan.frozen)
+    for feed, layout in plan.definitions.layouts.items():
+        if feed_table(feed) in upstream and layout_of(plan, feed, is_frozen=True) != layout:
+            plan = keep_contract(plan, feed)
+    return plan
+
+
+def keep_contract(plan: Plan, feed: str) -> Plan:
+    """Undo a feed's replay. Its models may already be written for the new contract, so they are frozen too."""
+    restored = [batch for batch in map(plan.as_decided, plan.in_hand(feed)) if batch.state in ("published", "recalled")]
+    restored_ids = {batch.id for batch in restored}
+    return replace(
+        plan.with_batches(restored),
+        frozen=plan.frozen | plan.definitions.graph.downstream([feed_table(feed)]),
+        results={id: results for id, results in plan.results.items() if id not in restored_ids},
+    )
+
+
+def _tied_models(plan: Plan, tables: Collection[str], attempt: Attempt) -> set[str]:
+    """Return the models among these tables, and each model that would disagree with them if it alone moved."""
+    graph = plan.definitions.graph
+    moved = {name for name, table in attempt.tables.items() if table.has_changed}
+    dirty = {unit.dataset for unit in plan.dirty_units} & graph.nodes.keys()
+    frozen = graph.downstream(graph.nodes.keys() & set(tables))
     while True:
         wider = frozen | graph.downstream(moved & graph.upstream(frozen))
         # Models that one recall left dirty turn clean together.
@@ -22,7 +44,3 @@ def tied_to(
         if wider == frozen:
             return frozen
         frozen = wider
-
-
-def _differs(published: Table | None, staged: Table) -> bool:
-    return bool(staged.units) if published is None else published.version != staged.version

@@ -1,149 +1,158 @@
 """A model's table, as a function of its inputs: published units where they still fit, else new ones."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
-from lakegate import checks
 from lakegate.engine.types import UNTYPED
 from lakegate.errors import DefinitionError
 from lakegate.models.kinds import kind_of
 from lakegate.models.node import Node
 from lakegate.models.tasks import BuildTask, Built
-from lakegate.models.windows import Window, plan_windows
+from lakegate.models.windows import Partition, Window, Windows
 from lakegate.pipeline.plan import Plan
-from lakegate.pipeline.workspace import Workspace
-from lakegate.units import Audit, CheckResult, Hole, Schema, Shape, Table, Unit, new_id
+from lakegate.pipeline.staged_table import StagedTable
+from lakegate.units import Audit, CheckResult, Hole, Reason, Schema, Unit, digest
+from lakegate.units.wording import RunCode
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A model's check that holds, or a build that failed, and the window concerned."""
+
+    result: CheckResult
+    window: Window
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return (self.result.subject, self.result.name)
 
 
 @dataclass
 class StagedModel:
-    table: Table
+    table: StagedTable
+    units: list[Unit] = field(default_factory=list)
+    """Those of the partitions that were visited, in order."""
     windows: dict[str, Window] = field(default_factory=dict)
-    """By unit id."""
-    errors: list[tuple[Window, CheckResult]] = field(default_factory=list)
+    """By the id of each of `units`."""
+    own_audits: dict[str, Audit] = field(default_factory=dict)
+    """By the id of each unit that was built: the checks that need nothing but its rows."""
+    errors: list[Failure] = field(default_factory=list)
 
 
-class ModelTables:
-    """Builds each recipe once, however many trials ask for it."""
+def frozen_model(plan: Plan, name: str) -> StagedTable:
+    """Return the model as it is published, less any unit that this plan recalls."""
+    recalled = {unit.id: unit for unit in plan.dirty_units if unit.dataset == name and unit.id in plan.recalled}
+    return plan.published(name).replacing(recalled.values(), ())
 
-    def __init__(self, workspace: Workspace, plan: Plan) -> None:
-        self._workspace = workspace
-        self._plan = plan
-        self._units: dict[tuple[str, str], list[Unit]] = {}
-        self._errors: dict[tuple[str, str], str] = {}
-        self.audits: dict[str, Audit] = {}
-        """For each unit built here: the checks that need nothing but its rows."""
-        for table in plan.published.values():
-            for unit in table.units:
-                if unit.recipe and not unit.is_dirty:
-                    self._units.setdefault((table.name, unit.recipe), []).append(unit)
 
-    def frozen(self, node: Node) -> StagedModel:
-        """The model as it is published, less any unit that this plan recalls."""
-        present = self._present(node)
-        standing = self._plan.head.standings.get(node.name)
-        units = tuple(unit for unit in present.units if unit.id not in self._plan.recalled)
-        return StagedModel(Table(node.name, present.shape, units, standing.holes if standing else {}))
+def stage_model(plan: Plan, node: Node, tables: Mapping[str, StagedTable], from_scratch: bool = False) -> StagedModel:
+    """Visit the partitions that the changes to the inputs can affect, and build those whose recipes are new."""
+    published, inputs = plan.published(node.name), [tables[name] for name in node.inputs]
+    try:
+        schema = plan.definitions.binder.schema(node, {table.name: table.shape.schema for table in inputs})
+    except DefinitionError as error:  # Its inputs have lost a column that it needs.
+        window = Window(None, "", (), tuple(table.whole for table in inputs))
+        return StagedModel(published, errors=[_error(node, window, "build", Reason.quoting(str(error)))])
+    shapes = [(table.shape.partition_by, table.shape.partition_type, schema or table.shape.schema) for table in inputs]
+    published = replace(published, built_as=digest(node.fingerprint, node.checks_key, shapes))
+    planner = Windows(node, inputs)
+    due = None if from_scratch else _due_partitions(plan, node, published, planner, tables)
+    if due is not None and not due:
+        return StagedModel(published)
 
-    def stage(self, node: Node, tables: Mapping[str, Table]) -> StagedModel:
-        inputs = {name: tables[name] for name in node.inputs}
-        try:
-            schema = self._workspace.binder.schema(node, {n: t.shape.schema for n, t in inputs.items()})
-        except DefinitionError as error:  # Its inputs have lost a column that it needs.
-            whole = Window(None, "", {}, tuple(inputs))
-            return StagedModel(self._present(node), errors=[(whole, _error(node, None, "build", str(error)))])
-        filled = {unit.partition for unit in self._present(node).units if unit.file.rows}
-        windows, holes = plan_windows(node, list(inputs.values()), schema, filled)
-        withdrawn = {(mark.partition, mark.value) for mark in self._plan.marked("withdrawn", node.name)}
-        self._build(
-            node, [each for each in windows if (each.partition, each.recipe) not in withdrawn], tables
-        )
+    present = published.units if due is None else published.only(due).units
+    windows, holes = planner.plan(schema, {unit.partition for unit in present if unit.file.rows}, due)
+    withdrawn = {(decision.partition, decision.value) for decision in plan.decided_on(node.name, "withdrawal")}
+    reusable = () if from_scratch else [unit for unit in present if not plan.is_dirty(unit)]
+    staged = _fill(plan, node, StagedModel(published), windows, reusable, withdrawn)
+    holes |= _withdrawn_holes(plan, node, withdrawn, windows)
+    holes |= {name: hole for name, hole in published.holes.items() if due is not None and name not in due}
+    table = published.replacing(present, staged.units)
+    if not schema:
+        schema, conflicts = _union(table.units)
+        staged.errors += [_error(node, staged.windows[unit.id], "schema", reason, unit) for unit, reason in conflicts]
+    staged.table = replace(table, shape=plan.definitions.shape(node.name, schema or table.shape.schema), holes=holes)
+    return staged
 
-        staged = StagedModel(self._present(node))
-        units = []
-        for window in windows:
-            if error_text := self._errors.get((node.name, window.recipe)):
-                staged.errors.append((window, _error(node, window.partition, "build", error_text)))
-            for unit in self._units.get((node.name, window.recipe), ()):
-                if (unit.partition, unit.recipe) not in withdrawn:
-                    units.append(unit)
-                    staged.windows[unit.id] = window
-        found, conflicts = _union(node, units)
-        staged.errors += [(staged.windows[unit.id], result) for unit, result in conflicts]
-        columns = schema or found or self._present(node).shape.schema
-        holes |= self._withdrawn_holes(node, withdrawn, {window.recipe for window in windows})
-        staged.table = Table(node.name, _shape(node, columns), tuple(units), holes)
-        return staged
 
-    def _present(self, node: Node) -> Table:
-        empty = Table(node.name, _shape(node, self._workspace.definitions.schemas[node.name]))
-        return self._plan.published.get(node.name, empty)
+def build(plan: Plan, node: Node, windows: Sequence[Window]) -> list[Built]:
+    """Build a model's windows, and run the checks that need nothing but their rows."""
+    checks = plan.definitions.own_checks(node.name) if node.checks else ()
+    tasks = {("build", node.name, window.recipe): BuildTask.of(node, window, checks) for window in windows}
+    return plan.tasks.run_with(partial(kind_of(node.model).build, plan.engine), f"building {node.name}", tasks)
 
-    def _withdrawn_holes(
-        self, node: Node, withdrawn: set[tuple[str | None, str]], recipes: set[str]
-    ) -> dict[str, Hole]:
-        accepted = {mark.partition for mark in self._plan.marked("accepted hole", node.name)}
-        return {
-            partition: Hole(f"{node.name}@{partition}", "recalled")
-            for partition, recipe in withdrawn
-            if partition is not None and recipe in recipes and partition not in accepted
-        }
 
-    def _build(self, node: Node, windows: Sequence[Window], tables: Mapping[str, Table]) -> None:
-        due = [
-            w
-            for w in windows
-            if (node.name, w.recipe) not in self._units and (node.name, w.recipe) not in self._errors
-        ]
-        if not due:
-            return
-        own = tuple(check for check in node.checks if not checks.reads(check))
-        splits = bool(node.model.options.partition_by) and not due[0].sliced
-        tasks = [BuildTask(node, window.inputs(tables), own, window.partition, splits) for window in due]
-        building = kind_of(node.model).build(self._workspace.engine, tasks)
-        results = self._workspace.collect(f"building {node.name}", building, len(tasks))
-        for window, built in zip(due, results, strict=True):
-            self._remember(node, window, built)
+def _due_partitions(
+    plan: Plan, node: Node, published: StagedTable, planner: Windows, tables: Mapping[str, StagedTable]
+) -> set[Partition] | None:
+    """Return the partitions that may have to change or be checked again; None for all."""
+    is_up_to_date = plan.state.table_state(node.name).built_as == published.built_as
+    if not is_up_to_date or any(tables[table.name].has_changed for table in planner.whole):
+        return None
+    due = planner.affected_by({table.name: tables[table.name].changed_partitions for table in planner.aligned})
+    due |= {unit.partition for unit in plan.dirty_units if unit.dataset == node.name}
+    due |= {decision.partition for decision in plan.decisions if decision.table == node.name}
+    due |= {partition for table, partition in plan.rechecks if table == node.name}
+    return due if planner.aligned or not due else None
 
-    def _remember(self, node: Node, window: Window, built: Built) -> None:
+
+def _fill(
+    plan: Plan,
+    node: Node,
+    staged: StagedModel,
+    windows: Sequence[Window],
+    reusable: Collection[Unit],
+    withdrawn: Collection[tuple[Partition, str]],
+) -> StagedModel:
+    """Give each window the published units that have its recipe, or else new ones."""
+    by_recipe: dict[str, list[Unit]] = {}
+    for unit in reusable:
+        by_recipe.setdefault(unit.recipe, []).append(unit)
+    due = [window for window in windows if window.recipe not in by_recipe and (window.partition, window.recipe) not in withdrawn]
+    for window, built in zip(due, build(plan, node, due), strict=True):
         if built.error:
-            self._errors[node.name, window.recipe] = built.error
-            return
-        sources = tuple(unit.id for unit in window.units)
-        units = self._units[node.name, window.recipe] = []
-        for out in built.outputs:
-            unit = Unit(
-                new_id(), node.name, out.partition, "rows", out.file, out.schema, window.recipe,
-                sources=sources, source_tables=window.whole,
-            )  # fmt: skip
-            units.append(unit)
-            if out.audit:
-                self.audits[unit.id] = self._workspace.track(out.audit)
-            self._workspace.written.append(out.file)
+            staged.errors.append(_error(node, window, "build", Reason.quoting(built.error)))
+        sources = tuple(unit.id for table in window.sliced for unit in table.units)
+        whole = tuple(table.name for table in window.whole)
+        for output in built.outputs:
+            unit = Unit(output.id, node.name, output.partition, "rows", output.file, output.schema, window.recipe)
+            by_recipe.setdefault(window.recipe, []).append(replace(unit, sources=sources, source_tables=whole))
+            staged.own_audits |= {unit.id: output.audit} if output.audit else {}
+    for window in windows:
+        for unit in by_recipe.get(window.recipe, ()):
+            if (unit.partition, unit.recipe) not in withdrawn:
+                staged.units.append(unit)
+                staged.windows[unit.id] = window
+    return staged
 
 
-def _shape(node: Node, schema: Schema) -> Shape:
-    wanted = node.model.options.partition_by
-    spelled = next((name for name, _ in schema if wanted and name.lower() == wanted.lower()), wanted)
-    return Shape(schema, spelled)
+def _withdrawn_holes(
+    plan: Plan, node: Node, withdrawn: Collection[tuple[Partition, str]], windows: Sequence[Window]
+) -> dict[str, Hole]:
+    accepted = {decision.partition for decision in plan.decided_on(node.name, "accepted hole")}
+    recipes = {window.recipe for window in windows}
+    return {
+        partition: Hole(f"{node.name}@{partition}", "recalled")
+        for partition, recipe in withdrawn
+        if partition is not None and recipe in recipes and partition not in accepted
+    }
 
 
-def _error(node: Node, partition: str | None, name: str, message: str) -> CheckResult:
-    return CheckResult(name, "errored", reason=message, table=node.name, partition=partition, waivable=False)
+def _error(node: Node, window: Window, name: str, reason: Reason, unit: Unit | None = None) -> Failure:
+    partition = (unit or window).partition
+    return Failure(CheckResult(name, "errored", reason=reason, table=node.name, partition=partition, waivable=False), window)
 
 
-def _union(node: Node, units: Sequence[Unit]) -> tuple[Schema, list[tuple[Unit, CheckResult]]]:
-    """The columns of all the units, and those whose types disagree with what was there first."""
+def _union(units: Sequence[Unit]) -> tuple[Schema, list[tuple[Unit, Reason]]]:
+    """Return the columns of all the units, and the units whose types disagree with what was there first."""
     types: dict[str, str] = {}
     conflicts = []
-    filled = [unit for unit in units if unit.file.rows] or list(units[:1])
-    for schema, unit in {
-        unit.schema: unit for unit in sorted(filled, key=lambda u: u.commit is None)
-    }.items():
-        for name, kind in schema:
+    filled = sorted([unit for unit in units if unit.file.rows] or units[:1], key=lambda unit: unit.is_staged)
+    for schema, unit in {unit.schema: unit for unit in filled}.items():
+        for name, sql_type in schema:
             if types.get(name, UNTYPED) == UNTYPED:
-                types[name] = kind
-            elif kind not in (types[name], UNTYPED):
-                message = f"{name} is {kind} here but {types[name]} elsewhere; give it one type in the model"
-                conflicts.append((unit, _error(node, unit.partition, "schema", message)))
-    return tuple((name, "VARCHAR" if kind == UNTYPED else kind) for name, kind in types.items()), conflicts
+                types[name] = sql_type
+            elif sql_type not in (types[name], UNTYPED):
+                conflicts.append((unit, Reason.of(RunCode.TYPE_VARIES, name, type=sql_type, other_type=types[name])))
+    return tuple((name, "VARCHAR" if sql_type == UNTYPED else sql_type) for name, sql_type in types.items()), conflicts

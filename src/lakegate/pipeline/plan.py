@@ -1,84 +1,153 @@
-"""A plan: the head, and what a call wants to be different. Run, dry run, recall and drill all follow one."""
+"""A plan: the lake's state, and what a call wants to be different. Every step takes one and returns one."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from datetime import datetime
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from lakegate.units import Decision, Delivery, Event, Head, Table
-
-Deliveries = Mapping[str, Delivery]
-"""By id, in order of arrival."""
+from lakegate.catalog import LakeState
+from lakegate.engine import Engine
+from lakegate.pipeline.definitions import Definitions
+from lakegate.pipeline.staged_table import StagedTable
+from lakegate.pipeline.task_cache import TaskCache
+from lakegate.project import Project
+from lakegate.units import Batch, CheckResult, Decision, Event, Findings, Unit
 
 
 @dataclass(frozen=True)
 class Plan:
+    state: LakeState
+    definitions: Definitions
+    tasks: TaskCache
     action: str
-    head: Head
-    deliveries: Deliveries
-    """The head's, with this call's arrivals and decisions."""
-    reason: str | None = None
-    marks: tuple[Decision, ...] = ()
+    reason: str | None
+    batches: Mapping[str, Batch]
+    """By id: those that are pending, and those that this call changes. They override the state's."""
+
+    # What a person decided.
+    decisions: tuple[Decision, ...] = ()
+    events: tuple[Event, ...] = ()
     recalled: frozenset[str] = frozenset()
     dirty: frozenset[str] = frozenset()
     """Every unit downstream of those recalled."""
+    reported: frozenset[str] = frozenset()
+    """Batches to report on even if their verdict does not change."""
+    decided: Mapping[str, Batch] = field(default_factory=dict)
+    """`batches` as they were before anything was gated or judged."""
+
+    # What the run has found.
+    results: Mapping[str, tuple[CheckResult, ...]] = field(default_factory=dict)
+    """For each batch that was judged or replayed."""
+    refusals: Mapping[str, tuple[CheckResult, ...]] = field(default_factory=dict)
+    """By table."""
     frozen: frozenset[str] = frozenset()
-    """Models that must stay as they are."""
-    events: tuple[Event, ...] = ()
-    focus: frozenset[str] = frozenset()
-    """Deliveries to report on even if their verdict does not change."""
+    """Tables that stay as they are, though their definition or inputs have changed."""
+    stalled: frozenset[str] = frozenset()
+    """Batches that change a failure which was approved, and so wait for a fresh approval."""
+    rechecks: frozenset[tuple[str, str | None]] = frozenset()
+    """Models and partitions whose published units are to be checked again."""
 
-    @classmethod
-    def on(cls, head: Head, action: str, reason: str | None = None) -> "Plan":
-        return cls(action, head, head.deliveries, reason)
+    @property
+    def project(self) -> Project:
+        return self.definitions.project
 
-    def with_deliveries(self, changed: Iterable[Delivery]) -> "Plan":
-        new = {delivery.id: delivery for delivery in changed}
-        return replace(self, deliveries={**self.deliveries, **new}, focus=self.focus | new.keys())
+    @property
+    def engine(self) -> Engine:
+        return self.tasks.engine
+
+    def with_batches(self, changed: Iterable[Batch]) -> "Plan":
+        by_id = {batch.id: batch for batch in changed}
+        return replace(self, batches={**self.batches, **by_id}) if by_id else self
+
+    def reporting_on(self, changed: Collection[Batch]) -> "Plan":
+        return replace(self.with_batches(changed), reported=self.reported | {batch.id for batch in changed})
+
+    # Batches, as this plan has them.
 
     @cached_property
-    def published(self) -> dict[str, Table]:
-        """The head's tables, with the units that this plan makes dirty marked so."""
-        tainted = self.dirty | self.recalled
-        if not tainted:
-            return dict(self.head.tables)
-        return {
-            name: replace(
-                table, units=tuple(replace(u, is_dirty=True) if u.id in tainted else u for u in table.units)
-            )
-            for name, table in self.head.tables.items()
-        }
+    def _by_feed(self) -> dict[str, list[Batch]]:
+        by_feed: dict[str, list[Batch]] = {}
+        for batch in sorted(self.batches.values(), key=lambda batch: batch.arrived):
+            by_feed.setdefault(batch.feed, []).append(batch)
+        return by_feed
 
-    def marked(self, kind: str, table: str) -> list[Decision]:
-        return [mark for mark in (*self.head.marks, *self.marks) if (mark.kind, mark.table) == (kind, table)]
+    def in_hand(self, feed: str) -> list[Batch]:
+        """Return a feed's share of `batches`, in order of arrival."""
+        return self._by_feed.get(feed, [])
+
+    def pending(self) -> list[Batch]:
+        """Return the held and waiting batches of the feeds that are still defined."""
+        return [batch for feed in self.project.feeds for batch in self.in_hand(feed) if batch.is_pending]
+
+    def by_id(self, ids: Collection[str]) -> list[Batch]:
+        stored = self.state.batches_by_id([id for id in ids if id not in self.batches])
+        return [*stored, *(self.batches[id] for id in ids if id in self.batches)]
+
+    def find(self, feed: str, states: Collection[str], names: Collection[str] | None = None) -> list[Batch]:
+        """Return a feed's batches in some states, with some names or any, in order of arrival."""
+        stored = [batch for batch in self.state.batches(feed, states, names) if batch.id not in self.batches]
+        in_hand = [batch for batch in self.in_hand(feed) if batch.state in states and (names is None or batch.name in names)]
+        return sorted([*stored, *in_hand], key=lambda batch: batch.arrived)
+
+    def published_batches(self, feed: str) -> list[Batch]:
+        """Return all of a feed's published batches, in its order. The cost grows with its history."""
+        return in_order(self.find(feed, ["published"]))
+
+    def history(self, batches: Sequence[Batch], depth: int) -> list[Batch]:
+        """Return, in order, published batches that include the last `depth` before each of these."""
+        feed, in_hand = batches[0].feed, self.in_hand(batches[0].feed)
+        needed = depth + sum(self.was_published(batch) for batch in in_hand)  # Some may have left since.
+        stored: dict[str, Batch] = {}
+        loaded: list[Batch] = []
+        for batch in reversed(in_order(batches)):
+            if bisect_left(loaded, batch.order, key=lambda earlier: earlier.order) < needed:
+                limit = needed if len(batches) == 1 else 2 * needed  # The spare ones serve the batches before.
+                loaded = self.state.history(feed, batch.sender, batch, limit)
+                stored |= {earlier.id: earlier for earlier in loaded}
+                if len(loaded) < limit:
+                    break
+        merged = stored | {batch.id: batch for batch in in_hand}
+        return in_order(batch for batch in merged.values() if batch.state == "published")
+
+    @cached_property
+    def before_judging(self) -> "Plan":
+        return replace(self, batches=self.decided)
+
+    def as_decided(self, batch: Batch) -> Batch:
+        return self.decided.get(batch.id) or self.state.as_stored(batch) or batch
+
+    def was_published(self, batch: Batch) -> bool:
+        stored = self.state.as_stored(batch)
+        return stored is not None and stored.state == "published"
+
+    def findings(self, batch: Batch) -> Findings:
+        return batch.new_findings or self.state.findings([batch])[0]
+
+    def holding(self, batch: Batch) -> list[CheckResult]:
+        """Return the failures that hold a batch: as this call found them, or else as recorded."""
+        results = self.results.get(batch.id) or self.state.audit(batch.id).results
+        return [result for result in results if result.holds]
+
+    # Tables, as they are published.
+
+    def published(self, table: str) -> StagedTable:
+        """Return a defined table with nothing changed."""
+        shape = self.state.shapes.get(table) or self.definitions.shape(table)
+        return StagedTable(self.state, table, shape, self.state.table_state(table).holes)
+
+    @cached_property
+    def dirty_units(self) -> list[Unit]:
+        """The current units that are recalled or rest on something recalled, before this call or by it."""
+        return [*self.state.dirty_units, *self.state.current_units(self.dirty | self.recalled)]
+
+    def is_dirty(self, unit: Unit) -> bool:
+        return unit.is_dirty or unit.id in self.dirty or unit.id in self.recalled
+
+    def decided_on(self, table: str, kind: str) -> list[Decision]:
+        decisions = (*self.state.decisions, *self.decisions)
+        return [decision for decision in decisions if (decision.table, decision.kind) == (table, kind)]
 
 
-def slot(delivery: Delivery) -> tuple[str, str, datetime]:
-    """Shared by a delivery and those that replace it."""
-    return (delivery.feed, delivery.name, delivery.place)
-
-
-def admit(deliveries: Deliveries, passing: Iterable[Delivery]) -> dict[str, Delivery]:
-    """`deliveries` as they would be if these were published, each replacing the earlier ones in its slot."""
-    admitted = {delivery.id: replace(delivery, state="published") for delivery in passing}
-    resent = [delivery for delivery in admitted.values() if delivery.place != delivery.arrived]
-    newest = {slot(delivery): delivery for delivery in sorted(resent, key=lambda each: each.arrived)}
-    result = {**deliveries, **admitted}
-    for id, delivery in result.items() if newest else ():
-        successor = newest.get(slot(delivery))
-        is_open = delivery.is_pending or delivery.state == "published"
-        if successor and is_open and delivery.arrived < successor.arrived:
-            result[id] = replace(delivery, state="replaced", reason=f"replaced by {successor.id[:8]}")
-    return result
-
-
-def up_to(deliveries: Deliveries, last: Delivery) -> dict[str, Delivery]:
-    """`deliveries` as if nothing had followed `last` in its feed."""
-    later = [each for each in live(deliveries, last.feed) if each.order > last.order]
-    return {**deliveries, **{each.id: replace(each, state="replaced") for each in later}}
-
-
-def live(deliveries: Deliveries, feed: str) -> list[Delivery]:
-    """A feed's published deliveries, in order."""
-    found = (each for each in deliveries.values() if each.feed == feed and each.state == "published")
-    return sorted(found, key=lambda delivery: delivery.order)
+def in_order(batches: Iterable[Batch]) -> list[Batch]:
+    """Sort one feed's batches by `as_of`, then by arrival."""
+    return sorted(batches, key=lambda batch: batch.order)

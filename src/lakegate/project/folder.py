@@ -1,6 +1,7 @@
 """A project folder, read into definitions."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,7 @@ from lakegate.project.feeds import Feed
 from lakegate.project.fields import check_name
 from lakegate.project.models import Model, parse_model
 from lakegate.project.settings import Settings
-from lakegate.units import digest
+from lakegate.units import Attribution, current_actor, digest
 
 PROJECT_FILE = "lakegate.yaml"
 
@@ -37,6 +38,15 @@ class Project:
             hint = did_you_mean(name, self.feeds) or f" The feeds: {', '.join(self.feeds) or 'none yet'}."
             raise UsageError(f"There is no feed `{name}` in {PROJECT_FILE}.{hint}")
         return self.feeds[name]
+
+    def attribution(self, publisher: str | None, labels: Mapping[str, str]) -> Attribution:
+        """Return whom to name for a dataset: its own publisher, the project's, or else the present user."""
+        return Attribution(publisher or self.settings.publisher or current_actor(), labels)
+
+    def feed_of(self, table: str) -> str | None:
+        """Return the name of the feed whose table this is, if it is one."""
+        name = table.partition(".")[2]
+        return name if name in self.feeds and feed_table(name) == table else None
 
     @cached_property
     def models(self) -> dict[str, Model]:

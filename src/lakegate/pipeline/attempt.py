@@ -1,0 +1,98 @@
+"""An attempt: every table as it would be with some batches published, and what the checks then say."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from lakegate.models.tasks import AuditTask
+from lakegate.pipeline.baselines import checked_rows
+from lakegate.pipeline.batch_gate import Verdict, judge_batches
+from lakegate.pipeline.feed_tables import stage_feed
+from lakegate.pipeline.model_checks import check_model
+from lakegate.pipeline.model_tables import Failure, frozen_model, stage_model
+from lakegate.pipeline.plan import Plan
+from lakegate.pipeline.resends import admit
+from lakegate.pipeline.staged_table import StagedTable
+from lakegate.project import feed_table
+from lakegate.units import Audit, Batch, CheckResult
+
+
+@dataclass(frozen=True)
+class Attempt:
+    plan: Plan
+    """With the admitted batches published."""
+    tables: Mapping[str, StagedTable]
+    audits: Mapping[str, Audit]
+    """Of the model units that were checked, by id."""
+    failed_models: Sequence[Failure]
+    """Earlier layers first."""
+    is_broken: bool
+    """A model could not be built, so those after it were not tried."""
+    verdicts: Mapping[str, Verdict] = field(default_factory=dict)
+    """On every candidate, by id, from its feed's own checks."""
+    admitted: Sequence[Batch] = ()
+    """The candidates whose rows are in the tables."""
+
+    @property
+    def failed_batches(self) -> list[Verdict]:
+        """Verdicts on the admitted batches that fail a check against other tables."""
+        return [self.verdicts[batch.id] for batch in self.admitted if self.verdicts[batch.id].holding]
+
+
+def try_publishing(plan: Plan, candidates: Sequence[Batch], enforce: bool = True) -> Attempt:
+    """Run the batch gate, stage the tables with the candidates that pass, and check them. Nothing is committed.
+
+    Equal arguments give equal results, at no further cost. Without `enforce`, every candidate is staged.
+    """
+    verdicts = judge_batches(plan, candidates)
+    admitted = [
+        verdict.batch for verdict in verdicts.values() if not enforce or not (verdict.holding or must_wait(plan, verdict.batch))
+    ]
+    attempt = stage(admit(plan, admitted))
+    if not attempt.is_broken:
+        for id, results in check_across_tables(plan, admitted, attempt.tables).items():
+            verdicts[id] = verdicts[id].adding(results)
+    return replace(attempt, verdicts=verdicts, admitted=admitted)
+
+
+def must_wait(plan: Plan, batch: Batch) -> bool:
+    """Whether a batch cannot be published for now, whatever its own checks say."""
+    feeds_frozen_table = bool(plan.frozen) and feed_table(batch.feed) in plan.definitions.graph.upstream(plan.frozen)
+    return feeds_frozen_table or batch.id in plan.stalled
+
+
+def stage(plan: Plan) -> Attempt:
+    """Compute every table from the batches that the plan has as published, and run the models' checks."""
+    graph = plan.definitions.graph
+    tables = {feed_table(feed): stage_feed(plan, feed, feed_table(feed) in plan.frozen) for feed in plan.project.feeds}
+    models, skipped = {}, set(plan.frozen)
+    for name, node in graph.nodes.items():
+        if name in skipped:
+            tables[name] = frozen_model(plan, name)
+        else:
+            models[name] = stage_model(plan, node, tables)
+            tables[name] = models[name].table
+            skipped |= graph.downstream([name]) if models[name].errors else set()
+    audits: dict[str, Audit] = {}
+    failures: list[Failure] = []
+    for name, model in models.items():
+        checked = {} if model.errors else check_model(plan, graph.nodes[name], model, tables)
+        failures += model.errors
+        failures += [Failure(result, model.windows[id]) for id, audit in checked.items() for result in audit.holding]
+        audits |= checked
+    return Attempt(plan, tables, audits, failures, is_broken=any(model.errors for model in models.values()))
+
+
+def check_across_tables(
+    plan: Plan, batches: Sequence[Batch], tables: Mapping[str, StagedTable]
+) -> dict[str, tuple[CheckResult, ...]]:
+    """Return, by batch id, the results of the feeds' checks that read other tables."""
+    ids, tasks = [], {}
+    for feed in dict.fromkeys(batch.feed for batch in batches):
+        if checks := plan.definitions.cross_table_checks(feed_table(feed)):
+            read = tuple(tables[name].whole for name in plan.definitions.tables_read_by(checks))
+            for batch in (batch for batch in batches if batch.feed == feed):
+                inputs = (batch.id, batch.gate_key, batch.gate_result.added, *(table.version for table in read))
+                tasks["audit", *inputs] = AuditTask(checked_rows(batch), checks, True, read)
+                ids.append(batch.id)
+    audits = plan.tasks.run("checking against other tables", tasks)
+    return {id: audit.results for id, audit in zip(ids, audits, strict=True)}

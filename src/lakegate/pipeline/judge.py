@@ -1,0 +1,190 @@
+"""Whom to try next, and the verdicts reached so far: who is published, who is held and who waits."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from lakegate import checks
+from lakegate.models.partitions import sort_key
+from lakegate.pipeline.attempt import Attempt, must_wait
+from lakegate.pipeline.batch_gate import Verdict
+from lakegate.pipeline.blame import Blame
+from lakegate.pipeline.frozen_tables import freeze
+from lakegate.pipeline.plan import Plan
+from lakegate.project import feed_table
+from lakegate.units import Batch, CheckResult, Reason, digest
+from lakegate.units.wording import RunCode
+
+Ids = frozenset[str]
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """A group of candidates is tried again and again, without those that fail, until the rest are admitted."""
+
+    plan: Plan
+    """With every verdict so far applied."""
+    final: Attempt | None = None
+    """The last attempt that passed, and so the tables to publish."""
+    remaining: Ids | None = None
+    """What is left of the group being tried; None between groups."""
+    tried: frozenset[Ids] = frozenset()
+    """The groups that have been tried since anything was admitted."""
+    judged: Ids = frozenset()
+    """The batches that have been in any group."""
+    due: Ids = frozenset()
+    """Those of them that were judged for a reason of their own, rather than to keep another company."""
+
+    def trying(self, candidates: Sequence[Batch]) -> "Verdicts":
+        if self.remaining is not None:
+            return self
+        ids = _ids(candidates)
+        due = self.due | ids if ids == _ids(_due_batches(self)) else self.due
+        return replace(self, remaining=ids, tried=self.tried | {ids}, judged=self.judged | ids, due=due)
+
+    def hold(self, verdicts: Collection[Verdict]) -> "Verdicts":
+        """Hold these batches, and leave the rest of the group to be tried without them."""
+        held = _ids([verdict.batch for verdict in verdicts])
+        return replace(self, plan=_hold(self.plan, verdicts), remaining=(self.remaining or frozenset()) - held)
+
+    def admit(self, attempt: Attempt) -> "Verdicts":
+        """Publish what the attempt admitted. Its other candidates are held, or wait."""
+        admitted = _ids(attempt.admitted)
+        results = {id: attempt.verdicts[id].results for id in admitted}
+        plan = replace(attempt.plan, results={**attempt.plan.results, **results})
+        # One that a later file has just replaced keeps that state, but its results are recorded.
+        others = [_with_standing_holds(self.plan, verdict) for id, verdict in attempt.verdicts.items() if id not in admitted]
+        plan = _hold(plan, [verdict for verdict in others if verdict.holding])
+        plan = _wait(plan, [verdict for verdict in others if not verdict.holding])
+        return replace(self, plan=plan, final=attempt, remaining=None, tried=frozenset() if admitted else self.tried)
+
+    def recheck(self, failure: CheckResult) -> "Verdicts":
+        """If the check looks beyond its own unit, it may by now fail on the published one too: find out."""
+        plan, definitions = self.plan, self.plan.definitions
+        check = definitions.check_for(failure)
+        if check and (checks.reads(check) or (check.drift and not definitions.is_against_published(failure))):
+            plan = replace(plan, rechecks=plan.rechecks | {(failure.table, failure.partition)})
+        return replace(self, plan=plan)
+
+    def refuse_build(self, blame: Blame) -> "Verdicts":
+        """Leave a model as it is, since no new batch is to blame for its failure."""
+        plan, table = self.plan, blame.results[0].table
+        refusals = {**plan.refusals, table: (*plan.refusals.get(table, ()), *blame.results)}
+        plan = replace(plan, refusals=refusals, stalled=plan.stalled | _ids(blame.stalled))
+        return replace(self, plan=freeze(plan, [table], blame.without) if blame.without else plan)
+
+    def outcome(self) -> Attempt:
+        """Return the final attempt with every verdict, noting for each model's hold what it was judged on."""
+        assert self.final
+        plan, noted = self.plan, []
+        for batch in (batch for batch in plan.pending() if batch.id in self.judged):
+            by_models = [result for result in plan.holding(batch) if plan.definitions.is_model(result.table)]
+            is_lasting = by_models and batch.state == "held" and not must_wait(plan, batch)
+            noted.append(replace(batch, judged_inputs=_inputs_of(self.final, by_models) if is_lasting else ""))
+        return replace(self.final, plan=plan.with_batches(noted))
+
+
+def next_candidates(verdicts: Verdicts) -> list[Batch] | None:
+    """Return the batches to try next, or None when every group has been tried."""
+    if verdicts.remaining is not None:
+        return [batch for batch in verdicts.plan.pending() if batch.id in verdicts.remaining]
+    if verdicts.final is None:  # Even with none, since a definition may have changed.
+        return _due_batches(verdicts)
+    return next((group for group in _groups(verdicts) if group and _ids(group) not in verdicts.tried), None)
+
+
+def _groups(verdicts: Verdicts) -> Iterator[list[Batch]]:
+    """Some batches pass only together, and some only without another that was held beside them."""
+    yield _due_batches(verdicts)
+    plan = verdicts.plan
+    held = [batch for batch in plan.pending() if batch.state == "held" and _may_pass_with_others(plan, batch)]
+    newly_held = [batch for batch in held if batch.id in verdicts.due]
+    if 0 < len(newly_held) < len(held):
+        yield held
+    if len(newly_held) > 1:
+        yield from ([batch] for batch in newly_held)
+
+
+def _due_batches(verdicts: Verdicts) -> list[Batch]:
+    """Return the batches whose verdict may have changed since they were last judged."""
+    plan, final = verdicts.plan, verdicts.final
+    if final is None:
+        return [batch for batch in plan.pending() if not batch.judged_inputs]
+
+    def is_due(batch: Batch) -> bool:
+        if batch.id in verdicts.judged:  # What has just passed may be what it lacked.
+            return bool(final.admitted) and batch.state == "held"
+        return _inputs_of(final, plan.holding(batch)) != batch.judged_inputs
+
+    return list(filter(is_due, plan.pending()))
+
+
+def _may_pass_with_others(plan: Plan, batch: Batch) -> bool:
+    return all(map(plan.definitions.needs_staging, plan.holding(batch)))
+
+
+def _inputs_of(attempt: Attempt, failures: Sequence[CheckResult]) -> str:
+    """Return a fingerprint of all that these failures of models depend on, apart from the held batch itself."""
+    definitions, inputs = attempt.plan.definitions, []
+    graph = definitions.graph
+    subjects = {(failure.table, failure.partition or "") for failure in failures if definitions.is_model(failure.table)}
+    for model, partition in sorted(subjects):
+        column = attempt.tables[model].shape.partition_by
+        for name in sorted(definitions.seen_by_checks(model)):
+            table, between = attempt.tables[name], {name, model} | (graph.downstream([name]) & graph.upstream([model]))
+            key = sort_key(table.shape.partition_type)
+            # Later partitions are in no window or baseline of this one.
+            is_aligned = partition and all(attempt.tables[step].shape.partition_by == column for step in between)
+            units = [unit.id for unit in table.units if not is_aligned or key(unit.partition or "0") <= key(partition)]
+            holes = [hole for hole in table.holes if not is_aligned or key(hole) <= key(partition)]
+            inputs.append((name, sorted(units), sorted(holes)))
+    return digest(definitions.project.fingerprint, inputs)
+
+
+def _with_standing_holds(plan: Plan, verdict: Verdict) -> Verdict:
+    """A held batch that must wait stays held by each failure of its own that could not be checked again."""
+    batch, definitions = verdict.batch, plan.definitions
+    if verdict.holding or batch.state != "held":
+        return verdict
+    checked = {(result.table, result.name) for result in verdict.results}
+    waivers = {decision.value for decision in plan.decisions}
+
+    def still_stands(failure: CheckResult) -> bool:
+        if definitions.is_model(failure.table):
+            return failure.table not in plan.refusals and failure.signature not in waivers
+        was_skipped = definitions.needs_staging(failure) or failure.table in plan.frozen
+        return was_skipped and (failure.table, failure.name) not in checked and failure.name not in batch.waived
+
+    return verdict.adding(filter(still_stands, plan.holding(batch)))
+
+
+def _hold(plan: Plan, verdicts: Collection[Verdict]) -> Plan:
+    def reason(failure: CheckResult) -> Reason:
+        if plan.definitions.is_model(failure.table):
+            return Reason.of(RunCode.MODEL_CHECK_HOLDS, subject=failure.subject, check=failure.name, cause=failure.reason)
+        return Reason.of(RunCode.CHECK_HOLDS, check=failure.name, cause=failure.reason)
+
+    # Not the verdict's own batch: its columns may be typed to suit one that is held later.
+    batches = [(plan.batches[verdict.batch.id], verdict) for verdict in verdicts]
+    held = [replace(batch, state="held", reason=reason(verdict.holding[0])) for batch, verdict in batches if batch.is_pending]
+    results = {verdict.batch.id: verdict.results for verdict in verdicts}
+    return replace(plan.with_batches(held), results={**plan.results, **results})
+
+
+def _wait(plan: Plan, verdicts: Collection[Verdict]) -> Plan:
+    graph, waiting, results = plan.definitions.graph, [], dict(plan.results)
+    for verdict in verdicts:
+        batch = plan.batches[verdict.batch.id]
+        related = graph.upstream(graph.downstream([feed_table(batch.feed)]))
+        causes = [table for table in plan.refusals if table in related] or list(plan.refusals)
+        reason = Reason(RunCode.MODELS_NOT_REBUILT)
+        if causes:
+            code = RunCode.MODEL_FAILS_ANYWAY if causes[0] in graph.nodes else RunCode.EDIT_REFUSED
+            reason = Reason.of(code, table=causes[0])
+        waiting += [replace(batch, state="waiting", reason=reason)] if batch.is_pending else []
+        by_models = (result for table in causes if table in graph.nodes for result in plan.refusals[table])
+        results[batch.id] = verdict.adding(by_models).results
+    return replace(plan.with_batches(waiting), results=results)
+
+
+def _ids(batches: Collection[Batch]) -> Ids:
+    return frozenset(batch.id for batch in batches)

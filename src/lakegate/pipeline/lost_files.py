@@ -1,0 +1,18 @@
+"""Noticing that derived files have gone from a disk. A run that finds nothing new asks too, so this is light."""
+
+from lakegate.catalog import LakeState, retention
+
+
+def changed_folders(state: LakeState) -> dict[str, str]:
+    """Return the present stamp of each folder that has changed since it was last known to lack no file."""
+    if not state.storage.is_on_disk:
+        return {}
+    recorded = retention.folder_stamps(state)
+    stamps = dict.fromkeys(recorded, "absent") | state.storage.folder_stamps()
+    return {folder: stamp for folder, stamp in stamps.items() if stamp != recorded.get(folder)}
+
+
+def find_lost_files(state: LakeState) -> set[str]:
+    """Return the locations that the changed folders lack."""
+    expected = retention.files_in_folders(state, changed_folders(state))
+    return {file.location for file in expected if state.storage.is_lost(file, deep=False)}

@@ -1,0 +1,173 @@
+"""Rebuilding lost and damaged files from their sources, under the units that they held."""
+
+import logging
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from lakegate.catalog import details, retention
+from lakegate.errors import CatalogError, DamagedError, DefinitionError, counted
+from lakegate.models.fold_task import FoldTask
+from lakegate.models.windows import Windows
+from lakegate.pipeline.folds import fold_recipe
+from lakegate.pipeline.lost_files import changed_folders, find_lost_files
+from lakegate.pipeline.model_tables import build
+from lakegate.pipeline.plan import Plan
+from lakegate.pipeline.row_gate import gate
+from lakegate.pipeline.workspace import Workspace
+from lakegate.storage.files import is_derived
+from lakegate.units import Batch, Changes, DataFile, Event, Table, Unit, files_in
+
+log = logging.getLogger("lakegate")
+
+T = TypeVar("T")
+_RECORDS = (f"{details.FOLDER}/", "data/evidence/")
+"""The folders whose files only explain a verdict. The lake can go on without them."""
+
+
+class Repairs:
+    """The lost files that one call knows of. Damage is never a verdict: it is mended, or it stops the call."""
+
+    def __init__(self, workspace: Workspace, lost: Collection[str] = ()) -> None:
+        self._workspace = workspace
+        with workspace.catalog.read() as state:
+            self.lost = {*lost, *(find_lost_files(state) if workspace.writer else ())}
+            """The locations that are missing or damaged, and still needed."""
+
+    def around(self, work: Callable[[], T]) -> T:
+        """Do the work, rebuilding each damaged file that it meets. Raises DamagedError if one cannot be."""
+        while True:
+            try:
+                self._repair()
+                return work()
+            except DamagedError as error:
+                if not self._workspace.writer or not error.location or error.location in self.lost:
+                    raise
+                self.lost |= {error.location, *self._damaged_beside(error.location)}
+
+    def finish(self) -> list[str]:
+        """After the call's commit, tidy up and record which folders are whole. Returns the files still lost."""
+        with suppress(DamagedError):
+            self._repair()  # The commit may have replaced what could not be rebuilt.
+        if self._workspace.writer:
+            self._workspace.tasks.discard_unused()
+        lost = sorted(filter(is_derived, self.lost))
+        with suppress(CatalogError):  # Without the stamps, the next run only has more to look at.
+            with self._workspace.catalog.read() as state:
+                stamps = changed_folders(state) if self._workspace.writer else {}
+            for location in lost:
+                stamps.pop(location.rpartition("/")[0], None)
+            if stamps:
+                self._workspace.commit(Changes("repair", folder_stamps=stamps))
+        return lost
+
+    def _damaged_beside(self, location: str) -> set[str]:
+        """Where one file is damaged others may be, and each one found later would restart the work."""
+        with self._workspace.catalog.read() as state:
+            folders = [location.rpartition("/")[0]] if is_derived(location) and state.storage.is_on_disk else []
+            return {file.location for file in retention.files_in_folders(state, folders) if state.storage.is_lost(file)}
+
+    def _repair(self) -> None:
+        if not any(map(is_derived, self.lost)):
+            return
+        with self._transaction() as (plan, changes):
+            referenced = retention.referenced_files(plan.state)
+            batch_ids = {referenced.of_batches[location] for location in self.lost & referenced.of_batches.keys()}
+            units = plan.state.current_units([unit.id for unit in referenced.units if unit.file.location in self.lost])
+            # With every original gone too, it is the storage that is absent, and it may come back.
+            is_absent = all(plan.engine.storage.is_lost(file, deep=False) for file in referenced.originals)
+            if not is_absent:
+                changes.lost = {location for location in self.lost if location.startswith(_RECORDS)}
+                pending = (batch for batch in plan.by_id(batch_ids) if batch.is_pending)
+                changes.batches = [replace(batch, gate_key="", judged_inputs="") for batch in pending]
+                changes.settled = "" if changes.batches else None  # The run gates them like new ones.
+        with self._transaction() as (plan, changes):
+            for batch in plan.by_id(batch_ids):
+                with self._unless_sources_are_lost():
+                    self._regate(plan, changes, batch)
+        for table in self._workspace.definitions.schemas:  # Each after its inputs.
+            if lost_units := [unit for unit in units if unit.dataset == table and not unit.batch]:
+                rebuild = _rebuilt_model_files if self._workspace.definitions.is_model(table) else _refolded_files
+                with self._transaction() as (plan, changes), self._unless_sources_are_lost():
+                    for unit, file in rebuild(plan, lost_units):
+                        changes.repointed |= {unit.id: file} if file.rows == unit.file.rows else {}
+        if not is_absent:
+            self._write_off([unit.id for unit in units], batch_ids)
+
+    def _regate(self, plan: Plan, changes: Changes, batch: Batch) -> None:
+        layout, old = plan.definitions.layouts.get(batch.feed), batch.gate_result
+        is_needed = batch.state == "published" or (old.quarantine and old.quarantine.location in self.lost)
+        if not (is_needed and layout and batch.gate_key.startswith(layout.rows_key)):
+            return
+        [gated] = gate(plan, [batch], [old.added])
+        files = {unit.partition: unit.file for unit in gated.units}
+        sizes = {unit.partition: unit.file.rows for unit in batch.units}
+        if {name: file.rows for name, file in files.items()} == sizes and gated.gate_result.schema == old.schema:
+            changes.batches.append(replace(gated, gate_result=replace(gated.gate_result, parts=batch.units)))
+            lost_units = (unit for unit in batch.units if unit.file.location in self.lost)
+            changes.repointed |= {unit.id: files[unit.partition] for unit in lost_units}
+
+    def _write_off(self, unit_ids: Collection[str], batch_ids: Collection[str]) -> None:
+        """Record as lost for good each file that no published table or batch needs any longer."""
+        with self._transaction() as (plan, changes):
+            needed = [plan.state.current_units(unit_ids)] + [
+                batch.gate_result if batch.state == "published" else batch.gate_result.quarantine
+                for batch in plan.by_id(batch_ids)
+            ]
+            changes.lost = set(filter(is_derived, self.lost)) - {file.location for file in files_in(needed)}
+            if changes.lost:
+                changes.events.append(Event("repaired", counted(len(changes.lost), "lost or damaged file")))
+        if changes.lost:
+            first, others = min(changes.lost), len(changes.lost) - 1
+            lost = f"{first} and {counted(others, 'other file')} were" if others else f"{first} was"
+            log.warning("%s missing or damaged. What the tables need has been rebuilt from its sources.", lost)
+        self.lost -= changes.lost
+
+    @contextmanager
+    def _transaction(self) -> Iterator[tuple[Plan, Changes]]:
+        changes = Changes("repair")
+        with self._workspace.plan("repair", is_strict=False) as plan:
+            yield plan, changes
+        if changes.batches or changes.repointed or changes.lost:
+            self._workspace.commit(changes)
+
+    @contextmanager
+    def _unless_sources_are_lost(self) -> Iterator[None]:
+        try:
+            yield
+        except DamagedError as error:
+            if error.location not in self.lost:
+                raise
+
+
+def _rebuilt_model_files(plan: Plan, units: Sequence[Unit]) -> Iterator[tuple[Unit, DataFile]]:
+    """Build the units again, if the model and its published inputs still give their recipes."""
+    node = plan.definitions.graph.nodes[units[0].dataset]
+    inputs = [plan.published(name) for name in node.inputs]
+    try:
+        schema = plan.definitions.binder.schema(node, {table.name: table.shape.schema for table in inputs})
+    except DefinitionError:  # It has been edited for inputs that are not published yet.
+        return
+    partitions, by_recipe = {unit.partition for unit in units}, {(unit.recipe, unit.partition): unit for unit in units}
+    recipes = {unit.recipe for unit in units}
+    windows = [window for window in Windows(node, inputs).plan(schema, partitions, partitions)[0] if window.recipe in recipes]
+    for window, built in zip(windows, build(plan, node, windows), strict=True):
+        for output in built.outputs:
+            if unit := by_recipe.get((window.recipe, output.partition)):
+                yield unit, output.file
+
+
+def _refolded_files(plan: Plan, units: Sequence[Unit]) -> Iterator[tuple[Unit, DataFile]]:
+    """Fold each layer again, from the batches that were published by its commit."""
+    name = units[0].dataset
+    layout, published = plan.state.table_state(name).layout, plan.published(name)
+    batches = plan.published_batches(plan.project.feed_of(name) or "")
+    for unit in units:
+        if layout and unit.recipe == fold_recipe(layout):
+            layers = [other.layer or 0 for other in published.only([unit.partition]).units]
+            beneath = max((layer for layer in layers if layer < (unit.layer or 0)), default=0)
+            earlier, covered = (tuple(batch for batch in batches if (batch.commit or 0) <= top) for top in (beneath, unit.layer or 0))
+            task = FoldTask(layout, Table(name, replace(published.shape, schema=unit.schema)), covered)
+            with plan.engine.session() as session:
+                yield unit, task.rebuild(session, unit, earlier)

@@ -1,0 +1,82 @@
+"""New bytes under a known name: whose place they take, and whom they replace once they pass."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from lakegate.pipeline.plan import Plan
+from lakegate.project import Feed
+from lakegate.storage import checksum
+from lakegate.storage.inbox import is_watched
+from lakegate.units import PENDING, Batch, CheckResult, Reason
+from lakegate.units.wording import RunCode
+
+_CHECK = "resend"
+
+
+def resend_rule(feed: Feed) -> str:
+    """Return what a resend does: `replaces`, `follows`, or `asks` unless it only extends the earlier file."""
+    return feed.resend or ("replaces" if feed.as_of else "asks" if feed.mode == "append" else "follows")
+
+
+def namesakes(plan: Plan, feed: str, batches: Collection[Batch]) -> list[Batch]:
+    """Return the batches that may share a slot with these, in order of arrival. None is `replaced`."""
+    takes_place = resend_rule(plan.project.feeds[feed]) != "follows"
+    names = {batch.name for batch in batches if takes_place or batch.position != batch.arrived}
+    return plan.find(feed, [*PENDING, "published", "recalled", "rejected"], names) if names else []
+
+
+def positioned(plan: Plan, feed: str) -> list[Batch]:
+    """Return a feed's pending batches, each resend in the position of the batch that it would replace."""
+    pending = [batch for batch in plan.in_hand(feed) if batch.is_pending]
+    if resend_rule(plan.project.feeds[feed]) == "follows":
+        return [batch if batch.corrects else replace(batch, position=batch.arrived) for batch in pending]
+    last_position: dict[str, datetime] = {}
+    moved = []
+    for batch in namesakes(plan, feed, pending):
+        if batch.is_pending:
+            position = batch.position if batch.corrects else last_position.get(batch.name, batch.arrived)
+            moved.append(batch := replace(batch, position=position))
+        last_position[batch.name] = batch.position
+    return moved
+
+
+def check_resend(plan: Plan, batch: Batch, published: Batch | None, in_slot: Sequence[Batch]) -> CheckResult | None:
+    """Return a failure if the batch may not take its slot unasked. `published` is the one that has it now."""
+    feed = plan.project.feeds[batch.feed]
+    earlier = (other for other in in_slot if other.arrived < batch.arrived and other.state != "rejected")
+    holder = published or next(earlier, None)
+    if holder and _are_rivals(feed, batch, holder):
+        reason = Reason.of(RunCode.NAME_FROM_OTHER_PATH, path=batch.path, other_path=holder.path)
+        return CheckResult(_CHECK, "failed", reason=reason)
+    # One that has only just arrived counts as published, or a second file of its name would be lost.
+    if resend_rule(feed) != "asks" or not published or batch.corrects or plan.as_decided(published).state == "held":
+        return None
+    only_extends = checksum(plan.engine.storage.fetch(batch.raw), published.raw.size) == published.raw.sha256
+    return None if only_extends else CheckResult(_CHECK, "failed", reason=Reason(RunCode.RESENT))
+
+
+def admit(plan: Plan, batches: Collection[Batch]) -> Plan:
+    """Return the plan with these batches published, each replacing the others in its slot."""
+    admitted = [replace(batch, state="published", reason=None, judged_inputs="") for batch in batches]
+    newest = {batch.slot: batch for batch in sorted(admitted, key=lambda batch: batch.arrived)}
+    published = plan.with_batches(admitted)
+    replaced = [
+        replace(batch, state="replaced", reason=Reason.of(RunCode.REPLACED, successor=successor.id[:8]))
+        for feed in {batch.feed for batch in admitted}
+        for batch in namesakes(published, feed, [batch for batch in admitted if batch.feed == feed])
+        if (successor := newest.get(batch.slot)) and _gives_way(plan.project.feeds[feed], batch, successor)
+    ]
+    return published.with_batches(replaced)
+
+
+def _gives_way(feed: Feed, batch: Batch, successor: Batch) -> bool:
+    if not batch.is_pending:
+        return batch.state == "published" and batch.id != successor.id
+    is_own_decision = _are_rivals(feed, batch, successor) and _CHECK not in successor.waived
+    return batch.arrived < successor.arrived and not is_own_decision
+
+
+def _are_rivals(feed: Feed, one: Batch, other: Batch) -> bool:
+    """Whether two files of one name came from different paths, both of which the feed still watches."""
+    return one.path != other.path and all(batch.path and is_watched(feed.files, batch.path) for batch in (one, other))

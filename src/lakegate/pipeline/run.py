@@ -1,0 +1,85 @@
+"""The run, start to end. `run`, `ingest`, `approve`, `reject`, `recall` and their dry runs all follow it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+from lakegate.pipeline.attempt import Attempt, try_publishing
+from lakegate.pipeline.blame import find_culprit, masked_holds
+from lakegate.pipeline.context import Context
+from lakegate.pipeline.decisions import finish_recalls
+from lakegate.pipeline.diffs import preview
+from lakegate.pipeline.inboxes import Offers
+from lakegate.pipeline.intake import receive
+from lakegate.pipeline.judge import Verdicts, next_candidates
+from lakegate.pipeline.plan import Plan
+from lakegate.pipeline.publish import changes_for
+from lakegate.pipeline.repair import Repairs
+from lakegate.pipeline.replay import refuse_failing_contracts
+from lakegate.pipeline.row_gate import gate_rows
+from lakegate.units import Changes, TableDiff
+
+
+@dataclass(frozen=True)
+class Request:
+    action: str
+    reason: str | None = None
+    dry_run: bool = False
+    offers: Offers = field(default_factory=Offers)
+    decide: Callable[[Plan], Plan] = lambda plan: plan
+    """An approval, a rejection or a recall, as an edit to the plan."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    final: Attempt
+    changes: Changes
+    diffs: Mapping[str, TableDiff]
+    """For a dry run."""
+    commit: int | None = None
+    lost: tuple[str, ...] = ()
+    """The locations of derived files that are lost and could not be rebuilt."""
+
+
+def run(context: Context, request: Request) -> Outcome:
+    """Take in the request's files, apply its decision and any edits, and publish all that passes in one commit."""
+    # A bad definition stops here, before any write. Then the lease is taken, unless this is a dry run.
+    with context.workspace(scratch=request.dry_run) as workspace:
+        repairs = Repairs(workspace)
+        # Bytes are stored and recorded before anything parses them.
+        arrivals = receive(workspace, request.offers, Changes(request.action, request.reason))
+
+        def prepare() -> Outcome:
+            with workspace.plan(request.action, request.reason) as plan:
+                plan = plan.reporting_on([*arrivals, *plan.by_id(request.offers.known)])
+                plan = finish_recalls(request.decide(plan))
+                plan = gate_rows(plan)  # New batches, and stored ones whose contract has changed.
+                plan = refuse_failing_contracts(plan)
+                final = judge(plan)
+                changes = changes_for(final)
+                return Outcome(final, changes, preview(final, changes) if request.dry_run else {})
+
+        outcome = repairs.around(prepare)  # A lost or damaged file is rebuilt, and the work starts again.
+        commit = workspace.commit(outcome.changes)
+        return replace(outcome, commit=commit, lost=tuple(repairs.finish()))
+
+
+def judge(plan: Plan) -> Attempt:
+    """Decide which pending batches are published, which are held and which wait. Returns what to publish."""
+    verdicts = Verdicts(plan)
+    # All that are due, even none; then holds that a pass may have cured; then holds together, and alone.
+    while (candidates := next_candidates(verdicts)) is not None:
+        verdicts = verdicts.trying(candidates)
+        attempt = try_publishing(verdicts.plan, candidates)
+        if attempt.failed_batches:  # A feed's own checks.
+            verdicts = verdicts.hold(attempt.failed_batches)
+        elif not attempt.failed_models:  # A hold stands if later rows merely overwrite its fault.
+            masked = masked_holds(verdicts.plan, attempt)
+            verdicts = verdicts.hold(masked) if masked else verdicts.admit(attempt)
+        else:
+            verdicts = verdicts.recheck(attempt.failed_models[0].result)
+            blame = find_culprit(verdicts.plan, attempt)
+            if blame.culprit:
+                verdicts = verdicts.hold([attempt.verdicts[blame.culprit.id].adding(blame.results)])
+            else:  # It fails without them too, or was approved.
+                verdicts = verdicts.refuse_build(blame)
+    return verdicts.outcome()
