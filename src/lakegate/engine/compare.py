@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from lakegate.engine.scan import age
 from lakegate.engine.session import Session
 from lakegate.engine.text import ident, idents, same_key
-from lakegate.engine.types import is_float, is_numeric, single_precision, type_id
+from lakegate.engine.types import holds_numbers, is_float, single_precision, type_id
 from lakegate.units import Schema, Table, TableDiff, Unit
 
 # Parallel sums add in any order, so their last digits vary from build to build.
@@ -33,7 +33,7 @@ class Difference:
 
 
 def diff(session: Session, before: Table, after: Table, key: Sequence[str]) -> TableDiff:
-    """Count the rows added, removed and changed. With no `key`, the columns that are not numbers are one."""
+    """Count the rows added, removed and changed. With no `key`, the columns without numbers are one."""
     old, new = dict(before.shape.schema), dict(after.shape.schema)
     # A retyped column is compared as text.
     schema = tuple(
@@ -45,7 +45,7 @@ def diff(session: Session, before: Table, after: Table, key: Sequence[str]) -> T
 
     shared_columns = old.keys() & new.keys()
     if not key or not set(key) <= shared_columns:
-        key = [name for name, sql_type in schema if name in shared_columns and not is_numeric(sql_type)]
+        key = [name for name, sql_type in schema if name in shared_columns and not holds_numbers(sql_type)]
     can_pair_rows = bool(key) or _stored_rows(before) == _stored_rows(after) == 1
     changed = _count_changed(session, key) if can_pair_rows else 0
 

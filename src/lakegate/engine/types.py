@@ -48,6 +48,13 @@ def is_numeric(sql_type: str) -> bool:
     return type_id(sql_type) in _NUMBERS
 
 
+def holds_numbers(sql_type: str) -> bool:
+    """Whether the type is numeric, or is a list, struct or other container of a type that is."""
+    parsed = parse_type(sql_type)
+    members = [] if parsed is None else _members(parsed)
+    return is_numeric(sql_type) or any(holds_numbers(str(member)) for _, member in members)
+
+
 def is_float(sql_type: str) -> bool:
     return type_id(sql_type) in _FLOATS
 
@@ -88,14 +95,19 @@ def _rewrite(sql_type: str, replace: Callable[[DuckDBPyType], str]) -> str:
 
 
 def _spell(parsed: DuckDBPyType, replace: Callable[[DuckDBPyType], str]) -> str:
-    if parsed.id not in ("list", "array", "map", "tuple", "struct", "union") or not parsed.children:
+    members = [(name, _spell(member, replace)) for name, member in _members(parsed)]
+    if not members:
         return replace(parsed)
-    members = [
-        (name, _spell(child, replace)) for name, child in parsed.children if isinstance(child, DuckDBPyType)
-    ]
     if parsed.id in ("list", "array"):
         return f"{members[0][1]}[]"
     if parsed.id in ("map", "tuple"):
         return f"{parsed.id}({', '.join(member for _, member in members)})"
-    fields = members[1:] if parsed.id == "union" else members  # A union's first child is its tag.
-    return f"{parsed.id}({', '.join(f'{ident(name)} {member}' for name, member in fields)})"
+    return f"{parsed.id}({', '.join(f'{ident(name)} {member}' for name, member in members)})"
+
+
+def _members(parsed: DuckDBPyType) -> list[tuple[str, DuckDBPyType]]:
+    """Return the names and types that a container holds, without an array's size or a union's tag."""
+    if parsed.id not in ("list", "array", "map", "tuple", "struct", "union"):
+        return []
+    children = parsed.children[1:] if parsed.id == "union" else parsed.children
+    return [(name, child) for name, child in children if isinstance(child, DuckDBPyType)]
