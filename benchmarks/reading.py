@@ -41,7 +41,10 @@ def copied(options: str, town: str = "town") -> Callable[[Path, int], None]:
 def european(path: Path, rows: int) -> None:
     with path.open("w", encoding="cp1252", newline="\r\n") as text:
         text.write("Fees\n\nID;Town;Day;Fee\n")
-        text.writelines(f"{n};Köln {n % 977};{n % 28 + 1}.03.2026;{n % 999},25\n" for n in range(rows))
+        text.writelines(
+            f"{number};Köln {number % 977};{number % 28 + 1}.03.2026;{number % 999},25\n"
+            for number in range(rows)
+        )
 
 
 def one_bad_cell(path: Path, rows: int) -> None:
@@ -56,8 +59,10 @@ def workbook(path: Path, rows: int) -> None:
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
     sheet.append(list(FEED["columns"]))
-    for n in range(rows):
-        sheet.append([n, f"Köln {n % 977}", datetime(2026, 3, n % 28 + 1), n % 99991 / 100])
+    for number in range(rows):
+        sheet.append(
+            [number, f"Köln {number % 977}", datetime(2026, 3, number % 28 + 1), number % 99991 / 100]
+        )
     book.save(path)
 
 
@@ -77,7 +82,7 @@ FORMS = {
 
 def past_limits() -> Iterator[tuple[str, bytes]]:
     yield "one line of 200 MB", b"id\n" + b"x" * 200_000_000
-    yield "100,000 columns", b",".join(b"c%d" % n for n in range(100_000)) + b"\n"
+    yield "100,000 columns", b",".join(b"c%d" % column for column in range(100_000)) + b"\n"
     yield "JSON 1,000,000 deep", b'{"id":' + b"[" * 1_000_000 + b"]" * 1_000_000 + b"}\n"
     yield "gzip that expands to 20 GB", gzip.compress(b"1\n" * 10_000_000) * 1000
 
@@ -122,9 +127,13 @@ def main(rows: int) -> None:
                 write(path, count)
                 runs.append(measure(path))
                 assert (runs[-1]["accepted"], runs[-1]["holds"]) == (count, []), runs[-1]
-            one, ten = runs
-            times = f"{one['seconds']:.2f} s | {ten['seconds']:.1f} s | {ten['seconds'] / one['seconds']:.1f}"
-            print(f"| {name} | {one['accepted']:,} | {times} | {one['peak']} | {ten['peak']} |", flush=True)
+            small, large = runs
+            ratio = large["seconds"] / small["seconds"]
+            times = f"{small['seconds']:.2f} s | {large['seconds']:.1f} s | {ratio:.1f}"
+            print(
+                f"| {name} | {small['accepted']:,} | {times} | {small['peak']} | {large['peak']} |",
+                flush=True,
+            )
         print("\n| file | held after | peak memory |\n|---|---|---|")
         for name, content in past_limits():
             path.write_bytes(content)

@@ -1,5 +1,6 @@
 """`lakegate init`: what it drafts, and that the first run needs no edit."""
 
+import json
 import os
 
 import pytest
@@ -73,7 +74,7 @@ def test_types_come_from_every_row(tmp_path):
     first, last, types = zip(*columns.values(), strict=True)
     write(tmp_path, {"a.csv": "\n".join(map(",".join, [columns, *[first] * 2100, last]))})
     feed = start(tmp_path, tmp_path / "a.csv")["a"]
-    assert dict(zip(columns, (each.type for each in feed.columns.values()), strict=True)) == dict(
+    assert dict(zip(columns, (column.type for column in feed.columns.values()), strict=True)) == dict(
         zip(columns, types, strict=True)
     )
     assert query(tmp_path, "select distinct placed::text, seen::text from refined.a where order_id = 1") == [
@@ -91,7 +92,7 @@ def test_a_changed_header_becomes_an_alias_but_a_new_column_does_not(tmp_path):
     old, new = "id,Town,Lat,q1\n1,Oslo,1.5,7\n", "id,Town Name,Latitude,q2,note\n2,Rome,2.5,8,x\n"
     write(tmp_path, {"t_9.csv": old, "t_10.csv": new})
     columns = start(tmp_path, tmp_path)["t"].columns
-    assert {name: each.aliases for name, each in columns.items()} == {
+    assert {name: column.aliases for name, column in columns.items()} == {
         "id": (), "town_name": ("town",), "latitude": ("lat",), "q2": (), "note": (), "q1": (),
     }  # fmt: skip
 
@@ -101,14 +102,20 @@ def test_typed_formats(tmp_path):
     sheets = workbook([["id", "fee"], [1, 0.1 + 0.2]], [["x", "y"], [1, 2]])
     write(tmp_path, {"e.jsonl": lines, "w.xlsx": sheets})
     feeds = start(tmp_path, tmp_path)
-    assert [[each.type for each in feed.columns.values()] for feed in feeds.values()] == [
+    assert [[column.type for column in feed.columns.values()] for feed in feeds.values()] == [
         ["int", "json", "decimal(18,2)"],
         ["int", "decimal(18,2)"],
     ]
 
 
 def test_the_suggestions_work_when_they_are_uncommented(tmp_path):
-    write(tmp_path, {f"m_2026-0{n}.csv": f"meter,month,order\nA,m{n},{n}\nB,m{n},{n}\n" for n in (1, 2)})
+    write(
+        tmp_path,
+        {
+            f"m_2026-0{month}.csv": f"meter,month,order\nA,m{month},{month}\nB,m{month},{month}\n"
+            for month in (1, 2)
+        },
+    )
     assert cli("-C", tmp_path, "init", tmp_path).code == 0
     path = tmp_path / "lakegate.yaml"
     path.write_text(path.read_text().replace("\n    # ", "\n    "))
@@ -159,7 +166,7 @@ def test_with_nothing_to_read_it_writes_nothing(tmp_path, name, cause):
 def test_real_feeds(tmp_path, data, feed, rows, aliases):
     columns = start(tmp_path, SHARED_DATA / data / "deliveries")[feed].columns
     assert query(tmp_path, f"select count(*) from refined.{feed}") == [(rows,)]
-    assert aliases in [each.aliases for each in columns.values()]
+    assert aliases in [column.aliases for column in columns.values()]
 
 
 def test_files_named_only_by_date_never_take_the_name_of_the_project(tmp_path):
@@ -179,3 +186,50 @@ def test_nan_is_a_float_and_a_code_is_no_exponent(tmp_path):
     cli("-C", tmp_path, "init", tmp_path)
     columns = load_project(tmp_path).feeds["o"].columns
     assert [column.type for column in columns.values()] == ["text", "float", "text"]
+
+
+def test_a_guessed_encoding_is_announced_and_written_down(tmp_path):
+    files = {"t_1.csv": "id,town\n1,Leeds\n", "t_2.csv": "id,town\n2,Orléans\n".encode("cp1252")}
+    write(tmp_path, files | {"t_3.csv": "id,town\n3,Łódź\n".encode("utf-8-sig")})
+    assert (
+        "t_2.csv was guessed to be cp1252, which gives `Orléans`" in cli("-C", tmp_path, "init", tmp_path).err
+    )
+    assert load_project(tmp_path).feeds["t"].read.encoding == "cp1252"
+    assert cli("-C", tmp_path, "run").code == 0
+    assert query(tmp_path, "select town from refined.t order by id") == [("Leeds",), ("Orléans",), ("Łódź",)]
+
+
+@pytest.mark.parametrize("other", ["utf-8", "utf-16-le"])
+def test_a_guessed_encoding_is_not_written_down_if_it_would_misread_another_file(tmp_path, other):
+    guessed = "id,town\n1,Orléans\n".encode("cp1252")
+    write(tmp_path, {"t_1.csv": guessed, "t_2.csv": "id,town\n2,Malmö\n".encode(other)})
+    assert start(tmp_path, tmp_path)["t"].read.encoding is None
+    assert query(tmp_path, "select town from refined.t order by id") == [("Orléans",), ("Malmö",)]
+
+
+@pytest.mark.parametrize(
+    ("key", "envelope"),
+    [("parts", {"count": 2, "links": [{"next": None}]}), ("data", {"id": "page 1"}), ("parts", {})],
+)
+def test_the_list_of_a_wrapper_is_written_down(tmp_path, key, envelope):
+    pages = [[{"sku": "nut"}, {"sku": "pin"}], [], [{"sku": "cog"}]]
+    write(tmp_path, {f"p_{day}.json": json.dumps(envelope | {key: page}) for day, page in enumerate(pages)})
+    assert start(tmp_path, tmp_path)["p"].read.records == key
+    assert query(tmp_path, "from refined.p order by 1") == [("cog",), ("nut",), ("pin",)]
+
+
+@pytest.mark.parametrize(("name", "counts"), [("invoice_no", [1]), ("buyer", [1, 2])])
+def test_a_lone_record_with_a_list_stays_one_record(tmp_path, name, counts):
+    line = json.dumps({name: 12, "parts": [{"sku": "nut"}, {"sku": "pin"}]}) + "\n"
+    write(tmp_path, {f"i_{count}.jsonl": line * count for count in counts})
+    feed = start(tmp_path, tmp_path)["i"]
+    assert (list(feed.columns), feed.read.records) == ([name, "parts"], None)
+    assert query(tmp_path, f"select sum({name}) from refined.i") == [(12 * sum(counts),)]
+
+
+def test_a_full_row_above_the_header_is_announced_with_its_setting(tmp_path):
+    write(tmp_path, {"s.csv": "Stock,March\n\nid,qty\n1,5\n2,6\n"})
+    notes = cli("-C", tmp_path, "init", tmp_path).err
+    assert "s.csv has 1 full row above its header" in notes
+    assert "`read.header_row: 3`" in notes
+    assert "malformed" not in notes

@@ -1,6 +1,8 @@
 import pytest
 
-from lakegate.readers import text
+from lakegate.readers import FAULT, has_wrong_field_count, text
+from lakegate.units import Reason
+from lakegate.units.wording import FileCode
 
 TOWNS = {"id": "int", "town": "text"}
 ROWS = [("1", "Köln"), ("2", "Malmö")]
@@ -13,7 +15,7 @@ SAVINGS = {
     "mixed line ends": "id,town\r\n1,Köln\n2,Malmö\r",
     "end-of-file mark": CLEAN + "\x1a",
     "blank rows": "\n\nid,town\n\n1,Köln\n,\n \t\n , \n2,Malmö\n\n",
-    "title": "Towns of note\nExported by the registry, in March\n\n" + CLEAN,
+    "title": "Towns of note\nExported by the registry in March\n\n" + CLEAN,
     "padded title": "Towns,\n,\n" + CLEAN,
     "title with a quote": '"Towns\n' + CLEAN,
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -55,7 +57,6 @@ def test_with_no_contract_the_header_is_found_by_shape(gate, saving):
         (b'9,"open', "quote"),
         (b'9,"a"b', "quote"),
         (b"9,a\0b", "not text"),
-        (b"9,\xff", "not text"),
         (b"id,town", "repeats the header"),
     ],
 )
@@ -86,12 +87,14 @@ def test_quotes_inside_a_value(gate, sent, value):
 
 @pytest.mark.parametrize("size", [16, 23, 37])
 def test_chunk_borders_change_nothing(gate, monkeypatch, size):
-    content = "id,town\r\n" + "".join(f'{n},"ö\r\n{"é" * n}"\r\n{n},x\r\n\r\nbad\r\n' for n in range(12))
+    content = "id,town\r\n" + "".join(
+        f'{number},"ö\r\n{"é" * number}"\r\n{number},x\r\n\r\nbad\r\n' for number in range(12)
+    )
     whole = gate(content, TOWNS)
     monkeypatch.setattr(text, "CHUNK", size)
     pieces = gate(content, TOWNS)
     assert (pieces.rows, pieces.quarantine) == (whole.rows, whole.quarantine)
-    assert list(whole.reasons) == [6 + 5 * n for n in range(12)]
+    assert list(whole.reasons) == [6 + 5 * number for number in range(12)]
 
 
 def test_records_are_never_passed_over_as_titles(gate):
@@ -99,20 +102,6 @@ def test_records_are_never_passed_over_as_titles(gate):
     assert gate('id,name\n1,"a; b; c"\n2,a;b;c\n').values == ["1", "2"]
     sorted_file = gate("1,a,x\n2,b,x\n3,c,x\nid,town,z\n4,d,x\n", TOWNS)
     assert "none of the declared" in sorted_file.holds["schema"]
-
-
-@pytest.mark.parametrize(
-    ("word", "encoding"), [("Москва", "cp1251"), ("Wrocław", "cp1250"), ("Köln Münster", "mac_roman")]
-)
-def test_an_encoding_that_cannot_be_told_holds_until_it_is_named(gate, word, encoding):
-    content = f"id,town\n1,{word}\n".encode(encoding)
-    assert "read.encoding" in gate(content, TOWNS).holds["readable"]
-    assert gate(content, TOWNS, read={"encoding": encoding}).rows == [("1", word)]
-
-
-def test_one_accent_late_in_a_long_file_decides_its_encoding(gate):
-    outcome = gate(("id,town\n" + "1,Paris\n" * 200_000 + "2,Besançon’s “café”\n").encode("cp1252"), TOWNS)
-    assert outcome.read(outcome.gated.parts[0].file, select="min(town)") == [("Besançon’s “café”",)]
 
 
 def test_overrides(gate):
@@ -133,6 +122,12 @@ def test_empty_fields_after_every_record_are_no_columns(gate):
     assert outcome.rows == [("1", "a"), ("2", "b")]
 
 
-@pytest.mark.parametrize("word", ["äöüß", "áéíóú", "€€€€", "„Öl“ — «Ééèà»"])
-def test_a_run_of_western_letters_is_windows_1252(gate, word):
-    assert gate(f"name\n{word}\n".encode("cp1252")).values == [word]
+def test_only_a_wrong_field_count_is_told_as_one(gate):
+    faults = [
+        str(Reason.of(code, count=1, width=2, limit=9))
+        for code in FileCode
+        if code.name.startswith("RECORD_")
+    ]
+    with gate.engine.session() as session:
+        query = f"SELECT {FAULT} FROM unnest(?::VARCHAR[]) faults({FAULT}) WHERE {has_wrong_field_count()}"
+        assert session.rows(query, [faults]) == [("the record has 1 field, not 2",)]

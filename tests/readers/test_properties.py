@@ -34,7 +34,7 @@ cells = [
     st.booleans(),
 ]
 tables = st.lists(
-    st.tuples(st.integers(-(10**12), 10**12), *(st.none() | each for each in cells)), max_size=6
+    st.tuples(st.integers(-(10**12), 10**12), *(st.none() | cell for cell in cells)), max_size=6
 )
 
 
@@ -44,13 +44,13 @@ def examples(count):
 
 @st.composite
 def delimited(draw, rows):
-    def one(*choices):
+    def pick(*choices):
         return draw(st.sampled_from(choices))
 
-    marks = str.maketrans(",.", one(",.", ".,", " ,", "'."))
-    grouping, truths = one("", ","), one(("false", "true"), ("N", "Y"), ("0", "1"))
-    day = one("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y")
-    clock = one(" %H:%M:%S", " %I:%M:%S %p")
+    marks = str.maketrans(",.", pick(",.", ".,", " ,", "'."))
+    grouping, truths = pick("", ","), pick(("false", "true"), ("N", "Y"), ("0", "1"))
+    day = pick("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y")
+    clock = pick(" %H:%M:%S", " %I:%M:%S %p")
 
     def number(value):
         return format(value, f"{grouping}f" if isinstance(value, Decimal) else grouping).translate(marks)
@@ -59,29 +59,29 @@ def delimited(draw, rows):
         number,
         str,
         number,
-        lambda d: d.strftime(day),
-        lambda t: t.strftime(day + clock),
+        lambda moment: moment.strftime(day),
+        lambda moment: moment.strftime(day + clock),
         truths.__getitem__,
     ]
-    lines = [[one(str, str.upper, " {} ".format)(name) for name in COLUMNS]]
+    lines = [[pick(str, str.upper, " {} ".format)(name) for name in COLUMNS]]
     lines += [
         ["" if cell is None else how(cell) for how, cell in zip(spell, row, strict=True)] for row in rows
     ]
     order = draw(st.permutations(range(len(COLUMNS))))
     text = io.StringIO()
-    quoting = one(csv.QUOTE_MINIMAL, csv.QUOTE_ALL)
-    writer = csv.writer(text, delimiter=one(*",;\t|"), lineterminator=one("\n", "\r\n"), quoting=quoting)
-    writer.writerows(one([], [["A report"], []]) + [[line[index] for index in order] for line in lines])
-    return text.getvalue().encode(one("utf-8", "utf-8-sig", "utf-16", "cp1252"))
+    quoting = pick(csv.QUOTE_MINIMAL, csv.QUOTE_ALL)
+    writer = csv.writer(text, delimiter=pick(*",;\t|"), lineterminator=pick("\n", "\r\n"), quoting=quoting)
+    writer.writerows(pick([], [["A report"], []]) + [[line[index] for index in order] for line in lines])
+    return text.getvalue().encode(pick("utf-8", "utf-8-sig", "utf-16", "cp1252"))
 
 
 @st.composite
 def savings(draw, rows):
     records = [dict(zip(COLUMNS, row, strict=True)) for row in rows]
     others = [
-        lambda: "\n".join(json.dumps(each, default=str) for each in records).encode(),
+        lambda: "\n".join(json.dumps(record, default=str) for record in records).encode(),
         lambda: json.dumps(records, default=str, indent=1).encode(),
-        lambda: parquet({name: [each[name] for each in records] for name in COLUMNS}),
+        lambda: parquet({name: [record[name] for record in records] for name in COLUMNS}),
         lambda: workbook([list(COLUMNS), *rows]),
     ]
     saved = draw(delimited(rows) | st.sampled_from(others).map(lambda save: save()))

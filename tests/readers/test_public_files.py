@@ -42,16 +42,16 @@ def expected_rows(path):
         return list(csv.reader(lines))
 
 
-def same(found, wanted):
+def same(actual, expected):
     """By value: the expected files show numbers and times as their own tools print them."""
-    found, wanted = (found or "").strip(), wanted.strip()
+    actual, expected = (actual or "").strip(), expected.strip()
     for parse in (float, datetime.fromisoformat):
         try:
-            one, other = parse(found), parse(wanted)
+            one, other = parse(actual), parse(expected)
         except ValueError:
             continue
         return math.isclose(one, other, rel_tol=1e-9) if parse is float else one == other
-    return found == wanted or (found in ("true", "false") and found == wanted.lower())
+    return actual == expected or (actual in ("true", "false") and actual == expected.lower())
 
 
 @pytest.mark.parametrize(("name", "answers", "columns"), CSVKIT, ids=[case[0] for case in CSVKIT])
@@ -59,20 +59,20 @@ def test_csvkit(gate, name, answers, columns):
     folder = SHARED_DATA / "csvkit-examples"
     outcome = gate((folder / name).read_bytes(), columns, new_columns="ignore", max_quarantine="0%")
     header, *rows = expected_rows(folder / answers)
-    wanted = [[row[header.index(each)] for each in columns] for row in rows if any(row)]
+    expected = [[row[header.index(column)] for column in columns] for row in rows if any(row)]
     assert not outcome.holds
-    for found, row in zip(outcome.rows, wanted, strict=True):
-        assert all(map(same, found, row)), (found, row)
+    for actual, row in zip(outcome.rows, expected, strict=True):
+        assert all(map(same, actual, row)), (actual, row)
 
 
 @pytest.mark.parametrize(
     "path", sorted(SHARED_DATA.glob("parquet-testing/*.parquet")), ids=lambda path: path.stem
 )
 def test_parquet_testing(gate, path):
-    found = [[cell or "" for cell in row] for row in gate(path.read_bytes()).rows]
+    actual = [[cell or "" for cell in row] for row in gate(path.read_bytes()).rows]
     _, *rows = expected_rows(path.with_name(f"{path.stem}_expect.csv"))
     filled = [index for index, column in enumerate(zip(*rows, strict=True)) if any(column)]
-    assert found == [[row[index].strip() for index in filled] for row in rows]
+    assert actual == [[row[index].strip() for index in filled] for row in rows]
 
 
 def test_empty_text_in_json_is_held_until_it_is_declared_null(gate):
@@ -80,8 +80,8 @@ def test_empty_text_in_json_is_held_until_it_is_declared_null(gate):
     content = (folder / "testjson.json").read_bytes()
     assert "read.nulls" in gate(content, TYPED, max_quarantine="10%").holds["type"]
     header, *rows = expected_rows(folder / "testjson_converted.csv")
-    for found, row in zip(gate(content, TYPED, read={"nulls": [""]}).rows, rows, strict=True):
-        assert all(map(same, found, [row[header.index(each)] for each in TYPED])), (found, row)
+    for actual, row in zip(gate(content, TYPED, read={"nulls": [""]}).rows, rows, strict=True):
+        assert all(map(same, actual, [row[header.index(name)] for name in TYPED])), (actual, row)
 
 
 WORKBOOKS = SHARED_DATA / "excel-xlsx2csv"
@@ -111,11 +111,11 @@ def expected_sheets(name):
 def assert_sheet(outcome, rows):
     """The expected files keep empty columns, so cells are compared in those that have a value."""
     assert not outcome.holds
-    found, wanted = (
-        [column for column in zip_longest(*each, fillvalue="") if any(column)]
-        for each in (outcome.rows, rows[1:])
+    actual, expected = (
+        [column for column in zip_longest(*table, fillvalue="") if any(column)]
+        for table in (outcome.rows, rows[1:])
     )
-    for column, answers in zip(found, wanted, strict=True):
+    for column, answers in zip(actual, expected, strict=True):
         assert all(same(*pair) for pair in zip(column, answers, strict=True)), (column, answers)
 
 

@@ -1,18 +1,44 @@
-"""Rows above the header: titles are passed over, and records never are."""
+"""Rows above the header: titles are counted, and what could be a record is quarantined."""
 
 import pytest
+from gating import workbook
 
 ITEMS = {"id": "int", "name": "text"}
+ABOVE = ["schema: the record is above the header (if it is a title, set `read.header_row`)"]
 
 
 @pytest.mark.parametrize(
     "titles",
     ["Report, March 2026\nMade by, Sales\n", "# a, b\n# c, d\n# e, f\n", "Report,March\nYear,2026\n"],
 )
-def test_titles_as_wide_as_the_header(gate, titles):
-    outcome = gate(f"{titles}id,name\n1,a\nx,b\n", ITEMS)
+def test_titles_as_wide_as_the_header_are_quarantined_unless_it_is_declared(gate, titles):
+    content, count = f"{titles}id,name\n1,a\nx,b\n", titles.count("\n")
+    outcome = gate(content, ITEMS)
     assert outcome.rows == [("1", "a")]
-    assert list(outcome.reasons) == [titles.count("\n") + 3]
+    assert list(outcome.reasons) == [*range(1, count + 1), count + 3]
+    declared = gate(content, ITEMS, read={"header_row": count + 1})
+    assert (declared.rows, list(declared.reasons)) == ([("1", "a")], [count + 3])
+    assert declared.findings.detected["titles"] == count
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["Stock,\n\n7,cog\nid,name\n1,nut\n", workbook([["Stock"], [], [7, "cog"], ["id", "name"], [1, "nut"]])],
+    ids=["csv", "sheet"],
+)
+def test_a_record_above_the_header_is_received_and_quarantined(gate, content):
+    outcome = gate(content, ITEMS)
+    assert (outcome.rows, outcome.quarantine) == ([("1", "nut")], [(3, ABOVE, "7,cog")])
+    assert outcome.raw == [{"id": "7", "name": "cog", "_line": 3}, {"id": "1", "name": "nut", "_line": 5}]
+    assert outcome.findings.detected["titles"] == 1
+    declared = gate(content, ITEMS, read={"header_row": 4})
+    assert (declared.gated.received, len(declared.raw), declared.findings.detected["titles"]) == (1, 1, 2)
+
+
+def test_rows_above_the_header_keep_their_lines_and_a_sep_line_is_no_row(gate):
+    outcome = gate('sep=;\r\n"Stock\r\nof March"\r\n7;"a\r\nb";c\r\nid;name\r\n1;nut\r\n', ITEMS)
+    assert outcome.quarantine == [(4, ABOVE, '7;"a\r\nb";c')]
+    assert (outcome.rows, outcome.findings.detected["titles"]) == ([("1", "nut")], 1)
 
 
 def test_titles_above_one_column_or_only_words(gate):

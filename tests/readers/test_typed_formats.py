@@ -21,7 +21,7 @@ RECORDS = [{"id": 1, "qty": 5}, {"id": 2, "qty": "x"}]
         ("\r\n\r\n".join(map(json.dumps, RECORDS)), 3),
         (json.dumps(RECORDS), 2),
         (json.dumps(RECORDS, indent=1).encode("utf-16"), 6),
-        ("\n".join(json.dumps(each, indent=1) for each in RECORDS), 5),
+        ("\n".join(json.dumps(record, indent=1) for record in RECORDS), 5),
         (json.dumps({"id": "page 1", "links": [{"next": 2}], "data": RECORDS}), 2),
     ],
     ids=["lines", "array", "indented array", "indented objects", "wrapped"],
@@ -83,7 +83,7 @@ def test_json_text_is_text(gate):
 
 def test_any_json_key_is_only_a_key(gate):
     keys = ["", "a/b", "~0", "*", "$.x", "0", "-", "it's", 'q"', "\0"]
-    assert gate(json.dumps({key: n for n, key in enumerate(keys)})).rows == [
+    assert gate(json.dumps({key: position for position, key in enumerate(keys)})).rows == [
         tuple(map(str, range(len(keys))))
     ]
 

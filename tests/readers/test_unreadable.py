@@ -37,9 +37,20 @@ def test_format_and_compression_are_told_from_content(gate, kind, packing):
     assert outcome.raw[0]["qty"] == "5"
 
 
+@pytest.mark.parametrize("packing", ["gzip", "zstd", "bzip2", "xz"])
+def test_compressed_files_that_were_joined_are_read_whole(gate, packing):
+    assert gate(PACKINGS[packing](CSV) + PACKINGS[packing](b"2,6\n")).rows == [("1", "5"), ("2", "6")]
+
+
+def test_skippable_zstd_frames_and_gzip_padding_are_passed_over(gate):
+    skippable = b"\x50\x2a\x4d\x18\x04\0\0\0note"
+    assert gate(skippable + zstd(CSV) + skippable).rows == [("1", "5")]
+    assert gate(gzip.compress(CSV) + bytes(512)).rows == [("1", "5")]
+
+
 @pytest.mark.parametrize("packing", PACKINGS)
 def test_a_compressed_file_cut_short_is_held_not_half_read(gate, packing):
-    packed = PACKINGS[packing](b"id\n" + b"".join(b"%d\n" % n for n in range(5_000)))
+    packed = PACKINGS[packing](b"id\n" + b"".join(b"%d\n" % number for number in range(5_000)))
     assert "cut short" in gate(packed[: len(packed) * 3 // 4]).holds["readable"]
 
 
@@ -97,11 +108,15 @@ def test_bombs_are_held_under_the_default_limits(gate, monkeypatch):
     monkeypatch.setattr(source, "_HARMLESS_SIZE", 1_000_000)
     bomb = gzip.compress(b"1\n" * 2_000_000)
     assert "compression_ratio" in gate(bomb).holds["readable"]
-    assert (
-        "compression_ratio" in gate(bomb * 50 + gzip.compress(bytes(range(256)) * 9000, 0)).holds["readable"]
-    )
     for start in ('{"a":', '[{"a":'):
         assert "json_depth" in gate(start + "[" * 100_000 + "]" * 100_000 + "}").holds["readable"]
+
+
+def test_a_bomb_is_held_though_the_rest_of_the_file_hides_its_ratio(gate, monkeypatch):
+    monkeypatch.setattr(source, "_HARMLESS_SIZE", 1_000_000)
+    packed = gzip.compress(b"1\n" * 6_000_000) + gzip.compress(bytes(range(256)) * 9000, 0)
+    assert len(gzip.decompress(packed)) < 10 * len(packed)
+    assert "compression_ratio" in gate(packed, limits={"compression_ratio": 10}).holds["readable"]
 
 
 def test_a_sheet_with_one_far_cell_is_held_before_it_is_laid_out(gate, tmp_path):

@@ -10,7 +10,7 @@ from lakegate.infer.groups import Group
 from lakegate.infer.keys import LikelyKey, likely_key
 from lakegate.infer.renames import merge_renamed
 from lakegate.infer.survey import Survey
-from lakegate.infer.types import Guess, Typist
+from lakegate.infer.types import Guess, TypeGuesser
 
 _LEARNED_FROM = 5
 """Learned checks begin to judge once this many deliveries are published."""
@@ -27,7 +27,7 @@ class Contract:
 
     @property
     def is_snapshots(self) -> bool:
-        """Appending would hold a list that was sent again unchanged, so such a feed must replace."""
+        """Whether the files are whole lists, and one came again unchanged, which `append` would hold."""
         return bool(self.survey.repeats) and self.key.recurs
 
     def yaml(self) -> str:
@@ -45,16 +45,24 @@ class Contract:
             yield "learn: warn  # So that these files all load. Remove it to have unusual deliveries held."
         if any(not file.rows for file in self.survey.files):
             yield "allow_empty: true  # Some of these files have no rows."
-        read = {"decimal": self.decimal, "sheet": self.survey.sheet}
+        read = {
+            "encoding": self.survey.encoding,
+            "decimal": self.decimal,
+            "sheet": self.survey.sheet,
+            "records": self.survey.records,
+        }
         if given := [f"{option}: {_quoted(value)}" for option, value in read.items() if value]:
-            yield f"read: {{{', '.join(given)}}}"
+            remark = (
+                "  # The encoding is a guess. Correct it if the sender's differs." if read["encoding"] else ""
+            )
+            yield f"read: {{{', '.join(given)}}}{remark}"
 
     def _column(self, name: str) -> str:
         guess = self.guesses[name]
         lists = {"formats": guess.formats, "aliases": self.aliases[name]}
         options = "".join(f", {option}: {_listed(values)}" for option, values in lists.items() if values)
         written = f"{{type: {_scalar(guess.type)}{options}}}" if options else guess.type
-        remark = "".join(each if each.isprintable() else " " for each in guess.remark)
+        remark = "".join(char if char.isprintable() else " " for char in guess.remark)
         return f"{_scalar(name)}: {written}{f'  # {remark}' if remark else ''}"
 
     def _suggestions(self) -> Iterator[str]:
@@ -78,9 +86,9 @@ class Contract:
 
 def draft_contract(session: Session, group: Group, survey: Survey) -> Contract:
     aliases = merge_renamed(session, survey)
-    typist = Typist(session, survey)
-    guesses = {name: typist.guess(name) for name in aliases}
-    return Contract(group, survey, aliases, guesses, typist.decimal, likely_key(session, survey, guesses))
+    guesser = TypeGuesser(session, survey)
+    guesses = {name: guesser.guess(name) for name in aliases}
+    return Contract(group, survey, aliases, guesses, guesser.decimal, likely_key(session, survey, guesses))
 
 
 def _is_bare(name: str) -> bool:

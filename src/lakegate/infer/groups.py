@@ -46,16 +46,17 @@ class Group:
 
 
 def group_files(root: Path, given: Sequence[Path]) -> list[Group]:
+    """Return one group for each feed that the given files and folders suggest."""
     files = list(dict.fromkeys(file for path in given for file in _data_files(root, path)))
     members: dict[str, list[Path]] = {}
     for file in files:
         members.setdefault(_feed_name(root, file), []).append(file)
     groups = []
-    for name, own in sorted(members.items()):
-        others = [_shown(root, file) for file in set(files).difference(own)]
-        own.sort(key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
-        globs = _globs([_shown(root, file) for file in own], others)
-        groups.append(Group(name, globs, *_in_time_order(own)))
+    for name, paths in sorted(members.items()):
+        others = [_project_path(root, file) for file in set(files).difference(paths)]
+        paths.sort(key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
+        globs = _globs([_project_path(root, file) for file in paths], others)
+        groups.append(Group(name, globs, *_in_time_order(paths)))
     return groups
 
 
@@ -65,34 +66,34 @@ def _data_files(root: Path, given: Path) -> list[Path]:
         return [path]
     if not path.is_dir():
         raise UsageError(f"There is no file or folder {given}.")
-    found = [path / each.path for each in list_inbox(path, ["**/*"]) if _ENDING.search(each.name)]
-    found = [file for file in found if not _NOT_DATA.search(_shown(root, file))]
-    if not found:
+    files = [path / entry.path for entry in list_inbox(path, ["**/*"]) if _ENDING.search(entry.name)]
+    files = [file for file in files if not _NOT_DATA.search(_project_path(root, file))]
+    if not files:
         raise UsageError(f"{given} holds no CSV, JSON, Parquet or Excel files. Name the files themselves.")
-    return found
+    return files
 
 
-def _shown(root: Path, file: Path) -> str:
-    """Relative to the project if it lies inside, so that the folder can be moved."""
+def _project_path(root: Path, file: Path) -> str:
+    """Return a path relative to the project if it lies inside, so that the folder can be moved."""
     base = Path(os.path.abspath(root))
     return (file.relative_to(base) if file.is_relative_to(base) else file).as_posix()
 
 
 def _feed_name(root: Path, file: Path) -> str:
-    parents = list(PurePosixPath(_shown(root, file)).parents)[:4]
+    parents = list(PurePosixPath(_project_path(root, file)).parents)[:4]
     folders = (folder.name for folder in parents if folder.name.lower() not in _PLAIN_FOLDERS)
     stem = _ENDING.sub("", file.name) if _ENDING.search(file.name) else file.stem
-    names = (re.sub(r"\W", "", snake_case(_VARYING.sub(" ", each))) for each in (stem, *folders))
+    names = (re.sub(r"\W", "", snake_case(_VARYING.sub(" ", part))) for part in (stem, *folders))
     name = next(filter(None, names), "files")
     return f"feed_{name}" if name[0].isdigit() else name
 
 
-def _globs(own: list[str], others: list[str]) -> list[str]:
-    """A glob for each shape of name, as wide as it can be without taking another feed's files."""
+def _globs(wanted: list[str], others: list[str]) -> list[str]:
+    """Return a glob for each shape of name, as wide as it can be without taking another feed's files."""
     shapes: dict[tuple[int, str], list[PurePosixPath]] = {}
-    for path in map(PurePosixPath, own):
+    for path in map(PurePosixPath, wanted):
         shapes.setdefault((len(path.parts), _name_glob(path.name, "*")), []).append(path)
-    found: list[str] = []
+    globs: list[str] = []
     for paths in shapes.values():
         levels = zip(*(path.parent.parts for path in paths), strict=True)
         folder = [glob.escape(level[0]) if len(set(level)) == 1 else "*" for level in levels]
@@ -100,9 +101,9 @@ def _globs(own: list[str], others: list[str]) -> list[str]:
             {str(PurePosixPath(*folder, _name_glob(paths[0].name, "*")))},
             {str(PurePosixPath(*folder, _name_glob(path.name, "[0-9]*"))) for path in paths},
         ]
-        fitting = (each for each in widest_first if _takes_only(each, list(map(str, paths)), others))
-        found += sorted(next(fitting, {glob.escape(str(path)) for path in paths}))
-    return found
+        fitting = (choice for choice in widest_first if _takes_only(choice, list(map(str, paths)), others))
+        globs += sorted(next(fitting, {glob.escape(str(path)) for path in paths}))
+    return globs
 
 
 def _name_glob(name: str, wildcard: str) -> str:
@@ -111,16 +112,17 @@ def _name_glob(name: str, wildcard: str) -> str:
     return glob.escape(_VARYING.sub("\0", name[:cut]) + name[cut:]).replace("\0", wildcard)
 
 
-def _takes_only(globs: set[str], own: list[str], others: list[str]) -> bool:
+def _takes_only(globs: set[str], wanted: list[str], others: list[str]) -> bool:
     def takes(path: str) -> bool:
-        return any(each.count("/") == path.count("/") and fnmatchcase(path, each) for each in globs)
+        return any(pattern.count("/") == path.count("/") and fnmatchcase(path, pattern) for pattern in globs)
 
-    return all(map(takes, own)) and not any(map(takes, others))
+    return all(map(takes, wanted)) and not any(map(takes, others))
 
 
 def _in_time_order(files: list[Path]) -> tuple[list[Path], str | None]:
+    """Return the files by the time in their names and the SQL that finds it, if all have one."""
     for pattern, formats in _STAMPS.items():
-        readings = {each: times for each in formats if (times := _times(files, pattern, each))}
+        readings = {stamp: times for stamp in formats if (times := _times(files, pattern, stamp))}
         if len(readings) == 1:
             [(stamp, times)] = readings.items()
             as_of = f"strptime(regexp_extract(_file, '{pattern}'), '{stamp}')"
@@ -133,4 +135,4 @@ def _times(files: list[Path], pattern: str, stamp: str) -> dict[Path, datetime]:
         times = {file: datetime.strptime(re.findall(pattern, file.name)[0], stamp) for file in files}
     except (IndexError, ValueError):
         return {}
-    return times if all(1900 < each.year < 2100 for each in times.values()) else {}
+    return times if all(1900 < time.year < 2100 for time in times.values()) else {}

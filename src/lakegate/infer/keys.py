@@ -32,7 +32,7 @@ def likely_key(session: Session, survey: Survey, guesses: dict[str, Guess]) -> L
     period = next((name for name in can_identify if name in constant and name not in unique), None)
     single = [name for name in can_identify if name in unique and survey.rows > files]
     if single:
-        name = next((each for each in single if "id" in each.split("_")), single[0])
+        name = next((column for column in single if "id" in column.split("_")), single[0])
         if unique[name] < survey.rows and period:
             return LikelyKey((name, period), period=period)
         return LikelyKey((name,), survey.rows >= _RECURRING * unique[name], period)

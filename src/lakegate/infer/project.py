@@ -1,7 +1,7 @@
 """Drafting a whole project, and writing it without overwriting anything."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from lakegate.engine import Engine
 from lakegate.errors import UsageError, counted
 from lakegate.infer.contract import draft_contract
 from lakegate.infer.groups import group_files
-from lakegate.infer.survey import survey
+from lakegate.infer.survey import Survey, survey_files
 from lakegate.project import PROJECT_FILE
 from lakegate.storage import Storage
 from lakegate.storage.files import write_error
@@ -69,34 +69,57 @@ def starter_project() -> Draft:
 
 
 def draft_project(root: Path, paths: Sequence[Path]) -> Draft:
-    sections, feeds, notes = [], [], []
+    """Draft a project with a feed for each kind of file in `paths`. Raises UsageError if none can be read."""
+    sections, feeds = [], []
+    notes: list[str] = []
     with tempfile.TemporaryDirectory(prefix="lakegate-") as folder:
         engine = Engine(Storage(DiskStore(Path(folder)), Path(folder)))
         try:
             for group in group_files(root, paths):
                 with engine.session() as session:
-                    found = survey(session, group.files)
-                    notes += [
-                        f"{path.name} was not read: {cause}." for path, cause in found.unreadable.items()
-                    ]
-                    notes += [
-                        f"{path.name} has {counted(count, 'malformed record')}, which a run will quarantine."
-                        for path, count in found.malformed.items()
-                    ]
-                    if not found.files:
+                    survey = survey_files(session, group.files)
+                    notes += _reading_notes(survey)
+                    if not any(file.names for file in survey.files):
                         continue
-                    contract = draft_contract(session, group, found)
+                    contract = draft_contract(session, group, survey)
                 if not contract.is_snapshots:
                     notes += [
-                        f"{path.name} repeats another file, so a run will hold it." for path in found.repeats
+                        f"{path.name} repeats another file, so a run will hold it." for path in survey.repeats
                     ]
                 sections.append(contract.yaml())
-                feeds.append(DraftedFeed(group.name, len(group.files), found.rows, len(contract.guesses)))
+                feeds.append(DraftedFeed(group.name, len(group.files), survey.rows, len(contract.guesses)))
         finally:
             engine.close()
     if not sections:
         raise UsageError("\n".join(["None of the files can be read, so nothing was written.", *notes]))
     return Draft({PROJECT_FILE: _HEADING + "\n".join(sections)}, feeds, notes)
+
+
+def _reading_notes(survey: Survey) -> Iterator[str]:
+    """Yield what the user must know of how the files were read: what is lost, and what was chosen."""
+    for path, reason in survey.unreadable.items():
+        yield f"{path.name} was not read: {reason}."
+    for file in survey.files:
+        if above := file.lines_above_header:
+            yield (
+                f"{file.path.name} has {counted(len(above), 'full row')} above its header, which a run will "
+                f"quarantine. To skip titles, set `read.header_row: {file.source.detected['header_row']}`."
+            )
+        if malformed := file.malformed - len(above):
+            records = counted(malformed, "malformed record")
+            yield f"{file.path.name} has {records}, which a run will quarantine."
+    if warning := survey.encoding_warning:
+        name = next(file.path.name for file in survey.files if warning in file.source.warnings)
+        advice = (
+            "That is now `read.encoding`: correct it if the word is wrong."
+            if survey.encoding
+            else "Other files differ, so `read.encoding` is not set, and a run will warn of each guess."
+        )
+        encoding, word = warning.figures["encoding"], warning.figures["word"]
+        yield f"The encoding of {name} was guessed to be {encoding}, which gives `{word}`. {advice}"
+    key = survey.chosen_list
+    if key and (wrapped := [file for file in survey.files if file.source.detected.get("records") == key]):
+        yield f"The records of {wrapped[0].path.name} were taken from `{key}`; the rest of it is left out."
 
 
 def refuse_existing(root: Path, names: Sequence[str] = (PROJECT_FILE,)) -> None:

@@ -11,14 +11,14 @@ _LEAST_SHARED = 3
 
 
 def merge_renamed(session: Session, survey: Survey) -> dict[str, list[str]]:
-    """Each column under its latest name, with its earlier ones. Its values take that name too."""
+    """Return each column under its latest name, with its earlier ones. Its values take that name too."""
     files: dict[str, set[int]] = {}
     for position, file in reversed(list(enumerate(survey.files))):
         for name in file.names:
             files.setdefault(name, set()).add(position)
     columns: dict[str, list[str]] = {name: [] for name in files}
     latest = {name: name for name in files}
-    apart = [(a, b) for a, b in combinations(files, 2) if files[a].isdisjoint(files[b])]
+    apart = [(left, right) for left, right in combinations(files, 2) if files[left].isdisjoint(files[right])]
     for pair in _likely(session, survey, apart) if apart else ():
         new, old = sorted((latest[name] for name in pair), key=lambda name: -max(files[name]))
         if files[new].isdisjoint(files[old]):
@@ -30,53 +30,53 @@ def merge_renamed(session: Session, survey: Survey) -> dict[str, list[str]]:
 
 
 def _likely(session: Session, survey: Survey, apart: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    """Of pairs that never share a file, those that look like one column, the likeliest first."""
+    """Of pairs that never share a file, return those that look like one column, the likeliest first."""
     names = ", ".join(map(literal, {name for pair in apart for name in pair}))
-    own = f"FROM {VALUES} WHERE name IN ({names})"
+    values = f"FROM {VALUES} WHERE name IN ({names})"
     is_figure = dict(
-        session.rows(rf"SELECT name, bool_or(regexp_full_match(text, '[-\d.,]*\d')) {own} GROUP BY 1")
+        session.rows(rf"SELECT name, bool_or(regexp_full_match(text, '[-\d.,]*\d')) {values} GROUP BY 1")
     )
     shared = {
-        (a, b): share
-        for a, b, share in session.rows(rf"""
+        (left, right): share
+        for left, right, share in session.rows(rf"""
             WITH words AS (SELECT *, count(*) OVER (PARTITION BY name) AS size
-                           FROM (SELECT DISTINCT name, text {own} AND regexp_matches(text, '\pL|\d{{5}}')))
+                           FROM (SELECT DISTINCT name, text {values} AND regexp_matches(text, '\pL|\d{{5}}')))
             SELECT a.name, b.name, count(*) / min(least(a.size, b.size))
             FROM words a JOIN words b ON a.text = b.text AND a.name <> b.name
             GROUP BY ALL HAVING count(*) >= {_LEAST_SHARED}""")
     }
     swapped = _swapped_in_place(survey)
     scores = {}
-    for a, b in apart:
-        is_alike = is_figure.get(a) == is_figure.get(b)
+    for left, right in apart:
+        is_alike = is_figure.get(left) == is_figure.get(right)
         signs = [
-            is_alike and _sound_alike(a, b),
-            shared.get((a, b), 0) >= 0.5,
-            is_alike and {a, b} in swapped,
+            is_alike and _sound_alike(left, right),
+            shared.get((left, right), 0) >= 0.5,
+            is_alike and {left, right} in swapped,
         ]
-        if any(signs) and not _are_numbered(a, b):
-            scores[a, b] = (sum(signs), signs[0], shared.get((a, b), 0))
+        if any(signs) and not _are_numbered(left, right):
+            scores[left, right] = (sum(signs), signs[0], shared.get((left, right), 0))
     return sorted(scores, key=scores.__getitem__, reverse=True)
 
 
 def _swapped_in_place(survey: Survey) -> list[set[str]]:
-    """Pairs that are the only difference between two layouts."""
+    """Return the pairs that are the only difference between two layouts."""
     layouts = dict.fromkeys(tuple(file.names) for file in survey.files)
     changes = (
-        [{a, b} for a, b in zip(one, other, strict=True) if a != b]
+        [{old, new} for old, new in zip(one, other, strict=True) if old != new]
         for one, other in combinations(layouts, 2)
         if len(one) == len(other) > 1
     )
-    return [each[0] for each in changes if len(each) == 1]
+    return [pairs[0] for pairs in changes if len(pairs) == 1]
 
 
-def _sound_alike(a: str, b: str) -> bool:
-    short, long = sorted((a, b), key=len)
+def _sound_alike(left: str, right: str) -> bool:
+    short, long = sorted((left, right), key=len)
     is_part = (len(short) > 2 and long.startswith(short)) or set(short.split("_")) < set(long.split("_"))
     is_contraction = re.fullmatch("[a-z][^aeiou]{2,3}", short) and re.fullmatch(".*".join(short), long)
-    return is_part or bool(is_contraction) or SequenceMatcher(None, a, b).ratio() >= 0.85
+    return is_part or bool(is_contraction) or SequenceMatcher(None, left, right).ratio() >= 0.85
 
 
-def _are_numbered(a: str, b: str) -> bool:
-    """`sales_2025` and `sales_2026` are two columns, however alike."""
-    return re.sub(r"\d+", "0", a) == re.sub(r"\d+", "0", b)
+def _are_numbered(left: str, right: str) -> bool:
+    """Whether names differ only in a number: `sales_2025` and `sales_2026` are two columns."""
+    return re.sub(r"\d+", "0", left) == re.sub(r"\d+", "0", right)

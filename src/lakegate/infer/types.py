@@ -26,8 +26,8 @@ class Guess:
     is_never_negative: bool = False
 
 
-class Typist:
-    """Judges by the gate's own parsers, so that what it writes is what a run accepts."""
+class TypeGuesser:
+    """Guesses each column's type with the gate's own parsers, so that a run accepts what is drafted."""
 
     def __init__(self, session: Session, survey: Survey) -> None:
         self._session = session
@@ -35,11 +35,11 @@ class Typist:
         self._filled = f"FROM {VALUES} WHERE lower(text) NOT IN ({nulls})"
         # A list such as `1,2` in a text column says nothing about numbers.
         figures = f"{self._filled} AND kind = 'text' QUALIFY bool_and({_IS_FIGURE}) OVER (PARTITION BY name)"
-        found = session.rows(
+        mark_counts = session.rows(
             f"SELECT name, {', '.join(MarkEvidence.aggregates('text'))} FROM ({figures}) GROUP BY 1"
         )
-        self._evidence = {name: MarkEvidence(*counts) for name, *counts in found}
-        proven = [each.proven for each in self._evidence.values()]
+        self._evidence = {name: MarkEvidence(*counts) for name, *counts in mark_counts}
+        proven = [evidence.proven for evidence in self._evidence.values()]
         self._is_settled = any(proven)
         has_commas = proven.count(",") > proven.count(".") if self._is_settled else survey.has_semicolons
         self._mark = "," if has_commas else "."
@@ -62,8 +62,8 @@ class Typist:
         if is_bool:
             return Guess("bool")
         may_be_time = dated and (figures < 1 or _DATED.search(name) or self._is_dotted(values))
-        if may_be_time and (found := self._time(values)):
-            return found
+        if may_be_time and (time_guess := self._time(values)):
+            return time_guess
         if figures == 1 and not _CODE.search(name):
             return self._number(name, values, set(kinds))
         if figures < 1 and (figures or kinds == ["float"]) and self._all(values, _IS_PLAIN_FLOAT):
@@ -77,6 +77,7 @@ class Typist:
         return self._all(values, matches("text", r"\d{1,4}[-.]\d\d?[-.]\d{2,4}"))
 
     def _all(self, values: str, test: str) -> bool:
+        """Whether the SQL `test` holds for every one of the values."""
         return not self._session.rows(f"SELECT 1 FROM {values} WHERE ({test}) IS NOT TRUE LIMIT 1")
 
     def _number(self, name: str, values: str, kinds: set[str]) -> Guess:
@@ -106,7 +107,7 @@ class Typist:
         else:
             kind = "float" if precision <= 17 and digits < 16 else f"decimal(38,{min(places, 38)})"
         sql_type = {"int": "BIGINT", "float": "DOUBLE"}.get(kind, kind.upper())
-        pointed, local = (numbers.any_number("text", sql_type, each) for each in (".", self._mark))
+        pointed, local = (numbers.any_number("text", sql_type, sign) for sign in (".", self._mark))
         parsed = pointed if pointed == local else f"CASE WHEN kind = 'text' THEN {local} ELSE {pointed} END"
         if not self._all(values, f"{parsed} IS NOT NULL"):
             return Guess()
@@ -123,7 +124,7 @@ class Typist:
         shapes = f"list(DISTINCT {_SHAPE}) FILTER ({matches('text', _SENDER_ORDER)})"
         is_zoned = r"bool_or(regexp_matches(text, '\d:\d\d.*(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$'))"
         has_clock = r"bool_or(regexp_matches(text, '\d:\d\d|T\d{4}'))"
-        *counts, found, zoned, timed = self._session.row(
+        *counts, sent_shapes, zoned, timed = self._session.row(
             f"SELECT {', '.join(evidence)}, {shapes}, {is_zoned}, {has_clock} FROM {values}"
         )
         order = times.OrderEvidence(*counts)
@@ -133,16 +134,16 @@ class Typist:
         sql_type = times.ZONED if zoned else "TIMESTAMP" if timed else "DATE"
         # With no evidence of order, every day equals its month, and a format would be a guess.
         formats = sorted(
-            {_format(shape, order.order) for shape in found or () if order.order or "a" in shape}
+            {_format(shape, order.order) for shape in sent_shapes or () if order.order or "a" in shape}
         )
-        for each in [formats, []] if formats else [[]]:
+        for declared in [formats, []] if formats else [[]]:
             readings = [times.plain_time("text", sql_type)]
-            readings += [times.formatted_time("text", sql_type, each, "UTC")] if each else []
-            readings += [times.any_time("text", sql_type, "UTC", order.order, iso_only=bool(each))]
+            readings += [times.formatted_time("text", sql_type, declared, "UTC")] if declared else []
+            readings += [times.any_time("text", sql_type, "UTC", order.order, iso_only=bool(declared))]
             if self._all(values, f"coalesce({', '.join(readings)}) IS NOT NULL"):
-                is_short = any("%y" in one for one in each)
+                is_short = any("%y" in time_format for time_format in declared)
                 remark = "two-digit years are read as 1969 to 2068" if is_short else ""
-                return Guess(contract_type(sql_type), tuple(each), remark)
+                return Guess(contract_type(sql_type), tuple(declared), remark)
         return None
 
 
@@ -156,6 +157,7 @@ _SHAPE = (
 
 
 def _format(shape: str, order: times.Order | None) -> str:
+    """Return the `strptime` format of times with this `_SHAPE`."""
     day, _, clock = shape.partition(" ")
     parts = ["%d", "%b"] if "a" in day else ["%d", "%m"] if order == "day first" else ["%m", "%d"]
     written = day[1].join([*parts, "%Y" if day.endswith("00") else "%y"])

@@ -25,6 +25,8 @@ class ReadOptions(Definition):
     """Spellings of NULL in every column, in place of those that only non-text columns know."""
     sheet: Scalar | None = None
     """A sheet's name, or its position counted from 1."""
+    records: Scalar | None = None
+    """In JSON, the dotted path of the list that holds the records."""
     timezone: str | None = None
     """The zone of times that carry no offset."""
 

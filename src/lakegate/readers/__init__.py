@@ -1,12 +1,13 @@
 """Turning a delivery's bytes, in whatever form they were saved, into records of text."""
 
 from lakegate.readers.formats import open_source, raw_select, reading
-from lakegate.readers.headers import column_names, is_figures, match_key, snake_case
+from lakegate.readers.headers import RECORDS_ABOVE, column_names, is_figures, match_key, snake_case
 from lakegate.readers.json_cells import keys_within, reach
 from lakegate.readers.source import (
     FAULT,
     NULL_WORDS,
     PADDING,
+    AmbiguousJson,
     Field,
     Request,
     SeveralSheets,
@@ -19,6 +20,8 @@ __all__ = [
     "FAULT",
     "NULL_WORDS",
     "PADDING",
+    "RECORDS_ABOVE",
+    "AmbiguousJson",
     "Field",
     "Request",
     "SeveralSheets",

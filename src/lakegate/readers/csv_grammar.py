@@ -38,20 +38,21 @@ class Splitter:
         self._open = re.compile(rb'%b"%b\\?\Z' % (gap, _QUOTED[escape]), re.DOTALL)
 
     def line(self, data: bytes, start: int) -> Record:
-        """One line, split with no regard for quotes."""
+        """Split the line at `start` with no regard for quotes."""
         line = LINE.match(data, start)
         assert line  # The pattern matches even nothing.
         return Record(line[0].rstrip(b"\r\n").decode().split(self.delimiter), line.end())
 
     def record(self, data: bytes, start: int) -> Record:
+        """Split the record at `start`. If its quotes are broken, it is that one line."""
         line = self.line(data, start)
         if data.find(b'"', start, line.end) < 0:
             return line
         parsed, position = [], start
-        while found := self._field.match(data, position):
-            parsed.append((found[2] if found[1] is None else self._unescaped(found[1])).decode())
-            position = found.end()
-            if found[3] is None:
+        while field := self._field.match(data, position):
+            parsed.append((field[2] if field[1] is None else self._unescaped(field[1])).decode())
+            position = field.end()
+            if field[3] is None:
                 return Record(parsed, position)
         return Record(line.cells, line.end, True, bool(self._open.match(data, position)))
 
@@ -59,14 +60,14 @@ class Splitter:
         return quoted.replace(b'""', b'"') if self._escape == '"' else re.sub(rb'\\(["\\])', rb"\1", quoted)
 
     def regular(self, width: int, line_end: bytes) -> re.Pattern[bytes]:
-        """A run of lines that any parser reads alike: one record each, `width` fields, plain quoting."""
+        """Return a pattern for lines that any parser reads alike: whole records, plainly quoted."""
         quoted = rb'"[^"\r\n\0]*+(?:""[^"\r\n\0]*+)*+"' if self._escape == '"' else rb'"[^"\\\r\n\0]*+"'
         field = rb"(?:%b|%b)" % (quoted, self._plain % rb'"\0\x1a')
         end = rb"\r(?!\n)" if line_end == b"\r" else line_end
         return re.compile(rb"(?:%b(?:%b%b){%d}%b)*+" % (field, re.escape(self._mark), field, width - 1, end))
 
     def is_plain(self, chunk: bytes, width: int, line_end: bytes) -> bool:
-        """A quicker way to see that a whole chunk is regular, if it has no quotes."""
+        """Whether a whole chunk is regular and has no quotes. This is quicker than the pattern."""
         if len(self._mark) > 1 or b'"' in chunk or not chunk.endswith(line_end):
             return False
         skeleton = chunk.translate(None, _all_but(self._mark + b"\r\n\0\x1a"))

@@ -13,18 +13,28 @@ from pathlib import Path
 from typing import IO
 
 from lakegate.engine import Session, literal
-from lakegate.errors import counted
 from lakegate.readers.csv_grammar import Record, count_lines, splitter
-from lakegate.readers.dialect import Dialect, detect_dialect
-from lakegate.readers.headers import extent
+from lakegate.readers.dialect import Dialect, detect_dialect, rows_above_header
+from lakegate.readers.headers import RECORDS_ABOVE, describe_header, extent
 from lakegate.readers.listed import Listing
-from lakegate.readers.source import FAULT, PADDING, Field, Request, Source, scratch_file
+from lakegate.readers.source import (
+    FAULT,
+    PADDING,
+    Field,
+    Request,
+    Source,
+    Unreadable,
+    fault_literal,
+    scratch_file,
+)
 from lakegate.readers.text import UNDECODABLE, line_chunks, line_end, read_csv
 from lakegate.readers.totals import mark_totals
+from lakegate.units import Reason
+from lakegate.units.wording import FileCode
 
 _BLANK_LINES = re.compile(rb"[\r\n]+")
-_SWALLOWED = 3
-"""A quoted value does not hold this many lines that are each a whole record."""
+_SWALLOWED_RECORDS = 3
+"""A quoted value does not hold this many lines that are char a whole record."""
 
 
 @dataclass
@@ -50,15 +60,18 @@ class _Scan:
         return self._splitter.regular(self._width, self.line_end)
 
     def is_clean(self) -> bool:
+        """Whether every line is regular, so that the engine can read the file as it is."""
         return all(self._regular_until(chunk, 0) == len(chunk) for chunk in self._chunks())
 
     def tidy(self, target: IO[bytes], listing: Listing) -> None:
+        """Copy the regular lines to `target`, with blank ones in place of the records that are listed."""
         blank = b'""' + self.dialect.delimiter.encode() * (self._width - 1) + self.line_end
         line, blanks = self.first_line, 0
         for text, record in self._pieces():
             lines = count_lines(text)
             if record:
-                self._list(listing, line, text, record)
+                if "".join(record.cells).strip(PADDING + "\0\x1a"):
+                    self.set_aside(listing, line, text, record, self._fault(text, record))
                 blanks += lines
             elif text:
                 target.writelines(repeat(blank, blanks))
@@ -66,16 +79,26 @@ class _Scan:
                 blanks = 0
             line += lines
 
+    def set_aside(
+        self, listing: Listing, line: int, text: bytes, record: Record, fault: Reason | None
+    ) -> None:
+        """Add a record that the engine is not given to the listing."""
+        self.has_sound_listed |= fault is None
+        self.padding.update("\r\n")
+        cells = [cell.replace("\0", "\ufffd") for cell in record.cells[: self._width]]
+        sent = text.decode().rstrip("\r\n").replace("\0", "\ufffd")
+        listing.add(line, cells, fault=str(fault) if fault else None, record=sent)
+
     def last_record(self) -> list[str]:
-        """Its cells under the named headers, if it is one line."""
+        """Return the last record's cells under the named headers, if it is one line."""
         blank = b" \t" + self.dialect.delimiter.encode()
-        line = next((each for each in reversed(self.tail.splitlines()[1:]) if each.strip(blank)), b"")
-        return self._splitter.record(line, 0).cells[: extent(self.dialect.headers)]
+        last = next((line for line in reversed(self.tail.splitlines()[1:]) if line.strip(blank)), b"")
+        return self._splitter.record(last, 0).cells[: extent(self.dialect.headers)]
 
     def _chunks(self) -> Iterator[bytes]:
         for chunk in line_chunks(self.path, self.request, self.dialect.start):
             self.longest, self.tail = max(self.longest, len(chunk)), chunk[-4096:]
-            self.padding.update(each for each in " \t\xa0" if each.encode()[-1:] in chunk)
+            self.padding.update(char for char in " \t\xa0" if char.encode()[-1:] in chunk)
             yield chunk if chunk.endswith((b"\n", b"\r")) else chunk + self.line_end
 
     def _regular_until(self, chunk: bytes, start: int) -> int:
@@ -85,7 +108,7 @@ class _Scan:
         return run.end() if run else start
 
     def _pieces(self) -> Iterator[tuple[bytes, Record | None]]:
-        """Runs of regular lines, and between them single odd records."""
+        """Yield runs of regular lines, and between them single odd records."""
         chunks = self._chunks()
         for chunk in chunks:
             start = 0
@@ -108,32 +131,31 @@ class _Scan:
         if end > line.end and self._width > 2:
             # Two stray quotes would make one value of all the records between them.
             inside = self._regular.match(chunk, line.end, end)
-            if inside and count_lines(inside[0]) >= _SWALLOWED:
+            if inside and count_lines(inside[0]) >= _SWALLOWED_RECORDS:
                 return replace(line, is_misquoted=True)
         if end - start > self.request.limits.record_size:
-            raise self.request.over("record_size", "a quoted value runs on for more than")
+            raise Unreadable.of(FileCode.QUOTED_VALUE_TOO_LONG, limit=self.request.limits.record_size)
         return record
 
-    def _list(self, listing: Listing, line: int, text: bytes, record: Record) -> None:
-        if not "".join(record.cells).strip(PADDING + "\0\x1a"):
-            return
-        fault = None
+    def _fault(self, text: bytes, record: Record) -> Reason | None:
         if UNDECODABLE in text:
-            fault = "the record has bytes that are not text"
-        elif record.is_misquoted:
-            fault = "the record has a stray or unclosed quote"
-        elif not extent(self.dialect.headers) <= len(record.cells) <= self._width:
-            fault = f"the record has {counted(len(record.cells), 'field')}, not {self._width}"
-        self.has_sound_listed |= fault is None
-        self.padding.update("\r\n")
-        cells = [cell.replace("\0", "\ufffd") for cell in record.cells[: self._width]]
-        listing.add(line, cells, fault=fault, record=text.decode().rstrip("\r\n").replace("\0", "\ufffd"))
+            return Reason.of(FileCode.RECORD_NOT_TEXT)
+        if record.is_misquoted:
+            return Reason.of(FileCode.RECORD_MISQUOTED)
+        if not extent(self.dialect.headers) <= len(record.cells) <= self._width:
+            return Reason.of(FileCode.RECORD_FIELD_COUNT, count=len(record.cells), width=self._width)
+        return None
 
 
 def read_delimited(session: Session, path: Path, request: Request) -> Source:
     head = next(line_chunks(path, request), b"")
     dialect = detect_dialect(head, request)
-    request.allow_columns(len(dialect.headers))
+    request.check_width(len(dialect.headers))
+    above = list(rows_above_header(head, dialect))
+    cells_above = {line: record.cells for line, _, record in above}
+    header = describe_header(
+        dialect.header_row, dialect.headers, cells_above, request, delimiter=dialect.delimiter
+    )
     top = head[: dialect.start]
     scan = _Scan(path, dialect, request, line_end(head[: len(top) + 4096]), count_lines(top) + 1, len(top))
     if _is_simple(top, scan) and scan.is_clean():
@@ -141,11 +163,14 @@ def read_delimited(session: Session, path: Path, request: Request) -> Source:
     else:
         with scratch_file(session) as (tidied, target), scratch_file(session) as side:
             listing = Listing(*side)
+            for line, text, record in above:
+                if line in header.get(RECORDS_ABOVE, ()):
+                    scan.set_aside(listing, line, text, record, Reason.of(FileCode.RECORD_ABOVE_HEADER))
             scan.tidy(target, listing)
         source = _source(scan, tidied, skip=0)
         if not listing.is_empty:
             source = _with_listed(source, listing.table("fault", "record"), scan.has_sound_listed)
-    return mark_totals(session, source, scan.last_record())
+    return mark_totals(session, replace(source, detected=source.detected | header), scan.last_record())
 
 
 def _source(scan: _Scan, path: Path, skip: int) -> Source:
@@ -158,7 +183,7 @@ def _source(scan: _Scan, path: Path, skip: int) -> Source:
         WHERE CASE WHEN {cells[0]} BETWEEN '!' AND '~' THEN true
                    ELSE trim(concat({listed}), {literal(PADDING)}) <> '' END"""
     records = f"SELECT {line}, _record FROM ({read_csv(path, ['_record'], '', scan.longest, skip)})"
-    detected = {"format": "csv", "delimiter": dialect.delimiter, "header_row": dialect.header_row}
+    detected = {"format": "csv", "delimiter": dialect.delimiter}
     fields = tuple(map(Field, dialect.headers, cells))
     return Source(fields, rows, records, detected, "".join(sorted(scan.padding)))
 
@@ -181,11 +206,13 @@ def _is_simple(top: bytes, scan: _Scan) -> bool:
 
 
 def _repeats_header(cells: list[str], headers: list[str]) -> str:
-    """Joined files repeat their header, and in text columns nothing else would notice."""
+    """Return SQL for the fault of a repeated header, which joined files have and text columns accept."""
     same = [f"{cell} = {literal(header)}" for cell, header in zip(cells, headers, strict=True) if header]
     if len(same) < 2:
         return "NULL::VARCHAR"
     if headers[0]:  # Each joined file may bring its byte order mark.
         same[0] = f"ltrim({cells[0]}, chr(65279)) = {literal(headers[0])}"
     # The first cell goes last, so that it is trimmed only in records that match otherwise.
-    return f"CASE WHEN {' AND '.join(reversed(same))} THEN 'the record repeats the header' END"
+    return (
+        f"CASE WHEN {' AND '.join(reversed(same))} THEN {fault_literal(FileCode.RECORD_REPEATS_HEADER)} END"
+    )

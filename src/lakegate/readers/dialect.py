@@ -1,11 +1,14 @@
 """Settling a delimited file's delimiter and header, before the engine reads any of it."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from lakegate.readers.csv_grammar import LINE, Record, count_lines, splitter
-from lakegate.readers.headers import HEAD_ROWS, extent, find_header, matches
+from lakegate.readers.headers import HEAD_ROWS, count_known, extent, find_header
 from lakegate.readers.source import Request, Unreadable
+from lakegate.units.wording import FileCode
 
 _COMMON = (",", "\t", ";", "|", "\x1f", "\x01")
 _RARE = ("^", "~", ":", " ")
@@ -21,29 +24,52 @@ class Dialect:
     header_row: int
     start: int
     """Where the records begin."""
-    merit: tuple[float, ...]
+    score: tuple[float, ...]
+    """Higher is likelier. It begins with the number of headers that the contract knows."""
 
 
 def detect_dialect(head: bytes, request: Request) -> Dialect:
+    """Return the likeliest reading of a file's first lines, within what is declared or recorded."""
     options = request.options
     announced = _SEP_LINE.match(head)
-    start = announced.end() if announced else 0
-    if options.header_row:
-        start = _start_of_line(head, options.header_row)
-    given = options.delimiter or (announced and announced[1].decode()) or (options.format == "tsv" and "\t")
-    found = []
+    is_tsv = options.format == "tsv"
+    given = (
+        options.delimiter
+        or (None if is_tsv else request.recorded.get("delimiter"))
+        or (announced[1].decode() if announced else "\t" if is_tsv else None)
+    )
+    header_row = options.header_row or request.recorded_header_row(delimiter=given)
+    header_start = _start_of_line(head, header_row) if header_row else None
+    start = _start_of_line(head, options.header_row) if options.header_row else _after_sep_line(head)
+    dialects = []
     for delimiter in [given] if given else _candidates(head, request):
-        if dialect := _try(head, start, delimiter, request):
-            is_telling = dialect.merit[0] > 1
-            if is_telling and dialect.merit[0] in (len(request.expected), len(dialect.headers)):
+        if dialect := _try_delimiter(head, start, header_start, delimiter, request):
+            known = dialect.score[0]
+            if known > 1 and known in (len(request.expected), len(dialect.headers)):
                 return dialect
-            if given or is_telling or delimiter in _COMMON:
-                found.append(dialect)
-    if not found and options.header_row:
-        raise Unreadable(f"line {options.header_row} holds no header. Correct `read.header_row`")
-    if not found:
-        raise Unreadable("it is empty: there is not even a header. Ask for it to be sent again")
-    return max(found, key=lambda dialect: dialect.merit)
+            if given or known > 1 or delimiter in _COMMON:
+                dialects.append(dialect)
+    if not dialects and header_row:
+        raise Unreadable.of(FileCode.NO_HEADER_AT_LINE, line=header_row)
+    if not dialects:
+        raise Unreadable.of(FileCode.FILE_IS_BLANK)
+    return max(dialects, key=lambda dialect: dialect.score)
+
+
+def rows_above_header(head: bytes, dialect: Dialect) -> Iterator[tuple[int, bytes, Record]]:
+    """Yield each row above the header, with its line number and its text."""
+    top = head[: _start_of_line(head, dialect.header_row)]
+    start = _after_sep_line(top)
+    line = count_lines(top[:start]) + 1
+    for record in _records(top, start, dialect.delimiter, dialect.escape):
+        text = top[start : record.end]
+        yield line, text, record
+        line, start = line + count_lines(text), record.end
+
+
+def _after_sep_line(head: bytes) -> int:
+    announced = _SEP_LINE.match(head)
+    return announced.end() if announced else 0
 
 
 def _candidates(head: bytes, request: Request) -> list[str]:
@@ -58,18 +84,23 @@ def _start_of_line(head: bytes, number: int) -> int:
     return next(starts, len(head))
 
 
-def _try(head: bytes, start: int, delimiter: str, request: Request) -> Dialect | None:
-    escape, records = '"', _first_records(head, start, delimiter, '"')
-    if b'\\"' in head and any(record.is_misquoted for record in records):
-        others = _first_records(head, start, delimiter, "\\")
-        if not any(record.is_misquoted for record in others):
-            escape, records = "\\", others
-    rows = [record.cells for record in records]
-    if not rows or (request.options.header_row and not extent(rows[0])):
+def _try_delimiter(
+    head: bytes, start: int, header_start: int | None, delimiter: str, request: Request
+) -> Dialect | None:
+    """Read the records from `start` with this delimiter. Returns None if that gives no header."""
+    escape, records = _first_records(head, start, delimiter)
+    if not records:
         return None
-    is_first = request.options.header_row or matches(rows[0], request.expected) * 2 > len(request.expected)
-    index = 0 if is_first else find_header(rows, request.expected)
-    if index is None:
+    rows = [record.cells for record in records]
+    starts = [start, *(record.end for record in records[:-1])]
+    if header_start is None:
+        is_first = count_known(rows[0], request.expected) * 2 > len(request.expected)
+        index = 0 if is_first else find_header(rows, request.expected)
+    elif header_start in starts:
+        index = starts.index(header_start)
+    else:
+        return _try_delimiter(head, header_start, header_start, delimiter, request)
+    if index is None or not extent(rows[index]):
         return None
     headers = rows[index]
     below = [row for row in rows[index + 1 :] if extent(row)]
@@ -78,15 +109,24 @@ def _try(head: bytes, start: int, delimiter: str, request: Request) -> Dialect |
     if len(below) > 1 and len(spare) == 1 and (blanks := spare.pop()) and not any(blanks):
         headers, agreeing = [*headers, *blanks], 1  # Every record ends in the same empty fields.
     is_split = len(headers) > 1 and not records[index].is_misquoted
-    merit = (matches(headers, request.expected), is_split, agreeing * is_split, -index, len(headers))
-    line = count_lines(head[: records[index - 1].end if index else start]) + 1
-    return Dialect(delimiter, escape, headers, line, records[index].end, merit)
+    score = (count_known(headers, request.expected), is_split, agreeing * is_split, -index, len(headers))
+    line = count_lines(head[: starts[index]]) + 1
+    return Dialect(delimiter, escape, headers, line, records[index].end, score)
 
 
-def _first_records(head: bytes, start: int, delimiter: str, escape: str) -> list[Record]:
+def _first_records(head: bytes, start: int, delimiter: str) -> tuple[str, list[Record]]:
+    """Return the character that escapes a quote, and the first records as split with it."""
+    records = list(islice(_records(head, start, delimiter, '"'), HEAD_ROWS))
+    if b'\\"' in head and any(record.is_misquoted for record in records):
+        with_backslash = list(islice(_records(head, start, delimiter, "\\"), HEAD_ROWS))
+        if not any(record.is_misquoted for record in with_backslash):
+            return "\\", with_backslash
+    return '"', records
+
+
+def _records(text: bytes, start: int, delimiter: str, escape: str) -> Iterator[Record]:
     split = splitter(delimiter, escape).record
-    records: list[Record] = []
-    while start < len(head) and len(records) < HEAD_ROWS:
-        records.append(split(head, start))
-        start = records[-1].end
-    return records
+    while start < len(text):
+        record = split(text, start)
+        yield record
+        start = record.end

@@ -13,64 +13,68 @@ import duckdb
 from lakegate.engine import QueryError, Session, cause, ident
 from lakegate.errors import LakegateError
 from lakegate.project import Limits, ReadOptions
-from lakegate.readers.compression import first_bytes, unpack
+from lakegate.readers.compression import unpack
 from lakegate.readers.delimited import read_delimited
-from lakegate.readers.headers import raw_names
+from lakegate.readers.headers import RECORDS_ABOVE, raw_names
 from lakegate.readers.json_records import json_format, read_json
 from lakegate.readers.parquet import read_parquet_file
 from lakegate.readers.sheets import read_workbook
-from lakegate.readers.source import Request, Source, Unreadable
+from lakegate.readers.source import Request, Source, Unreadable, first_bytes
 from lakegate.readers.text import as_utf8
+from lakegate.units import Quoted
+from lakegate.units.wording import FileCode
 
 _BINARY = {rb"PAR1[^ -~\t\r\n]": "parquet", rb"PK\x03\x04": "xlsx", rb"\xd0\xcf\x11\xe0": "xls"}
 _FOREIGN = {
-    rb"%PDF-": "a PDF",
-    rb"(?i)\s*<(!doctype html|html|head|body|table)\b": "a web page",
-    rb"\s*<\?xml": "XML",
-    rb"(?s).{257}ustar[\0 ]": "a tar archive",
+    rb"%PDF-": FileCode.FILE_IS_PDF,
+    rb"(?i)\s*<(!doctype html|html|head|body|table)\b": FileCode.FILE_IS_WEB_PAGE,
+    rb"\s*<\?xml": FileCode.FILE_IS_XML,
+    rb"(?s).{257}ustar[\0 ]": FileCode.FILE_IS_TAR,
 }
 _MACHINE_FAULT = re.compile(
     r"(?i)(could not|cannot|failed to) (write|open|create)|no space|no files found|input/output|temp"
 )
 
 
-def open_source(session: Session, path: Path, request: Request, wrapper: str | None = None) -> Source:
-    """Raises `Unreadable` if the bytes cannot be split into records.
-
-    `wrapper` is the key of a JSON object that holds the records: empty if there is none, None if unknown.
-    """
+def open_source(session: Session, path: Path, request: Request) -> Source:
+    """Open a file in any format. Raises Unreadable if its bytes cannot be split into records."""
     path, layers = unpack(session, path, request)
     start = first_bytes(path, 512)
     if not start and request.allow_empty:  # This is how JSON Lines says "no records".
-        return read_json(session, path, request, "jsonl", "")
+        return read_json(session, path, request, "jsonl")
     if not start:
-        raise Unreadable("it is empty (0 bytes). Ask for it to be sent again")
-    for magic, what in _FOREIGN.items():
+        raise Unreadable.of(FileCode.FILE_HAS_NO_BYTES)
+    for magic, code in _FOREIGN.items():
         if re.match(magic, start):
-            raise Unreadable(f"it is {what}, not a table. Ask for CSV, JSON, Parquet or Excel")
+            raise Unreadable.of(code)
     binary = next((name for magic, name in _BINARY.items() if re.match(magic, start)), None)
     if request.options.format in ("parquet", "xlsx", "xls") and not binary:
-        raise Unreadable(f"it is not {request.options.format}. Correct `read.format`, or remove it")
+        raise Unreadable.of(FileCode.NOT_DECLARED_FORMAT, format=request.options.format)
     with reading():
         if binary == "parquet":
             source = read_parquet_file(session, path, request)
         elif binary:
             source = read_workbook(session, path, request, binary)
         else:
-            source = _read_text(session, path, request, wrapper)
+            source = _read_text(session, path, request)
     return replace(
         source, detected=source.detected | ({"compression": " in ".join(layers[::-1])} if layers else {})
     )
 
 
-def _read_text(session: Session, path: Path, request: Request, wrapper: str | None) -> Source:
-    path, encoding = as_utf8(session, path, request)
-    layout = request.options.format or json_format(first_bytes(path, 1 << 16), request.expected)
-    if layout in ("json", "jsonl"):
-        source = read_json(session, path, request, layout, wrapper)
+def _read_text(session: Session, path: Path, request: Request) -> Source:
+    path, encoding, warnings = as_utf8(session, path, request)
+    text_format = (
+        request.options.format
+        or request.recorded.get("format")
+        or json_format(first_bytes(path, 1 << 16), request.expected)
+    )
+    if text_format in ("json", "jsonl"):
+        source = read_json(session, path, request, text_format)
     else:
         source = read_delimited(session, path, request)
-    return replace(source, detected={"format": None, "encoding": encoding} | source.detected)
+    detected = {"format": None, "encoding": encoding} | ({"encoding_guessed": True} if warnings else {})
+    return replace(source, detected=detected | source.detected, warnings=warnings)
 
 
 @contextmanager
@@ -84,17 +88,15 @@ def reading() -> Iterator[None]:
         if original is None or not (is_content or isinstance(error, QueryError)):
             raise
         detail = re.sub(r"""\s*(?:file )?(["'])[^"']*[0-9a-f-]{36}[^"']*\1""", "", cause(original))[:200]
-        raise Unreadable(f"it is damaged or cut short ({detail}). Ask for it to be sent again") from error
+        raise Unreadable.of(FileCode.FILE_DAMAGED, error=Quoted(detail)) from error
 
 
 def raw_select(session: Session, path: Path, detected: Mapping[str, Any]) -> str:
-    """A SELECT of every record as sent: text under the headers as sent, and `_line`."""
-    options = ReadOptions.model_construct(
-        **{k: v for k, v in detected.items() if k in ReadOptions.model_fields}
-    )
+    """Return a SELECT of every record as sent: text under the headers as sent, and `_line`."""
+    # The header may have been declared, far down or below broken quotes, so reading starts right at it.
+    options = ReadOptions(header_row=None if RECORDS_ABOVE in detected else detected.get("header_row"))
     unlimited = Limits().model_copy(update=dict.fromkeys(Limits.model_fields, sys.maxsize // 8))
-    request = Request(options, unlimited, allow_empty=True)
-    source = open_source(session, path, request, detected.get("records", ""))
+    source = open_source(session, path, Request(options, unlimited, allow_empty=True, recorded=detected))
     names = raw_names([field.header for field in source.fields])
     cells = "".join(
         f"{field.text} AS {ident(name)}, " for field, name in zip(source.fields, names, strict=True)

@@ -3,14 +3,17 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
 from lakegate.project import INTERNAL_PREFIX, RESERVED_COLUMNS
-from lakegate.readers.source import NULL_WORDS
+from lakegate.readers.source import NULL_WORDS, Request
 
 HEAD_ROWS = 100
 """How many rows are searched for the header."""
+RECORDS_ABOVE = "records_above_header"
+"""In `Source.detected`: the lines above the header that are quarantined as records."""
 
 _MOST_WORDY_TITLES = 5
 """Where no figures tell titles from records, more rows than this are taken for records."""
@@ -19,25 +22,25 @@ _FIGURE = re.compile(r"[-+]?\d[\d.,:/ T-]*")
 
 @lru_cache(maxsize=8192)
 def snake_case(header: str) -> str:
-    """`Order ID` and `orderId` both give `order_id`. Letters of any script are kept."""
+    """Return a header as a column name, in any script: `Order ID` and `orderId` both give `order_id`."""
     text = unicodedata.normalize("NFKC", header)
     text = re.sub(r"(?<=[a-z\d])(?=[A-Z][a-zA-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", text)
-    kept = "".join(each if unicodedata.category(each)[0] in "LMN" else " " for each in text.lower())
+    kept = "".join(char if unicodedata.category(char)[0] in "LMN" else " " for char in text.lower())
     return "_".join(kept.split())
 
 
 def match_key(header: str) -> str:
-    """Equal for headers that differ only in case, spacing or punctuation."""
+    """Return a key that is equal for headers that differ only in case, spacing or punctuation."""
     return snake_case(header).replace("_", "").casefold() or header.strip()
 
 
 def column_names(headers: Sequence[str], taken: Iterable[str] = ()) -> list[str]:
-    """A distinct snake_case name for each header."""
+    """Return a distinct snake_case name for each header."""
     return _distinct([snake_case(header) for header in headers], taken, match_key)
 
 
 def raw_names(headers: Sequence[str]) -> list[str]:
-    """The headers as sent, changed only where SQL could not tell them apart."""
+    """Return the headers as sent, changed only where SQL could not tell them apart."""
     names = [header.replace("\0", "") if header.strip() else "" for header in headers]
     names = [name[1:] if name.lower().startswith(INTERNAL_PREFIX) else name for name in names]
     return _distinct(names, RESERVED_COLUMNS, str.lower)
@@ -47,23 +50,24 @@ def _distinct(names: Sequence[str], taken: Iterable[str], key: Callable[[str], s
     used = set(map(key, taken))
     sent = set(map(key, names))
     numbers: dict[str, int] = {}
-    found = []
+    distinct = []
     for position, given in enumerate(names, 1):
         name = stem = given or f"column_{position}"
         while key(name) in used or (name != given and key(name) in sent):
             numbers[stem] = numbers.get(stem, 1) + 1
             name = f"{stem}_{numbers[stem]}"
         used.add(key(name))
-        found.append(name)
-    return found
+        distinct.append(name)
+    return distinct
 
 
-def matches(row: Sequence[str], expected: frozenset[str]) -> int:
+def count_known(row: Sequence[str], expected: frozenset[str]) -> int:
+    """Return how many of the expected headers a row holds."""
     return len(expected.intersection(map(match_key, row))) if expected else 0
 
 
 def extent(row: Sequence[str]) -> int:
-    """A row's length without its trailing blanks."""
+    """Return a row's length without its trailing blanks."""
     return next((index for index in range(len(row), 0, -1) if row[index - 1].strip()), 0)
 
 
@@ -73,21 +77,45 @@ def is_figures(row: Sequence[str]) -> bool:
 
 
 def find_header(rows: Sequence[Sequence[str]], expected: frozenset[str]) -> int | None:
-    """The index of the header; None if every row is blank.
+    """Return the index of the header, or None if every row is blank.
 
-    A row is passed over only on evidence that it is a title, since it would be lost if it were a record.
+    The header is the first row with content, unless there is evidence that the first rows are titles.
     """
     filled = [index for index, row in enumerate(rows) if extent(row)]
     if not filled:
         return None
-    scores = {index: matches(rows[index], expected) for index in filled}
+    scores = {index: count_known(rows[index], expected) for index in filled}
     if most := max(scores.values()):
         best = next(index for index in filled if scores[index] * 2 > most)
         return best if _follows_titles(rows, best, most) else filled[0]
     return _unknown_header(rows, filled)
 
 
+def describe_header(
+    line: int, header: Sequence[str], above: Mapping[int, Sequence[str]], request: Request, **layout: str
+) -> dict[str, Any]:
+    """Return the part of `Source.detected` that accounts for the header and the rows `above` it, by line.
+
+    A row with as many non-empty cells as the header is a record to quarantine, unless `read.header_row` is
+    set or the recorded reading, in the same `layout`, says otherwise. Other rows with content are titles.
+    """
+    if request.options.header_row:
+        records = []
+    elif request.recorded_header_row(**layout):
+        records = request.recorded.get(RECORDS_ABOVE, [])
+    else:
+        records = [number for number, row in above.items() if _count_filled(row) >= _count_filled(header)]
+    titles = sum(1 for number, row in above.items() if extent(row) and number not in records)
+    detected = {"header_row": line, "titles": titles, RECORDS_ABOVE: records}
+    return {key: value for key, value in detected.items() if value}
+
+
+def _count_filled(row: Sequence[str]) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
 def _figures(row: Sequence[str]) -> set[int]:
+    """Return the positions of a row's numbers and dates."""
     return {place for place, cell in enumerate(row) if _FIGURE.fullmatch(cell.strip())}
 
 
@@ -107,6 +135,7 @@ def _follows_titles(rows: Sequence[Sequence[str]], index: int, known: int) -> bo
 
 
 def _unknown_header(rows: Sequence[Sequence[str]], filled: list[int]) -> int:
+    """Return the index of the header, judged by shape alone, among the `filled` rows."""
     widths = Counter(extent(rows[index]) for index in filled)
     usual = max(widths, key=lambda width: (widths[width], width))
     if (index := _above_figures(rows, filled, usual)) is not None:
@@ -117,7 +146,7 @@ def _unknown_header(rows: Sequence[Sequence[str]], filled: list[int]) -> int:
 
 
 def _above_figures(rows: Sequence[Sequence[str]], filled: list[int], width: int) -> int | None:
-    """A full row of words that heads a column of figures, below rows that are narrower or set apart."""
+    """Find a full row of words that heads a column of figures, below rows that are narrower or set apart."""
     start = next((index for index in filled if extent(rows[index]) >= width and _figures(rows[index])), 0)
     if not start or not set.intersection(*(_figures(rows[index]) for index in filled if index >= start)):
         return None

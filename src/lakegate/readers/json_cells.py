@@ -16,10 +16,12 @@ _FRACTION = r"-?\d+(?:\.\d+(?:[eE][-+]?\d+)?|[eE][-+]?\d+)"
 
 
 def is_fragile(document: str) -> str:
+    """Return SQL for whether a document may hold a number that a double would change."""
     return f"regexp_matches({document}, '{_FRAGILE}')"
 
 
 def protected(document: str) -> str:
+    """Return SQL for the document with its fractions wrapped in marked strings."""
     # Strings must be matched too, to step over them. That leaves an empty wrapper after each.
     wrapped = f"""regexp_replace({document}, '({STRING})|({_FRACTION})', '\\1"{_MARK}\\2"', 'g')"""
     return (
@@ -33,7 +35,7 @@ def pointer(keys: Sequence[str]) -> str:
 
 
 def cell(value: str, json_type: str, is_protected: bool = True) -> tuple[str, str]:
-    """An extracted value's text as it was sent, and its contract type."""
+    """Return SQL for an extracted value's text as it was sent, and its contract type."""
     text, of_string = value, "'text'"
     if is_protected:
         of_string = f"if(starts_with({value}, '{_MARK}'), 'float', 'text')"
@@ -54,13 +56,13 @@ def json_field(header: str, text: str, kind: str) -> Field:
 
 
 def keys_within(session: Session, source: Source, parent: Field, keys: Sequence[str]) -> list[str]:
-    """Every key that any record has at this place inside a nested value."""
+    """Return every key that any record has at this place inside a nested value."""
     inner = f"CASE WHEN json_valid({parent.text}) THEN json_keys({parent.text}, {pointer(keys)}) END"
     return [key for (key,) in session.rows(f"SELECT DISTINCT unnest({inner}) FROM ({source.rows})")]
 
 
 def reach(parent: Field, keys: Sequence[str]) -> Field:
-    """The field that a dotted alias names inside a nested value."""
+    """Return the field that a dotted alias names inside a nested value."""
     document = protected(f"(CASE WHEN json_valid({parent.text}) THEN {parent.text} END)")
     value, json_type = (
         f"{call}({document}, {pointer(keys)})" for call in ("json_extract_string", "json_type")

@@ -8,19 +8,21 @@ from lakegate.engine import Session, ident, literal
 from lakegate.readers import json_cells
 from lakegate.readers.headers import match_key
 from lakegate.readers.json_documents import find_wrapper, write_lines
-from lakegate.readers.source import FAULT, PADDING, Request, Source, scratch_file
+from lakegate.readers.source import FAULT, PADDING, Request, Source, Unreadable, fault_literal, scratch_file
 from lakegate.readers.text import UNDECODABLE, line_chunks, read_csv
 from lakegate.units import new_id
+from lakegate.units.wording import FileCode
 
 _ARRAY = re.compile(
     rb'\s*\[\s*(\{\s*["}]|\]\s*\Z|\Z|((null|true|false|[-\d.]+|"[^"]*")\s*,\s*)+\{|\[\s*[\[{"\d\]])'
 )
 _OBJECT = re.compile(rb'\s*\{\s*["}]')
 _WHOLE_OBJECT = re.compile(rb'\s*\{\s*(".*)?\}\s*')
-_FAULTS = r"""CASE
-    WHEN NOT json_valid(_record) THEN 'the record is not valid JSON'
-    WHEN NOT regexp_matches(_record, '^\s*\{') THEN 'the record is not a JSON object'
-    WHEN list_unique(json_keys(_record)) < len(json_keys(_record)) THEN 'the record has a key twice' END"""
+_FAULTS = rf"""CASE
+    WHEN NOT json_valid(_record) THEN {fault_literal(FileCode.RECORD_NOT_JSON)}
+    WHEN NOT regexp_matches(_record, '^\s*\{{') THEN {fault_literal(FileCode.RECORD_NOT_OBJECT)}
+    WHEN list_unique(json_keys(_record)) < len(json_keys(_record))
+        THEN {fault_literal(FileCode.RECORD_REPEATS_KEY)} END"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,31 +37,29 @@ class _Shape:
 
 
 def json_format(head: bytes, expected: frozenset[str]) -> str | None:
-    """`jsonl` or `json`, if that is how the text begins."""
+    """Return `jsonl` or `json`, if that is how the text begins."""
     if _ARRAY.match(head):
         return "json"
     lines = [line for line in head.lstrip().split(b"\n", 20)[:20] if line.strip()]
-    whole = [bool(_WHOLE_OBJECT.fullmatch(line)) for line in lines]
+    is_object = [bool(_WHOLE_OBJECT.fullmatch(line)) for line in lines]
     if _OBJECT.match(head):
-        is_indented = lines[0].rstrip().endswith((b"{", b"[")) or not any(whole)
-        is_first_cut = len(lines) > 2 and all(whole[1:])
+        is_indented = lines[0].rstrip().endswith((b"{", b"[")) or not any(is_object)
+        is_first_cut = len(lines) > 2 and all(is_object[1:])
         return "json" if is_indented and len(lines) > 1 and not is_first_cut else "jsonl"
-    if whole[1:2] != [True]:
+    if is_object[1:2] != [True]:
         return None
     # A damaged first record. A plain word could be the header of a CSV column that holds JSON.
     word = re.fullmatch(rb"[A-Za-z_][\w ]*\s*", lines[0])
     return None if word and (not expected or match_key(word[0].decode()) in expected) else "jsonl"
 
 
-def read_json(session: Session, path: Path, request: Request, layout: str, wrapper: str | None) -> Source:
-    detected = {"format": layout}
-    if wrapper is None and request.options.format != "jsonl":
-        wrapper = find_wrapper(path, request)
-    if wrapper:
-        detected = {"format": "json", "records": wrapper}
+def read_json(session: Session, path: Path, request: Request, layout: str) -> Source:
+    """Open UTF-8 text whose `layout` is `json` or `jsonl`."""
+    list_path = _list_path(path, request)
+    detected = {"format": "json", "records": list_path} if list_path else {"format": layout}
     if detected["format"] == "json":
         with scratch_file(session) as (lines, target):
-            write_lines(path, target, request, wrapper)
+            write_lines(path, target, request, list_path)
         path = lines
     path, longest = _plain_lines(session, path, request)
     is_filled = f"trim(_record, {literal(PADDING)}) <> ''"
@@ -70,12 +70,23 @@ def read_json(session: Session, path: Path, request: Request, layout: str, wrapp
     shape = _shape(session, records, request)
     table = ident(f"_lg_json_{new_id()}")
     session.rows(f"CREATE TABLE {table} AS {_cells(records, shape)}")
-    fields = (json_cells.json_field(key, f"_lg_c{n}", f"_lg_k{n}") for n, key in enumerate(shape.keys))
+    fields = (
+        json_cells.json_field(key, f"_lg_c{index}", f"_lg_k{index}") for index, key in enumerate(shape.keys)
+    )
     return Source(tuple(fields), f"FROM {table}", records, detected)
 
 
+def _list_path(path: Path, request: Request) -> str | None:
+    """Return the dotted path of the list that holds the records, or None if there is no wrapper."""
+    if request.options.records or request.options.format == "jsonl":
+        return request.options.records
+    if request.recorded.get("format") in ("json", "jsonl"):
+        return request.recorded.get("records")
+    return find_wrapper(path, request)
+
+
 def _plain_lines(session: Session, path: Path, request: Request) -> tuple[Path, int]:
-    """The file with LF line ends, and a bound on the length of its lines."""
+    """Return the file with LF line ends, and a bound on the length of its lines."""
     longest, is_plain = 0, True
     for chunk in line_chunks(path, request):
         longest = max(longest, len(chunk))
@@ -96,7 +107,7 @@ def _shape(session: Session, records: str, request: Request) -> _Shape:
         f"CASE WHEN strlen(_record) > {2 * deepest} THEN "
         f"strlen(_record) - strlen(replace(replace(_record, '[', ''), '{{', '')) > {deepest} END"
     )
-    found = session.rows(f"""
+    key_facts = session.rows(f"""
         WITH layouts AS (
             SELECT CASE WHEN json_valid(_record) THEN json_keys(_record) END AS keys, min(_line) AS first,
                    bool_or({may_be_deep}) AS is_deep,
@@ -107,10 +118,10 @@ def _shape(session: Session, records: str, request: Request) -> _Shape:
         FROM (SELECT unnest(if(len(keys) > 0, keys, [NULL])) AS key, generate_subscripts(keys, 1) AS place, *
               FROM layouts)
         GROUP BY key ORDER BY min((first, place)) LIMIT {request.limits.columns + 1}""")
-    if not found:
+    if not key_facts:
         return _Shape([], False, False)
-    names, is_deep, is_fragile, has_repeats, counts = zip(*found, strict=True)
-    request.allow_columns(counts[0] - (None in names))
+    names, is_deep, is_fragile, has_repeats, counts = zip(*key_facts, strict=True)
+    request.check_width(counts[0] - (None in names))
     if any(is_deep):
         _check_depth(session, f"SELECT _record FROM ({records}) WHERE {may_be_deep}", request)
     return _Shape(
@@ -124,7 +135,7 @@ def _check_depth(session: Session, suspects: str, request: Request) -> None:
     # The nth bracket to open, at place p, has p - n closed ones before it.
     depth = f"list_max(list_transform(list_filter({places}, lambda p: p > 0), lambda p, n: 2 * n - p))"
     if session.rows(f"SELECT 1 FROM ({suspects}) WHERE {depth} > {request.limits.json_depth} LIMIT 1"):
-        raise request.over("json_depth", "a record is nested deeper than")
+        raise Unreadable.of(FileCode.JSON_TOO_DEEP, limit=request.limits.json_depth)
 
 
 def _cells(records: str, shape: _Shape) -> str:
@@ -139,7 +150,7 @@ def _cells(records: str, shape: _Shape) -> str:
     paths = f"[{', '.join(json_cells.pointer([key]) for key in shape.keys)}]"
     taken = f"json_extract_string(document, {paths}) AS texts, json_type(document, {paths}) AS types"
     cells = []
-    for n in range(len(shape.keys)):
-        text, kind = json_cells.cell(f"texts[{n + 1}]", f"types[{n + 1}]", shape.is_fragile)
-        cells.append(f"{text} AS _lg_c{n}, {kind} AS _lg_k{n}")
+    for index in range(len(shape.keys)):
+        text, kind = json_cells.cell(f"texts[{index + 1}]", f"types[{index + 1}]", shape.is_fragile)
+        cells.append(f"{text} AS _lg_c{index}, {kind} AS _lg_k{index}")
     return f"SELECT _line, {FAULT}, {', '.join(cells)} FROM (SELECT _line, {FAULT}, {taken} FROM ({rows}))"

@@ -25,7 +25,7 @@ class Listing:
         self._stream.write(data)
 
     def table(self, *notes: str) -> str:
-        """A FROM item with `line`, `cells` and the notes."""
+        """Return a FROM item with `line`, `cells` and the notes."""
         texts = "".join(f", {name}: 'VARCHAR'" for name in notes)
         return (
             f"read_json({path_literal(self._path)}, format = 'newline_delimited', hive_partitioning = false, "

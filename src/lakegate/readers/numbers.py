@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from lakegate.engine import literal
+from lakegate.engine.types import is_numeric
 
 _GAPS = " \xa0\u202f\u2009'’"
 _EITHER = r"[-+\x{2212}]?[1-9]\d{0,2}[.,]\d{3}"
@@ -21,17 +22,16 @@ def matches(text: str, pattern: str) -> str:
 
 
 def is_among(text: str, words: Iterable[str]) -> str:
-    """The engine would plan a long IN as a join, and a wide file has hundreds."""
+    """Return SQL for `text IN words`. The engine would plan each long IN as a join of its own."""
     return f"list_contains([{', '.join(map(literal, words))}], {text})"
 
 
 def let(name: str, value: str, body: str) -> str:
-    """`body`, with `value` computed once and called `name`."""
+    """Return SQL for `body`, with `value` computed once and called `name`."""
     return f"list_transform([{value}], lambda {name}: {body})[1]"
 
 
-def is_number(sql_type: str) -> bool:
-    return sql_type in ("BIGINT", "DOUBLE") or sql_type.startswith("DECIMAL")
+is_number = is_numeric
 
 
 def _scale(sql_type: str) -> int:
@@ -39,7 +39,7 @@ def _scale(sql_type: str) -> int:
 
 
 def plain_number(text: str, sql_type: str) -> str:
-    """The spelling that programs write. It is quick to check."""
+    """Return SQL that reads only the spelling that programs write, which is quick to check."""
     cast = f"try_cast({text} AS {sql_type})"
     if sql_type == "BIGINT":
         return f"CASE WHEN {cast}::VARCHAR = {text} THEN {cast} END"
@@ -51,7 +51,7 @@ def plain_number(text: str, sql_type: str) -> str:
 
 
 def is_either(text: str) -> str:
-    """Whether its one mark could be a decimal mark or a thousands mark."""
+    """Return SQL for whether a number's one mark could be a decimal mark or a thousands mark."""
     return matches(text, _EITHER)
 
 
@@ -63,7 +63,7 @@ def _pattern(mark: str) -> str:
 
 
 def any_number(text: str, sql_type: str, mark: str) -> str:
-    """Every spelling with this decimal mark."""
+    """Return SQL that reads every spelling with this decimal mark."""
     dropped = _GAPS + ("," if mark == "." else ".")
     plain = f"translate({text}, {literal(mark + chr(0x2212) + dropped)}, '.-')"
     value = let(
@@ -76,6 +76,7 @@ def any_number(text: str, sql_type: str, mark: str) -> str:
 
 
 def _exact(plain: str, sql_type: str) -> str:
+    """Return SQL that casts a plainly spelled number, or gives NULL if a digit would be lost."""
     if sql_type == "DOUBLE":
         return f"CASE WHEN isfinite(try_cast({plain} AS DOUBLE)) THEN try_cast({plain} AS DOUBLE) END"
     digits = rf"regexp_extract({plain}, '\.(\d*?)0*([eE]|$)', 1)"
@@ -101,23 +102,25 @@ class MarkEvidence:
 
     @staticmethod
     def aggregates(text: str) -> list[str]:
-        sort = (
+        """Return the SQL aggregates that give this class's fields, in order."""
+        category = (
             f"CASE WHEN NOT (contains({text}, '.') OR contains({text}, ',')) THEN 0 "
             f"WHEN {is_either(text)} THEN if(contains({text}, '.'), 3, 4) "
             f"WHEN {matches(text, _pattern('.'))} THEN 1 WHEN {matches(text, _pattern(','))} THEN 2 END"
         )
         # The same expression throughout, so that the engine computes it once.
         return [
-            *(f"count(nullif({sort} = {n}, false))" for n in (1, 2, 3, 4)),
-            f"min(if({sort} > 2, {text}, NULL))",
+            *(f"count(nullif({category} = {code}, false))" for code in (1, 2, 3, 4)),
+            f"min(if({category} > 2, {text}, NULL))",
         ]
 
     @property
     def proven(self) -> str | None:
+        """The mark that some values require, if none requires the other."""
         return None if bool(self.points) == bool(self.commas) else "." if self.points else ","
 
     def mark(self, sql_type: str, usual: str) -> str | None:
-        """The column's decimal mark, or None if it is open. `usual` is what the rest of the file suggests."""
+        """Return the column's decimal mark, or None if it is open. The rest of the file suggests `usual`."""
         if self.proven:
             return self.proven
         if self.points:  # Both were proven, so values in the rarer spelling are bad values.

@@ -1,4 +1,4 @@
-"""Parquet."""
+"""Parquet files, whose cells keep their own types."""
 
 import re
 from pathlib import Path
@@ -20,14 +20,14 @@ _KINDS = {
 def read_parquet_file(session: Session, path: Path, request: Request) -> Source:
     table = read_parquet([path])
     schema = session.schema(f"FROM {table}")
-    request.allow_columns(len(schema))
+    request.check_width(len(schema))
     names = [f"_lg_c{index}" for index in range(len(schema))]
     renamed = f"{table} sent({', '.join(names)})"
     rows = f"SELECT row_number() OVER () AS _line, NULL::VARCHAR AS {FAULT}, * FROM {renamed}"
     fields = tuple(_field(header, name, kind) for (header, kind), name in zip(schema, names, strict=True))
     pairs = (
-        f"{literal(each.header)}, {f'{each.text}::JSON' if _is_nested(kind) else name}"
-        for each, name, (_, kind) in zip(fields, names, schema, strict=True)
+        f"{literal(field.header)}, {f'{field.text}::JSON' if _is_nested(kind) else name}"
+        for field, name, (_, kind) in zip(fields, names, schema, strict=True)
     )
     records = f"SELECT _line, json_object({', '.join(pairs)})::VARCHAR AS _record FROM ({rows})"
     return Source(fields, rows, records, {"format": "parquet"})
@@ -40,7 +40,9 @@ def _is_nested(sql_type: str) -> bool:
 def _kind(sql_type: str) -> str:
     if re.fullmatch(r"BOOLEAN|DATE|DECIMAL\([\d,]+\)", sql_type):
         return contract_type(sql_type)
-    return next((kind for each, kind in _KINDS.items() if re.fullmatch(each, sql_type, re.DOTALL)), "text")
+    return next(
+        (kind for pattern, kind in _KINDS.items() if re.fullmatch(pattern, sql_type, re.DOTALL)), "text"
+    )
 
 
 def _field(header: str, name: str, sql_type: str) -> Field:

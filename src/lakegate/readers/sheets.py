@@ -7,14 +7,23 @@ from pathlib import Path
 from typing import IO
 
 from lakegate.engine import Session, literal
-from lakegate.errors import did_you_mean
+from lakegate.errors import nearest
 from lakegate.readers.compression import damaged
-from lakegate.readers.headers import HEAD_ROWS, extent, find_header, matches
+from lakegate.readers.headers import (
+    HEAD_ROWS,
+    RECORDS_ABOVE,
+    count_known,
+    describe_header,
+    extent,
+    find_header,
+)
 from lakegate.readers.listed import Listing
 from lakegate.readers.source import FAULT, Field, Request, SeveralSheets, Source, Unreadable, scratch_file
 from lakegate.readers.totals import mark_totals
 from lakegate.readers.xls import inspect_xls
 from lakegate.readers.xlsx import BookFacts, SheetFacts, inspect_xlsx
+from lakegate.units import Reason
+from lakegate.units.wording import FileCode
 
 Row = list[object]
 
@@ -34,11 +43,12 @@ class _Book:
         self._request = request
 
     def rows(self, name: str) -> Iterator[Row]:
-        """A sheet's rows from its first, without the empty columns to the left of its content."""
+        """Yield a sheet's rows from its first, without the empty columns to the left of its content."""
         facts = self._facts.sheets.get(name, SheetFacts())
-        self._request.allow_columns(facts.columns)
-        if (cells := facts.columns * facts.rows) > self._request.limits.sheet_cells:
-            raise self._request.over("sheet_cells", f"the sheet {name} spans {cells:,} cells, over")
+        self._request.check_width(facts.columns)
+        cells, limit = facts.columns * facts.rows, self._request.limits.sheet_cells
+        if cells > limit:
+            raise Unreadable.of(FileCode.SHEET_TOO_LARGE, sheet=name, cells=cells, limit=limit)
         sheet = self._book.get_sheet_by_name(name)
         if sheet.start is None or sheet.end is None:
             return
@@ -55,20 +65,23 @@ class _Book:
             yield row
 
     def choose_sheet(self) -> str:
+        """Return the declared or recorded sheet, or else the visible one that best fits the contract."""
         from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
         if self._request.options.sheet is not None:
             return self._named(self._request.options.sheet)
-        shown = [
+        if "sheet" in self._request.recorded:
+            return self._named(self._request.recorded["sheet"])
+        visible = [
             sheet.name
             for sheet in self._book.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         ]
-        if len(shown) == 1:
-            return shown[0]
-        merits = {name: self._merit(name) for name in shown}
-        best = [name for name, merit in merits.items() if merit == max(merits.values())]
-        if len(best) > 1 and max(merits.values())[0]:
+        if len(visible) == 1:
+            return visible[0]
+        scores = {name: self._score(name) for name in visible}
+        best = [name for name, score in scores.items() if score == max(scores.values())]
+        if len(best) > 1 and max(scores.values())[0]:
             raise SeveralSheets(best)
         return (best or self._book.sheet_names)[0]
 
@@ -77,13 +90,14 @@ class _Book:
         named = [name for name in names if name.casefold() == wanted.casefold()]
         if named or (wanted.isdecimal() and 1 <= int(wanted) <= len(names)):
             return named[0] if named else names[int(wanted) - 1]
-        hint = did_you_mean(wanted, names)
-        raise Unreadable(f"it has no sheet `{wanted}`, only {', '.join(names)}.{hint} Correct `read.sheet`")
+        if near := nearest(wanted, names):
+            raise Unreadable.of(FileCode.SHEET_MISSPELLED, sheet=wanted, sheets=tuple(names), nearest=near[0])
+        raise Unreadable.of(FileCode.SHEET_MISSING, sheet=wanted, sheets=tuple(names))
 
-    def _merit(self, name: str) -> tuple[bool, int, bool]:
-        """Whether a sheet has content, how many known headers, and whether it is more than a note."""
+    def _score(self, name: str) -> tuple[bool, int, bool]:
+        """Return whether a sheet has content, how many known headers, and whether it is more than a note."""
         rows = [list(map(_text, row)) for row in islice(self.rows(name), HEAD_ROWS)]
-        known = max((matches(row, self._request.expected) for row in rows), default=0)
+        known = max((count_known(row, self._request.expected) for row in rows), default=0)
         widths = [extent(row) for row in rows if extent(row)]
         return bool(widths), known, len(widths) > 1 and max(widths) > 1
 
@@ -96,40 +110,49 @@ def read_workbook(session: Session, path: Path, request: Request, kind: str) -> 
             book = _Book(stream, facts, request)
             name = book.choose_sheet()
             rows = book.rows(name)
-            head = list(islice(rows, request.options.header_row or HEAD_ROWS))
+            header_row = request.options.header_row or request.recorded_header_row(sheet=name)
+            head = list(islice(rows, header_row or HEAD_ROWS))
         except (Unreadable, KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # The parser's panics do not derive from Exception.
             raise damaged(kind, error) from error
-        index = _header_index(head, request)
-        headers = list(map(_text, head[index]))
-        request.allow_columns(len(headers))
+        texts = [list(map(_text, row)) for row in head]
+        index = _header_index(texts, header_row, request)
+        headers = texts[index]
+        request.check_width(len(headers))
+        header = describe_header(index + 1, headers, dict(enumerate(texts[:index], 1)), request, sheet=name)
+        for line in header.get(RECORDS_ABOVE, ()):
+            fault = str(Reason.of(FileCode.RECORD_ABOVE_HEADER))
+            listing.add(line, texts[line - 1], kinds=_kind_letters(head[line - 1]), fault=fault)
         last: list[str] = []
         for line, row in enumerate(chain(head[index + 1 :], rows), index + 2):
             cells = list(map(_text, row))
             if extent(cells):
                 last = cells
-                listing.add(line, cells, kinds="".join([_LETTERS.get(type(cell), "s") for cell in row]))
-    table = listing.table("kinds")
+                listing.add(line, cells, kinds=_kind_letters(row))
+    table = listing.table("kinds", "fault")
     source = Source(
         tuple(_field(header, position) for position, header in enumerate(headers, 1)),
-        f"SELECT line AS _line, NULL::VARCHAR AS {FAULT}, cells _lg_cells, kinds _lg_kinds FROM {table}",
+        f"SELECT line AS _line, fault AS {FAULT}, cells _lg_cells, kinds _lg_kinds FROM {table}",
         f"SELECT line AS _line, {_AS_CSV} AS _record FROM {table}",
-        {"format": kind, "sheet": name, "header_row": index + 1} | ({"epoch": 1904} if facts.is_1904 else {}),
+        {"format": kind, "sheet": name} | header | ({"epoch": 1904} if facts.is_1904 else {}),
     )
     return mark_totals(session, source, last[: extent(headers)])
 
 
-def _header_index(head: list[Row], request: Request) -> int:
-    rows = [list(map(_text, row)) for row in head]
-    if given := request.options.header_row:
-        if len(rows) < given or not extent(rows[-1]):
-            raise Unreadable(f"row {given} holds no header. Correct `read.header_row`")
-        return given - 1
+def _header_index(rows: list[list[str]], header_row: int | None, request: Request) -> int:
+    if header_row:
+        if len(rows) < header_row or not extent(rows[-1]):
+            raise Unreadable.of(FileCode.NO_HEADER_AT_ROW, row=header_row)
+        return header_row - 1
     index = find_header(rows, request.expected)
     if index is None:
-        raise Unreadable("the sheet is empty: there is not even a header. Ask for it to be sent again")
+        raise Unreadable.of(FileCode.SHEET_IS_BLANK)
     return index
+
+
+def _kind_letters(row: Row) -> str:
+    return "".join([_LETTERS.get(type(cell), "s") for cell in row])
 
 
 def _text(cell: object) -> str:
@@ -145,7 +168,7 @@ def _text(cell: object) -> str:
 
 def _field(header: str, position: int) -> Field:
     text, letter = f"nullif(_lg_cells[{position}], '')", f"_lg_kinds[{position}]"
-    kinds = " ".join(f"WHEN '{each}' THEN {literal(kind)}" for each, kind in _KINDS.items())
+    kinds = " ".join(f"WHEN '{code}' THEN {literal(kind)}" for code, kind in _KINDS.items())
     number = f"try_cast({text} AS DOUBLE)"
     # From 2^53 on, a cell has lost its last digits, so it is spelled as no exact type would accept it.
     shown = f"""CASE WHEN {letter} <> 'n' THEN {text}

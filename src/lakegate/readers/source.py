@@ -1,16 +1,19 @@
 """What every reader is asked, and what it answers."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
-from lakegate.engine import Session
+from lakegate.engine import Session, literal
 from lakegate.errors import LakegateError
 from lakegate.project import Limits, ReadOptions
 from lakegate.storage.files import write_error
 from lakegate.units import Reason
+from lakegate.units.reasons import Figure
+from lakegate.units.wording import FileCode
 
 FAULT = "_lg_fault"
 """In a source's rows: what is wrong with a malformed record, or NULL."""
@@ -25,21 +28,38 @@ _HARMLESS_SIZE = 256_000_000
 class Unreadable(LakegateError):
     """The bytes cannot be split into records. The text gives the cause and what would mend it."""
 
-    def __init__(self, reason: Reason | str) -> None:
+    def __init__(self, reason: Reason) -> None:
         super().__init__(reason)
-        self.reason = Reason.quoting(reason) if isinstance(reason, str) else reason
+        self.reason = reason
+
+    @staticmethod
+    def of(code: FileCode, /, **figures: Figure) -> "Unreadable":
+        return Unreadable(Reason.of(code, **figures))
 
 
 class SeveralSheets(Unreadable):
+    """More than one sheet could hold the records."""
+
     def __init__(self, sheets: list[str]) -> None:
-        super().__init__(
-            f"the records could be in any of the sheets {', '.join(sheets)}. Name one in `read.sheet`"
-        )
+        super().__init__(Reason.of(FileCode.SHEET_AMBIGUOUS, sheets=tuple(sheets)))
         self.sheets = sheets
+
+
+class AmbiguousJson(Unreadable):
+    """The file is one JSON object, and nothing says whether it is a record or which of its lists has them."""
+
+    def __init__(self, lists: list[str], keys: list[str]) -> None:
+        super().__init__(Reason.of(FileCode.JSON_LIST_AMBIGUOUS, lists=tuple(lists)))
+        self.lists = lists
+        """The keys of the lists that could hold the records, the longest list first."""
+        self.keys = keys
+        """All the object's keys."""
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """How one file is to be read."""
+
     options: ReadOptions
     limits: Limits
     expected: frozenset[str] = frozenset()
@@ -48,19 +68,21 @@ class Request:
     recorded: Mapping[str, Any] = field(default_factory=dict)
     """For a replay: the `detected` of the first reading. It settles whatever `options` leave open."""
 
-    def over(self, limit: str, what: str) -> Unreadable:
-        allowed = f"{getattr(self.limits, limit):,}{' bytes' * limit.endswith('size')}"
-        return Unreadable(f"{what} the limit of {allowed}. If that is meant, raise `limits.{limit}`")
+    def recorded_header_row(self, **layout: str | None) -> int | None:
+        """Return the recorded header row, unless it was found in another sheet or with another delimiter."""
+        return self.recorded.get("header_row") if layout.items() <= self.recorded.items() else None
 
-    def allow_growth(self, sent: int, inflated: int) -> None:
+    def check_growth(self, sent: int, inflated: int) -> None:
+        """Raise Unreadable if `sent` bytes may not decompress to `inflated` bytes."""
         if inflated > self.limits.decompressed_size:
-            raise self.over("decompressed_size", "it decompresses to more than")
+            raise Unreadable.of(FileCode.DECOMPRESSED_TOO_LARGE, limit=self.limits.decompressed_size)
         if inflated > max(_HARMLESS_SIZE, sent * self.limits.compression_ratio):
-            raise self.over("compression_ratio", "it grows on decompression by a factor over")
+            raise Unreadable.of(FileCode.COMPRESSION_RATIO_TOO_HIGH, limit=self.limits.compression_ratio)
 
-    def allow_columns(self, count: int) -> None:
-        if count > self.limits.columns:
-            raise self.over("columns", f"it has {count:,} columns, over")
+    def check_width(self, columns: int) -> None:
+        """Raise Unreadable if a file may not have this many columns."""
+        if columns > self.limits.columns:
+            raise Unreadable.of(FileCode.FILE_TOO_WIDE, count=columns, limit=self.limits.columns)
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,12 +103,15 @@ class Field:
 
 @dataclass(frozen=True, slots=True)
 class Source:
+    """An opened file: its columns, and SQL that gives its records."""
+
     fields: tuple[Field, ...]
     rows: str
     """A SELECT of `_line`, which is unique, `FAULT`, and whatever the fields refer to."""
     records: str
     """A SELECT of `_line` and `_record`."""
     detected: dict[str, Any] = field(default_factory=dict)
+    """The settings that it was read with. A replay passes them back as `Request.recorded`."""
     padding: str = PADDING
     """The padding characters that may occur at all; looking for the others would be wasted work."""
     warnings: tuple[Reason, ...] = ()
@@ -94,6 +119,7 @@ class Source:
 
     @property
     def is_typed(self) -> bool:
+        """Whether the format gives its cells types of their own."""
         return str(self.detected["format"]) != "csv"
 
     @property
@@ -104,12 +130,23 @@ class Source:
 
 def has_wrong_field_count() -> str:
     """Return the SQL condition, over a source's rows, that a record has too few or too many fields."""
-    return f"{FAULT} LIKE '% field%'"
+    pattern = re.sub(r"\{.*?\}", "%", FileCode.RECORD_FIELD_COUNT.value)
+    return f"{FAULT} LIKE {literal(pattern)}"
+
+
+def fault_literal(code: FileCode) -> str:
+    """Return the SQL literal that `FAULT` holds for this kind of malformed record."""
+    return literal(str(Reason.of(code)))
+
+
+def first_bytes(path: Path, count: int) -> bytes:
+    with path.open("rb") as stream:
+        return stream.read(count)
 
 
 @contextmanager
 def scratch_file(session: Session) -> Iterator[tuple[Path, IO[bytes]]]:
-    """A file that goes with the session. A full disk is the machine's fault, not the delivery's."""
+    """Open a file that ends with the session. A full disk is the machine's fault, not the delivery's."""
     path = session.scratch_path()
     try:
         with path.open("wb") as stream:

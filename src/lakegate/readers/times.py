@@ -41,7 +41,7 @@ _SERIAL = r"[1-7]\d{4}([.,]\d+)?"
 
 
 def plain_time(text: str, sql_type: str) -> str:
-    """ISO as programs write it. It is quick to check."""
+    """Return SQL that reads only ISO as programs write it, which is quick to check."""
     cast = f"try_cast({text} AS {sql_type})"
     if sql_type == "DATE":
         return f"CASE WHEN strlen({text}) = 10 AND {cast}::VARCHAR = {text} THEN {cast} END"
@@ -58,16 +58,16 @@ def _from_local(stamp: str, sql_type: str, zone: str) -> str:
 
 
 def _from_instant(instant: str, sql_type: str, zone: str) -> str:
-    """A `timestamp` column is in one zone throughout, so a time with an offset is moved into it."""
+    """Return SQL for an instant in the column's type. A `timestamp` column is in `zone` throughout."""
     return instant if sql_type == ZONED else f"timezone({literal(zone)}, {instant})::{sql_type}"
 
 
 def formatted_time(text: str, sql_type: str, formats: Sequence[str], zone: str) -> str:
-    """The first of the contract's formats that fits. One that names a time of day may feed a date."""
+    """Return SQL that reads by the first format that fits. One that names a time of day may feed a date."""
     readings = []
-    for each in formats:
-        parsed = f"try_strptime({text}, {literal(each)})"
-        if "%z" in each or "%Z" in each:
+    for time_format in formats:
+        parsed = f"try_strptime({text}, {literal(time_format)})"
+        if "%z" in time_format or "%Z" in time_format:
             value = _from_instant(parsed, sql_type, zone)
         else:
             value = (
@@ -80,7 +80,7 @@ def formatted_time(text: str, sql_type: str, formats: Sequence[str], zone: str) 
 
 
 def any_time(text: str, sql_type: str, zone: str, order: Order | None, iso_only: bool = False) -> str:
-    """Every spelling with a four-digit year. With no `order`, day and month must be equal."""
+    """Return SQL that reads every spelling with a four-digit year. With no `order`, day must equal month."""
     days = _ISO_DAY if iso_only else _ANY_DAY
     compact = r"^((?:19|20)\d\d)(\d\d)(\d\d)"
     spread = rf"regexp_replace({text}, '{compact}T?(\d\d)(\d\d)(\d\d)', '\1-\2-\3 \4:\5:\6')"
@@ -124,7 +124,7 @@ def _time_of_day(parts: str) -> str:
 
 
 def serial_time(text: str, sql_type: str, zone: str, epoch: int) -> str:
-    """A spreadsheet's count of days. Its fraction is only good to the digits that were saved."""
+    """Return SQL that reads a spreadsheet's count of days, as finely as its saved digits allow."""
     start = "1904-01-01" if epoch == 1904 else "1899-12-30"
     seconds = f"replace({text}, ',', '.')::DOUBLE * 86400"
     millis = f"if(strlen({text}) > 16, round({seconds} * 1000), round({seconds}) * 1000)"
@@ -144,13 +144,14 @@ class OrderEvidence:
 
     @staticmethod
     def aggregates(text: str) -> list[str]:
+        """Return the SQL aggregates that give this class's fields, in order."""
         low, high = r"(0?[1-9]|1[0-2])", r"(1[3-9]|2\d|3[01])"
 
         def example(first: str, second: str, unless: str = "false") -> str:
             pattern = rf"(?i){_WEEKDAY}{first}[-/.] ?{second}[-/.] ?\d{{4}}(\D.*)?"
             return f"min(CASE WHEN NOT {matches(text, pattern)} THEN NULL WHEN NOT {unless} THEN {text} END)"
 
-        first, second = (rf"regexp_extract({text}, '(\d+)\D+(\d+)', {n})::INT" for n in (1, 2))
+        first, second = (rf"regexp_extract({text}, '(\d+)\D+(\d+)', {group})::INT" for group in (1, 2))
         serial = rf"bool_and(CASE WHEN regexp_matches({text}, '\d') THEN {matches(text, _SERIAL)} END)"
         return [example(high, low), example(low, high), example(low, low, f"{first} = {second}"), serial]
 

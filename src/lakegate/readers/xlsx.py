@@ -12,8 +12,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lakegate.readers.source import CHUNK, Request, Unreadable
+from lakegate.units.wording import FileCode
 
-_PLACE = re.compile(rb""" r=["']([A-Z]{1,3})(\d{1,9})["'][^>]*+(?<!/)>""")
+_CELL_ADDRESS = re.compile(rb""" r=["']([A-Z]{1,3})(\d{1,9})["'][^>]*+(?<!/)>""")
 _ROW = re.compile(rb"""row r=["'](\d{1,9})""")
 _ANY_CELL = re.compile(rb"<(?:\w+:)?c[ />]")
 _ERROR = re.compile(rb' r="([A-Z]+)(\d+)"[^>]*? t="e"[^>]*>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)?<v>([^<]*)')
@@ -42,8 +43,8 @@ class BookFacts:
 def inspect_xlsx(path: Path, request: Request) -> BookFacts:
     with zipfile.ZipFile(path) as archive:
         if "xl/workbook.xml" not in archive.namelist():
-            raise Unreadable("it is an office file, but not .xlsx or .xls. Ask for one of those, or CSV")
-        request.allow_growth(path.stat().st_size, sum(part.file_size for part in archive.infolist()))
+            raise Unreadable.of(FileCode.FILE_IS_OTHER_OFFICE_FORMAT)
+        request.check_growth(path.stat().st_size, sum(part.file_size for part in archive.infolist()))
         book = archive.read("xl/workbook.xml")
         targets = dict(_TARGET.findall(archive.read("xl/_rels/workbook.xml.rels")))
         parts = {part.lower(): part for part in archive.namelist()}
@@ -60,7 +61,7 @@ def _whole_rows(archive: zipfile.ZipFile, part: str, request: Request) -> Iterat
         while data := stream.read(CHUNK):
             rows, _, rest = (rest + data).rpartition(b"row>")
             if len(rest) > max(request.limits.record_size, CHUNK) and b"sheetData>" not in rest:
-                raise request.over("record_size", "a row is longer than")
+                raise Unreadable.of(FileCode.SHEET_ROW_TOO_LONG, limit=request.limits.record_size)
             yield rows
     yield rest
 
@@ -68,9 +69,9 @@ def _whole_rows(archive: zipfile.ZipFile, part: str, request: Request) -> Iterat
 def _inspect_sheet(pieces: Iterator[bytes]) -> SheetFacts:
     facts = SheetFacts()
     for xml in pieces:
-        if places := _PLACE.findall(xml):
-            columns = max(map(_column_number, {letters for letters, _ in places}))
-            rows = max(map(int, {number for _, number in places}))
+        if addresses := _CELL_ADDRESS.findall(xml):
+            columns = max(map(_column_number, {letters for letters, _ in addresses}))
+            rows = max(map(int, {number for _, number in addresses}))
         elif b"v>" in xml or b"t>" in xml:  # Cells need not say where they are.
             columns = max(len(_ANY_CELL.findall(row)) for row in xml.split(b"row>"))
             rows = max(map(int, _ROW.findall(xml)), default=facts.rows + xml.count(b"row>"))

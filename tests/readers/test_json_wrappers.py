@@ -1,0 +1,82 @@
+"""One JSON object: a record, or a wrapper around a list of records."""
+
+import json
+
+import pytest
+
+from lakegate.units.wording import FileCode
+
+PARTS = {"sku": "text", "qty": "int"}
+RECORDS = [{"sku": "nut", "qty": 5}, {"sku": "pin", "qty": 6}]
+ROWS = [("nut", "5"), ("pin", "6")]
+
+
+@pytest.mark.parametrize("columns", [PARTS, None])
+def test_a_list_that_is_the_sole_member_holds_the_records(gate, columns):
+    outcome = gate(json.dumps({"parts": RECORDS}), columns)
+    assert (outcome.rows, outcome.findings.detected["records"]) == (ROWS, "parts")
+
+
+def test_a_sole_empty_list_holds_no_records(gate):
+    outcome = gate('{"parts": []}', PARTS, allow_empty=True)
+    assert (outcome.gated.received, outcome.holds) == (0, {})
+
+
+def test_the_list_that_matches_the_columns_best_holds_the_records(gate):
+    assert gate(json.dumps({"qty": 2, "errors": [{"sku": "cog"}], "parts": RECORDS}), PARTS).rows == ROWS
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_an_object_that_matches_the_columns_is_one_record(gate, indent):
+    outcome = gate(json.dumps({"invoice": 12, "parts": RECORDS}, indent=indent), {"invoice": "int"})
+    assert [(invoice, json.loads(parts)) for invoice, parts in outcome.rows] == [("12", RECORDS)]
+
+
+@pytest.mark.parametrize(
+    ("document", "columns", "lists"),
+    [
+        ({"invoice": 12, "parts": RECORDS}, None, ("parts",)),
+        ({"invoice": 12, "parts": RECORDS}, {"town": "text"}, ("parts",)),
+        ({"removed": RECORDS[:1], "parts": RECORDS}, PARTS, ("parts", "removed")),
+        ({"count": 0, "parts": []}, PARTS, ("parts",)),
+    ],
+)
+def test_an_object_that_could_be_either_is_held_until_the_list_is_named(gate, document, columns, lists):
+    reason = gate(json.dumps(document), columns).results["readable"].reason
+    assert (reason.code, reason.figures["lists"]) == (FileCode.JSON_LIST_AMBIGUOUS, lists)
+    assert "`read.records`" in str(reason)
+    named = gate(json.dumps(document), PARTS, read={"records": "parts"})
+    assert named.rows == ROWS[: len(document["parts"])]
+
+
+def test_json_lines_has_no_wrapper(gate):
+    assert gate(json.dumps({"invoice": 12, "parts": RECORDS}), read={"format": "jsonl"}).values == ["12"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        json.dumps(
+            {"parts": [{"sku": "cog"}], "reply": {"n": [1], "parts": RECORDS, "more": False}}, indent=1
+        ),
+        json.dumps({"reply": None, "reply.parts": RECORDS}),
+        "\n".join(json.dumps({"reply": {"parts": [record]}}) for record in RECORDS),
+        json.dumps(RECORDS),
+    ],
+    ids=["nested", "a key with a dot", "a page to a line", "no wrapper"],
+)
+def test_a_dotted_path_names_the_list(gate, content):
+    outcome = gate(content, PARTS, read={"records": "reply.parts"})
+    assert outcome.rows == ROWS
+    assert [row["sku"] for row in outcome.raw] == ["nut", "pin"]
+
+
+@pytest.mark.parametrize("document", [{"reply": {"parts": 2}}, {"reply": RECORDS}, {"error": "busy"}])
+def test_a_named_list_that_is_not_there_holds_the_delivery(gate, document):
+    outcome = gate(json.dumps(document), PARTS, read={"records": "reply.parts"})
+    assert outcome.holds["readable"].endswith("line 1 has no list at `reply.parts`. Correct `read.records`")
+
+
+def test_a_wrapper_cut_short_after_its_list_is_held(gate):
+    content = json.dumps({"parts": RECORDS, "next": "page 2"})[:-4]
+    assert "cut short" in gate(content, PARTS, read={"records": "parts"}).holds["readable"]
