@@ -39,13 +39,13 @@ def attempt(scene: Scene, patience: float | None) -> tuple[bool, float]:
         taken = time.monotonic() - began
         child.join()
         try:
-            said = ours.recv()
+            output = ours.recv()
         except EOFError:
             if child.exitcode == 1:
                 raise RuntimeError(f"{scene.name} ended in a traceback") from None
             return True, taken
-    if said.code:
-        raise RuntimeError(said.text)
+    if output.code:
+        raise RuntimeError(output.text)
     return False, taken
 
 
@@ -69,7 +69,7 @@ def main() -> None:
     print(f"\n{left.total()} kills; none left a torn state or a job that could not be finished")
     for name, scene in scenes.items():
         states = ", ".join(
-            f"{count} {state}" for (each, state), count in sorted(left.items()) if each == name
+            f"{count} {state}" for (scene_name, state), count in sorted(left.items()) if scene_name == name
         )
         print(f"{name}: {states}; {len(scene.recovered)} different remains")
 

@@ -47,31 +47,35 @@ def build_large(folder: Path) -> None:
     definition.write_text(definition.read_text().replace("    key:", lenient, 1))
     (folder / "inbox").mkdir()
     lake = lakegate.open(folder)
-    each = QUARANTINED // 2 // DELIVERIES
+    bad_per_delivery = QUARANTINED // 2 // DELIVERIES
     for month in range(DELIVERIES - 1):
-        write_month(folder, month, each)
+        write_month(folder, month, bad_per_delivery)
         if month % 250 == 249:
             print(f"{month + 1:,} deliveries, commit {lake.run().commit}", file=sys.stderr)
     lake.run()
-    write_month(folder, DELIVERIES - 1, QUARANTINED - each * (DELIVERIES - 1), scale=1000)
+    write_month(folder, DELIVERIES - 1, QUARANTINED - bad_per_delivery * (DELIVERIES - 1), scale=1000)
     lake.run()
 
 
 def write_month(folder: Path, month: int, bad: int, scale: int = 1) -> None:
     period = f"{1860 + month // 12}-{month % 12 + 1:02d}"
     lines = ["subscriber,period,region,index"]
-    for n in range(demo.SUBSCRIBERS):
-        lines.append(f"A{n},{period},{demo.REGIONS[n % 5]},{(50_000 + n * 100 + month * 20) * scale}")
-    lines += [f"B{n},{period},east,unread" for n in range(bad)]
+    for meter in range(demo.SUBSCRIBERS):
+        lines.append(
+            f"A{meter},{period},{demo.REGIONS[meter % 5]},{(50_000 + meter * 100 + month * 20) * scale}"
+        )
+    lines += [f"B{meter},{period},east,unread" for meter in range(bad)]
     (folder / f"inbox/readings_{period}.csv").write_text("\n".join(lines) + "\n")
 
 
 def addresses(lake: lakegate.Lake) -> dict[str, str]:
     """The same pages of either lake: where there is a choice, the largest of its kind."""
     deliveries = lake.deliveries()
-    held = next(each for each in deliveries if each.state == "held")
-    worst = max(deliveries, key=lambda each: each.rows_quarantined)
-    recent = [each for each in deliveries if each.feed == "readings" and each.state == "published"][-2]
+    held = next(delivery for delivery in deliveries if delivery.state == "held")
+    worst = max(deliveries, key=lambda delivery: delivery.rows_quarantined)
+    recent = [
+        delivery for delivery in deliveries if delivery.feed == "readings" and delivery.state == "published"
+    ][-2]
     return {
         "home": "/",
         "feed": "/feeds/readings",

@@ -42,8 +42,8 @@ def main(master: str = "local-cluster[2,1,1024]") -> None:
         first, few, many = times[name] = [run_seconds(count, spark) for count in (FEW, FEW, MANY)]
         print(f"{name}: first run {first:.1f} s; {2 * FEW} tasks {few:.2f} s; {2 * MANY} tasks {many:.2f} s")
     first, few, many = (there - here for here, there in zip(*times.values(), strict=True))
-    each = (many - few) / (2 * (MANY - FEW))
-    print(f"Spark adds {first - few:.0f} s to start, and {1000 * each:.0f} ms a task")
+    per_task = (many - few) / (2 * (MANY - FEW))
+    print(f"Spark adds {first - few:.0f} s to start, and {1000 * per_task:.0f} ms a task")
 
 
 if __name__ == "__main__":

@@ -20,14 +20,14 @@ TOWNS = ["Zürich", 'Saint "Paul"; <MN> & co', "Oslo,\nnorth"]
 def sales(day, shops=12):
     return [
         {
-            "shop": f"shop-{n:02d}",
+            "shop": f"shop-{shop:02d}",
             "day": date(2026, 1, day),
-            "town": TOWNS[n % 3],
-            "items": 500 + n * 7 + day,
-            "guests": 20 + (n + day) % 9,
-            "takings": 1000.25 + n + day,
+            "town": TOWNS[shop % 3],
+            "items": 500 + shop * 7 + day,
+            "guests": 20 + (shop + day) % 9,
+            "takings": 1000.25 + shop + day,
         }
-        for n in range(shops)
+        for shop in range(shops)
     ]
 
 
@@ -35,12 +35,12 @@ def delimited(records, delimiter=",", end="\n", above="", mark="."):
     text = io.StringIO()
     writer = csv.writer(text, delimiter=delimiter, lineterminator=end)
     writer.writerow(records[0])
-    writer.writerows([str(v).replace(".", mark) for v in each.values()] for each in records)
+    writer.writerows([str(value).replace(".", mark) for value in record.values()] for record in records)
     return above + text.getvalue()
 
 
 def jsonl(records):
-    return "".join(json.dumps(each, default=str) + "\n" for each in records)
+    return "".join(json.dumps(record, default=str) + "\n" for record in records)
 
 
 def parquet(records):
@@ -59,7 +59,7 @@ def workbook(records):
 
     book, sink = openpyxl.Workbook(), io.BytesIO()
     book.active.title = "Sales & more"
-    for row in [["Daily sales"], [], list(records[0]), *(list(each.values()) for each in records)]:
+    for row in [["Daily sales"], [], list(records[0]), *(list(record.values()) for record in records)]:
         book.active.append(row)
     book.save(sink)
     return sink.getvalue()
@@ -89,4 +89,4 @@ def drill(project, *pins, **feed):
     """The trials by fault, with the feed defined anew. A pin is a fault's name or a whole entry."""
     pins = [{"fault": pin} if isinstance(pin, str) else pin for pin in pins]
     project.define(sales={"columns": COLUMNS, "drill": pins, **feed})
-    return {each.fault: each for each in project.lake.drill("sales").faults}
+    return {trial.fault: trial for trial in project.lake.drill("sales").faults}

@@ -24,12 +24,12 @@ def readings(month, scale=1, extra=0):
     """Four meters that each use 10 a month, so a sound month totals 40."""
     return [
         {
-            "subscriber": f"A{n}",
+            "subscriber": f"A{meter}",
             "period": period(month),
-            "region": REGIONS[n % 2],
-            "index": (n * 1000 + month * 10 + extra) * scale,
+            "region": REGIONS[meter % 2],
+            "index": (meter * 1000 + month * 10 + extra) * scale,
         }
-        for n in range(1, 5)
+        for meter in range(1, 5)
     ]
 
 

@@ -73,20 +73,20 @@ class Project:
         return value
 
     def files(self, state):
-        return sorted(each.file for each in self.lake.deliveries(state=state))
+        return sorted(delivery.file for delivery in self.lake.deliveries(state=state))
 
     def cli(self, *arguments, code=0):
         """Run a command in this process; `code` is the exit status it must give."""
-        said = cli("-C", self.root, *arguments)
-        assert said.code == code, said.text
-        return said
+        output = cli("-C", self.root, *arguments)
+        assert output.code == code, output.text
+        return output
 
 
 def cli(*arguments):
     out, err, code = io.StringIO(), io.StringIO(), 0
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         try:
-            main([str(each) for each in arguments])
+            main([str(argument) for argument in arguments])
         except SystemExit as stop:
             code = stop.code or 0
     return Said(code, out.getvalue(), err.getvalue())

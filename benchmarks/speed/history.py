@@ -21,7 +21,7 @@ def measure_backfill(work, repeats):
             lake = project / "lake"
             catalog[count] = (size(lake) - size(lake / "raw") - size(lake / "data")) / count
         costs["loop"].append(script(PLAIN_LOOP, inbox, fresh(work / "loop")))
-    few, many, loop = (median(each).seconds for each in costs.values())
+    few, many, loop = (median(runs).seconds for runs in costs.values())
     growth = f"{catalog[2_000] / 1e3:.1f} KB at 2,000; {catalog[200] / 1e3:.1f} KB at 200"
     return [
         ratio("backfill of 2,000 files / 200 files", many, few, 11),
@@ -49,8 +49,10 @@ def measure_afterwards(work, repeats):
             for case, command in commands.items():
                 costs.setdefault(case, {}).setdefault(count, []).append(lakegate(project, *command))
     return [
-        ratio(f"{case} after 2,000 / after 20", median(each[2_000]).seconds, median(each[20]).seconds, 1.5)
-        for case, each in costs.items()
+        ratio(
+            f"{case} after 2,000 / after 20", median(by_size[2_000]).seconds, median(by_size[20]).seconds, 1.5
+        )
+        for case, by_size in costs.items()
     ]
 
 

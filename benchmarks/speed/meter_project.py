@@ -54,7 +54,7 @@ def write_project(folder, inbox, periods=MONTHS, models=tuple(MODELS), **setting
 
 
 def days(count):
-    return [str(date(2020, 1, 1) + timedelta(days=n)) for n in range(count)]
+    return [str(date(2020, 1, 1) + timedelta(days=day)) for day in range(count)]
 
 
 def write_readings(folder, subscribers, periods):

@@ -40,7 +40,7 @@ def measure(work, repeats):
             offer(files, inbox, MONTHS[-1:])
             costs.setdefault((tool, "month"), []).append(go())
             answers[f"{tool}, month by month"] = _answer(tool, home)
-        if len({tuple(each) for each in answers.values()}) != 1:
+        if len({tuple(answer) for answer in answers.values()}) != 1:
             sys.exit(f"The pipelines disagree: {answers}")
 
     def against(case, label, tool, limit, theirs=None):

@@ -10,9 +10,9 @@ run = duckdb.connect().execute
 types = dict.fromkeys(["subscriber", "period", "region", "type", "index", "unit"], "VARCHAR")
 types["index"] = "BIGINT"
 
-for n, file in enumerate(sorted(Path(inbox).glob("*.csv"))):
-    readings, consumption, summary = (f"'{out}/{table}{n}.parquet'" for table in "rcs")
-    window = [f"{out}/r{each}.parquet" for each in range(max(n - 1, 0), n + 1)]
+for index, file in enumerate(sorted(Path(inbox).glob("*.csv"))):
+    readings, consumption, summary = (f"'{out}/{table}{index}.parquet'" for table in "rcs")
+    window = [f"{out}/r{earlier}.parquet" for earlier in range(max(index - 1, 0), index + 1)]
     for statement in [
         f"copy (from read_csv('{file}', auto_detect=false, header=true, columns={types})) to {readings}",
         f"select count(*), count(distinct (subscriber, period)), count(distinct region) from {readings}",

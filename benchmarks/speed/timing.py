@@ -33,10 +33,10 @@ def ratio(case, ours, theirs, limit):
 
 
 def run(*command, env=None):
-    with tempfile.TemporaryFile() as said:
+    with tempfile.TemporaryFile() as output:
         began = time.perf_counter()
         process = subprocess.Popen(
-            list(map(str, command)), env=os.environ | (env or {}), stdout=said, stderr=said
+            list(map(str, command)), env=os.environ | (env or {}), stdout=output, stderr=output
         )
         if hasattr(os, "wait4"):
             _, status, usage = os.wait4(process.pid, 0)
@@ -47,8 +47,8 @@ def run(*command, env=None):
             peak = float("nan")
         seconds = time.perf_counter() - began
         if process.returncode:
-            said.seek(0)
-            sys.exit(f"{command} exited {process.returncode}:\n{said.read().decode()[-3000:]}")
+            output.seek(0)
+            sys.exit(f"{command} exited {process.returncode}:\n{output.read().decode()[-3000:]}")
     return Cost(seconds, peak)
 
 
@@ -61,7 +61,9 @@ def script(source, *arguments):
 
 
 def median(costs):
-    return Cost(statistics.median(c.seconds for c in costs), statistics.median(c.peak_mb for c in costs))
+    return Cost(
+        statistics.median(cost.seconds for cost in costs), statistics.median(cost.peak_mb for cost in costs)
+    )
 
 
 def fresh(folder):

@@ -45,7 +45,7 @@ def _query(lake):
         return database.execute(QUERY.format(f"read_parquet({paths})")).fetchall()
 
     assert ours() == theirs()
-    times = [[_timed(each) for each in (ours, theirs)] for _ in range(7)]
+    times = [[_timed(query) for query in (ours, theirs)] for _ in range(7)]
     return ratio(
         "`sql` aggregate / DuckDB on the same files", *map(statistics.median, zip(*times, strict=True)), 1.1
     )

@@ -107,7 +107,7 @@ def test_names_are_paths_below_the_fixed_part_and_temporary_files_are_skipped(pr
     names = ["in/2026/a.csv", "extra/x_1.csv", "in/b.csv.part", "in/.c.csv", "in/~$d.xlsx"]
     for qty, name in enumerate(names):
         project.write(name, f"id,qty\n1,{qty}\n")
-    assert [each.file for each in project.lake.run().deliveries] == ["2026/a.csv", "x_1.csv"]
+    assert [delivery.file for delivery in project.lake.run().deliveries] == ["2026/a.csv", "x_1.csv"]
 
 
 def test_a_changed_file_is_noticed_even_if_its_size_and_time_are_kept(project):
@@ -149,7 +149,7 @@ def test_a_copied_project_works_and_takes_nothing_twice(project, tmp_path):
     shutil.rmtree(project.root)
     (copy / "inbox/items/b.csv").write_text("id,qty\n2,6\n")
     lake = lakegate.open(copy)
-    assert [each.file for each in lake.run().deliveries] == ["b.csv"]
+    assert [delivery.file for delivery in lake.run().deliveries] == ["b.csv"]
     assert lake.sql("select sum(qty), (select count(*) from raw.items) from refined.items").fetchall() == [
         (11, 2)
     ]
@@ -185,7 +185,7 @@ SOURCES = {
 def test_ingest_takes_frames_records_and_streams(project, kind):
     project.define(items={"columns": {"id": "int", "day": "date", "fee": "decimal(18,2)"}})
     assert project.lake.ingest("items", SOURCES[kind]()).published
-    assert project.rows("from refined.items order by id") == [tuple(each.values()) for each in RECORDS]
+    assert project.rows("from refined.items order by id") == [tuple(record.values()) for record in RECORDS]
 
 
 def test_a_mixed_pandas_column_is_judged_cell_by_cell(project):

@@ -2,7 +2,12 @@
 
 import pytest
 
-from lakegate.engine import Session
+from lakegate.checks import BATCH, Baseline, audit, judge_drift, measure_key
+from lakegate.engine import Engine, Session
+from lakegate.project import Check
+from lakegate.storage import Storage
+from lakegate.storage.stores import DiskStore
+from lakegate.units import Reason
 
 COLUMNS = {"depot": {"type": "text", "values": ["a", "b"]}, "day": "int", "kg": "float"}
 LOADS = "depot,day,kg\na,1,10\nb,1,20\na,2,30\n,2,\n"
@@ -33,18 +38,90 @@ CASES = [
 
 @pytest.mark.parametrize("where", ["feed", "model"])
 def test_each_check_gives_the_same_result_on_a_feed_and_a_model(project, where):
-    checks = [{"name": f"c{n}", "on_fail": "warn", **check} for n, (check, *_) in enumerate(CASES)]
+    checks = [{"name": f"c{number}", "on_fail": "warn", **check} for number, (check, *_) in enumerate(CASES)]
     project.define(loads={"columns": COLUMNS, "checks": checks if where == "feed" else []})
     project.model("refined.days", "select 1 as day")
     project.model("serving.loads", "from refined.loads", checks=checks if where == "model" else [])
     [held] = project.send("loads", "1.csv", LOADS).held  # An errored check holds, whatever its on_fail.
     project.lake.approve(held.ref, reason="to see the rest")
-    found = {name: rest for name, *rest in project.rows("select name, status, measured from meta.checks")}
-    assert [found[check["name"]] for check in checks] == [rest for _, *rest in CASES]
+    results = {name: rest for name, *rest in project.rows("select name, status, measured from meta.checks")}
+    assert [results[check["name"]] for check in checks] == [rest for _, *rest in CASES]
+
+
+@pytest.fixture
+def session(tmp_path):
+    engine = Engine(Storage(DiskStore(tmp_path), tmp_path, scratch=tmp_path), threads=1)
+    with engine.session() as session:
+        rows = "VALUES ('secret', 1, 10), ('secret', 2, 2000), ('other', 1, NULL)"
+        session.rows(f"CREATE TABLE {BATCH} AS FROM ({rows}) loads(depot, day, kg)")
+        yield session
+    engine.close()
+
+
+def stored_text(result):
+    """Return the message and the limit as the catalog keeps them."""
+    return f"{Reason.from_json(result.reason.to_json(with_values=False))} {result.limit}"
+
+
+@pytest.mark.parametrize(
+    "check, message",
+    [
+        ({"expect": "day > 0"}, "every row passes `day > 0`"),
+        ({"expect": "kg > 0"}, "1 of 3 rows fails `kg > 0`; none may"),
+        ({"expect": "kg > 10", "tolerance": "5%"}, "2 of 3 rows fail `kg > 10`; 5% may"),
+        ({"expect": "sum(kg) < 9"}, "sum(kg) is 2,010; allowed is `sum(kg) < 9`"),
+        ({"expect": "max(depot) < 'a'"}, "max(depot) is secret; allowed is `max(depot) < 'a'`"),
+        ({"expect": "max(kg + NULL) > 0"}, "max((kg + NULL)) is NULL; allowed is `max(kg + NULL) > 0`"),
+        ({"expect": "bool_and(day > 1)"}, "`bool_and(day > 1)` is not true"),
+        ({"expect": "count(*) > 1", "per": "depot"}, "1 of 2 groups by depot fails `count(*) > 1`; none may"),
+        ({"unique": "depot"}, "1 row repeats an earlier row's depot; none may"),
+        ({"unique": ["depot", "day"]}, "no depot, day is repeated"),
+        ({"complete": "day", "values": ["1", "2"]}, "all expected values of day are present"),
+        (
+            {"complete": "day", "values": ["1", "2"], "per": "depot"},
+            "1 of 4 expected values of day is missing (each depot needs them all); none may be",
+        ),
+        ({"query": "from this where day = 1"}, "the query finds 2 rows; it must find none"),
+    ],
+)
+def test_a_result_says_what_was_found_and_stores_no_cell(session, check, message):
+    [result] = audit(session, [Check.model_validate(check)], is_feed=True).results
+    assert result.message == message
+    assert "secret" not in stored_text(result)
+
+
+def test_an_engine_error_is_shown_but_not_stored(session):
+    [result] = audit(session, [Check.model_validate({"expect": "depot::int > 0"})], is_feed=True).results
+    assert result.message.startswith("the check could not run: ") and "secret" in result.message
+    assert "secret" not in stored_text(result)
+
+
+@pytest.mark.parametrize(
+    "limits, value, words",
+    [
+        ({"within": "5%"}, 120, "is 120: 20% above the 100 in 1.csv; allowed is 5% either way"),
+        ({"max_fall": "5%"}, 50, "is 50: 50% below the 100 in 1.csv; allowed is 5% down"),
+        ({"max_rise": "5%"}, 1200, "is 1,200: 12 times the 100 in 1.csv; allowed is 5% up"),
+        (
+            {"max_fall": "5%", "max_rise": "9%"},
+            None,
+            "is NULL, against 100 in 1.csv; allowed is 5% down and 9% up",
+        ),
+    ],
+)
+def test_drift_names_its_group_but_does_not_store_it(limits, value, words):
+    check = Check.model_validate({"drift": "sum(kg)", "per": "depot", **limits})
+    now, before = ({measure_key(check): {'["secret"]': total}} for total in (value, 100))
+    result = judge_drift(check, now, [Baseline("1.csv", before)])
+    assert result.message == f"sum(kg) for depot secret {words}"
+    assert "secret" not in stored_text(result)
 
 
 def test_checks_share_one_scan_for_each_grouping(project, monkeypatch):
-    checks = [{"expect": f"sum(kg) > {-n}"} for n in range(5)] + [{"unique": "kg"}, {"complete": "depot"}]
+    checks = [{"expect": f"sum(kg) > {-number}"} for number in range(5)] + [
+        {"unique": "kg"},
+        {"complete": "depot"},
+    ]
     checks += [{"expect": "count(*) > 0", "per": "day"}, {"drift": "sum(kg)", "per": "day", "within": "5%"}]
     project.define(loads={"columns": COLUMNS, "checks": checks})
     statements, rows = [], Session.rows

@@ -39,8 +39,8 @@ FEED = "feeds:\n  items:\n    files: inbox/*.csv\n    columns:\n      id: int\n 
 def test_a_wrong_contract(project, more, line, hint):
     project.write("lakegate.yaml", FEED + more)
     project.write("inbox/1.csv", "id,qty\n1,5\n")
-    said = project.cli("run", code=2).err
-    assert f"lakegate.yaml:{line}:" in said and hint in said
+    errors = project.cli("run", code=2).err
+    assert f"lakegate.yaml:{line}:" in errors and hint in errors
     assert not (project.root / "lake").exists()
 
 
@@ -87,8 +87,8 @@ def test_a_wrong_model(project, file, source, line, hint):
     project.write("inbox/1.csv", "id,qty\n1,5\n")
     project.model("serving.sound", "from refined.items")
     project.write(f"models/{file}", source)
-    said = project.cli("run", code=2).err
-    assert f"models/{file}:{line}:" in said and hint in said
+    errors = project.cli("run", code=2).err
+    assert f"models/{file}:{line}:" in errors and hint in errors
     assert not (project.root / "lake").exists()
 
 

@@ -59,7 +59,7 @@ def test_1_an_unreadable_file_is_kept_and_held_while_others_go_on(project, conte
     project.define(items={"columns": ITEMS})
     project.drop("items", "1.csv", content)
     result = project.send("items", "2.csv", "id,qty\n1,5\n")
-    assert [each.file for each in result.held] == ["1.csv"]
+    assert [delivery.file for delivery in result.held] == ["1.csv"]
     assert project.lake.fetch("items/1.csv").read_bytes() == content
     assert project.rows("from refined.items") == [(1, 5)]
     assert project.one("select count(*) from raw.items") == 1

@@ -69,7 +69,10 @@ def test_a_late_partition_rebuilds_the_window_after_it(project):
     meters.define(project)
     meters.deliver(project, [1, 2, 4, 5])
     result = meters.deliver(project, [3])
-    assert {each.table: each.built for each in result.tables}["refined.consumption"] == ("2026-03", "2026-04")
+    assert {change.table: change.built for change in result.tables}["refined.consumption"] == (
+        "2026-03",
+        "2026-04",
+    )
     assert meters.monthly(project) == ALL_SOUND
 
 
@@ -196,7 +199,7 @@ def test_a_python_model_is_built_checked_and_read_like_any_other(project, body):
     project.write("models/refined/doubled.py", PYTHON.format(body=body))
     project.model("serving.total", "select sum(twice)::int as n from refined.doubled")
     project.drop("sales", "1.csv", "day,qty\n1,5\n2,6\n")
-    assert [each.file for each in project.send("sales", "2.csv", "day,qty\n3,70\n").held] == ["2.csv"]
+    assert [delivery.file for delivery in project.send("sales", "2.csv", "day,qty\n3,70\n").held] == ["2.csv"]
     assert project.one("from serving.total") == 22
     project.write("models/refined/doubled.py", PYTHON.format(body=f'"""Twice."""\n    {body}  # as before'))
     assert project.lake.run().commit is None
@@ -267,10 +270,16 @@ def test_a_drift_that_cannot_be_measured_holds_only_its_own_delivery(project):
     check = {"drift": "sum(qty::int)", "within": "5%"}
     project.model("serving.copy", "from refined.sales", partition_by="day", checks=[check])
     project.drop("sales", "1.csv", "day,qty\n1,x\n")
-    assert [each.file for each in project.send("sales", "2.csv", "day,qty\n2,1\n").held] == ["1.csv"]
+    assert [delivery.file for delivery in project.send("sales", "2.csv", "day,qty\n2,1\n").held] == ["1.csv"]
 
 
 def test_a_python_models_decimals_do_not_take_their_width_from_the_data(project):
     project.define(sales={"columns": {"day": "int", "qty": "decimal(9,2)"}, "partition_by": "day"})
     project.write("models/refined/doubled.py", PYTHON.format(body="return sales.to_pandas().assign(twice=1)"))
     assert project.send("sales", "1.csv", "day,qty\n1,9.50\n2,19.50\n3,\n").published
+    assert dict(project.lake.show("refined.doubled").schema)["qty"] == "DECIMAL(38,2)"
+    assert project.rows("select day, qty::text, twice from refined.doubled order by day") == [
+        (1, "9.50", 1),
+        (2, "19.50", 1),
+        (3, None, 1),
+    ]

@@ -109,9 +109,9 @@ def test_text_never_becomes_a_formula_or_a_control_code(project):
         }
     )
     project.drop("items", "a b'[red].csv", 'note,qty\n=1+1,x\n"\x1b[2J",-5\n\x1b[2J,5\n')
-    said = project.cli("run", code=3).out
-    assert "\x1b" not in said and "\\x1b[2J" in said
-    assert """show 'items/a b'"'"'[red].csv'""" in said
+    output = project.cli("run", code=3).out
+    assert "\x1b" not in output and "\\x1b[2J" in output
+    assert """show 'items/a b'"'"'[red].csv'""" in output
     exported = project.cli("show", "items", "--quarantine", "--format", "csv").out
     assert exported.splitlines() == [
         "file,line,reasons,record",
@@ -123,7 +123,7 @@ def test_a_hold_reads_like_a_message(project):
     meters.define(project)
     meters.deliver(project, [1, 2])
     project.drop("readings", meters.name(3), meters.readings(3, extra=-15))
-    said = project.cli("run", code=3).out
+    output = project.cli("run", code=3).out
     for part in [
         "readings/2026-03.csv",
         "negative: 4 of 4 rows fail `m3 >= 0`",
@@ -131,23 +131,65 @@ def test_a_hold_reads_like_a_message(project):
         "-5",
         "approve readings/2026-03.csv",
     ]:
-        assert part in said
+        assert part in output
     assert len(project.cli("show", "readings/2026-03.csv", "--check", "negative", "--json").json) == 4
 
 
+COMMANDS = [
+    (["run"], "Nothing new.", lambda result: result["deliveries"], []),
+    (["status"], "At commit 2.", lambda status: status["feeds"][0]["deliveries"], {"published": 4}),
+    (["log"], "readings/2026-04.csv", lambda log: (log[0]["action"], log[0]["commit"]), ("committed", 2)),
+    (
+        ["diff"],
+        "8 added, 0 removed, 0 changed",
+        lambda diffs: [diff["added"] for diff in diffs],
+        [8, 8, 4, 0],
+    ),
+    (
+        ["lineage", "serving.total"],
+        "readings/2026-04.csv",
+        lambda lineage: sorted(unit["ref"] for unit in lineage["units"] if unit["dataset"] == "raw.readings"),
+        [f"readings/2026-0{month}.csv" for month in (1, 2, 3, 4)],
+    ),
+    (
+        ["sql", "show all tables"],
+        "consumption",
+        lambda tables: sorted(table["name"] for table in tables if table["schema"] == "serving"),
+        ["summary", "total"],
+    ),
+    (
+        ["show", "readings"],
+        "partitions by period",
+        lambda table: [unit["rows"] for unit in table["units"]],
+        [4, 4, 4, 4],
+    ),
+    (
+        ["show", "readings/2026-01.csv"],
+        "4 received = 4 accepted + 0 quarantined",
+        lambda delivery: (delivery["state"], delivery["commit"]),
+        ("published", 1),
+    ),
+    (
+        ["show", "serving.summary@2026-02"],
+        "2 rows",
+        lambda table: [(unit["partition"], unit["rows"]) for unit in table["units"]],
+        [("2026-02", 2)],
+    ),
+]
+
+
 @pytest.mark.parametrize(
-    "arguments",
-    [["run"], ["status"], ["log"], ["diff"], ["lineage", "serving.total"], ["sql", "show all tables"]]
-    + [["show", ref] for ref in ("readings", "readings/2026-01.csv", "serving.summary@2026-02")],
+    "arguments, phrase, read_fact, fact", COMMANDS, ids=[" ".join(case[0]) for case in COMMANDS]
 )
-def test_every_command_speaks_text_and_json(built, arguments):
-    assert built.cli(*arguments).out.strip()
-    assert cli(*arguments, "--json", "-C", built.root).json
+def test_every_command_speaks_text_and_json(built, arguments, phrase, read_fact, fact):
+    assert phrase in built.cli(*arguments, code=0).out
+    output = cli(*arguments, "--json", "-C", built.root)
+    assert (output.code, read_fact(output.json)) == (0, fact)
 
 
 def test_errors_are_json_too(tmp_path):
-    said = cli("status", "--json", "-C", tmp_path)
-    assert said.code == 2 and "lakegate init" in said.json["error"]
+    output = cli("status", "--json", "-C", tmp_path)
+    assert output.code == 2 and "lakegate init" in output.json["error"]
 
 
 def test_help_loads_neither_engine_nor_catalog():
@@ -159,13 +201,15 @@ def test_help_loads_neither_engine_nor_catalog():
 
 def test_the_demo_prints_what_the_readme_shows_and_never_overwrites(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    said = cli("demo")
-    assert said.code == 0
+    output = cli("demo")
+    assert output.code == 0
     readme = (Path(__file__).parents[2] / "README.md").read_text()
-    assert readme.split("```console\n")[1].split("```")[0] in said.out
+    assert readme.split("```console\n")[1].split("```")[0] in output.out
     for word in ["repaired", "quarantined", "published", "recalled", "held"]:
-        assert word in said.out
-    assert [each.file for each in lakegate.open("lakegate-demo").status().held] == ["readings_2026-07.csv"]
+        assert word in output.out
+    assert [delivery.file for delivery in lakegate.open("lakegate-demo").status().held] == [
+        "readings_2026-07.csv"
+    ]
     assert cli("demo", "lakegate-demo").code == 2
 
 

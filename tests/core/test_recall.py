@@ -45,17 +45,20 @@ def test_a_dry_run_shows_the_plan_that_the_recall_then_follows(project, lake):
     assert meters.monthly(project) == {2: 40, 3: 48, 4: 32}
     assert len(lake.deliveries()) == 4
     done = lake.recall(MARCH, reason="misread", replace_with=correction)
-    assert [(t.table, t.built, t.withdrawn) for t in planned.tables] == [
-        (t.table, t.built, t.withdrawn) for t in done.tables
+    assert [(change.table, change.built, change.withdrawn) for change in planned.tables] == [
+        (change.table, change.built, change.withdrawn) for change in done.tables
     ]
     assert {unit.id for unit in planned.recalled} == {unit.id for unit in done.recalled}
-    assert [t.diff for t in planned.tables if t.diff] == list(lake.diff())
+    assert [change.diff for change in planned.tables if change.diff] == list(lake.diff())
     assert lake.recall(MARCH, reason="misread", replace_with=correction).commit is None
 
 
 def test_a_correction_that_fails_is_held_and_the_recall_still_lands(project, lake):
     result = lake.recall(MARCH, reason="misread", replace_with=meters.readings(3, scale=1000))
-    assert result.needs_decision and [each.state for each in result.deliveries] == ["recalled", "held"]
+    assert result.needs_decision and [delivery.state for delivery in result.deliveries] == [
+        "recalled",
+        "held",
+    ]
     assert meters.monthly(project) == {2: 40}
 
 
@@ -172,12 +175,14 @@ def test_a_read_prefers_a_location_by_label_and_falls_back(project, lake, tmp_pa
 
 
 def test_lineage_runs_from_a_served_partition_to_files_and_publishers(project, lake):
-    found = lake.lineage("serving.summary@2026-03")
+    lineage = lake.lineage("serving.summary@2026-03")
     files = [
-        (unit.ref, unit.publisher, unit.labels) for unit in found.units if unit.dataset == "raw.readings"
+        (unit.ref, unit.publisher, unit.labels) for unit in lineage.units if unit.dataset == "raw.readings"
     ]
-    assert files == [(f"readings/2026-0{n}.csv", "metering@example.org", {"region": "eu"}) for n in (2, 3)]
-    assert [lake.unit(built).ref for _, built in found.downstream] == ["serving.total"]
+    assert files == [
+        (f"readings/2026-0{month}.csv", "metering@example.org", {"region": "eu"}) for month in (2, 3)
+    ]
+    assert [lake.unit(built).ref for _, built in lineage.downstream] == ["serving.total"]
     assert "└─ readings/2026-03.csv" in project.cli("lineage", "serving.total").out
     assert project.cli("lineage", MARCH, "--direction", "down", "--format", "mermaid").out.count("-->") == 7
 
@@ -187,7 +192,7 @@ def test_diff_counts_rows_added_removed_and_changed(project):
     project.model("serving.total", "select sum(qty)::int as n from refined.stock")
     project.send("stock", "1.csv", "id,qty\n1,1\n2,2\n3,3\n")
     project.send("stock", "2.csv", "id,qty\n1,1\n2,9\n4,4\n5,5\n")
-    assert [(d.table, d.added, d.removed, d.changed) for d in project.lake.diff()] == [
+    assert [(diff.table, diff.added, diff.removed, diff.changed) for diff in project.lake.diff()] == [
         ("refined.stock", 2, 1, 1), ("serving.total", 0, 0, 1),
     ]  # fmt: skip
     assert project.cli("diff", 0, 1, "--table", "refined.stock", "--json").json[0]["added"] == 3

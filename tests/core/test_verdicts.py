@@ -20,7 +20,7 @@ def test_the_first_delivery_to_fail_is_held_and_the_rest_go_on(project):
     for name, value in [("1.csv", 2), ("2.csv", 50), ("3.csv", 3), ("4.csv", 60)]:
         project.drop("items", name, qty(value))
     result = project.lake.run()
-    assert [each.file for each in result.held] == ["2.csv", "4.csv"]
+    assert [delivery.file for delivery in result.held] == ["2.csv", "4.csv"]
     assert project.one("from serving.total") == 6
     [failure] = [check for check in result.held[0].checks if check.holds]
     assert (failure.table, failure.sample) == ("serving.total", ({"n": "56"},))
@@ -32,7 +32,7 @@ def test_among_many_suspects_the_right_one_is_found(project):
     project.model("serving.total", TOTAL, checks=[{"expect": "n < 5000"}])
     for number in range(40):
         project.drop("items", f"{number:02d}.csv", qty(9999 if number == 29 else number))
-    assert [each.file for each in project.lake.run().held] == ["29.csv"]
+    assert [delivery.file for delivery in project.lake.run().held] == ["29.csv"]
 
 
 def test_a_delivery_that_harms_by_taking_rows_away_is_held(project):
@@ -67,9 +67,9 @@ def test_a_reference_sees_what_is_staged_and_is_judged_again_when_that_changes(p
     project.drop("users", "1.csv", "id\n1\n")
     project.drop("orders", "1.csv", "user,n\n1,1\n,2\n")
     result = project.send("orders", "2.csv", "user,n\n2,3\n")
-    assert [each.ref for each in result.held] == ["orders/2.csv"]
+    assert [delivery.ref for delivery in result.held] == ["orders/2.csv"]
     assert project.lake.failing_rows("orders/2.csv", "references user").fetchall() == [(2, 3)]
-    assert {each.ref for each in project.send("users", "2.csv", "id\n2\n").published} == {
+    assert {delivery.ref for delivery in project.send("users", "2.csv", "id\n2\n").published} == {
         "orders/2.csv",
         "users/2.csv",
     }
@@ -162,11 +162,13 @@ def test_approve_waives_only_what_was_shown_and_audits_the_rest(project):
     project.model("serving.total", TOTAL, checks=[{"name": "modest", "expect": "n < 20"}])
     project.send("items", "1.csv", qty(50))
     again = project.lake.approve("items/1.csv", reason="bulk order")
-    assert again.needs_decision and [c.name for c in again.held[0].checks if c.holds] == ["modest"]
+    assert again.needs_decision and [check.name for check in again.held[0].checks if check.holds] == [
+        "modest"
+    ]
     assert project.lake.approve("items/1.csv", reason="still a bulk order").published
     waived = project.rows("select name from meta.checks where waived order by 1")
     assert waived == [("modest",), ("small",)]
-    assert [e.reason for e in project.lake.log() if e.action == "approved"] == [
+    assert [event.reason for event in project.lake.log() if event.action == "approved"] == [
         "still a bulk order",
         "bulk order",
     ]
@@ -230,7 +232,7 @@ def drifting(project, where, sizes):
 @pytest.mark.parametrize("where", ["feed", "model"])
 def test_holds_that_agree_are_one_level_shift_and_one_approval_releases_them(project, where):
     first, *followers = drifting(project, where, [100, 101, 300, 305, 298]).held
-    assert [each.shift_of for each in followers] == [first.id] * 2
+    assert [delivery.shift_of for delivery in followers] == [first.id] * 2
     assert project.cli("status", code=3).out.count("held  ") == 1
     project.lake.approve(first.ref, reason="a new customer")
     assert project.files("held") == []
@@ -269,8 +271,12 @@ def test_a_dry_run_tells_what_a_run_would_do_and_leaves_no_trace(project):
     planned = project.lake.run(dry_run=True)
     assert not (project.root / "lake").exists()
     done = project.lake.run()
-    assert [(d.file, d.state) for d in planned.deliveries] == [(d.file, d.state) for d in done.deliveries]
-    assert [(t.table, t.built) for t in planned.tables] == [(t.table, t.built) for t in done.tables]
+    assert [(delivery.file, delivery.state) for delivery in planned.deliveries] == [
+        (delivery.file, delivery.state) for delivery in done.deliveries
+    ]
+    assert [(change.table, change.built) for change in planned.tables] == [
+        (change.table, change.built) for change in done.tables
+    ]
 
 
 def test_halves_that_pass_only_together_are_published_though_they_came_apart(project):
@@ -286,7 +292,7 @@ def test_a_delivery_is_not_held_on_account_of_one_that_is_itself_held(project):
     project.model("serving.users", "from refined.users", checks=[{"expect": "count(*) > 1"}])
     project.send("users", "1.csv", "id\n1\n2\n")
     project.drop("users", "2.csv", "id\n1\n")
-    assert [each.ref for each in project.send("orders", "1.csv", "user\n2\n").held] == ["users/2.csv"]
+    assert [delivery.ref for delivery in project.send("orders", "1.csv", "user\n2\n").held] == ["users/2.csv"]
 
 
 def test_a_check_on_the_feeds_own_table_holds_only_the_delivery_at_fault(project):
@@ -294,7 +300,7 @@ def test_a_check_on_the_feeds_own_table_holds_only_the_delivery_at_fault(project
         items={"columns": ITEMS, "checks": [{"query": "select 1 from refined.items having sum(qty) > 10"}]}
     )
     project.drop("items", "1.csv", qty(1))
-    assert [each.file for each in project.send("items", "2.csv", qty(100)).held] == ["2.csv"]
+    assert [delivery.file for delivery in project.send("items", "2.csv", qty(100)).held] == ["2.csv"]
 
 
 def test_an_approval_does_not_excuse_the_next_snapshot(project):
@@ -350,7 +356,10 @@ def test_the_delivery_that_mends_a_dirty_model_does_not_wait_behind_another(proj
     project.lake.recall("x/2.csv", "test data")
     project.send("y", "2.csv", qty(50))
     result = project.send("x", "3.csv", qty(8))
-    assert ([each.ref for each in result.held], project.rows("from serving.sums")) == (["y/2.csv"], [(9, 5)])
+    assert ([delivery.ref for delivery in result.held], project.rows("from serving.sums")) == (
+        ["y/2.csv"],
+        [(9, 5)],
+    )
 
 
 def test_a_refused_rename_keeps_the_old_table(project):

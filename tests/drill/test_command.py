@@ -23,11 +23,11 @@ def test_the_report(half_guarded):
 
 def test_min_caught_counts_only_the_faults_that_apply(half_guarded):
     half_guarded.cli("drill", "sales", "--min-caught", "50%")
-    said = half_guarded.cli("drill", "sales", "--min-caught", "50.1%", "--json", code=3)
-    assert "1 of 2 faults caught" in said.err
-    assert [each["outcome"] for each in said.json["faults"]] == ["missed", "held", "not_applicable"]
-    assert said.json["faults"][1]["fired"] == ["schema"]
-    assert said.json["setups"]["no_enforcement"]["mean_lag"] is None
+    output = half_guarded.cli("drill", "sales", "--min-caught", "50.1%", "--json", code=3)
+    assert "1 of 2 faults caught" in output.err
+    assert [trial["outcome"] for trial in output.json["faults"]] == ["missed", "held", "not_applicable"]
+    assert output.json["faults"][1]["fired"] == ["schema"]
+    assert output.json["setups"]["no_enforcement"]["mean_lag"] is None
 
 
 def test_a_drill_in_which_nothing_applies_meets_no_minimum(half_guarded):

@@ -32,14 +32,14 @@ def drill(tmp_path_factory):
 
 def test_the_layer_that_stops_each_fault(drill):
     assert {
-        each.fault: (
-            *(each.rows[name] for name in COUNTED.values()),
-            each.served,
-            each.layer,
-            each.check,
-            each.lag,
+        trial.fault: (
+            *(trial.rows[name] for name in COUNTED.values()),
+            trial.served,
+            trial.layer,
+            trial.check,
+            trial.lag,
         )
-        for each in drill.faults
+        for trial in drill.faults
     } == {
         "late_arrival": (2360, 2120, 55, "changed", "serving", "distribution", 4),
         "duplicated": (2460, 2200, 55, "same", "raw", "uniqueness", 0),
@@ -51,17 +51,17 @@ def test_the_layer_that_stops_each_fault(drill):
 
 
 def test_what_each_layer_buys(drill):
-    found = {
-        each.layers: (
-            sum(drill.tables[COUNTED[layer]].rows for layer in each.layers),
-            each.score.caught,
-            each.score.late,
+    scores = {
+        stack.layers: (
+            sum(drill.tables[COUNTED[layer]].rows for layer in stack.layers),
+            stack.score.caught,
+            stack.score.late,
         )
-        for each in drill.stacks
+        for stack in drill.stacks
     }
-    assert found["raw", "refined", "serving"] == (4655, 6, 1)
-    assert found["raw", "serving"] == (2455, 6, 2)
-    assert found["serving",] == (55, 2, 2)
+    assert scores["raw", "refined", "serving"] == (4655, 6, 1)
+    assert scores["raw", "serving"] == (2455, 6, 2)
+    assert scores["serving",] == (55, 2, 2)
     assert drill.stacks[0].stored.rows == 4655 + 2400 + 5
     assert (drill.tables["raw.readings"].cells, drill.tables["refined.consumption"].cells) == (14_400, 15_400)
 
@@ -72,7 +72,7 @@ def test_three_setups_without_the_middle_checks(tmp_path):
         model.write_text(model.read_text().partition("*/")[2])
 
     setups = drilled(tmp_path, drop_checks).setups
-    assert {name: (each.caught, each.mean_lag) for name, each in setups.items()} == {
+    assert {name: (score.caught, score.mean_lag) for name, score in setups.items()} == {
         "write_gate": (2, 0),
         "no_enforcement": (0, None),
         "project": (6, pytest.approx(1.33, abs=0.005)),
@@ -84,5 +84,5 @@ def test_an_alias_keeps_the_renamed_month(tmp_path):
     def add_alias(root):
         replace_in(root / "lakegate.yaml", "required: true", "required: true, aliases: [index_value]")
 
-    [renamed] = [each for each in drilled(tmp_path, add_alias).faults if each.fault == "schema_changed"]
+    [renamed] = [trial for trial in drilled(tmp_path, add_alias).faults if trial.fault == "schema_changed"]
     assert (renamed.rows["refined.consumption"], renamed.served) == (2200, "same")

@@ -24,7 +24,7 @@ def test_each_outcome(project):
         key=KEY,
         checks=[{"name": "enough", "expect": "count(*) > 10", "on_fail": "warn"}],
     )
-    assert {fault: (*told(each), each.served) for fault, each in trials.items()} == {
+    assert {fault: (*told(trial), trial.served) for fault, trial in trials.items()} == {
         "late_arrival": ("warned", "raw", "enough", 0, "changed"),
         "duplicated": ("quarantined", "refined", "duplicate", 2, "same"),
         "unit_changed": ("held", "serving", "sane", 4, "changed"),

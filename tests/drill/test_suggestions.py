@@ -10,10 +10,12 @@ from ruamel.yaml import YAML
 
 
 def paste(project, feed, name, trials):
-    checks = dict.fromkeys(each.suggestion for each in trials if each.suggestion)
+    checks = dict.fromkeys(trial.suggestion for trial in trials if trial.suggestion)
     lines = ["feeds:", f"  {name}:", f"    files: inbox/{name}/*", "    settle: 0s", "    learn: off"]
     lines += [f"    {key}: {json.dumps(value)}" for key, value in feed.items()]
-    project.write("lakegate.yaml", "\n".join([*lines, "    checks:", *(f"      {each}" for each in checks)]))
+    project.write(
+        "lakegate.yaml", "\n".join([*lines, "    checks:", *(f"      {check}" for check in checks)])
+    )
 
 
 def prove(project, name, feed, files):
@@ -22,14 +24,14 @@ def prove(project, name, feed, files):
     for file, content in files.items():
         project.drop(name, file, content)
     assert not project.lake.run().needs_decision
-    missed = [each for each in project.lake.drill(name).faults if each.outcome == "missed"]
+    missed = [trial for trial in project.lake.drill(name).faults if trial.outcome == "missed"]
 
     paste(project, feed, name, missed)
-    again = {each.fault: each for each in project.lake.drill(name).faults}
-    for each in missed:
-        if each.suggestion:
-            assert YAML(typ="safe").load(each.suggestion)[0]["name"] in again[each.fault].fired
-    return {each.fault for each in missed}, {each.fault for each in missed if not each.suggestion}
+    again = {trial.fault: trial for trial in project.lake.drill(name).faults}
+    for trial in missed:
+        if trial.suggestion:
+            assert YAML(typ="safe").load(trial.suggestion)[0]["name"] in again[trial.fault].fired
+    return {trial.fault for trial in missed}, {trial.fault for trial in missed if not trial.suggestion}
 
 
 def published_afresh(project, tmp_path):
@@ -60,7 +62,9 @@ def test_awkward_names_and_undeclared_columns(project):
         "takings": "number",
     }
     files = {
-        str(day): FORMATS["csv"]([{names[key]: value for key, value in each.items()} for each in sales(day)])
+        str(day): FORMATS["csv"](
+            [{names[key]: value for key, value in record.items()} for record in sales(day)]
+        )
         for day in (1, 2)
     }
     missed, unmet = prove(project, "sales", {"columns": {"it's: #1": "text"}}, files)

@@ -61,7 +61,7 @@ class Oracle:
     """Whether `total` is checked again when other deliveries give it the same rows. Either is right."""
 
     def having(self, *states):
-        return _in_order(each for each in self.deliveries if each.state in states)
+        return _in_order(delivery for delivery in self.deliveries if delivery.state in states)
 
     def table(self):
         return [row for row, _ in feed_table(self.contract, self.having("published"))]
@@ -70,20 +70,28 @@ class Oracle:
         if not self.contract.partitioned:
             return {}
         present = {row[1] for row in self.table()}
-        holes = {month: "held" for each in self.having("held", "waiting") for month in each.months}
+        holes = {month: "held" for delivery in self.having("held", "waiting") for month in delivery.months}
         if self.contract.monthly and present:
-            given_up = [each for each in self.deliveries if each.state == "rejected" or each.is_written_off]
-            accepted = self.accepted_holes.union(*(each.months for each in given_up))
-            holes |= {m: "missing" for m in MONTHS if min(present) < m < max(present) and m not in accepted}
-        corrected = {each.place for each in self.having("published")}
-        for each in self.having("recalled"):
-            if not each.is_written_off and each.place not in corrected:
-                holes |= dict.fromkeys(each.months, "recalled")
+            given_up = [
+                delivery
+                for delivery in self.deliveries
+                if delivery.state == "rejected" or delivery.is_written_off
+            ]
+            accepted = self.accepted_holes.union(*(delivery.months for delivery in given_up))
+            holes |= {
+                month: "missing"
+                for month in MONTHS
+                if min(present) < month < max(present) and month not in accepted
+            }
+        corrected = {delivery.place for delivery in self.having("published")}
+        for delivery in self.having("recalled"):
+            if not delivery.is_written_off and delivery.place not in corrected:
+                holes |= dict.fromkeys(delivery.months, "recalled")
         return {month: cause for month, cause in holes.items() if month not in present}
 
     def receive(self, files, arrivals):
         for name, rows in sorted(files.items()):
-            earlier = [each for each in self.deliveries if each.name == name]
+            earlier = [delivery for delivery in self.deliveries if delivery.name == name]
             is_known = rows in (self.last_taken.get(name), earlier and earlier[-1].rows)
             self.last_taken[name] = rows
             if is_known:
@@ -131,9 +139,11 @@ class Oracle:
         is_new = (contract, models.cap) != (self.contract, self.models.cap)
         self.contract, self.models = contract, models
         published = self.having("published")
-        for each in published:
-            failures = self._row_failures(each) | self._key_failures(each, set(published) - {each})
-            if failures - each.waived:
+        for delivery in published:
+            failures = self._row_failures(delivery) | self._key_failures(
+                delivery, set(published) - {delivery}
+            )
+            if failures - delivery.waived:
                 return False
         return self.settle() or not is_new
 
@@ -141,11 +151,15 @@ class Oracle:
         """Judge all that is pending and publish what passes. Returns whether the models are up to date."""
         pending = self.having("held", "waiting")
         # A delivery that a model turned down stands aside until the new ones have been judged.
-        due = [each for each in pending if each.judged_on is None]
+        due = [delivery for delivery in pending if delivery.judged_on is None]
         while True:
             has_passed = self._judge(due, rebuild)
             inputs = (self.contract, self.models, self.having("published"))
-            due = [each for each in self.having("held") if has_passed or each.judged_on not in (None, inputs)]
+            due = [
+                delivery
+                for delivery in self.having("held")
+                if has_passed or delivery.judged_on not in (None, inputs)
+            ]
             if not due:
                 break
         is_sound = self._passes(self.having("published"))
@@ -159,21 +173,23 @@ class Oracle:
         if passed and not (rebuild and self._passes(_joined(published, passed))):
             if rebuild and self._sum(published)[0] <= self.models.cap:
                 culprit = self._blame(published, passed)
-                return self._judge([each for each in due if each is not culprit], rebuild)
-            for each in passed:
-                each.state, each.failures = "waiting", {OVER_CAP} if rebuild else set()
-                each.failed_total = self._sum(_joined(published, passed))
+                return self._judge([delivery for delivery in due if delivery is not culprit], rebuild)
+            for delivery in passed:
+                delivery.state, delivery.failures = "waiting", {OVER_CAP} if rebuild else set()
+                delivery.failed_total = self._sum(_joined(published, passed))
             return False
-        for each in passed:
-            each.state = "published"
-        for each in passed:
+        for delivery in passed:
+            delivery.state = "published"
+        for delivery in passed:
             for other in self.having("published", "held", "waiting"):
-                if other.place == each.place and other.number < each.number:
+                if other.place == delivery.place and other.number < delivery.number:
                     other.state = "replaced"
         return bool(passed)
 
     def _blame(self, published, passed):
-        count = next(n for n in range(1, len(passed) + 1) if not self._passes(_joined(published, passed[:n])))
+        count = next(
+            size for size in range(1, len(passed) + 1) if not self._passes(_joined(published, passed[:size]))
+        )
         culprit = passed[count - 1]
         culprit.failures, culprit.failed_total = {OVER_CAP}, self._sum(_joined(published, passed[:count]))
         culprit.judged_on = (self.contract, self.models, published)
@@ -181,27 +197,27 @@ class Oracle:
 
     def _gate(self, due, published):
         passed = []
-        for each in due:
+        for delivery in due:
             standing = _joined(published, passed)
-            others = [other for other in standing if other.place != each.place]
-            each.failures = self._row_failures(each) | self._key_failures(each, others)
-            each.failures |= self._resend_failures(each, standing)
-            each.failures -= each.waived
-            each.state, each.judged_on = "held", None
-            if not each.failures:
-                passed.append(each)
+            others = [other for other in standing if other.place != delivery.place]
+            delivery.failures = self._row_failures(delivery) | self._key_failures(delivery, others)
+            delivery.failures |= self._resend_failures(delivery, standing)
+            delivery.failures -= delivery.waived
+            delivery.state, delivery.judged_on = "held", None
+            if not delivery.failures:
+                passed.append(delivery)
         return passed
 
     def _row_failures(self, delivery):
         contract, rows = self.contract, delivery.rows
         valid = [row for row in rows if contract.is_valid(row)]
-        found = {
+        rules = {
             "mostly quarantined": len(valid) * 2 < len(rows),
             "negative": any(row.amount < 0 for row in valid),
             "unreadable key": contract.snapshot and any(UNREADABLE in contract.key_of(row) for row in rows),
             KEY_CONFLICT: contract.has_conflict(rows),
         }
-        return {name for name, fails in found.items() if fails}
+        return {name for name, fails in rules.items() if fails}
 
     def _key_failures(self, delivery, others):
         contract = self.contract
@@ -216,13 +232,15 @@ class Oracle:
         known = (
             standing if delivery.is_correction else standing + self.having("rejected", "recalled", "replaced")
         )
-        found = {"repeat" for each in known if each.rows == delivery.rows and each.name != delivery.name}
+        failures = {
+            "repeat" for other in known if other.rows == delivery.rows and other.name != delivery.name
+        }
         if not (self.contract.dated or delivery.is_correction):
             earlier = [
-                each for each in standing if each.place == delivery.place and each.state == "published"
+                other for other in standing if other.place == delivery.place and other.state == "published"
             ]
-            found |= {"rewritten" for each in earlier if delivery.rows[: len(each.rows)] != each.rows}
-        return found
+            failures |= {"rewritten" for other in earlier if delivery.rows[: len(other.rows)] != other.rows}
+        return failures
 
     def _sum(self, deliveries):
         table = feed_table(self.contract, deliveries)
@@ -249,16 +267,18 @@ class Oracle:
         before, self.recent = self.recent, {}
         for month in present:
             # A held delivery never withdraws a partition that is already published.
-            holes = {m for m, cause in self.holes().items() if cause != "held" or month not in before}
-            window = sorted(m for m in present | holes if m <= month)[-1 - self.models.lookback :]
+            holes = {hole for hole, cause in self.holes().items() if cause != "held" or month not in before}
+            window = sorted(earlier for earlier in present | holes if earlier <= month)[
+                -1 - self.models.lookback :
+            ]
             if holes.isdisjoint(window):
                 self.recent[month] = self.models.factor * sum(row[2] for row, _ in table if row[1] in window)
                 self.sources[month] = {source for row, source in table if row[1] in window}
 
 
 def _in_order(deliveries):
-    return sorted(deliveries, key=lambda each: (each.place, each.number))
+    return sorted(deliveries, key=lambda delivery: (delivery.place, delivery.number))
 
 
 def _joined(published, passed):
-    return _in_order({each.place: each for each in [*published, *passed]}.values())
+    return _in_order({delivery.place: delivery for delivery in [*published, *passed]}.values())

@@ -40,7 +40,9 @@ class Contract:
         if not self.key:
             return valid
         if self.versioned and self.mode in ("append", "replace"):
-            return list({self.key_of(row): row for row in sorted(valid, key=lambda r: r.changed)}.values())
+            return list(
+                {self.key_of(row): row for row in sorted(valid, key=lambda row: row.changed)}.values()
+            )
         return list(dict.fromkeys(valid))
 
     def has_conflict(self, rows):
@@ -53,64 +55,66 @@ class Contract:
 def feed_table(contract, deliveries):
     """Each row of the table, paired with the delivery that it came from. `deliveries` are in order."""
     if contract.mode == "append":
-        return [(row, each) for each in deliveries for row in contract.accepted(each.rows)]
+        return [(row, delivery) for delivery in deliveries for row in contract.accepted(delivery.rows)]
     return {"replace": _replaced, "merge": _merged, "scd2": _history}[contract.mode](contract, deliveries)
 
 
 def _replaced(contract, deliveries):
     table = []
-    for each in deliveries:
-        rows = contract.accepted(each.rows)
+    for delivery in deliveries:
+        rows = contract.accepted(delivery.rows)
         months = {row.month for row in rows}
         table = [(row, source) for row, source in table if contract.partitioned and row.month not in months]
-        table += [(row, each) for row in rows]
+        table += [(row, delivery) for row in rows]
     return table
 
 
 def _merged(contract, deliveries):
     latest = {}
-    for each in deliveries:
+    for delivery in deliveries:
         if contract.snapshot:
-            present = set(map(contract.key_of, each.rows))
-            latest = {key: found for key, found in latest.items() if key in present}
-        for row in contract.accepted(each.rows):
+            present = set(map(contract.key_of, delivery.rows))
+            latest = {key: entry for key, entry in latest.items() if key in present}
+        for row in contract.accepted(delivery.rows):
             key = contract.key_of(row)
             if not (contract.versioned and key in latest and latest[key][0].changed > row.changed):
-                latest[key] = (row, each)
+                latest[key] = (row, delivery)
     return list(latest.values())
 
 
 def _history(contract, deliveries):
     table, timelines, deleted, returned = [], defaultdict(dict), set(), {}
-    for each in deliveries:
+    for delivery in deliveries:
         if contract.snapshot:
-            present = set(map(contract.key_of, each.rows))
+            present = set(map(contract.key_of, delivery.rows))
             for key in timelines.keys() - present:
-                table += _versions(contract, timelines.pop(key), each.time)
+                table += _versions(contract, timelines.pop(key), delivery.time)
                 deleted.add(key)
             for key in present - timelines.keys():
                 timelines[key] = {}
-                returned[key] = each.time if key in deleted else datetime.min
-        for row in contract.accepted(each.rows):
+                returned[key] = delivery.time if key in deleted else datetime.min
+        for row in contract.accepted(delivery.rows):
             key = contract.key_of(row)
-            start = max(row.changed if contract.versioned else each.time, returned.get(key, datetime.min))
+            start = max(row.changed if contract.versioned else delivery.time, returned.get(key, datetime.min))
             rival = timelines[key].get(start)
             if not (rival and contract.versioned and rival[0].changed > row.changed):
-                timelines[key][start] = (row, each)
-    return table + [found for timeline in timelines.values() for found in _versions(contract, timeline, None)]
+                timelines[key][start] = (row, delivery)
+    return table + [
+        version for timeline in timelines.values() for version in _versions(contract, timeline, None)
+    ]
 
 
 def _versions(contract, timeline, end):
     """One key's versions until `end`, from what was said of it at each time."""
     tracked = contract.track or Row._fields
-    starts, found = [], []
+    starts, versions = [], []
     for time, (row, source) in sorted(timeline.items()):
         if end and time >= end:
             break
-        if found and all(getattr(row, name) == getattr(found[-1][0], name) for name in tracked):
-            found[-1] = (row, source)
+        if versions and all(getattr(row, name) == getattr(versions[-1][0], name) for name in tracked):
+            versions[-1] = (row, source)
         else:
             starts.append(time)
-            found.append((row, source))
-    spans = zip(found, starts, [*starts[1:], end], strict=False)
+            versions.append((row, source))
+    spans = zip(versions, starts, [*starts[1:], end], strict=False)
     return [((*row, start, stop), source) for (row, source), start, stop in spans]

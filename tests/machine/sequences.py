@@ -123,7 +123,7 @@ class Machine(RuleBasedStateMachine):
     def _skipped(self):
         """The holes that no delivery stands for; the others are accepted by rejecting that delivery."""
         oracle = self.trial.oracle
-        named = {month for each in oracle.having("held", "waiting") for month in each.months}
+        named = {month for delivery in oracle.having("held", "waiting") for month in delivery.months}
         return sorted({month for month, cause in oracle.holes().items() if cause == "missing"} - named)
 
     def _recall(self):
@@ -209,4 +209,4 @@ class Machine(RuleBasedStateMachine):
 
 def _ballast(month):
     first = 10 * (1 + MONTHS.index(month))
-    return [Row(first + n, month, 0, "a", datetime(2020, 6, 1)) for n in range(BALLAST)]
+    return [Row(first + offset, month, 0, "a", datetime(2020, 6, 1)) for offset in range(BALLAST)]

@@ -92,14 +92,14 @@ class Trial:
             )
 
     def _forks(self):
-        return [replace(copy.deepcopy(self.oracle), audits_same_rows=each) for each in (True, False)]
+        return [replace(copy.deepcopy(self.oracle), audits_same_rows=audits) for audits in (True, False)]
 
     def _compare(self, result, step):
         deliveries, status = self.lake.deliveries(), self.lake.status()
-        self.ids = [each.id for each in deliveries]
-        self.arrivals = [each.arrived.replace(tzinfo=None) for each in deliveries]
+        self.ids = [delivery.id for delivery in deliveries]
+        self.arrivals = [delivery.arrived.replace(tzinfo=None) for delivery in deliveries]
         tables, warned = self._read()
-        states = [each.state for each in deliveries]
+        states = [delivery.state for delivery in deliveries]
         forks = self._forks()
         for fork in forks:
             step(fork)
@@ -109,10 +109,14 @@ class Trial:
             if (_states(fork), _tables(fork), _is_stale(fork)) == (states, tables, warned)
         )
         self.oracle = oracle = next(agreeing, forks[0])
-        _same("states", states, _states(oracle), [each.reason for each in deliveries])
+        _same("states", states, _states(oracle), [delivery.reason for delivery in deliveries])
         for name, expected in _tables(oracle).items():
             _same(name, tables[name], expected)
-        _same("holes", {h.partition for h in status.holes if h.table == "refined.sales"}, set(oracle.holes()))
+        _same(
+            "holes",
+            {hole.partition for hole in status.holes if hole.table == "refined.sales"},
+            set(oracle.holes()),
+        )
         self._compare_counts(deliveries)
         self._compare_dirt(status.dirty, warned)
         self._compare_commits(result, status.commit or 0, tables)
@@ -140,31 +144,33 @@ class Trial:
             _same("dirty", dirty, certain)
 
     def _compare_commits(self, result, commit, tables):
-        made = result and result.commit
-        assert commit == (made or self.commit)
-        assert commit - self.commit == bool(made)
-        assert made or self.tables in (None, tables)
+        new_commit = result and result.commit
+        assert commit == (new_commit or self.commit)
+        assert commit - self.commit == bool(new_commit)
+        assert new_commit or self.tables in (None, tables)
         self.commit, self.tables = commit, tables
 
     def _read(self):
         names = ["refined.sales", "serving.total", *["serving.recent"] * self.oracle.contract.partitioned]
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", DirtyWarning)
-            [found] = self.project.rows("select " + ", ".join(f"(select list(t) from {n} t)" for n in names))
+            [contents] = self.project.rows(
+                "select " + ", ".join(f"(select list(t) from {name} t)" for name in names)
+            )
         tables = {
             name: Counter(tuple(row.values()) for row in rows or ())
-            for name, rows in zip(names, found, strict=True)
+            for name, rows in zip(names, contents, strict=True)
         }
-        return tables, any(each.category is DirtyWarning for each in caught)
+        return tables, any(warning.category is DirtyWarning for warning in caught)
 
 
-def _same(what, found, expected, *hints):
-    if found != expected:
-        raise AssertionError("\n".join(map(str, [what, f"lake:   {found}", f"oracle: {expected}", *hints])))
+def _same(what, actual, expected, *hints):
+    if actual != expected:
+        raise AssertionError("\n".join(map(str, [what, f"lake:   {actual}", f"oracle: {expected}", *hints])))
 
 
 def _states(oracle):
-    return [each.state for each in oracle.deliveries]
+    return [delivery.state for delivery in oracle.deliveries]
 
 
 def _is_stale(oracle):

@@ -21,14 +21,14 @@ RECORD = Path(__file__).with_name("surface.txt")
 
 def python_api():
     for name in lakegate.__all__:
-        thing = getattr(lakegate, name)
+        exported = getattr(lakegate, name)
         yield f"python {name}"
-        if inspect.isfunction(thing):
-            yield from _parameters(name, thing)
-        elif issubclass(thing, Exception):
-            yield from (f"python {name} is a {base.__name__}" for base in thing.__mro__[1:-3])
+        if inspect.isfunction(exported):
+            yield from _parameters(name, exported)
+        elif issubclass(exported, Exception):
+            yield from (f"python {name} is a {base.__name__}" for base in exported.__mro__[1:-3])
         else:
-            yield from _members(name, thing)
+            yield from _members(name, exported)
 
 
 def _members(name, kind):
@@ -47,29 +47,31 @@ def _members(name, kind):
 def _dataclasses_in(annotation):
     if dataclasses.is_dataclass(annotation):
         yield annotation
-    for each in typing.get_args(annotation):
-        yield from _dataclasses_in(each)
+    for argument in typing.get_args(annotation):
+        yield from _dataclasses_in(argument)
 
 
 def _parameters(name, function):
-    parameters = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
-    for position, each in enumerate(parameters):
-        place = "keyword" if each.kind == each.KEYWORD_ONLY else f"argument {position}"
-        default = "required" if each.default is each.empty else f"= {each.default!r}"
-        yield f"python {name} {place} {each.name} {default}"
+    parameters = [
+        parameter for parameter in inspect.signature(function).parameters.values() if parameter.name != "self"
+    ]
+    for position, parameter in enumerate(parameters):
+        place = "keyword" if parameter.kind == parameter.KEYWORD_ONLY else f"argument {position}"
+        default = "required" if parameter.default is parameter.empty else f"= {parameter.default!r}"
+        yield f"python {name} {place} {parameter.name} {default}"
 
 
 def commands():
     app = build_app()
-    functions = {each.name: each.callback for each in app.registered_commands}
+    functions = {command.name: command.callback for command in app.registered_commands}
     for name, command in typer.main.get_command(app).commands.items():
         yield f"command {name}"
         parameters = inspect.signature(functions[name]).parameters
-        for each in command.params:
-            kind, *_ = typing.get_args(parameters[each.name].annotation)
+        for option in command.params:
+            kind, *_ = typing.get_args(parameters[option.name].annotation)
             choices = typing.get_args(kind) if typing.get_origin(kind) is typing.Literal else ()
-            for spelling in each.opts:
-                yield f"command {name} {spelling}{' required' * each.required}"
+            for spelling in option.opts:
+                yield f"command {name} {spelling}{' required' * option.required}"
                 yield from (f"command {name} {spelling} {choice}" for choice in choices)
 
 

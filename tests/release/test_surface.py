@@ -58,7 +58,10 @@ def test_links_between_pages_lead_somewhere():
 def test_each_guarantee_names_tests_that_exist():
     named = re.findall(r"`(tests/[\w/]+\.py)(?:::(\w+))?`", (ROOT / "docs/guarantees.md").read_text())
     assert len(named) >= 7
-    assert [each for each in named if f"def {each[1] or 'test'}" not in (ROOT / each[0]).read_text()] == []
+    missing = [
+        (file, test) for file, test in named if f"def {test or 'test'}" not in (ROOT / file).read_text()
+    ]
+    assert missing == []
 
 
 def test_the_json_schema_accepts_our_projects_and_refuses_a_typo():

@@ -64,13 +64,13 @@ def gauges(fault: Fault, column: Column | None, keywords: Collection[str]) -> li
 
 def limits(gauge: Gauge, history: Sequence[float], faulty: float) -> Iterator[Draft]:
     """Limits on a gauge that lie between its values on record and the fault's."""
-    found = [_drift(gauge, history), _bound(gauge, history, faulty)]
-    return filter(None, found if gauge.grows else found[::-1])
+    drafts = [_drift(gauge, history), _bound(gauge, history, faulty)]
+    return filter(None, drafts if gauge.grows else drafts[::-1])
 
 
 def _drift(gauge: Gauge, history: Sequence[float]) -> Draft | None:
     moves = [abs(new / old - 1) * 100 for old, new in pairwise(history) if old]
-    step = next((each for each in _DRIFT_STEPS if moves and each >= _HEADROOM * max(moves)), None)
+    step = next((percent for percent in _DRIFT_STEPS if moves and percent >= _HEADROOM * max(moves)), None)
     return {"name": gauge.name, "drift": gauge.sql, "within": f"{step}%"} if step else None
 
 
@@ -82,7 +82,7 @@ def _bound(gauge: Gauge, history: Sequence[float], faulty: float) -> Draft | Non
     # Halfway to the fault, but no further than ten times what is on record.
     limit = min((edge + faulty) / 2, 10 * high or math.inf)
     roundest = (float(f"{limit:.{digits}g}") for digits in range(2, 18))
-    limit = next((each for each in roundest if min(edge, faulty) < each < max(edge, faulty)), edge)
+    limit = next((rounded for rounded in roundest if min(edge, faulty) < rounded < max(edge, faulty)), edge)
     return {"name": gauge.name, "expect": f"{gauge.sql} {sign} {limit:.15g}"}
 
 
@@ -93,7 +93,7 @@ def present(column: Column, keywords: Collection[str]) -> Draft:
 def unrepeated(column: Column, clock: str, table: str, keywords: Collection[str]) -> Draft:
     """No earlier value of `clock` in the table has just the values that the delivery has."""
     cell, time = spelled(column.name, keywords), spelled(clock, keywords)
-    table = ".".join(spelled(each, keywords) for each in table.split("."))
+    table = ".".join(spelled(part, keywords) for part in table.split("."))
     query = (
         f"select {time} from {table} where {time} < (select min({time}) from this) "
         f"group by all having sum(hash({cell})) = (select sum(hash({cell})) from this)"

@@ -32,15 +32,18 @@ def duplicated(target: Target) -> Copy:
 
 
 def schema_changed(target: Target) -> Copy:
-    column = target.column("column to rename", lambda each: not each.path)
+    column = target.column("column to rename", lambda column: not column.path)
     if column.path:
         raise NotApplicable(f"{column.name} is nested, so it has no header to rename")
     cell, rows, header = _cell(column), target.rows(), f"{column.name}_value"
-    while header in (each.header for each in target.specimen.fields):
+    while header in (field.header for field in target.specimen.fields):
         header += "_new"
     copy = Copy.of(target.specimen, f"{column.name} renamed {header}", column)
     if target.count(rows) == target.specimen.checked:
-        return replace(copy, fields=tuple(replace(f, header=header) if f == cell else f for f in copy.fields))
+        return replace(
+            copy,
+            fields=tuple(replace(field, header=header) if field == cell else field for field in copy.fields),
+        )
     moved = replace(edited(cell, f"NOT {rows}", "NULL", cell.kind), header=header)
     copy = copy.setting(column, rows, "NULL")
     return replace(
@@ -88,14 +91,14 @@ def type_drift(target: Target) -> Copy:
 
 
 def null_spike(target: Target) -> Copy:
-    column = target.column("column with values", lambda each: True)
+    column = target.column("column with values", lambda column: True)
     rows = f"({target.rows(_A_HALF)} AND {ident(column.name)} IS NOT NULL)"
     copy = Copy.of(target.specimen, f"{column.name} empty in {target.changing(rows)}", column)
     return copy.setting(column, rows, "NULL")
 
 
 def constant(target: Target) -> Copy:
-    column = target.column("column that varies", lambda each: each.distinct > 1)
+    column = target.column("column that varies", lambda column: column.distinct > 1)
     cell, name = _cell(column), ident(column.name)
     # The middle value, so that it is the sameness that shows and not the size.
     text, kind = target.session.row(f"""
@@ -108,8 +111,8 @@ def constant(target: Target) -> Copy:
 
 def swapped_columns(target: Target) -> Copy:
     def partner(column: Column) -> Column | None:
-        alike = (each for each in target.sent if each != column and _family(each) == _family(column))
-        return next((each for each in alike if target.count(_differ(column, each))), None)
+        alike = (other for other in target.sent if other != column and _family(other) == _family(column))
+        return next((other for other in alike if target.count(_differ(column, other))), None)
 
     first = target.column("two columns of one type", partner)
     if not (second := partner(first)):
@@ -126,7 +129,7 @@ def stale(target: Target) -> Copy:
     specimen, previous = target.specimen, target.previous()
     if previous is None or previous.format != specimen.format:
         raise NotApplicable("there is no earlier delivery in this format to repeat")
-    shared = {name: each.cell for name, each in previous.columns.items() if each.cell and each.filled}
+    shared = {name: column.cell for name, column in previous.columns.items() if column.cell and column.filled}
 
     def can_repeat(column: Column) -> bool:
         return column.name in shared and column.distinct > 1 and not target.identifies(column)
@@ -135,25 +138,27 @@ def stale(target: Target) -> Copy:
     if first.name not in shared:
         raise NotApplicable(f"{previous.delivery.name} has no values of {first.name}")
     columns = [first] if target.pin.column else list(filter(can_repeat, target.sent))
-    source = _beside_previous(target, previous, [shared[each.name] for each in columns])
+    source = _beside_previous(target, previous, [shared[column.name] for column in columns])
     paired = f"{target.rows()} AND _lg_is_paired IS TRUE"
-    differs = [f"{_cell(each).text} IS DISTINCT FROM _lg_old_text{n}" for n, each in enumerate(columns)]
-    tallies = ", ".join(f"count(*) FILTER ({each})" for each in differs)
+    differs = [
+        f"{_cell(column).text} IS DISTINCT FROM _lg_old_text{index}" for index, column in enumerate(columns)
+    ]
+    tallies = ", ".join(f"count(*) FILTER ({condition})" for condition in differs)
     counts = target.session.row(f"SELECT {tallies} FROM {source} WHERE {paired}")
     liveliest = columns[counts.index(max(counts))]
     rows = f"({paired} AND ({' OR '.join(differs)}))"
     subject = liveliest.name + (" and others" if sum(map(bool, counts)) > 1 else "")
     description = f"{subject} as in {previous.delivery.name}, in {target.changing(rows, source)}"
     copy = Copy(source, specimen.fields, description, liveliest)
-    for n, column in enumerate(columns):
-        copy = copy.setting(column, rows, f"_lg_old_text{n}", f"_lg_old_kind{n}")
+    for index, column in enumerate(columns):
+        copy = copy.setting(column, rows, f"_lg_old_text{index}", f"_lg_old_kind{index}")
     return copy
 
 
 def truncated(target: Target) -> Copy:
     column = target.column(
         "text to cut short",
-        lambda each: each.type == "VARCHAR" and not target.is_measure(each) and each.length >= 3,
+        lambda column: column.type == "VARCHAR" and not target.is_measure(column) and column.length >= 3,
     )
     text = _cell(column).text
     rows = f"({target.rows()} AND length({text}) > 2)"
@@ -205,7 +210,7 @@ def _dropping(specimen: Specimen, rows: str, description: str, column: Column | 
 
 def _measure(target: Target) -> Column:
     return target.column(
-        "column of quantities", lambda each: target.is_measure(each) and not target.identifies(each)
+        "column of quantities", lambda column: target.is_measure(column) and not target.identifies(column)
     )
 
 
@@ -235,26 +240,30 @@ def _category(target: Target) -> Column:
     def is_listed(column: Column) -> bool:
         return column.name in feed.columns and bool(feed.columns[column.name].values)
 
-    found = [
-        each
-        for each in target.specimen.columns.values()
-        if each.distinct > 1
+    categories = [
+        column
+        for column in target.specimen.columns.values()
+        if column.distinct > 1
         and (
-            each.name == feed.partition_by
-            or is_listed(each)
-            or (each.type in ("VARCHAR", "DATE") and not target.is_measure(each) and each.distinct <= most)
+            column.name == feed.partition_by
+            or is_listed(column)
+            or (
+                column.type in ("VARCHAR", "DATE")
+                and not target.is_measure(column)
+                and column.distinct <= most
+            )
         )
     ]
-    if not found:
+    if not categories:
         raise NotApplicable("no column sorts the delivery's rows into categories")
     return min(
-        found,
-        key=lambda c: (
-            c.name != feed.partition_by,
-            not is_listed(c),
-            c.name not in feed.columns,
-            c.name not in target.in_models,
-            c.distinct,
+        categories,
+        key=lambda column: (
+            column.name != feed.partition_by,
+            not is_listed(column),
+            column.name not in feed.columns,
+            column.name not in target.in_models,
+            column.distinct,
         ),
     )
 
@@ -275,13 +284,14 @@ def _differ(first: Column, second: Column) -> str:
 def _beside_previous(target: Target, previous: Specimen, cells: list[Field]) -> str:
     """The specimen's rows with the earlier cells: those of the same thing, or else from the same position."""
     columns = target.specimen.columns
-    things = [
+    entity_key = [
         name
         for name in target.feed.key
         if name != target.feed.partition_by and not columns[name].is_time and columns[name].distinct > 1
     ]
     old = ", ".join(
-        f"{each.text} AS _lg_old_text{n}, {each.kind} AS _lg_old_kind{n}" for n, each in enumerate(cells)
+        f"{cell.text} AS _lg_old_text{index}, {cell.kind} AS _lg_old_kind{index}"
+        for index, cell in enumerate(cells)
     )
 
     def paired(key: list[str]) -> str:
@@ -292,4 +302,4 @@ def _beside_previous(target: Target, previous: Specimen, cells: list[Field]) -> 
             SELECT new.*, old.* EXCLUDE ({idents(key)})
             FROM {target.specimen.rows} new LEFT JOIN ({earlier}) old ON {same_key(key, "new", "old")})"""
 
-    return paired(things if things and target.count("_lg_is_paired", paired(things)) else [PLACE])
+    return paired(entity_key if entity_key and target.count("_lg_is_paired", paired(entity_key)) else [PLACE])

@@ -22,7 +22,7 @@ _LINKS = f"{_OFFICE}/officeDocument/2006/relationships"
 
 def write_copy(session: Session, specimen: Specimen, copy: Copy, options: ReadOptions) -> DataFile:
     if specimen.format == "parquet":
-        values = (f"{each.native[0]} AS {ident(each.header)}" for each in copy.fields if each.native)
+        values = (f"{field.native[0]} AS {ident(field.header)}" for field in copy.fields if field.native)
         return session.write(f"SELECT {', '.join(values)} FROM {copy.rows} ORDER BY _line", "drill")
     with scratch_file(session) as (path, target):
         if specimen.format == "csv":
@@ -65,16 +65,16 @@ def _delimited(session: Session, specimen: Specimen, copy: Copy) -> tuple[str, P
         quoted = f"""if({needs_quotes}, '"' || replace(cell, '"', '""') || '"', coalesce(cell, ''))"""
         return f"array_to_string(list_transform([{', '.join(cells)}], lambda cell: {quoted}), {delimiter})"
 
-    (header,) = session.row(f"SELECT {line([literal(each.header) for each in copy.fields])}")
-    record = line([each.text for each in copy.fields])
+    (header,) = session.row(f"SELECT {line([literal(field.header) for field in copy.fields])}")
+    record = line([field.text for field in copy.fields])
     body = _records(session, copy, record, f"record || {literal(specimen.line_end)}")
     return specimen.preamble + header + specimen.line_end, body, ""
 
 
 def _json(session: Session, specimen: Specimen, copy: Copy) -> tuple[str, Path, str]:
     members = (
-        f"{literal(json.dumps(each.header) + ': ')} || {as_json(each.text, each.kind)}"
-        for each in copy.fields
+        f"{literal(json.dumps(field.header) + ': ')} || {as_json(field.text, field.kind)}"
+        for field in copy.fields
     )
     record, end = f"'{{' || concat_ws(', ', {', '.join(members)}) || '}}'", literal(specimen.line_end)
     if specimen.format == "jsonl":
@@ -87,9 +87,9 @@ def _json(session: Session, specimen: Specimen, copy: Copy) -> tuple[str, Path, 
 def _write_workbook(session: Session, target: IO[bytes], specimen: Specimen, copy: Copy, sheet: str) -> None:
     """An `.xls` becomes an `.xlsx`, whose cells have the same types."""
     top = specimen.detected["header_row"]
-    titles = ", ".join(_sheet_cell(literal(each.header), "'text'") for each in copy.fields)
+    titles = ", ".join(_sheet_cell(literal(field.header), "'text'") for field in copy.fields)
     (header,) = session.row(f"SELECT concat({titles})")
-    record = f"concat({', '.join(_sheet_cell(each.text, each.kind) for each in copy.fields)})"
+    record = f"concat({', '.join(_sheet_cell(field.text, field.kind) for field in copy.fields)})"
     body = _records(session, copy, record, f"""concat('<row r="', number + {top}, '">', record, '</row>')""")
     with zipfile.ZipFile(target, "w") as book, body.open("rb") as rows:
         book.writestr("_rels/.rels", _link("officeDocument", "xl/workbook.xml"))

@@ -31,15 +31,15 @@ class Target:
     @property
     def sent(self) -> list[Column]:
         """The columns that have cells to corrupt, the most telling first."""
-        found = (each for each in self.specimen.columns.values() if each.cell and each.filled)
+        filled = (column for column in self.specimen.columns.values() if column.cell and column.filled)
         return sorted(
-            found,
-            key=lambda each: (
-                self.identifies(each),
-                each.name not in self.feed.columns,
-                not self.is_measure(each),
-                each.name not in self.in_models,
-                -each.distinct,
+            filled,
+            key=lambda column: (
+                self.identifies(column),
+                column.name not in self.feed.columns,
+                not self.is_measure(column),
+                column.name not in self.in_models,
+                -column.distinct,
             ),
         )
 
