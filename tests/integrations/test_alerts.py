@@ -6,14 +6,14 @@ import pytest
 from integration_parts import REPOSITORY, add_settings, needs, recipe
 
 import lakegate
-from lakegate.sinks import update as following
+from lakegate.sinks import update
 
 ITEMS = {"columns": {"id": "int"}, "checks": [{"name": "few", "expect": "count(*) < 2"}]}
 BAD = "id\n1\n2\n"
 
 
 def heard(receiver):
-    return [(each["event"], each["subject"]) for each in receiver.bodies]
+    return [(alert["event"], alert["subject"]) for alert in receiver.bodies]
 
 
 def test_a_hold_and_a_recall_are_each_sent_once(project, receiver):
@@ -72,7 +72,7 @@ def test_concurrent_runs_mend_a_crash_and_send_once(project, receiver, monkeypat
     project.define({"notify": receiver.url}, items=ITEMS)
     project.lake.run()
     with monkeypatch.context() as patch:
-        patch.setattr(following, "follow", lambda *_: None)
+        patch.setattr(update, "update_sinks", lambda *_: None)
         project.send("items", "bad.csv", BAD)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: lakegate.open(project.root).run(), range(4)))

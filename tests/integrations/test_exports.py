@@ -8,7 +8,6 @@ from integration_parts import add_settings, needs, recipe, shell
 from projects import Project
 
 from lakegate import errors
-from lakegate.sinks.exports import files as placing
 
 pytestmark = pytest.mark.filterwarnings("ignore:Iceberg scan planning", "ignore:The pyarrow engine")
 
@@ -34,8 +33,8 @@ def readings_of(project, format, table):
         return [DeltaTable(folder).to_pyarrow_table(), pl.read_delta(folder).to_arrow()]
     from pyiceberg.table import StaticTable
 
-    found = StaticTable.from_metadata(str(lake / "exports/iceberg" / table))
-    return [found.scan().to_arrow(), pl.scan_iceberg(found).collect().to_arrow()]
+    iceberg = StaticTable.from_metadata(str(lake / "exports/iceberg" / table))
+    return [iceberg.scan().to_arrow(), pl.scan_iceberg(iceberg).collect().to_arrow()]
 
 
 def assert_same(project, format, table, select="*"):
@@ -125,7 +124,7 @@ def test_a_crash_between_commit_and_export_is_mended_by_the_next_run(project, fo
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(placing.Path, "replace", die)
+        patch.setattr(Path, "replace", die)
         project.send("items", "b.csv", "id\n2\n")
     assert readings_of(project, format, "refined.items")[0].num_rows == 1
     assert project.lake.run().commit is None

@@ -9,17 +9,20 @@ pytestmark = needs("openlineage", "sqlglot")
 
 
 def ended(events, job, state="COMPLETE"):
-    return [each for each in events if (each["job"]["name"], each["eventType"]) == (job, state)]
+    return [event for event in events if (event["job"]["name"], event["eventType"]) == (job, state)]
 
 
 def origins(event):
     fields = event["outputs"][0]["facets"]["columnLineage"]["fields"]
-    return {name: {f"{f['name']}.{f['field']}" for f in each["inputFields"]} for name, each in fields.items()}
+    return {
+        column: {f"{source['name']}.{source['field']}" for source in lineage["inputFields"]}
+        for column, lineage in fields.items()
+    }
 
 
 def verdicts(event):
-    facets = (each["inputFacets"]["dataQualityAssertions"] for each in event["inputs"])
-    return {each["assertion"]: each["success"] for facet in facets for each in facet["assertions"]}
+    facets = (dataset["inputFacets"]["dataQualityAssertions"] for dataset in event["inputs"])
+    return {check["assertion"]: check["success"] for facet in facets for check in facet["assertions"]}
 
 
 def written(project):
@@ -35,7 +38,7 @@ def test_events_carry_schemas_column_lineage_and_checks(project):
     events = written(project)
     [built], [fed] = ended(events, "refined.consumption"), ended(events, "refined.readings")
     output = built["outputs"][0]
-    assert [each["name"] for each in built["inputs"]] == ["refined.readings"]
+    assert [dataset["name"] for dataset in built["inputs"]] == ["refined.readings"]
     assert output["facets"]["schema"]["fields"][-1].items() >= {"name": "m3", "type": "BIGINT"}.items()
     assert output["outputFacets"]["outputStatistics"]["rowCount"] == 4
     assert origins(built)["region"] == {"refined.readings.region"}
@@ -45,7 +48,7 @@ def test_events_carry_schemas_column_lineage_and_checks(project):
     [held] = ended(events, "refined.readings.checks", "FAIL")
     assert verdicts(held)["negative"] is False
     assert "readings/2026-03.csv" in held["run"]["facets"]["errorMessage"]["message"]
-    runs = Counter((each["run"]["runId"], each["eventType"] == "START") for each in events)
+    runs = Counter((event["run"]["runId"], event["eventType"] == "START") for event in events)
     assert set(runs.values()) == {1} and all((id, not starts) in runs for id, starts in runs)
 
 
@@ -78,12 +81,12 @@ def test_a_server_that_fails_gets_each_event_once_in_the_end(project, receiver, 
     assert "HTTP 503" in project.cli("run").err
     project.lake.recall("items/a.csv", reason="wrong")
     project.lake.run()
-    own = [
-        each
-        for each in receiver.bodies
-        if each["job"] == {"namespace": "metering", "name": "refined.items", "facets": {}}
+    table_events = [
+        event
+        for event in receiver.bodies
+        if event["job"] == {"namespace": "metering", "name": "refined.items", "facets": {}}
     ]
-    assert [each["eventType"] for each in own] == ["START", "COMPLETE"] * 2
+    assert [event["eventType"] for event in table_events] == ["START", "COMPLETE"] * 2
     path, headers = receiver.requests[0]
     assert (path, headers["Authorization"]) == ("/api/v1/lineage", "Bearer t0ps3cret")
 

@@ -14,7 +14,7 @@ from lakegate.pipeline.context import Context
 from lakegate.project import Check, Column, Feed, Project, feed_table
 from lakegate.project.fields import contract_type
 from lakegate.sinks.exports import Exported, chosen_tables
-from lakegate.sinks.exports.files import put_text, replacing
+from lakegate.storage.stores import replacing
 from lakegate.units import Table
 
 _HEADING = "# Written by `lakegate export odcs`.\n"
@@ -32,34 +32,33 @@ _FEED_OPTIONS = (
 
 
 def export_contract(context: Context, names: Sequence[str], to: Path | None) -> Exported:
+    """Write the contract of these tables, or of all, to a file or into the lake's storage."""
     if to and to.exists() and not (to.is_file() and to.read_bytes().startswith(_HEADING.strip().encode())):
         raise UsageError(f"{to} is not an earlier export, so it is not replaced. Name another file.")
-    with context.catalog.read() as snapshot:
-        tables, storage = chosen_tables(context, snapshot, names), context.storage(snapshot)
+    with context.catalog.read() as state:
+        tables, storage = chosen_tables(context, state, names), state.storage
     declared = {*map(feed_table, context.project.feeds), *context.project.models}
     tables = [table for table in tables if table.name in declared]
     text = _HEADING + to_yaml(_contract(context.project, tables))
     if to:
         with replacing(to) as draft:
             draft.write_bytes(text.encode())
-    location = str(to.absolute()) if to else put_text(storage, "exports/contract.odcs.yaml", text)
+    location = str(to.absolute()) if to else storage.write_text("exports/contract.odcs.yaml", text)
     return Exported("odcs", location, {table.name: location for table in tables})
 
 
 def _contract(project: Project, tables: Sequence[Table]) -> Options:
     name = project.root.resolve().name
-    feeds = {
-        feed: each for feed, each in project.feeds.items() if feed_table(feed) in {t.name for t in tables}
-    }
+    table_names = [table.name for table in tables]
     promises = [
-        {"property": "frequency", **_period(each.expect_every.total_seconds()), "element": feed}
-        for feed, each in feeds.items()
-        if each.expect_every
+        {"property": "frequency", **_period(feed.expect_every.total_seconds()), "element": feed_name}
+        for feed_name, feed in project.feeds.items()
+        if feed.expect_every and feed_table(feed_name) in table_names
     ]
     return _present(
         apiVersion="v3.1.0",
         kind="DataContract",
-        id=str(uuid.uuid5(uuid.NAMESPACE_URL, f"lakegate:{name}:{','.join(t.name for t in tables)}")),
+        id=str(uuid.uuid5(uuid.NAMESPACE_URL, f"lakegate:{name}:{','.join(table_names)}")),
         name=name,
         version="1.0.0",
         status="active",
@@ -69,7 +68,7 @@ def _contract(project: Project, tables: Sequence[Table]) -> Options:
 
 
 def _period(seconds: float) -> Options:
-    unit, size = next(((u, s) for u, s in (("d", 86400), ("h", 3600)) if seconds % s == 0), ("s", 1))
+    unit, size = ("d", 86400) if seconds % 86400 == 0 else ("h", 3600) if seconds % 3600 == 0 else ("s", 1)
     return {"value": _number(f"{seconds / size:.12g}"), "unit": unit}
 
 
@@ -82,43 +81,44 @@ def _entity(project: Project, table: Table) -> Options:
         physicalName=table.name,
         physicalType="table",
         description=model.options.description,
-        properties=[_property(n, kind, model.options.partition_by) for n, kind in table.shape.schema],
+        properties=[_property(*column, model.options.partition_by) for column in table.shape.schema],
         quality=[_rule(check) for check in model.named_checks],
     )
 
 
 def _feed(name: str, feed: Feed, table: Table) -> Options:
-    """A feed's contract is with its sender, so it lists the columns to send and none that are derived."""
-    columns = feed.columns or {n: Column(type="text") for n, _ in table.shape.schema if n not in feed.derive}
+    """Describe a feed. Its contract is with its sender, so it lists no derived column."""
+    sent = (column for column, _ in table.shape.schema if column not in feed.derive)
+    columns = feed.columns or {column: Column(type="text") for column in sent}
     return _present(
         name=name,
         physicalName=table.name,
         physicalType="table",
         description=feed.description,
-        properties=[_column(feed, each, column) for each, column in columns.items()],
+        properties=[_column(feed, column_name, column) for column_name, column in columns.items()],
         quality=[_rule(check) for check in feed.named_checks],
         customProperties=_ours(_with_percents(feed.non_default_settings(*_FEED_OPTIONS))),
     )
 
 
 def _column(feed: Feed, name: str, column: Column) -> Options:
-    found = _property(name, column.sql_type, feed.partition_by)
+    described = _property(name, column.sql_type, feed.partition_by)
     ours = column.non_default_settings(
         "aliases", "formats", "map", "on_invalid", "trim", "min", "max", "pattern", "values"
     )
-    options = found.pop("logicalTypeOptions", {})
+    options = described.pop("logicalTypeOptions", {})
     for ours_name, theirs in (("min", "minimum"), ("max", "maximum")):
-        if found["logicalType"] in ("integer", "number") and is_number(ours.get(ours_name)):
+        if described["logicalType"] in ("integer", "number") and is_number(ours.get(ours_name)):
             options[theirs] = _number(ours[ours_name])
-        elif found["logicalType"] in ("date", "timestamp") and ours_name in ours:
+        elif described["logicalType"] in ("date", "timestamp") and ours_name in ours:
             options[theirs] = ours[ours_name]
         if theirs in options and str(options[theirs]) == ours[ours_name]:
             del ours[ours_name]
-    if column.pattern and found["logicalType"] == "string":
+    if column.pattern and described["logicalType"] == "string":
         options["pattern"] = f"^(?:{ours.pop('pattern')})$"
     values = ours.pop("values", None)
     valid = {"metric": "invalidValues", "arguments": {"validValues": values}, "mustBe": 0}
-    return found | _present(
+    return described | _present(
         description=column.description,
         required=feed.is_required(name),
         primaryKey=name in feed.key,
@@ -160,7 +160,7 @@ def _rule(check: Check) -> Options:
 
 
 def _with_percents(options: Options) -> Options:
-    return {key: f"{each * 100:.10g}%" if key in _SHARES else each for key, each in options.items()}
+    return {key: f"{value * 100:.10g}%" if key in _SHARES else value for key, value in options.items()}
 
 
 def _ours(options: Options) -> list[Options]:

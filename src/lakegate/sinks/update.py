@@ -1,47 +1,81 @@
-"""Bringing exports, lineage events and alerts up to date with the catalog."""
+"""Bringing exports, alerts and lineage events up to date with the catalog."""
 
 import logging
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
 
+from lakegate.catalog import Catalog, Writer
 from lakegate.errors import LakegateError
 from lakegate.lake.results import RunResult
 from lakegate.pipeline.context import Context
+from lakegate.sinks.alerts import AlertSink
+from lakegate.sinks.exports import ExportSink
+from lakegate.sinks.openlineage import LineageSink
+from lakegate.sinks.protocol import Cursor, Message, Sink
+from lakegate.units import Changes, digest
 
 log = logging.getLogger("lakegate")
 
 
-def follow(context: Context, result: RunResult) -> None:
-    """Never raises: the commit has landed, and whatever fails here is still due at the next run."""
+@dataclass
+class Outbox:
+    """What the catalog keeps for one sink."""
+
+    cursor: Cursor | None = None
+    unsent: list[Message] = field(default_factory=list)
+
+
+def update_sinks(context: Context, result: RunResult) -> None:
+    """Send all that is due. Never raises: the commit has landed, and what fails is due at the next run."""
+    for sink, warning in _sinks(context, result):
+        try:
+            _update(context.catalog, sink)
+        except Exception as error:
+            log.warning("%s: %s. The next run tries again.", warning, _cause(error).rstrip("."))
+
+
+def _sinks(context: Context, result: RunResult) -> Iterator[tuple[Sink, str]]:
+    """Yield each of the project's sinks, with what to say if it fails."""
     settings = context.project.settings
     for export in settings.exports:
-        with _warning(f"The {export.format} export is behind"):
-            from lakegate.sinks.exports import follow_commits
-
-            follow_commits(context, export)
+        yield ExportSink(context, export), f"The {export.format} export is behind"
     for number, target in enumerate(settings.notify, 1):
-        with _warning(f"An alert to `notify` target {number} was not sent"):
-            from lakegate.sinks.alerts import send_alerts
-
-            send_alerts(context, target, result)
+        yield AlertSink(context, target, result), f"An alert to `notify` target {number} was not sent"
     if settings.openlineage:
-        with _warning("OpenLineage events were not sent"):
-            from lakegate.sinks.openlineage import send_lineage
-
-            send_lineage(context, settings.openlineage, result)
+        yield LineageSink(context, settings.openlineage, result), "OpenLineage events were not sent"
 
 
-@contextmanager
-def _warning(what: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        log.warning("%s: %s. The next run tries again.", what, _cause(error).rstrip("."))
+def _update(catalog: Catalog, sink: Sink) -> None:
+    """Record what has become due, then send it in order, stopping at the first failure."""
+    outbox, has_moved = _filled_outbox(catalog, sink)
+    if not (has_moved or outbox.unsent):
+        return
+    with catalog.write() as writer:  # The lease keeps two runs from sending the same message.
+        outbox, has_moved = _filled_outbox(catalog, sink)
+        if has_moved:
+            _save(writer, sink, outbox)
+        while outbox.unsent:
+            sink.send(outbox.unsent.pop(0), writer)
+            _save(writer, sink, outbox)
+
+
+def _filled_outbox(catalog: Catalog, sink: Sink) -> tuple[Outbox, bool]:
+    """Return the stored outbox with what has become due, and whether that changed it."""
+    with catalog.read() as state:
+        stored = Outbox(**state.cursor(sink.key) or {})
+        due, cursor = sink.pending(state, stored.cursor)
+    distinct = {digest(message): message for message in (*stored.unsent, *due)}
+    filled = Outbox(cursor, list(distinct.values()))
+    return filled, filled != stored
+
+
+def _save(writer: Writer, sink: Sink, outbox: Outbox) -> None:
+    writer.commit(Changes("send", cursors={sink.key: asdict(outbox)}))
 
 
 def _cause(error: Exception) -> str:
-    """Only our own messages are known to hold no secret."""
+    """Describe an error. Only our own messages are known to hold no secret."""
     if isinstance(error, LakegateError):
         return str(error)
     frame = traceback.extract_tb(error.__traceback__)[-1]

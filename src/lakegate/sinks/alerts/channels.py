@@ -4,14 +4,19 @@ import base64
 import json
 import re
 from http.client import HTTPException
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from lakegate.errors import require_extra
 from lakegate.project.integrations import AlertTarget
-from lakegate.sinks.outbox import TIMEOUT_SECONDS, Message, Unsent, network_cause
+from lakegate.sinks.network import TIMEOUT_SECONDS, Unsent, network_cause
+
+Alert = dict[str, Any]
+"""The JSON that a webhook is sent, without its `text`."""
 
 
-def send(target: AlertTarget, alert: Message) -> None:
+def send_alert(target: AlertTarget, alert: Alert) -> None:
+    """Raises Unsent if the target does not take it."""
     title = _inert(f"{alert['project']}: {alert['subject']} is {alert['event']}")
     text = f"{title}: {_inert(alert['reason'])}"
     if target.is_webhook:
@@ -21,11 +26,11 @@ def send(target: AlertTarget, alert: Message) -> None:
 
 
 def _inert(text: str) -> str:
-    """A sender's text adds no header to a mail, and no `<!channel>` or `<url|link>` to a chat."""
-    return re.sub(r"<(?=[!@#]|\w+:)", "< ", "".join(each if each.isprintable() else " " for each in text))
+    """Return a sender's text so that it adds no header to a mail, and no `<!channel>` or link to a chat."""
+    return re.sub(r"<(?=[!@#]|\w+:)", "< ", "".join(char if char.isprintable() else " " for char in text))
 
 
-def _post(url: str, body: Message) -> None:
+def _post(url: str, body: Alert) -> None:
     from urllib import request
 
     parts = urlsplit(url)
@@ -62,7 +67,7 @@ def _through_apprise(url: str, title: str, text: str) -> None:
 
 
 def _without_parts_of(url: str, text: str) -> str:
-    """Any part of an Apprise URL may be a token, even the one where a host would stand."""
+    """Mask each part of an Apprise URL in the text. Any may be a token, even where a host would stand."""
     parts = set(re.split(r"[/:@?&=,]", url.partition("://")[2]))
     for part in sorted(parts | set(map(unquote, parts)), key=len, reverse=True):
         text = text.replace(part, "***") if len(part) > 2 else text

@@ -13,8 +13,7 @@ from typing import Any
 from deltalake import DeltaTable, Schema
 from deltalake.exceptions import TableNotFoundError
 
-from lakegate.sinks.exports.files import put_text
-from lakegate.sinks.exports.portable import Portable, folder
+from lakegate.sinks.exports.portable import PortableTable, folder
 from lakegate.storage import Storage
 from lakegate.storage.buckets import s3_options
 from lakegate.units import new_id, utc_now
@@ -23,18 +22,19 @@ _CHECKPOINT_EVERY = 50
 _NAIVE_TIMES = ["timestampNtz"]
 
 
-def write_table(storage: Storage, table: Portable) -> str:
+def write_table(storage: Storage, table: PortableTable) -> str:
+    """Commit whatever differs from the table's Delta log, and return the table's folder."""
     location = storage.url(folder(table.name))
     try:
-        present = _open(location)
+        existing = _open(location)
     except TableNotFoundError:
-        present = None
+        existing = None
     now = int(utc_now().timestamp() * 1000)
-    if actions := [*_describing(table, present, now), *_moving(table, present, now)]:
-        version = present.version() + 1 if present else 0
+    if actions := [*_schema_actions(table, existing, now), *_file_actions(table, existing, now)]:
+        version = existing.version() + 1 if existing else 0
         about = {"commitInfo": {"timestamp": now, "operation": "WRITE", "engineInfo": "Lakegate"}}
-        lines = "".join(f"{json.dumps(each)}\n" for each in (about, *actions))
-        put_text(storage, f"{folder(table.name)}/_delta_log/{version:020}.json", lines)
+        lines = "".join(f"{json.dumps(action)}\n" for action in (about, *actions))
+        storage.write_text(f"{folder(table.name)}/_delta_log/{version:020}.json", lines)
         if version and version % _CHECKPOINT_EVERY == 0:
             _open(location).create_checkpoint()
     return location
@@ -48,18 +48,18 @@ def _open(location: str) -> DeltaTable:
     return DeltaTable(location if "://" in location else Path(location).as_uri(), storage_options=options)
 
 
-def _describing(table: Portable, present: DeltaTable | None, now: int) -> Iterator[dict[str, Any]]:
+def _schema_actions(table: PortableTable, existing: DeltaTable | None, now: int) -> Iterator[dict[str, Any]]:
     schema = Schema.from_arrow(table.schema).to_json()
-    if present and json.loads(present.schema().to_json()) == json.loads(schema):
+    if existing and json.loads(existing.schema().to_json()) == json.loads(schema):
         return
     if '"timestamp_ntz"' in schema:
         features = {"readerFeatures": _NAIVE_TIMES, "writerFeatures": _NAIVE_TIMES}
         yield {"protocol": {"minReaderVersion": 3, "minWriterVersion": 7, **features}}
-    elif not present:
+    elif not existing:
         yield {"protocol": {"minReaderVersion": 1, "minWriterVersion": 2}}
     yield {
         "metaData": {
-            "id": present.metadata().id if present else new_id(),
+            "id": existing.metadata().id if existing else new_id(),
             "name": table.name,
             "format": {"provider": "parquet", "options": {}},
             "schemaString": schema,
@@ -70,8 +70,8 @@ def _describing(table: Portable, present: DeltaTable | None, now: int) -> Iterat
     }
 
 
-def _moving(table: Portable, present: DeltaTable | None, now: int) -> Iterator[dict[str, Any]]:
-    old = set(present.get_add_actions().column("path").to_pylist()) if present else set()
+def _file_actions(table: PortableTable, existing: DeltaTable | None, now: int) -> Iterator[dict[str, Any]]:
+    old = set(existing.get_add_actions().column("path").to_pylist()) if existing else set()
     new = {file.location.removeprefix(f"{folder(table.name)}/"): file for file in table.files}
     for path in sorted(old - new.keys()):
         yield {"remove": {"path": path, "deletionTimestamp": now, "dataChange": True}}

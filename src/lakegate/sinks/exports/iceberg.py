@@ -6,9 +6,8 @@ from contextlib import closing
 from pyiceberg.catalog.memory import InMemoryCatalog
 from pyiceberg.table import Table
 
-from lakegate.sinks.exports.files import put_text
 from lakegate.sinks.exports.iceberg_io import StoreIO
-from lakegate.sinks.exports.portable import Portable
+from lakegate.sinks.exports.portable import PortableTable
 from lakegate.storage import Storage
 from lakegate.units import digest
 
@@ -18,29 +17,28 @@ _LAYOUT = "lakegate.layout"
 """A table property: the fingerprint of the columns and the place that the metadata was written for."""
 
 
-def write_table(storage: Storage, table: Portable) -> str:
-    """Returns the metadata file."""
+def write_table(storage: Storage, table: PortableTable) -> str:
+    """Bring the table's metadata up to date, and return the URL of its newest file."""
     home = f"exports/iceberg/{table.name}"
     keys = [key for key, _ in storage.store.list(f"{home}/metadata")]
-    version = max(
-        (int(m[1]) for key in keys if (m := re.search(r"/v(\d+)\.metadata\.json$", key))), default=0
-    )
+    matches = (re.search(r"/v(\d+)\.metadata\.json$", key) for key in keys)
+    version = max((int(match[1]) for match in matches if match), default=0)
     layout = digest(str(table.schema), storage.url(home))
     # PyIceberg commits only through a catalog; this one lasts for one commit.
     with closing(InMemoryCatalog("lakegate", warehouse=storage.url(home), **_OWN_IO)) as catalog:
         catalog.create_namespace(_NAME[0])
-        present = catalog.register_table(_NAME, storage.url(_key(home, version))) if version else None
-        if present and present.properties.get(_LAYOUT) != layout:
+        existing = catalog.register_table(_NAME, storage.url(_key(home, version))) if version else None
+        if existing and existing.properties.get(_LAYOUT) != layout:
             catalog.drop_table(_NAME)
-            present = None
+            existing = None
         properties = {_LAYOUT: layout, "commit.manifest-merge.enabled": "true"}
-        staged = present or catalog.create_table(
+        staged = existing or catalog.create_table(
             _NAME, table.schema, storage.url(home), properties=properties
         )
-        if _point_at(staged, [storage.url(file.location) for file in table.files]) or not present:
+        if _point_at(staged, [storage.url(file.location) for file in table.files]) or not existing:
             version += 1
-            put_text(storage, _key(home, version), _without_history(staged))
-    put_text(storage, f"{home}/metadata/version-hint.text", str(version))
+            storage.write_text(_key(home, version), _without_history(staged))
+    storage.write_text(f"{home}/metadata/version-hint.text", str(version))
     for key, _ in list(storage.store.list(f"{home}/metadata")):
         if re.search(r"/\d+-[^/]+\.metadata\.json$", key):  # The passing catalog's own.
             storage.store.delete(key)
@@ -52,7 +50,7 @@ def _key(home: str, version: int) -> str:
 
 
 def _point_at(table: Table, paths: list[str]) -> bool:
-    """Whether anything had to change."""
+    """Make these the table's files, and return whether anything had to change."""
     old = {task.file.file_path: task.file for task in table.scan().plan_files()}
     gone, added = old.keys() - set(paths), [path for path in paths if path not in old]
     if not (gone or added):
@@ -68,8 +66,8 @@ def _point_at(table: Table, paths: list[str]) -> bool:
 
 
 def _without_history(table: Table) -> str:
-    """Earlier snapshots would offer recalled rows, and files that `gc` is free to delete."""
+    """Return the metadata with one snapshot. Earlier ones would offer recalled rows and deleted files."""
     metadata = table.metadata
-    current = [each for each in metadata.snapshots if each.snapshot_id == metadata.current_snapshot_id]
+    current = [snapshot for snapshot in metadata.snapshots if snapshot == metadata.current_snapshot()]
     kept = {"snapshots": current, "snapshot_log": metadata.snapshot_log[-1:], "metadata_log": []}
     return metadata.model_copy(update=kept).model_dump_json()

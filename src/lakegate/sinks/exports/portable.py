@@ -19,7 +19,7 @@ _NEAREST = {
 
 
 @dataclass(frozen=True)
-class Portable:
+class PortableTable:
     name: str
     schema: Any
     """A `pyarrow.Schema`."""
@@ -29,23 +29,23 @@ class Portable:
     """Those of the files that were written for the export, by a fingerprint of what they hold."""
 
 
-def portable(session: Session, table: Table, earlier: Mapping[str, DataFile]) -> Portable:
-    """Points at a unit wherever it can. `earlier` copies are used again, so that work follows change."""
+def to_portable(session: Session, table: Table, earlier: Mapping[str, DataFile]) -> PortableTable:
+    """Return the units' own files where a reader can use them, and else copies, reusing `earlier` ones."""
     schema = tuple(
         (name, _portable_type(session.connection.sqltype(kind))) for name, kind in table.shape.schema
     )
-    own, copies = [], {}
+    originals, copies = [], {}
     for units in _readable_alone(table):
         if len(units) == 1 and _can_point_at(units[0], schema):
-            own.append(units[0].file)
+            originals.append(units[0].file)
             continue
         key = digest(sorted(unit.id for unit in units), schema)
         copy = earlier.get(key)
         if copy is None or session.storage.inspect(copy.location, copy, deep=False):
             copy = _copy(session, Table(table.name, table.shape, tuple(units)), schema)
         copies[key] = copy
-    files = tuple(file for file in (*own, *copies.values()) if file.rows)
-    return Portable(table.name, session.arrow(typed_nulls(schema)).schema, files, copies)
+    files = tuple(file for file in (*originals, *copies.values()) if file.rows)
+    return PortableTable(table.name, session.arrow(typed_nulls(schema)).schema, files, copies)
 
 
 def folder(table: str) -> str:
@@ -53,7 +53,7 @@ def folder(table: str) -> str:
 
 
 def _readable_alone(table: Table) -> Iterator[list[Unit]]:
-    """Each unit; but changes only mean something together with the checkpoint beneath them."""
+    """Yield each unit alone, but changes together with the checkpoint beneath them."""
     for units in table.partitions.values():
         if any(unit.kind == "changes" for unit in units):
             yield units
@@ -78,6 +78,8 @@ def _portable_type(kind: Any) -> str:
     if inner == [str(child) for _, child in kind.children]:
         return str(kind)
     if kind.id == "struct":
-        fields = (f"{ident(name)} {each}" for (name, _), each in zip(kind.children, inner, strict=True))
+        fields = (
+            f"{ident(name)} {sql_type}" for (name, _), sql_type in zip(kind.children, inner, strict=True)
+        )
         return f"STRUCT({', '.join(fields)})"
     return f"{inner[0]}[]" if kind.id == "list" else f"MAP({', '.join(inner)})"

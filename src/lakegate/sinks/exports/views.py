@@ -10,12 +10,13 @@ from lakegate.engine import ident, literal
 from lakegate.engine.scan import scan
 from lakegate.engine.tasks import connect
 from lakegate.errors import UsageError
-from lakegate.sinks.exports.files import replacing
 from lakegate.storage import Storage
+from lakegate.storage.stores import replacing
 from lakegate.units import Table
 
 
 def database_path(storage: Storage, to: Path | None) -> Path:
+    """Return where to write the database. Raises UsageError if it cannot or must not go there."""
     default = storage.url("exports/lake.duckdb")
     if "://" in default:
         raise UsageError(
@@ -36,7 +37,7 @@ def _holds_only_views(path: Path) -> bool:
 
 
 def write_views(storage: Storage, tables: Sequence[Table], path: Path) -> None:
-    """The file is replaced whole, so no reader's lock is in the way and all its views switch together."""
+    """Replace the database whole, so that no reader's lock is in the way and its views switch together."""
     with replacing(path) as draft, closing(connect(threads=1)) as database:
         # BI tools bring their own, often older, DuckDB.
         options = "TYPE duckdb, STORAGE_VERSION 'v1.2.0'"

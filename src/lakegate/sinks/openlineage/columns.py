@@ -20,7 +20,7 @@ logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 
 def model_origins(model: Model, schema: Schema, inputs: Mapping[str, Schema]) -> Origins:
-    """Columns that SQLGlot cannot trace, and all those of a Python model, are left out."""
+    """Trace a model's columns. Those that SQLGlot cannot trace, and all of a Python model, are left out."""
     dialect = kind_of(model).sql_dialect
     if dialect is None:
         return {}
@@ -29,7 +29,7 @@ def model_origins(model: Model, schema: Schema, inputs: Mapping[str, Schema]) ->
     for table, columns in inputs.items():
         layer, name = table.split(".", 1)
         known.setdefault(layer, {})[name] = {
-            exp.to_identifier(c, quoted=True).sql(): "TEXT" for c, _ in columns
+            exp.to_identifier(column, quoted=True).sql(): "TEXT" for column, _ in columns
         }
         spelled |= {(table.lower(), column.lower()): (table, column) for column, _ in columns}
     origins: Origins = {}
@@ -47,18 +47,19 @@ def model_origins(model: Model, schema: Schema, inputs: Mapping[str, Schema]) ->
             for node in traced.walk()
             if isinstance(node.source, exp.Table)
         }
-        if found := sorted(spelled[leaf] for leaf in leaves if leaf in spelled):
-            origins[column] = found
+        if sources := sorted(spelled[leaf] for leaf in leaves if leaf in spelled):
+            origins[column] = sources
     return origins
 
 
 def feed_origins(feed: Feed, raw: str, schema: Schema) -> Origins:
+    """Trace a feed's columns to its raw dataset, through the expressions of derived ones."""
     sent = [name for name, _ in schema if name not in (*feed.derive, "_valid_from", "_valid_to")]
     origins = {name: [(raw, name)] for name in sent}
     for name, sql in feed.derive.items():
         nodes = (node for node in syntax.walk(syntax.expression(sql)) if node.get("class") == "COLUMN_REF")
         named = {node["column_names"][0].lower() for node in nodes}
         origins[name] = sorted(
-            {each for column in origins if column.lower() in named for each in origins[column]}
+            {source for column in origins if column.lower() in named for source in origins[column]}
         )
     return {name: origins[name] for name, _ in schema if origins.get(name)}

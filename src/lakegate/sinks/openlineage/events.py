@@ -9,88 +9,93 @@ from typing import Any
 from openlineage.client import facet_v2 as facets
 from openlineage.client.event_v2 import InputDataset, Job, OutputDataset, Run, RunEvent, RunState
 
-from lakegate.catalog import Snapshot
+from lakegate.catalog import LakeState, records
 from lakegate.lake.tables import feed_of
 from lakegate.models.graph import Graph, build_graph
-from lakegate.pipeline.context import Context
-from lakegate.project import feed_table
+from lakegate.project import Project, feed_table
 from lakegate.sinks.openlineage.columns import Origins, feed_origins, model_origins
-from lakegate.sinks.outbox import Message
+from lakegate.sinks.protocol import Message
 from lakegate.units import CheckResult, Schema, Shape, digest
 
 PRODUCER = "urn:lakegate"
 
 
 @dataclass
-class Events:
-    context: Context
+class EventBuilder:
+    project: Project
     namespace: str
     _origins: dict[tuple[str, Schema], Origins] = field(default_factory=dict)
 
     @cached_property
     def _graph(self) -> Graph:
-        return build_graph(self.context.project)
+        return build_graph(self.project)
 
-    def build(self, snapshot: Snapshot, message: Message) -> RunEvent | None:
-        """None for the checks of a table that has none."""
-        if "commit" not in message:
-            return self._hold(snapshot, message)
+    def build(self, state: LakeState, message: Message) -> RunEvent | None:
+        """Return a message's event; None for the checks of a table that has none."""
+        if "event" in message:
+            return self._hold(state, message)
         name, commit = message["table"], message["commit"]
         if message.get("checks"):
-            results = self._results(snapshot, name, commit)
+            results = self._results(state, name, commit)
             checked = self._checked(name, results, message)
             return self._event(message, f"{name}.checks", [checked]) if results else None
-        shapes = snapshot.shapes(commit)
-        feed, node = feed_of(self.context.project, name), self._graph.nodes.get(name)
-        inputs = {each: shapes.get(each, Shape(())).schema for each in node.inputs} if node else {}
+        shapes = state.shapes_at(commit)
+        feed, node = feed_of(self.project, name), self._graph.nodes.get(name)
+        inputs = {table: shapes.get(table, Shape(())).schema for table in node.inputs} if node else {}
         read = [
-            InputDataset(self.namespace, each, facets=self._schema(schema))
-            for each, schema in ({f"raw.{feed}": ()} if feed else inputs).items()
+            InputDataset(self.namespace, table, facets=self._schema(schema))
+            for table, schema in ({f"raw.{feed}": ()} if feed else inputs).items()
         ]
         described = self._schema(shapes[name].schema) | self._lineage(name, shapes[name].schema, inputs)
         described["version"] = facets.dataset_version_dataset.DatasetVersionDatasetFacet(
             str(commit), producer=PRODUCER
         )
-        files = [unit.file for unit in snapshot.current_units(name, commit) if unit.commit == commit]
+        files = [unit.file for unit in state.units_at(name, commit) if unit.layer == commit]
         written = facets.output_statistics_output_dataset.OutputStatisticsOutputDatasetFacet(
-            sum(each.rows for each in files), sum(each.size for each in files), len(files), producer=PRODUCER
+            sum(file.rows for file in files), sum(file.size for file in files), len(files), producer=PRODUCER
         )
         output = OutputDataset(self.namespace, name, {"outputStatistics": written}, facets=described)
         return self._event(message, name, read, [output])
 
-    def _hold(self, snapshot: Snapshot, message: Message) -> RunEvent:
-        if unit := message["unit"]:
-            name = feed_table(snapshot.deliveries(ids=[unit])[0].feed)
-            results = snapshot.audits([unit])[unit].results
+    def _hold(self, state: LakeState, message: Message) -> RunEvent:
+        event = records.event(state, message["event"])
+        if event.unit:
+            name = feed_table(state.batches_by_id([event.unit])[0].feed)
+            results = state.audit(event.unit).results
         else:
-            name = message["table"]
-            results = snapshot.standings()[name].refusals
-        tables = dict.fromkeys([name, *(each.table for each in results if each.table)])
-        checked = [self._checked(t, [r for r in results if (r.table or name) == t], message) for t in tables]
-        error = f"{message['table']} is held: {message['reason']}"
-        return self._event(message, f"{name}.checks", checked, error=error)
+            name, results = event.subject, state.table_state(event.subject).refusals
+        by_table: dict[str, list[CheckResult]] = {name: []}
+        for result in results:
+            by_table.setdefault(result.table or name, []).append(result)
+        checked = [self._checked(table, by_table[table], message) for table in by_table]
+        # The run's id is a digest of these, so they stay as they are.
+        run = {"table": event.subject, "unit": event.unit, "reason": event.reason}
+        run |= {"time": event.time.isoformat(), "ends": message["ends"]}
+        return self._event(run, f"{name}.checks", checked, error=f"{event.subject} is held: {event.reason}")
 
-    def _results(self, snapshot: Snapshot, name: str, commit: int) -> list[CheckResult]:
-        """The checks that the deliveries or units which this commit published had passed."""
-        feed = feed_of(self.context.project, name)
-        judged = snapshot.deliveries(feed) if feed else snapshot.current_units(name, commit)
-        audits = snapshot.audits([each.id for each in judged if each.commit == commit])
+    def _results(self, state: LakeState, name: str, commit: int) -> list[CheckResult]:
+        """Return the checks of the table's batches or units that this commit published."""
+        if feed := feed_of(self.project, name):
+            published = [batch.id for batch in state.batches(feed) if batch.commit == commit]
+        else:
+            published = [unit.id for unit in state.units_at(name, commit) if unit.layer == commit]
+        audits = state.audits(published)
         return [result for audit in audits.values() for result in audit.results if result.table in ("", name)]
 
     def _checked(self, name: str, results: Sequence[CheckResult], message: Message) -> InputDataset:
         quality = facets.data_quality_assertions_dataset
         assertions = [
             quality.Assertion(
-                assertion=each.name,
-                success=not each.is_bad,
-                severity="error" if each.on_fail == "hold" and not each.waived else "warn",
-                description=each.message or None,
-                expected=each.limit,
-                actual=None if each.measured is None else f"{each.measured:.12g}",
-                params={"partition": each.partition} if each.partition else {},
+                assertion=result.name,
+                success=not result.is_bad,
+                severity="error" if result.on_fail == "hold" and not result.waived else "warn",
+                description=result.message or None,
+                expected=result.limit,
+                actual=None if result.measured is None else f"{result.measured:.12g}",
+                params={"partition": result.partition} if result.partition else {},
             )
-            for each in results
-            if each.status != "skipped"
+            for result in results
+            if result.status != "skipped"
         ]
         facet = quality.DataQualityAssertionsDatasetFacet(assertions, producer=PRODUCER)
         return InputDataset(self.namespace, name, {"dataQualityAssertions": facet} if message["ends"] else {})
@@ -102,14 +107,14 @@ class Events:
         )
 
     def _lineage(self, name: str, schema: Schema, inputs: dict[str, Schema]) -> dict[str, Any]:
-        project, columns = self.context.project, facets.column_lineage_dataset
+        project, columns = self.project, facets.column_lineage_dataset
         if (name, schema) not in self._origins:
             if feed := feed_of(project, name):
                 self._origins[name, schema] = feed_origins(project.feeds[feed], f"raw.{feed}", schema)
             elif name in project.models:
                 self._origins[name, schema] = model_origins(project.models[name], schema, inputs)
         fields = {
-            column: columns.Fields([columns.InputField(self.namespace, *each) for each in origins])
+            column: columns.Fields([columns.InputField(self.namespace, *origin) for origin in origins])
             for column, origins in self._origins.get((name, schema), {}).items()
         }
         return (
@@ -126,16 +131,16 @@ class Events:
     ) -> RunEvent:
         # The same run always has the same id, so a receiver can tell an event that a crash repeated.
         id = uuid.uuid5(uuid.NAMESPACE_URL, digest(self.namespace, job, message | {"ends": None}))
-        state = RunState.START if not message["ends"] else RunState.FAIL if error else RunState.COMPLETE
-        about: dict[str, Any] = {}
+        run_state = RunState.START if not message["ends"] else RunState.FAIL if error else RunState.COMPLETE
+        run_facets: dict[str, Any] = {}
         if error and message["ends"]:
-            about["errorMessage"] = facets.error_message_run.ErrorMessageRunFacet(
+            run_facets["errorMessage"] = facets.error_message_run.ErrorMessageRunFacet(
                 error, "SQL", producer=PRODUCER
             )
         return RunEvent(
-            eventType=state,
+            eventType=run_state,
             eventTime=message["time"],
-            run=Run(str(id), about),
+            run=Run(str(id), run_facets),
             job=Job(self.namespace, job),
             inputs=inputs,
             outputs=list(outputs),
