@@ -14,7 +14,9 @@ from team.servers import PATIENCE, wait_until
 from lakegate.catalog import migrations, records, schema
 from lakegate.catalog.catalog import catalog_at
 from lakegate.errors import CatalogError, ConflictError
-from lakegate.units import Attribution, Changes, DataFile, Shape, Unit, new_id, utc_now
+from lakegate.storage import Storage
+from lakegate.storage.stores import DiskStore
+from lakegate.units import Attribution, Changes, DataFile, Shape, Unit, new_id
 
 TABLE = "refined.sales"
 
@@ -27,23 +29,27 @@ def url(request, tmp_path):
     return server.url(server.new_database())
 
 
+def open_at(url, folder):
+    return catalog_at(url, Storage(DiskStore(folder), folder))
+
+
 @pytest.fixture
 def catalog(url, tmp_path):
-    return catalog_at(url, tmp_path)
+    return open_at(url, tmp_path)
 
 
 def adding(*partitions, **options):
     units = [
-        Unit(new_id(), TABLE, each, "rows", DataFile(f"data/{new_id()}", "0" * 64, 5 << 40))
-        for each in partitions
+        Unit(new_id(), TABLE, partition, "rows", DataFile(f"data/{new_id()}", "0" * 64, 5 << 40))
+        for partition in partitions
     ]
-    credit = Attribution("metering@example.org")
     return Changes(
-        **{"action": "run", "actor": "tester", "time": utc_now(), **options},
-        datasets={TABLE: credit},
-        units=[(unit, credit) for unit in units],
+        "run",
+        datasets={TABLE: Attribution("metering@example.org")},
+        units=units,
         entering=units,
         shapes={TABLE: Shape((("month", "VARCHAR"),), "month")},
+        **options,
     )
 
 
@@ -53,8 +59,8 @@ def commit(catalog, changes):
 
 
 def partitions(catalog, at=None):
-    with catalog.read() as snapshot:
-        return [unit.partition for unit in snapshot.current_units(TABLE, at)]
+    with catalog.read() as state:
+        return [unit.partition for unit in state.units_at(TABLE, at)]
 
 
 def contents(catalog):
@@ -75,18 +81,18 @@ def test_values_come_back_as_they_went_in(catalog):
     time = datetime(2026, 7, 1, 12, 0, 0, 123456, timezone(timedelta(hours=-7)))
     changes = adding(None, "%s :name '; --", "Zürich 🜄", time=time)
     assert commit(catalog, changes) == 1
-    with catalog.read() as snapshot:
-        assert [(u.partition, u.file) for u in snapshot.current_units(TABLE)] == [
-            (u.partition, u.file) for u in changes.entering
+    with catalog.read() as state:
+        assert [(unit.partition, unit.file) for unit in state.units(TABLE)] == [
+            (unit.partition, unit.file) for unit in changes.entering
         ]
-        assert records.commit_time(snapshot, 1) == time
+        assert records.commit_time(state, 1) == time
 
 
 def test_a_commit_that_fails_part_way_leaves_nothing(catalog):
     commit(catalog, adding("a"))
     with catalog.write() as writer:
         before, broken = contents(catalog), adding("b")
-        broken.notes["last to be written"] = None
+        broken.folder_stamps["last to be written"] = None
         with pytest.raises(CatalogError):
             writer.commit(broken)
         assert contents(catalog) == before
@@ -95,9 +101,9 @@ def test_a_commit_that_fails_part_way_leaves_nothing(catalog):
 
 def test_a_reader_keeps_its_snapshot_and_blocks_nobody(catalog):
     commit(catalog, adding("a"))
-    with catalog.read() as snapshot:
+    with catalog.read() as state:  # It has loaded nothing yet.
         commit(catalog, adding("b"))
-        assert (snapshot.head_commit(), len(snapshot.current_units(TABLE))) == (1, 1)
+        assert (state.commit, len(state.units(TABLE))) == (1, 1)
     assert (partitions(catalog), partitions(catalog, at=1)) == (["a", "b"], ["a"])
 
 
@@ -122,11 +128,11 @@ def test_a_writer_that_lost_the_lease_cannot_commit(catalog, monkeypatch):
 
 def test_writers_take_turns(url, tmp_path):
     def write(name):
-        catalog = catalog_at(url, tmp_path)
+        catalog = open_at(url, tmp_path)
         for turn in range(3):
             with catalog.write() as writer:
-                with catalog.read() as snapshot:
-                    head = snapshot.head_commit()
+                with catalog.read() as state:
+                    head = state.commit
                 writer.commit(adding(f"{name}{turn}", planned_on=head))
 
     threads = [threading.Thread(target=write, args=name) for name in "abc"]
@@ -134,17 +140,19 @@ def test_writers_take_turns(url, tmp_path):
         thread.start()
     for thread in threads:
         thread.join(PATIENCE)
-    assert partitions(catalog_at(url, tmp_path)) == [f"{name}{turn}" for name in "abc" for turn in range(3)]
+    assert partitions(open_at(url, tmp_path)) == [f"{name}{turn}" for name in "abc" for turn in range(3)]
 
 
 @contextmanager
-def lease_holder(url):
+def lease_holder(url, folder):
     script = (
         "import sys, pathlib; from lakegate.catalog.catalog import catalog_at\n"
-        "with catalog_at(sys.argv[1], pathlib.Path()).write(): print(flush=True); input()"
+        "from lakegate.storage import Storage, stores; folder = pathlib.Path(sys.argv[2])\n"
+        "catalog = catalog_at(sys.argv[1], Storage(stores.DiskStore(folder), folder))\n"
+        "with catalog.write(): print(flush=True); input()"
     )
     with subprocess.Popen(
-        [sys.executable, "-c", script, url], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        [sys.executable, "-c", script, url, folder], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as holder:
         try:
             assert holder.stdout.readline()
@@ -153,10 +161,10 @@ def lease_holder(url):
             holder.kill()
 
 
-def test_a_dead_writer_frees_the_lease(url, catalog, caplog):
+def test_a_dead_writer_frees_the_lease(url, catalog, caplog, tmp_path):
     caplog.set_level(logging.WARNING, "lakegate")
     waiter = threading.Thread(target=commit, args=(catalog, adding("a")))
-    with lease_holder(url):
+    with lease_holder(url, tmp_path):
         waiter.start()
         wait_until(lambda: "Another writer is at work" in caplog.text)
         assert partitions(catalog) == []
@@ -166,9 +174,9 @@ def test_a_dead_writer_frees_the_lease(url, catalog, caplog):
 
 def test_an_older_format_takes_each_later_step_once(catalog, monkeypatch):
     taken = []
-    monkeypatch.setattr(migrations, "STEPS", [lambda _: taken.append(2)])
+    monkeypatch.setattr(migrations, "STEPS", [lambda *_: taken.append(2)])
     commit(catalog, adding("a"))
-    migrations.STEPS.extend([lambda _: taken.append(3), lambda _: taken.append(4)])
+    migrations.STEPS.extend([lambda *_: taken.append(3), lambda *_: taken.append(4)])
     assert partitions(catalog) == partitions(catalog) == ["a"]
     assert taken == [3, 4]
 
@@ -178,25 +186,25 @@ def test_a_failed_migration_leaves_the_old_format(catalog, monkeypatch):
     before = contents(catalog)
     steps = ["CREATE TABLE half_done (n int)", "SELECT * FROM nowhere"]
     with monkeypatch.context() as patch:
-        later = [lambda connection, sql=sql: connection.exec_driver_sql(sql) for sql in steps]
+        later = [lambda connection, _, sql=sql: connection.exec_driver_sql(sql) for sql in steps]
         patch.setattr(migrations, "STEPS", [*migrations.STEPS, *later])
         with pytest.raises(CatalogError, match="nowhere"):
             partitions(catalog)
     assert contents(catalog) == before
-    with catalog.read() as snapshot:
-        assert not inspect(snapshot.connection).has_table("half_done")
+    with catalog.read() as state:
+        assert not inspect(state.connection).has_table("half_done")
 
 
 def test_a_newer_format_is_refused_untouched(catalog, monkeypatch, tmp_path):
     with monkeypatch.context() as patch:
-        patch.setattr(migrations, "STEPS", [*migrations.STEPS, lambda _: None])
+        patch.setattr(migrations, "STEPS", [*migrations.STEPS, lambda *_: None])
         commit(catalog, adding("a"))
 
-    def state():
+    def everything():
         return contents(catalog), {path: path.read_bytes() for path in tmp_path.iterdir()}
 
-    before = state()
+    before = everything()
     for use in (catalog.read, catalog.write):
         with pytest.raises(CatalogError, match="Upgrade Lakegate"), use():
             pass
-    assert state() == before
+    assert everything() == before
