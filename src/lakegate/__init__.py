@@ -106,14 +106,14 @@ def open(
     from lakegate.lake.lake import Lake
     from lakegate.project import find_project
 
-    return Lake(find_project(path), progress, _follow)
+    return Lake(find_project(path), progress, _update_sinks)
 
 
-def _follow(context: "Context", result: "RunResult") -> None:
+def _update_sinks(context: "Context", result: "RunResult") -> None:
     if context.project.settings.has_integrations:
-        from lakegate.sinks.update import follow
+        from lakegate.sinks.update import update_sinks
 
-        follow(context, result)
+        update_sinks(context, result)
 
 
 def __getattr__(name: str) -> Any:

@@ -93,6 +93,13 @@ def file_datasets(state: LakeState) -> set[str]:
     return {name for (name,) in state.rows_with(query, schema.datasets.c.name, others)}
 
 
+def is_dirty_as_a_whole(state: LakeState, table: str) -> bool:
+    """Whether a recall has left a model out of date although none of its units is dirty."""
+    query = select(schema.table_states.c.state).filter_by(branch=state.branch, dataset=table)
+    is_flagged = json.loads(state.connection.scalar(query) or "{}").get("is_dirty", False)
+    return is_flagged and all(unit.dataset != table for unit in state.dirty_units)
+
+
 def publishers(state: LakeState, ids: Collection[str]) -> dict[str, str]:
     return dict(map(tuple, state.rows_with(select(_UNITS.id, _UNITS.publisher), _UNITS.id, ids)))
 

@@ -15,9 +15,9 @@ from lakegate.engine.tasks import connect
 from lakegate.errors import UsageError, did_you_mean
 from lakegate.lake import actions
 from lakegate.pipeline.context import open_context
-from lakegate.pipeline.survey import Offer
+from lakegate.pipeline.inboxes import Offers
 from lakegate.project import PROJECT_FILE, Feed, Project
-from lakegate.sinks.update import follow
+from lakegate.sinks.update import update_sinks
 from lakegate.storage import local_file
 
 log = logging.getLogger("lakegate")
@@ -28,7 +28,7 @@ class LoadedTable:
     name: str
     files: Sequence[Path]
     columns: Mapping[str, Mapping[str, Any]]
-    """dlt's hints for each column."""
+    """dlt's hints for feed column."""
     disposition: str
 
 
@@ -36,25 +36,25 @@ def land(folder: str, load_id: str, tables: Sequence[LoadedTable]) -> None:
     """Deliveries are named after the load, which is how a retry knows those already taken."""
     if not tables:
         return
-    name, offer = f"{load_id}.parquet", Offer()
+    name, offers = f"{load_id}.parquet", Offers()
     with open_context(folder) as context, TemporaryDirectory(prefix="lakegate-") as scratch:
         for feed, table in [(_feed_for(context.project, table), table) for table in tables]:
-            with context.catalog.read() as snapshot:
-                taken = snapshot.last_received(feed, [name])
+            with context.catalog.read() as state:
+                taken = state.last_received(feed, [name])
             if taken:
-                offer.known.append(taken[name][1])
+                offers.known.append(taken[name][1])
             else:
-                path = Path(scratch, f"{len(offer.files)}.parquet")
+                path = Path(scratch, f"{len(offers.by_feed)}.parquet")
                 _combine(table, context.project.feeds[feed], path)
-                offer.files[feed] = [local_file(path, name)]
-        result = actions.receive(context, "ingest", offer, dry_run=False)
-        follow(context, result)
-    for each in result.held:
-        log.warning("%s is held: %s", each.ref, each.reason)
+                offers.by_feed[feed] = [local_file(path, name)]
+        result = actions.receive(context, "ingest", offers, dry_run=False)
+        update_sinks(context, result)
+    for held in result.held:
+        log.warning("%s is held: %s", held.ref, held.reason)
 
 
 def _feed_for(project: Project, table: LoadedTable) -> str:
-    name = next((each for each in project.feeds if each.lower() == table.name.lower()), None)
+    name = next((feed for feed in project.feeds if feed.lower() == table.name.lower()), None)
     if name is None:
         raise UsageError(
             f"dlt's table `{table.name}` has no feed.{did_you_mean(table.name, project.feeds)} "

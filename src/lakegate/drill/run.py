@@ -1,7 +1,8 @@
 """A drill, start to end."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from datetime import timedelta
 from functools import cache
 
 from lakegate.drill import scores
@@ -9,7 +10,6 @@ from lakegate.drill.copies import Copy
 from lakegate.drill.faults import FAULTS
 from lakegate.drill.formats import write_copy
 from lakegate.drill.notices import GRAVEST_FIRST, RAW, lags, noticed
-from lakegate.drill.rehearsal import Passage, Rehearsal
 from lakegate.drill.results import Drill, Size, Trial
 from lakegate.drill.specimen import open_specimen
 from lakegate.drill.suggestions import Miss, suggest
@@ -17,115 +17,102 @@ from lakegate.drill.targets import NotApplicable, Target, check_pins
 from lakegate.engine import Session
 from lakegate.engine.compare import count_rows, has_changed
 from lakegate.errors import UsageError
-from lakegate.pipeline.row_gate import gated
-from lakegate.pipeline.workspace import Workspace
+from lakegate.pipeline.attempt import Attempt, try_publishing
+from lakegate.pipeline.plan import Plan
+from lakegate.pipeline.row_gate import gate_anew, gate_rows
+from lakegate.pipeline.task_cache import TaskCache
+from lakegate.project import feed_table
 from lakegate.project.learn import PinnedFault
+from lakegate.units import Batch, new_id
 
 
-def run_drill(workspace: Workspace, feed: str) -> Drill:
-    """`workspace` must be in scratch space."""
-    pins = workspace.project.feeds[feed].drill or [PinnedFault(fault=fault) for fault in FAULTS]
-    with workspace.engine.session() as session:
-        bench = _Bench(replace(workspace, progress=None), session, feed)
-        attempts = workspace.collect(f"drilling {feed}", map(bench.attempt, pins), len(pins))
-        tables = bench.sizes()
-        misses = [each.miss for each in attempts if each.miss]
-        found = iter(suggest(workspace, session, bench.history, bench.unharmed, misses))
-    trials = tuple(replace(a.trial, suggestion=next(found)) if a.miss else a.trial for a in attempts)
-    layers = workspace.project.settings.layers
+def run_drill(plan: Plan, feed: str) -> Drill:
+    """The plan must be in scratch space. Its definitions need not have been run yet."""
+    pins = plan.project.feeds[feed].drill or [PinnedFault(fault=fault) for fault in FAULTS]
+    with plan.engine.session() as session:
+        drill = _FeedDrill(replace(plan, tasks=TaskCache(plan.engine)), session, feed)  # Only faults count as progress.
+        tried = list(plan.tasks.reported(f"drilling {feed}", map(drill.try_fault, pins), len(pins)))
+        tables = drill.sizes()
+        suggestions = iter(suggest(plan, session, drill.history, drill.unharmed, [miss for _, miss in tried if miss]))
+    trials = tuple(replace(trial, suggestion=next(suggestions)) if miss else trial for trial, miss in tried)
+    layers = plan.project.settings.layers
     stacks, setups = scores.stacks(trials, tables, layers), scores.setups(trials, layers[-1])
-    return Drill(feed, bench.history[-1].name, trials, tables, stacks, setups)
+    return Drill(feed, drill.history[-1].name, trials, tables, stacks, setups)
 
 
-@dataclass(frozen=True)
-class _Attempt:
-    trial: Trial
-    miss: Miss | None = None
+class _FeedDrill:
+    """A feed's latest batch, and what an unharmed copy of it meets."""
 
-
-class _Bench:
-    """A feed's latest delivery, and what an unharmed copy of it meets."""
-
-    def __init__(self, workspace: Workspace, session: Session, name: str) -> None:
+    def __init__(self, plan: Plan, session: Session, feed: str) -> None:
+        graph, downstream = plan.definitions.graph, plan.definitions.graph.downstream([feed_table(feed)])
+        models = [node for node in graph.nodes.values() if node.name in downstream]
+        self._tables = [feed_table(feed), *(node.name for node in models)]
+        needed = graph.upstream(self._tables)
+        plan = replace(plan, frozen=frozenset(graph.tables.values()) - needed)
+        self._plan = plan = gate_rows(plan, [name for name in plan.project.feeds if feed_table(name) in needed])
         self._session = session
-        self._name = name
-        self._feed = workspace.project.feeds[name]
-        self._rehearsal = Rehearsal(workspace, name)
-        self.history = [each for each in self._rehearsal.published if gated(each).accepted]
+        self._name = feed
+        self._feed = plan.project.feeds[feed]
+        self.history = [batch for batch in plan.published_batches(feed) if batch.gate_result.accepted]
         if not self.history:
-            raise UsageError(
-                f"The feed {name} has no published rows to copy. Publish a delivery with `lakegate run`."
-            )
-        self._specimen = open_specimen(workspace, self.history[-1])
-        check_pins(session, workspace.project, self._specimen)
-        self._previous = cache(
-            lambda: open_specimen(workspace, self.history[-2]) if self.history[1:] else None
-        )
+            raise UsageError(f"The feed {feed} has no published rows to copy. Publish a delivery with `lakegate run`.")
+        self._specimen = open_specimen(plan, self.history[-1])
+        check_pins(session, plan.project, self._specimen)
+        self._previous = cache(lambda: open_specimen(plan, self.history[-2]) if self.history[1:] else None)
 
-        graph, tables = workspace.definitions.graph, self._rehearsal.tables
-        models = [graph.nodes[each] for each in tables[1:]]
-        self._lags = lags(graph, tables)
-        self._served = [each for each in tables if not any(each in model.inputs for model in models)]
-        words = {word for model in models for word in re.findall(r"\w+", model.model.source.lower())}
-        self._in_models = frozenset(each for each in self._specimen.columns if each.lower() in words)
+        self._lags = lags(graph, self._tables)
+        self._served = [table for table in self._tables if not any(table in node.inputs for node in models)]
+        words = {word for node in models for word in re.findall(r"\w+", node.model.source.lower())}
+        self._in_models = frozenset(column for column in self._specimen.columns if column.lower() in words)
 
         # Written as the faulty copies are, so that nothing the writing changes is credited to a check.
         self.unharmed = self._send(Copy.of(self._specimen))
-        if self.unharmed.stage.is_broken:
-            cause = next(each.result for each in self.unharmed.stage.failures if not each.result.waivable)
-            raise UsageError(
-                f"{cause.subject} cannot be built even with no fault: {cause.message}. Mend it first."
-            )
+        if self.unharmed.is_broken:
+            cause = next(failure.result for failure in self.unharmed.failed_models if not failure.result.waivable)
+            raise UsageError(f"{cause.subject} cannot be built even with no fault: {cause.message}. Mend it first.")
 
-    def attempt(self, pin: PinnedFault) -> _Attempt:
+    def try_fault(self, pin: PinnedFault) -> tuple[Trial, Miss | None]:
         target = Target(self._session, self._feed, self._specimen, pin, self._in_models, self._previous)
         try:
             copy = FAULTS[pin.fault](target)
         except NotApplicable as reason:
-            return _Attempt(Trial(pin.fault, "not_applicable", str(reason)))
-        passage = self._send(copy)
-        before, after = self.unharmed.stage.tables, passage.stage.tables
-        is_changed = passage.stage.is_broken or any(
-            has_changed(self._session, before[name], after[name]) for name in self._served
+            return Trial(pin.fault, "not_applicable", str(reason)), None
+        attempt = self._send(copy)
+        before, after = self.unharmed.tables, attempt.tables
+        is_changed = attempt.is_broken or any(
+            has_changed(self._session, before[name].whole, after[name].whole) for name in self._served
         )
-        trial = Trial(
-            pin.fault,
-            "missed",
-            copy.description,
-            rows=self._rows(passage),
-            served="changed" if is_changed else "same",
-        )
-        notices = noticed(passage, self.unharmed, self._specimen.delivery.waived, self._lags)
+        trial = Trial(pin.fault, "missed", copy.description, rows=self._rows(attempt), served="changed" if is_changed else "same")
+        notices = noticed(attempt, self.unharmed, self._specimen.batch.waived, self._lags)
         if not notices:
-            return _Attempt(trial, Miss(pin.fault, copy.column, passage))
-        return _Attempt(
-            replace(
-                trial,
-                outcome=min((each.outcome for each in notices), key=GRAVEST_FIRST.index),
-                layer=notices[0].layer,
-                check=notices[0].check,
-                lag=notices[0].lag,
-                fired=tuple(dict.fromkeys(each.check for each in notices)),
-                notices=notices,
-            )
-        )
+            return trial, Miss(pin.fault, copy.column, attempt)
+        first, gravest = notices[0], min((notice.outcome for notice in notices), key=GRAVEST_FIRST.index)
+        trial = replace(trial, outcome=gravest, layer=first.layer, check=first.check, lag=first.lag, notices=notices)
+        return replace(trial, fired=tuple(dict.fromkeys(notice.check for notice in notices))), None
 
     def sizes(self) -> dict[str, Size]:
-        received = sum(gated(each).received for each in self._rehearsal.deliveries)
-        found = {f"{RAW}.{self._name}": Size(received, received * len(self._specimen.fields))}
-        for name in self._rehearsal.tables:
-            table = self.unharmed.stage.tables[name]
-            rows = count_rows(self._session, table)
-            found[name] = Size(rows, rows * len(table.shape.schema))
-        return found
+        batches = self._plan.by_id([batch.id for batch in self._plan.state.batches(self._name)])
+        received = sum(batch.gate_result.received for batch in batches)
+        sizes = {f"{RAW}.{self._name}": Size(received, received * len(self._specimen.fields))}
+        for name, rows in self._table_rows(self.unharmed).items():
+            sizes[name] = Size(rows, rows * len(self.unharmed.tables[name].shape.schema))
+        return sizes
 
-    def _send(self, copy: Copy) -> Passage:
+    def _send(self, copy: Copy) -> Attempt:
+        """Send a copy through the pipeline in its original's place, with nothing held back."""
+        plan, original = self._plan, self._specimen.batch
         file = write_copy(self._session, self._specimen, copy, self._feed.read)
-        passage = self._rehearsal.send(self._specimen.delivery, file)
+        arrived = (plan.state.last_arrival() or original.arrived) + timedelta(microseconds=1)
+        batch = Batch(new_id(), self._name, original.name, file, arrived, original.position, original.as_of)
+        [batch] = gate_anew(plan, self._name, [replace(batch, sender=original.sender, corrects=original.id)])
+        attempt = try_publishing(plan.with_batches([batch]), [batch], enforce=False)
         self._session.storage.discard([file])
-        return passage
+        return attempt
 
-    def _rows(self, passage: Passage) -> dict[str, int]:
-        output, tables = gated(passage.delivery), passage.stage.tables
-        own = {f"{RAW}.{self._name}": output.received, f"quarantine.{self._name}": output.quarantined}
-        return own | {name: count_rows(self._session, tables[name]) for name in self._rehearsal.tables}
+    def _rows(self, attempt: Attempt) -> dict[str, int]:
+        result = attempt.admitted[0].gate_result
+        received = {f"{RAW}.{self._name}": result.received, f"quarantine.{self._name}": result.quarantined}
+        return received | self._table_rows(attempt)
+
+    def _table_rows(self, attempt: Attempt) -> dict[str, int]:
+        return {name: count_rows(self._session, attempt.tables[name].whole) for name in self._tables}

@@ -11,13 +11,13 @@ from lakegate.gate import GateTask
 from lakegate.gate.batch import WAS_CHECKED
 from lakegate.gate.columns import Binding, known_headers, match
 from lakegate.gate.typed_rows import REASONS, ROWS
-from lakegate.pipeline.row_gate import gated
-from lakegate.pipeline.workspace import Workspace
+from lakegate.pipeline.row_gate import gate_task
+from lakegate.pipeline.plan import Plan
 from lakegate.project import Feed
 from lakegate.readers import FAULT, Field, Request, Source, match_key, open_source
 from lakegate.readers.compression import unpack
 from lakegate.readers.text import as_utf8, line_chunks, line_end
-from lakegate.units import Delivery, GateResult, Schema
+from lakegate.units import Batch, GateResult, Schema
 
 PLACE = "_lg_place"
 """The position, from 1, of a record that the feed's checks see. NULL on those that faults leave alone."""
@@ -49,7 +49,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Specimen:
-    delivery: Delivery
+    batch: Batch
     rows: str
     """A FROM item with `_line`, `PLACE`, `MALFORMED`, the typed columns and whatever `fields` refer to."""
     fields: tuple[Field, ...]
@@ -66,52 +66,50 @@ class Specimen:
     @property
     def checked(self) -> int:
         """How many records have a `PLACE`."""
-        output = gated(self.delivery)
-        return output.accepted + (output.dropped.rows if output.dropped else 0)
+        result = self.batch.gate_result
+        return result.accepted + (result.dropped.rows if result.dropped else 0)
 
 
-def open_specimen(workspace: Workspace, delivery: Delivery) -> Specimen:
-    feed, limits = workspace.project.feeds[delivery.feed], workspace.project.settings.limits
-    request, schema = Request(feed.read, limits, known_headers(feed)), gated(delivery).schema
-    task = GateTask(
-        delivery.feed, feed, delivery.stored, delivery.name, delivery.as_of, limits, gated(delivery).added
-    )
-    with workspace.engine.session() as session:
+def open_specimen(plan: Plan, batch: Batch) -> Specimen:
+    feed, result = plan.project.feeds[batch.feed], batch.gate_result
+    task = gate_task(plan, batch, result.added, plan.findings(batch))
+    request = Request(feed.read, task.limits, known_headers(feed), recorded=task.recorded)
+    with plan.engine.session() as session:
         # Stored rows have lost their line numbers; the gate leaves them in the session.
         _, findings = task.run(session)
-        source = open_source(session, session.storage.fetch(delivery.stored), request)
-        layout = match(session, source, feed, task.pinned)
-        bindings = [each for each in layout.declared + layout.added if each.field]
+        source = open_source(session, session.storage.fetch(batch.raw), request)
+        mapping = match(session, source, feed, task.pinned)
+        bindings = [binding for binding in mapping.declared + mapping.added if binding.field]
         sent = _one_spelling(source, bindings)
-        nested = [b.field for b in bindings if b.field and b.field not in sent and source.is_keyed]
-        rows, cells = _store(session, source, [*sent, *nested], _typed(feed, gated(delivery)))
-        columns = _survey(session, rows, schema)
+        nested = [binding.field for binding in bindings if binding.field and binding.field not in sent and source.is_keyed]
+        rows, cells = _store(session, source, [*sent, *nested], _typed(feed, result))
+        columns = _survey(session, rows, result.schema)
         for binding in bindings:
             if binding.field in cells and binding.name in columns:
                 columns[binding.name] = _located(columns[binding.name], binding, sent, cells)
-        specimen = Specimen(delivery, rows, tuple(cells[each] for each in sent), columns, findings.detected)
+        specimen = Specimen(batch, rows, tuple(cells[field] for field in sent), columns, findings.detected)
         return _with_lines(session, specimen, request) if "encoding" in findings.detected else specimen
 
 
 def _one_spelling(source: Source, bindings: Sequence[Binding]) -> list[Field]:
-    """The fields, with those that spell one column in several ways made one, so a fault reaches them all."""
+    """Return the fields, with those that spell one column in several ways made one, so a fault reaches them all."""
     fields = list(source.fields)
     for binding in bindings:
         merged = binding.field
-        if merged and merged not in fields and merged.header in (each.header for each in fields):
+        if merged and merged not in fields and merged.header in (field.header for field in fields):
             names = set(map(match_key, (binding.name, merged.header, *binding.column.aliases)))
-            spellings = [index for index, each in enumerate(fields) if match_key(each.header) in names]
+            spellings = [index for index, field in enumerate(fields) if match_key(field.header) in names]
             fields[spellings[0]] = merged
-            fields = [each for index, each in enumerate(fields) if index not in spellings[1:]]
+            fields = [field for index, field in enumerate(fields) if index not in spellings[1:]]
     return fields
 
 
-def _typed(feed: Feed, output: GateResult) -> str:
+def _typed(feed: Feed, result: GateResult) -> str:
     """A SELECT of `_line`, `PLACE` and the typed columns, in the session that has just gated the delivery."""
-    columns = idents(name for name, _ in output.schema)
-    rows = f"{ROWS} WHERE {REASONS} IS NULL OR {WAS_CHECKED}" if output.dropped else BATCH
+    columns = idents(name for name, _ in result.schema)
+    rows = f"{ROWS} WHERE {REASONS} IS NULL OR {WAS_CHECKED}" if result.dropped else BATCH
     # Identical repeats share a place: corrupting only one of them would make a key conflict.
-    first = f"min(_line) OVER (PARTITION BY {columns})" if feed.key and output.dropped else "_line"
+    first = f"min(_line) OVER (PARTITION BY {columns})" if feed.key and result.dropped else "_line"
     return f"""
         SELECT _line, {columns}, dense_rank() OVER (ORDER BY _lg_first) AS {PLACE}
         FROM (SELECT *, {first} AS _lg_first FROM {rows})"""
@@ -122,11 +120,11 @@ def _store(
 ) -> tuple[str, dict[Field, Field]]:
     """The specimen's rows, and each field as it is found in them."""
     selected, cells = ["_line", FAULT], {}
-    for index, each in enumerate(fields):
+    for index, field in enumerate(fields):
         text, kind, value = (f"_lg_{part}{index}" for part in ("text", "kind", "value"))
-        selected += [f"{each.text} AS {text}", f"{each.kind} AS {kind}"]
-        selected += [f"{each.native[0]} AS {value}"] if each.native else []
-        cells[each] = Field(each.header, text, kind, native=each.native and (value, each.native[1]))
+        selected += [f"{field.text} AS {text}", f"{field.kind} AS {kind}"]
+        selected += [f"{field.native[0]} AS {value}"] if field.native else []
+        cells[field] = Field(field.header, text, kind, native=field.native and (value, field.native[1]))
     file = session.write(
         f"""WITH sent AS MATERIALIZED (SELECT {", ".join(selected)} FROM ({source.rows})),
             typed AS ({typed}),
@@ -159,13 +157,13 @@ def _located(column: Column, binding: Binding, sent: list[Field], cells: dict[Fi
     assert field
     if field in sent:
         return replace(column, cell=cells[field], position=sent.index(field))
-    position = next(index for index, each in enumerate(sent) if field.header.startswith(f"{each.header}."))
+    position = next(index for index, parent in enumerate(sent) if field.header.startswith(f"{parent.header}."))
     path = field.header.removeprefix(f"{sent[position].header}.").split(".")
     return replace(column, cell=cells[field], position=position, path=tuple(path))
 
 
 def _with_lines(session: Session, specimen: Specimen, request: Request) -> Specimen:
-    path, _ = unpack(session, session.storage.fetch(specimen.delivery.stored), request)
+    path, _ = unpack(session, session.storage.fetch(specimen.batch.raw), request)
     head = next(line_chunks(as_utf8(session, path, request)[0], request))
     above = head.splitlines(keepends=True)[: specimen.detected.get("header_row", 1) - 1]
     return replace(specimen, preamble=b"".join(above).decode(), line_end=line_end(head).decode())

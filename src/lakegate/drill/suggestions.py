@@ -4,22 +4,22 @@ import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from ruamel.yaml import YAML
 
 from lakegate import checks
 from lakegate.checks import Baseline, judge_drift, measure_key
 from lakegate.drill.candidates import Draft, Gauge, gauges, limits, present, unrepeated
-from lakegate.drill.rehearsal import Passage
 from lakegate.drill.specimen import Column
 from lakegate.engine import Session, ident
 from lakegate.models.tasks import AuditTask
-from lakegate.pipeline.baselines import batch_of
-from lakegate.pipeline.row_gate import gated
-from lakegate.pipeline.workspace import Workspace
+from lakegate.pipeline.baselines import checked_rows
+from lakegate.pipeline.attempt import Attempt
+from lakegate.pipeline.plan import Plan
 from lakegate.project import Check, feed_table
 from lakegate.project.learn import Fault
-from lakegate.units import Audit, Delivery, Table
+from lakegate.units import Audit, Batch, Table
 
 _MOST_LISTED_VALUES = 20
 
@@ -28,56 +28,56 @@ _MOST_LISTED_VALUES = 20
 class Miss:
     fault: Fault
     column: Column | None
-    passage: Passage
+    attempt: Attempt
 
 
 def suggest(
-    workspace: Workspace,
+    plan: Plan,
     session: Session,
-    history: Sequence[Delivery],
-    unharmed: Passage,
+    history: Sequence[Batch],
+    unharmed: Attempt,
     misses: Sequence[Miss],
 ) -> list[str | None]:
     """`history` holds the published deliveries with rows, ending in the one that was copied."""
-    return _Search(workspace, session, history, unharmed).run(misses) if misses else []
+    return _Search(plan, session, history, unharmed).run(misses) if misses else []
 
 
 class _Search:
     """The history is read twice for all misses together: to set limits, and to try the checks."""
 
     def __init__(
-        self, workspace: Workspace, session: Session, history: Sequence[Delivery], unharmed: Passage
+        self, plan: Plan, session: Session, history: Sequence[Batch], unharmed: Attempt
     ) -> None:
-        self._workspace = workspace
+        self._plan = plan
         self._session = session
         self._history = history
-        self._feed = workspace.project.feeds[history[-1].feed]
-        self._table = unharmed.stage.tables[feed_table(history[-1].feed)]
+        self._feed = plan.project.feeds[history[-1].feed]
+        self._table = unharmed.tables[feed_table(history[-1].feed)].whole
         reserved = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
         self._keywords = {word for (word,) in session.rows(reserved)}
 
     def run(self, misses: Sequence[Miss]) -> list[str | None]:
         watched = [gauges(miss.fault, miss.column, self._keywords) for miss in misses]
-        record = self._audit_history([_measuring(gauge) for some in watched for gauge in some])
-        catching = []
-        for miss, some in zip(misses, watched, strict=True):
-            drafts = [*self._rules(miss), *self._limits(miss, some, record)]
-            catching.append(self._catching(miss, drafts, record))
-        tried = self._audit_history([_check(d) for some in catching for d in some if "drift" not in d])
-        sound = (
-            (draft for draft in some if _passes(_check(draft), record if "drift" in draft else tried))
-            for some in catching
-        )
-        return self._pasteable([next(some, None) for some in sound])
+        record = self._audit_history([_measuring(gauge) for gauge in chain.from_iterable(watched)])
+        catching = [
+            self._catching(miss, [*self._rules(miss), *self._limits(miss, its_gauges, record)], record)
+            for miss, its_gauges in zip(misses, watched, strict=True)
+        ]
+        tried = self._audit_history([_check(draft) for draft in chain.from_iterable(catching) if "drift" not in draft])
+
+        def is_sound(draft: Draft) -> bool:
+            return _passes(_check(draft), record if "drift" in draft else tried)
+
+        return self._pasteable([next(filter(is_sound, drafts), None) for drafts in catching])
 
     def _rules(self, miss: Miss) -> Iterator[Draft]:
         column = miss.column
         if miss.fault == "duplicated":
-            added = [name for name, _ in gated(miss.passage.delivery).added]
+            added = [name for name, _ in miss.attempt.admitted[0].gate_result.added]
             names = self._feed.key or [*self._feed.columns] or added
             yield {"name": "no_repeats", "unique": list(names)}
         if miss.fault == "missing_partition" and column and column.distinct <= _MOST_LISTED_VALUES:
-            rows, name = self._session.scan(batch_of(self._history[-1])), ident(column.name)
+            rows, name = self._session.scan(checked_rows(self._history[-1])), ident(column.name)
             values = self._session.rows(f"SELECT DISTINCT {name}::VARCHAR FROM ({rows}) WHERE {name} NOTNULL")
             yield {
                 "name": f"every_{column.name}",
@@ -93,10 +93,10 @@ class _Search:
         """A column that has one value in each of the last two deliveries, and a later one in the last."""
         names = [
             name
-            for name, _ in gated(self._history[-1]).schema
-            if name in dict(gated(self._history[-2]).schema)
+            for name, _ in self._history[-1].gate_result.schema
+            if name in dict(self._history[-2].gate_result.schema)
         ]
-        old, new = (self._session.scan(batch_of(each)) for each in self._history[-2:])
+        old, new = (self._session.scan(checked_rows(batch)) for batch in self._history[-2:])
         tests = (
             f"(SELECT count(DISTINCT {c}) = 1 AND min({c}) > (SELECT max({c}) FROM ({old})) FROM ({new}))"
             for c in map(ident, names)
@@ -104,9 +104,9 @@ class _Search:
         found = self._session.row(f"SELECT {', '.join(tests)}")
         return next((name for name, is_clock in zip(names, found, strict=True) if is_clock), None)
 
-    def _limits(self, miss: Miss, some: Sequence[Gauge], record: Sequence[Audit]) -> Iterator[Draft]:
-        faulty = self._audit_miss(miss, list(map(_measuring, some)))
-        for gauge in some:
+    def _limits(self, miss: Miss, watched: Sequence[Gauge], record: Sequence[Audit]) -> Iterator[Draft]:
+        faulty = self._audit_miss(miss, list(map(_measuring, watched)))
+        for gauge in watched:
             history = [value for audit in record if (value := _reading(gauge, audit)) is not None]
             if history and (value := _reading(gauge, faulty)) is not None:
                 yield from limits(gauge, history, value)
@@ -116,15 +116,15 @@ class _Search:
         before = record[-2] if record[1:] else None
         # A check of an undeclared column that has gone cannot run, and that holds the delivery too.
         holding = ("failed", "errored") if miss.fault == "schema_changed" else ("failed",)
-        return [each for each in drafts if _status(_check(each), audit, before) in holding]
+        return [draft for draft in drafts if _status(_check(draft), audit, before) in holding]
 
-    def _audit_miss(self, miss: Miss, some: Sequence[Check]) -> Audit:
-        table = miss.passage.stage.tables[self._table.name]
-        return self._workspace.engine.run(_task(miss.passage.delivery, some, table))
+    def _audit_miss(self, miss: Miss, candidates: Sequence[Check]) -> Audit:
+        table = miss.attempt.tables[self._table.name].whole
+        return self._plan.engine.run(_task(miss.attempt.admitted[0], candidates, table))
 
-    def _audit_history(self, some: Sequence[Check]) -> list[Audit]:
-        tasks = [_task(delivery, some, self._table) for delivery in self._history if some]
-        return self._workspace.map("trying checks on the history", tasks)
+    def _audit_history(self, candidates: Sequence[Check]) -> list[Audit]:
+        tasks = [_task(batch, candidates, self._table) for batch in self._history if candidates]
+        return list(self._plan.tasks.reported("trying checks on the history", self._plan.engine.map(tasks), len(tasks)))
 
     def _pasteable(self, drafts: Sequence[Draft | None]) -> list[str | None]:
         """As YAML, under names that clash neither with the feed's checks nor with each other."""
@@ -135,7 +135,7 @@ class _Search:
                 names = (
                     f"{draft['name']}_{n}" if n > 1 else str(draft["name"]) for n in range(1, len(taken) + 2)
                 )
-                name = next(each for each in names if each not in taken)
+                name = next(name for name in names if name not in taken)
                 taken.add(name)
                 texts[repr(draft)] = _yaml(draft | {"name": name})
         return [texts.get(repr(draft)) for draft in drafts]
@@ -154,9 +154,9 @@ def _reading(gauge: Gauge, audit: Audit) -> float | None:
     return next(iter(audit.measures.get(measure_key(_measuring(gauge)), {}).values()), None)
 
 
-def _task(delivery: Delivery, some: Sequence[Check], table: Table) -> AuditTask:
-    distinct = tuple({check.name: check for check in some}.values())
-    return AuditTask(batch_of(delivery), distinct, True, (table,) if any(map(checks.reads, distinct)) else ())
+def _task(batch: Batch, candidates: Sequence[Check], table: Table) -> AuditTask:
+    distinct = tuple({check.name: check for check in candidates}.values())
+    return AuditTask(checked_rows(batch), distinct, True, (table,) if any(map(checks.reads, distinct)) else ())
 
 
 def _status(check: Check, audit: Audit, before: Audit | None) -> str:

@@ -11,12 +11,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from lakegate.errors import UsageError
-from lakegate.storage import Incoming, local_file
+from lakegate.storage import Offer, local_file
 from lakegate.units import utc_now
 
 
 @contextmanager
-def handed_over(source: Any, name: str | None) -> Iterator[Incoming]:
+def handed_over(source: Any, name: str | None) -> Iterator[Offer]:
     """A frame is kept as Parquet and records as JSON Lines, so that raw holds them with their types."""
     if name is not None and (not name or not name.isprintable()):
         raise UsageError(f"{name!r} cannot name a delivery; use printable text.")
@@ -92,4 +92,4 @@ def _write_records(source: Any, path: Path) -> None:
 def _json(value: Any) -> str:
     if isinstance(value, Decimal) and value.is_finite():
         return f"{value:f}"  # As a number, with all its digits.
-    return json.dumps(value, default=lambda each: each.item() if hasattr(each, "item") else str(each))
+    return json.dumps(value, default=lambda other: other.item() if hasattr(other, "item") else str(other))

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 from uuid import UUID
 
-from lakegate.catalog import Catalog, Snapshot, open_catalog, recent, records
+from lakegate.catalog import Catalog, LakeState, open_catalog, recent, records
 from lakegate.errors import UsageError
 from lakegate.lake import overview
 from lakegate.lake.history import commit_for
@@ -25,10 +26,11 @@ from lakegate.lake.results import (
     TableReport,
 )
 from lakegate.pipeline.context import Context
-from lakegate.pipeline.survey import SETTLED, Offer, survey
+from lakegate.pipeline.inboxes import Offers, find_new_offers
+from lakegate.pipeline.lost_files import find_lost_files
 from lakegate.project import Project, load_project
 from lakegate.storage import local_file
-from lakegate.units import Delivery, State, TableDiff
+from lakegate.units import Batch, State, TableDiff
 
 if TYPE_CHECKING:
     from lakegate.drill import Drill
@@ -40,7 +42,7 @@ if TYPE_CHECKING:
 Ref = str | UUID
 Moment = int | str | datetime
 """A commit's id, or a time."""
-Follower = Callable[[Context, RunResult], None]
+SinkUpdater = Callable[[Context, RunResult], None]
 
 
 class Lake:
@@ -50,12 +52,12 @@ class Lake:
         self,
         root: Path,
         progress: Callable[[str, int, int], None] | None = None,
-        follower: Follower | None = None,
+        update_sinks: SinkUpdater | None = None,
     ) -> None:
         self.root = root
         self._progress = progress
-        self._follower = follower
-        self._catalogs: dict[str | None, Catalog] = {}
+        self._update_sinks = update_sinks
+        self._catalogs: dict[object, Catalog] = {}
 
     def __repr__(self) -> str:
         return f"Lake({str(self.root)!r})"
@@ -63,18 +65,16 @@ class Lake:
     def run(self, *, dry_run: bool = False) -> RunResult:
         """Take in new files, apply edits, and publish all that passes in one commit."""
         context = self._context()
-        fingerprint = context.project.fingerprint
-        with context.catalog.read() as snapshot:
-            seen = snapshot.seen()
-        offer = survey(context.project, seen)
-        # Read after the survey: another writer may have taken the files and then died.
-        with context.catalog.read() as snapshot:
-            is_settled, held = snapshot.note(SETTLED) == fingerprint, records.count_held(snapshot)
-        if is_settled and not offer.files:
-            return self._followed(context, RunResult(dry_run=dry_run, skipped=offer.skipped, still_held=held))
+        offers = find_new_offers(context.project, context.catalog)
+        # Read afterwards: another writer may have taken the files and then died.
+        with context.catalog.read() as state:
+            is_idle = not offers.by_feed and state.is_settled(context.project.fingerprint) and not find_lost_files(state)
+            held = records.count_held(state)
+        if is_idle:  # The engine is never imported, but sinks may still be behind.
+            return self._with_sinks_updated(context, RunResult(dry_run=dry_run, skipped=offers.skipped, still_held=held))
         from lakegate.lake import actions
 
-        return self._followed(context, actions.receive(context, "run", offer, dry_run))
+        return self._with_sinks_updated(context, actions.receive(context, "run", offers, dry_run))
 
     def ingest(self, feed: str, source: Any, *, name: str | None = None, dry_run: bool = False) -> RunResult:
         """Deliver a file, bytes, a stream, an Arrow, pandas or Polars table, or an iterable of dicts."""
@@ -83,9 +83,9 @@ class Lake:
 
         context = self._context()
         context.project.feed(feed)
-        with handed_over(source, name) as incoming:
-            return self._followed(
-                context, actions.receive(context, "ingest", Offer({feed: [incoming]}), dry_run)
+        with handed_over(source, name) as offer:
+            return self._with_sinks_updated(
+                context, actions.receive(context, "ingest", Offers({feed: [offer]}), dry_run)
             )
 
     def approve(self, ref: Ref, reason: str, *, dry_run: bool = False) -> RunResult:
@@ -93,14 +93,14 @@ class Lake:
         from lakegate.lake import actions
 
         context = self._context_for(ref, reason)
-        return self._followed(context, actions.approve(context, str(ref), reason, dry_run))
+        return self._with_sinks_updated(context, actions.approve(context, str(ref), reason, dry_run))
 
     def reject(self, ref: Ref, reason: str, *, dry_run: bool = False) -> RunResult:
         """Turn a held delivery down for good, or accept that a hole will not be filled."""
         from lakegate.lake import actions
 
         context = self._context_for(ref, reason)
-        return self._followed(context, actions.reject(context, str(ref), reason, dry_run))
+        return self._with_sinks_updated(context, actions.reject(context, str(ref), reason, dry_run))
 
     def recall(
         self, ref: Ref, reason: str, *, replace_with: Any = None, dry_run: bool = False, rebuild: bool = True
@@ -110,14 +110,14 @@ class Lake:
         from lakegate.lake.handover import handed_over
 
         context = self._context_for(ref, reason)
-        with context.catalog.read() as snapshot:
-            is_file = files.is_file(snapshot, resolve(context.project, snapshot, ref))
+        with context.catalog.read() as state:
+            is_file = files.is_file(state, resolve(context.project, state, ref))
         with nullcontext() if replace_with is None else handed_over(replace_with, None) as correction:
             if is_file:
                 result = files.recall_file(context, str(ref), reason, correction, dry_run)
             else:
                 result = actions.recall(context, str(ref), reason, correction, dry_run, rebuild)
-        return self._followed(context, result)
+        return self._with_sinks_updated(context, result)
 
     def publish(
         self,
@@ -147,46 +147,44 @@ class Lake:
         """Query the published tables, as they are or as they were. Warns `DirtyWarning` if one is dirty."""
         from lakegate.lake import queries
 
-        with self._reading() as (context, snapshot):
-            return queries.query(context, snapshot, query, None if at is None else commit_for(snapshot, at))
+        with self._reading() as (context, state):
+            return queries.query(context, state, query, None if at is None else commit_for(state, at))
 
     def status(self) -> Status:
         """What is held, waiting, dirty or late."""
-        with self._reading() as (context, snapshot):
-            return overview.status(context, snapshot)
+        with self._reading() as (context, state):
+            return overview.status(context, state)
 
     def log(self, *, limit: int | None = None, offset: int = 0) -> tuple[LogEntry, ...]:
         """Who did what, when and why; newest first."""
-        with self._reading() as (_, snapshot):
-            return overview.log(snapshot, limit, offset)
+        with self._reading() as (_, state):
+            return overview.log(state, limit, offset)
 
     def show(
         self, ref: Ref, *, limit: int | None = None, offset: int = 0
     ) -> DeliveryReport | TableReport | DataUnit:
         """Describe a delivery, table, partition or unit. With `limit`, a table lists only its last units."""
-        with self._reading() as (context, snapshot):
-            target = resolve(context.project, snapshot, ref)
-            if isinstance(target, Delivery):
-                return delivery_reports(snapshot, [target])[0]
+        with self._reading() as (context, state):
+            target = resolve(context.project, state, ref)
+            if isinstance(target, Batch):
+                return delivery_reports(state, [target])[0]
             if isinstance(target, Slice):
                 from lakegate.lake.tables import table_report
 
-                return table_report(context, snapshot, target, limit, offset)
+                return table_report(context, state, target, limit, offset)
         return self.unit(target.id)
 
     def unit(self, ref: Ref) -> DataUnit:
         """The one unit that `ref` names; for a delivery, the unit that holds its bytes."""
-        with self._reading() as (context, snapshot):
-            unit = one_unit(snapshot, resolve(context.project, snapshot, ref))
-            return data_units(snapshot, context.storage(snapshot), records.unit_records(snapshot, [unit.id]))[
-                0
-            ]
+        with self._reading() as (context, state):
+            unit = one_unit(state, resolve(context.project, state, ref))
+            return data_units(state, records.unit_records(state, [unit.id]))[0]
 
     def fetch(self, ref: Ref) -> Path:
         """A local path to a unit's bytes, such as a delivery exactly as it was sent. Do not change it."""
-        with self._reading() as (context, snapshot):
-            return context.storage(snapshot).fetch(
-                one_unit(snapshot, resolve(context.project, snapshot, ref)).file
+        with self._reading() as (context, state):
+            return state.storage.fetch(
+                one_unit(state, resolve(context.project, state, ref)).file
             )
 
     def deliveries(
@@ -198,8 +196,8 @@ class Lake:
         offset: int = 0,
     ) -> tuple[DeliveryReport, ...]:
         """Deliveries in order of arrival; with `limit`, the last ones, leaving out the last `offset`."""
-        with self._reading() as (_, snapshot):
-            return delivery_reports(snapshot, recent.deliveries(snapshot, feed, state, limit, offset))
+        with self._reading() as (_, lake_state):
+            return delivery_reports(lake_state, recent.batches(lake_state, feed, state, limit, offset))
 
     def tables(self) -> tuple[str, ...]:
         """The names of the feeds' tables, the models and the datasets of files."""
@@ -209,37 +207,37 @@ class Lake:
         """The tables that each table reads. Each comes after its inputs."""
         from lakegate.lake.tables import table_inputs
 
-        with self._reading() as (context, snapshot):
-            return table_inputs(context.project, snapshot)
+        with self._reading() as (context, state):
+            return table_inputs(context.project, state)
 
     def measurements(self, ref: Ref, *, limit: int = 30) -> tuple[Measurement, ...]:
         """Each check's results for the last `limit` deliveries or partitions up to `ref`, oldest first."""
         from lakegate.lake.measurements import measurements
 
-        with self._reading() as (context, snapshot):
-            return measurements(context.project, snapshot, resolve(context.project, snapshot, ref), limit)
+        with self._reading() as (context, state):
+            return measurements(context.project, state, resolve(context.project, state, ref), limit)
 
     def failing_rows(self, ref: Ref, check: str) -> "Rows":
         """All the rows that fail one check of a delivery, table or unit."""
         from lakegate.lake import queries
 
-        with self._reading() as (context, snapshot):
-            return queries.failing_rows(context, snapshot, resolve(context.project, snapshot, ref), check)
+        with self._reading() as (context, state):
+            return queries.failing_rows(context, state, resolve(context.project, state, ref), check)
 
     def quarantine(self, ref: Ref) -> "Rows":
         """The records of a delivery or feed that were turned away, as sent, with their reasons."""
         from lakegate.lake import queries
 
-        with self._reading() as (context, snapshot):
-            return queries.quarantined(context, snapshot, resolve(context.project, snapshot, ref))
+        with self._reading() as (context, state):
+            return queries.quarantined(context, state, resolve(context.project, state, ref))
 
     def lineage(
         self, ref: Ref, *, direction: Literal["up", "down", "both"] = "both", limit: int | None = None
     ) -> Lineage:
         """What `ref` was built from, and what was built from it; with `limit`, each table's latest units."""
-        with self._reading() as (context, snapshot):
-            target = resolve(context.project, snapshot, ref)
-            return overview.trace(context, snapshot, target, direction != "down", direction != "up", limit)
+        with self._reading() as (context, state):
+            target = resolve(context.project, state, ref)
+            return overview.trace(state, target, direction != "down", direction != "up", limit)
 
     def diff(
         self, old: Moment | None = None, new: Moment | None = None, *, tables: Collection[str] = ()
@@ -247,11 +245,11 @@ class Lake:
         """Rows added, removed and changed between two commits; by default, by the latest one."""
         from lakegate.lake.tables import diff_commits
 
-        with self._reading() as (context, snapshot):
-            last = snapshot.head_commit() if new is None else commit_for(snapshot, new)
-            first = max(last - 1, 0) if old is None else commit_for(snapshot, old)
+        with self._reading() as (context, state):
+            last = state.commit if new is None else commit_for(state, new)
+            first = max(last - 1, 0) if old is None else commit_for(state, old)
             return diff_commits(
-                context, snapshot, first, last, [tables] if isinstance(tables, str) else tables
+                context, state, first, last, [tables] if isinstance(tables, str) else tables
             )
 
     def drill(self, feed: str) -> "Drill":
@@ -260,14 +258,17 @@ class Lake:
 
         context = self._context()
         context.project.feed(feed)
-        with context.workspace(scratch=True) as workspace:
-            return run_drill(workspace, feed)
+        with context.workspace(scratch=True) as workspace, workspace.plan("drill") as plan:
+            return run_drill(plan, feed)
 
-    def verify(self, *, rebuild: bool = False) -> "Verification":
-        """Check every stored file against the catalog; with `rebuild`, every table against a fresh build."""
+    def verify(self, *, rebuild: bool = False, repair: bool = False) -> "Verification":
+        """Check every stored file against the catalog; with `rebuild`, every table against a fresh build.
+
+        With `repair`, missing and damaged files are first rebuilt from their sources, where they can be.
+        """
         from lakegate.maintenance.verify import verify
 
-        return verify(self._context(), rebuild)
+        return verify(self._context(), rebuild, repair)
 
     def gc(self, *, dry_run: bool = False) -> "Collected":
         """Delete the files that nothing needs any longer. Raw bytes are always kept."""
@@ -289,23 +290,26 @@ class Lake:
         """A decision that is wrongly put changes nothing, and does not wait for the lease to say so."""
         if not reason.strip():
             raise UsageError("Give a reason; it goes on record with the decision.")
-        with self._reading() as (context, snapshot):
-            resolve(context.project, snapshot, ref)
+        with self._reading() as (context, state):
+            resolve(context.project, state, ref)
         return context
 
     def _catalog(self, project: Project) -> Catalog:
-        url = project.settings.catalog
-        if url not in self._catalogs:
-            self._catalogs[url] = open_catalog(project)
-        return self._catalogs[url]
+        settings = project.settings
+        key = (settings.catalog, settings.storage, *settings.prefer.items())
+        if key not in self._catalogs:
+            self._catalogs[key] = open_catalog(project)
+        catalog = self._catalogs[key]
+        # Each call proves the files that it builds on for itself.
+        return Catalog(catalog.database, replace(catalog.storage, verified=set()))
 
     @contextmanager
-    def _reading(self) -> Iterator[tuple[Context, Snapshot]]:
+    def _reading(self) -> Iterator[tuple[Context, LakeState]]:
         context = self._context()
-        with context.catalog.read() as snapshot:
-            yield context, snapshot
+        with context.catalog.read() as state:
+            yield context, state
 
-    def _followed(self, context: Context, result: RunResult) -> RunResult:
-        if self._follower and not result.dry_run:
-            self._follower(context, result)
+    def _with_sinks_updated(self, context: Context, result: RunResult) -> RunResult:
+        if self._update_sinks and not result.dry_run:
+            self._update_sinks(context, result)
         return result

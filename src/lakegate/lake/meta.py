@@ -4,11 +4,10 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from lakegate.catalog import Snapshot, records
+from lakegate.catalog import LakeState, records
+from lakegate.catalog.codec import COUNTS
 from lakegate.engine import Session, ident, literal, syntax
 from lakegate.lake.reports import data_unit, data_units
-from lakegate.pipeline.context import Context
-from lakegate.units import GateResult
 
 _LABELS = "MAP(VARCHAR, VARCHAR)"
 
@@ -78,14 +77,10 @@ META_TABLES = {
 Record = dict[str, Any]
 
 
-def define_meta(context: Context, snapshot: Snapshot, session: Session, name: str, sql: str) -> None:
+def define_meta(state: LakeState, session: Session, name: str, sql: str) -> None:
     columns = META_TABLES[name]
-    if name == "meta.units":
-        found: Iterable[Record] = _units(context, snapshot, _may_read_sources(sql))
-    else:
-        found = {"meta.deliveries": _deliveries, "meta.checks": _checks, "meta.commits": _commits}[name](
-            snapshot
-        )
+    readers = {"meta.deliveries": _deliveries, "meta.checks": _checks, "meta.commits": _commits}
+    found = _units(state, _may_read_sources(sql)) if name == "meta.units" else readers[name](state)
     rows = [json.dumps({column: row[column] for column in columns}, default=str) for row in found]
     structure = literal(json.dumps(columns))
     parsed = f"SELECT from_json_strict(text, {structure}) AS r FROM unnest(?::VARCHAR[]) t(text)"
@@ -100,37 +95,27 @@ def _may_read_sources(sql: str) -> bool:
     return mentions or tree is None or any(node.get("class") == "STAR" for node in syntax.walk(tree))
 
 
-def _deliveries(snapshot: Snapshot) -> Iterator[Record]:
-    for each in snapshot.deliveries():
-        output = each.gated or GateResult()
-        own = {
-            name: getattr(each, name)
-            for name in ("id", "feed", "state", "reason", "arrived", "as_of", "commit")
-        }
-        counts = {
-            f"rows_{name}": getattr(output, name)
-            for name in ("received", "accepted", "quarantined", "repaired")
-        }
-        yield own | counts | {"file": each.name, "size": each.stored.size, "sha256": each.stored.sha256}
+def _deliveries(state: LakeState) -> Iterator[Record]:
+    for batch in state.batches():
+        facts = {name: getattr(batch, name) for name in ("id", "feed", "state", "reason", "arrived", "as_of", "commit")}
+        counts = {f"rows_{name}": getattr(batch.gate_result, name) for name in COUNTS}
+        yield facts | counts | {"file": batch.name, "size": batch.raw.size, "sha256": batch.raw.sha256}
 
 
-def _units(context: Context, snapshot: Snapshot, with_sources: bool) -> Iterator[Record]:
-    storage, found = context.storage(snapshot), records.unit_records(snapshot)
-    for unit in (
-        data_units(snapshot, storage, found) if with_sources else (data_unit(storage, r, ()) for r in found)
-    ):
+def _units(state: LakeState, with_sources: bool) -> Iterator[Record]:
+    for unit in data_units(state, records.unit_records(state), None if with_sources else set()):
         yield vars(unit) | {
-            "locations": [{"url": each.url, "labels": dict(each.labels)} for each in unit.locations],
+            "locations": [{"url": location.url, "labels": dict(location.labels)} for location in unit.locations],
             "schema": unit.schema and [{"name": name, "type": kind} for name, kind in unit.schema],
         }
 
 
-def _checks(snapshot: Snapshot) -> Iterator[Record]:
-    for id, time, result in records.check_results(snapshot):
-        own = {name: getattr(result, name, None) for name in META_TABLES["meta.checks"]}
-        yield own | {"unit": id, "dataset": result.table, "time": time}
+def _checks(state: LakeState) -> Iterator[Record]:
+    for id, time, result in records.check_results(state):
+        facts = {name: getattr(result, name, None) for name in META_TABLES["meta.checks"]}
+        yield facts | {"unit": id, "dataset": result.table, "time": time}
 
 
-def _commits(snapshot: Snapshot) -> Iterator[Record]:
-    for each in reversed(records.commits(snapshot)):
-        yield each._asdict() | {"tables": list(json.loads(each.tables))}
+def _commits(state: LakeState) -> Iterator[Record]:
+    for commit in reversed(records.commits(state)):
+        yield commit._asdict() | {"tables": list(json.loads(commit.tables))}

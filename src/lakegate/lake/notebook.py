@@ -34,9 +34,9 @@ def rows_html(relation: Any) -> str:
 
 def _value(value: object) -> str:
     if isinstance(value, tuple) and value and is_dataclass(value[0]):
-        own = {field.name for field in fields(value[0])}
-        names = [name for name in _TELLING if name in own]
-        rows = [[getattr(each, name) for name in names] for each in value[: _MOST_ROWS + 1]]
+        present = {field.name for field in fields(value[0])}
+        names = [name for name in _TELLING if name in present]
+        rows = [[getattr(item, name) for name in names] for item in value[: _MOST_ROWS + 1]]
         return _table(names, rows, f"{len(value):,} in all")
     return _cell(value)
 
@@ -44,7 +44,7 @@ def _value(value: object) -> str:
 def _table(header: Iterable[str], rows: Sequence[Sequence[object]], more: str) -> str:
     head = "".join(f"<th>{_cell(name)}</th>" for name in header)
     body = "".join(
-        f"<tr>{''.join(f'<td>{_cell(each)}</td>' for each in row)}</tr>" for row in rows[:_MOST_ROWS]
+        f"<tr>{''.join(f'<td>{_cell(cell)}</td>' for cell in row)}</tr>" for row in rows[:_MOST_ROWS]
     )
     return f"<table><tr>{head}</tr>{body}</table>" + (f"<p>… {more}</p>" if len(rows) > _MOST_ROWS else "")
 
@@ -56,9 +56,9 @@ def _cell(value: object) -> str:
 
 def _plain(value: object) -> str:
     if isinstance(value, Mapping):
-        return ", ".join(f"{key}: {_plain(each)}" for key, each in value.items())
+        return ", ".join(f"{key}: {_plain(item)}" for key, item in value.items())
     if isinstance(value, tuple):
         return ", ".join(
-            " ".join(map(_plain, each)) if isinstance(each, tuple) else _plain(each) for each in value
+            " ".join(map(_plain, item)) if isinstance(item, tuple) else _plain(item) for item in value
         )
     return str(value)

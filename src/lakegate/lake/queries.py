@@ -6,50 +6,47 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import cached_property
 
-from lakegate.catalog import Snapshot, records
+from lakegate.catalog import LakeState, records
 from lakegate.engine import Session, ident, syntax, typed_nulls
 from lakegate.engine.pruning import needed
 from lakegate.errors import DirtyWarning, UsageError, counted, did_you_mean
 from lakegate.lake.history import require_kept
 from lakegate.lake.meta import META_TABLES, define_meta
-from lakegate.lake.received import define_quarantine, define_raw, delivery_quarantine
+from lakegate.lake.received import batch_quarantine, quarantine_rows, raw_rows
 from lakegate.lake.refs import Slice, Target
 from lakegate.lake.rows import Rows
 from lakegate.pipeline.context import Context
 from lakegate.project import feed_table
-from lakegate.units import Delivery, Schema, TableState
+from lakegate.units import Batch, Schema, TableState
 
 _EXPLAIN = re.compile(r"\s*explain(\s+analy[sz]e)?\s", re.IGNORECASE)
 _DUCKDB_SCHEMAS = ("information_schema", "pg_catalog", "main")
 
 
-def query(context: Context, snapshot: Snapshot, sql: str, at: int | None) -> Rows:
-    explain = found[0] if (found := _EXPLAIN.match(sql)) else ""
+def query(context: Context, state: LakeState, sql: str, at: int | None) -> Rows:
+    explain = prefix[0] if (prefix := _EXPLAIN.match(sql)) else ""
     select = sql.removeprefix(explain)
 
     def prepare(session: Session) -> str:
         try:
-            _Tables(context, snapshot, session, select, at).expose()
+            _Tables(context, state, session, select, at).expose()
         except syntax.BadSql as error:
             raise UsageError(f"The query cannot be run: {error} (line {error.line}).") from None
         return explain + syntax.bare(select)
 
-    rows = _rows(context, snapshot, prepare)
+    rows = _rows(context, state, prepare)
     rows.schema  # noqa: B018 - a wrong query is reported here, not at the first fetch.
     return rows
 
 
-def failing_rows(context: Context, snapshot: Snapshot, target: Target, check: str) -> Rows:
+def failing_rows(context: Context, state: LakeState, target: Target, check: str) -> Rows:
     if isinstance(target, Slice):
-        units = [
-            u.id for u in snapshot.current_units(target.dataset) if target.partition in (None, u.partition)
-        ]
-        refusals = snapshot.standings().get(target.dataset, TableState()).refusals
-        results = [each for each in refusals if target.partition in (None, each.partition)]
+        units = [unit.id for unit in state.units(target.dataset, target.partitions)]
+        results = [refusal for refusal in state.table_state(target.dataset).refusals if target.covers(refusal.partition)]
     else:
         units, results = [target.id], []
-    results += [result for audit in snapshot.audits(units).values() for result in audit.results]
-    listable = [(each.name, each.evidence) for each in results if each.evidence]
+    results += [result for audit in state.audits(units).values() for result in audit.results]
+    listable = [(result.name, result.evidence) for result in results if result.evidence]
     files = [evidence for name, evidence in listable if name == check]
     if not files:
         names = ", ".join(f"`{name}`" for name in dict(listable)) or "none"
@@ -59,26 +56,26 @@ def failing_rows(context: Context, snapshot: Snapshot, target: Target, check: st
         rows = " UNION ALL BY NAME ".join(f"FROM {session.read(file)}" for file in files)
         return f"FROM ({rows}) ORDER BY ALL"
 
-    return _rows(context, snapshot, prepare)
+    return _rows(context, state, prepare)
 
 
-def quarantined(context: Context, snapshot: Snapshot, target: Target) -> Rows:
+def quarantined(context: Context, state: LakeState, target: Target) -> Rows:
     select = (
         "SELECT _file AS file, _line AS line, array_to_string(_reasons, '; ') AS reasons, _record AS record"
     )
-    if isinstance(target, Delivery):
+    if isinstance(target, Batch):
         return _rows(
-            context, snapshot, lambda session: f"{select} FROM ({delivery_quarantine(session, target)})"
+            context, state, lambda session: f"{select} FROM ({batch_quarantine(session, target)})"
         )
     feed = target.dataset.removeprefix("refined.")
     if feed not in context.project.feeds:
         raise UsageError(f"{target.dataset} has no quarantine; name a feed or a delivery.")
-    return query(context, snapshot, f"{select} FROM quarantine.{ident(feed)} ORDER BY 1, 2", None)
+    return query(context, state, f"{select} FROM quarantine.{ident(feed)} ORDER BY 1, 2", None)
 
 
-def _rows(context: Context, snapshot: Snapshot, prepare: Callable[[Session], str]) -> Rows:
+def _rows(context: Context, state: LakeState, prepare: Callable[[Session], str]) -> Rows:
     with ExitStack() as stack:
-        engine = stack.enter_context(closing(context.engine(snapshot)))
+        engine = stack.enter_context(closing(context.engine(state)))
         session = stack.enter_context(engine.session())
         rows = Rows(engine, session, prepare(session))
         stack.pop_all()
@@ -87,17 +84,17 @@ def _rows(context: Context, snapshot: Snapshot, prepare: Callable[[Session], str
 
 class _Tables:
     def __init__(
-        self, context: Context, snapshot: Snapshot, session: Session, sql: str, at: int | None
+        self, context: Context, state: LakeState, session: Session, sql: str, at: int | None
     ) -> None:
         self._context = context
-        self._snapshot = snapshot
+        self._state = state
         self._session = session
         self._sql = sql
         self._at = at
-        self._shapes = snapshot.shapes(at)
+        self._shapes = state.shapes if at is None else state.shapes_at(at)
         self._feeds = {*context.project.feeds}
         self._feeds |= {
-            name.removeprefix("raw.") for name in records.datasets(snapshot) if name.startswith("raw.")
+            name.removeprefix("raw.") for name in records.datasets(state) if name.startswith("raw.")
         }
 
     def expose(self) -> None:
@@ -120,18 +117,17 @@ class _Tables:
     def _define(self, name: str) -> None:
         layer, _, feed = name.partition(".")
         if layer == "meta":
-            define_meta(self._context, self._snapshot, self._session, name, self._sql)
-        elif layer in ("raw", "quarantine"):
-            deliveries = self._snapshot.deliveries(feed)
-            if self._at is not None:
-                time = records.commit_time(self._snapshot, self._at)
-                deliveries = [each for each in deliveries if time and each.arrived <= time]
-            define = define_raw if layer == "raw" else define_quarantine
-            define(self._context.project, self._snapshot, self._session, name, deliveries, self._sql)
+            define_meta(self._state, self._session, name, self._sql)
+        elif layer == "raw":
+            declared = contract.columns if (contract := self._context.project.feeds.get(feed)) else ()
+            self._session.define(name, raw_rows(self._state, self._session, name, self._batches(feed), self._sql, declared))
+        elif layer == "quarantine":
+            self._session.define(name, quarantine_rows(self._session, name, self._batches(feed), self._sql))
         elif name in self._shapes:
             self._define_published(name)
         elif name in self._declared:
             self._session.define(name, typed_nulls(self._declared[name]))
+            self._warn_if_dirty(name, 0)
         else:
             raise UsageError(
                 f"{name} is no longer defined. Its deliveries are in raw.{feed}; `--at` reads the past."
@@ -139,19 +135,31 @@ class _Tables:
 
     @cached_property
     def _declared(self) -> dict[str, Schema]:
-        return dict(self._context.definitions(self._snapshot).schemas)
+        return dict(self._context.definitions(self._state).schemas)
+
+    def _batches(self, feed: str) -> list[Batch]:
+        if self._at is None:
+            return self._state.batches(feed)
+        time = records.commit_time(self._state, self._at)
+        return [batch for batch in self._state.batches(feed) if time and batch.arrived <= time]
 
     def _define_published(self, name: str) -> None:
-        table = self._snapshot.table(name, self._shapes[name], self._at)
+        table = self._state.table(name, self._shapes[name], self._at)
         if column := table.shape.partition_by:
-            table = table.only(
-                needed(self._session, self._sql, name, (column, table.partition_type), [*table.partitions])
-            )
+            table = table.only(needed(self._session, self._sql, name, (column, table.shape.partition_type), [*table.partitions]))
         if self._at is not None:
-            require_kept(self._snapshot, [table], self._at)
-        if dirty := sum(unit.is_dirty for unit in table.units):
-            advice = "" if self._at is not None else " `lakegate status` tells what is needed."
-            units = counted(dirty, "unit rests", "units rest")
-            text = f"{name} is dirty: {units} on something recalled.{advice}"
-            warnings.warn(text, DirtyWarning, stacklevel=8)
+            require_kept(self._state, [table], self._at)
+        self._warn_if_dirty(name, sum(unit.is_dirty for unit in table.units))
+        # A query reads only parts of each file, and must not pay for the checksum of the whole.
+        self._session.storage.verified.update(unit.file.location for unit in table.units)
         self._session.expose(table)
+
+    def _warn_if_dirty(self, name: str, dirty_units: int) -> None:
+        advice = "" if self._at is not None else " `lakegate status` tells what is needed."
+        if dirty_units:
+            cause = f"{counted(dirty_units, 'unit rests', 'units rest')} on something recalled"
+        elif self._at is None and records.is_dirty_as_a_whole(self._state, name):
+            cause = "it has not been rebuilt since a recall"
+        else:
+            return
+        warnings.warn(f"{name} is dirty: {cause}.{advice}", DirtyWarning, stacklevel=9)

@@ -4,76 +4,70 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from uuid import UUID
 
-from lakegate.catalog import Snapshot, lineage, records
+from lakegate.catalog import LakeState, lineage, records
 from lakegate.catalog.records import UnitRecord
 from lakegate.lake.results import CheckReport, DataUnit, DeliveryReport, HoleReport
 from lakegate.storage import Storage
-from lakegate.units import Audit, Changes, CheckResult, Delivery, Findings, GateResult, TableState
+from lakegate.units import Audit, Batch, CheckResult, TableState
 
 _AGREEMENT = 0.25
 """How far apart two holds may measure and still be one level shift."""
 
 
 def check_report(result: CheckResult) -> CheckReport:
-    own = {"holds": result.holds, "has_rows": result.evidence is not None}
-    shared = {name: getattr(result, name) for name in CheckReport.__dataclass_fields__ if name not in own}
-    return CheckReport(**own, **shared)  # type: ignore[arg-type]
+    facts = {name: getattr(result, name) for name in CheckReport.__dataclass_fields__ if name != "has_rows"}
+    return CheckReport(**facts, has_rows=result.evidence is not None)
 
 
 def check_reports(results: Iterable[CheckResult]) -> tuple[CheckReport, ...]:
     return tuple(map(check_report, results))
 
 
-def hole_reports(standings: Mapping[str, TableState]) -> tuple[HoleReport, ...]:
+def hole_reports(table_states: Mapping[str, TableState]) -> tuple[HoleReport, ...]:
     return tuple(
         HoleReport(table, partition, hole.cause, hole.ref)
-        for table, standing in sorted(standings.items())
-        for partition, hole in sorted(standing.holes.items())
+        for table, table_state in sorted(table_states.items())
+        for partition, hole in sorted(table_state.holes.items())
     )
 
 
-def refusal_reports(standings: Mapping[str, TableState]) -> tuple[CheckReport, ...]:
-    return check_reports(result for _, standing in sorted(standings.items()) for result in standing.refusals)
+def refusal_reports(table_states: Mapping[str, TableState]) -> tuple[CheckReport, ...]:
+    return check_reports(result for _, table_state in sorted(table_states.items()) for result in table_state.refusals)
 
 
 def data_units(
-    snapshot: Snapshot, storage: Storage, found: Sequence[UnitRecord], edges: set[lineage.Edge] | None = None
+    state: LakeState, found: Sequence[UnitRecord], edges: set[lineage.Edge] | None = None
 ) -> tuple[DataUnit, ...]:
     """Their sources are all that are on record, unless `edges` gives them."""
     if edges is None:
-        edges = lineage.sources(snapshot, [record.unit.id for record in found])
+        edges = lineage.sources(state, [record.unit.id for record in found])
     sources: dict[str, list[UUID]] = {}
     for unit, source in sorted(edges):
         sources.setdefault(unit, []).append(UUID(source))
-    return tuple(data_unit(storage, record, sources.get(record.unit.id, ())) for record in found)
+    return tuple(_data_unit(state.storage, record, sources.get(record.unit.id, ())) for record in found)
 
 
-def data_unit(storage: Storage, record: UnitRecord, sources: Iterable[UUID]) -> DataUnit:
+def _data_unit(storage: Storage, record: UnitRecord, sources: Iterable[UUID]) -> DataUnit:
     unit = record.unit
     has_rows = unit.kind not in ("bytes", "file")
-    if record.delivery_name is not None:
-        ref = f"{unit.dataset.removeprefix('raw.')}/{record.delivery_name}"
-    else:
-        ref = (
-            unit.dataset
-            if unit.partition is None
-            else f"{unit.dataset}{'@' if has_rows else '/'}{unit.partition}"
-        )
+    ref = unit.ref if has_rows else f"{unit.dataset}/{unit.partition}"
+    if record.batch_name is not None:
+        ref = f"{unit.dataset.removeprefix('raw.')}/{record.batch_name}"
     return DataUnit(
         id=UUID(unit.id),
         ref=ref,
         dataset=unit.dataset,
         dataset_id=UUID(record.dataset_id),
         partition=unit.partition,
-        publisher=record.credit.publisher,
+        publisher=record.attribution.publisher,
         published_time=record.published_time,
-        locations=() if record.is_collected else tuple(storage.locations(unit.file)),
+        locations=() if record.is_gone else tuple(storage.locations(unit.file)),
         schema=unit.schema if has_rows else None,
         rows=unit.file.rows if has_rows else None,
         size=unit.file.size,
         sha256=unit.file.sha256,
         sources=tuple(sources),
-        labels=record.credit.labels,
+        labels=record.attribution.labels,
         is_current=record.is_current,
         is_recalled=record.recall_time is not None,
         recall_time=record.recall_time,
@@ -82,70 +76,59 @@ def data_unit(storage: Storage, record: UnitRecord, sources: Iterable[UUID]) -> 
 
 
 def delivery_reports(
-    snapshot: Snapshot, deliveries: Sequence[Delivery], changes: Changes | None = None
+    state: LakeState, batches: Sequence[Batch], new_audits: Mapping[str, Audit] | None = None
 ) -> tuple[DeliveryReport, ...]:
-    """`changes` holds what is newer than the snapshot, or was never committed."""
-    findings, audits = (dict(changes.findings), dict(changes.audits)) if changes else ({}, {})
-    findings |= snapshot.findings([each.id for each in deliveries if each.id not in findings])
-    audits |= snapshot.audits([each.id for each in deliveries if each.id not in audits])
-    publishers = records.publishers(snapshot, [each.id for each in deliveries])
+    """`new_audits` are newer than the state, or were never committed."""
+    ids = [batch.id for batch in batches]
+    audits = {**state.audits(set(ids) - set(new_audits or ())), **(new_audits or {})}
+    publishers = records.publishers(state, ids)
     latest = {
-        (feed, name): id
-        for feed in {each.feed for each in deliveries}
-        for name, (_, id) in snapshot.last_received(
-            feed, [d.name for d in deliveries if d.feed == feed]
-        ).items()
+        id
+        for feed in {batch.feed for batch in batches}
+        for _, id in state.last_received(feed, {batch.name for batch in batches if batch.feed == feed}).values()
     }
-    shifts = _level_shifts(snapshot, deliveries, audits)
-    reports = []
-    for each in deliveries:
-        output, found = each.gated or GateResult(), findings.get(each.id, Findings())
-        is_recorded = each.id in publishers
-        is_latest = not is_recorded or latest[each.feed, each.name] == each.id
-        reports.append(
-            DeliveryReport(
-                id=UUID(each.id),
-                ref=each.ref if is_latest else each.id[:8],
-                feed=each.feed,
-                file=each.name,
-                state=each.state,
-                reason=each.reason,
-                publisher=publishers.get(each.id, ""),
-                arrived=each.arrived,
-                as_of=each.as_of,
-                commit=each.commit,
-                rows_received=output.received,
-                rows_accepted=output.accepted,
-                rows_quarantined=output.quarantined,
-                rows_repaired=output.repaired,
-                partitions=output.named,
-                repairs={reason.worded(): count for reason, count in found.repairs},
-                quarantine_reasons={reason.worded(): count for reason, count in found.reasons},
-                detected=found.detected,
-                checks=check_reports(audits[each.id].results),
-                shift_of=UUID(shifts[each.id]) if each.id in shifts else None,
-            )
+    shifts = _level_shifts(state, batches, audits)
+    return tuple(
+        DeliveryReport(
+            id=UUID(batch.id),
+            ref=batch.ref if batch.id in latest or batch.id not in publishers else batch.id[:8],
+            feed=batch.feed,
+            file=batch.name,
+            state=batch.state,
+            reason=str(batch.reason) if batch.reason else None,
+            publisher=publishers.get(batch.id, ""),
+            arrived=batch.arrived,
+            as_of=batch.as_of,
+            commit=batch.commit,
+            rows_received=batch.gate_result.received,
+            rows_accepted=batch.gate_result.accepted,
+            rows_quarantined=batch.gate_result.quarantined,
+            rows_repaired=batch.gate_result.repaired,
+            partitions=batch.gate_result.named,
+            repairs={reason.worded(): count for reason, count in findings.repairs},
+            quarantine_reasons={reason.worded(): count for reason, count in findings.reasons},
+            detected=findings.detected,
+            checks=check_reports(audits[batch.id].results),
+            shift_of=UUID(shifts[batch.id]) if batch.id in shifts else None,
         )
-    return tuple(reports)
-
-
-def _level_shifts(
-    snapshot: Snapshot, deliveries: Sequence[Delivery], audits: Mapping[str, Audit]
-) -> dict[str, str]:
-    held = sorted(
-        (each for each in deliveries if each.state == "held"), key=lambda each: (each.feed, each.order)
+        for batch, findings in zip(batches, state.findings(batches, with_details=False), strict=True)
     )
+
+
+def _level_shifts(state: LakeState, batches: Sequence[Batch], audits: Mapping[str, Audit]) -> dict[str, str]:
+    """Return, for each hold that agrees with the one before it, the id of the first of that run."""
+    held = sorted((batch for batch in batches if batch.state == "held"), key=lambda batch: (batch.feed, batch.order))
     first: dict[str, str] = {}
     for earlier, later in pairwise(held):
         agree = earlier.feed == later.feed and _agree(audits[earlier.id], audits[later.id])
-        if agree and not records.is_published_between(snapshot, earlier, later):
+        if agree and not records.is_published_between(state, earlier, later):
             first[later.id] = first.get(earlier.id, earlier.id)
     return first
 
 
 def _agree(one: Audit, other: Audit) -> bool:
-    """Both are held only by comparisons with history, and on one of those they measure alike."""
-    left, right = ({(r.table, r.name): r for r in audit.results if r.holds} for audit in (one, other))
+    """Whether both are held only by comparisons with history, and measure alike on one of those."""
+    left, right = ({(result.table, result.name): result for result in audit.holding} for audit in (one, other))
     if any(result.baseline is None for result in (*left.values(), *right.values())):
         return False
     return any(_is_near(left[key].measured, right[key].measured) for key in left.keys() & right.keys())

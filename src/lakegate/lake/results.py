@@ -146,11 +146,11 @@ class RunResult(Displayed):
 
     @property
     def published(self) -> tuple[DeliveryReport, ...]:
-        return tuple(each for each in self.deliveries if each.state == "published")
+        return tuple(report for report in self.deliveries if report.state == "published")
 
     @property
     def held(self) -> tuple[DeliveryReport, ...]:
-        return tuple(each for each in self.deliveries if each.state == "held")
+        return tuple(report for report in self.deliveries if report.state == "held")
 
 
 @dataclass(frozen=True)
@@ -175,6 +175,8 @@ class Status(Displayed):
     holes: tuple[HoleReport, ...]
     dirty: tuple[DataUnit, ...]
     needs_decision: bool
+    dirty_tables: tuple[str, ...] = ()
+    """Models that a recall has left out of date, though none of their units is dirty, as when they have none."""
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
-from lakegate.catalog import Catalog, Snapshot, retention
-from lakegate.catalog import copy as copying
+from lakegate.catalog import Catalog, LakeState, retention
+from lakegate.catalog import copy_rows
 from lakegate.catalog.catalog import catalog_at
 from lakegate.errors import UsageError, counted
 from lakegate.pipeline.context import Context
-from lakegate.storage import Storage
+from lakegate.storage import Storage, owner
 from lakegate.storage.files import for_each
 from lakegate.storage.stores import open_store
 from lakegate.units import DataFile
@@ -30,31 +30,30 @@ def copy(context: Context, catalog_url: str | None, storage_url: str | None) -> 
     """Files go first and the catalog last, so a copy that is cut short is no lake yet, and can be resumed."""
     if not (catalog_url or storage_url):
         raise UsageError("Say where to: --catalog URL, --storage URL, or both.")
-    with context.catalog.read() as snapshot:
-        if copying.is_empty(snapshot.connection):
+    with context.catalog.read() as state:
+        if copy_rows.is_empty(state.connection):
             raise UsageError("This lake is empty, so just set `catalog:` and `storage:` in lakegate.yaml.")
     with ExitStack() as stack:
         target = stack.enter_context(closing(_target(context, catalog_url))) if catalog_url else None
-        stack.enter_context(context.catalog.write())  # So that nothing is committed or collected meanwhile.
-        snapshot = stack.enter_context(context.catalog.read())
-        needs_rows = target is not None and _needs_rows(snapshot, target)
-        held = retention.holdings(snapshot)
-        files = list(
-            {each.location: each for each in (*(u.file for u in held.units), *held.records)}.values()
-        )
+        # The lease is so that nothing is committed or collected meanwhile.
+        source = stack.enter_context(context.catalog.write(claims_storage=False))
+        state = stack.enter_context(context.catalog.read())
+        needs_rows = target is not None and _needs_rows(state, target)
+        files = list(retention.referenced_files(state).needed.values()) if storage_url else []
         if storage_url:
-            _copy_files(context, context.storage(snapshot), files, storage_url)
-        if target and needs_rows:
-            with target.write() as writer:
-                if _needs_rows(snapshot, target):  # Again, now that nobody else can fill it.
-                    writer.transact(lambda connection: copying.copy_rows(snapshot.connection, connection))
-        copied = files if storage_url else []
-        return Copied(snapshot.head_commit(), len(copied), sum(file.size for file in copied))
+            _copy_files(context, state.storage, files, storage_url)
+        if target:
+            with target.write(claims_storage=False) as writer:
+                if not storage_url:
+                    owner.name_successor(state.storage, source.identity, writer.identity.lake)
+                if needs_rows and _needs_rows(state, target):  # Again, now that nobody else can fill it.
+                    writer.transact(lambda connection: copy_rows.copy(state.connection, connection))
+        return Copied(state.commit, len(files), sum(file.size for file in files))
 
 
 def _target(context: Context, url: str) -> Catalog:
     try:
-        target = catalog_at(url, context.project.root)
+        target = catalog_at(url, context.catalog.storage)
     except ValueError as error:
         raise UsageError(f"--catalog {error}.") from None
     if target.database.name == context.catalog.database.name:
@@ -62,12 +61,12 @@ def _target(context: Context, url: str) -> Catalog:
     return target
 
 
-def _needs_rows(snapshot: Snapshot, target: Catalog) -> bool:
+def _needs_rows(state: LakeState, target: Catalog) -> bool:
     """False if an earlier copy got as far as the catalog."""
-    with target.read() as found:
-        if copying.is_empty(found.connection):
+    with target.read() as copied:
+        if copy_rows.is_empty(copied.connection):
             return True
-        if copying.is_same(snapshot.connection, found.connection):
+        if copy_rows.is_same(state.connection, copied.connection):
             return False
     raise UsageError(
         f"{target.database.name} holds another lake, or an older copy of this one. Name an empty database."

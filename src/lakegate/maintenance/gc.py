@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 
 from lakegate.catalog import retention
 from lakegate.errors import StorageError, counted
-from lakegate.maintenance.orphans import mismatch, sort_strays
+from lakegate.maintenance.orphans import find_orphans, mismatch
 from lakegate.pipeline.context import Context
-from lakegate.storage import Storage
-from lakegate.units import Event, utc_now
+from lakegate.storage import Storage, owner
+from lakegate.units import Changes, Event, utc_now
 
 log = logging.getLogger("lakegate")
 
@@ -27,49 +27,34 @@ class Collected:
     """Locations that the catalog does not name, left alone because they may be someone's only copy."""
 
 
-@dataclass(frozen=True)
-class _Sweep:
-    storage: Storage
-    units: set[str]
-    sizes: dict[str, int]
-    """Of each location to delete."""
-    unknown: tuple[str, ...]
-
-
 def collect(context: Context, dry_run: bool) -> Collected:
-    from lakegate.pipeline.workspace import new_changes
-
-    if dry_run:
-        sweep = _plan(context)
-        return Collected(dry_run, tuple(sweep.sizes), sum(sweep.sizes.values()), sweep.unknown)
-    if not context.catalog.database.exists():  # Taking the lease would put an empty one in its place.
-        _plan(context)
-        return Collected(False, (), 0, ())
-    with context.catalog.write() as writer:
-        sweep, changes = _plan(context), new_changes("gc")
-        changes.collected = sweep.units
-        if sweep.sizes:
-            changes.events.append(Event("collected", counted(len(sweep.sizes), "file")))
+    if dry_run or not context.catalog.database.exists():  # Taking the lease would create a catalog.
+        _, sizes, unknown = _find_garbage(context)
+        return Collected(dry_run, tuple(sizes), sum(sizes.values()), unknown)
+    with context.catalog.write(claims_storage=False) as writer:
+        storage, sizes, unknown = _find_garbage(context)
+        owner.claim(storage, writer.identity)  # Only now is the storage known to go with this catalog.
+        events = [Event("collected", counted(len(sizes), "file"))] if sizes else []
         # Even with nothing to record: it proves that the lease was still ours after the listing,
         # so no listed file belongs to a writer that can yet commit.
-        writer.commit(changes)
-        deleted = [location for location in sweep.sizes if _delete(sweep.storage, location)]
-    return Collected(False, tuple(deleted), sum(sweep.sizes[each] for each in deleted), sweep.unknown)
+        writer.commit(Changes("gc", deleted=set(sizes), events=events))
+        deleted = [location for location in sizes if _delete(storage, location)]
+    return Collected(False, tuple(deleted), sum(sizes[location] for location in deleted), unknown)
 
 
-def _plan(context: Context) -> _Sweep:
+def _find_garbage(context: Context) -> tuple[Storage, dict[str, int], tuple[str, ...]]:
+    """Return the storage, the size of each location to delete, and the orphans to leave alone."""
     now = utc_now()
     since = now - min(context.project.settings.retain, now - datetime.fromtimestamp(0, UTC))
-    with context.catalog.read() as snapshot:
-        storage, held = context.storage(snapshot), retention.holdings(snapshot)
-        expired = retention.expired(snapshot, held, since)
-    stored = storage.stored()
-    if problem := mismatch(storage, held, stored):
-        raise StorageError(f"Nothing was deleted. {problem}")
-    strays = sort_strays(storage, held, stored)
-    doomed = sorted({*strays.litter, *(unit.file.location for unit in expired)})
-    sizes = {location: stored.get(location, 0) for location in doomed}
-    return _Sweep(storage, {unit.id for unit in expired}, sizes, strays.unknown)
+    with context.catalog.read() as state:
+        storage, referenced = state.storage, retention.referenced_files(state)
+        expired, stored = retention.expired(state, referenced, since), storage.stored()
+        if problem := mismatch(storage, referenced, stored):
+            raise StorageError(f"Nothing was deleted. {problem}")
+        if stored:
+            owner.require_owner(storage, context.catalog.identity(state.connection), may_be_clone=False)
+    orphans = find_orphans(storage, referenced, stored)
+    return storage, {location: stored.get(location, 0) for location in sorted({*orphans.deletable, *expired})}, orphans.unknown
 
 
 def _delete(storage: Storage, location: str) -> bool:

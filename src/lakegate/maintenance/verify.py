@@ -1,18 +1,18 @@
 """`verify`: the catalog against storage, and the tables against a build from scratch."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal
 
 from lakegate.catalog import retention
-from lakegate.catalog.retention import Holdings
+from lakegate.catalog.retention import ReferencedFiles
 from lakegate.errors import counted
-from lakegate.maintenance.orphans import mismatch, sort_strays
+from lakegate.maintenance.orphans import find_orphans, mismatch
 from lakegate.pipeline.context import Context
-from lakegate.pipeline.survey import SETTLED
 from lakegate.storage import Storage
-from lakegate.units import DataFile, Delivery, Head
+from lakegate.units import Batch, DataFile
+from lakegate.storage.files import is_derived
 
 _READERS = 4
 
@@ -21,7 +21,7 @@ _READERS = 4
 class Remark:
     """One thing that `verify` found."""
 
-    kind: Literal["catalog", "file", "counts", "differs", "unstable", "not_local", "not_compared", "unknown"]
+    kind: Literal["catalog", "file", "counts", "differs", "unstable", "not_local", "not_compared", "read_differently", "unknown"]
     subject: str
     """A delivery, a table or a location."""
     message: str
@@ -45,96 +45,105 @@ class Verification:
     """Worth knowing, but no fault in the lake."""
 
 
-def verify(context: Context, rebuild: bool) -> Verification:
-    # Listed before the catalog is read, so that what a writer commits meanwhile is not taken for a stray.
-    with context.catalog.read() as snapshot:
-        stored = context.storage(snapshot).stored()
-    with context.catalog.read() as snapshot:
-        storage, held, head = context.storage(snapshot), retention.holdings(snapshot), snapshot.head()
-        is_settled = snapshot.note(SETTLED) == context.project.fingerprint
-    files = _subjects(held, head)
-    faults = _faults(context, storage, files)
-    problems = [_file_remark(storage, file, files[file], found) for file, found in faults.items()]
-    problems += _miscounts(head.deliveries.values())
-    if (problems or not held.units) and (problem := mismatch(storage, held, stored)):
+def verify(context: Context, rebuild: bool, repair: bool = False) -> Verification:
+    if repair:
+        _repair(context)
+    # Listed before the catalog is read, so that what a writer commits meanwhile is not taken for an orphan.
+    stored = context.catalog.storage.stored()
+    with context.catalog.read() as state:
+        storage, commit, referenced = state.storage, state.commit, retention.referenced_files(state)
+        batches = state.batches()
+    files, subjects = referenced.needed, _subjects(referenced, batches)
+    faults = _faults(context, storage, files.values())
+    problems = [
+        _file_remark(storage, file, subjects.get(file.location, "the record of a check"), by_url) for file, by_url in faults.items()
+    ]
+    problems += _miscounts(batches)
+    if (problems or not referenced.units) and (problem := mismatch(storage, referenced, stored)):
         problems.insert(0, Remark("catalog", context.catalog.database.name, problem))
-    strays = sort_strays(storage, held, stored)
-    notes = [_unknown_remark(strays.unknown)] if strays.unknown and held.units else []
+    orphans = find_orphans(storage, referenced, stored)
+    notes = [_unknown_remark(orphans.unknown)] if orphans.unknown and referenced.units else []
     tables: list[str] = []
-    if rebuild and any(_sound_copy(storage, file, found) is None for file, found in faults.items()):
+    if rebuild and any(_sound_copy(storage, file, by_url) is None for file, by_url in faults.items()):
         notes.append(Remark("not_compared", "every table", "Restore the files first."))
     elif rebuild:
         from lakegate.maintenance.rebuild import compare_with_rebuild
 
-        with context.workspace(scratch=True) as workspace:
-            for each in compare_with_rebuild(workspace, head, is_settled):
-                if each.kind == "same":
-                    tables.append(each.table)
+        with context.workspace(scratch=True) as workspace, workspace.plan("verify") as plan:
+            for found in compare_with_rebuild(plan):
+                if found.kind == "same":
+                    tables.append(found.subject)
                 else:
-                    (problems if each.is_fault else notes).append(Remark(each.kind, each.table, each.message))
-    return Verification(
-        not problems,
-        head.commit,
-        len(files),
-        len(strays.litter),
-        tuple(tables),
-        tuple(problems),
-        tuple(notes),
-    )
+                    (problems if found.is_fault else notes).append(Remark(found.kind, found.subject, found.message))
+    unneeded = (referenced.files.keys() & stored.keys()) - files.keys() - referenced.pinned
+    collectable = len(orphans.deletable) + len(unneeded)
+    return Verification(not problems, commit, len(files), collectable, tuple(tables), tuple(problems), tuple(notes))
 
 
-def _subjects(held: Holdings, head: Head) -> dict[DataFile, str]:
-    """Each file, with what a person would call it."""
-    named = {
-        unit.file: unit.dataset if unit.partition is None else f"{unit.dataset}@{unit.partition}"
-        for unit in (*held.units, *(unit for table in head.tables.values() for unit in table.units))
-    }
-    return held.records | named | {each.stored: each.ref for each in head.deliveries.values()}
+def _repair(context: Context) -> None:
+    from lakegate.pipeline.repair import Repairs
+
+    with context.catalog.read() as state:
+        storage, files = state.storage, retention.referenced_files(state).needed
+    if lost := [file.location for file in _faults(context, storage, files.values()) if storage.is_lost(file)]:
+        with context.workspace() as workspace:
+            repairs = Repairs(workspace, lost)
+            repairs.around(lambda: None)
+            repairs.finish()
 
 
-def _faults(context: Context, storage: Storage, files: dict[DataFile, str]) -> dict[DataFile, dict[str, str]]:
-    """For each file with a bad copy: what is wrong at each such URL."""
+def _subjects(referenced: ReferencedFiles, batches: Iterable[Batch]) -> dict[str, str]:
+    """Return, by location, what a person would call a file."""
+    refs = {batch.id: batch.ref for batch in batches}
+    of_batches = {location: refs.get(id, id) for location, id in referenced.of_batches.items()}
+    return of_batches | {unit.file.location: refs.get(unit.id, unit.ref) for unit in referenced.units}
+
+
+def _faults(context: Context, storage: Storage, files: Collection[DataFile]) -> dict[DataFile, dict[str, str]]:
+    """Return, for each file with a bad copy, what is wrong at each such URL."""
 
     def inspect(file: DataFile) -> dict[str, str]:
-        copies = [file.location, *(each.url for each in storage.replicas.get(file.location, ()))]
-        return {storage.url(each): fault for each in copies if (fault := storage.inspect(each, file))}
+        copies = [file.location, *(replica.url for replica in storage.replicas.get(file.location, ()))]
+        return {storage.url(copy): fault for copy in copies if (fault := storage.inspect(copy, file))}
 
     faults = {}
     with ThreadPoolExecutor(_READERS) as pool:
-        for done, (file, found) in enumerate(zip(files, pool.map(inspect, files), strict=True)):
+        for done, (file, by_url) in enumerate(zip(files, pool.map(inspect, files), strict=True)):
             if context.progress:
                 context.progress("checking files", done, len(files))
-            if found:
-                faults[file] = found
+            if by_url:
+                faults[file] = by_url
     if not faults:
         return {}
-    with context.catalog.read() as snapshot:  # No lock is held, so `gc` may have been at work.
-        still = _subjects(retention.holdings(snapshot), snapshot.head())
-    return {file: found for file, found in faults.items() if file in still}
+    with context.catalog.read() as state:  # No lock is held, so `gc` may have been at work.
+        gone = retention.gone_files(state, [file.location for file in faults])
+    return {file: by_url for file, by_url in faults.items() if file.location not in gone}
 
 
 def _sound_copy(storage: Storage, file: DataFile, faults: dict[str, str]) -> str | None:
-    return next((each.url for each in storage.locations(file) if storage.url(each.url) not in faults), None)
+    return next((copy.url for copy in storage.locations(file) if storage.url(copy.url) not in faults), None)
 
 
 def _file_remark(storage: Storage, file: DataFile, subject: str, faults: dict[str, str]) -> Remark:
-    sound = _sound_copy(storage, file, faults)
-    cure = f"Copy {sound}, which is sound, in its place" if sound else "Restore it from a backup"
-    found = "; ".join(f"{url} {fault}" for url, fault in faults.items())
-    return Remark("file", subject, f"{found}. {cure}; its SHA-256 is {file.sha256}.")
+    cure = "Restore it from a backup"
+    if sound := _sound_copy(storage, file, faults):
+        cure = f"Copy {sound}, which is sound, in its place"
+    elif is_derived(file.location):
+        cure = f"`lakegate verify --repair` rebuilds it if it can. Otherwise {cure.lower()}"
+    problems = "; ".join(f"{url} {fault}" for url, fault in faults.items())
+    return Remark("file", subject, f"{problems}. {cure}; its SHA-256 is {file.sha256}.")
 
 
-def _miscounts(deliveries: Iterable[Delivery]) -> Iterator[Remark]:
-    for delivery in deliveries:
-        if not (output := delivery.gated):
-            continue
-        accepted = sum(part.file.rows for part in output.parts)
-        quarantined = output.quarantine.rows if output.quarantine else 0
-        on_record = (output.received, output.accepted, output.quarantined)
+def _miscounts(batches: Iterable[Batch]) -> Iterator[Remark]:
+    for batch in batches:
+        result = batch.gate_result
+        accepted = sum(unit.file.rows for unit in batch.units)
+        quarantined = result.quarantine.rows if result.quarantine else 0
+        on_record = (result.received, result.accepted, result.quarantined)
         if on_record != (accepted + quarantined, accepted, quarantined):
             yield Remark(
                 "counts",
-                delivery.ref,
+                batch.ref,
                 "The catalog counts {:,} received, {:,} accepted and {:,} quarantined, ".format(*on_record)
                 + f"but its files hold {accepted:,} accepted and {quarantined:,} quarantined. "
                 "Restore the catalog from a backup, or recall the delivery and send it again.",

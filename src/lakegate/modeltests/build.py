@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from lakegate.engine import Engine, Session
 from lakegate.engine.types import UNTYPED
 from lakegate.errors import did_you_mean
-from lakegate.lake.tables import feed_of
 from lakegate.models.kinds import kind_of
 from lakegate.models.node import Node
 from lakegate.models.tasks import BuildTask, ModelError, write_partitions
@@ -67,7 +66,7 @@ class Builder:
 
     def _shape(self, name: str, schema: Schema) -> Shape:
         project = self.definitions.project
-        feed = feed_of(project, name)
+        feed = project.feed_of(name)
         wanted = (project.feeds[feed] if feed else project.models[name].options).partition_by or ""
         return Shape(schema, next((column for column, _ in schema if column.lower() == wanted.lower()), None))
 

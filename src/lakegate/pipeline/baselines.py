@@ -7,7 +7,8 @@ from lakegate.models.tasks import AuditTask
 from lakegate.pipeline.feed_tables import stage_feed
 from lakegate.pipeline.plan import Plan
 from lakegate.project import Check, Feed, feed_table
-from lakegate.units import Batch, CheckResult, Findings, Measures, Shape, Table, Unit
+from lakegate.units import Batch, CheckResult, Findings, Measures, Reason, Shape, Table, Unit
+from lakegate.units.wording import RunCode
 
 
 def checked_rows(batch: Batch) -> Table:
@@ -60,7 +61,7 @@ def _published(plan: Plan, check: Check, batch: Batch) -> Baseline:
     table = staged.only([unit.partition for unit in batch.units]) if staged.shape.partition_by else staged.whole
     where = "_valid_to IS NULL" if plan.project.feeds[batch.feed].mode == "scd2" else "true"
     has_rows = any(unit.file.rows for unit in table.units)
-    return Baseline("the published table", _measure(plan, check, table, where) if has_rows else {})
+    return Baseline(Reason(RunCode.PUBLISHED_TABLE), _measure(plan, check, table, where) if has_rows else {})
 
 
 def _measure(plan: Plan, check: Check, table: Table, where: str = "true") -> Measures:

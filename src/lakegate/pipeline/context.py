@@ -26,12 +26,12 @@ class Context:
     catalog: Catalog
     progress: Callable[[str, int, int], None] | None = None
 
-    def engine(self, state: LakeState, storage: Storage | None = None) -> "Engine":
+    def engine(self, state: LakeState) -> "Engine":
         """Return an engine for reading, which never needs a cluster. The caller closes it."""
         from lakegate.engine import Engine
 
         settings = self.project.settings
-        return Engine(storage or state.storage, settings.threads, settings.memory_limit)
+        return Engine(state.storage, settings.threads, settings.memory_limit)
 
     def definitions(self, state: LakeState) -> "Definitions":
         from lakegate.pipeline.definitions import bind

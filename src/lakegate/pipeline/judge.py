@@ -23,10 +23,10 @@ class Verdicts:
 
     plan: Plan
     """With every verdict so far applied."""
+    remaining: Ids | None
+    """What is left of the group being tried; None once every group has been."""
     final: Attempt | None = None
     """The last attempt that passed, and so the tables to publish."""
-    remaining: Ids | None = None
-    """What is left of the group being tried; None between groups."""
     tried: frozenset[Ids] = frozenset()
     """The groups that have been tried since anything was admitted."""
     judged: Ids = frozenset()
@@ -34,12 +34,17 @@ class Verdicts:
     due: Ids = frozenset()
     """Those of them that were judged for a reason of their own, rather than to keep another company."""
 
-    def trying(self, candidates: Sequence[Batch]) -> "Verdicts":
-        if self.remaining is not None:
-            return self
-        ids = _ids(candidates)
-        due = self.due | ids if ids == _ids(_due_batches(self)) else self.due
-        return replace(self, remaining=ids, tried=self.tried | {ids}, judged=self.judged | ids, due=due)
+    @classmethod
+    def start(cls, plan: Plan) -> "Verdicts":
+        """Begin with the batches that no model's check is known to hold, even if there are none."""
+        return cls(plan, None)._with_group(_ids([batch for batch in plan.pending() if not batch.judged_inputs]), True)
+
+    @property
+    def candidates(self) -> list[Batch] | None:
+        """The batches to try next, or None when every group has been tried."""
+        if self.remaining is None:
+            return None
+        return [batch for batch in self.plan.pending() if batch.id in self.remaining]
 
     def hold(self, verdicts: Collection[Verdict]) -> "Verdicts":
         """Hold these batches, and leave the rest of the group to be tried without them."""
@@ -55,7 +60,9 @@ class Verdicts:
         others = [_with_standing_holds(self.plan, verdict) for id, verdict in attempt.verdicts.items() if id not in admitted]
         plan = _hold(plan, [verdict for verdict in others if verdict.holding])
         plan = _wait(plan, [verdict for verdict in others if not verdict.holding])
-        return replace(self, plan=plan, final=attempt, remaining=None, tried=frozenset() if admitted else self.tried)
+        verdicts = replace(self, plan=plan, final=attempt, remaining=None, tried=frozenset() if admitted else self.tried)
+        untried = ((ids, is_due) for ids, is_due in verdicts._groups(attempt) if ids and ids not in verdicts.tried)
+        return next((verdicts._with_group(*group) for group in untried), verdicts)
 
     def recheck(self, failure: CheckResult) -> "Verdicts":
         """If the check looks beyond its own unit, it may by now fail on the published one too: find out."""
@@ -82,40 +89,26 @@ class Verdicts:
             noted.append(replace(batch, judged_inputs=_inputs_of(self.final, by_models) if is_lasting else ""))
         return replace(self.final, plan=plan.with_batches(noted))
 
+    def _with_group(self, ids: Ids, is_due: bool) -> "Verdicts":
+        due = self.due | ids if is_due else self.due
+        return replace(self, remaining=ids, tried=self.tried | {ids}, judged=self.judged | ids, due=due)
 
-def next_candidates(verdicts: Verdicts) -> list[Batch] | None:
-    """Return the batches to try next, or None when every group has been tried."""
-    if verdicts.remaining is not None:
-        return [batch for batch in verdicts.plan.pending() if batch.id in verdicts.remaining]
-    if verdicts.final is None:  # Even with none, since a definition may have changed.
-        return _due_batches(verdicts)
-    return next((group for group in _groups(verdicts) if group and _ids(group) not in verdicts.tried), None)
+    def _groups(self, passed: Attempt) -> Iterator[tuple[Ids, bool]]:
+        """Yield the groups worth trying after an attempt has passed, and whether each is due."""
+        plan = self.plan
+        yield _ids([batch for batch in plan.pending() if self._is_due(batch, passed)]), True
+        # Some batches pass only together, and some only without another that was held beside them.
+        held = [batch for batch in plan.pending() if batch.state == "held" and _may_pass_with_others(plan, batch)]
+        newly_held = [batch for batch in held if batch.id in self.due]
+        if 0 < len(newly_held) < len(held):
+            yield _ids(held), False
+        if len(newly_held) > 1:
+            yield from ((_ids([batch]), False) for batch in newly_held)
 
-
-def _groups(verdicts: Verdicts) -> Iterator[list[Batch]]:
-    """Some batches pass only together, and some only without another that was held beside them."""
-    yield _due_batches(verdicts)
-    plan = verdicts.plan
-    held = [batch for batch in plan.pending() if batch.state == "held" and _may_pass_with_others(plan, batch)]
-    newly_held = [batch for batch in held if batch.id in verdicts.due]
-    if 0 < len(newly_held) < len(held):
-        yield held
-    if len(newly_held) > 1:
-        yield from ([batch] for batch in newly_held)
-
-
-def _due_batches(verdicts: Verdicts) -> list[Batch]:
-    """Return the batches whose verdict may have changed since they were last judged."""
-    plan, final = verdicts.plan, verdicts.final
-    if final is None:
-        return [batch for batch in plan.pending() if not batch.judged_inputs]
-
-    def is_due(batch: Batch) -> bool:
-        if batch.id in verdicts.judged:  # What has just passed may be what it lacked.
-            return bool(final.admitted) and batch.state == "held"
-        return _inputs_of(final, plan.holding(batch)) != batch.judged_inputs
-
-    return list(filter(is_due, plan.pending()))
+    def _is_due(self, batch: Batch, passed: Attempt) -> bool:
+        if batch.id in self.judged:  # What has just passed may be what it lacked.
+            return bool(passed.admitted) and batch.state == "held"
+        return _inputs_of(passed, self.plan.holding(batch)) != batch.judged_inputs
 
 
 def _may_pass_with_others(plan: Plan, batch: Batch) -> bool:

@@ -14,7 +14,7 @@ from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.staged_table import StagedTable
 from lakegate.project import Check
 from lakegate.units import Audit, CheckResult, Reason, Shape, Table, Unit
-from lakegate.units.wording import RunCode
+from lakegate.units.wording import CheckCode, RunCode
 
 _BEFORE = "before/"
 """Prefixes the measures that an approved jump was compared with; the next unit may follow either level."""
@@ -55,7 +55,7 @@ class _UnitJudge:
         for check in self.node.checks:
             baselines: list[Baseline] = []
             if is_idle:
-                result = CheckResult(check.name, "skipped", reason=Reason(RunCode.NO_INPUT_ROWS))
+                result = CheckResult(check.name, "skipped", reason=Reason.of(CheckCode.CHECK_SKIPPED, cause=Reason(RunCode.NO_INPUT_ROWS)))
             elif check.name in by_name:
                 result = by_name[check.name]
             else:
@@ -90,7 +90,7 @@ class _UnitJudge:
         measures = (self.audits.get(previous.id) or plan.state.audit(previous.id)).measures
         if key not in measures:  # The check is newer than that unit, or could not run on it.
             measures = _run(plan, Shape(previous.schema), [previous], (check,), {})[previous.id].measures
-        levels = [(label or "the published table", key), ("what came before", _BEFORE + key)]
+        levels = [(label or Reason(RunCode.PUBLISHED_TABLE), key), (Reason(RunCode.LEVEL_BEFORE), _BEFORE + key)]
         return [Baseline(label, {key: measures[level]}) for label, level in levels if level in measures]
 
     @cached_property

@@ -10,7 +10,7 @@ from lakegate.pipeline.decisions import finish_recalls
 from lakegate.pipeline.diffs import preview
 from lakegate.pipeline.inboxes import Offers
 from lakegate.pipeline.intake import receive
-from lakegate.pipeline.judge import Verdicts, next_candidates
+from lakegate.pipeline.judge import Verdicts
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.publish import changes_for
 from lakegate.pipeline.repair import Repairs
@@ -65,10 +65,9 @@ def run(context: Context, request: Request) -> Outcome:
 
 def judge(plan: Plan) -> Attempt:
     """Decide which pending batches are published, which are held and which wait. Returns what to publish."""
-    verdicts = Verdicts(plan)
+    verdicts = Verdicts.start(plan)
     # All that are due, even none; then holds that a pass may have cured; then holds together, and alone.
-    while (candidates := next_candidates(verdicts)) is not None:
-        verdicts = verdicts.trying(candidates)
+    while (candidates := verdicts.candidates) is not None:
         attempt = try_publishing(verdicts.plan, candidates)
         if attempt.failed_batches:  # A feed's own checks.
             verdicts = verdicts.hold(attempt.failed_batches)

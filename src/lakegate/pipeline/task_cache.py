@@ -20,6 +20,9 @@ class TaskCache:
         self._results: dict[Fingerprint, Any] = {}
         self._kept: set[DataFile] = set()
 
+    def emptied(self) -> "TaskCache":
+        return TaskCache(self.engine, self._progress)
+
     def run(self, step: str, tasks: Mapping[Fingerprint, Task[R]]) -> list[R]:
         """Return each task's result, in order. Those that are new run side by side."""
         return self.run_with(self.engine.map, step, tasks)

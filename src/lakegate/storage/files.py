@@ -59,8 +59,8 @@ class Storage:
     scratch: Path | None = None
     """If set, new files go here and the lake is only read."""
     pins: Pins | None = None
-    verified: set[str] | None = field(default_factory=set)
-    """The locations whose checksums have been proved, so that each is read once. None proves only sizes."""
+    verified: set[str] = field(default_factory=set)
+    """The locations whose checksums have been proved, so that each is read once."""
 
     @property
     def is_on_disk(self) -> bool:
@@ -89,7 +89,7 @@ class Storage:
             file = DataFile(location, sha256 or checksum(path), path.stat().st_size, rows)
             if not self.scratch:
                 store.put(key)
-        self._trust(location)
+        self.verified.add(location)
         return file
 
     def receive(self, stream: IO[bytes], folder: str, suffix: str = "") -> DataFile:
@@ -149,7 +149,7 @@ class Storage:
     def fetch(self, file: DataFile) -> Path:
         """Return a local path to a sound copy of the file. Raises DamagedError if there is none."""
         has_choice = file.location in self.replicas
-        must_prove = has_choice or (self.verified is not None and file.location not in self.verified)
+        must_prove = has_choice or file.location not in self.verified
         errors: dict[str, OSError] = {}
         for location in [copy.url for copy in self.locations(file)] if has_choice else [file.location]:
             store, key = self._find(location)
@@ -160,7 +160,7 @@ class Storage:
                 continue
             if errors:
                 log.warning("%s; reading %s instead.", _problems(errors), location)
-            self._trust(file.location)
+            self.verified.add(file.location)
             return path
         if not all(isinstance(error, FileNotFoundError | Damaged) for error in errors.values()):
             raise StorageError(f"{_problems(errors)}. {_TRY_AGAIN}")
@@ -226,10 +226,6 @@ class Storage:
             return True
         copies = self.replicas.get("/".join(url.split("/")[-3:]), ())
         return any(_resolved(copy.url) == url for copy in copies)
-
-    def _trust(self, location: str) -> None:
-        if self.verified is not None:
-            self.verified.add(location)
 
     def _find(self, location: str) -> tuple[Store, str]:
         if "://" in location:

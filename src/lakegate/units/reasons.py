@@ -25,7 +25,7 @@ class Worded(str):
 class Reason:
     code: Code
     column: str | None = None
-    figures: Mapping[str, Figure] = field(default_factory=dict)
+    figures: Mapping[str, Figure] = field(default_factory=dict, hash=False)
     """What the code's sentence needs, by name: counts, limits, names, quoted values and further reasons."""
 
     @classmethod

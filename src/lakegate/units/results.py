@@ -6,12 +6,15 @@ from typing import Literal
 from lakegate.units.identity import digest
 from lakegate.units.reasons import Reason
 from lakegate.units.tables import DataFile
+from lakegate.units.wording import RunCode
 
 Sample = tuple[dict[str, str | None], ...]
 """A few offending rows, as text."""
 
 Measures = dict[str, dict[str, float | None]]
 """For each drift aggregate, its value in each group. Kept, so that a baseline is never rescanned."""
+
+_NO_REASON = Reason.of(RunCode.TEXT, text="")
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +24,7 @@ class CheckResult:
     name: str
     status: Literal["passed", "failed", "skipped", "errored"]
     on_fail: Literal["hold", "warn", "quarantine", "allow"] = "hold"
-    reason: Reason | str = ""
+    reason: Reason = _NO_REASON
     """What was measured against what is allowed."""
     measured: float | None = None
     limit: str | None = None
@@ -40,10 +43,6 @@ class CheckResult:
     """For a model's failure: every delivery behind the unit."""
     waivable: bool = True
     waived: bool = False
-
-    def __post_init__(self) -> None:
-        if isinstance(self.reason, str):
-            object.__setattr__(self, "reason", Reason.quoting(self.reason))
 
     @property
     def message(self) -> str:

@@ -17,7 +17,9 @@ class RunCode(Code):
     MODEL_FAILS_ANYWAY = "{table} fails its checks without it too"
     MODELS_NOT_REBUILT = "its models have not been rebuilt yet"
     EDIT_REFUSED = "the edit to {table} is refused"
-    NO_INPUT_ROWS = "skipped: there are no rows to build from yet"
+    NO_INPUT_ROWS = "there are no rows to build from yet"
+    PUBLISHED_TABLE = "the published table"
+    LEVEL_BEFORE = "what came before"
     TYPE_VARIES = "{column} is {type} here but {other_type} elsewhere; give it one type in the model"
 
     UNDATED = "`{as_of}` gives no time for this file's name; rename the file, or mend `as_of`"

@@ -23,7 +23,7 @@ def is_same(first: Connection, second: Connection) -> bool:
     return all(_summary(first, table) == _summary(second, table) for table in _TABLES)
 
 
-def copy_rows(source: Connection, target: Connection) -> None:
+def copy(source: Connection, target: Connection) -> None:
     """Into a catalog that holds no lake. The rows are read back before the caller commits."""
     for table in _TABLES:
         target.execute(table.delete())
