@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from lakegate.errors import UsageError
-from lakegate.lake.tables import feed_of
 from lakegate.odcs.columns import Options, is_number
 from lakegate.odcs.contract import OURS
 from lakegate.odcs.from_contract import to_yaml
@@ -73,7 +72,7 @@ def _period(seconds: float) -> Options:
 
 
 def _entity(project: Project, table: Table) -> Options:
-    if name := feed_of(project, table.name):
+    if name := project.feed_of(table.name):
         return _feed(name, project.feeds[name], table)
     model = project.models[table.name]
     return _present(

@@ -10,7 +10,6 @@ from openlineage.client import facet_v2 as facets
 from openlineage.client.event_v2 import InputDataset, Job, OutputDataset, Run, RunEvent, RunState
 
 from lakegate.catalog import LakeState, records
-from lakegate.lake.tables import feed_of
 from lakegate.models.graph import Graph, build_graph
 from lakegate.project import Project, feed_table
 from lakegate.sinks.openlineage.columns import Origins, feed_origins, model_origins
@@ -40,7 +39,7 @@ class EventBuilder:
             checked = self._checked(name, results, message)
             return self._event(message, f"{name}.checks", [checked]) if results else None
         shapes = state.shapes_at(commit)
-        feed, node = feed_of(self.project, name), self._graph.nodes.get(name)
+        feed, node = self.project.feed_of(name), self._graph.nodes.get(name)
         inputs = {table: shapes.get(table, Shape(())).schema for table in node.inputs} if node else {}
         read = [
             InputDataset(self.namespace, table, facets=self._schema(schema))
@@ -75,7 +74,7 @@ class EventBuilder:
 
     def _results(self, state: LakeState, name: str, commit: int) -> list[CheckResult]:
         """Return the checks of the table's batches or units that this commit published."""
-        if feed := feed_of(self.project, name):
+        if feed := self.project.feed_of(name):
             published = [batch.id for batch in state.batches(feed) if batch.commit == commit]
         else:
             published = [unit.id for unit in state.units_at(name, commit) if unit.layer == commit]
@@ -109,7 +108,7 @@ class EventBuilder:
     def _lineage(self, name: str, schema: Schema, inputs: dict[str, Schema]) -> dict[str, Any]:
         project, columns = self.project, facets.column_lineage_dataset
         if (name, schema) not in self._origins:
-            if feed := feed_of(project, name):
+            if feed := project.feed_of(name):
                 self._origins[name, schema] = feed_origins(project.feeds[feed], f"raw.{feed}", schema)
             elif name in project.models:
                 self._origins[name, schema] = model_origins(project.models[name], schema, inputs)
