@@ -134,9 +134,9 @@ def stale(target: Target) -> Copy:
     def can_repeat(column: Column) -> bool:
         return column.name in shared and column.distinct > 1 and not target.identifies(column)
 
-    first = target.column(f"varying column in common with {previous.delivery.name}", can_repeat)
+    first = target.column(f"varying column in common with {previous.batch.name}", can_repeat)
     if first.name not in shared:
-        raise NotApplicable(f"{previous.delivery.name} has no values of {first.name}")
+        raise NotApplicable(f"{previous.batch.name} has no values of {first.name}")
     columns = [first] if target.pin.column else list(filter(can_repeat, target.sent))
     source = _beside_previous(target, previous, [shared[column.name] for column in columns])
     paired = f"{target.rows()} AND _lg_is_paired IS TRUE"
@@ -148,7 +148,7 @@ def stale(target: Target) -> Copy:
     liveliest = columns[counts.index(max(counts))]
     rows = f"({paired} AND ({' OR '.join(differs)}))"
     subject = liveliest.name + (" and others" if sum(map(bool, counts)) > 1 else "")
-    description = f"{subject} as in {previous.delivery.name}, in {target.changing(rows, source)}"
+    description = f"{subject} as in {previous.batch.name}, in {target.changing(rows, source)}"
     copy = Copy(source, specimen.fields, description, liveliest)
     for index, column in enumerate(columns):
         copy = copy.setting(column, rows, f"_lg_old_text{index}", f"_lg_old_kind{index}")

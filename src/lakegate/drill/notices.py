@@ -16,7 +16,11 @@ GRAVEST_FIRST: tuple[Reaction, ...] = get_args(Reaction)
 
 _DEDUPLICATION = 2
 """After the gate, which is stage 0, and dropping the rows that it quarantined."""
-_REPAIRS: dict[Code, str] = {GateCode.READ_BY_ALIAS: "schema", GateCode.SENT_AS_TEXT: "type", GateCode.BLANKED: "type"}
+_REPAIRS: dict[Code, str] = {
+    GateCode.READ_BY_ALIAS: "schema",
+    GateCode.SENT_AS_TEXT: "type",
+    GateCode.BLANKED: "type",
+}
 """The check that each kind of repair belongs to. Trimmed padding is no sign of a fault."""
 
 
@@ -32,7 +36,9 @@ def layer_of(table: str) -> str:
     return table.partition(".")[0]
 
 
-def noticed(faulty: Attempt, unharmed: Attempt, waived: Collection[str], stages: Mapping[str, int]) -> tuple[Notice, ...]:
+def noticed(
+    faulty: Attempt, unharmed: Attempt, waived: Collection[str], stages: Mapping[str, int]
+) -> tuple[Notice, ...]:
     """Return each check once, earliest first. `waived` names the feed's checks that were waived for the original."""
     feed = faulty.admitted[0].feed
     table, raw = feed_table(feed), f"{RAW}.{feed}"
@@ -48,9 +54,15 @@ def noticed(faulty: Attempt, unharmed: Attempt, waived: Collection[str], stages:
             notices.append(Notice(result.name, where, layer_of(where), lag, reaction, result.message))
     findings = [attempt.plan.findings(attempt.admitted[0]) for attempt in (faulty, unharmed)]
     gravest: dict[tuple[str, str], Notice] = {}
-    for notice in [*_repairs(*findings, table=raw, others=notices), *notices, *_repeats(*findings, table=table)]:
+    for notice in [
+        *_repairs(*findings, table=raw, others=notices),
+        *notices,
+        *_repeats(*findings, table=table),
+    ]:
         same = gravest.get((notice.table, notice.check), notice)
-        gravest[notice.table, notice.check] = min(same, notice, key=lambda one: GRAVEST_FIRST.index(one.outcome))
+        gravest[notice.table, notice.check] = min(
+            same, notice, key=lambda one: GRAVEST_FIRST.index(one.outcome)
+        )
     return tuple(sorted(gravest.values(), key=lambda notice: notice.lag))
 
 
@@ -86,17 +98,26 @@ def _is_new(result: CheckResult, reaction: Reaction, baseline: CheckResult | Non
     return GRAVEST_FIRST.index(reaction) < GRAVEST_FIRST.index(earlier)
 
 
-def _repairs(faulty: Findings, unharmed: Findings, *, table: str, others: Sequence[Notice]) -> Iterator[Notice]:
+def _repairs(
+    faulty: Findings, unharmed: Findings, *, table: str, others: Sequence[Notice]
+) -> Iterator[Notice]:
     """Told from the kinds of repair, since the gate's result shows only the gravest of its causes."""
     usual = [repair for repair, _ in unharmed.repairs]
     for repair, _ in faulty.repairs:
         check = _REPAIRS.get(repair.code)
-        if check and repair not in usual and not any((other.table, other.check) == (table, check) for other in others):
+        if (
+            check
+            and repair not in usual
+            and not any((other.table, other.check) == (table, check) for other in others)
+        ):
             yield Notice(check, table, RAW, 0, "repaired", str(repair))
 
 
 def _repeats(faulty: Findings, unharmed: Findings, *, table: str) -> Iterator[Notice]:
-    now, before = (sum(count for reason, count in side.reasons if reason.code is GateCode.DUPLICATE) for side in (faulty, unharmed))
+    now, before = (
+        sum(count for reason, count in side.reasons if reason.code is GateCode.DUPLICATE)
+        for side in (faulty, unharmed)
+    )
     if now > before:
         message = f"{counted(now - before, 'record')} turned away as identical repeats"
         yield Notice("duplicate", table, layer_of(table), _DEDUPLICATION, "quarantined", message)

@@ -30,10 +30,14 @@ def run_drill(plan: Plan, feed: str) -> Drill:
     """The plan must be in scratch space. Its definitions need not have been run yet."""
     pins = plan.project.feeds[feed].drill or [PinnedFault(fault=fault) for fault in FAULTS]
     with plan.engine.session() as session:
-        drill = _FeedDrill(replace(plan, tasks=TaskCache(plan.engine)), session, feed)  # Only faults count as progress.
+        drill = _FeedDrill(
+            replace(plan, tasks=TaskCache(plan.engine)), session, feed
+        )  # Only faults count as progress.
         tried = list(plan.tasks.reported(f"drilling {feed}", map(drill.try_fault, pins), len(pins)))
         tables = drill.sizes()
-        suggestions = iter(suggest(plan, session, drill.history, drill.unharmed, [miss for _, miss in tried if miss]))
+        suggestions = iter(
+            suggest(plan, session, drill.history, drill.unharmed, [miss for _, miss in tried if miss])
+        )
     trials = tuple(replace(trial, suggestion=next(suggestions)) if miss else trial for trial, miss in tried)
     layers = plan.project.settings.layers
     stacks, setups = scores.stacks(trials, tables, layers), scores.setups(trials, layers[-1])
@@ -49,13 +53,17 @@ class _FeedDrill:
         self._tables = [feed_table(feed), *(node.name for node in models)]
         needed = graph.upstream(self._tables)
         plan = replace(plan, frozen=frozenset(graph.tables.values()) - needed)
-        self._plan = plan = gate_rows(plan, [name for name in plan.project.feeds if feed_table(name) in needed])
+        self._plan = plan = gate_rows(
+            plan, [name for name in plan.project.feeds if feed_table(name) in needed]
+        )
         self._session = session
         self._name = feed
         self._feed = plan.project.feeds[feed]
         self.history = [batch for batch in plan.published_batches(feed) if batch.gate_result.accepted]
         if not self.history:
-            raise UsageError(f"The feed {feed} has no published rows to copy. Publish a delivery with `lakegate run`.")
+            raise UsageError(
+                f"The feed {feed} has no published rows to copy. Publish a delivery with `lakegate run`."
+            )
         self._specimen = open_specimen(plan, self.history[-1])
         check_pins(session, plan.project, self._specimen)
         self._previous = cache(lambda: open_specimen(plan, self.history[-2]) if self.history[1:] else None)
@@ -68,8 +76,12 @@ class _FeedDrill:
         # Written as the faulty copies are, so that nothing the writing changes is credited to a check.
         self.unharmed = self._send(Copy.of(self._specimen))
         if self.unharmed.is_broken:
-            cause = next(failure.result for failure in self.unharmed.failed_models if not failure.result.waivable)
-            raise UsageError(f"{cause.subject} cannot be built even with no fault: {cause.message}. Mend it first.")
+            cause = next(
+                failure.result for failure in self.unharmed.failed_models if not failure.result.waivable
+            )
+            raise UsageError(
+                f"{cause.subject} cannot be built even with no fault: {cause.message}. Mend it first."
+            )
 
     def try_fault(self, pin: PinnedFault) -> tuple[Trial, Miss | None]:
         target = Target(self._session, self._feed, self._specimen, pin, self._in_models, self._previous)
@@ -82,12 +94,20 @@ class _FeedDrill:
         is_changed = attempt.is_broken or any(
             has_changed(self._session, before[name].whole, after[name].whole) for name in self._served
         )
-        trial = Trial(pin.fault, "missed", copy.description, rows=self._rows(attempt), served="changed" if is_changed else "same")
+        trial = Trial(
+            pin.fault,
+            "missed",
+            copy.description,
+            rows=self._rows(attempt),
+            served="changed" if is_changed else "same",
+        )
         notices = noticed(attempt, self.unharmed, self._specimen.batch.waived, self._lags)
         if not notices:
             return trial, Miss(pin.fault, copy.column, attempt)
         first, gravest = notices[0], min((notice.outcome for notice in notices), key=GRAVEST_FIRST.index)
-        trial = replace(trial, outcome=gravest, layer=first.layer, check=first.check, lag=first.lag, notices=notices)
+        trial = replace(
+            trial, outcome=gravest, layer=first.layer, check=first.check, lag=first.lag, notices=notices
+        )
         return replace(trial, fired=tuple(dict.fromkeys(notice.check for notice in notices))), None
 
     def sizes(self) -> dict[str, Size]:

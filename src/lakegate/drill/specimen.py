@@ -7,12 +7,11 @@ from typing import Any
 from lakegate.checks import BATCH
 from lakegate.engine import Session, ident, idents
 from lakegate.engine.types import is_date_or_timestamp, is_numeric
-from lakegate.gate import GateTask
 from lakegate.gate.batch import WAS_CHECKED
 from lakegate.gate.columns import Binding, known_headers, match
 from lakegate.gate.typed_rows import REASONS, ROWS
-from lakegate.pipeline.row_gate import gate_task
 from lakegate.pipeline.plan import Plan
+from lakegate.pipeline.row_gate import gate_task
 from lakegate.project import Feed
 from lakegate.readers import FAULT, Field, Request, Source, match_key, open_source
 from lakegate.readers.compression import unpack
@@ -81,7 +80,11 @@ def open_specimen(plan: Plan, batch: Batch) -> Specimen:
         mapping = match(session, source, feed, task.pinned)
         bindings = [binding for binding in mapping.declared + mapping.added if binding.field]
         sent = _one_spelling(source, bindings)
-        nested = [binding.field for binding in bindings if binding.field and binding.field not in sent and source.is_keyed]
+        nested = [
+            binding.field
+            for binding in bindings
+            if binding.field and binding.field not in sent and source.is_keyed
+        ]
         rows, cells = _store(session, source, [*sent, *nested], _typed(feed, result))
         columns = _survey(session, rows, result.schema)
         for binding in bindings:
@@ -157,7 +160,9 @@ def _located(column: Column, binding: Binding, sent: list[Field], cells: dict[Fi
     assert field
     if field in sent:
         return replace(column, cell=cells[field], position=sent.index(field))
-    position = next(index for index, parent in enumerate(sent) if field.header.startswith(f"{parent.header}."))
+    position = next(
+        index for index, parent in enumerate(sent) if field.header.startswith(f"{parent.header}.")
+    )
     path = field.header.removeprefix(f"{sent[position].header}.").split(".")
     return replace(column, cell=cells[field], position=position, path=tuple(path))
 

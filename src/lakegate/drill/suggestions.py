@@ -14,8 +14,8 @@ from lakegate.drill.candidates import Draft, Gauge, gauges, limits, present, unr
 from lakegate.drill.specimen import Column
 from lakegate.engine import Session, ident
 from lakegate.models.tasks import AuditTask
-from lakegate.pipeline.baselines import checked_rows
 from lakegate.pipeline.attempt import Attempt
+from lakegate.pipeline.baselines import checked_rows
 from lakegate.pipeline.plan import Plan
 from lakegate.project import Check, feed_table
 from lakegate.project.learn import Fault
@@ -45,9 +45,7 @@ def suggest(
 class _Search:
     """The history is read twice for all misses together: to set limits, and to try the checks."""
 
-    def __init__(
-        self, plan: Plan, session: Session, history: Sequence[Batch], unharmed: Attempt
-    ) -> None:
+    def __init__(self, plan: Plan, session: Session, history: Sequence[Batch], unharmed: Attempt) -> None:
         self._plan = plan
         self._session = session
         self._history = history
@@ -63,7 +61,9 @@ class _Search:
             self._catching(miss, [*self._rules(miss), *self._limits(miss, its_gauges, record)], record)
             for miss, its_gauges in zip(misses, watched, strict=True)
         ]
-        tried = self._audit_history([_check(draft) for draft in chain.from_iterable(catching) if "drift" not in draft])
+        tried = self._audit_history(
+            [_check(draft) for draft in chain.from_iterable(catching) if "drift" not in draft]
+        )
 
         def is_sound(draft: Draft) -> bool:
             return _passes(_check(draft), record if "drift" in draft else tried)
@@ -124,7 +124,11 @@ class _Search:
 
     def _audit_history(self, candidates: Sequence[Check]) -> list[Audit]:
         tasks = [_task(batch, candidates, self._table) for batch in self._history if candidates]
-        return list(self._plan.tasks.reported("trying checks on the history", self._plan.engine.map(tasks), len(tasks)))
+        return list(
+            self._plan.tasks.reported(
+                "trying checks on the history", self._plan.engine.map(tasks), len(tasks)
+            )
+        )
 
     def _pasteable(self, drafts: Sequence[Draft | None]) -> list[str | None]:
         """As YAML, under names that clash neither with the feed's checks nor with each other."""
@@ -156,7 +160,9 @@ def _reading(gauge: Gauge, audit: Audit) -> float | None:
 
 def _task(batch: Batch, candidates: Sequence[Check], table: Table) -> AuditTask:
     distinct = tuple({check.name: check for check in candidates}.values())
-    return AuditTask(checked_rows(batch), distinct, True, (table,) if any(map(checks.reads, distinct)) else ())
+    return AuditTask(
+        checked_rows(batch), distinct, True, (table,) if any(map(checks.reads, distinct)) else ()
+    )
 
 
 def _status(check: Check, audit: Audit, before: Audit | None) -> str:

@@ -84,7 +84,7 @@ class Target:
 
 def check_pins(session: Session, project: Project, specimen: Specimen) -> None:
     """Raises DefinitionError for the first of the feed's pins that is wrong."""
-    name = specimen.delivery.feed
+    name = specimen.batch.feed
     for index, pin in enumerate(project.feeds[name].drill):
         problems = {
             "column": _column_problem(project.feeds[name], specimen, pin),

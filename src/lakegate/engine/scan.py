@@ -37,7 +37,9 @@ def stack(files: Sequence[tuple[DataFile, Schema]], schema: Schema, fetch: Fetch
         source = read_parquet(paths)
         index = "file_index::BIGINT"
         if extra and "file_index" in types:  # A user's column hides DuckDB's.
-            numbered = (f"SELECT *, {n} AS _lg_file FROM {read_parquet([path])}" for n, path in enumerate(paths))
+            numbered = (
+                f"SELECT *, {n} AS _lg_file FROM {read_parquet([path])}" for n, path in enumerate(paths)
+            )
             source, index = f"({' UNION ALL '.join(numbered)})", "_lg_file"
         columns += [column.replace("{position}", f"({index} + {position})") for column in extra]
         selects.append(f"SELECT {', '.join(columns)} FROM {source}")

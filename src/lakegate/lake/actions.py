@@ -22,7 +22,9 @@ log = logging.getLogger("lakegate")
 
 def receive(context: Context, action: str, offers: Offers, dry_run: bool) -> RunResult:
     result = _run(context, Request(action, None, dry_run, offers))
-    return replace(result, skipped=offers.skipped, needs_decision=result.needs_decision or bool(offers.unopenable))
+    return replace(
+        result, skipped=offers.skipped, needs_decision=result.needs_decision or bool(offers.unopenable)
+    )
 
 
 def approve(context: Context, ref: str, reason: str, dry_run: bool) -> RunResult:
@@ -45,7 +47,9 @@ def reject(context: Context, ref: str, reason: str, dry_run: bool) -> RunResult:
     return _run(context, Request("reject", reason, dry_run, decide=decide))
 
 
-def recall(context: Context, ref: str, reason: str, correction: Offer | None, dry_run: bool, rebuild: bool) -> RunResult:
+def recall(
+    context: Context, ref: str, reason: str, correction: Offer | None, dry_run: bool, rebuild: bool
+) -> RunResult:
     offers = Offers()
     if correction:
         with context.catalog.read() as state:
@@ -55,7 +59,11 @@ def recall(context: Context, ref: str, reason: str, correction: Offer | None, dr
         if offers.known:
             return plan
         # By now the REF may name the correction.
-        target = plan.by_id([offers.corrects])[0] if offers.corrects else _recallable(plan.project, plan.state, ref)
+        target = (
+            plan.by_id([offers.corrects])[0]
+            if offers.corrects
+            else _recallable(plan.project, plan.state, ref)
+        )
         if isinstance(target, Batch):
             return decisions.recall_batch(plan, target, rebuild)
         return decisions.recall_unit(plan, target, rebuild) if target else plan
@@ -93,7 +101,9 @@ def _recallable(project: Project, state: LakeState, ref: str) -> Batch | Unit | 
     if len(batches) == 1 and len(batches[0].units) == 1:
         return batches[0]
     names = ", ".join(batch.ref for batch in batches[-8:])
-    raise UsageError(f"This unit of {unit.dataset} is not one whole delivery. Recall a delivery behind it: {names}")
+    raise UsageError(
+        f"This unit of {unit.dataset} is not one whole delivery. Recall a delivery behind it: {names}"
+    )
 
 
 def _run(context: Context, request: Request) -> RunResult:
@@ -115,13 +125,19 @@ def _result(state: LakeState, outcome: Outcome, dry_run: bool) -> RunResult:
     plan, changes = outcome.final.plan, outcome.changes
     news = {event.unit for event in changes.events} | plan.reported
     batches = {**plan.batches, **{batch.id: batch for batch in changes.batches}}
-    reported = sorted((batch for id, batch in batches.items() if id in news), key=lambda batch: (batch.feed, batch.order))
+    reported = sorted(
+        (batch for id, batch in batches.items() if id in news), key=lambda batch: (batch.feed, batch.order)
+    )
     reports = delivery_reports(state, reported, changes.audits)
     table_states = {**plan.state.table_states, **changes.table_states}
     refused = refusal_reports(table_states)
-    dirty = {unit.id for unit in plan.dirty_units if plan.is_dirty(unit)} - {unit.id for unit in changes.leaving}
+    dirty = {unit.id for unit in plan.dirty_units if plan.is_dirty(unit)} - {
+        unit.id for unit in changes.leaving
+    }
     # A run answers for the whole project; any other call only for the refusals that it meets.
-    is_concerned = plan.action == "run" or any(event.action in ("refused", "waiting") for event in changes.events)
+    is_concerned = plan.action == "run" or any(
+        event.action in ("refused", "waiting") for event in changes.events
+    )
     return RunResult(
         commit=outcome.commit,
         dry_run=dry_run,
@@ -141,7 +157,8 @@ def _table_changes(outcome: Outcome) -> tuple[TableChange, ...]:
     changes, tables = outcome.changes, []
     for name in dict.fromkeys([*outcome.final.tables, *changes.shapes]):
         built, withdrawn = (
-            tuple(unit.partition for unit in units if unit.dataset == name) for units in (changes.entering, changes.leaving)
+            tuple(unit.partition for unit in units if unit.dataset == name)
+            for units in (changes.entering, changes.leaving)
         )
         if built or withdrawn or name in changes.shapes:
             tables.append(TableChange(name, built, withdrawn, outcome.diffs.get(name)))

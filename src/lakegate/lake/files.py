@@ -17,7 +17,12 @@ from lakegate.units import Batch, Changes, Event, Location, Reason, Unit, new_id
 
 
 def publish(
-    context: Context, dataset: str, file: Offer, refs: Sequence[str], labels: Mapping[str, str], publisher: str | None
+    context: Context,
+    dataset: str,
+    file: Offer,
+    refs: Sequence[str],
+    labels: Mapping[str, str],
+    publisher: str | None,
 ) -> DataUnit:
     _require_free(context.project, dataset)
     with context.catalog.write() as writer:
@@ -25,7 +30,9 @@ def publish(
         with context.catalog.read() as state:
             if dataset in state.shapes:
                 raise UsageError(f"{dataset} is a table; give the files' dataset another name.")
-            sources = [unit.id for ref in refs for unit in current_units(state, resolve(context.project, state, ref))]
+            sources = [
+                unit.id for ref in refs for unit in current_units(state, resolve(context.project, state, ref))
+            ]
             unit = _add(state, changes, dataset, file.name, file, sources)
         writer.commit(changes)
     return _described(context, [unit.id])[0]
@@ -35,16 +42,27 @@ def is_file(state: LakeState, target: Target) -> bool:
     return not isinstance(target, Batch) and target.dataset in records.file_datasets(state)
 
 
-def recall_file(context: Context, ref: str, reason: str, correction: Offer | None, dry_run: bool) -> RunResult:
+def recall_file(
+    context: Context, ref: str, reason: str, correction: Offer | None, dry_run: bool
+) -> RunResult:
     """No model reads a file, so there is nothing to rebuild: what was made from it turns dirty."""
     with nullcontext() if dry_run else context.catalog.write() as writer:
         with context.catalog.read() as state:
-            changes = _recall(state, resolve(context.project, state, ref), reason, correction if writer else None)
+            changes = _recall(
+                state, resolve(context.project, state, ref), reason, correction if writer else None
+            )
         commit = writer.commit(changes) if writer else None
-    built, withdrawn = (tuple(unit.partition for unit in units) for units in (changes.entering, changes.leaving))
-    tables = tuple(TableChange(unit.dataset, built, withdrawn, None) for unit in (changes.leaving or changes.entering)[:1])
+    built, withdrawn = (
+        tuple(unit.partition for unit in units) for units in (changes.entering, changes.leaving)
+    )
+    tables = tuple(
+        TableChange(unit.dataset, built, withdrawn, None)
+        for unit in (changes.leaving or changes.entering)[:1]
+    )
     dirty = tuple(unit for unit in _described(context, changes.dirty) if unit.is_current)
-    return RunResult(commit, dry_run, tables=tables, recalled=_described(context, changes.recalled), dirty=dirty)
+    return RunResult(
+        commit, dry_run, tables=tables, recalled=_described(context, changes.recalled), dirty=dirty
+    )
 
 
 def replicate(context: Context, ref: str, url: str, labels: Mapping[str, str]) -> tuple[DataUnit, ...]:
@@ -67,12 +85,16 @@ def _require_free(project: Project, dataset: str) -> None:
         raise UsageError(f"{dataset} belongs to a feed or a model; give the files' dataset another name.")
 
 
-def _add(state: LakeState, changes: Changes, dataset: str, name: str, file: Offer, sources: Sequence[str]) -> Unit:
+def _add(
+    state: LakeState, changes: Changes, dataset: str, name: str, file: Offer, sources: Sequence[str]
+) -> Unit:
     """Store a file as a unit. It supersedes the one of its name; if that one was dirty, this is its rebuild."""
     suffix = PurePath(name).suffix
     try:
         with file.open() as stream:
-            stored = state.storage.receive(stream, f"files/{dataset}", suffix if re.fullmatch(r"\.\w{1,10}", suffix) else "")
+            stored = state.storage.receive(
+                stream, f"files/{dataset}", suffix if re.fullmatch(r"\.\w{1,10}", suffix) else ""
+            )
     except OSError as error:
         raise UsageError(f"{name} cannot be opened: {error.strerror}.") from error
     is_dirty = len(_sound(state, sources)) < len(set(sources))
@@ -95,7 +117,9 @@ def _recall(state: LakeState, target: Target, reason: str, correction: Offer | N
         changes.recalled = {unit.id}
         changes.dirty = {id for id, _ in lineage.downstream(state, [unit.id])}
         changes.leaving += [unit] if record.is_current else []
-        changes.events.append(Event("recalled", f"{unit.dataset}/{unit.partition}", Reason.given(reason), unit.id))
+        changes.events.append(
+            Event("recalled", f"{unit.dataset}/{unit.partition}", Reason.given(reason), unit.id)
+        )
     if correction:
         changes.datasets[unit.dataset] = record.attribution
         sources = _sound(state, [source for _, source in lineage.sources(state, [unit.id])])

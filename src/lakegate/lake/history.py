@@ -25,7 +25,9 @@ def commit_for(state: LakeState, at: int | str | datetime) -> int:
 def require_kept(state: LakeState, tables: Collection[Table], commit: int) -> None:
     """Raise UsageError if any file that these tables had at a commit is gone."""
     gone = retention.gone_files(state, [unit.file.location for table in tables for unit in table.units])
-    if name := next((table.name for table in tables if any(unit.file.location in gone for unit in table.units)), None):
+    if name := next(
+        (table.name for table in tables if any(unit.file.location in gone for unit in table.units)), None
+    ):
         raise UsageError(
             f"`gc` has deleted the files that {name} had at commit {commit}. "
             "Choose a later commit; `retain` sets how long old ones stay readable."

@@ -68,10 +68,16 @@ class Lake:
         offers = find_new_offers(context.project, context.catalog)
         # Read afterwards: another writer may have taken the files and then died.
         with context.catalog.read() as state:
-            is_idle = not offers.by_feed and state.is_settled(context.project.fingerprint) and not find_lost_files(state)
+            is_idle = (
+                not offers.by_feed
+                and state.is_settled(context.project.fingerprint)
+                and not find_lost_files(state)
+            )
             held = records.count_held(state)
         if is_idle:  # The engine is never imported, but sinks may still be behind.
-            return self._with_sinks_updated(context, RunResult(dry_run=dry_run, skipped=offers.skipped, still_held=held))
+            return self._with_sinks_updated(
+                context, RunResult(dry_run=dry_run, skipped=offers.skipped, still_held=held)
+            )
         from lakegate.lake import actions
 
         return self._with_sinks_updated(context, actions.receive(context, "run", offers, dry_run))
@@ -183,9 +189,7 @@ class Lake:
     def fetch(self, ref: Ref) -> Path:
         """A local path to a unit's bytes, such as a delivery exactly as it was sent. Do not change it."""
         with self._reading() as (context, state):
-            return state.storage.fetch(
-                one_unit(state, resolve(context.project, state, ref)).file
-            )
+            return state.storage.fetch(one_unit(state, resolve(context.project, state, ref)).file)
 
     def deliveries(
         self,
@@ -248,9 +252,7 @@ class Lake:
         with self._reading() as (context, state):
             last = state.commit if new is None else commit_for(state, new)
             first = max(last - 1, 0) if old is None else commit_for(state, old)
-            return diff_commits(
-                context, state, first, last, [tables] if isinstance(tables, str) else tables
-            )
+            return diff_commits(context, state, first, last, [tables] if isinstance(tables, str) else tables)
 
     def drill(self, feed: str) -> "Drill":
         """Corrupt a copy of the feed's latest delivery, a fault at a time, and see what notices."""

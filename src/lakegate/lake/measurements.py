@@ -38,7 +38,9 @@ def _of_batches(state: LakeState, batches: Sequence[Batch]) -> Iterator[Measurem
     ]
     failed = (name for results in by_batch for name, result in results.items() if result.is_bad)
     learned = dict.fromkeys(name for name in failed if name.startswith(f"{_LEARNED} "))
-    profiles = [findings.profile for findings in state.findings(batches)] if learned else [None] * len(batches)
+    profiles = (
+        [findings.profile for findings in state.findings(batches)] if learned else [None] * len(batches)
+    )
     for batch, results, profile in zip(batches, by_batch, profiles, strict=True):
         was_judged = _LEARNED in results and results[_LEARNED].status != "skipped"
         for name in learned:

@@ -1,13 +1,13 @@
 """`meta.*`: the catalog as SQL."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from lakegate.catalog import LakeState, records
 from lakegate.catalog.codec import COUNTS
 from lakegate.engine import Session, ident, literal, syntax
-from lakegate.lake.reports import data_unit, data_units
+from lakegate.lake.reports import data_units
 
 _LABELS = "MAP(VARCHAR, VARCHAR)"
 
@@ -97,7 +97,10 @@ def _may_read_sources(sql: str) -> bool:
 
 def _deliveries(state: LakeState) -> Iterator[Record]:
     for batch in state.batches():
-        facts = {name: getattr(batch, name) for name in ("id", "feed", "state", "reason", "arrived", "as_of", "commit")}
+        facts = {
+            name: getattr(batch, name)
+            for name in ("id", "feed", "state", "reason", "arrived", "as_of", "commit")
+        }
         counts = {f"rows_{name}": getattr(batch.gate_result, name) for name in COUNTS}
         yield facts | counts | {"file": batch.name, "size": batch.raw.size, "sha256": batch.raw.sha256}
 
@@ -105,7 +108,9 @@ def _deliveries(state: LakeState) -> Iterator[Record]:
 def _units(state: LakeState, with_sources: bool) -> Iterator[Record]:
     for unit in data_units(state, records.unit_records(state), None if with_sources else set()):
         yield vars(unit) | {
-            "locations": [{"url": location.url, "labels": dict(location.labels)} for location in unit.locations],
+            "locations": [
+                {"url": location.url, "labels": dict(location.labels)} for location in unit.locations
+            ],
             "schema": unit.schema and [{"name": name, "type": kind} for name, kind in unit.schema],
         }
 

@@ -25,11 +25,17 @@ def status(context: Context, state: LakeState) -> Status:
     dirty_tables = tuple(sorted(left_behind - {unit.dataset for unit in dirty}))
     refused, holes = refusal_reports(state.table_states), hole_reports(state.table_states)
     model_holes = [hole for hole in holes if not project.feed_of(hole.table)]
-    needs_decision = any([reports, refused, model_holes, dirty, dirty_tables, *(feed.is_late for feed in feeds)])
-    return Status(state.commit or None, feeds, held, waiting, refused, holes, dirty, needs_decision, dirty_tables)
+    needs_decision = any(
+        [reports, refused, model_holes, dirty, dirty_tables, *(feed.is_late for feed in feeds)]
+    )
+    return Status(
+        state.commit or None, feeds, held, waiting, refused, holes, dirty, needs_decision, dirty_tables
+    )
 
 
-def _feed(project: Project, name: str, counts: list[tuple[str, str, int, datetime]], table: TableState) -> FeedReport:
+def _feed(
+    project: Project, name: str, counts: list[tuple[str, str, int, datetime]], table: TableState
+) -> FeedReport:
     feed = project.feeds[name]
     last = max((arrived for feed_name, *_, arrived in counts if feed_name == name), default=None)
     since = last or table.since
@@ -42,12 +48,16 @@ def _feed(project: Project, name: str, counts: list[tuple[str, str, int, datetim
 def log(state: LakeState, limit: int | None, offset: int = 0) -> tuple[LogEntry, ...]:
     end = None if limit is None else offset + limit
     entries = [
-        LogEntry(commit.time, commit.actor, "committed", _tables(commit.tables), commit.reason, None, commit.id)
+        LogEntry(
+            commit.time, commit.actor, "committed", _tables(commit.tables), commit.reason, None, commit.id
+        )
         for commit in records.commits(state, end)
     ]
     for event in records.events(state, end):
         unit = UUID(event.unit) if event.unit else None
-        entries.append(LogEntry(event.time, event.actor, event.action, event.subject, event.reason, unit, event.commit))
+        entries.append(
+            LogEntry(event.time, event.actor, event.action, event.subject, event.reason, unit, event.commit)
+        )
     return tuple(sorted(entries, key=lambda entry: entry.time, reverse=True)[offset:end])
 
 

@@ -17,7 +17,7 @@ from lakegate.lake.refs import Slice, Target
 from lakegate.lake.rows import Rows
 from lakegate.pipeline.context import Context
 from lakegate.project import feed_table
-from lakegate.units import Batch, Schema, TableState
+from lakegate.units import Batch, Schema
 
 _EXPLAIN = re.compile(r"\s*explain(\s+analy[sz]e)?\s", re.IGNORECASE)
 _DUCKDB_SCHEMAS = ("information_schema", "pg_catalog", "main")
@@ -42,7 +42,11 @@ def query(context: Context, state: LakeState, sql: str, at: int | None) -> Rows:
 def failing_rows(context: Context, state: LakeState, target: Target, check: str) -> Rows:
     if isinstance(target, Slice):
         units = [unit.id for unit in state.units(target.dataset, target.partitions)]
-        results = [refusal for refusal in state.table_state(target.dataset).refusals if target.covers(refusal.partition)]
+        results = [
+            refusal
+            for refusal in state.table_state(target.dataset).refusals
+            if target.covers(refusal.partition)
+        ]
     else:
         units, results = [target.id], []
     results += [result for audit in state.audits(units).values() for result in audit.results]
@@ -64,9 +68,7 @@ def quarantined(context: Context, state: LakeState, target: Target) -> Rows:
         "SELECT _file AS file, _line AS line, array_to_string(_reasons, '; ') AS reasons, _record AS record"
     )
     if isinstance(target, Batch):
-        return _rows(
-            context, state, lambda session: f"{select} FROM ({batch_quarantine(session, target)})"
-        )
+        return _rows(context, state, lambda session: f"{select} FROM ({batch_quarantine(session, target)})")
     feed = target.dataset.removeprefix("refined.")
     if feed not in context.project.feeds:
         raise UsageError(f"{target.dataset} has no quarantine; name a feed or a delivery.")
@@ -120,7 +122,9 @@ class _Tables:
             define_meta(self._state, self._session, name, self._sql)
         elif layer == "raw":
             declared = contract.columns if (contract := self._context.project.feeds.get(feed)) else ()
-            self._session.define(name, raw_rows(self._state, self._session, name, self._batches(feed), self._sql, declared))
+            self._session.define(
+                name, raw_rows(self._state, self._session, name, self._batches(feed), self._sql, declared)
+            )
         elif layer == "quarantine":
             self._session.define(name, quarantine_rows(self._session, name, self._batches(feed), self._sql))
         elif name in self._shapes:
@@ -146,7 +150,11 @@ class _Tables:
     def _define_published(self, name: str) -> None:
         table = self._state.table(name, self._shapes[name], self._at)
         if column := table.shape.partition_by:
-            table = table.only(needed(self._session, self._sql, name, (column, table.shape.partition_type), [*table.partitions]))
+            table = table.only(
+                needed(
+                    self._session, self._sql, name, (column, table.shape.partition_type), [*table.partitions]
+                )
+            )
         if self._at is not None:
             require_kept(self._state, [table], self._at)
         self._warn_if_dirty(name, sum(unit.is_dirty for unit in table.units))

@@ -12,7 +12,9 @@ _QUARANTINE = (("_line", "BIGINT"), ("_reasons", "VARCHAR[]"), ("_record", "VARC
 _LONGEST_UNION = 100
 
 
-def raw_rows(state: LakeState, session: Session, name: str, batches: Sequence[Batch], sql: str, declared: Iterable[str]) -> str:
+def raw_rows(
+    state: LakeState, session: Session, name: str, batches: Sequence[Batch], sql: str, declared: Iterable[str]
+) -> str:
     """Return a SELECT of the records that a query can need. With none, it has the `declared` columns."""
     from lakegate.readers import raw_select
 
@@ -24,7 +26,9 @@ def raw_rows(state: LakeState, session: Session, name: str, batches: Sequence[Ba
         for batch, findings in zip(wanted, state.findings(wanted, with_details=False), strict=True)
         if findings.detected
     ]
-    return _union(session, name, selects or [typed_nulls((*((column, "VARCHAR") for column in declared), *_ORIGIN))])
+    return _union(
+        session, name, selects or [typed_nulls((*((column, "VARCHAR") for column in declared), *_ORIGIN))]
+    )
 
 
 def quarantine_rows(session: Session, name: str, batches: Sequence[Batch], sql: str) -> str:

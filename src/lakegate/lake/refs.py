@@ -48,9 +48,7 @@ def resolve(project: Project, state: LakeState, ref: object, *states: str) -> Ta
         return _by_id(state, text.lower())
     choices = {*known, *project.models, *project.feeds}
     if not separator:  # Perhaps a file's name, without its feed.
-        choices |= {
-            f"{feed}/{file}" for feed in project.feeds for file in records.batch_names(state, feed)
-        }
+        choices |= {f"{feed}/{file}" for feed in project.feeds for file in records.batch_names(state, feed)}
     raise UsageError(f"Nothing is called `{name}`.{did_you_mean(name, choices, 3)} {_FORMS}")
 
 
@@ -61,7 +59,9 @@ def current_units(state: LakeState, target: Target) -> list[Unit]:
     if isinstance(target, Unit):
         return [target]
     if not (units := state.units(target.dataset, target.partitions)):
-        hint = did_you_mean(target.partition or "", {name or "" for name in state.partition_sizes(target.dataset)}, 3)
+        hint = did_you_mean(
+            target.partition or "", {name or "" for name in state.partition_sizes(target.dataset)}, 3
+        )
         raise UsageError(f"{target} has no published unit.{hint}")
     return units
 
@@ -69,9 +69,7 @@ def current_units(state: LakeState, target: Target) -> list[Unit]:
 def one_unit(state: LakeState, target: Target) -> Unit:
     first, *others = current_units(state, target)
     if others:
-        listed = ", ".join(
-            f"{unit.id[:8]} ({unit.ref})" for unit in [first, *others[:7]]
-        )
+        listed = ", ".join(f"{unit.id[:8]} ({unit.ref})" for unit in [first, *others[:7]])
         raise UsageError(
             f"{target} has {len(others) + 1} units; name one: {listed}{', ...' if len(others) > 7 else ''}"
         )

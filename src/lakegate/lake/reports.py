@@ -32,7 +32,9 @@ def hole_reports(table_states: Mapping[str, TableState]) -> tuple[HoleReport, ..
 
 
 def refusal_reports(table_states: Mapping[str, TableState]) -> tuple[CheckReport, ...]:
-    return check_reports(result for _, table_state in sorted(table_states.items()) for result in table_state.refusals)
+    return check_reports(
+        result for _, table_state in sorted(table_states.items()) for result in table_state.refusals
+    )
 
 
 def data_units(
@@ -85,7 +87,9 @@ def delivery_reports(
     latest = {
         id
         for feed in {batch.feed for batch in batches}
-        for _, id in state.last_received(feed, {batch.name for batch in batches if batch.feed == feed}).values()
+        for _, id in state.last_received(
+            feed, {batch.name for batch in batches if batch.feed == feed}
+        ).values()
     }
     shifts = _level_shifts(state, batches, audits)
     return tuple(
@@ -117,7 +121,9 @@ def delivery_reports(
 
 def _level_shifts(state: LakeState, batches: Sequence[Batch], audits: Mapping[str, Audit]) -> dict[str, str]:
     """Return, for each hold that agrees with the one before it, the id of the first of that run."""
-    held = sorted((batch for batch in batches if batch.state == "held"), key=lambda batch: (batch.feed, batch.order))
+    held = sorted(
+        (batch for batch in batches if batch.state == "held"), key=lambda batch: (batch.feed, batch.order)
+    )
     first: dict[str, str] = {}
     for earlier, later in pairwise(held):
         agree = earlier.feed == later.feed and _agree(audits[earlier.id], audits[later.id])
@@ -128,7 +134,9 @@ def _level_shifts(state: LakeState, batches: Sequence[Batch], audits: Mapping[st
 
 def _agree(one: Audit, other: Audit) -> bool:
     """Whether both are held only by comparisons with history, and measure alike on one of those."""
-    left, right = ({(result.table, result.name): result for result in audit.holding} for audit in (one, other))
+    left, right = (
+        {(result.table, result.name): result for result in audit.holding} for audit in (one, other)
+    )
     if any(result.baseline is None for result in (*left.values(), *right.values())):
         return False
     return any(_is_near(left[key].measured, right[key].measured) for key in left.keys() & right.keys())

@@ -25,7 +25,9 @@ def table_inputs(project: Project, state: LakeState) -> dict[str, tuple[str, ...
     return inputs | dict.fromkeys(sorted(records.file_datasets(state) - inputs.keys()), ())
 
 
-def table_report(context: Context, state: LakeState, target: Slice, limit: int | None = None, offset: int = 0) -> TableReport:
+def table_report(
+    context: Context, state: LakeState, target: Slice, limit: int | None = None, offset: int = 0
+) -> TableReport:
     project, name = context.project, target.dataset
     feed = project.feed_of(name)
     node = None if feed else build_graph(project).nodes.get(name)
@@ -37,7 +39,9 @@ def table_report(context: Context, state: LakeState, target: Slice, limit: int |
     ids = [unit.id for unit in recent.units(state, name, target.partition, limit, offset)]
     if target.partition is not None and not (count or holes or refusals):
         current_units(state, target)  # Raises, naming the nearest partitions.
-    history = tuple((commit, shape.schema) for table, commit, shape in state.shape_history if table == name and shape)
+    history = tuple(
+        (commit, shape.schema) for table, commit, shape in state.shape_history if table == name and shape
+    )
     declared = context.definitions(state).schemas.get(name, ()) if definition and not history else ()
     attribution = records.datasets(state).get(name)
     by_id = {record.unit.id: record for record in records.unit_records(state, ids)}
@@ -54,18 +58,26 @@ def table_report(context: Context, state: LakeState, target: Slice, limit: int |
         units=data_units(state, [by_id[id] for id in ids]),
         unit_count=count,
         holes=holes,
-        checks=check_reports(result for audit in state.audits(ids if node else []).values() for result in audit.results),
+        checks=check_reports(
+            result for audit in state.audits(ids if node else []).values() for result in audit.results
+        ),
         refused=check_reports(refusals),
         learned=check_reports(_learned(project, state, feed) if feed else ()),
     )
 
 
-def diff_commits(context: Context, state: LakeState, old: int, new: int, only: Collection[str]) -> tuple[TableDiff, ...]:
+def diff_commits(
+    context: Context, state: LakeState, old: int, new: int, only: Collection[str]
+) -> tuple[TableDiff, ...]:
     known = {*state.shapes_at(old), *state.shapes_at(new), *state.shapes}
     for name in set(only) - known:
         raise UsageError(f"There is no published table {name}.{did_you_mean(name, known)}")
     before, after = (
-        {name: state.table(name, shape, commit) for name, shape in state.shapes_at(commit).items() if name in (only or known)}
+        {
+            name: state.table(name, shape, commit)
+            for name, shape in state.shapes_at(commit).items()
+            if name in (only or known)
+        }
         for commit in (old, new)
     )
     require_kept(state, [*before.values(), *after.values()], min(old, new))

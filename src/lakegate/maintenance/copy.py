@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
-from lakegate.catalog import Catalog, LakeState, retention
-from lakegate.catalog import copy_rows
+from lakegate.catalog import Catalog, LakeState, copy_rows, retention
 from lakegate.catalog.catalog import catalog_at
 from lakegate.errors import UsageError, counted
 from lakegate.pipeline.context import Context

@@ -54,7 +54,11 @@ def _find_garbage(context: Context) -> tuple[Storage, dict[str, int], tuple[str,
         if stored:
             owner.require_owner(storage, context.catalog.identity(state.connection), may_be_clone=False)
     orphans = find_orphans(storage, referenced, stored)
-    return storage, {location: stored.get(location, 0) for location in sorted({*orphans.deletable, *expired})}, orphans.unknown
+    return (
+        storage,
+        {location: stored.get(location, 0) for location in sorted({*orphans.deletable, *expired})},
+        orphans.unknown,
+    )
 
 
 def _delete(storage: Storage, location: str) -> bool:

@@ -28,7 +28,9 @@ def mismatch(storage: Storage, referenced: ReferencedFiles, stored: Collection[s
             "Restore the catalog or correct `catalog`; if a first run was cut short, run again."
         )
     originals = [file.location for file in referenced.originals]
-    absent = [location for location in originals if location not in stored and location not in storage.replicas]
+    absent = [
+        location for location in originals if location not in stored and location not in storage.replicas
+    ]
     if len(absent) * 2 > len(originals):
         return (
             f"{where} lacks {len(absent):,} of the {counted(len(originals), 'file')} once received, "
@@ -44,12 +46,23 @@ def find_orphans(storage: Storage, referenced: ReferencedFiles, sizes: Mapping[s
     """
     orphans = sorted(sizes.keys() - referenced.files.keys() - referenced.pinned)
     written_by_lakegate = [location for location in orphans if GENERATED_NAME.fullmatch(location)]
-    received, originals = [location for location in written_by_lakegate if not is_derived(location)], referenced.originals
-    deletable = {location for location in received if _is_spare(storage, location, sizes[location], originals)}
+    received, originals = (
+        [location for location in written_by_lakegate if not is_derived(location)],
+        referenced.originals,
+    )
+    deletable = {
+        location for location in received if _is_spare(storage, location, sizes[location], originals)
+    }
     # Deliveries that this catalog never saw suggest a newer or another one, whose tables may be here too.
     is_alone = len(deletable) == len(received)
-    deletable |= {location for location in filter(is_derived, written_by_lakegate) if is_alone or location in referenced.gone}
-    return Orphans(tuple(sorted(deletable)), tuple(location for location in orphans if location not in deletable))
+    deletable |= {
+        location
+        for location in filter(is_derived, written_by_lakegate)
+        if is_alone or location in referenced.gone
+    }
+    return Orphans(
+        tuple(sorted(deletable)), tuple(location for location in orphans if location not in deletable)
+    )
 
 
 def _is_spare(storage: Storage, location: str, size: int, originals: Sequence[DataFile]) -> bool:
@@ -62,7 +75,8 @@ def _is_spare(storage: Storage, location: str, size: int, originals: Sequence[Da
         same = [file for file in peers if file.sha256 == sha256]
         longer = [file for file in peers if file.size > size][-_MOST_COMPARED:]
         return any(
-            checksum(storage.store.get(file.location), size) == sha256 and not storage.inspect(file.location, file)
+            checksum(storage.store.get(file.location), size) == sha256
+            and not storage.inspect(file.location, file)
             for file in same or longer
         )
     except (OSError, StorageError):

@@ -53,13 +53,21 @@ def _compare_feed(plan: Plan, feed: str) -> Iterator[Comparison]:
         return
     batches, read_differently = _gate_again(plan, stored)
     for batch in read_differently:
-        message = "It keeps the reading that it was published with; sent today, it would be held or read otherwise."
-        yield Comparison(batch.ref, "read_differently", f"{message} If that reading is wrong, set the feed's `read`.")
+        message = (
+            "It keeps the reading that it was published with; sent today, it would be held or read otherwise."
+        )
+        yield Comparison(
+            batch.ref, "read_differently", f"{message} If that reading is wrong, set the feed's `read`."
+        )
     added = {column: sql_type for batch in batches for column, sql_type in batch.gate_result.added}
-    empty = Table(name, plan.definitions.shape(name, (*layout.schema, *added.items(), *history_columns(layout))))
+    empty = Table(
+        name, plan.definitions.shape(name, (*layout.schema, *added.items(), *history_columns(layout)))
+    )
     units = refold(plan, layout, empty, batches) if layout.is_folded else stack(layout, batches)
     difference = _difference(plan, plan.published(name).whole, replace(empty, units=tuple(units)))
-    if recounted := [old.ref for old, new in zip(stored, batches, strict=True) if _counts(old) != _counts(new)]:
+    if recounted := [
+        old.ref for old, new in zip(stored, batches, strict=True) if _counts(old) != _counts(new)
+    ]:
         difference = f"{difference or 'its counts differ'}, starting with {recounted[0]}"
     cure = "An upgrade may have changed how they are read; otherwise restore the lake from a backup"
     message = f"Built again from the raw bytes, {difference}. {cure}."
@@ -70,9 +78,17 @@ def _gate_again(plan: Plan, stored: Sequence[Batch]) -> tuple[list[Batch], list[
     """Return the batches gated with their recorded settings, and those that today's rules would read otherwise."""
     as_new = gate(plan, stored, [batch.gate_result.added for batch in stored], reuse_settings=False)
     recorded = plan.state.findings(stored, with_details=False)
-    doubtful = [old for old, was, new in zip(stored, recorded, as_new, strict=True) if was.detected != plan.findings(new).detected]
-    replayed = {batch.id: batch for batch in gate(plan, doubtful, [batch.gate_result.added for batch in doubtful])}
-    differing = [batch for batch in as_new if batch.id in replayed and _content(batch) != _content(replayed[batch.id])]
+    doubtful = [
+        old
+        for old, was, new in zip(stored, recorded, as_new, strict=True)
+        if was.detected != plan.findings(new).detected
+    ]
+    replayed = {
+        batch.id: batch for batch in gate(plan, doubtful, [batch.gate_result.added for batch in doubtful])
+    }
+    differing = [
+        batch for batch in as_new if batch.id in replayed and _content(batch) != _content(replayed[batch.id])
+    ]
     return [replayed.get(batch.id, batch) for batch in as_new], differing
 
 
@@ -141,7 +157,9 @@ def _check_locality(plan: Plan, node: Node, published: Table) -> Iterator[Compar
         return
     # A partition that waits for a hole, or was recalled, is absent on purpose.
     counts = _unequal(plan, published, whole.table.whole)
-    if unequal := {partition: count for partition, count in counts.items() if partition in published.partitions}:
+    if unequal := {
+        partition: count for partition, count in counts.items() if partition in published.partitions
+    }:
         yield _not_local(node, unequal, published)
 
 

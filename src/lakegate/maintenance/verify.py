@@ -11,8 +11,8 @@ from lakegate.errors import counted
 from lakegate.maintenance.orphans import find_orphans, mismatch
 from lakegate.pipeline.context import Context
 from lakegate.storage import Storage
-from lakegate.units import Batch, DataFile
 from lakegate.storage.files import is_derived
+from lakegate.units import Batch, DataFile
 
 _READERS = 4
 
@@ -21,7 +21,17 @@ _READERS = 4
 class Remark:
     """One thing that `verify` found."""
 
-    kind: Literal["catalog", "file", "counts", "differs", "unstable", "not_local", "not_compared", "read_differently", "unknown"]
+    kind: Literal[
+        "catalog",
+        "file",
+        "counts",
+        "differs",
+        "unstable",
+        "not_local",
+        "not_compared",
+        "read_differently",
+        "unknown",
+    ]
     subject: str
     """A delivery, a table or a location."""
     message: str
@@ -56,7 +66,8 @@ def verify(context: Context, rebuild: bool, repair: bool = False) -> Verificatio
     files, subjects = referenced.needed, _subjects(referenced, batches)
     faults = _faults(context, storage, files.values())
     problems = [
-        _file_remark(storage, file, subjects.get(file.location, "the record of a check"), by_url) for file, by_url in faults.items()
+        _file_remark(storage, file, subjects.get(file.location, "the record of a check"), by_url)
+        for file, by_url in faults.items()
     ]
     problems += _miscounts(batches)
     if (problems or not referenced.units) and (problem := mismatch(storage, referenced, stored)):
@@ -74,10 +85,14 @@ def verify(context: Context, rebuild: bool, repair: bool = False) -> Verificatio
                 if found.kind == "same":
                     tables.append(found.subject)
                 else:
-                    (problems if found.is_fault else notes).append(Remark(found.kind, found.subject, found.message))
+                    (problems if found.is_fault else notes).append(
+                        Remark(found.kind, found.subject, found.message)
+                    )
     unneeded = (referenced.files.keys() & stored.keys()) - files.keys() - referenced.pinned
     collectable = len(orphans.deletable) + len(unneeded)
-    return Verification(not problems, commit, len(files), collectable, tuple(tables), tuple(problems), tuple(notes))
+    return Verification(
+        not problems, commit, len(files), collectable, tuple(tables), tuple(problems), tuple(notes)
+    )
 
 
 def _repair(context: Context) -> None:
@@ -99,7 +114,9 @@ def _subjects(referenced: ReferencedFiles, batches: Iterable[Batch]) -> dict[str
     return of_batches | {unit.file.location: refs.get(unit.id, unit.ref) for unit in referenced.units}
 
 
-def _faults(context: Context, storage: Storage, files: Collection[DataFile]) -> dict[DataFile, dict[str, str]]:
+def _faults(
+    context: Context, storage: Storage, files: Collection[DataFile]
+) -> dict[DataFile, dict[str, str]]:
     """Return, for each file with a bad copy, what is wrong at each such URL."""
 
     def inspect(file: DataFile) -> dict[str, str]:

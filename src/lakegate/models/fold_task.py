@@ -146,9 +146,7 @@ class FoldTask:
 
     def _rows(self, session: Session, batches: Sequence[Batch]) -> str:
         files = [
-            (rank, unit.file, unit.schema)
-            for rank, batch in enumerate(batches, 1)
-            for unit in batch.units
+            (rank, unit.file, unit.schema) for rank, batch in enumerate(batches, 1) for unit in batch.units
         ]
         time = "NULL"
         if self.layout.mode == "scd2":

@@ -72,7 +72,9 @@ class BuildTask:
 
     def _checked(self, session: Session, partition: str | None, file: DataFile, schema: Schema) -> Output:
         rows = session.stack([(file, schema)], schema)
-        return Output(partition, file, schema, _audit(session, rows, self.checks, False) if self.checks else Audit())
+        return Output(
+            partition, file, schema, _audit(session, rows, self.checks, False) if self.checks else Audit()
+        )
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,9 @@ class Windows:
         column = (node.model.options.partition_by or "").lower()
         self._node = node
         self._inputs = inputs
-        self.aligned = [table for table in inputs if column and (table.shape.partition_by or "").lower() == column]
+        self.aligned = [
+            table for table in inputs if column and (table.shape.partition_by or "").lower() == column
+        ]
         """The inputs that are partitioned like the model."""
         self.whole = [table for table in inputs if not any(table is aligned for aligned in self.aligned)]
         self._axes = [_Axis(table, node.model.options.lookback) for table in self.aligned]
@@ -70,7 +72,10 @@ class Windows:
         return affected
 
     def plan(
-        self, schema: Schema | None, filled: Collection[Partition], partitions: Collection[Partition] | None = None
+        self,
+        schema: Schema | None,
+        filled: Collection[Partition],
+        partitions: Collection[Partition] | None = None,
     ) -> tuple[list[Window], dict[str, Hole]]:
         """Return the windows of these partitions, or of all, in order; and the partitions that must wait.
 
@@ -87,7 +92,9 @@ class Windows:
             return [Window(None, base, (), whole)] if has_data else [], {}
 
         wanted = [*self._named, None] if partitions is None else partitions
-        ordered: list[Partition] = [*sorted((name for name in wanted if name is not None), key=self._axes[0].key)]
+        ordered: list[Partition] = [
+            *sorted((name for name in wanted if name is not None), key=self._axes[0].key)
+        ]
         ordered += [None] if None in wanted else []
         spans = {name: [axis.span(name, name in filled) for axis in self._axes] for name in ordered}
         tables = [
@@ -121,7 +128,12 @@ class Windows:
 
     def _hole_in(self, span: Sequence[Sequence[Partition]]) -> Hole | None:
         pairs = zip(self.aligned, span, strict=True)
-        holes = [table.holes[name] for table, names in pairs for name in names if name is not None and name in table.holes]
+        holes = [
+            table.holes[name]
+            for table, names in pairs
+            for name in names
+            if name is not None and name in table.holes
+        ]
         return min(holes, key=lambda hole: not hole.is_firm, default=None)
 
 
@@ -136,7 +148,9 @@ class _Axis:
 
     @cached_property
     def named(self) -> list[str]:
-        return sorted({name for name in (*self.table.partitions, *self.table.holes) if name is not None}, key=self.key)
+        return sorted(
+            {name for name in (*self.table.partitions, *self.table.holes) if name is not None}, key=self.key
+        )
 
     @cached_property
     def _firm(self) -> list[str]:

@@ -47,7 +47,9 @@ class Builder:
             files = write_partitions(self.session, select, shape.partition_by, shape.partition_type, name)
         else:
             files = {None: self.session.write(select, name)}
-        return Table(name, shape, tuple(_unit(name, partition, file, schema) for partition, file in files.items()))
+        return Table(
+            name, shape, tuple(_unit(name, partition, file, schema) for partition, file in files.items())
+        )
 
     def _built(self, node: Node) -> Table:
         kind = kind_of(node.model)

@@ -45,7 +45,9 @@ def try_publishing(plan: Plan, candidates: Sequence[Batch], enforce: bool = True
     """
     verdicts = judge_batches(plan, candidates)
     admitted = [
-        verdict.batch for verdict in verdicts.values() if not enforce or not (verdict.holding or must_wait(plan, verdict.batch))
+        verdict.batch
+        for verdict in verdicts.values()
+        if not enforce or not (verdict.holding or must_wait(plan, verdict.batch))
     ]
     attempt = stage(admit(plan, admitted))
     if not attempt.is_broken:
@@ -56,14 +58,19 @@ def try_publishing(plan: Plan, candidates: Sequence[Batch], enforce: bool = True
 
 def must_wait(plan: Plan, batch: Batch) -> bool:
     """Whether a batch cannot be published for now, whatever its own checks say."""
-    feeds_frozen_table = bool(plan.frozen) and feed_table(batch.feed) in plan.definitions.graph.upstream(plan.frozen)
+    feeds_frozen_table = bool(plan.frozen) and feed_table(batch.feed) in plan.definitions.graph.upstream(
+        plan.frozen
+    )
     return feeds_frozen_table or batch.id in plan.stalled
 
 
 def stage(plan: Plan) -> Attempt:
     """Compute every table from the batches that the plan has as published, and run the models' checks."""
     graph = plan.definitions.graph
-    tables = {feed_table(feed): stage_feed(plan, feed, feed_table(feed) in plan.frozen) for feed in plan.project.feeds}
+    tables = {
+        feed_table(feed): stage_feed(plan, feed, feed_table(feed) in plan.frozen)
+        for feed in plan.project.feeds
+    }
     models, skipped = {}, set(plan.frozen)
     for name, node in graph.nodes.items():
         if name in skipped:
@@ -77,7 +84,9 @@ def stage(plan: Plan) -> Attempt:
     for name, model in models.items():
         checked = {} if model.errors else check_model(plan, graph.nodes[name], model, tables)
         failures += model.errors
-        failures += [Failure(result, model.windows[id]) for id, audit in checked.items() for result in audit.holding]
+        failures += [
+            Failure(result, model.windows[id]) for id, audit in checked.items() for result in audit.holding
+        ]
         audits |= checked
     return Attempt(plan, tables, audits, failures, is_broken=any(model.errors for model in models.values()))
 
@@ -91,7 +100,12 @@ def check_across_tables(
         if checks := plan.definitions.cross_table_checks(feed_table(feed)):
             read = tuple(tables[name].whole for name in plan.definitions.tables_read_by(checks))
             for batch in (batch for batch in batches if batch.feed == feed):
-                inputs = (batch.id, batch.gate_key, batch.gate_result.added, *(table.version for table in read))
+                inputs = (
+                    batch.id,
+                    batch.gate_key,
+                    batch.gate_result.added,
+                    *(table.version for table in read),
+                )
                 tasks["audit", *inputs] = AuditTask(checked_rows(batch), checks, True, read)
                 ids.append(batch.id)
     audits = plan.tasks.run("checking against other tables", tasks)

@@ -22,7 +22,9 @@ def checked_rows(batch: Batch) -> Table:
 def profiled(feed: Feed, batch: Batch, findings: Findings) -> learned.ProfiledBatch:
     files, schema = tuple(unit.file for unit in batch.units), batch.gate_result.schema
     profile = findings.profile or {}
-    return learned.ProfiledBatch(batch.name, batch.as_of, profile, batch.waived, files, schema, bool(feed.as_of))
+    return learned.ProfiledBatch(
+        batch.name, batch.as_of, profile, batch.waived, files, schema, bool(feed.as_of)
+    )
 
 
 def check_against_history(plan: Plan, batch: Batch, history: Sequence[Batch]) -> list[CheckResult]:
@@ -58,7 +60,9 @@ def _previous(plan: Plan, check: Check, batch: Batch) -> Baseline:
 def _published(plan: Plan, check: Check, batch: Batch) -> Baseline:
     """The baseline is what readers see now, less whatever this call recalls."""
     staged = stage_feed(plan.before_judging, batch.feed, is_frozen=True)
-    table = staged.only([unit.partition for unit in batch.units]) if staged.shape.partition_by else staged.whole
+    table = (
+        staged.only([unit.partition for unit in batch.units]) if staged.shape.partition_by else staged.whole
+    )
     where = "_valid_to IS NULL" if plan.project.feeds[batch.feed].mode == "scd2" else "true"
     has_rows = any(unit.file.rows for unit in table.units)
     return Baseline(Reason(RunCode.PUBLISHED_TABLE), _measure(plan, check, table, where) if has_rows else {})
@@ -66,10 +70,14 @@ def _published(plan: Plan, check: Check, batch: Batch) -> Baseline:
 
 def _measure(plan: Plan, check: Check, table: Table, where: str = "true") -> Measures:
     task = AuditTask(table, (check,), True, (), where)
-    return plan.tasks.remember(("measure", table.version, measure_key(check)), lambda: plan.engine.run(task)).measures
+    return plan.tasks.remember(
+        ("measure", table.version, measure_key(check)), lambda: plan.engine.run(task)
+    ).measures
 
 
 def _learn(plan: Plan, batch: Batch, history: Sequence[Batch]) -> list[CheckResult]:
     feed, batches = plan.project.feeds[batch.feed], [batch, *history]
-    current, *earlier = (profiled(feed, *pair) for pair in zip(batches, plan.state.findings(batches), strict=True))
+    current, *earlier = (
+        profiled(feed, *pair) for pair in zip(batches, plan.state.findings(batches), strict=True)
+    )
     return learned.judge(feed, current, [past for past in earlier if past.profile], plan.engine.session)

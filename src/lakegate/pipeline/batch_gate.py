@@ -28,7 +28,10 @@ class Verdict:
 
     def adding(self, results: Iterable[CheckResult]) -> "Verdict":
         """Return it with more results: a model's, or the feed's own, which are labelled and waived here."""
-        return Verdict(self.batch, (*self.results, *(result if result.table else self._own(result) for result in results)))
+        return Verdict(
+            self.batch,
+            (*self.results, *(result if result.table else self._own(result) for result in results)),
+        )
 
     def _own(self, result: CheckResult) -> CheckResult:
         is_waived = result.holds and result.waivable and result.name in self.batch.waived
@@ -66,7 +69,9 @@ class _BatchGate:
         self._clashes = _clashes(plan, feed)
         clashing = plan.by_id({id for batch in candidates for id in self._clashes.get(batch.id, ())})
         related = (*self._in_slot.values(), *self._with_bytes.values(), clashing)
-        self._published = {batch.id: batch for batches in related for batch in batches if batch.state == "published"}
+        self._published = {
+            batch.id: batch for batches in related for batch in batches if batch.state == "published"
+        }
         self._slot_holders = {batch.slot: batch for batch in self._published.values()}
 
     def judge(self, candidate: Batch) -> Verdict:
@@ -90,7 +95,11 @@ class _BatchGate:
         if is_unjudgeable(findings):
             return list(findings.audit.results)
         end = bisect_left(self._history, batch.order, key=lambda other: other.order)
-        history = [other for other in self._history[max(0, end - learned.HISTORY - 1) : end] if other.slot != batch.slot]
+        history = [
+            other
+            for other in self._history[max(0, end - learned.HISTORY - 1) : end]
+            if other.slot != batch.slot
+        ]
         results = [
             check_resend(plan, batch, self._slot_holders.get(batch.slot), self._in_slot.get(batch.slot, ())),
             self._check_repeat(batch),
@@ -109,7 +118,9 @@ class _BatchGate:
         if not twins:
             return None
         state = "published" if twins[0].is_pending else twins[0].state
-        return CheckResult("repeat", "failed", reason=Reason.of(RunCode.REPEAT, name=twins[0].name, state=state))
+        return CheckResult(
+            "repeat", "failed", reason=Reason.of(RunCode.REPEAT, name=twins[0].name, state=state)
+        )
 
     def _with_renames(self, batch: Batch, history: Sequence[Batch]) -> Sequence[CheckResult]:
         """Return the row gate's results, failing `schema` if a column vanishes just as an unknown one appears."""
@@ -125,8 +136,12 @@ class _BatchGate:
         if not (vanished and appeared):
             return results
         alias = [*nearest(vanished[0], appeared), *appeared][0]
-        reason = Reason.of(RunCode.COLUMN_RENAMED, vanished[0], vanished=vanished, appeared=appeared[:8], alias=alias)
-        schema = next((result for result in results if result.name == "schema"), CheckResult("schema", "passed"))
+        reason = Reason.of(
+            RunCode.COLUMN_RENAMED, vanished[0], vanished=vanished, appeared=appeared[:8], alias=alias
+        )
+        schema = next(
+            (result for result in results if result.name == "schema"), CheckResult("schema", "passed")
+        )
         reason = Reason.joined(reason, schema.reason) if schema.is_bad else reason
         failure = replace(schema, status="failed", on_fail="hold", reason=reason)
         return [failure, *(result for result in results if result is not schema)]
@@ -143,7 +158,9 @@ def _twins(plan: Plan, feed: str, candidates: Sequence[Batch]) -> list[Batch]:
         return []
     stored = plan.state.batches_with_bytes({batch.raw.sha256 for batch in candidates})
     batches = {batch.id: batch for batch in (*stored, *plan.in_hand(feed)) if batch.feed == feed}
-    return sorted((batch for batch in batches.values() if not batch.is_pending), key=lambda batch: batch.arrived)
+    return sorted(
+        (batch for batch in batches.values() if not batch.is_pending), key=lambda batch: batch.arrived
+    )
 
 
 def _clashes(plan: Plan, feed: str) -> Clashes:

@@ -53,7 +53,9 @@ def find_culprit(plan: Plan, attempt: Attempt) -> Blame:
     for cure in suspects[::-1][:_WALK_UP_TO] if len(suspects) > 1 else ():
         cured = staged_with([*others, cure])
         if not any(failure.result.table == target.result.table for failure in cured.failed_models):
-            return _first_to_fail(staged_with, cured, [*others, cure], [batch for batch in suspects if batch is not cure])
+            return _first_to_fail(
+                staged_with, cured, [*others, cure], [batch for batch in suspects if batch is not cure]
+            )
     standing = [failure for failure in base.failed_models if failure.result.table == target.result.table]
     keys = {failure.key for failure in standing}
     repeated = [failure for failure in attempt.failed_models if failure.key in keys]
@@ -70,9 +72,17 @@ def masked_holds(plan: Plan, attempt: Attempt) -> list[Verdict]:
     for batch in attempt.admitted:
         if batch.state != "held" or batch.id in approved or plan.project.feeds[batch.feed].mode == "append":
             continue
-        if held_by := {(result.table, result.name) for result in plan.holding(batch) if plan.definitions.is_model(result.table)}:
-            later = [other for other in attempt.plan.published_batches(batch.feed) if other.order > batch.order]
-            in_its_turn = stage(attempt.plan.with_batches(replace(other, state="replaced") for other in later))
+        if held_by := {
+            (result.table, result.name)
+            for result in plan.holding(batch)
+            if plan.definitions.is_model(result.table)
+        }:
+            later = [
+                other for other in attempt.plan.published_batches(batch.feed) if other.order > batch.order
+            ]
+            in_its_turn = stage(
+                attempt.plan.with_batches(replace(other, state="replaced") for other in later)
+            )
             results = (failure.result for failure in in_its_turn.failed_models)
             if again := [result for result in results if (result.table, result.name) in held_by]:
                 masked.append(attempt.verdicts[batch.id].adding(again))
@@ -83,18 +93,26 @@ def _was_approved(base: Attempt, failure: CheckResult, sources: set[str]) -> boo
     """Whether the failure is an approved one whose rows are all still there, and is no wider now."""
     for unit in base.tables[failure.table].only([failure.partition]).units:
         audit = base.audits.get(unit.id) or base.plan.state.audit(unit.id)
-        waived = (old for old in audit.results if old.name == failure.name and old.waived and old.baseline is None)
+        waived = (
+            old for old in audit.results if old.name == failure.name and old.waived and old.baseline is None
+        )
         if any(old.failing >= failure.failing for old in waived):
-            return all(batch.id in sources for batch in _sources(base, _windows_of(base, failure.table, [unit])))
+            return all(
+                batch.id in sources for batch in _sources(base, _windows_of(base, failure.table, [unit]))
+            )
     return False
 
 
-def _first_to_fail(staged_with: Stager, base: Attempt, others: Sequence[Batch], suspects: Sequence[Batch]) -> Blame:
+def _first_to_fail(
+    staged_with: Stager, base: Attempt, others: Sequence[Batch], suspects: Sequence[Batch]
+) -> Blame:
     known = {failure.key for failure in base.failed_models}
 
     def caused_by(count: int) -> list[CheckResult]:
         attempt = staged_with([*others, *suspects[:count]])
-        return _with_suspects(attempt, [failure for failure in attempt.failed_models if failure.key not in known])
+        return _with_suspects(
+            attempt, [failure for failure in attempt.failed_models if failure.key not in known]
+        )
 
     counts = range(1, len(suspects) + 1)
     if len(suspects) > _WALK_UP_TO:
@@ -107,7 +125,10 @@ def _with_suspects(attempt: Attempt, failures: Sequence[Failure]) -> list[CheckR
     """Return the failures' results, naming every batch that the first few of them were built from."""
     results = [failure.result for failure in failures]
     for index, failure in enumerate(failures[:_MOST_TRACED]):
-        suspects = (batch.ref + (" (published)" if batch.commit else "") for batch in _sources(attempt, [failure.window]))
+        suspects = (
+            batch.ref + (" (published)" if batch.commit else "")
+            for batch in _sources(attempt, [failure.window])
+        )
         results[index] = replace(failure.result, suspects=tuple(suspects))
     return results
 

@@ -18,7 +18,9 @@ def can_clash(layout: Layout) -> bool:
     return layout.mode == "append" and bool(layout.key)
 
 
-def find_clashes(plan: Plan, layout: Layout, new: Sequence[Unit], old: Sequence[Unit], slots: Mapping[str, object]) -> Clashes:
+def find_clashes(
+    plan: Plan, layout: Layout, new: Sequence[Unit], old: Sequence[Unit], slots: Mapping[str, object]
+) -> Clashes:
     """Find whom the batches of the `new` units clash with. Batches that have one slot cannot, as only one stays."""
     crowds: dict[str | None, set[object]] = {}
     for unit in (*new, *old):
@@ -56,12 +58,17 @@ def clash_result(plan: Plan, batch: Batch, others: Sequence[Batch]) -> CheckResu
 def _clash_result(plan: Plan, batch: Batch, others: Sequence[Batch]) -> CheckResult:
     layout = plan.definitions.layouts[batch.feed]
     with plan.engine.session() as session:
-        sent, taken = _rows(session, [batch], batch.gate_result.schema), _rows(session, others, _key_schema(layout))
+        sent, taken = (
+            _rows(session, [batch], batch.gate_result.schema),
+            _rows(session, others, _key_schema(layout)),
+        )
         rows = f"SELECT d.* FROM ({sent}) d SEMI JOIN ({taken}) t ON {same_key(layout.key, 'd', 't')}"
         evidence, sample = session.write(rows, "evidence"), session.sample(rows)
     names = tuple(other.name for other in others[:_MOST_NAMED])
     code = RunCode.KEY_PUBLISHED
-    reason = Reason.of(code, rows=evidence.rows, key=layout.key, names=names, others="others" if others[_MOST_NAMED:] else "")
+    reason = Reason.of(
+        code, rows=evidence.rows, key=layout.key, names=names, others="others" if others[_MOST_NAMED:] else ""
+    )
     result = CheckResult("published_key", "failed", "hold", reason, evidence.rows, "0 keys", waivable=False)
     return replace(result, failing=evidence.rows, sample=sample, evidence=evidence)
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from lakegate.catalog import Catalog, LakeState, open_catalog
 from lakegate.project import Project, find_project, load_project
-from lakegate.storage import Storage
 
 if TYPE_CHECKING:
     from lakegate.engine import Engine

@@ -31,7 +31,11 @@ def approve_batch(plan: Plan, batch: Batch) -> Plan:
 
 def approve_table(plan: Plan, table: str, partition: str | None) -> Plan:
     subject = table if partition is None else f"{table}@{partition}"
-    failures = [refusal for refusal in plan.state.table_state(table).refusals if partition in (None, refusal.partition)]
+    failures = [
+        refusal
+        for refusal in plan.state.table_state(table).refusals
+        if partition in (None, refusal.partition)
+    ]
     if not failures:
         return _approve_staged_unit(plan, subject, table, partition)
     _require_waivable(subject, failures)
@@ -67,7 +71,9 @@ def reject_batch(plan: Plan, batch: Batch) -> Plan:
     elif batch.state in ("recalled", "rejected"):
         # No correction will come, so the partitions of what was recalled stop being holes.
         recalled = plan.find(batch.feed, ["recalled"], [batch.name])
-        changed = [replace(other, closed=True) for other in recalled if other.slot == batch.slot and not other.closed]
+        changed = [
+            replace(other, closed=True) for other in recalled if other.slot == batch.slot and not other.closed
+        ]
         if not changed:
             return plan.reporting_on([batch])
     else:
@@ -108,7 +114,9 @@ def recall_unit(plan: Plan, unit: Unit, rebuild: bool = True) -> Plan:
     """Recall a model's unit."""
     is_current = bool(plan.state.current_units([unit.id]))
     withdrawals = [Decision("withdrawal", unit.dataset, unit.partition, unit.recipe)] if is_current else []
-    return _logged(_recalled(plan, [unit.id], unit.dataset, rebuild), "recalled", unit.ref, unit.id, withdrawals)
+    return _logged(
+        _recalled(plan, [unit.id], unit.dataset, rebuild), "recalled", unit.ref, unit.id, withdrawals
+    )
 
 
 def finish_recalls(plan: Plan) -> Plan:
@@ -124,10 +132,14 @@ def finish_recalls(plan: Plan) -> Plan:
 def _recalled(plan: Plan, ids: Sequence[str], table: str, rebuild: bool) -> Plan:
     dirty = {unit for unit, _ in lineage.downstream(plan.state, ids)}
     frozen = set() if rebuild else plan.definitions.graph.downstream([table]) - {table}
-    return replace(plan, recalled=plan.recalled.union(ids), dirty=plan.dirty | dirty, frozen=plan.frozen | frozen)
+    return replace(
+        plan, recalled=plan.recalled.union(ids), dirty=plan.dirty | dirty, frozen=plan.frozen | frozen
+    )
 
 
-def _logged(plan: Plan, action: str, subject: str, unit: str | None, decisions: Sequence[Decision] = ()) -> Plan:
+def _logged(
+    plan: Plan, action: str, subject: str, unit: str | None, decisions: Sequence[Decision] = ()
+) -> Plan:
     event = Event(action, subject, Reason.given(plan.reason), unit)
     return replace(plan, events=(*plan.events, event), decisions=(*plan.decisions, *decisions))
 

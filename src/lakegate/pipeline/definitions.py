@@ -46,7 +46,9 @@ class Definitions:
             layout = self.layouts[self.project.feed_of(table) or ""]
             return Shape(schema, layout.partition_by, layout.key if layout.is_folded else ())
         wanted = self.graph.nodes[table].model.options.partition_by
-        return Shape(schema, next((name for name, _ in schema if wanted and name.lower() == wanted.lower()), wanted))
+        return Shape(
+            schema, next((name for name, _ in schema if wanted and name.lower() == wanted.lower()), wanted)
+        )
 
     def tables_read_by(self, declared: Sequence[Check]) -> list[str]:
         return sorted({self.graph.tables[name] for check in declared for name in checks.reads(check)})
@@ -92,7 +94,9 @@ def bind(project: Project, state: LakeState) -> Definitions:
     for name, layout in layouts.items():
         declared = layout.schema + history_columns(layout)
         taken = {*(column.lower() for column, _ in declared), *_HISTORY_COLUMNS}
-        added = (column for column in columns_ever.get(feed_table(name), ()) if column[0].lower() not in taken)
+        added = (
+            column for column in columns_ever.get(feed_table(name), ()) if column[0].lower() not in taken
+        )
         schemas[feed_table(name)] = (*declared, *added)
     for node in graph.nodes.values():
         schemas[node.name] = binder.schema(node, {name: schemas[name] for name in node.inputs}) or ()

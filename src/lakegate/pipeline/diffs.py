@@ -19,7 +19,11 @@ def diff_tables(
         if (old.units or new.units) and (old.version, old.shape) != (new.version, new.shape):
             with engine.session() as session:
                 diffs[name] = compare.diff(session, old, new, _key(project, name))
-    return {name: diff for name, diff in diffs.items() if diff.sample or diff.columns_added or diff.columns_removed}
+    return {
+        name: diff
+        for name, diff in diffs.items()
+        if diff.sample or diff.columns_added or diff.columns_removed
+    }
 
 
 def preview(final: Attempt, changes: Changes) -> dict[str, TableDiff]:

@@ -25,7 +25,11 @@ def stage_feed(plan: Plan, feed: str, is_frozen: bool = False) -> StagedTable:
     shape = Shape(schema, layout.partition_by, layout.key if layout.is_folded else ())
     table = replace(plan.published(name), shape=shape, built_as=_built_as(layout))
     is_up_to_date = _is_up_to_date(plan, feed, layout)
-    if is_up_to_date and not plan.in_hand(feed) and all(decision.table != name for decision in plan.decisions):
+    if (
+        is_up_to_date
+        and not plan.in_hand(feed)
+        and all(decision.table != name for decision in plan.decisions)
+    ):
         return table
     entering, leaving = _moves(plan, feed)
     if layout.is_folded:
@@ -52,7 +56,9 @@ def added_columns(plan: Plan, feed: str, layout: Layout) -> Schema:
     bringing = [batch for batch in batches if batch.gate_result.added]
     if not _is_up_to_date(plan, feed, layout) or (added and (leaving or _has_late_batch(plan, bringing))):
         added, bringing = (), plan.published_batches(feed)
-    return tuple((dict(added) | {name: kind for batch in bringing for name, kind in batch.gate_result.added}).items())
+    return tuple(
+        (dict(added) | {name: kind for batch in bringing for name, kind in batch.gate_result.added}).items()
+    )
 
 
 def _has_late_batch(plan: Plan, batches: Sequence[Batch]) -> bool:
@@ -80,7 +86,12 @@ def _moves(plan: Plan, feed: str) -> tuple[list[Batch], list[Batch]]:
 
 
 def _replace_partitions(
-    plan: Plan, feed: str, layout: Layout, table: StagedTable, entering: Sequence[Batch], leaving: Sequence[Batch]
+    plan: Plan,
+    feed: str,
+    layout: Layout,
+    table: StagedTable,
+    entering: Sequence[Batch],
+    leaving: Sequence[Batch],
 ) -> Swap:
     """Give each partition that these batches have rows in to the last batch that has any."""
     touched = {unit.partition for batch in (*entering, *leaving) for unit in batch.units}
@@ -95,8 +106,13 @@ def _replace_partitions(
 
 def _holes(plan: Plan, feed: str, layout: Layout, table: StagedTable) -> dict[str, Hole]:
     """Return the partitions that a pending or recalled batch names, or that `sequence` says were skipped."""
-    pending, recalled = [batch for batch in plan.in_hand(feed) if batch.is_pending], plan.find(feed, ["recalled"])
-    holes = {name: Hole(batch.ref, "held", is_firm=False) for batch in pending for name in batch.gate_result.named}
+    pending, recalled = (
+        [batch for batch in plan.in_hand(feed) if batch.is_pending],
+        plan.find(feed, ["recalled"]),
+    )
+    holes = {
+        name: Hole(batch.ref, "held", is_firm=False) for batch in pending for name in batch.gate_result.named
+    }
     if layout.sequence:
         accepted = _accepted_holes(plan, feed, recalled)
         for name in skipped([name for name in table.partitions if name is not None], layout.sequence):

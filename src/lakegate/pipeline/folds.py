@@ -18,7 +18,12 @@ def fold_recipe(layout: Layout) -> str:
 
 
 def fold(
-    plan: Plan, feed: str, layout: Layout, table: StagedTable, entering: Sequence[Batch] | None, leaving: Sequence[Batch]
+    plan: Plan,
+    feed: str,
+    layout: Layout,
+    table: StagedTable,
+    entering: Sequence[Batch] | None,
+    leaving: Sequence[Batch],
 ) -> Swap:
     """Bring the table up to date. `entering` is None if it is not known to hold all the stored batches."""
     if entering is not None and not leaving:
@@ -35,7 +40,9 @@ def fold(
     staying = {batch.id for batch in published}
     starts = _starts(layout, present, published, [batch for batch in leaving if batch.id not in staying])
     return present.units, [
-        unit for units, batches in starts for unit in refold(plan, layout, replace(present, units=units), batches)
+        unit
+        for units, batches in starts
+        for unit in refold(plan, layout, replace(present, units=units), batches)
     ]
 
 
@@ -56,7 +63,9 @@ def _layered(plan: Plan, task: FoldTask) -> tuple[Unit, ...]:
     """Run a fold, and return its base's units with the new layers on top."""
     table, recipe, is_local = task.table, fold_recipe(task.layout), _is_local(task.layout)
     inputs = [(batch.id, *(unit.id for unit in batch.units)) for batch in (*task.added, *task.history)]
-    [layers] = plan.tasks.run(f"folding {table.name}", {("fold", recipe, table.shape, table.version, *inputs): task})
+    [layers] = plan.tasks.run(
+        f"folding {table.name}", {("fold", recipe, table.shape, table.version, *inputs): task}
+    )
     sources: dict[str | None, list[str]] = {}
     for batch in task.added:
         for unit in batch.units or [batch.raw_unit]:
@@ -66,7 +75,16 @@ def _layered(plan: Plan, task: FoldTask) -> tuple[Unit, ...]:
         below = sorted(chains.get(layer.partition, []), key=age)
         # Each layer names the one beneath it, so one edge reaches them all.
         edges = (*sources.get(layer.partition if is_local else None, []), *(unit.id for unit in below[-1:]))
-        unit = Unit(layer.id, table.name, layer.partition, layer.kind, layer.file, table.shape.schema, recipe, sources=edges)
+        unit = Unit(
+            layer.id,
+            table.name,
+            layer.partition,
+            layer.kind,
+            layer.file,
+            table.shape.schema,
+            recipe,
+            sources=edges,
+        )
         chains[layer.partition] = [*below, unit] if layer.kind == "changes" else [unit]
         if table.shape.partition_by and layer.kind == "checkpoint" and not layer.file.rows:
             del chains[layer.partition]

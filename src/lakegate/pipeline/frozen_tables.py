@@ -21,7 +21,11 @@ def freeze(plan: Plan, tables: Collection[str], attempt: Attempt) -> Plan:
 
 def keep_contract(plan: Plan, feed: str) -> Plan:
     """Undo a feed's replay. Its models may already be written for the new contract, so they are frozen too."""
-    restored = [batch for batch in map(plan.as_decided, plan.in_hand(feed)) if batch.state in ("published", "recalled")]
+    restored = [
+        batch
+        for batch in map(plan.as_decided, plan.in_hand(feed))
+        if batch.state in ("published", "recalled")
+    ]
     restored_ids = {batch.id for batch in restored}
     return replace(
         plan.with_batches(restored),

@@ -31,7 +31,9 @@ class Offers:
     def keep_unchanged(self, project: Project, feed: str, offers: Sequence[Offer]) -> list[Offer]:
         """List a feed's inboxes again, and return the offers that are still as they were."""
         stamps = {offer.path: offer.stamp for offer in list_offers(project.root, project.feeds[feed].files)}
-        self.changing += [offer.path for offer in offers if stamps.get(offer.path, offer.stamp) != offer.stamp]
+        self.changing += [
+            offer.path for offer in offers if stamps.get(offer.path, offer.stamp) != offer.stamp
+        ]
         return [offer for offer in offers if stamps.get(offer.path) == offer.stamp]
 
 
@@ -40,7 +42,11 @@ def find_new_offers(project: Project, catalog: Catalog) -> Offers:
     listed = {name: list_offers(project.root, feed.files) for name, feed in project.feeds.items()}
     with catalog.read() as state:
         new = {
-            feed: [offer for offer in untaken(state, feed, offers) if not _is_the_lakes_own(catalog, state, offer)]
+            feed: [
+                offer
+                for offer in untaken(state, feed, offers)
+                if not _is_the_lakes_own(catalog, state, offer)
+            ]
             for feed, offers in listed.items()
         }
     now = time.time()

@@ -35,7 +35,9 @@ def receive(workspace: Workspace, offers: Offers, changes: Changes) -> list[Batc
         original = state.batches_by_id([offers.corrects])[0] if offers.corrects else None
         arrived = max(changes.time, state.last_arrival() or changes.time)
     for feed in due:
-        changes.datasets[f"raw.{feed}"] = project.attribution(project.feeds[feed].publisher, project.feeds[feed].labels)
+        changes.datasets[f"raw.{feed}"] = project.attribution(
+            project.feeds[feed].publisher, project.feeds[feed].labels
+        )
         for offer, sha256, stored in _store(workspace, offers, feed, due[feed], seen[feed]):
             changes.seen += [Seen(feed, offer.path, offer.stamp, sha256)] if offer.path else []
             earlier_sha256, earlier_id = latest[feed].get(offer.name, ("", ""))
@@ -45,7 +47,10 @@ def receive(workspace: Workspace, offers: Offers, changes: Changes) -> list[Batc
             elif stored:
                 # Distinct times keep the order of arrival total, even if the clock steps back.
                 arrived += timedelta(microseconds=1)
-                latest[feed][offer.name] = (sha256, _add_delivery(changes, feed, offer, stored, arrived, original))
+                latest[feed][offer.name] = (
+                    sha256,
+                    _add_delivery(changes, feed, offer, stored, arrived, original),
+                )
     if changes.deliveries or changes.seen:
         workspace.commit(changes)
     return changes.batches
@@ -57,9 +62,13 @@ def _add_delivery(
     """Record a delivery of one file and the batch that it gives, and return the batch's id."""
     files = (DeliveredFile(offer.name, stored, offer.path),)
     delivery = Delivery(new_id(), offer.sender, offer.name, arrived, files)
-    batch = Batch(new_id(), feed, offer.name, stored, arrived, arrived, arrived, delivery.id, offer.sender, offer.path)
+    batch = Batch(
+        new_id(), feed, offer.name, stored, arrived, arrived, arrived, delivery.id, offer.sender, offer.path
+    )
     if original:
-        batch = replace(batch, corrects=original.id, position=original.position, reason=Reason.given(changes.reason))
+        batch = replace(
+            batch, corrects=original.id, position=original.position, reason=Reason.given(changes.reason)
+        )
     else:
         batch = replace(batch, reason=Reason(RunCode.RECEIVED))
     changes.deliveries.append(delivery)
@@ -89,7 +98,9 @@ def _store(
         return _Copy(offer, stored.sha256, stored)
 
     with ThreadPoolExecutor(_COPIERS) as pool:
-        copies = list(filter(None, workspace.tasks.reported(f"receiving {feed}", pool.map(copy, due), len(due))))
+        copies = list(
+            filter(None, workspace.tasks.reported(f"receiving {feed}", pool.map(copy, due), len(due)))
+        )
     listed = [offer for offer in due if offer.path]
     steady = offers.keep_unchanged(workspace.definitions.project, feed, listed) if listed else []
     torn = {offer.path for offer in listed} - {offer.path for offer in steady}

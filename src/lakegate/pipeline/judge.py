@@ -37,7 +37,9 @@ class Verdicts:
     @classmethod
     def start(cls, plan: Plan) -> "Verdicts":
         """Begin with the batches that no model's check is known to hold, even if there are none."""
-        return cls(plan, None)._with_group(_ids([batch for batch in plan.pending() if not batch.judged_inputs]), True)
+        return cls(plan, None)._with_group(
+            _ids([batch for batch in plan.pending() if not batch.judged_inputs]), True
+        )
 
     @property
     def candidates(self) -> list[Batch] | None:
@@ -49,7 +51,9 @@ class Verdicts:
     def hold(self, verdicts: Collection[Verdict]) -> "Verdicts":
         """Hold these batches, and leave the rest of the group to be tried without them."""
         held = _ids([verdict.batch for verdict in verdicts])
-        return replace(self, plan=_hold(self.plan, verdicts), remaining=(self.remaining or frozenset()) - held)
+        return replace(
+            self, plan=_hold(self.plan, verdicts), remaining=(self.remaining or frozenset()) - held
+        )
 
     def admit(self, attempt: Attempt) -> "Verdicts":
         """Publish what the attempt admitted. Its other candidates are held, or wait."""
@@ -57,11 +61,19 @@ class Verdicts:
         results = {id: attempt.verdicts[id].results for id in admitted}
         plan = replace(attempt.plan, results={**attempt.plan.results, **results})
         # One that a later file has just replaced keeps that state, but its results are recorded.
-        others = [_with_standing_holds(self.plan, verdict) for id, verdict in attempt.verdicts.items() if id not in admitted]
+        others = [
+            _with_standing_holds(self.plan, verdict)
+            for id, verdict in attempt.verdicts.items()
+            if id not in admitted
+        ]
         plan = _hold(plan, [verdict for verdict in others if verdict.holding])
         plan = _wait(plan, [verdict for verdict in others if not verdict.holding])
-        verdicts = replace(self, plan=plan, final=attempt, remaining=None, tried=frozenset() if admitted else self.tried)
-        untried = ((ids, is_due) for ids, is_due in verdicts._groups(attempt) if ids and ids not in verdicts.tried)
+        verdicts = replace(
+            self, plan=plan, final=attempt, remaining=None, tried=frozenset() if admitted else self.tried
+        )
+        untried = (
+            (ids, is_due) for ids, is_due in verdicts._groups(attempt) if ids and ids not in verdicts.tried
+        )
         return next((verdicts._with_group(*group) for group in untried), verdicts)
 
     def recheck(self, failure: CheckResult) -> "Verdicts":
@@ -86,7 +98,9 @@ class Verdicts:
         for batch in (batch for batch in plan.pending() if batch.id in self.judged):
             by_models = [result for result in plan.holding(batch) if plan.definitions.is_model(result.table)]
             is_lasting = by_models and batch.state == "held" and not must_wait(plan, batch)
-            noted.append(replace(batch, judged_inputs=_inputs_of(self.final, by_models) if is_lasting else ""))
+            noted.append(
+                replace(batch, judged_inputs=_inputs_of(self.final, by_models) if is_lasting else "")
+            )
         return replace(self.final, plan=plan.with_batches(noted))
 
     def _with_group(self, ids: Ids, is_due: bool) -> "Verdicts":
@@ -98,7 +112,9 @@ class Verdicts:
         plan = self.plan
         yield _ids([batch for batch in plan.pending() if self._is_due(batch, passed)]), True
         # Some batches pass only together, and some only without another that was held beside them.
-        held = [batch for batch in plan.pending() if batch.state == "held" and _may_pass_with_others(plan, batch)]
+        held = [
+            batch for batch in plan.pending() if batch.state == "held" and _may_pass_with_others(plan, batch)
+        ]
         newly_held = [batch for batch in held if batch.id in self.due]
         if 0 < len(newly_held) < len(held):
             yield _ids(held), False
@@ -119,15 +135,28 @@ def _inputs_of(attempt: Attempt, failures: Sequence[CheckResult]) -> str:
     """Return a fingerprint of all that these failures of models depend on, apart from the held batch itself."""
     definitions, inputs = attempt.plan.definitions, []
     graph = definitions.graph
-    subjects = {(failure.table, failure.partition or "") for failure in failures if definitions.is_model(failure.table)}
+    subjects = {
+        (failure.table, failure.partition or "")
+        for failure in failures
+        if definitions.is_model(failure.table)
+    }
     for model, partition in sorted(subjects):
         column = attempt.tables[model].shape.partition_by
         for name in sorted(definitions.seen_by_checks(model)):
-            table, between = attempt.tables[name], {name, model} | (graph.downstream([name]) & graph.upstream([model]))
+            table, between = (
+                attempt.tables[name],
+                {name, model} | (graph.downstream([name]) & graph.upstream([model])),
+            )
             key = sort_key(table.shape.partition_type)
             # Later partitions are in no window or baseline of this one.
-            is_aligned = partition and all(attempt.tables[step].shape.partition_by == column for step in between)
-            units = [unit.id for unit in table.units if not is_aligned or key(unit.partition or "0") <= key(partition)]
+            is_aligned = partition and all(
+                attempt.tables[step].shape.partition_by == column for step in between
+            )
+            units = [
+                unit.id
+                for unit in table.units
+                if not is_aligned or key(unit.partition or "0") <= key(partition)
+            ]
             holes = [hole for hole in table.holes if not is_aligned or key(hole) <= key(partition)]
             inputs.append((name, sorted(units), sorted(holes)))
     return digest(definitions.project.fingerprint, inputs)
@@ -145,7 +174,9 @@ def _with_standing_holds(plan: Plan, verdict: Verdict) -> Verdict:
         if definitions.is_model(failure.table):
             return failure.table not in plan.refusals and failure.signature not in waivers
         was_skipped = definitions.needs_staging(failure) or failure.table in plan.frozen
-        return was_skipped and (failure.table, failure.name) not in checked and failure.name not in batch.waived
+        return (
+            was_skipped and (failure.table, failure.name) not in checked and failure.name not in batch.waived
+        )
 
     return verdict.adding(filter(still_stands, plan.holding(batch)))
 
@@ -153,12 +184,18 @@ def _with_standing_holds(plan: Plan, verdict: Verdict) -> Verdict:
 def _hold(plan: Plan, verdicts: Collection[Verdict]) -> Plan:
     def reason(failure: CheckResult) -> Reason:
         if plan.definitions.is_model(failure.table):
-            return Reason.of(RunCode.MODEL_CHECK_HOLDS, subject=failure.subject, check=failure.name, cause=failure.reason)
+            return Reason.of(
+                RunCode.MODEL_CHECK_HOLDS, subject=failure.subject, check=failure.name, cause=failure.reason
+            )
         return Reason.of(RunCode.CHECK_HOLDS, check=failure.name, cause=failure.reason)
 
     # Not the verdict's own batch: its columns may be typed to suit one that is held later.
     batches = [(plan.batches[verdict.batch.id], verdict) for verdict in verdicts]
-    held = [replace(batch, state="held", reason=reason(verdict.holding[0])) for batch, verdict in batches if batch.is_pending]
+    held = [
+        replace(batch, state="held", reason=reason(verdict.holding[0]))
+        for batch, verdict in batches
+        if batch.is_pending
+    ]
     results = {verdict.batch.id: verdict.results for verdict in verdicts}
     return replace(plan.with_batches(held), results={**plan.results, **results})
 

@@ -20,11 +20,17 @@ _BEFORE = "before/"
 """Prefixes the measures that an approved jump was compared with; the next unit may follow either level."""
 
 
-def check_model(plan: Plan, node: Node, staged: StagedModel, tables: Mapping[str, StagedTable]) -> dict[str, Audit]:
+def check_model(
+    plan: Plan, node: Node, staged: StagedModel, tables: Mapping[str, StagedTable]
+) -> dict[str, Audit]:
     """Return audits, by unit id, of the units that are new, or of all if the model's checks have changed."""
     is_edited = plan.state.table_state(node.name).checks_key != node.checks_key
     key = sort_key(staged.table.shape.partition_type)
-    due = [unit for unit in staged.units if unit.is_staged or is_edited or (node.name, unit.partition) in plan.rechecks]
+    due = [
+        unit
+        for unit in staged.units
+        if unit.is_staged or is_edited or (node.name, unit.partition) in plan.rechecks
+    ]
     due.sort(key=lambda unit: (unit.partition is None, key(unit.partition or "0")))
     if not node.checks or not due:
         return {unit.id: Audit() for unit in due if not unit.is_staged}
@@ -55,7 +61,11 @@ class _UnitJudge:
         for check in self.node.checks:
             baselines: list[Baseline] = []
             if is_idle:
-                result = CheckResult(check.name, "skipped", reason=Reason.of(CheckCode.CHECK_SKIPPED, cause=Reason(RunCode.NO_INPUT_ROWS)))
+                result = CheckResult(
+                    check.name,
+                    "skipped",
+                    reason=Reason.of(CheckCode.CHECK_SKIPPED, cause=Reason(RunCode.NO_INPUT_ROWS)),
+                )
             elif check.name in by_name:
                 result = by_name[check.name]
             else:
@@ -80,7 +90,10 @@ class _UnitJudge:
         plan, name = self.plan, self.node.name
         if check.against == "published" or not self.node.model.options.partition_by:
             present = plan.published(name).only([unit.partition]).units
-            previous, label = next((old for old in present if old.file.rows and not plan.is_dirty(old)), None), None
+            previous, label = (
+                next((old for old in present if old.file.rows and not plan.is_dirty(old)), None),
+                None,
+            )
         else:
             previous = self._last_filled_before(unit)
             label = previous and previous.partition
@@ -90,13 +103,18 @@ class _UnitJudge:
         measures = (self.audits.get(previous.id) or plan.state.audit(previous.id)).measures
         if key not in measures:  # The check is newer than that unit, or could not run on it.
             measures = _run(plan, Shape(previous.schema), [previous], (check,), {})[previous.id].measures
-        levels = [(label or Reason(RunCode.PUBLISHED_TABLE), key), (Reason(RunCode.LEVEL_BEFORE), _BEFORE + key)]
+        levels = [
+            (label or Reason(RunCode.PUBLISHED_TABLE), key),
+            (Reason(RunCode.LEVEL_BEFORE), _BEFORE + key),
+        ]
         return [Baseline(label, {key: measures[level]}) for label, level in levels if level in measures]
 
     @cached_property
     def _partitions(self) -> list[str]:
         table = self.staged.table
-        return sorted((name for name in table.partitions if name is not None), key=sort_key(table.shape.partition_type))
+        return sorted(
+            (name for name in table.partitions if name is not None), key=sort_key(table.shape.partition_type)
+        )
 
     def _last_filled_before(self, unit: Unit) -> Unit | None:
         table, names = self.staged.table, self._partitions
@@ -107,14 +125,19 @@ class _UnitJudge:
 
 
 def _run(
-    plan: Plan, shape: Shape, units: Sequence[Unit], checks: tuple[Check, ...], tables: Mapping[str, StagedTable]
+    plan: Plan,
+    shape: Shape,
+    units: Sequence[Unit],
+    checks: tuple[Check, ...],
+    tables: Mapping[str, StagedTable],
 ) -> dict[str, Audit]:
     if not (checks and units):
         return {unit.id: Audit() for unit in units}
     read = tuple(tables[name].whole for name in plan.definitions.tables_read_by(checks))
     inputs = (*(check.name for check in checks), *(table.version for table in read))
     tasks = {
-        ("audit", unit.id, *inputs): AuditTask(Table(unit.dataset, shape, (unit,)), checks, False, read) for unit in units
+        ("audit", unit.id, *inputs): AuditTask(Table(unit.dataset, shape, (unit,)), checks, False, read)
+        for unit in units
     }
     audits = plan.tasks.run(f"checking {units[0].dataset}", tasks)
     return {unit.id: audit for unit, audit in zip(units, audits, strict=True)}

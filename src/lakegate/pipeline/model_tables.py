@@ -42,11 +42,15 @@ class StagedModel:
 
 def frozen_model(plan: Plan, name: str) -> StagedTable:
     """Return the model as it is published, less any unit that this plan recalls."""
-    recalled = {unit.id: unit for unit in plan.dirty_units if unit.dataset == name and unit.id in plan.recalled}
+    recalled = {
+        unit.id: unit for unit in plan.dirty_units if unit.dataset == name and unit.id in plan.recalled
+    }
     return plan.published(name).replacing(recalled.values(), ())
 
 
-def stage_model(plan: Plan, node: Node, tables: Mapping[str, StagedTable], from_scratch: bool = False) -> StagedModel:
+def stage_model(
+    plan: Plan, node: Node, tables: Mapping[str, StagedTable], from_scratch: bool = False
+) -> StagedModel:
     """Visit the partitions that the changes to the inputs can affect, and build those whose recipes are new."""
     published, inputs = plan.published(node.name), [tables[name] for name in node.inputs]
     try:
@@ -54,7 +58,10 @@ def stage_model(plan: Plan, node: Node, tables: Mapping[str, StagedTable], from_
     except DefinitionError as error:  # Its inputs have lost a column that it needs.
         window = Window(None, "", (), tuple(table.whole for table in inputs))
         return StagedModel(published, errors=[_error(node, window, "build", Reason.quoting(str(error)))])
-    shapes = [(table.shape.partition_by, table.shape.partition_type, schema or table.shape.schema) for table in inputs]
+    shapes = [
+        (table.shape.partition_by, table.shape.partition_type, schema or table.shape.schema)
+        for table in inputs
+    ]
     published = replace(published, built_as=digest(node.fingerprint, node.checks_key, shapes))
     planner = Windows(node, inputs)
     due = None if from_scratch else _due_partitions(plan, node, published, planner, tables)
@@ -63,7 +70,9 @@ def stage_model(plan: Plan, node: Node, tables: Mapping[str, StagedTable], from_
 
     present = published.units if due is None else published.only(due).units
     windows, holes = planner.plan(schema, {unit.partition for unit in present if unit.file.rows}, due)
-    withdrawn = {(decision.partition, decision.value) for decision in plan.decided_on(node.name, "withdrawal")}
+    withdrawn = {
+        (decision.partition, decision.value) for decision in plan.decided_on(node.name, "withdrawal")
+    }
     reusable = () if from_scratch else [unit for unit in present if not plan.is_dirty(unit)]
     staged = _fill(plan, node, StagedModel(published), windows, reusable, withdrawn)
     holes |= _withdrawn_holes(plan, node, withdrawn, windows)
@@ -71,8 +80,12 @@ def stage_model(plan: Plan, node: Node, tables: Mapping[str, StagedTable], from_
     table = published.replacing(present, staged.units)
     if not schema:
         schema, conflicts = _union(table.units)
-        staged.errors += [_error(node, staged.windows[unit.id], "schema", reason, unit) for unit, reason in conflicts]
-    staged.table = replace(table, shape=plan.definitions.shape(node.name, schema or table.shape.schema), holes=holes)
+        staged.errors += [
+            _error(node, staged.windows[unit.id], "schema", reason, unit) for unit, reason in conflicts
+        ]
+    staged.table = replace(
+        table, shape=plan.definitions.shape(node.name, schema or table.shape.schema), holes=holes
+    )
     return staged
 
 
@@ -80,7 +93,9 @@ def build(plan: Plan, node: Node, windows: Sequence[Window]) -> list[Built]:
     """Build a model's windows, and run the checks that need nothing but their rows."""
     checks = plan.definitions.own_checks(node.name) if node.checks else ()
     tasks = {("build", node.name, window.recipe): BuildTask.of(node, window, checks) for window in windows}
-    return plan.tasks.run_with(partial(kind_of(node.model).build, plan.engine), f"building {node.name}", tasks)
+    return plan.tasks.run_with(
+        partial(kind_of(node.model).build, plan.engine), f"building {node.name}", tasks
+    )
 
 
 def _due_partitions(
@@ -90,7 +105,9 @@ def _due_partitions(
     is_up_to_date = plan.state.table_state(node.name).built_as == published.built_as
     if not is_up_to_date or any(tables[table.name].has_changed for table in planner.whole):
         return None
-    due = planner.affected_by({table.name: tables[table.name].changed_partitions for table in planner.aligned})
+    due = planner.affected_by(
+        {table.name: tables[table.name].changed_partitions for table in planner.aligned}
+    )
     due |= {unit.partition for unit in plan.dirty_units if unit.dataset == node.name}
     due |= {decision.partition for decision in plan.decisions if decision.table == node.name}
     due |= {partition for table, partition in plan.rechecks if table == node.name}
@@ -109,15 +126,23 @@ def _fill(
     by_recipe: dict[str, list[Unit]] = {}
     for unit in reusable:
         by_recipe.setdefault(unit.recipe, []).append(unit)
-    due = [window for window in windows if window.recipe not in by_recipe and (window.partition, window.recipe) not in withdrawn]
+    due = [
+        window
+        for window in windows
+        if window.recipe not in by_recipe and (window.partition, window.recipe) not in withdrawn
+    ]
     for window, built in zip(due, build(plan, node, due), strict=True):
         if built.error:
             staged.errors.append(_error(node, window, "build", Reason.quoting(built.error)))
         sources = tuple(unit.id for table in window.sliced for unit in table.units)
         whole = tuple(table.name for table in window.whole)
         for output in built.outputs:
-            unit = Unit(output.id, node.name, output.partition, "rows", output.file, output.schema, window.recipe)
-            by_recipe.setdefault(window.recipe, []).append(replace(unit, sources=sources, source_tables=whole))
+            unit = Unit(
+                output.id, node.name, output.partition, "rows", output.file, output.schema, window.recipe
+            )
+            by_recipe.setdefault(window.recipe, []).append(
+                replace(unit, sources=sources, source_tables=whole)
+            )
             staged.own_audits |= {unit.id: output.audit} if output.audit else {}
     for window in windows:
         for unit in by_recipe.get(window.recipe, ()):
@@ -141,7 +166,10 @@ def _withdrawn_holes(
 
 def _error(node: Node, window: Window, name: str, reason: Reason, unit: Unit | None = None) -> Failure:
     partition = (unit or window).partition
-    return Failure(CheckResult(name, "errored", reason=reason, table=node.name, partition=partition, waivable=False), window)
+    return Failure(
+        CheckResult(name, "errored", reason=reason, table=node.name, partition=partition, waivable=False),
+        window,
+    )
 
 
 def _union(units: Sequence[Unit]) -> tuple[Schema, list[tuple[Unit, Reason]]]:
@@ -154,5 +182,9 @@ def _union(units: Sequence[Unit]) -> tuple[Schema, list[tuple[Unit, Reason]]]:
             if types.get(name, UNTYPED) == UNTYPED:
                 types[name] = sql_type
             elif sql_type not in (types[name], UNTYPED):
-                conflicts.append((unit, Reason.of(RunCode.TYPE_VARIES, name, type=sql_type, other_type=types[name])))
-    return tuple((name, "VARCHAR" if sql_type == UNTYPED else sql_type) for name, sql_type in types.items()), conflicts
+                conflicts.append(
+                    (unit, Reason.of(RunCode.TYPE_VARIES, name, type=sql_type, other_type=types[name]))
+                )
+    return tuple(
+        (name, "VARCHAR" if sql_type == UNTYPED else sql_type) for name, sql_type in types.items()
+    ), conflicts

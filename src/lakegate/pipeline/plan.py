@@ -86,7 +86,11 @@ class Plan:
     def find(self, feed: str, states: Collection[str], names: Collection[str] | None = None) -> list[Batch]:
         """Return a feed's batches in some states, with some names or any, in order of arrival."""
         stored = [batch for batch in self.state.batches(feed, states, names) if batch.id not in self.batches]
-        in_hand = [batch for batch in self.in_hand(feed) if batch.state in states and (names is None or batch.name in names)]
+        in_hand = [
+            batch
+            for batch in self.in_hand(feed)
+            if batch.state in states and (names is None or batch.name in names)
+        ]
         return sorted([*stored, *in_hand], key=lambda batch: batch.arrived)
 
     def published_batches(self, feed: str) -> list[Batch]:
@@ -101,7 +105,9 @@ class Plan:
         loaded: list[Batch] = []
         for batch in reversed(in_order(batches)):
             if bisect_left(loaded, batch.order, key=lambda earlier: earlier.order) < needed:
-                limit = needed if len(batches) == 1 else 2 * needed  # The spare ones serve the batches before.
+                limit = (
+                    needed if len(batches) == 1 else 2 * needed
+                )  # The spare ones serve the batches before.
                 loaded = self.state.history(feed, batch.sender, batch, limit)
                 stored |= {earlier.id: earlier for earlier in loaded}
                 if len(loaded) < limit:

@@ -32,7 +32,9 @@ def changes_for(final: Attempt) -> Changes:
     # A dirty unit that is rebuilt or withdrawn is recalled with its source.
     changes.recalled = set(plan.recalled) | {unit.id for unit in changes.leaving if plan.is_dirty(unit)}
     outdated = _outdated_holds(plan, changes)
-    changes.batches = [replace(batch, judged_inputs="") if batch.id in outdated else batch for batch in changes.batches]
+    changes.batches = [
+        replace(batch, judged_inputs="") if batch.id in outdated else batch for batch in changes.batches
+    ]
     changes.settled = "" if plan.frozen or plan.refusals or outdated else project.fingerprint
     return changes
 
@@ -87,7 +89,12 @@ def _drop_undefined_tables(changes: Changes, final: Attempt) -> None:
 def _add_table_states(changes: Changes, final: Attempt) -> None:
     plan = final.plan
     changed = [name for name, table in final.tables.items() if table.has_changed]
-    left_behind = {name for table in changed if plan.recalled for name in plan.definitions.graph.downstream([table]) - {table}}
+    left_behind = {
+        name
+        for table in changed
+        if plan.recalled
+        for name in plan.definitions.graph.downstream([table]) - {table}
+    }
     for name in dict.fromkeys([*final.tables, *plan.state.table_states]):
         before, after = plan.state.table_state(name), TableState()
         if table := final.tables.get(name):
@@ -98,19 +105,29 @@ def _add_table_states(changes: Changes, final: Attempt) -> None:
                 after = replace(before, is_dirty=before.is_dirty or name in left_behind)
             else:
                 node = plan.definitions.graph.nodes[name]
-                after = TableState(checks_key=node.checks_key, fingerprints=plan.definitions.fingerprints[name])
-            after = replace(after, built_as=table.built_as, holes=dict(table.holes), refusals=plan.refusals.get(name, ()))
+                after = TableState(
+                    checks_key=node.checks_key, fingerprints=plan.definitions.fingerprints[name]
+                )
+            after = replace(
+                after, built_as=table.built_as, holes=dict(table.holes), refusals=plan.refusals.get(name, ())
+            )
         if after != before:
             changes.table_states[name] = after
-        if {refusal.signature for refusal in after.refusals} - {refusal.signature for refusal in before.refusals}:
+        if {refusal.signature for refusal in after.refusals} - {
+            refusal.signature for refusal in before.refusals
+        }:
             first = after.refusals[0]
-            changes.events.append(Event("refused", name, Reason.of(RunCode.CHECK_HOLDS, check=first.name, cause=first.reason)))
+            changes.events.append(
+                Event("refused", name, Reason.of(RunCode.CHECK_HOLDS, check=first.name, cause=first.reason))
+            )
 
 
 def _feed_state(plan: Plan, feed: str, table: StagedTable, before: TableState) -> TableState:
     is_frozen = table.name in plan.frozen
     layout = layout_of(plan, feed, is_frozen)
-    added = tuple(column for column in table.shape.schema if column not in layout.schema + history_columns(layout))
+    added = tuple(
+        column for column in table.shape.schema if column not in layout.schema + history_columns(layout)
+    )
     return TableState(before.layout if is_frozen else layout, added)
 
 

@@ -65,16 +65,26 @@ class Repairs:
     def _damaged_beside(self, location: str) -> set[str]:
         """Where one file is damaged others may be, and each one found later would restart the work."""
         with self._workspace.catalog.read() as state:
-            folders = [location.rpartition("/")[0]] if is_derived(location) and state.storage.is_on_disk else []
-            return {file.location for file in retention.files_in_folders(state, folders) if state.storage.is_lost(file)}
+            folders = (
+                [location.rpartition("/")[0]] if is_derived(location) and state.storage.is_on_disk else []
+            )
+            return {
+                file.location
+                for file in retention.files_in_folders(state, folders)
+                if state.storage.is_lost(file)
+            }
 
     def _repair(self) -> None:
         if not any(map(is_derived, self.lost)):
             return
         with self._transaction() as (plan, changes):
             referenced = retention.referenced_files(plan.state)
-            batch_ids = {referenced.of_batches[location] for location in self.lost & referenced.of_batches.keys()}
-            units = plan.state.current_units([unit.id for unit in referenced.units if unit.file.location in self.lost])
+            batch_ids = {
+                referenced.of_batches[location] for location in self.lost & referenced.of_batches.keys()
+            }
+            units = plan.state.current_units(
+                [unit.id for unit in referenced.units if unit.file.location in self.lost]
+            )
             # With every original gone too, it is the storage that is absent, and it may come back.
             is_absent = all(plan.engine.storage.is_lost(file, deep=False) for file in referenced.originals)
             if not is_absent:
@@ -88,7 +98,9 @@ class Repairs:
                     self._regate(plan, changes, batch)
         for table in self._workspace.definitions.schemas:  # Each after its inputs.
             if lost_units := [unit for unit in units if unit.dataset == table and not unit.batch]:
-                rebuild = _rebuilt_model_files if self._workspace.definitions.is_model(table) else _refolded_files
+                rebuild = (
+                    _rebuilt_model_files if self._workspace.definitions.is_model(table) else _refolded_files
+                )
                 with self._transaction() as (plan, changes), self._unless_sources_are_lost():
                     for unit, file in rebuild(plan, lost_units):
                         changes.repointed |= {unit.id: file} if file.rows == unit.file.rows else {}
@@ -103,7 +115,9 @@ class Repairs:
         [gated] = gate(plan, [batch], [old.added])
         files = {unit.partition: unit.file for unit in gated.units}
         sizes = {unit.partition: unit.file.rows for unit in batch.units}
-        if {name: file.rows for name, file in files.items()} == sizes and gated.gate_result.schema == old.schema:
+        if {
+            name: file.rows for name, file in files.items()
+        } == sizes and gated.gate_result.schema == old.schema:
             changes.batches.append(replace(gated, gate_result=replace(gated.gate_result, parts=batch.units)))
             lost_units = (unit for unit in batch.units if unit.file.location in self.lost)
             changes.repointed |= {unit.id: files[unit.partition] for unit in lost_units}
@@ -121,7 +135,9 @@ class Repairs:
         if changes.lost:
             first, others = min(changes.lost), len(changes.lost) - 1
             lost = f"{first} and {counted(others, 'other file')} were" if others else f"{first} was"
-            log.warning("%s missing or damaged. What the tables need has been rebuilt from its sources.", lost)
+            log.warning(
+                "%s missing or damaged. What the tables need has been rebuilt from its sources.", lost
+            )
         self.lost -= changes.lost
 
     @contextmanager
@@ -149,9 +165,16 @@ def _rebuilt_model_files(plan: Plan, units: Sequence[Unit]) -> Iterator[tuple[Un
         schema = plan.definitions.binder.schema(node, {table.name: table.shape.schema for table in inputs})
     except DefinitionError:  # It has been edited for inputs that are not published yet.
         return
-    partitions, by_recipe = {unit.partition for unit in units}, {(unit.recipe, unit.partition): unit for unit in units}
+    partitions, by_recipe = (
+        {unit.partition for unit in units},
+        {(unit.recipe, unit.partition): unit for unit in units},
+    )
     recipes = {unit.recipe for unit in units}
-    windows = [window for window in Windows(node, inputs).plan(schema, partitions, partitions)[0] if window.recipe in recipes]
+    windows = [
+        window
+        for window in Windows(node, inputs).plan(schema, partitions, partitions)[0]
+        if window.recipe in recipes
+    ]
     for window, built in zip(windows, build(plan, node, windows), strict=True):
         for output in built.outputs:
             if unit := by_recipe.get((window.recipe, output.partition)):
@@ -167,7 +190,10 @@ def _refolded_files(plan: Plan, units: Sequence[Unit]) -> Iterator[tuple[Unit, D
         if layout and unit.recipe == fold_recipe(layout):
             layers = [other.layer or 0 for other in published.only([unit.partition]).units]
             beneath = max((layer for layer in layers if layer < (unit.layer or 0)), default=0)
-            earlier, covered = (tuple(batch for batch in batches if (batch.commit or 0) <= top) for top in (beneath, unit.layer or 0))
+            earlier, covered = (
+                tuple(batch for batch in batches if (batch.commit or 0) <= top)
+                for top in (beneath, unit.layer or 0)
+            )
             task = FoldTask(layout, Table(name, replace(published.shape, schema=unit.schema)), covered)
             with plan.engine.session() as session:
                 yield unit, task.rebuild(session, unit, earlier)

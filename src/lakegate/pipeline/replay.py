@@ -31,9 +31,17 @@ def _apply(plan: Plan, feed: str, verdicts: Sequence[Verdict]) -> Plan:
     if not verdicts:
         return plan
     results = {verdict.batch.id: verdict.results for verdict in verdicts}
-    plan = replace(plan.with_batches(verdict.batch for verdict in verdicts), results={**plan.results, **results})
-    refusals = tuple(replace(result, suspects=(verdict.batch.ref,)) for verdict in verdicts for result in verdict.holding)
-    return keep_contract(replace(plan, refusals={**plan.refusals, feed_table(feed): refusals}), feed) if refusals else plan
+    plan = replace(
+        plan.with_batches(verdict.batch for verdict in verdicts), results={**plan.results, **results}
+    )
+    refusals = tuple(
+        replace(result, suspects=(verdict.batch.ref,)) for verdict in verdicts for result in verdict.holding
+    )
+    return (
+        keep_contract(replace(plan, refusals={**plan.refusals, feed_table(feed): refusals}), feed)
+        if refusals
+        else plan
+    )
 
 
 def _audit_replay(plan: Plan, feed: str) -> list[Verdict]:
@@ -50,7 +58,9 @@ def _audit_replay(plan: Plan, feed: str) -> list[Verdict]:
     verdicts = []
     for index, batch in enumerate(batches):
         results = list(plan.findings(batch).audit.results)
-        if batch.id in clashes and (others := [other for other in batches[:index] if other.id in clashes[batch.id]]):
+        if batch.id in clashes and (
+            others := [other for other in batches[:index] if other.id in clashes[batch.id]]
+        ):
             results.append(clash_result(plan, batch, others))
         verdicts.append(_against_record(plan, Verdict(batch).adding(results)))
     return verdicts
@@ -74,7 +84,9 @@ def _against_record(plan: Plan, verdict: Verdict) -> Verdict:
     fresh = [replace(result, waived=True) if is_no_worse(result) else result for result in counted]
     names = {result.name for result in fresh}
     # What was judged against history or other tables is not judged again.
-    kept = [result for result in recorded.values() if result.name not in names and result.on_fail != "quarantine"]
+    kept = [
+        result for result in recorded.values() if result.name not in names and result.on_fail != "quarantine"
+    ]
     return Verdict(batch, (*fresh, *kept))
 
 
@@ -89,7 +101,9 @@ def _audit_across_tables(plan: Plan, verdicts: Sequence[Verdict]) -> Sequence[Ve
     for verdict in verdicts:
         pairs = zip(new[verdict.batch.id], old[verdict.batch.id], strict=True)
         worse = {
-            now.name: now for now, before in pairs if now.is_bad and before.status != "errored" and now.failing > before.failing
+            now.name: now
+            for now, before in pairs
+            if now.is_bad and before.status != "errored" and now.failing > before.failing
         }
         others = tuple(result for result in verdict.results if result.name not in worse)
         audited.append(Verdict(verdict.batch, others).adding(worse.values()))

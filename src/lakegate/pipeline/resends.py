@@ -41,7 +41,9 @@ def positioned(plan: Plan, feed: str) -> list[Batch]:
     return moved
 
 
-def check_resend(plan: Plan, batch: Batch, published: Batch | None, in_slot: Sequence[Batch]) -> CheckResult | None:
+def check_resend(
+    plan: Plan, batch: Batch, published: Batch | None, in_slot: Sequence[Batch]
+) -> CheckResult | None:
     """Return a failure if the batch may not take its slot unasked. `published` is the one that has it now."""
     feed = plan.project.feeds[batch.feed]
     earlier = (other for other in in_slot if other.arrived < batch.arrived and other.state != "rejected")
@@ -50,7 +52,12 @@ def check_resend(plan: Plan, batch: Batch, published: Batch | None, in_slot: Seq
         reason = Reason.of(RunCode.NAME_FROM_OTHER_PATH, path=batch.path, other_path=holder.path)
         return CheckResult(_CHECK, "failed", reason=reason)
     # One that has only just arrived counts as published, or a second file of its name would be lost.
-    if resend_rule(feed) != "asks" or not published or batch.corrects or plan.as_decided(published).state == "held":
+    if (
+        resend_rule(feed) != "asks"
+        or not published
+        or batch.corrects
+        or plan.as_decided(published).state == "held"
+    ):
         return None
     only_extends = checksum(plan.engine.storage.fetch(batch.raw), published.raw.size) == published.raw.sha256
     return None if only_extends else CheckResult(_CHECK, "failed", reason=Reason(RunCode.RESENT))
@@ -79,4 +86,6 @@ def _gives_way(feed: Feed, batch: Batch, successor: Batch) -> bool:
 
 def _are_rivals(feed: Feed, one: Batch, other: Batch) -> bool:
     """Whether two files of one name came from different paths, both of which the feed still watches."""
-    return one.path != other.path and all(batch.path and is_watched(feed.files, batch.path) for batch in (one, other))
+    return one.path != other.path and all(
+        batch.path and is_watched(feed.files, batch.path) for batch in (one, other)
+    )

@@ -41,17 +41,23 @@ def gate_anew(plan: Plan, name: str, batches: Sequence[Batch]) -> list[Batch]:
         if gate_key != batch.gate_key:
             stale.append(replace(batch, as_of=as_of, gate_key=gate_key, judged_inputs=""))
     pinned = [batch.gate_result.added if batch.state == "published" else () for batch in stale]
-    return [batch if times.get(batch.name, True) else _undated(feed, batch) for batch in gate(plan, stale, pinned)]
+    return [
+        batch if times.get(batch.name, True) else _undated(feed, batch) for batch in gate(plan, stale, pinned)
+    ]
 
 
-def gate(plan: Plan, batches: Sequence[Batch], pinned: Sequence[Schema], reuse_settings: bool = True) -> list[Batch]:
+def gate(
+    plan: Plan, batches: Sequence[Batch], pinned: Sequence[Schema], reuse_settings: bool = True
+) -> list[Batch]:
     """Return one feed's batches with fresh gate results. `pinned` gives each its undeclared columns' types."""
     if not batches:
         return []
     was_read = [batch for batch in batches if reuse_settings and batch.commit is not None]
     findings = dict(zip((batch.id for batch in was_read), plan.state.findings(was_read, False), strict=True))
     tasks = {
-        ("gate", batch.id, batch.gate_key, types, reuse_settings): gate_task(plan, batch, types, findings.get(batch.id))
+        ("gate", batch.id, batch.gate_key, types, reuse_settings): gate_task(
+            plan, batch, types, findings.get(batch.id)
+        )
         for batch, types in zip(batches, pinned, strict=True)
     }
     outputs = plan.tasks.run(f"gating {batches[0].feed}", tasks)
@@ -64,7 +70,9 @@ def gate(plan: Plan, batches: Sequence[Batch], pinned: Sequence[Schema], reuse_s
 def gate_task(plan: Plan, batch: Batch, pinned: Schema, earlier: Findings | None) -> GateTask:
     """`earlier` has the settings that a published batch was read with, which a replay keeps."""
     feed, limits = plan.project.feeds[batch.feed], plan.project.settings.limits
-    pinned = tuple(column for column in pinned if column[0] not in feed.columns and feed.new_columns != "ignore")
+    pinned = tuple(
+        column for column in pinned if column[0] not in feed.columns and feed.new_columns != "ignore"
+    )
     recorded = earlier.detected if earlier else {}
     return GateTask(batch.feed, feed, batch.raw, batch.name, batch.as_of, limits, pinned, recorded)
 
@@ -73,7 +81,9 @@ def conformed(plan: Plan, batch: Batch, types: Mapping[str, str]) -> Batch:
     """Return the batch with its undeclared columns in the types that its table has already given them."""
     added = batch.gate_result.added
     wanted = tuple((name, types.get(name, sql_type)) for name, sql_type in added)
-    return batch if wanted == added or is_unjudgeable(plan.findings(batch)) else gate(plan, [batch], [wanted])[0]
+    return (
+        batch if wanted == added or is_unjudgeable(plan.findings(batch)) else gate(plan, [batch], [wanted])[0]
+    )
 
 
 def is_unjudgeable(findings: Findings) -> bool:
@@ -83,7 +93,10 @@ def is_unjudgeable(findings: Findings) -> bool:
 
 def _outdated(plan: Plan, feed: str) -> list[Batch]:
     """A published verdict stands, so only an edit that changes its rows sends a batch round again."""
-    rows_key, stored = plan.definitions.layouts[feed].rows_key, plan.state.table_state(feed_table(feed)).layout
+    rows_key, stored = (
+        plan.definitions.layouts[feed].rows_key,
+        plan.state.table_state(feed_table(feed)).layout,
+    )
     if stored and stored.rows_key == rows_key:
         return []
     return [
@@ -97,7 +110,10 @@ def _outdated(plan: Plan, feed: str) -> list[Batch]:
 
 def _with_partition_names(plan: Plan, batch: Batch, result: GateResult) -> GateResult:
     sql_type = dict(result.schema).get(plan.project.feeds[batch.feed].partition_by or "", "")
-    units = (replace(unit, partition=partition_name(unit.partition, sql_type), batch=batch.id) for unit in result.parts)
+    units = (
+        replace(unit, partition=partition_name(unit.partition, sql_type), batch=batch.id)
+        for unit in result.parts
+    )
     named = (partition_name(name, sql_type) or name for name in result.named)
     return replace(result, parts=tuple(units), named=tuple(named))
 
@@ -114,7 +130,9 @@ def _times(plan: Plan, feed: Feed, batches: Sequence[Batch]) -> dict[str, dateti
 
 def _undated(feed: Feed, batch: Batch) -> Batch:
     assert batch.new_findings
-    failure = CheckResult("as_of", "failed", reason=Reason.of(RunCode.UNDATED, as_of=feed.as_of), waivable=False)
+    failure = CheckResult(
+        "as_of", "failed", reason=Reason.of(RunCode.UNDATED, as_of=feed.as_of), waivable=False
+    )
     audit = replace(batch.new_findings.audit, results=(failure, *batch.new_findings.audit.results))
     findings = replace(batch.new_findings, audit=audit)
     return replace(batch, gate_result=replace(batch.gate_result, named=()), new_findings=findings)

@@ -8,8 +8,9 @@ from lakegate.units import DataFile, files_in
 
 R = TypeVar("R")
 T = TypeVar("T")
+F = TypeVar("F", bound=Hashable)
 
-Fingerprint = tuple[Hashable, ...]
+Fingerprint = Hashable
 """All that decides a task's result, apart from the definitions, which do not change during a call."""
 
 
@@ -23,12 +24,12 @@ class TaskCache:
     def emptied(self) -> "TaskCache":
         return TaskCache(self.engine, self._progress)
 
-    def run(self, step: str, tasks: Mapping[Fingerprint, Task[R]]) -> list[R]:
+    def run(self, step: str, tasks: Mapping[F, Task[R]]) -> list[R]:
         """Return each task's result, in order. Those that are new run side by side."""
         return self.run_with(self.engine.map, step, tasks)
 
     def run_with(
-        self, runner: Callable[[Sequence[T]], Iterable[R]], step: str, tasks: Mapping[Fingerprint, T]
+        self, runner: Callable[[Sequence[T]], Iterable[R]], step: str, tasks: Mapping[F, T]
     ) -> list[R]:
         if due := [fingerprint for fingerprint in tasks if fingerprint not in self._results]:
             results = runner([tasks[fingerprint] for fingerprint in due])
