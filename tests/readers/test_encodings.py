@@ -107,12 +107,14 @@ def test_one_accent_late_in_a_long_file_decides_its_encoding(gate):
     assert outcome.read(outcome.gated.parts[0].file, select="min(town)") == [("Besançon’s “café”",)]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
-def test_a_sample_never_ends_within_a_character(gate, monkeypatch, encoding):
-    monkeypatch.setattr(text, "_SAMPLE_SIZE", 128)
-    for shift in range(4):
-        start = "id,town\n1,Newcastle upon Tyne\n2,"
-        filler = (128 // len("x".encode(encoding))) - len(start) - shift
-        town = ("Stoke on Trent " * 9)[: filler - 1] + "x🚂 Köln"
-        outcome = gate(f"{start}{town}\n".encode(encoding), TOWNS)
-        assert (outcome.rows[1], outcome.findings.detected["encoding"]) == (("2", town), encoding)
+@pytest.mark.parametrize(
+    ("encoding", "bytes_before_cut"),
+    [("utf-8", 1), ("utf-8", 2), ("utf-8", 3), ("utf-16-le", 2), ("utf-16-be", 2)],
+)
+def test_a_sample_never_ends_within_a_character(gate, encoding, bytes_before_cut):
+    length = (text._SAMPLE_SIZE - bytes_before_cut) // len("x".encode(encoding))
+    start = towns(*["Newcastle upon Tyne"] * 5000)[:length]
+    outcome = gate(f"{start}🚂\n0,Köln\n".encode(encoding))
+    assert outcome.findings.detected["encoding"] == encoding
+    assert "🚂" in str(outcome.raw[-2])
+    assert outcome.rows[-1] == ("0", "Köln")

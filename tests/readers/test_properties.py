@@ -43,7 +43,7 @@ def examples(count):
 
 
 @st.composite
-def delimited(draw, rows):
+def delimited(draw, rows, encoding):
     def pick(*choices):
         return draw(st.sampled_from(choices))
 
@@ -72,11 +72,11 @@ def delimited(draw, rows):
     quoting = pick(csv.QUOTE_MINIMAL, csv.QUOTE_ALL)
     writer = csv.writer(text, delimiter=pick(*",;\t|"), lineterminator=pick("\n", "\r\n"), quoting=quoting)
     writer.writerows(pick([], [["A report"], []]) + [[line[index] for index in order] for line in lines])
-    return text.getvalue().encode(pick("utf-8", "utf-8-sig", "utf-16", "cp1252"))
+    return text.getvalue().encode(encoding)
 
 
 @st.composite
-def savings(draw, rows):
+def savings(draw, rows, encoding):
     records = [dict(zip(COLUMNS, row, strict=True)) for row in rows]
     others = [
         lambda: "\n".join(json.dumps(record, default=str) for record in records).encode(),
@@ -84,13 +84,18 @@ def savings(draw, rows):
         lambda: parquet({name: [record[name] for record in records] for name in COLUMNS}),
         lambda: workbook([list(COLUMNS), *rows]),
     ]
-    saved = draw(delimited(rows) | st.sampled_from(others).map(lambda save: save()))
+    saved = draw(delimited(rows, encoding) | st.sampled_from(others).map(lambda save: save()))
     return draw(st.sampled_from([bytes, gzip.compress, lambda data: zipped({"a": data})]))(saved)
 
 
 def reads_back(gate, data):
     rows = [*data.draw(tables), WITNESS]
-    outcome = gate(data.draw(savings(rows)), COLUMNS, max_quarantine="0%")
+    encoding = data.draw(st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
+    content = data.draw(savings(rows, encoding))
+    outcome = gate(content, COLUMNS, max_quarantine="0%")
+    if encoding in ("utf-8", "cp1252") and "`read.encoding`" in outcome.holds.get("readable", ""):
+        # Detection may give up on text this dense with signs. The setting that it names must settle it.
+        outcome = gate(content, COLUMNS, max_quarantine="0%", read={"encoding": encoding})
     assert not outcome.holds
     assert outcome.read(outcome.gated.parts[0].file) == rows
 

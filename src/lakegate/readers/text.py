@@ -53,26 +53,24 @@ def as_utf8(session: Session, path: Path, request: Request) -> Decoded:
     marked = next((name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark)), None)
     declared = marked or request.options.encoding
     known = declared or request.recorded.get("encoding")
-    encoding = known or _detect_encoding(path)
-    is_utf8 = codecs.lookup(encoding).name == "utf-8" and _is_valid_utf8(path)
+    non_ascii = next((chunk for chunk in _character_chunks(path) if not chunk.isascii()), None)
+    encoding = known or _detect_encoding(non_ascii or first_bytes(path, _SAMPLE_SIZE))
+    is_utf8 = codecs.lookup(encoding).name == "utf-8" and (non_ascii is None or _is_valid_utf8(path))
     utf8 = path if is_utf8 else _transcode(session, path, encoding)
     if _is_binary(first_bytes(utf8, _SAMPLE_SIZE)):
         raise Unreadable.of(FileCode.FILE_IS_NOT_TEXT)
-    if not known and encoding == _GUESS:
+    is_new_guess = not known and encoding == _GUESS
+    if is_new_guess:
         _refuse_garbled(path)
-    elif declared or not request.recorded.get("encoding_guessed"):
-        return Decoded(utf8, encoding)
-    word = next(_non_ascii_phrases(path), None)
-    warnings = (_showing(FileCode.ENCODING_GUESSED, word),) if word else ()
-    return Decoded(utf8, encoding, warnings)
+    is_guess = is_new_guess or (not declared and request.recorded.get("encoding_guessed"))
+    if is_guess and (phrase := next(_non_ascii_phrases(path), None)):
+        return Decoded(utf8, encoding, (_showing(FileCode.ENCODING_GUESSED, phrase),))
+    return Decoded(utf8, encoding)
 
 
-def _detect_encoding(path: Path) -> str:
+def _detect_encoding(sample: bytes) -> str:
     import charset_normalizer
 
-    sample = next((chunk for chunk in _character_chunks(path) if not chunk.isascii()), None) or next(
-        _character_chunks(path)
-    )
     # Any wide table has a NUL in its line ends. Without this, a short ASCII file can pass for Chinese UTF-16.
     candidates = _NARROW + _WIDE if b"\0" in sample else _NARROW
     match = charset_normalizer.from_bytes(sample, cp_isolation=candidates).best()
@@ -97,12 +95,13 @@ def _non_ascii_phrases(path: Path) -> Iterator[str]:
 
 
 def _showing(code: FileCode, phrase: str) -> Reason:
+    """Return a reason that quotes the longest word of the phrase that is not ASCII."""
     word = max(re.findall(r"[^ ]{,20}[^\0-\x7f][^ ]{,20}", phrase), key=len)
     return Reason.of(code, encoding=_GUESS, word=Quoted(word))
 
 
 def _is_binary(head: bytes) -> bool:
-    """A stray control character spoils one record; many, or a NUL in the header, mean it is not text."""
+    """Whether it has many control characters, or a NUL in its header. A stray one spoils only its record."""
     head = head.rstrip(b"\0") or head
     controls = len(head) - len(head.translate(None, _CONTROLS))
     return bool(re.match(rb"[^{\r\n\0]*\0", head)) or controls > max(8, len(head) // 20)
@@ -112,11 +111,13 @@ def _character_chunks(path: Path) -> Iterator[bytes]:
     """Yield the file in pieces that end between characters, so that each can be judged alone."""
     with path.open("rb") as stream:
         while chunk := stream.read(_SAMPLE_SIZE):
-            ahead = stream.read(_LOOKAHEAD)
-            rest = _REST_OF_CHARACTER.match(ahead)
-            assert rest  # The pattern matches even nothing.
-            stream.seek(rest.end() - len(ahead), 1)
-            yield chunk + rest[0]
+            if not chunk[-2:].isascii():
+                ahead = stream.read(_LOOKAHEAD)
+                rest = _REST_OF_CHARACTER.match(ahead)
+                assert rest  # The pattern matches even nothing.
+                stream.seek(rest.end() - len(ahead), 1)
+                chunk += rest[0]
+            yield chunk
 
 
 def _is_valid_utf8(path: Path) -> bool:
