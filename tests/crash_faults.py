@@ -36,7 +36,7 @@ _AUDITED = {"os.mkdir": "mkdir", "os.rename": "rename", "os.remove": "delete", "
 
 if "forkserver" in multiprocessing.get_all_start_methods():
     processes = multiprocessing.get_context("forkserver")
-    _PRELOADED = ["cli", "lake.lake", "lake.writing", "lake.files", "lake.queries", "lake.collecting"]
+    _PRELOADED = ["cli", "lake.lake", "lake.actions", "lake.files", "lake.queries", "maintenance.gc"]
     processes.set_forkserver_preload(
         ["pytest", "sqlalchemy.dialects.sqlite", "sqlglot.dialects.duckdb"]
         + [f"lakegate.{name}" for name in _PRELOADED]

@@ -93,15 +93,19 @@ class Scene:
 
     def visible(self):
         """Every table's rows and the published deliveries. A fault must not have judged anything."""
-        with closing(self._catalog()) as catalog, catalog.read() as snapshot:
-            deliveries, head = snapshot.deliveries(), snapshot.head_commit()
+        with closing(self._catalog()) as catalog, catalog.read() as state:
+            batches, head = state.batches(), state.commit
             statuses = set(
-                snapshot.connection.scalars(schema.checks.select().with_only_columns(schema.checks.c.status))
+                state.connection.scalars(schema.checks.select().with_only_columns(schema.checks.c.status))
             )
-            assert not any(standing.refusals for standing in snapshot.standings().values())
+            assert not any(table.refusals for table in state.table_states.values())
         assert "errored" not in statuses
-        assert [each.reason for each in deliveries if each.state == "held"] == []
-        return head, sorted(d.ref for d in deliveries if d.state == "published"), self.project.rows(_VISIBLE)
+        assert [batch.reason for batch in batches if batch.state == "held"] == []
+        return (
+            head,
+            sorted(batch.ref for batch in batches if batch.state == "published"),
+            self.project.rows(_VISIBLE),
+        )
 
     def check_interrupted(self, said=None):
         """The lake is in the old state or the new, and the job can be finished. Returns which it was."""
@@ -137,16 +141,16 @@ class Scene:
         rows = self._catalog_rows()
         return (
             *sorted((str(path.parent.relative_to(root)), path.stat().st_size) for path in files),
-            *(len(each) for each in rows.values()),
-            sum(unit["is_collected"] for unit in rows[schema.units]),
+            *(len(table_rows) for table_rows in rows.values()),
+            sum(file["deleted_time"] is not None for file in rows[schema.files]),
         )
 
     def _catalog(self):
         return open_catalog(load_project(self.project.root))
 
     def _catalog_rows(self):
-        with closing(self._catalog()) as catalog, catalog.read() as snapshot:
+        with closing(self._catalog()) as catalog, catalog.read() as state:
             return {
-                table: [dict(row) for row in snapshot.connection.execute(table.select()).mappings()]
+                table: [dict(row) for row in state.connection.execute(table.select()).mappings()]
                 for table in schema.metadata.sorted_tables
             }

@@ -11,6 +11,8 @@ import pytest
 
 import lakegate
 from lakegate.cli import main
+from lakegate.storage import Storage
+from lakegate.storage.stores import DiskStore
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 needs_shared_data = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the public data sets are absent")
@@ -80,6 +82,10 @@ class Project:
         output = cli("-C", self.root, *arguments)
         assert output.code == code, output.text
         return output
+
+
+def storage_in(folder):
+    return Storage(DiskStore(folder), folder)
 
 
 def cli(*arguments):

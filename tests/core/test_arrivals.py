@@ -14,7 +14,7 @@ import pytest
 
 import lakegate
 from lakegate.lake import overview
-from lakegate.pipeline import survey
+from lakegate.pipeline import inboxes
 
 ITEMS = {"id": "int", "qty": "int"}
 DATED = "strptime(_file[1:10], '%Y-%m-%d')"
@@ -131,7 +131,7 @@ def test_a_run_waits_once_and_leaves_a_file_that_is_still_growing(project, monke
         waits.append(seconds)
         project.drop("items", "growing.csv", "id,qty\n2,6\n")
 
-    monkeypatch.setattr(survey.time, "sleep", sleep)
+    monkeypatch.setattr(inboxes.time, "sleep", sleep)
     result = project.lake.run()
     assert waits == [pytest.approx(3600, abs=60)]
     assert (quantities(project), [path for path, _ in result.skipped]) == ([5], ["inbox/items/growing.csv"])

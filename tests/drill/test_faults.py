@@ -1,4 +1,4 @@
-"""What each fault does to the rows, in each format."""
+"""What each fault does to the rows, in row format."""
 
 from decimal import Decimal
 
@@ -8,22 +8,26 @@ from drills import COLUMNS, FORMATS, drill, jsonl, publish_sales, sales
 from lakegate.drill.copies import Copy
 from lakegate.drill.faults import FAULTS
 from lakegate.drill.formats import write_copy
-from lakegate.drill.rehearsal import Rehearsal
+from lakegate.drill.run import send_copy
 from lakegate.drill.specimen import open_specimen
 from lakegate.drill.targets import NotApplicable, Target
-from lakegate.pipeline.baselines import batch_of
+from lakegate.pipeline.baselines import checked_rows
 from lakegate.project.learn import PinnedFault
 
 
 def typed(day):
-    return [each | {"takings": Decimal(str(each["takings"]))} for each in sales(day)]
+    return [row | {"takings": Decimal(str(row["takings"]))} for row in sales(day)]
 
 
 def corrupt(project, *pins):
     """By fault, the rows that the gate reads from its copy, and what it found. None is no fault."""
-    with project.lake._context().workspace(scratch=True) as workspace, workspace.engine.session() as session:
-        rehearsal, feed = Rehearsal(workspace, "sales"), workspace.project.feeds["sales"]
-        previous, latest = (open_specimen(workspace, each) for each in rehearsal.published[-2:])
+    with (
+        project.lake._context().workspace(scratch=True) as workspace,
+        workspace.plan("drill") as plan,
+        plan.engine.session() as session,
+    ):
+        feed = plan.project.feeds["sales"]
+        previous, latest = (open_specimen(plan, batch) for batch in plan.published_batches("sales")[-2:])
         found = {"sent": latest.detected}
         for pin in pins:
             try:
@@ -32,18 +36,18 @@ def corrupt(project, *pins):
             except NotApplicable as reason:
                 found[pin.fault] = str(reason), None
                 continue
-            passage = rehearsal.send(latest.delivery, write_copy(session, latest, copy, feed.read))
-            rows = session.arrow(session.scan(batch_of(passage.delivery))).to_pylist()
-            found[pin and pin.fault] = rows, passage.findings
+            [batch] = send_copy(plan, latest.batch, write_copy(session, latest, copy, feed.read)).admitted
+            rows = session.arrow(session.scan(checked_rows(batch))).to_pylist()
+            found[pin and pin.fault] = rows, plan.findings(batch)
         return found
 
 
 def slow(cases):
-    return [pytest.param(each, marks=pytest.mark.slow) for each in sorted(cases)]
+    return [pytest.param(case, marks=pytest.mark.slow) for case in sorted(cases)]
 
 
 def changed(rows, change):
-    return [each | change(each) for each in rows]
+    return [row | change(row) for row in rows]
 
 
 @pytest.mark.parametrize("form", ["european csv", *slow(FORMATS.keys() - {"european csv"})])
@@ -53,20 +57,20 @@ def test_each_fault_changes_just_what_it_targets(project, form):
     rows = {fault: found[fault][0] for fault in FAULTS}
     sent, before = typed(2), typed(1)
 
-    assert rows["late_arrival"] == [each for n, each in enumerate(sent) if n % 3 != 1]
+    assert rows["late_arrival"] == [row for n, row in enumerate(sent) if n % 3 != 1]
     assert rows["duplicated"] == sent + sent[1::3]
     assert found["schema_changed"][1].absent == ("items",)
-    assert [int(each["items_value"]) for each in rows["schema_changed"]] == [each["items"] for each in sent]
-    assert rows["unit_changed"] == changed(sent, lambda each: {"items": each["items"] * 1000})
+    assert [int(row["items_value"]) for row in rows["schema_changed"]] == [row["items"] for row in sent]
+    assert rows["unit_changed"] == changed(sent, lambda each: {"items": row["items"] * 1000})
     assert len(rows["missing_partition"]) == 8
-    assert len({each["town"] for each in rows["missing_partition"]}) == 2
+    assert len({row["town"] for row in rows["missing_partition"]}) == 2
     if found["sent"]["format"] == "csv":
         assert "CSV has no types" in rows["type_drift"]
     else:
         assert rows["type_drift"] == sent
         assert list(found["type_drift"][1].repairs.values()) == [12]
-    assert [each["items"] for each in rows["null_spike"]] == [
-        each["items"] if n % 2 else None for n, each in enumerate(sent)
+    assert [row["items"] for row in rows["null_spike"]] == [
+        row["items"] if n % 2 else None for n, row in enumerate(sent)
     ]
     assert rows["constant"] == changed(sent, lambda each: {"items": sent[6]["items"]})
     assert rows["swapped_columns"] == changed(sent, lambda r: {"items": r["guests"], "guests": r["items"]})
@@ -74,7 +78,7 @@ def test_each_fault_changes_just_what_it_targets(project, form):
     assert rows["truncated"] == changed(
         sent, lambda r: {"town": r["town"][: (len(r["town"]) + 1) // 2].strip()}
     )
-    assert [each["items"] for each in rows["outlier"] if each not in sent] == [sent[-1]["items"] * 100]
+    assert [row["items"] for row in rows["outlier"] if each not in sent] == [sent[-1]["items"] * 100]
 
 
 @pytest.mark.parametrize(
@@ -87,9 +91,10 @@ def test_a_copy_is_in_its_deliverys_own_format(project, form):
     )
     rows, findings = found[None]
     assert rows == typed(2)
-    assert findings.detected == {key: value for key, value in found["sent"].items() if key != "compression"}
+    not_copied = {"compression", "titles"} if form == "xlsx" else {"compression"}
+    assert findings.detected == {key: value for key, value in found["sent"].items() if key not in not_copied}
     assert not findings.repairs
-    assert [each["takings"] for each in found["unit_changed"][0][:3]] == [
+    assert [row["takings"] for row in found["unit_changed"][0][:3]] == [
         1002250,
         1003250,
         Decimal("1004.25"),
@@ -118,11 +123,9 @@ def test_aliased_nested_and_respelled_columns_are_reached(project):
         PinnedFault(fault="truncated", column="shop"),
         PinnedFault(fault="schema_changed", column="guests"),
     )
-    assert [each["guests"] for each in found["unit_changed"][0]] == [
-        each["guests"] * 1000 for each in sales(2)
-    ]
-    assert {each["items"] for each in found["null_spike"][0]} == {None}
-    assert {each["shop"] for each in found["truncated"][0]} == {"shop"}
+    assert [row["guests"] for row in found["unit_changed"][0]] == [row["guests"] * 1000 for row in sales(2)]
+    assert {row["items"] for row in found["null_spike"][0]} == {None}
+    assert {row["shop"] for row in found["truncated"][0]} == {"shop"}
     assert "nested" in found["schema_changed"][0]
 
 
@@ -136,8 +139,8 @@ def test_a_fault_that_cannot_be_carried_says_why(project):
         {"fault": "constant", "column": "day"},
         {"fault": "swapped_columns", "column": "takings"},
     )
-    assert {each.outcome for each in trials.values()} == {"not_applicable"}
-    assert [each.description for each in trials.values()] == [
+    assert {row.outcome for row in trials.values()} == {"not_applicable"}
+    assert [row.description for row in trials.values()] == [
         "a Parquet column has one type, and `where` picks only some rows",
         "there is no earlier delivery in this format to repeat",
         "`where` picks no row of the delivery",
@@ -176,6 +179,6 @@ def test_numbers_at_the_edge_of_their_type(project):
     project.send("sales", "edge.csv", f"real,whole\n1e308,{-(2**63)}\n1,{2**63 - 1}\n,\n")
     for column, outcome in (("real", "missed"), ("whole", "held")):
         trials = drill(
-            project, *({"fault": each, "column": column} for each in ("outlier", "unit_changed")), **feed
+            project, *({"fault": each, "column": column} for row in ("outlier", "unit_changed")), **feed
         )
-        assert [(each.outcome, each.served) for each in trials.values()] == [(outcome, "changed")] * 2
+        assert [(row.outcome, row.served) for row in trials.values()] == [(outcome, "changed")] * 2

@@ -10,7 +10,7 @@ import pytest
 from projects import Project, as_csv
 
 from lakegate import StorageError
-from lakegate.storage import Storage, list_inbox
+from lakegate.storage import Storage, list_offers
 from lakegate.storage.stores import open_store
 
 pytestmark = pytest.mark.slow
@@ -75,7 +75,7 @@ def test_a_glob_matches_in_a_bucket_as_on_disk(s3, bucket, tmp_path, glob):
 
     def found(folder):
         files = {}
-        for each in list_inbox(tmp_path, [f"{folder}/{glob}"]):
+        for each in list_offers(tmp_path, [f"{folder}/{glob}"]):
             with each.open() as stream:
                 files[each.name] = stream.read()
         return files
@@ -87,7 +87,7 @@ def test_listings_go_past_a_thousand_objects(storage, s3, bucket, tmp_path):
     for number in range(1100):
         s3.put(storage.url(f"raw/{number}.csv"), "x")
     assert len(storage.stored()) == 1100
-    assert len(list_inbox(tmp_path, [storage.url("raw") + "/*.csv"])) == 1100
+    assert len(list_offers(tmp_path, [storage.url("raw") + "/*.csv"])) == 1100
     assert any("continuation-token" in path for _, path in s3.requests)
 
 

@@ -2,7 +2,7 @@ import shutil
 
 import meters
 import pytest
-from projects import Project
+from projects import Project, storage_in
 
 from lakegate.catalog.catalog import catalog_at
 
@@ -89,9 +89,9 @@ def test_a_copy_needs_somewhere_else_to_go(project):
 
 def test_a_catalog_that_alters_what_it_is_given_is_not_kept(project, tmp_path):
     url = f"sqlite:///{tmp_path}/copy.db"
-    with catalog_at(url, tmp_path).write() as writer:
+    with catalog_at(url, storage_in(tmp_path)).write() as writer:
         meddle = (
-            "CREATE TRIGGER t AFTER INSERT ON lakegate_units BEGIN UPDATE lakegate_units SET size = 0; END"
+            "CREATE TRIGGER t AFTER INSERT ON lakegate_files BEGIN UPDATE lakegate_files SET size = 0; END"
         )
         writer.transact(lambda connection: connection.exec_driver_sql(meddle))
     assert "does not read back" in copy(project, {"catalog": url}, code=1).err

@@ -9,13 +9,13 @@ from contextlib import closing, contextmanager
 
 import meters
 import pytest
-from projects import Project
+from projects import Project, storage_in
 from team.servers import Relay, free_port
 
 import lakegate
 from lakegate import CatalogError, ConflictError, UnknownOutcomeError
 from lakegate.catalog.catalog import catalog_at
-from lakegate.pipeline.workspace import new_changes
+from lakegate.units import Changes
 
 pytestmark = pytest.mark.slow
 PUBLISHING = b"INSERT INTO lakegate_commits"
@@ -45,7 +45,7 @@ def project(postgres, database, relay, tmp_path):
 @pytest.fixture
 def take_the_lease(postgres, database, tmp_path):
     def take():
-        with catalog_at(postgres.url(database), tmp_path).write():
+        with catalog_at(postgres.url(database), storage_in(tmp_path)).write(claims_storage=False):
             pass
 
     return take
@@ -128,12 +128,12 @@ def impatient_writer(url):
     script = """
 import pathlib, sys
 from lakegate.catalog import catalog, postgres
-from lakegate.pipeline.workspace import new_changes
+from lakegate.units import Changes
 postgres.SILENCE_SECONDS = 3
-with catalog.catalog_at(sys.argv[1], pathlib.Path()).write() as writer:
+with catalog.catalog_at(sys.argv[1], None).write(claims_storage=False) as writer:
     print(flush=True)
     input()
-    writer.commit(new_changes("run"))
+    writer.commit(Changes("run"))
 """
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     with subprocess.Popen([sys.executable, "-c", script, url], text=True, **pipes) as writer:
@@ -158,15 +158,15 @@ def test_a_busy_writer_keeps_the_lease_and_a_frozen_one_loses_it(postgres, datab
 def test_lakes_in_two_schemas_share_nothing(postgres, database, tmp_path):
     postgres.execute("CREATE SCHEMA east; CREATE SCHEMA west", database)
     east, west = (
-        catalog_at(f"{postgres.url(database)}&options=-csearch_path%3D{name}", tmp_path)
+        catalog_at(f"{postgres.url(database)}&options=-csearch_path%3D{name}", storage_in(tmp_path / name))
         for name in ("east", "west")
     )
-    changes = new_changes("run")
-    changes.notes["side"] = "east"
+    changes = Changes("run")
+    changes.cursors["side"] = "east"
     with east.write() as writer, west.write():
         writer.commit(changes)
     with east.read() as first, west.read() as second:
-        assert (first.note("side"), second.note("side")) == ("east", None)
+        assert (first.cursor("side"), second.cursor("side")) == ("east", None)
 
 
 def test_text_that_postgres_cannot_hold_does_not_stop_a_run(postgres, database, tmp_path):
@@ -196,5 +196,5 @@ def test_a_wrong_url_is_explained_without_its_password(postgres, tmp_path, url, 
 @pytest.mark.parametrize("password", ["a@hunter2", "hunter2/a", "hunter2%zz"])
 def test_a_password_that_breaks_the_url_is_never_taken_for_a_host(postgres, tmp_path, password):
     with pytest.raises(ValueError, match="percent-encoded") as raised:
-        catalog_at(f"postgresql://tester:{password}@127.0.0.1/lake", tmp_path)
+        catalog_at(f"postgresql://tester:{password}@127.0.0.1/lake", storage_in(tmp_path))
     assert "hunter2" not in str(raised.value)

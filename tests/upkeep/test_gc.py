@@ -1,4 +1,3 @@
-import json
 import shutil
 from pathlib import Path
 
@@ -6,9 +5,8 @@ import meters
 import pytest
 
 from lakegate.catalog import open_catalog
-from lakegate.pipeline.workspace import new_changes
 from lakegate.project import load_project
-from lakegate.units import new_id
+from lakegate.units import Changes, new_id
 
 NOW = {"retain": "0s"}
 
@@ -76,9 +74,8 @@ def test_superseded_and_recalled_plain_files_are_kept(project):
     assert project.lake.fetch(old.id).read_text() == "old"
 
 
-def test_a_keep_note_pins_files(metered):
-    changes = new_changes("export")
-    changes.notes["keep/delta"] = json.dumps(metered.lake.gc(dry_run=True).files)
+def test_a_sink_pins_files(metered):
+    changes = Changes("export", pins={"delta": set(metered.lake.gc(dry_run=True).files)})
     with open_catalog(load_project(metered.root)).write() as writer:
         writer.commit(changes)
     assert metered.lake.gc().files == ()

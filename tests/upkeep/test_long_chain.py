@@ -2,21 +2,21 @@ import inspect
 import sys
 
 from lakegate.catalog import open_catalog
-from lakegate.pipeline.workspace import new_changes
 from lakegate.project import load_project
-from lakegate.units import Attribution, Unit, new_id
+from lakegate.units import Attribution, Changes, Unit, new_id
 
 LENGTH = 10_000
 
 
 def test_a_recall_dirties_a_chain_of_ten_thousand_units_without_recursion(project):
     first = project.lake.publish("charts", project.write("chart.png", b"pixels"))
-    catalog, changes, ids = open_catalog(load_project(project.root)), new_changes("publish"), [str(first.id)]
-    with catalog.read() as snapshot:
-        [file] = [unit.file for unit in snapshot.units(ids)]
+    catalog, changes, ids = open_catalog(load_project(project.root)), Changes("publish"), [str(first.id)]
+    with catalog.read() as state:
+        [file] = [unit.file for unit in state.units_by_id(ids)]
+    changes.datasets["charts"] = Attribution("charts@example.org")
     for number in range(1, LENGTH):
         unit = Unit(new_id(), "charts", f"{number}.png", "file", file, sources=(ids[-1],))
-        changes.units.append((unit, Attribution("charts@example.org")))
+        changes.units.append(unit)
         ids.append(unit.id)
     with catalog.write() as writer:
         writer.commit(changes)

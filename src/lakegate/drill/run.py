@@ -23,7 +23,7 @@ from lakegate.pipeline.row_gate import gate_anew, gate_rows
 from lakegate.pipeline.task_cache import TaskCache
 from lakegate.project import feed_table
 from lakegate.project.learn import PinnedFault
-from lakegate.units import Batch, new_id
+from lakegate.units import Batch, DataFile, new_id
 
 
 def run_drill(plan: Plan, feed: str) -> Drill:
@@ -42,6 +42,14 @@ def run_drill(plan: Plan, feed: str) -> Drill:
     layers = plan.project.settings.layers
     stacks, setups = scores.stacks(trials, tables, layers), scores.setups(trials, layers[-1])
     return Drill(feed, drill.history[-1].name, trials, tables, stacks, setups)
+
+
+def send_copy(plan: Plan, original: Batch, copy: DataFile) -> Attempt:
+    """Send a copy through the pipeline in its original's place, with nothing held back."""
+    arrived = (plan.state.last_arrival() or original.arrived) + timedelta(microseconds=1)
+    batch = Batch(new_id(), original.feed, original.name, copy, arrived, original.position, original.as_of)
+    [batch] = gate_anew(plan, batch.feed, [replace(batch, sender=original.sender, corrects=original.id)])
+    return try_publishing(plan.with_batches([batch]), [batch], enforce=False)
 
 
 class _FeedDrill:
@@ -119,13 +127,8 @@ class _FeedDrill:
         return sizes
 
     def _send(self, copy: Copy) -> Attempt:
-        """Send a copy through the pipeline in its original's place, with nothing held back."""
-        plan, original = self._plan, self._specimen.batch
         file = write_copy(self._session, self._specimen, copy, self._feed.read)
-        arrived = (plan.state.last_arrival() or original.arrived) + timedelta(microseconds=1)
-        batch = Batch(new_id(), self._name, original.name, file, arrived, original.position, original.as_of)
-        [batch] = gate_anew(plan, self._name, [replace(batch, sender=original.sender, corrects=original.id)])
-        attempt = try_publishing(plan.with_batches([batch]), [batch], enforce=False)
+        attempt = send_copy(self._plan, self._specimen.batch, file)
         self._session.storage.discard([file])
         return attempt
 

@@ -128,8 +128,10 @@ def _store(
         selected += [f"{field.text} AS {text}", f"{field.kind} AS {kind}"]
         selected += [f"{field.native[0]} AS {value}"] if field.native else []
         cells[field] = Field(field.header, text, kind, native=field.native and (value, field.native[1]))
+    is_in_preamble = f"list_contains({source.detected.get('records_above_header', [])}, _line)"
     file = session.write(
-        f"""WITH sent AS MATERIALIZED (SELECT {", ".join(selected)} FROM ({source.rows})),
+        f"""WITH sent AS MATERIALIZED (
+                SELECT {", ".join(selected)} FROM ({source.rows}) WHERE NOT {is_in_preamble}),
             typed AS ({typed}),
             malformed AS (
                 SELECT _line, _record AS {MALFORMED} FROM ({source.records})
