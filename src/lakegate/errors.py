@@ -74,9 +74,9 @@ def nearest(word: str, choices: Iterable[str], most: int = 1) -> list[str]:
 
 
 def did_you_mean(word: str, choices: Iterable[str], most: int = 1) -> str:
-    """A sentence naming the nearest choices, with a leading space; empty if none is near."""
+    """Return a sentence naming the nearest choices, with a leading space; empty if none is near."""
     near = nearest(word, choices, most)
-    return f" Did you mean {' or '.join(f'`{each}`' for each in near)}?" if near else ""
+    return f" Did you mean {' or '.join(f'`{choice}`' for choice in near)}?" if near else ""
 
 
 def redact(text: str) -> str:

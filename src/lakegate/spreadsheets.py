@@ -7,5 +7,5 @@ _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)*([eE][+-]?\d+)?|-")
 
 
 def inert(cell: str) -> str:
-    """The cell, behind an apostrophe if a spreadsheet would otherwise run it as a formula."""
+    """Return the cell, behind an apostrophe if a spreadsheet would otherwise run it as a formula."""
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell

@@ -34,8 +34,11 @@ def test_a_load_in_many_files_is_one_delivery_a_table_and_one_commit(project, pi
     project.define(orders=ORDERS, shops={})
     [package] = pipeline.run(shop(7)).load_packages
     assert len(package.jobs["completed_jobs"]) > 4
-    found = {(each.feed, each.file, each.rows_accepted, each.commit) for each in project.lake.deliveries()}
-    assert found == {
+    landed = {
+        (delivery.feed, delivery.file, delivery.rows_accepted, delivery.commit)
+        for delivery in project.lake.deliveries()
+    }
+    assert landed == {
         (feed, f"{package.load_id}.parquet", rows, 1) for feed, rows in (("orders", 7), ("shops", 1))
     }
     assert [name for name, _ in project.lake.sql("from refined.orders").schema] == ["id", "total"]
@@ -52,7 +55,7 @@ def test_a_retry_lands_exactly_once(project, pipeline, monkeypatch, step):
         patch.setattr(step, lambda *_: 1 / 0)
         pipeline.run(shop())
     pipeline.run()
-    assert [each.state for each in project.lake.deliveries()] == ["published"] * 2
+    assert [delivery.state for delivery in project.lake.deliveries()] == ["published"] * 2
     assert project.one("select count(*) from refined.orders") == 3 and not pipeline.has_pending_data
 
 
@@ -91,7 +94,7 @@ def test_frames_replace_a_table_and_an_empty_load_meets_the_gate(project, pipeli
     project.define(orders=ORDERS | {"mode": "replace"})
     for rows in (pa.table({"id": [1, 2], "total": [1, 1]}), pa.table({"id": [3], "total": [1]}), []):
         pipeline.run(rows, table_name="orders", write_disposition="replace")
-    assert [each.state for each in project.lake.deliveries()] == ["published", "published", "held"]
+    assert [delivery.state for delivery in project.lake.deliveries()] == ["published", "published", "held"]
     assert project.rows("from refined.orders") == [(3, 1)]
 
 

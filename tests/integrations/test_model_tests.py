@@ -78,5 +78,5 @@ def test_python_models_as_subject_and_as_input(project):
 def test_a_wrong_test_says_why(project, model, given, expect, code, cause):
     meters.define(project)
     write(project, model, given, expect)
-    said = project.cli("test", code=code).text
-    assert cause in said and "tests/a.yaml" in said
+    output = project.cli("test", code=code).text
+    assert cause in output and "tests/a.yaml" in output

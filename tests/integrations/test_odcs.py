@@ -21,7 +21,9 @@ def start(project, *properties, others=(), top=None, **entity):
 
 
 def deliver(project, values, feed="items"):
-    return project.lake.ingest(feed, [{"n": n, "v": each} for n, each in enumerate(values)]).deliveries[0]
+    return project.lake.ingest(
+        feed, [{"n": index, "v": value} for index, value in enumerate(values)]
+    ).deliveries[0]
 
 
 def assert_valid(path):
@@ -54,7 +56,9 @@ def assert_valid(path):
 def test_type_options_turn_records_away(project, kind, options, good, bad):
     assert not start(project, {"name": "v", "logicalType": kind, "logicalTypeOptions": options})
     deliver(project, good + bad)
-    assert project.rows("select n::int from refined.items order by 1") == [(n,) for n in range(len(good))]
+    assert project.rows("select n::int from refined.items order by 1") == [
+        (index,) for index in range(len(good))
+    ]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +74,7 @@ def test_type_options_turn_records_away(project, kind, options, good, bad):
 )
 def test_quality_rules_hold_a_delivery(project, rule, good, bad):
     assert not start(project, {"name": "v", "logicalType": "string", "quality": [rule]})
-    assert [deliver(project, each).state for each in (good, bad)] == ["published", "held"]
+    assert [deliver(project, rows).state for rows in (good, bad)] == ["published", "held"]
 
 
 def test_what_cannot_be_enforced_is_listed_and_the_rest_loads(project, tmp_path):
@@ -80,7 +84,10 @@ def test_what_cannot_be_enforced_is_listed_and_the_rest_loads(project, tmp_path)
         "select count(*) from a.b",
         "drop it",
     ]
-    rules = [{"type": "sql", "name": f"q{n}", "query": each, "mustBe": 0} for n, each in enumerate(queries)]
+    rules = [
+        {"type": "sql", "name": f"q{index}", "query": query, "mustBe": 0}
+        for index, query in enumerate(queries)
+    ]
     rules += [{"type": "text", "name": "kind"}, {"metric": "rowCount", "name": "odd", "mustBe": "1 or true"}]
     left = start(
         project,
@@ -90,14 +97,14 @@ def test_what_cannot_be_enforced_is_listed_and_the_rest_loads(project, tmp_path)
         quality=rules,
     )
     words = ["_file", "(?=a)", "email", "low", "q0", "q1", "q2", "q3", "kind", "odd"]
-    assert len(left) == len(words) and all(word in each for word, each in zip(words, left, strict=True))
+    assert len(left) == len(words) and all(word in note for word, note in zip(words, left, strict=True))
     assert project.lake.ingest("items", [{"v": "a", "w": 1}]).published
 
 
 def test_a_contract_cannot_read_the_environment_or_choose_files(project, monkeypatch):
     monkeypatch.setenv("SECRET", "hunter2")
-    ours = [{"property": "lakegate", "value": {"files": "/somewhere/*"}}]
-    start(project, {"name": "v"}, description="${SECRET} and $${SECRET}", customProperties=ours)
+    custom_properties = [{"property": "lakegate", "value": {"files": "/somewhere/*"}}]
+    start(project, {"name": "v"}, description="${SECRET} and $${SECRET}", customProperties=custom_properties)
     feed = load_project(project.root).feeds["items"]
     assert (feed.description, feed.files) == ("${SECRET} and $${SECRET}", ("inbox/items/*",))
 
@@ -111,7 +118,7 @@ def test_names_relationships_and_frequency(project):
     )
     assert not left and load_project(project.root).feeds["items"].expect_every.days == 2
     deliver(project, "a", "feed_2_kinds")
-    assert [deliver(project, each).state for each in "ab"] == ["published", "held"]
+    assert [deliver(project, key).state for key in "ab"] == ["published", "held"]
 
 
 @pytest.mark.parametrize(
@@ -130,9 +137,9 @@ def test_names_relationships_and_frequency(project):
 )
 def test_an_invalid_contract_gives_its_cause_and_writes_nothing(tmp_path, text, cause):
     (tmp_path / "c.yaml").write_text(text)
-    said = cli("-C", tmp_path, "init", tmp_path / "c.yaml")
-    assert said.code == 2 and "c.yaml:1" in said.err and cause in said.err
-    assert [each.name for each in tmp_path.iterdir()] == ["c.yaml"]
+    output = cli("-C", tmp_path, "init", tmp_path / "c.yaml")
+    assert output.code == 2 and "c.yaml:1" in output.err and cause in output.err
+    assert [path.name for path in tmp_path.iterdir()] == ["c.yaml"]
 
 
 def rich_project(project):
@@ -195,8 +202,8 @@ def test_every_published_example_imports_runs_and_exports(tmp_path):
         root = tmp_path / example.stem
         root.mkdir()
         for command in (["init", example], ["run"], ["export", "odcs", "--to", root / "out.yaml"]):
-            said = cli("-C", root, *command)
-            assert said.code == 0, f"{example.name}: {said.text}"
+            output = cli("-C", root, *command)
+            assert output.code == 0, f"{example.name}: {output.text}"
         assert_valid(root / "out.yaml")
 
 

@@ -31,12 +31,12 @@ def test_watch_reports_news_and_outlives_a_broken_edit(project, monkeypatch):
         pauses.pop(0)()
 
     monkeypatch.setattr(watching, "time", SimpleNamespace(sleep=sleep))
-    said = project.cli("run", "--watch", "--json")
-    assert [json.loads(line)["deliveries"][0]["state"] for line in said.out.splitlines()] == [
+    output = project.cli("run", "--watch", "--json")
+    assert [json.loads(line)["deliveries"][0]["state"] for line in output.out.splitlines()] == [
         "published",
         "held",
     ]
-    assert said.err.count("unknown key `feds`") == 1
+    assert output.err.count("unknown key `feds`") == 1
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,6 @@ def test_the_core_runs_and_each_missing_extra_is_named(project, receiver, closed
         *["exit 0"] * 3,
     ]
     assert all(
-        f"`{each}` extra" in done.stderr for each in ("dlt", "delta", "iceberg", "openlineage", "notify")
+        f"`{extra}` extra" in done.stderr for extra in ("dlt", "delta", "iceberg", "openlineage", "notify")
     )
     assert len(receiver.bodies) == 1

@@ -172,7 +172,7 @@ def test_a_spark_model_has_checks_lineage_and_recall(project):
     meters.deliver(project, [3], extra=-11)
     assert (meters.monthly(project), project.files("held")) == ({2: 40}, [meters.name(3)])
     behind = project.lake.lineage("refined.consumption@2026-02", direction="up").units
-    assert {each.partition for each in behind if each.dataset == "refined.readings"} == {"2026-01", "2026-02"}
+    assert {unit.partition for unit in behind if unit.dataset == "refined.readings"} == {"2026-01", "2026-02"}
     project.lake.recall("readings/2026-02.csv", reason="misread", replace_with=meters.readings(2, extra=-2))
     assert meters.monthly(project) == {2: 32, 3: 4}
     assert "refined.consumption" in project.lake.verify(rebuild=True).tables
@@ -187,7 +187,7 @@ def test_a_spark_model_reads_a_merge_table_with_its_types(project):
     project.define(sales={"columns": columns, "mode": "merge", "key": ["id"]})
     project.model("serving.by_note", "select * from refined.sales", engine="spark", partition_by="note")
     header = ",".join(columns)
-    project.send("sales", "1.csv", "\n".join([header, *(f"{n},{row},old" for n in range(20_000))]))
+    project.send("sales", "1.csv", "\n".join([header, *(f"{number},{row},old" for number in range(20_000))]))
     project.send("sales", "2.csv", f"{header}\n1,{row},né\n2,,,,,,,")
     assert project.one("select count(*) from meta.units where is_current and dataset = 'refined.sales'") == 2
     copied, original = (
@@ -204,9 +204,9 @@ def test_a_spark_model_that_fails_is_refused_in_its_own_words(project):
     for name, sql in models.items():
         project.model(f"serving.{name}", f"{sql} from refined.days", engine="spark")
     project.model("serving.none", "select day from refined.days where day < 0", engine="spark")
-    said = project.cli("run", code=3).text
-    assert all(each in said for each in ("`dya`", "DIVIDE_BY_ZERO", "two columns"))
-    assert "lg_" not in said
+    output = project.cli("run", code=3).text
+    assert all(phrase in output for phrase in ("`dya`", "DIVIDE_BY_ZERO", "two columns"))
+    assert "lg_" not in output
     assert project.rows("select day from serving.none") == []
 
 

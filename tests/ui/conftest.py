@@ -1,5 +1,5 @@
 import pytest
-from reviewing import copy_of, hold_april
+from review_page import copy_of, hold_april
 from team.fixtures import postgres  # noqa: F401
 
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 from projects import Project
-from reviewing import HELD
+from review_page import HELD
 
 from lakegate.checks.learned.past import past_value
 
@@ -30,7 +30,9 @@ def test_limited_lineage_is_the_latest_part_of_the_whole(april, ref):
 
 def test_measurements_end_at_the_ref(april):
     def labels(ref, **options):
-        return list(dict.fromkeys(each.label for each in april.lake.measurements(ref, **options)))
+        return list(
+            dict.fromkeys(measurement.label for measurement in april.lake.measurements(ref, **options))
+        )
 
     assert labels("readings/2026-02.csv") == ["2026-01.csv", "2026-02.csv"]
     assert labels(HELD, limit=2) == labels("readings", limit=2) == ["2026-03.csv", "2026-04.csv"]
@@ -48,8 +50,8 @@ def test_numbered_partitions_are_in_numeric_order(tmp_path, request, catalog):
         project.send("weeks", name, [{"week": week, "day": "monday"} for week in weeks])
     lake = project.lake
     assert [unit.partition for unit in lake.show("weeks", limit=2, offset=1).units] == ["9", "10"]
-    assert [each.label for each in lake.measurements("serving.weeks@10")] == ["2", "9", "10"]
-    assert {each.label for each in lake.measurements("weeks/b.csv")} == {"a.csv", "b.csv"}
+    assert [measurement.label for measurement in lake.measurements("serving.weeks@10")] == ["2", "9", "10"]
+    assert {measurement.label for measurement in lake.measurements("weeks/b.csv")} == {"a.csv", "b.csv"}
     assert lake.lineage("serving.days", limit=2).is_partial
 
 
@@ -66,10 +68,12 @@ def test_a_learned_checks_past_values_are_in_the_unit_it_measures(project):
     [held] = project.lake.run().held
     with project.lake._reading() as (_, snapshot):
         profile = snapshot.findings([str(held.id)])[str(held.id)].profile
-    failed = {each.name: each.measured for each in held.checks if each.status == "failed"}
+    failed = {check.name: check.measured for check in held.checks if check.status == "failed"}
     for metric in ("size.size", "size.largest", "note.nulls", "code.length"):
         assert past_value(f"learned {metric}", profile) == pytest.approx(failed[f"learned {metric}"], 1e-4)
     sizes = [
-        each.measured for each in project.lake.measurements(held.id) if each.check == "learned size.size"
+        measurement.measured
+        for measurement in project.lake.measurements(held.id)
+        if measurement.check == "learned size.size"
     ]
     assert sizes == pytest.approx([100] * 6 + [100_000], 0.05)

@@ -55,7 +55,7 @@ def page(browser, own_april):
             server.terminate()
     assert url.startswith("http://127.0.0.1:")
     assert not errors
-    assert all(each.startswith(url) for each in asked)
+    assert all(address.startswith(url) for address in asked)
 
 
 def decide(page, button, reason):
@@ -89,7 +89,7 @@ def test_reject_by_keyboard_alone(page, own_april):
     tab_to(page, page.get_by_role("button", name="Reject"))
     page.keyboard.press("Enter")
     assert "Rejected" in page.get_by_role("status").inner_text()
-    assert [each.reason for each in own_april.lake.deliveries(state="rejected")] == ["misread"]
+    assert [delivery.reason for delivery in own_april.lake.deliveries(state="rejected")] == ["misread"]
 
 
 def test_recall_from_the_lineage_on_a_phone(page, own_april):

@@ -1,9 +1,12 @@
 import logging
 import socket
 import sys
+import time
 
+import flask
 import pytest
-from reviewing import HELD, Visitor
+from flask_wtf.csrf import generate_csrf
+from review_page import HELD, Visitor
 
 from lakegate import UsageError
 from lakegate.ui.guards import TOKEN_VARIABLE, Access
@@ -56,6 +59,15 @@ def test_a_form_needs_its_own_sessions_csrf_token(own_april):
     assert own_april.files("held") == ["2026-04.csv"]
 
 
+def test_a_form_does_not_expire_with_time(own_april, monkeypatch):
+    visitor = Visitor(own_april.lake)
+    page = visitor.visit(HELD)
+    tomorrow = int(time.time()) + 86_400
+    monkeypatch.setattr("itsdangerous.TimestampSigner.get_timestamp", lambda _: tomorrow)
+    visitor.submit(page, **REJECT)
+    assert own_april.files("rejected") == ["2026-04.csv"]
+
+
 def test_get_decides_nothing(april):
     Visitor(april.lake).get("/decide", 405, query_string={"ref": HELD, **REJECT})
 
@@ -69,7 +81,8 @@ def test_other_sites_may_link_but_not_fetch(april):
 def test_the_policy_allows_nothing_inline_or_foreign(april):
     for page in (Visitor(april.lake).get("/"), Visitor(april.lake).get("/nowhere", 404)):
         directives = dict(
-            d.split(" ", 1) for d in page.response.headers["Content-Security-Policy"].split("; ")
+            directive.split(" ", 1)
+            for directive in page.response.headers["Content-Security-Policy"].split("; ")
         )
         assert directives["default-src"] == directives["frame-ancestors"] == "'none'"
         assert set(directives.values()) == {"'none'", "'self'"}
@@ -80,9 +93,11 @@ def test_read_only_offers_and_accepts_no_action(own_april):
     visitor.submit(visitor.get("/", 401), token=TOKEN)
     pages = [visitor.visit(HELD), visitor.visit("readings/2026-03.csv"), visitor.get("/drill")]
     assert not any(page.forms or "Recall…" in page.text for page in pages)
+    with visitor.client.application.test_request_context():
+        signed_token, session_token = generate_csrf(), flask.session["csrf"]
     with visitor.client.session_transaction() as session:
-        session["csrf"] = "known"
-    form = {"csrf": "known", "seen": "2999-01-01T00:00:00+00:00", **REJECT}
+        session["csrf"] = session_token
+    form = {"csrf": signed_token, "seen": "2999-01-01T00:00:00+00:00", **REJECT}
     for address in (f"/decide?ref={HELD}", "/drill/readings"):
         response = visitor.client.post(address, data=form)
         assert response.status_code == 403
@@ -93,7 +108,7 @@ def test_nothing_is_shown_without_the_token(april, caplog, capsys):
     caplog.set_level(logging.DEBUG)
     visitor = Visitor(april.lake, token=TOKEN)
     views = [rule for rule in visitor.client.application.url_map.iter_rules() if "GET" in rule.methods]
-    for rule in (each for each in views if each.endpoint != "static"):
+    for rule in (view for view in views if view.endpoint != "static"):
         _, address = rule.build({"name": "readings", "id": april.lake.unit(HELD).id, "ref": HELD})
         assert "meters" not in visitor.get(address, 401).text
     wrong = visitor.submit(visitor.get("/log", 401), 401, token=TOKEN[:-1])
@@ -102,7 +117,7 @@ def test_nothing_is_shown_without_the_token(april, caplog, capsys):
     assert admitted.response.request.path == "/log"
     traces = [caplog.text, *capsys.readouterr(), wrong.response.text, repr(Access(token=TOKEN))]
     with visitor.client.session_transaction() as session:
-        assert not any(TOKEN[:-1] in each for each in (*traces, str(dict(session))))
+        assert not any(TOKEN[:-1] in trace for trace in (*traces, str(dict(session))))
 
 
 @pytest.mark.parametrize("target", ["//other.example", "/\\other.example", "https://other.example", "/a\nb"])
@@ -122,8 +137,8 @@ def test_reaching_beyond_loopback_needs_a_long_token(access):
 
 def test_a_port_in_use_is_explained(april):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        said = april.cli("ui", "--no-browser", "--port", taken.getsockname()[1], code=2)
-    assert "--port" in said.err
+        output = april.cli("ui", "--no-browser", "--port", taken.getsockname()[1], code=2)
+    assert "--port" in output.err
 
 
 def test_a_missing_extra_is_named(april, monkeypatch):

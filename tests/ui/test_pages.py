@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import meters
 import pytest
 from projects import Project
-from reviewing import HELD, Visitor
+from review_page import HELD, Visitor
 
 HOSTILE = "<img src=x onerror=alert(1)>{{7*7}}"
 NAME = f'"{HOSTILE}.csv'
@@ -23,7 +23,7 @@ def hostile(tmp_path_factory):
     check = {"name": "small", "expect": "n < 5", "on_fail": "warn"}
     project.define(notes={"columns": columns, "partition_by": "part", "checks": [check]})
     lines = [f"note,n,part,{HOSTILE}", f"=1+1,9,{HOSTILE},`{HOSTILE}`\u202e"]
-    lines += [f"=cmd{n},{HOSTILE},p,x" for n in range(RECORDS)]
+    lines += [f"=cmd{number},{HOSTILE},p,x" for number in range(RECORDS)]
     project.sent = "\n".join(lines).encode()
     first = project.lake.ingest("notes", project.sent, name=NAME).held[0]
     project.lake.approve(first.id, reason=HOSTILE)
@@ -37,9 +37,9 @@ def crawl(visitor):
     while waiting:
         address = waiting.pop()
         pages[address] = page = visitor.get(address)
-        links = {each for each in page.all("a", "href") if each.startswith("/")}
+        links = {link for link in page.all("a", "href") if link.startswith("/")}
         skipped = ("/recall", "/approval", "/original", "/rows.csv")
-        waiting |= {each for each in links if urlsplit(each).path not in skipped} - pages.keys()
+        waiting |= {link for link in links if urlsplit(link).path not in skipped} - pages.keys()
     return pages
 
 
@@ -55,7 +55,7 @@ def test_every_page_keeps_hostile_text_as_text(hostile):
         assert not any("onerror" in named or "style" in named for _, named in page.elements), address
         assert "\u202e" not in page.response.text, address
     assert all(
-        HOSTILE in pages[each].text for each in ("/", "/log", "/tables/refined.notes", "plan", "error")
+        HOSTILE in pages[address].text for address in ("/", "/log", "/tables/refined.notes", "plan", "error")
     )
 
 
@@ -83,7 +83,7 @@ def test_downloads_are_whole_and_hold_no_formula(hostile):
 )
 def test_quarantine_is_paged(hostile, page, first, last):
     text = Visitor(hostile.lake).get("/rows", query_string={"ref": hostile.held.id, "page": page}).text
-    assert [n for n in range(RECORDS) if f"=cmd{n}," in text] == list(range(first, last + 1))
+    assert [number for number in range(RECORDS) if f"=cmd{number}," in text] == list(range(first, last + 1))
 
 
 def test_a_models_failure_is_plotted_after_its_history(april):
@@ -94,8 +94,8 @@ def test_a_models_failure_is_plotted_after_its_history(april):
 
 def test_a_level_shift_is_one_thing_to_decide_even_as_it_drifts(project):
     project.define(counts={"columns": {"n": "int"}, "checks": [{"drift": "sum(n)", "within": "50%"}]})
-    for day, n in enumerate([10, 100, 120, 144, 900]):
-        project.drop("counts", f"{day}.csv", f"n\n{n}\n")
+    for day, size in enumerate([10, 100, 120, 144, 900]):
+        project.drop("counts", f"{day}.csv", f"n\n{size}\n")
     project.lake.run()
     visitor = Visitor(project.lake)
     home = visitor.get("/").text
@@ -123,7 +123,7 @@ def test_a_merge_tables_preview_shows_rows_rather_than_changes(project):
     project.define(
         plans={"columns": {"id": "int", "plan": "text"}, "key": ["id"], "mode": "merge", "snapshot": True}
     )
-    others = "".join(f"{n},kept\n" for n in range(2, 60))
+    others = "".join(f"{number},kept\n" for number in range(2, 60))
     project.send("plans", "1.csv", f"id,plan\n1,cancelled\n{others}")
     project.send("plans", "2.csv", f"id,plan\n{others}")
     text = Visitor(project.lake).visit("refined.plans").text
@@ -165,7 +165,7 @@ def test_a_drill_runs_in_the_background(project):
         return visitor.get("/drill/counts")
 
     assert drill().all("p", "role") == ["alert"]  # There is no delivery to copy.
-    project.send("counts", "1.csv", [{"id": f"a{n}", "n": n + 10} for n in range(30)])
+    project.send("counts", "1.csv", [{"id": f"a{number}", "n": number + 10} for number in range(30)])
     text = drill().text
     assert "Faults tried 2 Caught 1 Only warned of 0 Missed 1" in text
     assert "Suggested checks" in text
@@ -177,7 +177,7 @@ def test_a_report_stands_alone(april, ref):
     report = april.cli("show", ref, "--html").out
     assert report.lstrip().startswith("<!doctype html>")
     assert "serving." in report
-    assert not any(each in report for each in ("href=", "src=", "url(", "<script", str(april.root)))
+    assert not any(fragment in report for fragment in ("href=", "src=", "url(", "<script", str(april.root)))
 
 
 def test_a_report_needs_no_web_framework():

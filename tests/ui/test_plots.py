@@ -10,7 +10,7 @@ VALUES = st.none() | st.floats()
 
 
 def series(*values):
-    return [Measurement("check", uuid4(), "label", "passed", "hold", False, *each) for each in values]
+    return [Measurement("check", uuid4(), "label", "passed", "hold", False, *value) for value in values]
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=200)

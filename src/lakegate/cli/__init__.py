@@ -19,7 +19,7 @@ class _Warnings(logging.Handler):
 
 
 def start() -> None:
-    """The installed command."""
+    """Run the installed command, and report an unexpected exception as a bug."""
     # Start-up makes many objects and little garbage; collecting less often saves a tenth of a second.
     gc.set_threshold(100_000)
     try:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
@@ -25,8 +25,12 @@ NEEDS_DECISION = 3
 Folder = Annotated[Path | None, typer.Option("-C", metavar="DIR", help="The project's folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Ref = Annotated[str, typer.Argument(metavar="REF", help="feed/name, layer.table[@partition] or a unit's id.")]
-Reason = Annotated[str, typer.Option("--reason", help="Why; it goes on record.")]
+ReasonOption = Annotated[str, typer.Option("--reason", help="Why; it goes on record.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and change nothing.")]
+Labels = Annotated[list[str] | None, typer.Option("--label", metavar="NAME=VALUE", help="Repeatable.")]
+RowFormat = Annotated[
+    Literal["table", "csv", "json"], typer.Option("--format", help="How to print the rows.")
+]
 
 
 @dataclass
@@ -41,7 +45,7 @@ class Call:
         return self.folder or Path()
 
     def spell(self, *words: str) -> str:
-        """A command for the user to run next, safe to paste into a shell."""
+        """Return a command for the user to run next, safe to paste into a shell."""
         return shlex.join(["lakegate", *(["-C", str(self.folder)] if self.folder else []), *words])
 
 
@@ -68,7 +72,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
 @contextmanager
 def opened() -> Iterator["Lake"]:
-    """The project's lake, showing progress on a terminal until the block ends."""
+    """Open the project's lake, and show its progress on a terminal until the block ends."""
     with progress_bar() as progress:
         yield lakegate.open(call.root, progress=progress)
 

@@ -15,16 +15,20 @@ Piece = str | tuple[str, str]
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _WIDEST_CELL = 60
+MOST_LISTED = 20
 
 
 def printable(text: str) -> str:
-    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def say(*pieces: Piece, error: bool = False) -> None:
-    """One line. It is never wrapped, so commands and names can be copied and searched for."""
+    """Print one line. It is never wrapped, so commands and names can be copied and searched for."""
     stream = sys.stderr if error else sys.stdout
-    styled = [(printable(p), "") if isinstance(p, str) else (printable(p[0]), p[1]) for p in pieces]
+    styled = [
+        (printable(piece), "") if isinstance(piece, str) else (printable(piece[0]), piece[1])
+        for piece in pieces
+    ]
     if not stream.isatty():
         print("".join(text for text, _ in styled).rstrip(), file=stream)
         return
@@ -38,14 +42,20 @@ def complain(level: str, message: str) -> None:
     say((f"{level}: ", "bold red" if level == "error" else "yellow"), message, error=True)
 
 
+def say_unlisted(total: int) -> None:
+    """After the first `MOST_LISTED` of `total` items, say how many are left out."""
+    if total > MOST_LISTED:
+        say(f"... and {total - MOST_LISTED:,} more; --json lists them all.")
+
+
 def say_table(
     header: Sequence[str], rows: Iterable[Sequence[object]], indent: int = 0, widest: int = _WIDEST_CELL
 ) -> None:
-    """Aligned columns, with numbers to the right. An empty header prints no header line."""
+    """Print aligned columns, with numbers to the right. An empty header prints no header line."""
     from rich.cells import cell_len
 
     values = [list(row) for row in rows]
-    lines = [[_cell(each, widest) for each in row] for row in ([header] if header else []) + values]
+    lines = [[_cell(value, widest) for value in row] for row in ([header] if header else []) + values]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     numeric = [all(_is_number(row[index]) for row in values) for index in range(len(widths))]
     for number, line in enumerate(lines):
@@ -75,7 +85,7 @@ def print_json(value: object) -> None:
 
 
 def to_json(value: object) -> str:
-    """Strict JSON in which decimals keep all their digits. NaN and infinity become text."""
+    """Return strict JSON in which decimals keep all their digits. NaN and infinity become text."""
     if isinstance(value, float | Decimal):
         if not math.isfinite(value):
             return json.dumps(json.dumps(float(value)))
@@ -85,7 +95,9 @@ def to_json(value: object) -> str:
     if dataclasses.is_dataclass(value):
         return to_json({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{to_json(str(key))}: {to_json(each)}" for key, each in value.items()) + "}"
+        return (
+            "{" + ", ".join(f"{to_json(str(key))}: {to_json(member)}" for key, member in value.items()) + "}"
+        )
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(to_json, value)) + "]"
     if isinstance(value, bytes):
@@ -95,7 +107,7 @@ def to_json(value: object) -> str:
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int], None] | None]:
-    """On a terminal, a bar on standard error with the rate and the time left."""
+    """Yield a callback that draws a progress bar on standard error, or None if that is no terminal."""
     if not sys.stderr.isatty():
         yield None
         return

@@ -14,7 +14,7 @@ from lakegate.units import utc_now
 
 
 def watch_inboxes(seconds: float) -> None:
-    """Until it is interrupted or terminated, which is safe at any moment."""
+    """Run every `seconds` until interrupted or terminated, which is safe at any moment."""
     lake = lakegate.open(call.root)
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     say(f"Watching {lake.root} every {seconds:g}s; Ctrl-C stops.", error=True)
@@ -32,7 +32,10 @@ def watch_inboxes(seconds: float) -> None:
 
 
 def _attempt(lake: "lakegate.Lake", is_first: bool) -> "lakegate.RunResult | str":
-    """A fault or a half-saved edit may pass. A project that is wrong from the start is an error."""
+    """Return a run's result or its error's text, since a fault or a half-saved edit may pass.
+
+    Raises UsageError if the project is wrong at the first run.
+    """
     try:
         return lake.run()
     except (LakegateError, OSError) as error:

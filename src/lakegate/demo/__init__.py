@@ -22,7 +22,7 @@ def write_project(folder: Path) -> None:
 
 
 def deliver_sound_months(folder: Path) -> None:
-    """June is wrong, but by too little for any check; its correction is written beside the inbox."""
+    """Fill the inbox. June is wrong by too little for any check; its correction is written apart."""
     for month in range(1, 7):
         text = _readings(month, extra=3 if month == 6 else 0)
         if month == 3:

@@ -33,7 +33,7 @@ class Client(JobClientBase):
         return FinalizedLoadJob(file_path)
 
     def complete_load(self, load_id: str) -> None:
-        """If this fails, dlt keeps the load and calls again."""
+        """Deliver the load's tables to the lake. If this fails, dlt keeps the load and calls again."""
         package = Container()[LoadPackageStateInjectableContext].storage.get_load_package_info(load_id)
         files: dict[str, list[Path]] = {}
         for job in sorted(package.jobs["completed_jobs"], key=lambda job: (job.created_at, job.file_path)):
@@ -49,19 +49,19 @@ class Client(JobClientBase):
         return str(self.prepare_load_table(table).get("write_disposition"))
 
     def initialize_storage(self, truncate_tables: Iterable[str] | None = None) -> None:
-        """A feed's `mode` says what a delivery replaces, so nothing is truncated."""
+        """Do nothing: a feed's `mode` says what a delivery replaces, so nothing is truncated."""
 
     def is_storage_initialized(self) -> bool:
         return True
 
     def drop_storage(self) -> None:
-        """Nothing received is ever dropped; a delivery is withdrawn with `recall`."""
+        """Do nothing: what was received is never dropped, only withdrawn with `recall`."""
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """The lake is open only while a load lands."""
+        """Do nothing: the lake is open only while a load lands."""
 
 
 class lakegate(Destination[Configuration, Client]):

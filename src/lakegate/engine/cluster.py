@@ -30,7 +30,7 @@ def require_spark(url: str) -> None:
 
 @contextmanager
 def spark_session(url: str) -> Iterator[Any]:
-    """A session whose views and settings are its own."""
+    """Open a Spark session that shares no views or settings with another."""
     require_spark(url)
     _hush()
     with explained(url):
@@ -47,22 +47,24 @@ def spark_session(url: str) -> Iterator[Any]:
 
 @contextmanager
 def explained(url: str) -> Iterator[None]:
-    """Trouble with the cluster must stop the run: it says nothing about a delivery."""
+    """Raise trouble with the cluster as a LakegateError, which stops the run and holds no delivery."""
     from py4j.protocol import Py4JError
     from pyspark.errors import PySparkException
 
     try:
         yield
     except (PySparkException, Py4JError, OSError) as error:
-        if ours := re.search(rf"RuntimeError: {_MARK} (\w+): (.*)", str(error)):
-            raise (StorageError if ours[1] == StorageError.__name__ else LakegateError)(ours[2]) from error
+        if our_error := re.search(rf"RuntimeError: {_MARK} (\w+): (.*)", str(error)):
+            raise (StorageError if our_error[1] == StorageError.__name__ else LakegateError)(
+                our_error[2]
+            ) from error
         raise LakegateError(
             f"Spark at {redact(url)} failed: {first_lines(error)}. Nothing is lost; mend that and run again."
         ) from error
 
 
 def first_lines(error: BaseException) -> str:
-    """Spark's message, without its stack traces and query plan."""
+    """Return Spark's message, without its stack traces and query plan."""
     text = re.split(r"\n\s*at |\nJVM stacktrace|\n== |;\n", str(error))[0]
     if "Traceback (most recent call last)" in text:
         text = text.strip().splitlines()[-1]
@@ -72,7 +74,7 @@ def first_lines(error: BaseException) -> str:
 
 
 def on_executors(frame: Any, work: Work, schema: Any) -> Any:
-    """The frame that results from giving each of `frame`'s partitions to `work`."""
+    """Return the frame that results from giving each of `frame`'s partitions to `work`."""
     packed, wanted, mark = pickle.dumps(work), _version(), _MARK
 
     # Sent by value and naming nothing of Lakegate's, so that it can report Lakegate's absence.
@@ -80,12 +82,12 @@ def on_executors(frame: Any, work: Work, schema: Any) -> Any:
         try:
             from lakegate.errors import LakegateError
 
-            found = f"Lakegate {sys.modules['lakegate'].__version__} with DuckDB {version('duckdb')}"
+            installed = f"Lakegate {sys.modules['lakegate'].__version__} with DuckDB {version('duckdb')}"
         except ImportError:
-            found = "no Lakegate"
-        if found != wanted:
+            installed = "no Lakegate"
+        if installed != wanted:
             raise RuntimeError(
-                f"{mark} Version: An executor has {found}, but the driver has {wanted}. "
+                f"{mark} Version: An executor has {installed}, but the driver has {wanted}. "
                 "Install the same on each."
             )
         try:
@@ -97,10 +99,10 @@ def on_executors(frame: Any, work: Work, schema: Any) -> Any:
 
 
 def pack(values: Iterable[object]) -> Iterator[Any]:
-    """Python values as the batches of a frame with one binary column, `value`."""
+    """Return Python values as the batches of a frame with one binary column, `value`."""
     import pyarrow as pa
 
-    return (pa.record_batch({"value": pa.array([pickle.dumps(each)], pa.binary())}) for each in values)
+    return (pa.record_batch({"value": pa.array([pickle.dumps(value)], pa.binary())}) for value in values)
 
 
 def unpack(frame: Any) -> list[Any]:
@@ -108,7 +110,7 @@ def unpack(frame: Any) -> list[Any]:
 
 
 def _hush() -> None:
-    """PySpark logs each failed query as JSON, which we report in words, and warns of pandas, unused here."""
+    """Silence PySpark's JSON log of failed queries, which we report in words, and its pandas warning."""
     from pyspark.logger import PySparkLogger
 
     PySparkLogger.getLogger("SQLQueryContextLogger").disabled = True
@@ -130,7 +132,7 @@ def _remote(url: str) -> Any:
 
 
 def _application(url: str) -> Any:
-    """The process's one Spark application. It outlives the run, since a JVM is slow to start."""
+    """Return the process's one Spark application. It outlives the run, since a JVM is slow to start."""
     from pyspark.find_spark_home import _find_spark_home
     from pyspark.sql import SparkSession
 

@@ -16,12 +16,12 @@ _PLAIN = frozenset(
 def needed(
     session: Session, sql: str, table: str, column: tuple[str, str], values: Sequence[str | None]
 ) -> list[str | None]:
-    """Those `values` of a table's column (its name and type) whose rows can affect the query."""
-    name, kind = column
+    """Return those `values` of a table's column (its name and type) whose rows can affect the query."""
+    name, sql_type = column
     conditions = _conditions(sql, table.lower(), name.lower())
     if not conditions:
         return list(values)
-    candidates = f"SELECT v AS _lg_value, v::{kind} AS {ident(name)} FROM unnest(?::VARCHAR[]) t(v)"
+    candidates = f"SELECT v AS _lg_value, v::{sql_type} AS {ident(name)} FROM unnest(?::VARCHAR[]) t(v)"
     try:
         kept = session.rows(
             f"SELECT _lg_value FROM ({candidates}) WHERE {' OR '.join(conditions)}", [list(values)]
@@ -32,7 +32,7 @@ def needed(
 
 
 def _conditions(sql: str, table: str, column: str) -> list[str]:
-    """One condition for each mention of the table; none if any mention is unrestricted."""
+    """Return one condition for each mention of the table; none if any mention is unrestricted."""
     nodes = list(syntax.walk(syntax.parse(sql)))
     conditions = []
     for select in nodes:
@@ -44,7 +44,7 @@ def _conditions(sql: str, table: str, column: str) -> list[str]:
                 spellings = (
                     [[column], [alias, column]]
                     if alias
-                    else [[*table.split(".")[n:], column] for n in (0, 1, 2)]
+                    else [[*table.split(".")[start:], column] for start in (0, 1, 2)]
                 )
                 terms = [_over(term, spellings) for term in _terms(select["where_clause"])]
                 conditions += [f"({' AND '.join(filter(None, terms))})"] if any(terms) else []
@@ -56,7 +56,7 @@ def _names(node: Node, table: str) -> bool:
 
 
 def _filterable(source: Node) -> Iterator[Node]:
-    """The tables of a FROM clause that give the same result if WHERE is applied to them first."""
+    """Return the tables of a FROM clause that give the same result if WHERE is applied to them first."""
     if source.get("sample") or source.get("column_name_alias"):
         return
     if source["type"] == "BASE_TABLE":
@@ -77,7 +77,7 @@ def _terms(condition: Node) -> Iterator[Node]:
 
 
 def _over(term: Node, spellings: list[list[str]]) -> str | None:
-    """The term's SQL, if it depends only on the column that has these spellings."""
+    """Return the term's SQL, if it depends only on the column that has these spellings."""
     term = copy.deepcopy(term)
     expressions = [node for node in syntax.walk(term) if "class" in node]
     if any(

@@ -57,7 +57,7 @@ class _Job:
 
 
 class SparkEngine(Engine):
-    """Spark starts with the first task, so a run that has none never waits for it."""
+    """Maps tasks over executors. Spark starts with the first, so a run that has none never waits for it."""
 
     def __init__(self, url: str, storage: Storage, threads: int | None, memory_limit: int | None) -> None:
         super().__init__(storage, threads, memory_limit, url)
@@ -77,13 +77,13 @@ class SparkEngine(Engine):
 
     def map(self, tasks: Sequence[Task[R]]) -> Iterator[R]:
         for start in range(0, len(tasks), _TASKS_PER_JOB):
-            some = tasks[start : start + _TASKS_PER_JOB]
+            job_tasks = tasks[start : start + _TASKS_PER_JOB]
             with cluster.explained(self.url):
                 job = cluster.on_executors(
-                    numbered(self.spark, len(some)), _Job(self.site, some), "value binary"
+                    numbered(self.spark, len(job_tasks)), _Job(self.site, job_tasks), "value binary"
                 )
                 results = dict(cluster.unpack(job))
-            yield from (results[index] for index in range(len(some)))
+            yield from (results[index] for index in range(len(job_tasks)))
 
     def close(self) -> None:
         try:
@@ -93,7 +93,7 @@ class SparkEngine(Engine):
 
 
 def numbered(spark: Any, count: int) -> Any:
-    """A frame with each number below `count` in a Spark task of its own."""
+    """Return a frame with each number below `count` in a Spark task of its own."""
     return spark.range(0, count, 1, max(count, 1))
 
 

@@ -61,7 +61,7 @@ def _parser() -> duckdb.DuckDBPyConnection:
 
 
 def confined_session(storage: Storage) -> Session:
-    """A session that can open no file, so SQL that reaches past its inputs fails in it."""
+    """Return a session that can open no file, so SQL that reaches past its inputs fails in it."""
     with _parsing:
         return Session(_parser(), storage)
 
@@ -83,23 +83,23 @@ def parse_type(sql_type: str) -> DuckDBPyType | None:
 
 @lru_cache(maxsize=512)
 def tokens(sql: str) -> tuple[Token, ...]:
-    """The words and signs of `sql`, without comments."""
+    """Return the words and signs of `sql`, without comments."""
     data = sql.encode()
     marks = [*duckdb.tokenize(sql), (len(data), None)]
-    found = []
+    scanned = []
     position = len(data[: marks[0][0]].decode())
     for (start, kind), (end, _) in pairwise(marks):
         stretch = data[start:end].decode()
         text = stretch.rstrip()
         if kind != duckdb.token_type.comment:
             is_quoted = kind == duckdb.token_type.string_const or text.startswith('"')
-            found.append(Token(text if is_quoted else text.lower(), position, position + len(text)))
+            scanned.append(Token(text if is_quoted else text.lower(), position, position + len(text)))
         position += len(stretch)
-    return tuple(found)
+    return tuple(scanned)
 
 
 def bare(sql: str) -> str:
-    """`sql` without a closing semicolon or comment, ready to be put in brackets."""
+    """Return `sql` without a closing semicolon or comment, ready to be put in brackets."""
     kept = list(tokens(sql))
     while kept and kept[-1].text == ";":
         kept.pop()
@@ -112,7 +112,7 @@ def line_at(sql: str, offset: int) -> int:
 
 @lru_cache(maxsize=512)
 def parse(sql: str) -> Node | None:
-    """The tree of one SELECT; None for a PIVOT whose columns come from the data, which has no tree."""
+    """Return the tree of one SELECT; None for a PIVOT whose columns come from the data, which has no tree."""
     [(text,)] = _ask("SELECT json_serialize_sql(?::VARCHAR)", sql)
     parsed = json.loads(text)
     if parsed.get("error_type") == "parser":
@@ -138,8 +138,8 @@ def expression(sql: str) -> Node:
     is_alone = node and len(node.get("select_list", ())) == 1 and node["from_table"]["type"] == "EMPTY"
     if not node or not is_alone or node["select_list"][0].get("alias") or node.get("where_clause"):
         raise BadSql("this must be one SQL expression")
-    found: Node = node["select_list"][0]
-    return found
+    tree: Node = node["select_list"][0]
+    return tree
 
 
 @cache
@@ -148,7 +148,7 @@ def _template() -> str:
 
 
 def render(node: Node) -> str:
-    """The SQL of an expression's tree."""
+    """Return the SQL of an expression's tree."""
     statement = json.loads(_template())
     statement["statements"][0]["node"]["select_list"] = [node]
     [(sql,)] = _ask("SELECT json_deserialize_sql(?::JSON)", json.dumps(statement))
@@ -168,7 +168,7 @@ def walk(tree: object, into_subqueries: bool = True) -> Iterator[Node]:
 
 @lru_cache(maxsize=512)
 def tables(sql: str) -> dict[str, int]:
-    """Each `layer.table` that a SELECT reads, in lower case, with its line."""
+    """Return each `layer.table` that a SELECT reads, in lower case, with its line."""
     tree = parse(sql)
     if tree is None:
         return dotted_names(sql)
@@ -182,11 +182,11 @@ def tables(sql: str) -> dict[str, int]:
 
 
 def dotted_names(sql: str) -> dict[str, int]:
-    """Each `a.b` in a place where a table may stand, for SQL that has no tree."""
-    found = tokens(sql)
+    """Return each `a.b` in a place where a table may stand, for SQL that has no tree."""
+    words = tokens(sql)
     return {
         f"{_unquoted(layer)}.{_unquoted(name)}": line_at(sql, layer.start)
-        for before, layer, dot, name in zip(found, found[1:], found[2:], found[3:], strict=False)
+        for before, layer, dot, name in zip(words, words[1:], words[2:], words[3:], strict=False)
         if dot.text == "." and before.text in ("from", "join", "pivot", "pivot_wider", "unpivot", ",")
     }
 
@@ -197,8 +197,8 @@ def _unquoted(token: Token) -> str:
 
 def require_pure(sql: str) -> None:
     """Refuse SQL whose result depends on anything but its inputs."""
-    found = [Token("", 0, 0), *tokens(sql), Token("", 0, 0)]
-    for before, token, after in zip(found, found[1:], found[2:], strict=False):
+    padded = [Token("", 0, 0), *tokens(sql), Token("", 0, 0)]
+    for before, token, after in zip(padded, padded[1:], padded[2:], strict=False):
         is_call = after.text == "(" and _unquoted(token) in _IMPURE_FUNCTIONS
         is_word = token.text in _IMPURE_WORDS and before.text not in (".", "as")
         if is_call or is_word:
@@ -225,7 +225,7 @@ def _aggregates() -> frozenset[str]:
 
 
 def is_aggregate(node: Node) -> bool:
-    calls = (each for each in walk(node, into_subqueries=False) if each.get("class") == "FUNCTION")
+    calls = (child for child in walk(node, into_subqueries=False) if child.get("class") == "FUNCTION")
     names = {call["function_name"].lower() for call in calls if not call["is_operator"]}
     # Listing all aggregates takes 30 ms, which the usual ones spare a run.
     return bool(names and (names & _USUAL_AGGREGATES or names & _aggregates()))

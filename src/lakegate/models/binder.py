@@ -10,21 +10,21 @@ from lakegate.units import Schema
 
 
 class Binder:
-    """SQL that reaches past its inputs fails here, and so never runs."""
+    """Tries SQL on empty tables. SQL that reaches past its inputs fails here, and so never runs."""
 
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
         self._known: dict[tuple[str, tuple[Schema, ...]], Schema | None] = {}
 
     def session(self, tables: Mapping[str, Schema]) -> Session:
-        """A session in which these tables exist, empty."""
+        """Return a session in which these tables exist, empty."""
         session = syntax.confined_session(self._storage)
         for name, schema in tables.items():
             session.define(name, typed_nulls(schema))
         return session
 
     def schema(self, node: Node, inputs: Mapping[str, Schema]) -> Schema | None:
-        """The model's columns, or None if only building it can tell. Raises DefinitionError."""
+        """Return the model's columns, or None if only building it can tell. Raises DefinitionError."""
         key = (node.name, tuple(inputs.values()))
         if key not in self._known:
             self._known[key] = self._bind(node, inputs) if all(inputs.values()) else None

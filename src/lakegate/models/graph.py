@@ -20,20 +20,20 @@ class Graph:
     """The name of every feed's table and model, by its lower case."""
 
     def upstream(self, names: Iterable[str]) -> set[str]:
-        """These tables and all that they are built from."""
-        found = set(names)
+        """Return these tables and all that they are built from."""
+        reached = set(names)
         for node in reversed(list(self.nodes.values())):
-            if node.name in found:
-                found.update(node.inputs)
-        return found
+            if node.name in reached:
+                reached.update(node.inputs)
+        return reached
 
     def downstream(self, names: Iterable[str]) -> set[str]:
-        """These tables and all that is built from them."""
-        found = set(names)
+        """Return these tables and all that is built from them."""
+        reached = set(names)
         for node in self.nodes.values():
-            if found.intersection(node.inputs):
-                found.add(node.name)
-        return found
+            if reached.intersection(node.inputs):
+                reached.add(node.name)
+        return reached
 
 
 def build_graph(project: Project) -> Graph:
@@ -95,7 +95,7 @@ def _inputs(project: Project, model: Model, tables: Mapping[str, str]) -> tuple[
 
 
 def _with_values(check: Check, project: Project, upstream: set[str]) -> Check:
-    """`complete` on a model takes a column's `values` from the feed that the column comes from."""
+    """Give a `complete` check the `values` that the upstream feeds declare for its columns."""
     if not check.complete:
         return check
     inherited = {

@@ -6,22 +6,25 @@ from lakegate.engine import syntax
 
 
 def lookback_rows(tree: syntax.Node | None, partition_by: str) -> float | None:
-    """Infinite if a window is unbounded or looks ahead; None if window functions are not the whole story."""
+    """Return how many rows back a query's window functions look.
+
+    It is infinite if a window is unbounded or looks ahead, and None if windows alone do not tell.
+    """
     nodes = list(syntax.walk(tree))
     column = partition_by.lower()
     # One SELECT's windows look back side by side, but those of the next look back from there.
-    reach = sum(_select_reach(node, column) for node in nodes if node.get("type") == "SELECT_NODE")
-    read = [(n["schema_name"], n["table_name"]) for n in nodes if n.get("type") == "BASE_TABLE"]
-    return reach if reach == math.inf or (reach and len(set(read)) == len(read)) else None
+    rows = sum(_select_lookback(node, column) for node in nodes if node.get("type") == "SELECT_NODE")
+    read = [(node["schema_name"], node["table_name"]) for node in nodes if node.get("type") == "BASE_TABLE"]
+    return rows if rows == math.inf or (rows and len(set(read)) == len(read)) else None
 
 
-def _select_reach(select: syntax.Node, column: str) -> float:
+def _select_lookback(select: syntax.Node, column: str) -> float:
     nodes = syntax.walk([select["select_list"], select.get("qualify")], into_subqueries=False)
-    return max((_window_reach(node, column) for node in nodes if node.get("class") == "WINDOW"), default=0)
+    return max((_window_lookback(node, column) for node in nodes if node.get("class") == "WINDOW"), default=0)
 
 
-def _window_reach(window: syntax.Node, column: str) -> float:
-    if any(each.get("column_names", [""])[-1].lower() == column for each in window["partitions"]):
+def _window_lookback(window: syntax.Node, column: str) -> float:
+    if any(expression.get("column_names", [""])[-1].lower() == column for expression in window["partitions"]):
         return 0
     if window["type"] == "WINDOW_LAG" and not window["ignore_nulls"]:
         arguments = window["arguments"]

@@ -19,7 +19,7 @@ _LONGEST_GAP = 1_000  # One mistyped year must not make a million holes.
 
 
 def partition_name(text: str | None, sql_type: str) -> str | None:
-    """A value's text, spelled so that equal values have one name in every type: a date and its midnight."""
+    """Return a value's partition name, which equal values share in any type: a date and its midnight."""
     if text and is_timestamp(sql_type):
         return text.removesuffix("+00").removesuffix(" 00:00:00")
     if text and is_numeric(sql_type) and "." in text and "e" not in text:
@@ -28,7 +28,7 @@ def partition_name(text: str | None, sql_type: str) -> str | None:
 
 
 def sort_key(sql_type: str) -> Callable[[str], Any]:
-    """Partitions are named by their value as text, which sorts rightly for all but numbers."""
+    """Return the key that orders partition names. They are text, which sorts rightly for all but numbers."""
     return _number if is_numeric(sql_type) else str
 
 
@@ -41,14 +41,14 @@ def _number(text: str) -> Decimal:
 
 
 def skipped(partitions: Collection[str], sequence: str) -> Iterator[str]:
-    """The partitions that a sequence has between these, spelled like their neighbours."""
+    """Return the partitions that a sequence has between these, spelled like their neighbours."""
     steps = sorted(filter(None, (_step(text, sequence) for text in partitions)), key=lambda step: step[0])
     for (start, _), (end, spell) in pairwise(steps):
         yield from map(spell, range(max(start + 1, end - _LONGEST_GAP), end))
 
 
 def _step(text: str, sequence: str) -> tuple[int, Callable[[int], str]] | None:
-    """A partition's number in its sequence, and how to spell another number like it."""
+    """Return a partition's number in its sequence, and how to spell another number like it."""
     for spelling in _SPELLINGS[sequence]:
         try:
             is_week = "%V" in spelling

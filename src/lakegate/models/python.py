@@ -101,16 +101,16 @@ def _call_model(session: Session, model: Model, inputs: tuple[str, ...]) -> str 
     session.connection.register("_lg_result", result)
     given = dict(column for name in inputs for column in session.schema(f"FROM {table_name(name)}"))
     columns = (
-        f"{ident(name)}::{_steady(kind, given.get(name))} AS {ident(name)}"
-        for name, kind in session.schema("FROM _lg_result")
+        f"{ident(name)}::{_shared_type(sql_type, given.get(name))} AS {ident(name)}"
+        for name, sql_type in session.schema("FROM _lg_result")
     )
     return f"SELECT {', '.join(columns)} FROM _lg_result"
 
 
-def _steady(inferred: str, given: str | None) -> str:
-    """Arrow infers a type from the values in hand; this is one that other partitions will share."""
-    kind = given if given and inferred == UNTYPED else inferred
-    return re.sub(r"^DECIMAL\(\d+,", "DECIMAL(38,", kind)
+def _shared_type(inferred: str, given: str | None) -> str:
+    """Return a type that other partitions will share, in place of one inferred from the values in hand."""
+    sql_type = given if given and inferred == UNTYPED else inferred
+    return re.sub(r"^DECIMAL\(\d+,", "DECIMAL(38,", sql_type)
 
 
 def _to_arrow(frame: Any) -> Any:

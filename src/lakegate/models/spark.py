@@ -68,7 +68,7 @@ class _Builder:
         from pyspark.errors import PySparkException, PySparkTypeError, PythonException
 
         prefix = f"lg_{new_id()[:8]}_"
-        views = {table.name.lower(): f"{prefix}{n}" for n, table in enumerate(task.inputs)}
+        views = {table.name.lower(): f"{prefix}{index}" for index, table in enumerate(task.inputs)}
         with cluster.explained(self.url):
             try:
                 for table in task.inputs:
@@ -81,7 +81,7 @@ class _Builder:
                 ):
                     raise
                 text = cluster.first_lines(error)
-                for name, view in sorted(views.items(), key=lambda each: -len(each[1])):
+                for name, view in sorted(views.items(), key=lambda pair: -len(pair[1])):
                     text = text.replace(view, name)
                 built = Built(error=f"{task.node.model.file}: {text}")
             for view in views.values():
@@ -162,7 +162,7 @@ def _store_batches(session: Session, task: BuildTask, schema: Any, batches: Iter
 
 
 def _slices(table: Table) -> list[Table]:
-    """Parts that can be read apart. A `changes` unit must be read with the rows that it overrides."""
+    """Split a table into parts to read apart. A `changes` unit stays with the rows that it overrides."""
     if any(unit.kind == "changes" for unit in table.units):
         return [table.only([partition]) for partition in table.partitions]
     return [Table(table.name, table.shape, (unit,)) for unit in table.units if unit.file.rows]

@@ -26,24 +26,30 @@ _IMPURE_WORDS = frozenset(
 
 
 def words(sql: str) -> list[str]:
-    """The SQL without its comments and layout, by rules that no library upgrade changes."""
-    return [found[0] for found in _words(sql)]
+    """Return the SQL without its comments and layout, by rules that no library upgrade changes."""
+    return [match[0] for match in _words(sql)]
 
 
 def tables(sql: str) -> dict[str, int]:
-    """Each `layer.table` that the SQL reads, in lower case, with its line. Raises BadSql."""
+    """Return each `layer.table` that the SQL reads, in lower case, with its line. Raises BadSql."""
     _require_pure(sql)
-    return {_name(each): line_at(sql, each.this.meta["start"]) for each in reversed(_mentions(sql))}
+    return {_name(table): line_at(sql, table.this.meta["start"]) for table in reversed(_mentions(sql))}
 
 
 def reading(sql: str, views: Mapping[str, str]) -> str:
-    """The SQL with each table's name swapped for a view's, since a temporary view has no layer."""
+    """Return the SQL with each table's name swapped for a view's, since a temporary view has no layer."""
     from sqlglot import exp
 
     edits = []
     for table in _mentions(sql):
-        start, own, end = table.args["db"].meta["start"], table.this.meta["start"], table.this.meta["end"] + 1
-        edits.append((start, end, views[_name(table)] + ("" if table.alias else f" AS {sql[own:end]}")))
+        start, name_start, end = (
+            table.args["db"].meta["start"],
+            table.this.meta["start"],
+            table.this.meta["end"] + 1,
+        )
+        edits.append(
+            (start, end, views[_name(table)] + ("" if table.alias else f" AS {sql[name_start:end]}"))
+        )
     for column in _parse(sql).find_all(exp.Column):
         if f"{column.db}.{column.table}".lower() in views:
             edits.append((column.args["db"].meta["start"], column.args["table"].meta["start"], ""))
@@ -53,12 +59,12 @@ def reading(sql: str, views: Mapping[str, str]) -> str:
 
 
 def _words(sql: str) -> list[re.Match[str]]:
-    return [found for found in _WORD.finditer(sql) if not found["comment"] and found[0] != ";"]
+    return [match for match in _WORD.finditer(sql) if not match["comment"] and match[0] != ";"]
 
 
 def _require_pure(sql: str) -> None:
-    found = _words(sql)
-    texts = [each[0].lower().strip("`") for each in found]
+    matches = _words(sql)
+    texts = [match[0].lower().strip("`") for match in matches]
     for index, text in enumerate(texts):
         after = texts[index + 1 : index + 3]
         is_call = (text in _IMPURE_CALLS and after[:1] == ["("]) or (text, after) == (
@@ -68,7 +74,7 @@ def _require_pure(sql: str) -> None:
         if is_call or (text in _IMPURE_WORDS and texts[index - 1] not in (".", "as")):
             raise BadSql(
                 f"`{text}` can differ from run to run, so a rebuild would not give the same rows",
-                line_at(sql, found[index].start()),
+                line_at(sql, matches[index].start()),
             )
 
 
@@ -80,13 +86,13 @@ def _mentions(sql: str) -> list["exp.Table"]:
     tree = _parse(sql)
     from sqlglot import exp
 
-    named = [each for each in tree.find_all(exp.Table) if isinstance(each.this, exp.Identifier)]
-    local = {each.alias.lower() for each in tree.find_all(exp.CTE)}
-    for each in named:
-        if not each.db and each.name.lower() not in local:
-            problem = f"there is no table {each.name}. Name a table as layer.table, such as refined.orders"
-            raise BadSql(problem, line_at(sql, each.this.meta["start"]))
-    return sorted((each for each in named if each.db), key=lambda each: each.this.meta["start"])
+    named = [table for table in tree.find_all(exp.Table) if isinstance(table.this, exp.Identifier)]
+    local = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
+    for table in named:
+        if not table.db and table.name.lower() not in local:
+            problem = f"there is no table {table.name}. Name a table as layer.table, such as refined.orders"
+            raise BadSql(problem, line_at(sql, table.this.meta["start"]))
+    return sorted((table for table in named if table.db), key=lambda table: table.this.meta["start"])
 
 
 @lru_cache(maxsize=128)
@@ -99,7 +105,9 @@ def _parse(sql: str) -> "exp.Query":
 
     try:
         statements = [
-            each for each in sqlglot.parse(sql, "spark") if each and not isinstance(each, exp.Semicolon)
+            statement
+            for statement in sqlglot.parse(sql, "spark")
+            if statement and not isinstance(statement, exp.Semicolon)
         ]
     except errors.ParseError as error:
         where = error.errors[0] if error.errors else {}

@@ -14,17 +14,17 @@ from lakegate.pipeline.definitions import Definitions
 from lakegate.project.document import Document
 from lakegate.project.fields import Definition
 
-Blame = Callable[[str], DefinitionError]
+ErrorAt = Callable[[str], DefinitionError]
 
 
-class _Written(Definition):
+class _CaseDefinition(Definition):
     model: str
     given: dict[str, str] = Field(default_factory=dict)
     expect: str
 
 
-class _File(Definition):
-    tests: dict[str, _Written] = Field(default_factory=dict)
+class _TestFile(Definition):
+    tests: dict[str, _CaseDefinition] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Sheet:
 
     columns: tuple[str, ...]
     rows: tuple[tuple[str | None, ...], ...]
-    error: Blame
+    error: ErrorAt
 
 
 @dataclass(frozen=True)
@@ -46,16 +46,16 @@ class Case:
 
 
 def load_cases(definitions: Definitions, only: Sequence[str]) -> list[Case]:
-    """All the tests, or those whose name or model is in `only`."""
+    """Return all the tests, or those whose name or model is in `only`."""
     root, cases = definitions.project.root, []
-    for path in sorted(each for each in (root / "tests").rglob("*") if each.suffix in (".yaml", ".yml")):
+    for path in sorted(path for path in (root / "tests").rglob("*") if path.suffix in (".yaml", ".yml")):
         file = path.relative_to(root).as_posix()
         document = Document(file, _read(path, partial(Document(file, "").error, ())))
         cases += [
             _case(definitions, document, path.parent, name, written)
-            for name, written in document.validate(_File).tests.items()
+            for name, written in document.validate(_TestFile).tests.items()
         ]
-    known = {each for case in cases for each in (case.name, case.model)}
+    known = {name for case in cases for name in (case.name, case.model)}
     for word in only:
         if word not in known:
             raise UsageError(
@@ -64,24 +64,30 @@ def load_cases(definitions: Definitions, only: Sequence[str]) -> list[Case]:
     return [case for case in cases if not only or {case.name, case.model} & set(only)]
 
 
-def _case(definitions: Definitions, document: Document, folder: Path, name: str, written: _Written) -> Case:
-    def blame(*below: str) -> Blame:
+def _case(
+    definitions: Definitions, document: Document, folder: Path, name: str, written: _CaseDefinition
+) -> Case:
+    def error_at(*below: str) -> ErrorAt:
         return partial(document.error, ("tests", name, *below))
 
     graph = definitions.graph
     model = graph.tables.get(written.model.lower(), "")
     if model not in graph.nodes:
-        raise blame("model")(f"there is no model {written.model}.{did_you_mean(written.model, graph.nodes)}")
-    behind, given = graph.upstream([model]) - {model}, {}
+        raise error_at("model")(
+            f"there is no model {written.model}.{did_you_mean(written.model, graph.nodes)}"
+        )
+    upstream, given = graph.upstream([model]) - {model}, {}
     for table, text in written.given.items():
-        if graph.tables.get(table.lower()) not in behind:
-            raise blame("given", table)(f"{model} is not built from {table}.{did_you_mean(table, behind)}")
-        given[graph.tables[table.lower()]] = _sheet(text, folder, blame("given", table))
-    return Case(name, document.file, model, given, _sheet(written.expect, folder, blame("expect")))
+        if graph.tables.get(table.lower()) not in upstream:
+            raise error_at("given", table)(
+                f"{model} is not built from {table}.{did_you_mean(table, upstream)}"
+            )
+        given[graph.tables[table.lower()]] = _sheet(text, folder, error_at("given", table))
+    return Case(name, document.file, model, given, _sheet(written.expect, folder, error_at("expect")))
 
 
-def _sheet(text: str, folder: Path, error: Blame) -> Sheet:
-    """CSV, or the name of a CSV file. Spaces may line the columns up; an empty cell is NULL."""
+def _sheet(text: str, folder: Path, error: ErrorAt) -> Sheet:
+    """Read CSV text, or the CSV file that it names. Spaces may line columns up; an empty cell is NULL."""
     if "\n" not in text and text.lower().endswith(".csv"):
         text = _read(folder / text, error)
     try:
@@ -99,7 +105,7 @@ def _sheet(text: str, folder: Path, error: Blame) -> Sheet:
     return Sheet(tuple(header), tuple(tuple(cell or None for cell in row) for row in rows), error)
 
 
-def _read(path: Path, error: Blame) -> str:
+def _read(path: Path, error: ErrorAt) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except OSError as problem:

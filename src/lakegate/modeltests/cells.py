@@ -9,32 +9,32 @@ _GUESSES = ("BIGINT", "DOUBLE", "DATE", "TIMESTAMP", "VARCHAR")
 
 
 def typed_select(session: Session, sheet: Sheet, schema: Schema) -> str:
-    """The sheet's rows as `schema`, with NULL in the columns that it leaves out."""
+    """Return the sheet's rows as `schema`, with NULL in the columns that it leaves out."""
     positions = {name.lower(): index for index, name in enumerate(sheet.columns)}
     columns = []
-    for name, kind in schema:
+    for name, sql_type in schema:
         index = positions.get(name.lower())
-        if index is not None and (bad := _misfit(session, sheet, index, kind)) is not None:
-            raise sheet.error(f"`{bad}` does not fit `{name}`, which is {kind}")
-        columns.append(f"{'NULL' if index is None else f'c{index}'}::{kind} AS {ident(name)}")
+        if index is not None and (bad := _misfit(session, sheet, index, sql_type)) is not None:
+            raise sheet.error(f"`{bad}` does not fit `{name}`, which is {sql_type}")
+        columns.append(f"{'NULL' if index is None else f'c{index}'}::{sql_type} AS {ident(name)}")
     return f"SELECT {', '.join(columns)} FROM ({_as_text(sheet)})"
 
 
 def guessed_schema(session: Session, sheet: Sheet) -> Schema:
-    """For a table whose columns are known only once it has data."""
+    """Guess types from the cells, for a table whose columns are known only once it has data."""
     return tuple(
-        (name, next(kind for kind in _GUESSES if _misfit(session, sheet, index, kind) is None))
+        (name, next(sql_type for sql_type in _GUESSES if _misfit(session, sheet, index, sql_type) is None))
         for index, name in enumerate(sheet.columns)
     )
 
 
-def _misfit(session: Session, sheet: Sheet, index: int, kind: str) -> str | None:
-    """A cell that the type cannot hold. A cast alone would turn 2.6 into 3, and a time into its date."""
+def _misfit(session: Session, sheet: Sheet, index: int, sql_type: str) -> str | None:
+    """Return a cell that the type cannot hold, if any. A cast alone would turn 2.6 into 3."""
     cell = f"c{index}"
-    is_exact_number = is_numeric(kind) and not is_float(kind)
-    wide = "DOUBLE" if is_exact_number else "TIMESTAMP" if kind == "DATE" else None
-    is_altered = f"try_cast({cell} AS {kind})::{wide} <> try_cast({cell} AS {wide})" if wide else "false"
-    is_bad = f"{cell} IS NOT NULL AND (try_cast({cell} AS {kind}) IS NULL OR {is_altered})"
+    is_exact_number = is_numeric(sql_type) and not is_float(sql_type)
+    wide = "DOUBLE" if is_exact_number else "TIMESTAMP" if sql_type == "DATE" else None
+    is_altered = f"try_cast({cell} AS {sql_type})::{wide} <> try_cast({cell} AS {wide})" if wide else "false"
+    is_bad = f"{cell} IS NOT NULL AND (try_cast({cell} AS {sql_type}) IS NULL OR {is_altered})"
     bad: str | None = session.row(f"SELECT min({cell}) FROM ({_as_text(sheet)}) WHERE {is_bad}")[0]
     return bad
 

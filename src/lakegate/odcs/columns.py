@@ -92,7 +92,7 @@ def _option(source: Property, kind: str, option: str, value: Any) -> Options | s
     if option == "uniqueItems":
         return f"list_unique({column}::JSON[]) = json_array_length({column})" if _is_true(value) else {}
     if option == "required" and isinstance(value, list):
-        return f"list_has_all(json_keys({column}), [{', '.join(literal(str(each)) for each in value)}])"
+        return f"list_has_all(json_keys({column}), [{', '.join(literal(str(name)) for name in value)}])"
     is_default = option == "timezone" or (option == "defaultTimezone" and value in ("UTC", "Etc/UTC"))
     return {} if is_default else None
 
@@ -116,24 +116,24 @@ def _format(column: str, kind: str, value: str) -> Options | str | None:
         return {"formats": [pattern]} if pattern else None
     if value in ("i64", "f32", "f64"):
         return {}
-    if found := re.fullmatch(r"([iu])(8|16|32|64)", value):
-        bits = int(found[2])
-        low = -(2 ** (bits - 1)) if found[1] == "i" else 0
+    if match := re.fullmatch(r"([iu])(8|16|32|64)", value):
+        bits = int(match[2])
+        low = -(2 ** (bits - 1)) if match[1] == "i" else 0
         return f"{column} BETWEEN {low} AND {low + 2**bits - 1}"
     return f"try_cast({column} AS UUID) IS NOT NULL" if value == "uuid" else None
 
 
 def _strptime(java: str) -> str | None:
     pieces = []
-    for found in re.finditer(r"'([^']*)'|([A-Za-z])\2*|.", java):
-        if found[2] and found[0] not in _JAVA_TIME:
+    for match in re.finditer(r"'([^']*)'|([A-Za-z])\2*|.", java):
+        if match[2] and match[0] not in _JAVA_TIME:
             return None
-        pieces.append(_JAVA_TIME[found[0]] if found[2] else (found[1] or found[0]).replace("%", "%%"))
+        pieces.append(_JAVA_TIME[match[0]] if match[2] else (match[1] or match[0]).replace("%", "%%"))
     return "".join(pieces)
 
 
 def whole_value(pattern: str) -> str:
-    """A column's `pattern` must match the whole value, but one anchored at one end leaves the other open."""
+    """Return the pattern as one that matches a whole value. One anchored at one end leaves the other open."""
     if wrapped := re.fullmatch(r"\^\(\?:([^()]*)\)\$", pattern):
         return wrapped[1]
     starts, ends = pattern.startswith("^"), pattern.endswith("$") and not pattern.endswith("\\$")

@@ -15,7 +15,7 @@ OURS = "lakegate"
 """The custom property that holds what the standard has no word for, and the engine of our own checks."""
 
 
-class Part(BaseModel):
+class Section(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, extra="allow", frozen=True)
 
     @property
@@ -23,7 +23,7 @@ class Part(BaseModel):
         return self.model_extra or {}
 
 
-class Rule(Part):
+class Rule(Section):
     type: Literal["text", "library", "sql", "custom"] = "library"
     name: str | None = None
     description: str | None = None
@@ -38,17 +38,17 @@ class Rule(Part):
     severity: str = "error"
 
 
-class Relationship(Part):
+class Relationship(Section):
     origin: Names = Field((), alias="from")
     to: Names
 
 
-class CustomProperty(Part):
+class CustomProperty(Section):
     name: str = Field(alias="property")
     value: Any = None
 
 
-class Element(Part):
+class Element(Section):
     id: str | None = None
     name: str
     physical_name: str | None = None
@@ -59,9 +59,9 @@ class Element(Part):
     custom_properties: tuple[CustomProperty, ...] = ()
 
     @property
-    def ours(self) -> dict[str, Any]:
-        found = (each.value for each in self.custom_properties if each.name == OURS)
-        return next((value for value in found if isinstance(value, dict)), {})
+    def lakegate_options(self) -> dict[str, Any]:
+        values = (custom.value for custom in self.custom_properties if custom.name == OURS)
+        return next((value for value in values if isinstance(value, dict)), {})
 
     def answers_to(self, name: str) -> bool:
         return name in (self.name, self.physical_name, self.id)
@@ -90,14 +90,14 @@ class Entity(Element):
 
     @model_validator(mode="after")
     def _columns_differ(self) -> Self:
-        names = [each.column.lower() for each in self.properties]
+        names = [field.column.lower() for field in self.properties]
         for index, name in enumerate(names):
             if name in names[:index]:
                 raise Misplaced(("properties", index), f"`{self.name}` has two properties named `{name}`")
         return self
 
 
-class Promise(Part):
+class ServiceLevel(Section):
     """One line of the service-level agreement."""
 
     name: str = Field(alias="property")
@@ -106,14 +106,14 @@ class Promise(Part):
     element: str = ""
 
 
-class Contract(Part):
+class Contract(Section):
     api_version: str
     kind: Literal["DataContract"]
     id: str
     version: str
     status: str
     entities: tuple[Entity, ...] = Field((), alias="schema")
-    sla_properties: tuple[Promise, ...] = ()
+    sla_properties: tuple[ServiceLevel, ...] = ()
 
     @field_validator("api_version")
     @classmethod
@@ -124,7 +124,7 @@ class Contract(Part):
 
 
 def escape_variables(text: str) -> str:
-    """A contract is someone else's text, so `${NAME}` in it must never read the environment."""
+    """Escape `${NAME}`: a contract is someone else's text, so it must never read the environment."""
     return re.sub(r"\$\{\w+\}", r"$\g<0>", text)
 
 

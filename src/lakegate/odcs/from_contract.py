@@ -18,8 +18,8 @@ from lakegate.odcs.contract import (
     Contract,
     Element,
     Entity,
-    Promise,
     Property,
+    ServiceLevel,
     escape_variables,
     read_contract,
 )
@@ -33,20 +33,24 @@ _SECTIONS = {"servers": "servers; point each feed's `files` at its data", "roles
 
 
 def import_contract(path: str | os.PathLike[str]) -> tuple[str, list[str]]:
-    """A `lakegate.yaml` with a feed for each object of the contract, and what it leaves out."""
+    """Return a `lakegate.yaml` with a feed for each object of the contract, and what it leaves out."""
     path = Path(path)
     contract = read_contract(path)
     with syntax.confined_session(Storage(DiskStore(path.parent), path.parent)) as session:
         drafts: dict[str, _Draft] = {}
         for entity in contract.entities:
-            name = _feed_name(entity.name, [each.lower() for each in drafts])
+            name = _feed_name(entity.name, [taken.lower() for taken in drafts])
             drafts[name] = _Draft(name, entity, session)
         for draft in drafts.values():
             draft.relate(list(drafts.values()))
-        left = [note for promise in contract.sla_properties for note in _promise(promise, drafts)]
-    left = [note for draft in drafts.values() for note in draft.left] + left
-    left += [words for section, words in _SECTIONS.items() if contract.others.get(section)]
-    return _text(contract, {name: draft.finished() for name, draft in drafts.items()}, left), left
+        not_enforced = [
+            note for level in contract.sla_properties for note in _apply_service_level(level, drafts)
+        ]
+    not_enforced = [note for draft in drafts.values() for note in draft.not_enforced] + not_enforced
+    not_enforced += [words for section, words in _SECTIONS.items() if contract.others.get(section)]
+    return _text(
+        contract, {name: draft.finished() for name, draft in drafts.items()}, not_enforced
+    ), not_enforced
 
 
 class _Draft:
@@ -54,22 +58,28 @@ class _Draft:
 
     def __init__(self, name: str, entity: Entity, session: Session) -> None:
         self.name, self.entity, self._session = name, entity, session
-        self.left: list[str] = []
+        self.not_enforced: list[str] = []
         self.options: Options = {"files": f"inbox/{name}/*", **_described(entity)}
         self.columns: dict[str, Options] = {}
         self._checks: list[Options] = []
-        for each in entity.properties:
-            self._declare(each)
-        self._properties = [each for each in entity.properties if each.column in self.columns]
+        for field in entity.properties:
+            self._declare(field)
+        self._properties = [field for field in entity.properties if field.column in self.columns]
         self._arrange()
-        for each in self._properties:
-            self._constrain(each)
-        rows = typed_nulls(tuple((column, sql_type(each["type"])) for column, each in self.columns.items()))
+        for field in self._properties:
+            self._constrain(field)
+        rows = typed_nulls(
+            tuple((column, sql_type(options["type"])) for column, options in self.columns.items())
+        )
         session.define(feed_table(name), rows)
 
     def finished(self) -> Options:
-        columns = {name: each if len(each) > 1 else each["type"] for name, each in self.columns.items()}
-        return self.options | {key: v for key, v in (("columns", columns), ("checks", self._checks)) if v}
+        columns = {
+            name: options if len(options) > 1 else options["type"] for name, options in self.columns.items()
+        }
+        return self.options | {
+            key: section for key, section in (("columns", columns), ("checks", self._checks)) if section
+        }
 
     def set(self, options: Options) -> bool:
         """Add options to the feed, unless they would make it unsound."""
@@ -81,59 +91,79 @@ class _Draft:
         """Add the rules that may read the contract's other objects."""
         for rule in self.entity.quality:
             self._check(self.name, quality.describe(rule), quality.as_check(rule, self.entity, None))
-        own = [((each.name,), link.to) for each in self._properties for link in each.relationships]
-        for origin, to in own + [(link.origin, link.to) for link in self.entity.relationships]:
-            columns = [self.column(re.split(r"[./]", each)[-1]) for each in origin]
-            targets = [_target(each, drafts) for each in to]
-            said = f"{', '.join(origin)} refers to {', '.join(to)}"
+        property_links = [
+            ((field.name,), link.to) for field in self._properties for link in field.relationships
+        ]
+        for origin, to in property_links + [(link.origin, link.to) for link in self.entity.relationships]:
+            columns = [self.column(re.split(r"[./]", name)[-1]) for name in origin]
+            targets = [_target(reference, drafts) for reference in to]
+            description = f"{', '.join(origin)} refers to {', '.join(to)}"
             if None in columns or None in targets or len(columns) != len(targets):
-                self.left.append(f"{self.name}: {said}, which this contract does not describe")
+                self.not_enforced.append(f"{self.name}: {description}, which this contract does not describe")
                 continue
             references = dict(zip(columns, targets, strict=True))
-            self._keep({"name": said, "references": references})
+            self._keep({"name": description, "references": references})
             if len(columns) > 1:
-                self.left.append(f"{self.name}: {said} as a combination; each column is checked alone")
+                self.not_enforced.append(
+                    f"{self.name}: {description} as a combination; each column is checked alone"
+                )
 
     def column(self, name: str) -> str | None:
-        return next((each.column for each in self._properties if each.answers_to(name)), None)
+        return next((field.column for field in self._properties if field.answers_to(name)), None)
 
     def _declare(self, source: Property) -> None:
         column: Options = {"type": column_type(source), **({"required": True} if source.required else {})}
         if source.column.lower() != source.name.lower():
             column["aliases"] = [source.name]
-        column |= _described(source) | source.ours
-        if self._is_sound({"columns": {source.column: column}}, on_gate=bool(source.ours)):
+        column |= _described(source) | source.lakegate_options
+        if self._is_sound({"columns": {source.column: column}}, on_gate=bool(source.lakegate_options)):
             self.columns[source.column] = column
         else:
-            self.left.append(
+            self.not_enforced.append(
                 f"{self.name}.{source.column}: the property, whose name or type a feed cannot take"
             )
 
     def _arrange(self) -> None:
-        keyed = sorted((p for p in self._properties if p.primary_key), key=lambda p: p.primary_key_position)
-        split = sorted((p for p in self._properties if p.partitioned), key=lambda p: p.partition_key_position)
-        self.options |= {"key": [each.column for each in keyed]} if keyed else {}
+        keyed = sorted(
+            (field for field in self._properties if field.primary_key),
+            key=lambda field: field.primary_key_position,
+        )
+        split = sorted(
+            (field for field in self._properties if field.partitioned),
+            key=lambda field: field.partition_key_position,
+        )
+        self.options |= {"key": [field.column for field in keyed]} if keyed else {}
         self.options |= {"partition_by": split[0].column} if split else {}
-        self.left += [f"{self.name}.{each.column}: partitioning by a second column" for each in split[1:]]
+        self.not_enforced += [
+            f"{self.name}.{field.column}: partitioning by a second column" for field in split[1:]
+        ]
         if not self.entity.properties:
-            self.left.append(f"{self.name}: columns; the contract lists none, so each is added as text")
-        ours = {key: value for key, value in self.entity.ours.items() if key not in ("files", "checks")}
-        if ours and not self.set(ours):
-            self.left.append(f"{self.name}: the Lakegate options {', '.join(ours)}")
+            self.not_enforced.append(
+                f"{self.name}: columns; the contract lists none, so each is added as text"
+            )
+        lakegate_options = {
+            key: value
+            for key, value in self.entity.lakegate_options.items()
+            if key not in ("files", "checks")
+        }
+        if lakegate_options and not self.set(lakegate_options):
+            self.not_enforced.append(f"{self.name}: the Lakegate options {', '.join(lakegate_options)}")
 
     def _constrain(self, source: Property) -> None:
         name, where = source.column, f"{self.name}.{source.column}"
-        for said, how in translations(source, self.columns[name]["type"]):
+        for description, how in translations(source, self.columns[name]["type"]):
             if isinstance(how, str):
                 self._check(
-                    where, said, {"name": f"{name} {said}", "expect": f"{ident(name)} IS NULL OR {how}"}
+                    where,
+                    description,
+                    {"name": f"{name} {description}", "expect": f"{ident(name)} IS NULL OR {how}"},
                 )
             elif how is None or not self._set_column(name, how):
-                self.left.append(f"{where}: {said}")
+                self.not_enforced.append(f"{where}: {description}")
         if source.unique and self.options.get("key") != [name]:
             distinct = f"count({ident(name)}) = count(DISTINCT {ident(name)})"
             self._check(where, "unique", {"name": f"{name} unique", "expect": distinct})
-            self.left.append(f"{where}: unique across deliveries; it is checked within each")
+            self.not_enforced.append(f"{where}: unique across deliveries; it is checked within each")
         for rule in source.quality:
             options = quality.column_options(rule)
             if not (options and self._set_column(name, options)):
@@ -146,14 +176,14 @@ class _Draft:
             column |= options
         return is_sound
 
-    def _check(self, where: str, said: str, check: Options | None) -> None:
+    def _check(self, where: str, description: str, check: Options | None) -> None:
         if check and self._can_run(check):
             self._keep(check)
         else:
-            self.left.append(f"{where}: {said}")
+            self.not_enforced.append(f"{where}: {description}")
 
     def _keep(self, check: Options) -> None:
-        is_taken = any(each.get("name") == check.get("name", "") for each in self._checks)
+        is_taken = any(kept.get("name") == check.get("name", "") for kept in self._checks)
         self._checks.append(
             check | {"name": f"{check['name']} ({len(self._checks) + 1})"} if is_taken else check
         )
@@ -189,36 +219,39 @@ def _described(element: Element) -> Options:
 def _feed_name(name: str, taken: list[str]) -> str:
     base = re.sub(r"^(?=\d|$)", "feed_", re.sub(r"\W+", "_", name).strip("_"))
     names = [base, *(f"{base}_{number}" for number in range(2, len(taken) + 2))]
-    return next(each for each in names if each.lower() not in taken)
+    return next(name for name in names if name.lower() not in taken)
 
 
 def _target(reference: str, drafts: list[_Draft]) -> str | None:
-    """`object.property` or `schema/object/properties/property`, as `layer.table.column`."""
-    found = re.fullmatch(r"/?schema/([^/]+)/properties/([^/]+)|([^./]+)\.([^./]+)", reference)
-    if not found:
+    """Return `layer.table.column` for `object.property` or `schema/object/properties/property`."""
+    match = re.fullmatch(r"/?schema/([^/]+)/properties/([^/]+)|([^./]+)\.([^./]+)", reference)
+    if not match:
         return None
-    table, column = filter(None, found.groups())
+    table, column = filter(None, match.groups())
     for draft in drafts:
         if draft.entity.answers_to(table) and (name := draft.column(column)):
             return f"{feed_table(draft.name)}.{name}"
     return None
 
 
-def _promise(promise: Promise, drafts: dict[str, _Draft]) -> list[str]:
-    if promise.name.lower() in ("frequency", "fy"):
-        table = promise.element.partition(".")[0]
-        named = [each for each in drafts.values() if each.entity.answers_to(table)]
+def _apply_service_level(level: ServiceLevel, drafts: dict[str, _Draft]) -> list[str]:
+    if level.name.lower() in ("frequency", "fy"):
+        table = level.element.partition(".")[0]
+        named = [draft for draft in drafts.values() if draft.entity.answers_to(table)]
         meant = named or (list(drafts.values()) if not table or len(drafts) == 1 else [])
-        every = f"{promise.value} {_TIME_UNITS.get(promise.unit, promise.unit)}"
-        if meant and all(each.set({"expect_every": every}) for each in meant):
+        every = f"{level.value} {_TIME_UNITS.get(level.unit, level.unit)}"
+        if meant and all(draft.set({"expect_every": every}) for draft in meant):
             return []
-    return [f"service level: {promise.name} {promise.value} {promise.unit}".rstrip()]
+    return [f"service level: {level.name} {level.value} {level.unit}".rstrip()]
 
 
-def _text(contract: Contract, feeds: dict[str, Options], left: list[str]) -> str:
+def _text(contract: Contract, feeds: dict[str, Options], not_enforced: list[str]) -> str:
     lines = [f"From data contract {contract.id}, version {contract.version}."]
-    lines += ["Not enforced:", *(f"- {each}" for each in left)] if left else []
-    comments = "".join(f"# {''.join(c if c.isprintable() else ' ' for c in line)}\n" for line in lines)
+    lines += ["Not enforced:", *(f"- {note}" for note in not_enforced)] if not_enforced else []
+    comments = "".join(
+        f"# {''.join(character if character.isprintable() else ' ' for character in line)}\n"
+        for line in lines
+    )
     return comments + escape_variables(to_yaml({"feeds": feeds}))
 
 

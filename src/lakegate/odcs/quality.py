@@ -32,14 +32,14 @@ def describe(rule: Rule) -> str:
 
 
 def column_options(rule: Rule) -> Options | None:
-    """A rule that allows no bad value is a rule on each record, so that only those are turned away."""
+    """Return column options for a rule that allows no bad value, so that only bad records are turned away."""
     if rule.type != "library" or _warns(rule) or _limits(rule) not in (["= 0"], ["<= 0"], []):
         return None
     if _metric(rule) == "nullValues":
         return {"required": True}
     values, pattern = _valid(rule)
     if _metric(rule) == "invalidValues" and (values or pattern):
-        return {key: each for key, each in (("values", values), ("pattern", pattern)) if each}
+        return {key: setting for key, setting in (("values", values), ("pattern", pattern)) if setting}
     return None
 
 
@@ -74,19 +74,19 @@ def _warns(rule: Rule) -> bool:
 
 
 def _limits(rule: Rule) -> list[str | None]:
-    """Each comparison as SQL; None for one that is not with numbers."""
-    found: list[str | None] = []
+    """Return each comparison as SQL, or None for one that is not with numbers."""
+    limits: list[str | None] = []
     for key, value in rule.others.items():
         if sign := _COMPARISONS.get(key):
             sides = value if isinstance(value, list) else [value]
             fits = len(sides) == (2 if "BETWEEN" in sign else 1) and all(map(is_number, sides))
-            found.append(f"{sign} {' AND '.join(sides)}" if fits else None)
-    return found
+            limits.append(f"{sign} {' AND '.join(sides)}" if fits else None)
+    return limits
 
 
 def _listed(value: Any) -> list[str]:
-    """The reader spells a list's nulls out, and NULL is judged apart from the values."""
-    return [str(each) for each in value if each not in ("null", "~")] if isinstance(value, list) else []
+    """Return a list's values as text, without its nulls, since NULL is judged apart from them."""
+    return [str(value) for value in value if value not in ("null", "~")] if isinstance(value, list) else []
 
 
 def _valid(rule: Rule) -> tuple[list[str], str | None]:
@@ -101,19 +101,23 @@ def _measure(rule: Rule, entity: Entity, column: str | None) -> str | None:
         return "count(*)"
     if metric == "duplicateValues" and column is None:
         named = _listed(rule.arguments.get("properties"))
-        names = [next((p.column for p in entity.properties if p.answers_to(n)), n) for n in named]
-        return f"count(*) - count(DISTINCT row({idents(names or [p.column for p in entity.properties])}))"
+        names = [
+            next((field.column for field in entity.properties if field.answers_to(name)), name)
+            for name in named
+        ]
+        columns = names or [field.column for field in entity.properties]
+        return f"count(*) - count(DISTINCT row({idents(columns)}))"
     if column is None:
         return None
-    own = ident(column)
+    quoted = ident(column)
     if metric == "duplicateValues":
-        return f"count({own}) - count(DISTINCT {own})"
+        return f"count({quoted}) - count(DISTINCT {quoted})"
     if metric in ("nullValues", "missingValues"):
         missing = _listed(rule.arguments.get("missingValues"))
-        return f"count(*) FILTER ({own} IS NULL{f' OR {_among(own, missing)}' if missing else ''})"
+        return f"count(*) FILTER ({quoted} IS NULL{f' OR {_among(quoted, missing)}' if missing else ''})"
     values, pattern = _valid(rule)
-    tests = [_among(own, values)] if values else []
-    tests += [f"regexp_full_match({own}::VARCHAR, {literal(pattern)})"] if pattern else []
+    tests = [_among(quoted, values)] if values else []
+    tests += [f"regexp_full_match({quoted}::VARCHAR, {literal(pattern)})"] if pattern else []
     return f"count(*) FILTER (NOT ({' AND '.join(tests)}))" if metric == "invalidValues" and tests else None
 
 
@@ -122,7 +126,7 @@ def _among(column: str, values: list[str]) -> str:
 
 
 def _own_query(query: str, entity: Entity, column: str | None) -> str:
-    """The rule's SQL, in which the table's names stand for the batch."""
+    """Return the rule's SQL, in which the table's names stand for the batch."""
     query = re.sub(r"\$?\{(object|table|model)\}", "this", query)
     query = re.sub(r"\$?\{(property|column|field)\}", lambda _: ident(column or ""), query)
     names = {name.lower(): name for name in (entity.name, entity.physical_name) if name}

@@ -49,8 +49,8 @@ class Document:
             return definition.model_validate(self.data)
         except ValidationError as invalid:
             # A mistyped key also makes the right one missing; the first is the useful message.
-            problems = sorted(invalid.errors(), key=lambda each: each["type"] != "extra_forbidden")
-            errors = dict.fromkeys(str(self._explain(definition, each)) for each in problems[:5])
+            problems = sorted(invalid.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+            errors = dict.fromkeys(str(self._explain(definition, problem)) for problem in problems[:5])
             raise DefinitionError("\n".join(errors)) from None
 
     def _explain(self, definition: type[BaseModel], problem: Any) -> DefinitionError:
@@ -82,11 +82,11 @@ class Document:
         # In a list, `NULL` is a spelling that someone wants matched.
         if str(node.tag).endswith(":null") and not (path and isinstance(path[-1], int)):
             return None
-        return _VARIABLE.sub(lambda found: self._variable(found, path), node.value)
+        return _VARIABLE.sub(lambda match: self._variable(match, path), node.value)
 
     def _mapping(self, node: MappingNode, path: Path) -> dict[str, Any]:
         merged: dict[str, Any] = {}
-        own: dict[str, Any] = {}
+        written: dict[str, Any] = {}
         for key, value in node.value:
             if not isinstance(key.value, str):
                 raise self.error(path, "a key must be plain text")
@@ -98,19 +98,19 @@ class Document:
                 continue
             here = (*path, key.value)
             self._lines[here] = self._first_line + key.start_mark.line
-            if key.value in own:
+            if key.value in written:
                 raise self.error(here, f"`{key.value}` is given twice")
-            own[key.value] = self._plain(value, here)
+            written[key.value] = self._plain(value, here)
         # A key with nothing after it, such as `checks:` above commented-out lines, is not set.
         keeps_nulls = path[-1:] in (("map",), ("columns",), ("feeds",))
-        return {key: value for key, value in (merged | own).items() if value is not None or keeps_nulls}
+        return {key: value for key, value in (merged | written).items() if value is not None or keeps_nulls}
 
-    def _variable(self, found: re.Match[str], path: Path) -> str:
-        if found[1]:
-            return found[0][1:]
-        if found[2] not in os.environ:
-            raise self.error(path, f"the environment variable {found[2]} is not set")
-        return os.environ[found[2]]
+    def _variable(self, match: re.Match[str], path: Path) -> str:
+        if match[1]:
+            return match[0][1:]
+        if match[2] not in os.environ:
+            raise self.error(path, f"the environment variable {match[2]} is not set")
+        return os.environ[match[2]]
 
 
 @lru_cache(maxsize=1024)

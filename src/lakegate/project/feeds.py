@@ -114,8 +114,8 @@ class Feed(Definition):
 
     def is_required(self, name: str) -> bool:
         """Whether a declared or derived column must have a value."""
-        said = self.columns[name].required if name in self.columns else None
-        return name == self.version_by or (name in self.key if said is None else said)
+        declared = self.columns[name].required if name in self.columns else None
+        return name == self.version_by or (name in self.key if declared is None else declared)
 
     @cached_property
     def named_checks(self) -> tuple[Check, ...]:
@@ -124,7 +124,7 @@ class Feed(Definition):
 
     @cached_property
     def rows_fingerprint(self) -> str:
-        """Covers what decides a delivery's accepted rows, checks aside."""
+        """A digest of all that decides a delivery's accepted rows, checks aside."""
         columns: list[Any] = []
         for name, column in self.columns.items():
             non_default_settings = column.non_default_settings()
@@ -136,8 +136,10 @@ class Feed(Definition):
     def _with_values(self, check: Check) -> Check:
         if not check.complete:
             return check
-        own = {name: column.values for name, column in self.columns.items() if column.values}
-        values = {name: each for name, each in (own | check.wanted).items() if name in check.complete}
+        declared_values = {name: column.values for name, column in self.columns.items() if column.values}
+        values = {
+            name: value for name, value in (declared_values | check.wanted).items() if name in check.complete
+        }
         return check.model_copy(update={"values": values})
 
     @model_validator(mode="after")

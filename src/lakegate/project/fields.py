@@ -4,7 +4,15 @@ import re
 from datetime import timedelta
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    TypeAdapter,
+    WithJsonSchema,
+)
 
 from lakegate.errors import did_you_mean
 
@@ -13,7 +21,7 @@ class Definition(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     def non_default_settings(self, *names: str) -> dict[str, Any]:
-        """The settings that differ from their defaults, so a new option changes no fingerprint."""
+        """Return the settings that differ from their defaults, so a new option changes no fingerprint."""
         return self.model_dump(mode="json", include=set(names) or None, exclude_defaults=True)
 
 
@@ -41,19 +49,19 @@ _SECONDS |= {"month": 31 * 86400, "year": 366 * 86400}
 
 
 def sql_type(name: str) -> str:
-    """The DuckDB type of a contract's type."""
+    """Return the DuckDB type of a contract's type."""
     return _SQL_TYPES.get(name) or name.upper()
 
 
 def contract_type(sql: str) -> str:
-    """The inverse of `sql_type`."""
-    return next((name for name, each in _SQL_TYPES.items() if each == sql), sql.lower())
+    """Return the inverse of `sql_type`."""
+    return next((name for name, duckdb_type in _SQL_TYPES.items() if duckdb_type == sql), sql.lower())
 
 
 def _type(text: str) -> str:
     name = text.lower().replace(" ", "")
-    if found := re.fullmatch(r"decimal\((\d+),(\d+)\)", name):
-        precision, scale = map(int, found.groups())
+    if match := re.fullmatch(r"decimal\((\d+),(\d+)\)", name):
+        precision, scale = map(int, match.groups())
         if not (1 <= precision <= 38 and scale <= precision):
             raise ValueError("decimal(p,s) needs p from 1 to 38, and s no larger than p")
         return f"decimal({precision},{scale})"
@@ -66,11 +74,11 @@ def _type(text: str) -> str:
 
 
 def _share(value: object) -> float:
-    if found := re.fullmatch(r"(\d+(?:\.\d+)?|\.\d+) ?(%?)", str(value)):
-        number = float(found[1])
-        if found[2]:
+    if match := re.fullmatch(r"(\d+(?:\.\d+)?|\.\d+) ?(%?)", str(value)):
+        number = float(match[1])
+        if match[2]:
             return number / 100
-        if number < 1 or found[1] == "1.0":
+        if number < 1 or match[1] == "1.0":
             return number
     raise ValueError(f"`{value}` is not a share; write it like 10%")
 
@@ -80,18 +88,20 @@ def _duration(value: object) -> timedelta:
         return value
     if str(value) == "0":
         return timedelta(0)
-    if found := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([a-z]+)", str(value).lower()):
-        unit = found[2] if found[2] in _SECONDS else found[2].removesuffix("s")
+    if match := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([a-z]+)", str(value).lower()):
+        unit = match[2] if match[2] in _SECONDS else match[2].removesuffix("s")
         if unit in _SECONDS:
-            return timedelta(seconds=float(found[1]) * _SECONDS[unit])
+            return timedelta(seconds=float(match[1]) * _SECONDS[unit])
     raise ValueError(f"`{value}` is not a duration; write it like 30s, 6 hours or 1 day")
 
 
 def parse_size(value: object) -> int:
-    if found := re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", str(value).lower()):
-        base = 1024 if found[3] else 1000
-        return int(float(found[1]) * base ** " kmgt".index(found[2] or " "))
-    raise ValueError(f"`{value}` is not a size; write it like 500MB or 2GB")
+    """Return the bytes in a size such as `500MB`, `2GiB` or `2gi`. Raises ValueError."""
+    text = str(value).lower()
+    # Pydantic ignores what follows a size, so that it would read `1,5GB` as one byte.
+    if not re.fullmatch(r"\d+(\.\d+)? ?([kmgt]i?)?b?", text):
+        raise ValueError(f"`{value}` is not a size; write it like 500MB or 2GB")
+    return int(TypeAdapter(ByteSize).validate_python(text.removesuffix("b") + "b"))
 
 
 def check_name(name: str) -> str:

@@ -55,7 +55,7 @@ class Project:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes with any edit to the feeds or models, whether or not it matters."""
+        """A digest that changes with any edit to the feeds or models, whether or not it matters."""
         feeds = [
             (name, feed.rows_fingerprint, feed.non_default_settings()) for name, feed in self.feeds.items()
         ]

@@ -21,7 +21,7 @@ def _one_or_more(value: object) -> object:
 
 
 def _require_web_address(url: str) -> None:
-    """The message never repeats the URL, which is often the secret itself."""
+    """Raise ValueError unless it is an http(s) URL. The message leaves the URL out: it may be a secret."""
     try:
         parts = urlsplit(url)
         is_sound = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
@@ -108,8 +108,8 @@ class Integrations(Definition):
     @model_validator(mode="after")
     def _none_repeats(self) -> Self:
         named: dict[str, list[object]] = {
-            "exports": [each.format for each in self.exports],
-            "notify": [t.url for t in self.notify],
+            "exports": [export.format for export in self.exports],
+            "notify": [target.url for target in self.notify],
         }
         for key, names in named.items():
             for index, name in enumerate(names):

@@ -11,7 +11,7 @@ from lakegate.project.settings import Settings
 
 
 def json_schema() -> dict[str, Any]:
-    """Pydantic could read the fields' docstrings itself, but would do so at every start."""
+    """Return the schema, with the fields' docstrings. Left to Pydantic, those would slow every start."""
     schema = Settings.model_json_schema()
     entries = {Settings.__name__: schema, **schema["$defs"]}
     for definition in _below(Definition):

@@ -76,10 +76,10 @@ def parse_model(name: str, file: str, source: str) -> Model:
 
 
 def _sql_header(file: str, source: str) -> Document:
-    found = _SQL_HEADER.search(source)
-    if not found:
+    match = _SQL_HEADER.search(source)
+    if not match:
         return Document(file, "")
-    return Document(file, found[1], source.count("\n", 0, found.start(1)) + 1)
+    return Document(file, match[1], source.count("\n", 0, match.start(1)) + 1)
 
 
 def _python_header(file: str, source: str) -> Document:
@@ -89,7 +89,7 @@ def _python_header(file: str, source: str) -> Document:
         raise DefinitionError(f"{file}:{getattr(error, 'lineno', None) or 1}: {error.args[0]}") from None
     if not any(isinstance(node, ast.FunctionDef) and node.name == "model" for node in module.body):
         raise DefinitionError(f"{file}:1: a Python model needs a function named `model`")
-    found = re.match(r"(\s*)lakegate\b(.*)", ast.get_docstring(module, clean=False) or "", re.DOTALL)
-    if not found:
+    match = re.match(r"(\s*)lakegate\b(.*)", ast.get_docstring(module, clean=False) or "", re.DOTALL)
+    if not match:
         return Document(file, "")
-    return Document(file, found[2], module.body[0].lineno + found[1].count("\n"))
+    return Document(file, match[2], module.body[0].lineno + match[1].count("\n"))

@@ -2,7 +2,6 @@
 
 import re
 import secrets
-from functools import partial
 
 from flask import Flask, redirect, request, session
 from werkzeug import Response
@@ -10,7 +9,7 @@ from werkzeug.exceptions import HTTPException
 
 from lakegate import DefinitionError, Lake, LakegateError, RefusedError, UsageError
 from lakegate.ui import decisions, downloads, pages
-from lakegate.ui.guards import Access, guard, harden
+from lakegate.ui.guards import Access, install_guards
 from lakegate.ui.site import Site, render, site
 from lakegate.units import digest
 
@@ -28,8 +27,7 @@ def create_app(lake: Lake, access: Access) -> Flask:
         MAX_CONTENT_LENGTH=_LARGEST_FORM,
     )
     app.extensions["lakegate"] = Site(lake, access)
-    app.before_request(partial(guard, access))
-    app.after_request(harden)
+    install_guards(app, access)
     app.add_url_rule("/sign-in", view_func=sign_in, methods=["POST"])
     for module in (pages, decisions, downloads):
         app.register_blueprint(module.views)
@@ -40,7 +38,7 @@ def create_app(lake: Lake, access: Access) -> Flask:
 
 
 def sign_in() -> Response | tuple[str, int]:
-    """The token travels in a form's body, never in an address, so no log or history can keep it."""
+    """Admit a visitor who gives the token. It comes in a form's body, so no log or history keeps it."""
     target = request.form.get("next", "")
     if not site().access.admits(request.form.get("token", "")):
         return render("sign_in.html", next=target, is_wrong=True), 401

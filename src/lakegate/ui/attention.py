@@ -23,11 +23,11 @@ class Attention:
     @classmethod
     def of(cls, status: Status) -> "Attention":
         return cls(
-            held=_grouped(status.held, lambda each: each.shift_of or each.id),
-            waiting=_grouped(status.waiting, lambda each: (each.feed, each.reason)),
-            refused=_grouped(status.refused, lambda each: each.table),
-            holes=_grouped((each for each in status.holes if each.cause != "held"), _origin),
-            dirty=_grouped(status.dirty, lambda each: each.dataset),
+            held=_grouped(status.held, lambda delivery: delivery.shift_of or delivery.id),
+            waiting=_grouped(status.waiting, lambda delivery: (delivery.feed, delivery.reason)),
+            refused=_grouped(status.refused, lambda check: check.table),
+            holes=_grouped((hole for hole in status.holes if hole.cause != "held"), _origin),
+            dirty=_grouped(status.dirty, lambda unit: unit.dataset),
             late=[feed for feed in status.feeds if feed.is_late],
         )
 
@@ -36,13 +36,13 @@ class Attention:
         return sum(map(len, vars(self).values()))
 
     def shift_with(self, delivery: DeliveryReport) -> list[DeliveryReport]:
-        """The holds that agree with this one, itself included; empty if none does."""
+        """Return the holds that agree with this one, itself included; empty if none does."""
         groups = (group for group in self.held if len(group) > 1)
-        return next((group for group in groups if any(each.id == delivery.id for each in group)), [])
+        return next((group for group in groups if any(held.id == delivery.id for held in group)), [])
 
 
 def _origin(hole: HoleReport) -> str:
-    """A table's partitions that were never sent belong together."""
+    """Return what a hole is grouped by: its table if it was never sent, or else its REF."""
     return hole.ref.partition("@")[0] if hole.cause == "missing" else hole.ref
 
 

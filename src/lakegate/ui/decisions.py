@@ -11,7 +11,7 @@ from lakegate.ui import words
 from lakegate.ui.site import render, site
 from lakegate.ui.staleness import changes_since, last_change
 
-views = Blueprint("deciding", __name__)
+views = Blueprint("decisions", __name__)
 
 _DONE = {"approve": "Approved", "reject": "Rejected", "recall": "Recalled"}
 _DRY_REASON = "a dry run"
@@ -39,7 +39,7 @@ def decide() -> Response | tuple[str, int]:
     action, reason = request.form["action"], request.form["reason"].replace("\r\n", "\n").strip()
     if action not in _DONE:
         abort(400, "A decision is one of approve, reject and recall.")
-    with site().deciding:  # Of two people who decide at once, the second is told of the first.
+    with site().decision_lock:  # Of two people who decide at once, the second is told of the first.
         if changes := changes_since(lake, _seen(), ref):
             return render("stale.html", ref=ref, changes=changes, reason=reason), 409
         act = {"approve": lake.approve, "reject": lake.reject, "recall": lake.recall}[action]
@@ -61,13 +61,15 @@ def _seen() -> datetime:
 def _summary(action: str, result: RunResult) -> str:
     sentences = [f"{_DONE[action]}."]
     if result.published:
-        sentences.append(f"Published {words.some(each.file for each in result.published)}.")
+        sentences.append(f"Published {words.abridged(delivery.file for delivery in result.published)}.")
     if result.commit:
         sentences.append(f"Commit {result.commit} changed {counted(len(result.tables), 'table')}.")
     if result.held:
-        sentences.append(f"Still held: {words.some(each.file for each in result.held)}.")
+        sentences.append(f"Still held: {words.abridged(delivery.file for delivery in result.held)}.")
     if result.refused:
-        sentences.append(f"A new build of {words.some(each.table for each in result.refused)} was refused.")
+        sentences.append(
+            f"A new build of {words.abridged(check.table for check in result.refused)} was refused."
+        )
     if result.dirty:
-        sentences.append(f"Dirty until rebuilt: {words.some(each.dataset for each in result.dirty)}.")
+        sentences.append(f"Dirty until rebuilt: {words.abridged(unit.dataset for unit in result.dirty)}.")
     return " ".join(sentences)

@@ -35,7 +35,7 @@ class Diagram:
 
 
 def table_states(names: Iterable[str], status: Status) -> dict[str, str]:
-    """Each table's gravest state; later entries win."""
+    """Return each table's gravest state: refused, then dirty, then waiting."""
     return (
         dict.fromkeys(names, "current")
         | {hole.table: "waiting" for hole in status.holes}
@@ -45,7 +45,7 @@ def table_states(names: Iterable[str], status: Status) -> dict[str, str]:
 
 
 def of_tables(graph: Mapping[str, Sequence[str]], status: Status) -> Diagram:
-    """A feed's node has the ref `feed/`."""
+    """Lay out the feeds and tables. A feed's node has the ref `feed/`."""
     nodes, edges = [], [(source, name) for name, inputs in graph.items() for source in inputs]
     for feed in status.feeds:
         pending = (state for state in ("held", "waiting") if feed.deliveries.get(state))
@@ -60,7 +60,9 @@ def of_tables(graph: Mapping[str, Sequence[str]], status: Status) -> Diagram:
 def of_units(lineage: Lineage) -> Diagram:
     units = sorted(lineage.units, key=lambda unit: (unit.dataset, unit.ref, unit.published_time))
     nodes = [_unit_node(unit, lineage.roots == (unit.id,)) for unit in units]
-    return _arrange(nodes, [(str(a), str(b)) for a, b in {*lineage.upstream, *lineage.downstream}])
+    return _arrange(
+        nodes, [(str(source), str(built)) for source, built in {*lineage.upstream, *lineage.downstream}]
+    )
 
 
 def _unit_node(unit: DataUnit, is_chosen: bool) -> Node:
@@ -97,7 +99,7 @@ def _arrange(nodes: Sequence[Node], edges: Sequence[tuple[str, str]]) -> Diagram
 def _columns(
     nodes: Sequence[Node], sources: Mapping[str, list[str]]
 ) -> tuple[dict[str, int], list[tuple[str, int, int]]]:
-    """Each node is right of its sources, and each layer starts where the one before it ends."""
+    """Return each node's column, right of its sources, and each layer's span of columns."""
     depths: dict[str, int] = {}
     for ref in TopologicalSorter(sources).static_order():
         depths[ref] = max((depths[source] + 1 for source in sources[ref]), default=0)
@@ -120,7 +122,7 @@ def _columns(
 def _rows(
     nodes: Sequence[Node], sources: Mapping[str, list[str]], columns: Mapping[str, int]
 ) -> dict[str, int]:
-    """Each node goes level with its sources, or to the next free row."""
+    """Return each node's row: level with its sources, or else the next free one."""
     rows: dict[str, int] = {}
     for column in sorted(set(columns.values())):
         wanted = {

@@ -31,9 +31,9 @@ def original() -> Response:
 @views.get("/rows.csv")
 def rows() -> Response:
     lake, ref, check = site().lake, request.args["ref"], request.args.get("check")
-    found = lake.quarantine(ref) if check is None else lake.failing_rows(ref, check)
-    response = Response(_csv(found), mimetype="text/csv")
-    response.call_on_close(found.close)
+    result_rows = lake.quarantine(ref) if check is None else lake.failing_rows(ref, check)
+    response = Response(_csv(result_rows), mimetype="text/csv")
+    response.call_on_close(result_rows.close)
     return _attached(response, f"{check or 'quarantine'}.csv")
 
 
@@ -55,12 +55,12 @@ def _attached(response: Response, name: str) -> Response:
     return response
 
 
-def _csv(found: Rows) -> Iterator[str]:
+def _csv(result_rows: Rows) -> Iterator[str]:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(inert(name) for name, _ in found.schema)
-    for row in found:
-        writer.writerow(None if each is None else inert(words.text(each)) for each in row)
+    writer.writerow(inert(name) for name, _ in result_rows.schema)
+    for row in result_rows:
+        writer.writerow(None if value is None else inert(words.text(value)) for value in row)
         if text.tell() > _CHUNK:
             yield text.getvalue()
             text.seek(0)

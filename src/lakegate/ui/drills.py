@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Attempt:
-    """Still running while it has neither a drill nor an error."""
+class DrillRun:
+    """One drill in the background. It is still running while it has neither a result nor an error."""
 
     started: datetime
     drill: "Drill | None" = None
@@ -25,27 +25,27 @@ class Attempt:
 
 
 class Drills:
-    """Each feed's latest attempt, for as long as the server runs."""
+    """Each feed's latest drill, for as long as the server runs."""
 
     def __init__(self) -> None:
-        self._attempts: dict[str, Attempt] = {}
+        self._runs: dict[str, DrillRun] = {}
         self._starting = threading.Lock()
 
-    def latest(self, feed: str) -> Attempt | None:
-        return self._attempts.get(feed)
+    def latest(self, feed: str) -> DrillRun | None:
+        return self._runs.get(feed)
 
     def start(self, lake: Lake, feed: str) -> None:
         with self._starting:
             if not ((latest := self.latest(feed)) and latest.is_running):
-                self._attempts[feed] = Attempt(datetime.now(UTC))
+                self._runs[feed] = DrillRun(datetime.now(UTC))
                 threading.Thread(target=self._run, args=(lake, feed), daemon=True).start()
 
     def _run(self, lake: Lake, feed: str) -> None:
-        attempt = self._attempts[feed]
-        ended = replace(attempt, error="The drill stopped; the server's output says why.")
+        drill_run = self._runs[feed]
+        ended = replace(drill_run, error="The drill stopped; the server's output says why.")
         try:
-            ended = replace(attempt, drill=lake.drill(feed))
+            ended = replace(drill_run, drill=lake.drill(feed))
         except LakegateError as error:
-            ended = replace(attempt, error=str(error))
+            ended = replace(drill_run, error=str(error))
         finally:
-            self._attempts[feed] = ended
+            self._runs[feed] = ended

@@ -69,13 +69,13 @@ def quarantined(lake: Lake, delivery: DeliveryReport, size: int, page: int = 1) 
 
 
 def preview(lake: Lake, table: TableReport, size: int) -> Excerpt | None:
-    """The first rows of the latest of `table.units`. Reading its file spares opening thousands of others."""
+    """Return the first rows of the latest unit. Reading its file spares opening thousands of others."""
     latest = next((unit for unit in reversed(table.units) if unit.rows), None)
     if latest is None:
         return None
-    found = excerpt(lake.sql(f"FROM {read_parquet([lake.fetch(latest.id)])}"), size, total=size)
-    if set(found.columns) <= dict(table.schema).keys():
-        return found
+    shown = excerpt(lake.sql(f"FROM {read_parquet([lake.fetch(latest.id)])}"), size, total=size)
+    if set(shown.columns) <= dict(table.schema).keys():
+        return shown
     # It lists changes to a merge or history table, which are rows only together with the other units.
     query = f"FROM {table_name(table.name)}"
     if table.partition_by and latest.partition is not None:
@@ -84,28 +84,28 @@ def preview(lake: Lake, table: TableReport, size: int) -> Excerpt | None:
 
 
 def by_unit(measurements: Iterable[Measurement]) -> list[dict[str, Measurement]]:
-    """For each delivery or unit, its result for each check."""
+    """Return, for each delivery or unit, its result for each check."""
     units: dict[UUID, dict[str, Measurement]] = {}
-    for each in measurements:
-        units.setdefault(each.unit, {})[each.check] = each
+    for measurement in measurements:
+        units.setdefault(measurement.unit, {})[measurement.check] = measurement
     return list(units.values())
 
 
 def by_check(measurements: Iterable[Measurement]) -> dict[str, list[Measurement]]:
     series: dict[str, list[Measurement]] = {}
-    for each in measurements:
-        series.setdefault(each.check, []).append(each)
+    for measurement in measurements:
+        series.setdefault(measurement.check, []).append(measurement)
     return series
 
 
 def delivery_failures(lake: Lake, delivery: DeliveryReport) -> list[Failure]:
-    """Those that hold it come first. A repair is no failure, and is listed elsewhere."""
+    """Return a delivery's failed checks with their plots, holds first. Repairs are left out."""
     bad = [
-        each
-        for each in delivery.checks
-        if each.status == "errored" or (each.status == "failed" and each.on_fail != "allow")
+        check
+        for check in delivery.checks
+        if check.status == "errored" or (check.status == "failed" and check.on_fail != "allow")
     ]
-    shown = sorted(bad, key=lambda each: not each.holds)[:MOST_FAILURES]
+    shown = sorted(bad, key=lambda check: not check.holds)[:MOST_FAILURES]
     series = by_check(lake.measurements(delivery.id)) if shown else {}
     failures = []
     for check in shown:
@@ -116,19 +116,21 @@ def delivery_failures(lake: Lake, delivery: DeliveryReport) -> list[Failure]:
 
 
 def _with_baseline(values: list[Measurement], check: CheckReport) -> list[Measurement]:
-    """Where no earlier value is on record, the baseline stands for them."""
-    known = [each for each in values if each.measured is not None]
+    """Return the values to plot. If no earlier one is on record, the baseline stands for them."""
+    known = [measurement for measurement in values if measurement.measured is not None]
     if len(known) != 1 or (check.low is None and check.high is None):
         return known
     return [replace(known[0], label="expected", status="passed", measured=check.baseline), *known]
 
 
 def _unpublished(lake: Lake, check: CheckReport, unit: UUID) -> list[Measurement]:
-    """A model's failure was never published, so it is set after the history of what was."""
+    """Return a model's published measurements, followed by the failure that was never published."""
     if check.measured is None or check.table not in lake.graph():
         return []
     label = check.partition or "this build"
-    history = [each for each in lake.measurements(subject(check)) if each.check == check.name]
+    history = [
+        measurement for measurement in lake.measurements(subject(check)) if measurement.check == check.name
+    ]
     latest = Measurement(
         check.name,
         unit,

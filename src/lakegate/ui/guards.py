@@ -3,9 +3,11 @@
 import ipaddress
 import secrets
 from dataclasses import dataclass, field
+from functools import partial
 from urllib.parse import urlsplit
 
-from flask import abort, request, session
+from flask import Flask, abort, request, session
+from flask_wtf.csrf import CSRFError, CSRFProtect  # type: ignore[import-untyped]
 from werkzeug import Response
 
 from lakegate.errors import UsageError
@@ -42,24 +44,32 @@ class Access:
             raise UsageError(f"{TOKEN_VARIABLE} is too short; use at least {SHORTEST_TOKEN} characters.")
 
     def answers_to(self, name: str) -> bool:
-        """Another site can point its own name at this machine, but it cannot pose as an address."""
+        """Whether to serve this Host. Another site can point its name here, but cannot pose as an address."""
         if _is_loopback(name) or name in map(str.lower, self.names):
             return True
         return not _is_loopback(self.host) and (name == self.host.lower() or _address(name) is not None)
 
     def admits(self, token: str) -> bool:
-        return self.token is not None and _is_same(token, self.token)
+        given, secret = (text.encode(errors="backslashreplace") for text in (token, self.token or ""))
+        return self.token is not None and secrets.compare_digest(given, secret)
 
 
-def guard(access: Access) -> None:
-    """Runs before every request."""
+def install_guards(app: Flask, access: Access) -> None:
+    """Check every request before its view runs, and add the security headers to every response."""
+    # `_guard` checks the CSRF token itself, after the host and the origin.
+    app.config.update(WTF_CSRF_FIELD_NAME="csrf", WTF_CSRF_TIME_LIMIT=None, WTF_CSRF_CHECK_DEFAULT=False)
+    app.before_request(partial(_guard, access, CSRFProtect(app)))
+    app.after_request(_add_headers)
+
+
+def _guard(access: Access, csrf: CSRFProtect) -> None:
     if not access.answers_to(_host_name(request.host)):
         abort(400, "This page does not answer to that host name. To add one, start it with `--allow-host`.")
     if request.endpoint == "static":
         return
     is_open = request.endpoint == "sign_in"
     if request.method == "POST":
-        _require_own_form()
+        _require_own_form(csrf)
         if access.read_only and not is_open:
             abort(403, "This page was started with `--read-only`.")
     elif _is_embedded_elsewhere():
@@ -73,34 +83,27 @@ def is_admitted(access: Access) -> bool:
     return access.answers_to(_host_name(request.host)) and (access.token is None or "admitted" in session)
 
 
-def csrf_token() -> str:
-    token: str = session.setdefault("csrf", secrets.token_urlsafe(32))
-    return token
-
-
-def harden(response: Response) -> Response:
+def _add_headers(response: Response) -> Response:
     response.headers.update(_HEADERS)
     if request.endpoint != "static":
         response.headers["Cache-Control"] = "no-store"
     return response
 
 
-def _require_own_form() -> None:
+def _require_own_form(csrf: CSRFProtect) -> None:
     origin = request.headers.get("Origin")
     if origin is not None and origin not in (f"http://{request.host}", f"https://{request.host}"):
         abort(403, "That form was sent from another site, so nothing was changed.")
-    if "csrf" not in session or not _is_same(request.form.get("csrf", ""), session["csrf"]):
+    try:
+        csrf.protect()
+    except CSRFError:
         abort(403, "That form has expired, so nothing was changed. Load its page again.")
 
 
 def _is_embedded_elsewhere() -> bool:
-    """A link from elsewhere, such as an alert, is welcome; a script's or an image's request is not."""
+    """Whether another site's script or image made the request. A link, such as an alert's, is welcome."""
     is_foreign = request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
     return is_foreign and request.headers.get("Sec-Fetch-Dest") != "document"
-
-
-def _is_same(given: str, secret: str) -> bool:
-    return secrets.compare_digest(*(each.encode(errors="backslashreplace") for each in (given, secret)))
 
 
 def _host_name(host: str) -> str:

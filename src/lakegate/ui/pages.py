@@ -17,19 +17,19 @@ from lakegate.units import State
 
 views = Blueprint("pages", __name__)
 
-_STRIP = 20
-_HISTORY = 16
-_PAGE = 20
-_GLIMPSE = 8
-_ROWS = 50
-_NEAREST = 8
+_RECENT_DELIVERIES = 20
+_PLOTTED_UNITS = 16
+_ENTRIES_PER_PAGE = 20
+_PREVIEW_ROWS = 8
+_ROWS_PER_PAGE = 50
+_LINEAGE_UNITS = 8
 
 
 @views.get("/")
 def home() -> str:
     lake = site().lake
     status = lake.status()
-    strips = {feed.name: lake.deliveries(feed.name, limit=_STRIP) for feed in status.feeds}
+    strips = {feed.name: lake.deliveries(feed.name, limit=_RECENT_DELIVERIES) for feed in status.feeds}
     tables = diagrams.table_states(lake.graph(), status)
     return render("home.html", status=status, attention=Attention.of(status), strips=strips, tables=tables)
 
@@ -49,13 +49,15 @@ def find() -> Response:
 
 @views.get("/feeds/<name>")
 def feed(name: str) -> str:
-    found, state = _feed(name), request.args.get("state")
+    feed_report, state = _feed(name), request.args.get("state")
     if state is not None and state not in get_args(State):
         abort(404, f"No delivery can be `{state}`.")
-    total = found.deliveries.get(state, 0) if state else sum(found.deliveries.values())
-    paging = Paging.within(page_number(), _PAGE, total)
-    listed = site().lake.deliveries(name, state=cast(State | None, state), limit=_PAGE, offset=paging.offset)
-    return render("feed.html", feed=found, state=state, deliveries=listed[::-1], paging=paging)
+    total = feed_report.deliveries.get(state, 0) if state else sum(feed_report.deliveries.values())
+    paging = Paging.within(page_number(), _ENTRIES_PER_PAGE, total)
+    listed = site().lake.deliveries(
+        name, state=cast(State | None, state), limit=_ENTRIES_PER_PAGE, offset=paging.offset
+    )
+    return render("feed.html", feed=feed_report, state=state, deliveries=listed[::-1], paging=paging)
 
 
 @views.get("/deliveries/<uuid:id>")
@@ -71,42 +73,44 @@ def delivery(id: UUID) -> str:
         seen=seen,
         failures=evidence.delivery_failures(lake, shown),
         shift=Attention.of(status).shift_with(shown),
-        holes=[each for each in status.holes if each.ref == f"{shown.feed}/{shown.file}"],
+        holes=[hole for hole in status.holes if hole.ref == f"{shown.feed}/{shown.file}"],
     )
 
 
 @views.get("/rows")
 def rows() -> str:
-    """The rows that fail a check, or with no check a delivery's quarantine."""
+    """Show the rows that fail a check, or with no check a delivery's quarantine."""
     lake, ref, check = site().lake, request.args["ref"], request.args.get("check")
     shown = lake.show(ref, limit=0)
     if check is not None:
-        found = evidence.excerpt(lake.failing_rows(ref, check), _ROWS, page_number())
+        excerpt = evidence.excerpt(lake.failing_rows(ref, check), _ROWS_PER_PAGE, page_number())
     elif isinstance(shown, DeliveryReport):
-        found = evidence.quarantined(lake, shown, _ROWS, page_number())
+        excerpt = evidence.quarantined(lake, shown, _ROWS_PER_PAGE, page_number())
     else:
         abort(404, "Only a delivery has quarantined records.")
     name = shown.file if isinstance(shown, DeliveryReport) else ref
-    return render("rows.html", ref=ref, name=name, check=check, excerpt=found)
+    return render("rows.html", ref=ref, name=name, check=check, excerpt=excerpt)
 
 
 @views.get("/tables/<name>")
 def table(name: str) -> str:
     lake, page = site().lake, page_number()
-    seen, shown = last_change(lake), lake.show(name, limit=_GLIMPSE, offset=(page - 1) * _GLIMPSE)
+    seen, shown = last_change(lake), lake.show(name, limit=_PREVIEW_ROWS, offset=(page - 1) * _PREVIEW_ROWS)
     if not isinstance(shown, TableReport):
         abort(404, "That is not a table's name.")
-    measurements = lake.measurements(shown.name, limit=_HISTORY)
+    measurements = lake.measurements(shown.name, limit=_PLOTTED_UNITS)
     series = evidence.by_check(measurements)
     varied = {
-        check: values for check, values in series.items() if len({v.measured for v in values} - {None}) > 1
+        check: values
+        for check, values in series.items()
+        if len({measurement.measured for measurement in values} - {None}) > 1
     }
     return render(
         "table.html",
         table=shown,
         seen=seen,
-        paging=Paging(page, _GLIMPSE, shown.unit_count),
-        preview=evidence.preview(lake, shown, _GLIMPSE),
+        paging=Paging(page, _PREVIEW_ROWS, shown.unit_count),
+        preview=evidence.preview(lake, shown, _PREVIEW_ROWS),
         results=evidence.by_unit(measurements),
         checks=list(series),
         plots={check: drawn for check, values in varied.items() if (drawn := plot(values))},
@@ -118,20 +122,20 @@ def lineage() -> str:
     lake, ref = site().lake, request.args.get("ref")
     if ref is None:
         return render("graph.html", diagram=diagrams.of_tables(lake.graph(), lake.status()))
-    found = lake.lineage(ref, limit=_NEAREST)
-    roots = [unit for unit in found.units if unit.id in found.roots]
-    return render("lineage.html", lineage=found, roots=roots, diagram=diagrams.of_units(found))
+    traced = lake.lineage(ref, limit=_LINEAGE_UNITS)
+    roots = [unit for unit in traced.units if unit.id in traced.roots]
+    return render("lineage.html", lineage=traced, roots=roots, diagram=diagrams.of_units(traced))
 
 
 @views.get("/drill")
 def drills() -> str:
     feeds = site().lake.status().feeds
-    return render("drills.html", attempts={each.name: site().drills.latest(each.name) for each in feeds})
+    return render("drills.html", drill_runs={feed.name: site().drills.latest(feed.name) for feed in feeds})
 
 
 @views.get("/drill/<name>")
 def drill(name: str) -> str:
-    return render("drill.html", feed=_feed(name).name, attempt=site().drills.latest(name))
+    return render("drill.html", feed=_feed(name).name, drill_run=site().drills.latest(name))
 
 
 @views.post("/drill/<name>")
@@ -142,13 +146,15 @@ def start_drill(name: str) -> Response:
 
 @views.get("/log")
 def log() -> str:
-    offset = (page_number() - 1) * _PAGE
-    entries = site().lake.log(limit=_PAGE + 1, offset=offset)
+    offset = (page_number() - 1) * _ENTRIES_PER_PAGE
+    entries = site().lake.log(limit=_ENTRIES_PER_PAGE + 1, offset=offset)
     return render(
-        "log.html", entries=entries[:_PAGE], paging=Paging(page_number(), _PAGE, offset + len(entries))
+        "log.html",
+        entries=entries[:_ENTRIES_PER_PAGE],
+        paging=Paging(page_number(), _ENTRIES_PER_PAGE, offset + len(entries)),
     )
 
 
 def _feed(name: str) -> FeedReport:
-    found = next((each for each in site().lake.status().feeds if each.name == name), None)
-    return found or abort(404, f"There is no feed `{name}`.")
+    feed_report = next((feed for feed in site().lake.status().feeds if feed.name == name), None)
+    return feed_report or abort(404, f"There is no feed `{name}`.")

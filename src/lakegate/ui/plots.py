@@ -59,37 +59,45 @@ class _Scale:
     def ticks(self) -> list[float]:
         rough = (self.high - self.low) / 4
         power = 10.0 ** math.floor(math.log10(rough))
-        step = next(power * each for each in (1, 2, 5, 10) if power * each >= rough)
+        step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
         step = math.ceil(rough) if self.is_log else step
-        places = [n * step for n in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
-        return [10.0**each for each in places] if self.is_log else places
+        places = [
+            multiple * step
+            for multiple in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
+        ]
+        return [10.0**exponent for exponent in places] if self.is_log else places
 
 
 def plot(series: Sequence[Measurement]) -> Plot | None:
-    """None unless there are two values to compare."""
-    drawn = [(each, value) for each in series if (value := _drawable(each.measured)) is not None]
-    limits = [(_drawable(each.low), _drawable(each.high)) for each, _ in drawn]
+    """Lay out the values with their limits. Return None unless there are two to compare."""
+    drawn = [
+        (measurement, value)
+        for measurement in series
+        if (value := _drawable(measurement.measured)) is not None
+    ]
+    limits = [(_drawable(measurement.low), _drawable(measurement.high)) for measurement, _ in drawn]
     values = [value for _, value in drawn] + [end for pair in limits for end in pair if end is not None]
     if len(drawn) < 2:
         return None
     scale, width = _Scale.over(values), 100 / len(drawn)
     points = [
-        Point(round((n + 0.5) * width, 2), scale.y(value), each) for n, (each, value) in enumerate(drawn)
+        Point(round((index + 0.5) * width, 2), scale.y(value), measurement)
+        for index, (measurement, value) in enumerate(drawn)
     ]
-    limited = [n for n, pair in enumerate(limits) if pair != (None, None)]
-    spans = [(n, n * width, width) for n in limited]
+    limited = [index for index, pair in enumerate(limits) if pair != (None, None)]
+    spans = [(index, index * width, width) for index in limited]
     if 0 < len(limited) <= len(drawn) / 2:  # Most learned limits are on record only where they were broken.
         spans = [(limited[-1], 0, 100)]
-    bands = [_band(scale, x, across, *limits[n]) for n, x, across in spans]
+    bands = [_band(scale, x, across, *limits[index]) for index, x, across in spans]
     lowest = min(0, *values)
     ticks = [
-        (scale.y(each), _short(each, series[0].check)) for each in scale.ticks() if each >= 0 or lowest < 0
+        (scale.y(tick), _short(tick, series[0].check)) for tick in scale.ticks() if tick >= 0 or lowest < 0
     ]
     return Plot(points, bands, ticks, scale.is_log)
 
 
 def _drawable(value: float | None) -> float | None:
-    """Not NaN, nor so near a float's ends that the scale's arithmetic would leave them."""
+    """Return the value, or None if it is NaN or so extreme that the scale's arithmetic would overflow."""
     return value if value is not None and (value == 0 or 1e-100 < abs(value) < 1e100) else None
 
 

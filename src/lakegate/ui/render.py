@@ -14,9 +14,11 @@ def _finalize(value: object) -> object:
 
 
 def _sentence(message: str) -> Markup:
-    """A message of Lakegate's, with what it quotes in backticks set as code."""
+    """Return a message of Lakegate's, with what it quotes in backticks set as code."""
     pieces = re.split(r"`([^`]*)`", words.visible(message))
-    return Markup().join(Markup("<code>%s</code>") % each if n % 2 else each for n, each in enumerate(pieces))
+    return Markup().join(
+        Markup("<code>%s</code>") % piece if index % 2 else piece for index, piece in enumerate(pieces)
+    )
 
 
 def environment() -> Environment:
@@ -29,10 +31,19 @@ def environment() -> Environment:
         auto_reload=False,
     )
     filters = (
-        *(words.mark, words.text, words.cut, words.squeeze, words.number, words.size, words.when, words.some),
+        *(
+            words.mark,
+            words.text,
+            words.cut,
+            words.squeeze,
+            words.number,
+            words.size,
+            words.when,
+            words.abridged,
+        ),
         *(words.amount, words.outcome, words.subject, words.unit_state, counted),
     )
-    templates.filters |= {each.__name__: each for each in filters} | {
+    templates.filters |= {function.__name__: function for function in filters} | {
         "sentence": _sentence,
         "values": dict.values,
     }

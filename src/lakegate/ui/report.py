@@ -15,7 +15,7 @@ _MOST_UNITS = 50
 
 
 def report_page(lake: Lake, ref: str | UUID) -> str:
-    """It has no script and no link, and names no path of this machine."""
+    """Return the report as HTML. It has no script and no link, and names no path of this machine."""
     shown = lake.show(ref, limit=_MOST_UNITS)
     if isinstance(shown, DeliveryReport):
         facts = _delivery(lake, shown)
@@ -30,7 +30,7 @@ def report_page(lake: Lake, ref: str | UUID) -> str:
 
 def _delivery(lake: Lake, delivery: DeliveryReport) -> dict[str, object]:
     failures = evidence.delivery_failures(lake, delivery)
-    listable = {each.check.name for each in failures if each.check.has_rows}
+    listable = {failure.check.name for failure in failures if failure.check.has_rows}
     return {
         "kind": "delivery",
         "title": f"{delivery.feed}/{delivery.file}",

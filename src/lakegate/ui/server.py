@@ -23,7 +23,7 @@ class Server:
 
 
 def listen(lake: Lake, access: Access, port: int) -> Server:
-    """Port 0 picks a free one."""
+    """Bind the address and return the server, not yet running. Port 0 picks a free one."""
     family = socket.AF_INET6 if ":" in access.host else socket.AF_INET
     try:
         listener = socket.create_server((access.host, port), family=family)

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from urllib.parse import urlencode
 
 from flask import current_app, get_flashed_messages, request, url_for
+from flask_wtf.csrf import generate_csrf  # type: ignore[import-untyped]
 from jinja2 import Environment
 
 from lakegate import Lake
 from lakegate.ui.drills import Drills
-from lakegate.ui.guards import Access, csrf_token, is_admitted
+from lakegate.ui.guards import Access, is_admitted
 from lakegate.ui.render import environment
 
 
@@ -18,14 +19,14 @@ class Site:
     lake: Lake
     access: Access
     drills: Drills = field(default_factory=Drills)
-    deciding: threading.Lock = field(default_factory=threading.Lock)
+    decision_lock: threading.Lock = field(default_factory=threading.Lock)
     templates: Environment = field(default_factory=environment)
 
     def __post_init__(self) -> None:
         self.templates.globals |= {
             "url": url_for,
             "page_url": _page_url,
-            "csrf_token": csrf_token,
+            "csrf_token": generate_csrf,
             "is_admitted": lambda: is_admitted(self.access),
             "notices": get_flashed_messages,
             "project": self.lake.root.resolve().name,

@@ -10,21 +10,21 @@ _FIRST_LOOK = 64
 
 
 def last_change(lake: Lake) -> str:
-    """A page reads this before anything else, and its forms send it back."""
+    """Return the time of the latest log entry. A page reads it first, and its forms send it back."""
     return max(
-        (each.time for each in lake.log(limit=1)), default=datetime(1970, 1, 1, tzinfo=UTC)
+        (entry.time for entry in lake.log(limit=1)), default=datetime(1970, 1, 1, tzinfo=UTC)
     ).isoformat()
 
 
 def changes_since(lake: Lake, seen: datetime, ref: str) -> list[LogEntry]:
-    """What has happened since to `ref`'s table, or to one that it is built from or feeds. Newest first."""
+    """Return later log entries, newest first, about `ref`'s table or one upstream or downstream of it."""
     limit = _FIRST_LOOK
-    while len(news := [each for each in lake.log(limit=limit) if each.time > seen]) == limit:
+    while len(news := [entry for entry in lake.log(limit=limit) if entry.time > seen]) == limit:
         limit *= 8
     if not news:
         return []
     related = _related(lake.graph(), _table(lake, ref))
-    return [each for each in news if related & _mentioned(each)]
+    return [entry for entry in news if related & _mentioned(entry)]
 
 
 def _table(lake: Lake, ref: str) -> str:
@@ -35,7 +35,7 @@ def _table(lake: Lake, ref: str) -> str:
 
 
 def _is_partition(ref: str) -> bool:
-    """A hole that has since been accepted can no longer be shown, but its table can."""
+    """Whether the REF is `table@partition`. An accepted hole can no longer be shown, but its table can."""
     return bool(re.match("[^/@]+@", ref))
 
 

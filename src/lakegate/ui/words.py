@@ -41,12 +41,12 @@ def mark(state: str) -> str:
 
 
 def visible(text: str) -> str:
-    """Control codes spelled out: one that turns the text around could disguise a file's name."""
-    return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    """Spell out control codes, since one that turns the text around could disguise a file's name."""
+    return _INVISIBLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def text(value: object) -> str:
-    """A value from a query."""
+    """Return a value from a query as text."""
     if isinstance(value, list | dict | bool):
         return json.dumps(value, ensure_ascii=False, default=str)
     return value.hex() if isinstance(value, bytes) else str(value)
@@ -57,7 +57,7 @@ def cut(value: str, most: int = _WIDEST_CELL) -> str:
 
 
 def squeeze(value: str, most: int) -> str:
-    """Names in a series differ at the end, so the middle is what goes."""
+    """Shorten a name by leaving out its middle, since names in a series differ at the end."""
     start = most // 3
     return value if len(value) <= most else f"{value[:start]}…{value[start + 1 - most :]}"
 
@@ -69,7 +69,7 @@ def number(value: float) -> str:
 
 
 def amount(value: float, check: str) -> str:
-    """A value that a check measured, in the unit of its limit."""
+    """Return a value that a check measured, in the unit of its limit."""
     return f"{number(value * 100)}%" if is_share(check) else number(value)
 
 
@@ -89,7 +89,7 @@ def when(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def some(items: Iterable[object], most: int = 5) -> str:
+def abridged(items: Iterable[object], most: int = 5) -> str:
     names = list(dict.fromkeys(map(str, items)))
     if len(names) <= most:
         return ", ".join(names)
@@ -97,7 +97,7 @@ def some(items: Iterable[object], most: int = 5) -> str:
 
 
 def outcome(check: CheckReport | Measurement) -> str:
-    """What came of a check, in one word."""
+    """Return what came of a check, in one word."""
     if check.status not in ("failed", "errored"):
         return check.status
     if check.waived:

@@ -1,4 +1,4 @@
-"""The commands, in the order that help lists them."""
+"""The commands. Each is the function of its name, in the module of its name."""
 
 from collections.abc import Sequence
 from importlib import import_module
@@ -9,25 +9,16 @@ import typer
 import lakegate
 from lakegate.cli.app import AsJson, Folder, call
 
-_MODULES = {
-    "demo": ["demo"],
-    "init": ["init"],
-    "delivering": ["run", "ingest"],
-    "deciding": ["approve", "reject", "recall"],
-    "looking": ["status", "show", "sql", "log", "diff", "lineage"],
-    "ui": ["ui"],
-    "drill": ["drill"],
-    "testing": ["test"],
-    "keeping": ["publish", "replicate"],
-    "exporting": ["export"],
-    "upkeep": ["verify", "gc"],
-    "copying": ["copy"],
-    "schema": ["schema"],
-}
+_COMMANDS = [
+    *("demo", "init", "run", "ingest", "approve", "reject", "recall"),
+    *("status", "show", "sql", "log", "diff", "lineage", "ui", "drill", "test"),
+    *("publish", "replicate", "export", "verify", "gc", "copy", "schema"),
+]
+"""In the order that help lists them."""
 
 
 def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
-    """Setting a command up takes time, so if `arguments` name one, only that one is."""
+    """Return the app, with only the command that `arguments` name, if any: each takes time to set up."""
     app = typer.Typer(
         help="A lakehouse for data that other people send you. Try `lakegate demo`.",
         epilog="Exit codes: 0 done; 1 fault; 2 wrong usage or definition; 3 needs a decision.",
@@ -36,12 +27,11 @@ def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
-    app.callback()(_before)
-    homes = {name: module for module, names in _MODULES.items() for name in names}
+    app.callback()(_set_shared_options)
     words = (word for word, before in zip(arguments, ["", *arguments], strict=False) if before != "-C")
     asked = next((word for word in words if word not in ("-C", "--json")), "")
-    for name in [asked] if asked in homes else homes:
-        app.command(name)(getattr(import_module(f"{__name__}.{homes[name]}"), name))
+    for name in [asked] if asked in _COMMANDS else _COMMANDS:
+        app.command(name)(getattr(import_module(f"{__name__}.{name}"), name))
     return app
 
 
@@ -51,7 +41,7 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-def _before(
+def _set_shared_options(
     folder: Folder = None,
     as_json: AsJson = False,
     version: Annotated[

@@ -1,4 +1,4 @@
-"""The tour."""
+"""`lakegate demo`."""
 
 from pathlib import Path
 from typing import Annotated

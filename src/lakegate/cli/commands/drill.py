@@ -1,4 +1,4 @@
-"""The drill."""
+"""`lakegate drill`."""
 
 import re
 from fractions import Fraction
@@ -32,7 +32,7 @@ def drill(
 
 
 def _share(text: str) -> Fraction:
-    found = re.fullmatch(r"(\d+(?:\.\d+)?|\.\d+) ?(%?)", text)
-    if not found or (share := Fraction(found[1]) / (100 if found[2] else 1)) > 1:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?|\.\d+) ?(%?)", text)
+    if not match or (share := Fraction(match[1]) / (100 if match[2] else 1)) > 1:
         raise UsageError(f"--min-caught takes a share from 0% to 100%, such as 90%, not `{text}`.")
     return share

@@ -1,4 +1,4 @@
-"""Starting a project."""
+"""`lakegate init`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,7 +55,7 @@ def _from_contract(paths: list[Path]) -> "Draft":
     if len(paths) > 1:
         raise UsageError("Give `init` either one contract or data files, not both.")
     text, not_enforced = import_contract(paths[0])
-    return Draft({PROJECT_FILE: text}, notes=[f"not enforced: {each}" for each in not_enforced])
+    return Draft({PROJECT_FILE: text}, notes=[f"not enforced: {rule}" for rule in not_enforced])
 
 
 def _render(started: Started) -> None:

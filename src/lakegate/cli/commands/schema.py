@@ -1,4 +1,4 @@
-"""The JSON Schema of `lakegate.yaml`."""
+"""`lakegate schema`."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""The review page."""
+"""`lakegate ui`."""
 
 import os
 import sys

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import lakegate
 from lakegate.cli.output import say, say_table, when
 from lakegate.cli.render import verdicts
-from lakegate.cli.render.verdicts import INDENT, advise, headline, some
+from lakegate.cli.render.verdicts import INDENT, abridged, advise, headline
 from lakegate.errors import counted
 
 if TYPE_CHECKING:
@@ -16,13 +16,13 @@ if TYPE_CHECKING:
 _MOST_UNITS = 15
 
 
-def render_details(found: "DeliveryReport | TableReport | DataUnit") -> None:
-    if isinstance(found, lakegate.DeliveryReport):
-        _render_delivery(found)
-    elif isinstance(found, lakegate.TableReport):
-        _render_table(found)
+def render_details(report: "DeliveryReport | TableReport | DataUnit") -> None:
+    if isinstance(report, lakegate.DeliveryReport):
+        _render_delivery(report)
+    elif isinstance(report, lakegate.TableReport):
+        _render_table(report)
     else:
-        render_unit(found)
+        render_unit(report)
 
 
 def render_unit(unit: "DataUnit") -> None:
@@ -36,7 +36,7 @@ def render_unit(unit: "DataUnit") -> None:
         "size", ("" if unit.rows is None else f"{counted(unit.rows, 'row')}, ") + counted(unit.size, "byte")
     )
     _fact("sha256", unit.sha256)
-    _fact("sources", some(str(id)[:8] for id in unit.sources))
+    _fact("sources", abridged(str(id)[:8] for id in unit.sources))
     for location in unit.locations:
         _fact("location", f"{location.url}  {_pairs(location.labels)}")
 
@@ -70,9 +70,9 @@ def _render_delivery(delivery: "DeliveryReport") -> None:
     _fact("read as", _pairs(delivery.detected))
     totals = f"{delivery.rows_accepted:,} accepted + {delivery.rows_quarantined:,} quarantined"
     _fact("records", f"{delivery.rows_received:,} received = {totals}")
-    _fact("partitions", some(delivery.partitions))
-    for name, found in (("repaired", delivery.repairs), ("quarantine", delivery.quarantine_reasons)):
-        for cause, count in found.items():
+    _fact("partitions", abridged(delivery.partitions))
+    for name, tally in (("repaired", delivery.repairs), ("quarantine", delivery.quarantine_reasons)):
+        for cause, count in tally.items():
             _fact(name, f"{cause} ({count:,})")
     _render_checks(delivery.checks, delivery.ref, f"refined.{delivery.feed}")
     say()
@@ -86,7 +86,7 @@ def _render_delivery(delivery: "DeliveryReport") -> None:
         advise("If it is wrong", "recall", delivery.ref, "--reason", "...")
 
 
-def _render_checks(checks: Sequence["CheckReport"], ref: str, own: str) -> None:
+def _render_checks(checks: Sequence["CheckReport"], ref: str, own_table: str) -> None:
     if checks:
         say()
     for check in checks:
@@ -96,7 +96,7 @@ def _render_checks(checks: Sequence["CheckReport"], ref: str, own: str) -> None:
             if check.holds
             else {"warn": "warns", "quarantine": "quarantines"}.get(check.on_fail, "allowed")
         )
-        where = "" if check.table == own and check.partition is None else f"{verdicts.subject(check)} "
+        where = "" if check.table == own_table and check.partition is None else f"{verdicts.subject(check)} "
         word = f"{check.status:<{INDENT}}"
         outcome = f" ({'waived' if check.waived else effect})" if is_bad else ""
         style = "bold red" if check.holds else "yellow" if is_bad else "dim"
@@ -124,8 +124,15 @@ def _render_table(table: "TableReport") -> None:
         render_unit(table.units[0])
     elif table.units:
         rows = [
-            (str(u.id)[:8], u.partition or "", u.rows, unit_state(u), u.publisher, when(u.published_time))
-            for u in table.units[-_MOST_UNITS:]
+            (
+                str(unit.id)[:8],
+                unit.partition or "",
+                unit.rows,
+                unit_state(unit),
+                unit.publisher,
+                when(unit.published_time),
+            )
+            for unit in table.units[-_MOST_UNITS:]
         ]
         say_table(["unit", "partition", "rows", "state", "publisher", "published"], rows)
         _fact(
@@ -137,19 +144,24 @@ def _render_table(table: "TableReport") -> None:
         say("Nothing is published.")
     is_single = len(table.units) == 1
     _render_checks(
-        [c for c in table.checks if is_single or c.status in ("failed", "errored")], table.name, table.name
+        [check for check in table.checks if is_single or check.status in ("failed", "errored")],
+        table.name,
+        table.name,
     )
     if table.checks and not is_single:
         _fact(
             "checks",
-            ", ".join(f"{n:,} {status}" for status, n in Counter(c.status for c in table.checks).items()),
+            ", ".join(
+                f"{count:,} {status}"
+                for status, count in Counter(check.status for check in table.checks).items()
+            ),
         )
     _render_checks(table.refused, table.name, table.name)
     verdicts.render_holes(table.holes)
     learned: dict[str, list[str]] = {}
     for check in table.learned:
         column, _, metric = check.name.removeprefix("learned ").rpartition(".")
-        expected = check.message.removeprefix("expects ")
+        expected = check.limit or check.message
         learned.setdefault(column or metric, []).append(f"{metric} {expected}" if column else expected)
     for name, expectations in learned.items():
         _fact("learned", f"{name}: {'; '.join(expectations)}")

@@ -23,7 +23,7 @@ def render_drill(drill: "Drill") -> None:
 
 
 def render_summary(drill: "Drill") -> None:
-    """At most six lines."""
+    """Print a drill's outcome in at most six lines."""
     _render_headline(drill)
     groups = {
         "caught": (("held", "quarantined", "repaired"), "green"),
@@ -31,11 +31,11 @@ def render_summary(drill: "Drill") -> None:
         "missed": (("missed",), "red"),
     }
     for label, (outcomes, colour) in groups.items():
-        if faults := [each.fault for each in drill.faults if each.outcome in outcomes]:
+        if faults := [trial.fault for trial in drill.faults if trial.outcome in outcomes]:
             say((f"  {label}  ", colour), ", ".join(dict.fromkeys(faults)))
     say(f"  Schema and type checks alone would catch {drill.setups['write_gate'].caught}.")
     more = (
-        "checks to paste for the misses" if any(each.suggestion for each in drill.faults) else "the details"
+        "checks to paste for the misses" if any(trial.suggestion for trial in drill.faults) else "the details"
     )
     say(f"  For {more}: ", (call.spell("drill", drill.feed), "cyan"))
 
@@ -47,7 +47,10 @@ def _render_headline(drill: "Drill") -> None:
 
 def _render_faults(drill: "Drill") -> None:
     header = ["fault", "outcome", "layer", "check", "lag", "served", "what was done"]
-    rows = [[t.fault, t.outcome, t.layer, t.check, t.lag, t.served, t.description] for t in drill.faults]
+    rows = [
+        [trial.fault, trial.outcome, trial.layer, trial.check, trial.lag, trial.served, trial.description]
+        for trial in drill.faults
+    ]
     say_table(header, [["-" if cell is None else cell for cell in row] for row in rows], widest=70)
     say(("lag: stages run before the check. served: the final tables, had nothing been held.", "dim"))
 
@@ -55,9 +58,9 @@ def _render_faults(drill: "Drill") -> None:
 def _render_stacks(drill: "Drill") -> None:
     say(("\nWhat each layer buys", "bold"))
     rows = (
-        [" + ".join(each.layers), f"{each.stored.rows:,}", f"{each.stored.cells:,}",
-         each.score.caught, each.score.late, each.score.warned, each.score.missed]
-        for each in drill.stacks
+        [" + ".join(stack.layers), f"{stack.stored.rows:,}", f"{stack.stored.cells:,}",
+         stack.score.caught, stack.score.late, stack.score.warned, stack.score.missed]
+        for stack in drill.stacks
     )  # fmt: skip
     say_table(["layers", "rows", "cells", "stopped", "of which late", "warned", "missed"], rows, indent=2)
 
@@ -65,16 +68,19 @@ def _render_stacks(drill: "Drill") -> None:
 def _render_setups(drill: "Drill") -> None:
     say(("\nThree set-ups", "bold"))
     scores = [drill.setups[name] for name in _SETUPS]
-    caught = ["caught", *(f"{each.caught} of {drill.applied}" for each in scores)]
-    lag = ["mean lag", *("undefined" if each.mean_lag is None else f"{each.mean_lag:.2f}" for each in scores)]
+    caught = ["caught", *(f"{score.caught} of {drill.applied}" for score in scores)]
+    lag = [
+        "mean lag",
+        *("undefined" if score.mean_lag is None else f"{score.mean_lag:.2f}" for score in scores),
+    ]
     say_table(["", *_SETUPS.values()], [caught, lag], indent=2)
 
 
 def _render_misses(drill: "Drill") -> None:
     by_check: dict[str | None, list[str]] = {}
-    for each in drill.faults:
-        if each.outcome == "missed":
-            by_check.setdefault(each.suggestion, []).append(each.fault)
+    for trial in drill.faults:
+        if trial.outcome == "missed":
+            by_check.setdefault(trial.suggestion, []).append(trial.fault)
     unmet = by_check.pop(None, None)
     if by_check:
         say((f"\nTo catch the misses, add to the `checks` of {drill.feed}", "bold"))

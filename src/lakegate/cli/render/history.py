@@ -20,13 +20,13 @@ def render_log(entries: Sequence["LogEntry"]) -> None:
         return
     rows = [
         (
-            when(each.time),
-            each.commit or "",
-            each.actor,
-            each.action,
-            each.subject + (f": {each.reason}" if each.reason else ""),
+            when(entry.time),
+            entry.commit or "",
+            entry.actor,
+            entry.action,
+            entry.subject + (f": {entry.reason}" if entry.reason else ""),
         )
-        for each in entries
+        for entry in entries
     ]
     say_table(["time", "commit", "who", "did", "what and why"], rows, widest=200)
 
@@ -55,7 +55,7 @@ def render_diff(diff: "TableDiff", indent: int) -> None:
 
 
 def _telling_columns(rows: Sequence[Mapping[str, str | None]]) -> list[str]:
-    """Of a wide table: those that a change touches, then the first others that hold anything."""
+    """Choose the columns to print: first those that a change touches, then others that hold a value."""
     names = list(rows[0])[1:]
     changes = [(old, new) for old, new in pairwise(rows) if (old["_change"], new["_change"]) == ("-", "+")]
 
@@ -68,7 +68,10 @@ def _telling_columns(rows: Sequence[Mapping[str, str | None]]) -> list[str]:
 
 def render_tree(lineage: "Lineage") -> None:
     units = {unit.id: unit for unit in lineage.units}
-    sides = [("Built from", [(b, a) for a, b in lineage.upstream]), ("Used by", list(lineage.downstream))]
+    sides = [
+        ("Built from", [(built, source) for source, built in lineage.upstream]),
+        ("Used by", list(lineage.downstream)),
+    ]
     for title, edges in sides:
         if edges:
             say((f"{title}:", "dim"))
@@ -121,4 +124,7 @@ def render_mermaid(lineage: "Lineage") -> None:
 
 
 def _mermaid_text(text: str) -> str:
-    return "".join(each if each.isalnum() or each in " ._-/@" else f"#{ord(each)};" for each in text)
+    return "".join(
+        character if character.isalnum() or character in " ._-/@" else f"#{ord(character)};"
+        for character in text
+    )

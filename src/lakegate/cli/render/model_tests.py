@@ -13,13 +13,13 @@ _MOST_ROWS = 20
 
 
 def render_tested(tested: "Tested") -> None:
-    for each in tested.tests:
-        verdict = ("passed", "green") if each.passed else ("failed", "bold red")
-        say(verdict, f"  {each.name}  ", (f"{each.model}, {each.file}", "dim"))
-        if each.error:
-            say(f"    {each.error}")
-        if each.difference:
-            _render_difference(each.difference)
+    for outcome in tested.tests:
+        verdict = ("passed", "green") if outcome.passed else ("failed", "bold red")
+        say(verdict, f"  {outcome.name}  ", (f"{outcome.model}, {outcome.file}", "dim"))
+        if outcome.error:
+            say(f"    {outcome.error}")
+        if outcome.difference:
+            _render_difference(outcome.difference)
     say(
         f"{tested.passed:,} passed, {tested.failed:,} failed."
         if tested.tests
@@ -28,7 +28,7 @@ def render_tested(tested: "Tested") -> None:
 
 
 def _render_difference(difference: "Difference") -> None:
-    """Sorted, so that a row that is nearly right stands beside the one expected."""
+    """Print the differing rows, sorted so that one that is nearly right stands beside the one expected."""
     rows = [("expected", *row) for row in difference.missing]
     rows += [("built", *row) for row in difference.unexpected]
     rows.sort(key=lambda row: [cell or "" for cell in row[1:]])

@@ -23,7 +23,7 @@ def render_status(status: "Status") -> None:
     rows = [
         (
             feed.name,
-            ", ".join(f"{n:,} {state}" for state, n in feed.deliveries.items()) or "none",
+            ", ".join(f"{count:,} {state}" for state, count in feed.deliveries.items()) or "none",
             when(feed.last_arrival),
         )
         for feed in status.feeds

@@ -37,12 +37,12 @@ def _csv(rows: "Rows") -> None:
     writer.writerow(inert(name) for name, _ in rows.schema)
     for row in rows:
         writer.writerow(
-            inert(each)
-            if isinstance(each, str)
-            else to_json(each)
-            if isinstance(each, list | dict | bool)
-            else each
-            for each in row
+            inert(value)
+            if isinstance(value, str)
+            else to_json(value)
+            if isinstance(value, list | dict | bool)
+            else value
+            for value in row
         )
 
 
@@ -50,7 +50,11 @@ def _json(rows: "Rows") -> None:
     keys: list[str] = []
     for name, _ in rows.schema:  # An object's keys must differ, or a reader loses a column.
         keys.append(
-            next(key for n in range(len(keys) + 1) if (key := f"{name}_{n}" if n else name) not in keys)
+            next(
+                key
+                for suffix in range(len(keys) + 1)
+                if (key := f"{name}_{suffix}" if suffix else name) not in keys
+            )
         )
     separator = "["
     for row in rows:

@@ -7,7 +7,7 @@ from lakegate.cli.app import NEEDS_DECISION, call, finish
 from lakegate.cli.output import complain, say
 from lakegate.cli.render import verdicts
 from lakegate.cli.render.history import render_diff
-from lakegate.cli.render.verdicts import counts, headline, some
+from lakegate.cli.render.verdicts import abridged, counts, headline
 from lakegate.errors import counted
 
 if TYPE_CHECKING:
@@ -24,18 +24,18 @@ def finish_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
 def render_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
     if result.dry_run:
         say(("Dry run: this is what would happen. Nothing has changed.", "bold"))
-    for each in result.deliveries:
-        if each.state in ("recalled", "rejected", "replaced"):
-            headline(each.state, f"{each.feed}/{each.file}", each.reason or "")
-    if not any(each.state == "recalled" for each in result.deliveries):
+    for delivery in result.deliveries:
+        if delivery.state in ("recalled", "rejected", "replaced"):
+            headline(delivery.state, f"{delivery.feed}/{delivery.file}", delivery.reason or "")
+    if not any(delivery.state == "recalled" for delivery in result.deliveries):
         for unit in result.recalled:
             if not unit.is_dirty:
                 headline("recalled", unit.ref, f"from {unit.publisher}")
-    for feed in dict.fromkeys(each.feed for each in result.published):
-        _render_published([each for each in result.published if each.feed == feed])
+    for feed in dict.fromkeys(delivery.feed for delivery in result.published):
+        _render_published([delivery for delivery in result.published if delivery.feed == feed])
     verdicts.render_held(result.held)
     verdicts.render_refusals(result.refused)
-    verdicts.render_waiting([each for each in result.deliveries if each.state == "waiting"])
+    verdicts.render_waiting([delivery for delivery in result.deliveries if delivery.state == "waiting"])
     if result.deliveries or result.tables:
         verdicts.render_holes(result.holes)
     verdicts.render_dirty(result.dirty)
@@ -50,8 +50,8 @@ def render_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
 
 def _render_published(deliveries: Sequence["DeliveryReport"]) -> None:
     if len(deliveries) <= _LISTED_UP_TO:
-        for each in deliveries:
-            headline("published", f"{each.feed}/{each.file}", counts([each]))
+        for delivery in deliveries:
+            headline("published", f"{delivery.feed}/{delivery.file}", counts([delivery]))
         return
     first, last = deliveries[0], deliveries[-1]
     headline(
@@ -59,19 +59,20 @@ def _render_published(deliveries: Sequence["DeliveryReport"]) -> None:
         f"{first.feed}/{first.file} … {last.file}",
         f"{len(deliveries):,} files, {counts(deliveries)}",
     )
-    if flawed := [each.file for each in deliveries if each.rows_quarantined]:
-        say(" " * verdicts.INDENT, f"The quarantined records are from {some(flawed)}.")
+    if flawed := [delivery.file for delivery in deliveries if delivery.rows_quarantined]:
+        say(" " * verdicts.INDENT, f"The quarantined records are from {abridged(flawed)}.")
 
 
 def _render_warnings(result: "RunResult") -> None:
-    found = [(each.ref, check) for each in result.published for check in each.checks]
-    found += [(verdicts.subject(check), check) for check in result.checks]
+    located_checks = [(delivery.ref, check) for delivery in result.published for check in delivery.checks]
+    located_checks += [(verdicts.subject(check), check) for check in result.checks]
     warned: dict[str, list[CheckReport]] = {}
-    for where, check in found:
+    for where, check in located_checks:
         if check.status == "failed" and check.on_fail == "warn":
             warned.setdefault(where, []).append(check)
     lines = [
-        f"{where}: {first.name}: {first.message}" + (f" (also {some(c.name for c in rest)})" if rest else "")
+        f"{where}: {first.name}: {first.message}"
+        + (f" (also {abridged(check.name for check in rest)})" if rest else "")
         for where, (first, *rest) in warned.items()
     ]
     for line in lines[:_MOST_WARNINGS]:
@@ -85,7 +86,7 @@ def _render_warnings(result: "RunResult") -> None:
 def _render_tables(result: "RunResult") -> None:
     if not result.dry_run:
         if result.commit:
-            changed = ", ".join(f"{each.table}{_extent(each)}" for each in result.tables)
+            changed = ", ".join(f"{change.table}{_extent(change)}" for change in result.tables)
             headline("commit", str(result.commit), changed)
         return
     for change in result.tables:
@@ -95,10 +96,14 @@ def _render_tables(result: "RunResult") -> None:
 
 
 def _extent(change: "TableChange") -> str:
-    built = [each for each in dict.fromkeys(change.built) if each is not None]
-    gone = [each for each in dict.fromkeys(change.withdrawn) if each is not None and each not in change.built]
+    built = [partition for partition in dict.fromkeys(change.built) if partition is not None]
+    gone = [
+        partition
+        for partition in dict.fromkeys(change.withdrawn)
+        if partition is not None and partition not in change.built
+    ]
     parts = [
-        prefix + (some(names) if len(names) <= _LISTED_UP_TO else counted(len(names), "partition"))
+        prefix + (abridged(names) if len(names) <= _LISTED_UP_TO else counted(len(names), "partition"))
         for prefix, names in (("", built), ("withdrew ", gone))
         if names
     ]

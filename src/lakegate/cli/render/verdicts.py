@@ -29,7 +29,7 @@ def advise(purpose: str, *words: str) -> None:
     say(_PAD, (f"{purpose + ':':<16}", "dim"), (call.spell(*words), "cyan"))
 
 
-def some(items: Iterable[object], most: int = 6) -> str:
+def abridged(items: Iterable[object], most: int = 6) -> str:
     names = list(map(str, items))
     return ", ".join(
         names if len(names) <= most else [*names[: most - 1], f"and {len(names) - most + 1:,} more"]
@@ -41,24 +41,30 @@ def span(names: Sequence[str]) -> str:
 
 
 def counts(deliveries: Sequence["DeliveryReport"]) -> str:
-    """Rows accepted, and what was repaired and quarantined, with the commonest causes."""
-    text = counted(sum(each.rows_accepted for each in deliveries), "row")
-    repairs = sum((Counter(each.repairs) for each in deliveries), Counter[str]())
-    reasons = sum((Counter(each.quarantine_reasons) for each in deliveries), Counter[str]())
+    """Return the rows accepted, and what was repaired and quarantined, with the commonest causes."""
+    from lakegate.units.reasons import Worded
+    from lakegate.units.wording import GateCode
+
+    text = counted(sum(delivery.rows_accepted for delivery in deliveries), "row")
+    repairs = sum((Counter(delivery.repairs) for delivery in deliveries), Counter[str]())
+    reasons = sum((Counter(delivery.quarantine_reasons) for delivery in deliveries), Counter[str]())
     # A repaired header touches every record, but only a repaired cell counts as a repaired row.
-    aliases = [name for name in repairs if name.endswith("by alias")]
-    if repaired := sum(each.rows_repaired for each in deliveries):
-        cells = (
-            name
-            for name, _ in repairs.most_common()
-            if name not in aliases and not name.startswith("headers")
+    header_repairs = {
+        repair: repair.reason
+        for repair in repairs
+        if isinstance(repair, Worded)
+        and repair.reason.code in (GateCode.READ_BY_ALIAS, GateCode.HEADERS_RESPELLED)
+    }
+    if repaired := sum(delivery.rows_repaired for delivery in deliveries):
+        cell_repairs = (repair for repair, _ in repairs.most_common() if repair not in header_repairs)
+        text += f"; {repaired:,} repaired ({abridged(cell_repairs, 3)})"
+    if aliases := [reason for reason in header_repairs.values() if reason.code is GateCode.READ_BY_ALIAS]:
+        text += "; " + abridged(
+            (f"`{alias.figures['header']}` read as {alias.column}" for alias in aliases), 3
         )
-        text += f"; {repaired:,} repaired ({some(cells, 3)})"
-    if aliases:
-        text += f"; {some((name.removesuffix(', by alias') for name in aliases), 3)}"
-    if quarantined := sum(each.rows_quarantined for each in deliveries):
+    if quarantined := sum(delivery.rows_quarantined for delivery in deliveries):
         causes = (f"{count:,} {name}" for name, count in reasons.most_common())
-        text += f"; {quarantined:,} quarantined ({some(causes, 3)})"
+        text += f"; {quarantined:,} quarantined ({abridged(causes, 3)})"
     return text
 
 
@@ -75,12 +81,14 @@ def subject(check: "CheckReport") -> str:
 
 
 def render_held(deliveries: Sequence["DeliveryReport"]) -> None:
-    """Holds that are one level shift are shown once."""
-    ids = {each.id for each in deliveries}
-    for feed in dict.fromkeys(each.feed for each in deliveries):
-        firsts = [each for each in deliveries if each.feed == feed and each.shift_of not in ids]
+    """Print the held deliveries. Those that are one level shift are printed once."""
+    ids = {delivery.id for delivery in deliveries}
+    for feed in dict.fromkeys(delivery.feed for delivery in deliveries):
+        firsts = [
+            delivery for delivery in deliveries if delivery.feed == feed and delivery.shift_of not in ids
+        ]
         for index, first in enumerate(firsts):
-            followers = [each for each in deliveries if each.shift_of == first.id]
+            followers = [delivery for delivery in deliveries if delivery.shift_of == first.id]
             if index < _MOST_HOLDS:
                 render_hold(first, followers)
             else:  # Deciding the earlier ones often settles these.
@@ -93,14 +101,14 @@ def render_hold(delivery: "DeliveryReport", followers: Sequence["DeliveryReport"
     headline("held", f"{delivery.feed}/{delivery.file}", counted(delivery.rows_received, "record"))
     for index, check in enumerate(holding[:_MOST_CHECKS]):
         where = "" if check.table == f"refined.{delivery.feed}" else f"{subject(check)} fails "
-        render_failure(check, where, rows=0 if any(each.sample for each in holding[:index]) else 3)
+        render_failure(check, where, rows=0 if any(earlier.sample for earlier in holding[:index]) else 3)
     if len(holding) > _MOST_CHECKS:
-        say(_PAD, f"It also fails {some(dict.fromkeys(check.name for check in holding[_MOST_CHECKS:]))}.")
+        say(_PAD, f"It also fails {abridged(dict.fromkeys(check.name for check in holding[_MOST_CHECKS:]))}.")
     suspects = dict.fromkeys(name for check in holding for name in check.suspects)
     if len(suspects) > 1:
-        say(_PAD, f"The fault may lie in any of: {some(suspects, 24)}.")
+        say(_PAD, f"The fault may lie in any of: {abridged(suspects, 24)}.")
     if followers:
-        names = span([each.file for each in followers])
+        names = span([follower.file for follower in followers])
         say(
             _PAD,
             f"A level shift: it continues in {names}. Approving this one judges them again.",
@@ -112,23 +120,34 @@ def render_hold(delivery: "DeliveryReport", followers: Sequence["DeliveryReport"
 
 
 def render_waiting(deliveries: Sequence["DeliveryReport"]) -> None:
-    for reason in dict.fromkeys(each.reason for each in deliveries):
-        headline("waiting", some((each.ref for each in deliveries if each.reason == reason), 3), reason or "")
+    for reason in dict.fromkeys(delivery.reason for delivery in deliveries):
+        headline(
+            "waiting",
+            abridged((delivery.ref for delivery in deliveries if delivery.reason == reason), 3),
+            reason or "",
+        )
 
 
 def render_refusals(refused: Sequence["CheckReport"]) -> None:
     for table in dict.fromkeys(check.table for check in refused):
-        own = [check for check in refused if check.table == table]
+        failures = [check for check in refused if check.table == table]
         headline("refused", table, "its new build fails on published data, so the old tables stay")
-        for index, check in enumerate(own[:_MOST_CHECKS]):
-            is_replay = len(check.suspects) == 1 and not check.suspects[0].endswith("(published)")
-            where = check.suspects[0] if is_replay else subject(check)
+        for index, check in enumerate(failures[:_MOST_CHECKS]):
+            where = _replayed_delivery(check) or subject(check)
             render_failure(check, f"{where} fails ", rows=0 if index else 3)
-        if len(own) > _MOST_CHECKS:
-            say(_PAD, f"And {counted(len(own) - _MOST_CHECKS, 'more failure')}.")
+        if len(failures) > _MOST_CHECKS:
+            say(_PAD, f"And {counted(len(failures) - _MOST_CHECKS, 'more failure')}.")
         advise("Once mended", "run")
-        if all(check.waivable for check in own):
+        if all(check.waivable for check in failures):
             advise("If it is right", "approve", table, "--reason", "...")
+
+
+def _replayed_delivery(check: "CheckReport") -> str | None:
+    """Return the delivery that an edited contract fails on. Only a refusal of its feed's table has one."""
+    if len(check.suspects) != 1:
+        return None
+    feed = check.suspects[0].partition("/")[0]
+    return check.suspects[0] if check.table == f"refined.{feed}" else None
 
 
 def render_holes(holes: Sequence["HoleReport"]) -> None:
@@ -151,11 +170,11 @@ def render_holes(holes: Sequence["HoleReport"]) -> None:
 
 def render_dirty(units: Sequence["DataUnit"]) -> None:
     for dataset, publisher in dict.fromkeys((unit.dataset, unit.publisher) for unit in units):
-        own = [unit for unit in units if (unit.dataset, unit.publisher) == (dataset, publisher)]
-        is_file = own[0].schema is None
+        group = [unit for unit in units if (unit.dataset, unit.publisher) == (dataset, publisher)]
+        is_file = group[0].schema is None
         cure = (
             f"{publisher} must make and publish it again"
             if is_file
             else f"`run` rebuilds it; contact {publisher}"
         )
-        headline("dirty", some((unit.ref for unit in own), 3), f"rests on something recalled: {cure}")
+        headline("dirty", abridged((unit.ref for unit in group), 3), f"rests on something recalled: {cure}")

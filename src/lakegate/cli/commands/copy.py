@@ -1,4 +1,4 @@
-"""The command that moves a lake to shared services."""
+"""`lakegate copy`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

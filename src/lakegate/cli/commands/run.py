@@ -1,6 +1,5 @@
-"""Commands that bring data in."""
+"""`lakegate run`."""
 
-import sys
 from typing import Annotated
 
 import typer
@@ -31,17 +30,4 @@ def run(
         return
     with opened() as lake:
         result = lake.run(dry_run=dry_run)
-    finish_run(result)
-
-
-@command
-def ingest(
-    feed: Annotated[str, typer.Argument(metavar="FEED")],
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A file, or - for standard input.")],
-    name: Annotated[str | None, typer.Option(help="The delivery's name, if not the file's.")] = None,
-    dry_run: DryRun = False,
-) -> None:
-    """Deliver one file to a feed."""
-    with opened() as lake:
-        result = lake.ingest(feed, sys.stdin.buffer if file == "-" else file, name=name, dry_run=dry_run)
     finish_run(result)

@@ -1,34 +1,18 @@
-"""Commands that record a person's decision."""
+"""`lakegate recall`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from lakegate.cli.app import DryRun, Reason, Ref, command, opened
+from lakegate.cli.app import DryRun, ReasonOption, Ref, command, opened
 from lakegate.cli.render.runs import finish_run
-
-
-@command
-def approve(ref: Ref, reason: Reason, dry_run: DryRun = False) -> None:
-    """Waive the failures that hold a delivery or a model's unit."""
-    with opened() as lake:
-        result = lake.approve(ref, reason=reason, dry_run=dry_run)
-    finish_run(result, "Approved; no table changes.")
-
-
-@command
-def reject(ref: Ref, reason: Reason, dry_run: DryRun = False) -> None:
-    """Turn a held delivery down, or accept a hole."""
-    with opened() as lake:
-        result = lake.reject(ref, reason=reason, dry_run=dry_run)
-    finish_run(result, "Accepted; no table changes.")
 
 
 @command
 def recall(
     ref: Ref,
-    reason: Reason,
+    reason: ReasonOption,
     replace_with: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The correction, published in the same commit.")
     ] = None,

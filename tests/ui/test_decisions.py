@@ -1,6 +1,6 @@
 import meters
 import pytest
-from reviewing import HELD, Visitor
+from review_page import HELD, Visitor
 
 MARCH = "readings/2026-03.csv"
 

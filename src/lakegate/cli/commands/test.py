@@ -1,4 +1,4 @@
-"""Testing models."""
+"""`lakegate test`."""
 
 from typing import Annotated
 

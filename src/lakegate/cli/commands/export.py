@@ -1,4 +1,4 @@
-"""Handing tables to other tools."""
+"""`lakegate export`."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -46,8 +46,8 @@ def export(
 
 
 def _render(exported: "Exported") -> None:
-    said = f"Exported {counted(len(exported.tables), 'table')}"
-    say(f"{said} to {exported.location}" if exported.location else f"{said}.")
+    summary = f"Exported {counted(len(exported.tables), 'table')}"
+    say(f"{summary} to {exported.location}" if exported.location else f"{summary}.")
     if not exported.location:
         for name, location in exported.tables.items():
             say(f"  {name.ljust(max(map(len, exported.tables)))}  {location}")

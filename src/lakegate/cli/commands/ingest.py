@@ -1,0 +1,22 @@
+"""`lakegate ingest`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from lakegate.cli.app import DryRun, command, opened
+from lakegate.cli.render.runs import finish_run
+
+
+@command
+def ingest(
+    feed: Annotated[str, typer.Argument(metavar="FEED")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A file, or - for standard input.")],
+    name: Annotated[str | None, typer.Option(help="The delivery's name, if not the file's.")] = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Deliver one file to a feed."""
+    with opened() as lake:
+        result = lake.ingest(feed, sys.stdin.buffer if file == "-" else file, name=name, dry_run=dry_run)
+    finish_run(result)

@@ -1,0 +1,38 @@
+"""`lakegate show`."""
+
+from typing import Annotated
+
+import typer
+
+from lakegate.cli.app import Ref, RowFormat, call, command, finish, opened
+from lakegate.cli.render import details, rows
+from lakegate.errors import UsageError
+
+
+@command
+def show(
+    ref: Ref,
+    check: Annotated[
+        str | None, typer.Option(metavar="NAME", help="List the rows that fail this check.")
+    ] = None,
+    quarantine: Annotated[
+        bool, typer.Option("--quarantine", help="List the quarantined records; as CSV, to send back.")
+    ] = False,
+    format: RowFormat = "table",
+    html: Annotated[
+        bool, typer.Option("--html", help="Print one self-contained page for the producer.")
+    ] = False,
+) -> None:
+    """Describe a delivery, table, partition or unit."""
+    if sum(map(bool, (check, quarantine, html))) > 1:
+        raise UsageError("Give only one of --check, --quarantine and --html.")
+    with opened() as lake:
+        if html:
+            from lakegate.ui.report import report_page
+
+            print(report_page(lake, ref))
+        elif check or quarantine:
+            result_rows = lake.failing_rows(ref, check) if check else lake.quarantine(ref)
+            rows.render_rows(result_rows, "json" if call.as_json else format)
+        else:
+            finish(lake.show(ref), details.render_details)
