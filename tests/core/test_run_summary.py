@@ -15,8 +15,8 @@ def test_header_repairs_are_told_from_cell_repairs_whatever_a_column_is_called(p
 def test_a_refused_contract_names_the_delivery_that_fails_it(project):
     project.define(items={"columns": {"id": "int"}})
     project.send("items", "1.csv", "id\n1\n")
-    project.define(items={"columns": {"id": "int"}, "checks": [{"name": "many", "expect": "count(*) > 5"}]})
-    assert "items/1.csv fails many" in project.cli("run", code=3).out
+    project.define(items={"columns": {"id": "date"}})
+    assert "items/1.csv fails type" in project.cli("run", code=3).out
 
 
 def test_a_refused_model_is_named_itself_even_in_the_feeds_layer(project):

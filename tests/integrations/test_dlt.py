@@ -6,7 +6,7 @@ import pytest
 from integration_parts import REPOSITORY, needs, recipe, shell
 
 import lakegate
-from lakegate.dlt import landing
+from lakegate.dlt import load
 
 pytestmark = [needs("dlt"), pytest.mark.slow]
 
@@ -45,7 +45,7 @@ def test_a_load_in_many_files_is_one_delivery_a_table_and_one_commit(project, pi
 
 
 @pytest.mark.parametrize(
-    "step", ["lakegate.lake.actions.take_in", "lakegate.lake.actions.carry_out", f"{landing.__name__}.follow"]
+    "step", ["lakegate.lake.actions.take_in", "lakegate.lake.actions.carry_out", f"{load.__name__}.follow"]
 )
 def test_a_retry_lands_exactly_once(project, pipeline, monkeypatch, step):
     from dlt.pipeline.exceptions import PipelineStepFailed

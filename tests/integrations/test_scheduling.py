@@ -9,7 +9,7 @@ from integration_parts import recipe, shell
 from projects import Project
 from ruamel.yaml import YAML
 
-from lakegate.cli import watching
+from lakegate.cli import watch
 
 ITEMS = {"columns": {"id": "int"}, "checks": [{"name": "few", "expect": "count(*) < 2"}]}
 GOOD, BAD = "id\n1\n", "id\n1\n2\n"
@@ -30,7 +30,7 @@ def test_watch_reports_news_and_outlives_a_broken_edit(project, monkeypatch):
             raise KeyboardInterrupt
         pauses.pop(0)()
 
-    monkeypatch.setattr(watching, "time", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr(watch, "time", SimpleNamespace(sleep=sleep))
     output = project.cli("run", "--watch", "--json")
     assert [json.loads(line)["deliveries"][0]["state"] for line in output.out.splitlines()] == [
         "published",
