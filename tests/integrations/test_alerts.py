@@ -1,4 +1,6 @@
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from email import message_from_bytes, policy
 
@@ -59,6 +61,31 @@ def test_a_failed_send_waits_for_the_next_run_and_shows_no_secret(project, recei
     assert receiver.requests[0][1]["Authorization"] == "Basic cm9ib3Q6aHVudGVyMg=="
     stored = b"".join(path.read_bytes() for path in (project.root / "lake").glob("catalog*"))
     assert not any(secret in said.text or secret.encode() in stored for secret in ("hunter2", "t0ps3cret"))
+
+
+def test_an_unsent_alert_keeps_the_value_that_it_quotes_out_of_the_catalog(project, receiver):
+    checks = [{"name": "steady", "drift": "count(*)", "per": "who", "within": "10%"}]
+    project.define({"notify": receiver.url}, items={"columns": {"who": "text"}, "checks": checks})
+    project.send("items", "a.csv", "who\nZq7marker\n")
+    receiver.statuses = [500]
+    assert project.send("items", "b.csv", "who\nZq7marker\nZq7marker\n").held and not receiver.bodies
+    assert not any(b"Zq7marker" in path.read_bytes() for path in project.root.glob("lake/catalog*"))
+    project.lake.run()
+    assert ["Zq7marker" in alert["reason"] for alert in receiver.bodies] == [True]
+
+
+@needs("openlineage", "sqlglot")
+def test_with_nothing_due_a_run_takes_no_lease_and_loads_no_engine(project, receiver):
+    sinks = {"notify": receiver.url, "exports": "duckdb", "openlineage": {"file": "lineage.jsonl"}}
+    project.define(sinks, items=ITEMS | {"expect_every": "0s"})
+    project.send("items", "good.csv", "id\n1\n")
+    project.send("items", "bad.csv", BAD)
+    script = (
+        "import sys, lakegate; from lakegate.catalog import Catalog; Catalog.write = None\n"
+        "lakegate.open(sys.argv[1]).run(); print('duckdb' in sys.modules)"
+    )
+    idle = subprocess.run([sys.executable, "-c", script, project.root], capture_output=True, text=True)
+    assert (idle.stdout.strip(), idle.stderr) == ("False", "")
 
 
 def test_an_unreachable_webhook_gives_its_cause(project, closed_port):

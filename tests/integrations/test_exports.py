@@ -142,6 +142,27 @@ def test_an_export_follows_a_project_that_moves(project, format, tmp_path):
     assert assert_same(moved, format, "refined.items") == 1
 
 
+@all_formats
+def test_an_export_follows_a_unit_to_the_file_that_replaces_a_lost_one(project, format):
+    project.define({"exports": [format]}, items={"columns": {"id": "int"}})
+    project.send("items", "a.csv", "id\n1\n")
+    [lost] = parquet(project)
+    lost.unlink()
+    assert project.lake.run().commit is None
+    assert lost not in parquet(project)
+    assert assert_same(project, format, "refined.items") == 1
+
+
+def test_a_followed_export_takes_back_its_place_from_one_made_by_hand(project):
+    project.define({"exports": "duckdb"})
+    for name in ("one", "two"):
+        project.model(f"serving.{name}", "select 1 as n")
+    project.lake.run()
+    project.cli("export", "duckdb", "serving.one")
+    project.lake.run()
+    assert assert_same(project, "duckdb", "serving.two") == 1
+
+
 @table_formats
 def test_a_deleted_model_stops_serving_rows(project, format):
     project.define({"exports": [format]})

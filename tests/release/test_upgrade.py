@@ -22,6 +22,9 @@ from lakegate.catalog import migrations
 from lakegate.catalog import postgres as postgres_catalog
 from lakegate.catalog.details import DetailsWriter
 from lakegate.catalog.migrations import bulk
+from lakegate.project import load_project
+from lakegate.storage import open_storage
+from lakegate.storage.stores import open_store
 from lakegate.units.wording import GateCode
 
 slow = pytest.mark.slow
@@ -70,7 +73,21 @@ def assert_answers(project, is_wanted):
     }
     assert recorded
     for command, given in recorded.items():
-        assert answer(project, json.loads(command)) == given, command
+        actual = answer(project, json.loads(command))
+        if command == '["verify"]':  # It now counts details files too.
+            actual[1]["files"] -= len(
+                [key for key in open_storage(load_project(project.root)).stored() if "/details/" in key]
+            )
+        assert without_new_fields(actual, given) == given, command
+
+
+def without_new_fields(actual, given):
+    """Return an answer without the fields that the JSON has gained since `given` was recorded."""
+    if isinstance(actual, dict) and isinstance(given, dict) and given:
+        return {key: without_new_fields(actual[key], given[key]) for key in actual if key in given}
+    if isinstance(actual, list) and isinstance(given, list) and len(actual) == len(given):
+        return list(map(without_new_fields, actual, given))
+    return actual
 
 
 @contextmanager
@@ -220,9 +237,10 @@ def test_an_empty_lake_upgrades(old):
     with sqlite_catalog(old) as catalog, catalog:
         for (table,) in catalog.execute("select name from sqlite_master where type = 'table'").fetchall():
             catalog.execute(f"delete from {table} where '{table}' != 'lakegate'")
-    shutil.rmtree(old.root / "lake/data")
+    for folder in ("lake/data", "lake/raw", "lake/files", "inbox"):
+        shutil.rmtree(old.root / folder)
     assert old.lake.status().commit is None
-    assert old.lake.run().commit == 1
+    assert old.send("notes", "a.csv", "text\n1\n").commit == 1
 
 
 def test_the_wrong_storage_stops_the_upgrade(old):
@@ -277,7 +295,7 @@ def without_write_access(folder):
 
 
 def upgrade_with_fault(folder, fault=None, at=0):
-    shutil.rmtree(folder / "project", ignore_errors=True)
+    shutil.rmtree(folder / "old", ignore_errors=True)
     project = thaw(folder)
     before = dump(project)
     outcome = run_child(project.root, ["log"], folder, fault, at)
@@ -368,8 +386,6 @@ def test_a_slow_storage_does_not_end_the_transaction(old, database, monkeypatch)
 
 @slow
 def test_a_lake_in_a_bucket_upgrades(old, s3):  # noqa: F811
-    from lakegate.storage.stores import open_store
-
     url = f"{s3.new_bucket()}/lake"
     bucket, disk = open_store(url, old.root), open_store("lake", old.root)
     for key, _ in (*disk.list("raw"), *disk.list("data"), *disk.list("files")):
