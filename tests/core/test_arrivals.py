@@ -215,3 +215,55 @@ def test_files_of_one_name_from_two_folders_are_not_silently_merged(project):
     project.write("b/1.csv", "id,qty\n2,6\n")
     assert "resend" in project.lake.run().held[0].reason
     assert quantities(project) == [5]
+
+
+DATED = {"columns": {"id": "int"}, "as_of": "strptime(_file, '%Y-%m-%d.csv')"}
+TWO_FOLDERS = ["inbox/north/*.csv", "inbox/south/*.csv"]
+
+
+@pytest.mark.parametrize("is_one_run", [True, False])
+@pytest.mark.parametrize("options", [{}, {"as_of": None, "resend": "replaces"}, {"mode": "replace"}], ids=str)
+def test_a_known_name_from_another_folder_replaces_nothing_unasked(project, options, is_one_run):
+    project.define(x={**DATED, "files": TWO_FOLDERS, **options})
+    project.drop("north", "2026-01-01.csv", "id\n1\n")
+    if not is_one_run:
+        project.lake.run()
+    [held] = project.send("south", "2026-01-01.csv", "id\n2\n").held
+    assert "inbox/north/2026-01-01.csv" in held.reason
+    project.send("north", "2026-01-01.csv", "id\n3\n")
+    assert (project.rows("from refined.x"), len(project.files("held"))) == ([(3,)], 1)
+    project.lake.approve(held.id, reason="south's is the right one")
+    assert (project.rows("from refined.x"), len(project.files("published"))) == ([(2,)], 1)
+
+
+def test_a_held_file_is_not_replaced_by_its_namesake_from_another_folder(project):
+    project.define(x={**DATED, "files": TWO_FOLDERS})
+    project.send("north", "2026-01-01.csv", "id\none\n")
+    project.send("south", "2026-01-01.csv", "id\n2\n")
+    assert (len(project.files("held")), project.files("replaced")) == (2, [])
+
+
+def test_a_resend_after_the_inbox_has_moved_replaces_as_ever(project):
+    project.define(x={**DATED, "files": TWO_FOLDERS[0]})
+    project.send("north", "2026-01-01.csv", "id\n1\n")
+    project.define(x={**DATED, "files": TWO_FOLDERS[1]})
+    assert project.send("south", "2026-01-01.csv", "id\n2\n").published
+    assert project.lake.ingest("x", b"id\n3\n", name="2026-01-01.csv").published
+    assert project.rows("from refined.x") == [(3,)]
+
+
+@pytest.mark.parametrize("storage", ["store", "."])
+def test_the_lakes_own_files_are_never_deliveries(project, storage):
+    settings = {"storage": storage, "catalog": "sqlite:///here.db", "exports": ["duckdb"]}
+    project.define(settings, x={"files": "data/*.csv", "columns": {"id": "int"}})
+    project.write("data/1.csv", "id\n1\n")
+    project.lake.run()
+    project.lake.replicate("refined.x", project.root / "copies")
+    project.lake.publish("charts", project.write("data/chart.png", "pixels"))
+    project.define(
+        settings, x={"files": "data/*.csv", "columns": {"id": "int"}}, everything={"files": "**/*"}
+    )
+    project.lake.run()
+    project.lake.run()
+    taken = {delivery.file for delivery in project.lake.deliveries("everything")}
+    assert taken == {"data/1.csv", "data/chart.png", "lakegate.yaml"}

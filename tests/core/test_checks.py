@@ -7,7 +7,6 @@ from lakegate.engine import Engine, Session
 from lakegate.project import Check
 from lakegate.storage import Storage
 from lakegate.storage.stores import DiskStore
-from lakegate.units import Reason
 
 COLUMNS = {"depot": {"type": "text", "values": ["a", "b"]}, "day": "int", "kg": "float"}
 LOADS = "depot,day,kg\na,1,10\nb,1,20\na,2,30\n,2,\n"
@@ -60,7 +59,7 @@ def session(tmp_path):
 
 def stored_text(result):
     """Return the message and the limit as the catalog keeps them."""
-    return f"{Reason.from_json(result.reason.to_json(with_values=False))} {result.limit}"
+    return f"{result.reason.without_values()} {result.limit}"
 
 
 @pytest.mark.parametrize(

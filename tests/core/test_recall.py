@@ -218,3 +218,40 @@ def test_a_model_stays_dirty_until_the_undeclared_column_that_it_needs_comes_bac
     assert project.lake.recall("x/2.csv", "test data").dirty
     project.send("x", "3.csv", "n,note\n3,b\n")
     assert project.one("from serving.notes") == "b"
+
+
+@pytest.mark.parametrize("mode", ["merge", "scd2"])
+def test_a_model_with_no_unit_to_mark_is_still_dirty_after_a_recall(project, mode):
+    feed = {"mode": mode, "key": "id", "snapshot": True, "partition_by": "v", "allow_empty": True}
+    project.define(x={"columns": {"id": "int", "v": "int"}, **feed})
+    current = " where _valid_to is null" * (mode == "scd2")
+    project.model("serving.ids", f"select id from refined.x{current}")
+    project.send("x", "a.csv", "id,v\n1,5\n")
+    project.send("x", "b.csv", "id,v\n")
+    project.lake.recall("x/b.csv", reason="sent empty", rebuild=False)
+    assert "serving.ids" in project.cli("status", code=3).out
+    with pytest.warns(DirtyWarning):
+        assert project.rows("from serving.ids") == []
+    project.lake.run()
+    assert project.rows("from serving.ids") == [(1,)]
+    assert not project.lake.status().needs_decision
+
+
+@pytest.mark.parametrize("checked", ["feed", "model"])
+def test_a_hold_stands_while_its_check_cannot_be_run_again(project, checked):
+    columns, reference = {"id": "int"}, [{"references": {"id": "refined.known.id"}}]
+    project.define(
+        x={"columns": columns, "checks": reference * (checked == "feed")},
+        known={"columns": columns},
+        other={"columns": columns},
+    )
+    project.model("serving.ids", "from refined.x anti join refined.other using (id)", checks=reference)
+    project.drop("known", "a.csv", "id\n1\n")
+    project.send("other", "a.csv", "id\n2\n")
+    [held] = project.send("x", "bad.csv", "id\n9\n").held
+    project.lake.recall("other/a.csv", reason="wrong", rebuild=False)
+    assert [(delivery.id, delivery.reason) for delivery in project.lake.status().held] == [
+        (held.id, held.reason)
+    ]
+    project.send("known", "b.csv", "id\n9\n")
+    assert project.rows("from serving.ids") == [(9,)]

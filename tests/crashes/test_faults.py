@@ -28,10 +28,10 @@ def last(steps, step):
 
 
 @pytest.mark.parametrize("command", ["run", "replace"])
-def test_the_last_catalog_commit_is_what_switches_the_state(tmp_path, base_settings, command):
+def test_one_catalog_commit_is_what_switches_the_state(tmp_path, base_settings, command):
     scene = Scene(tmp_path, command, base_settings)
     steps = steps_of(scene)
-    commit = last(steps, "catalog commit")
+    commit = steps.index("catalog commit", steps.index("catalog INSERT INTO lakegate_commits"))
     assert strike(scene, steps, DEATH, commit) == "old"
     assert strike(scene, steps, DEATH, commit + 1) == "new"
     assert strike(scene, steps, DISK_FULL, steps.index("copy")) == "old"
@@ -41,7 +41,9 @@ def test_the_last_catalog_commit_is_what_switches_the_state(tmp_path, base_setti
 def test_gc_records_before_it_deletes(tmp_path, base_settings):
     scene = Scene(tmp_path, "gc", base_settings)
     steps = steps_of(scene)
-    assert last(steps, "catalog commit") < steps.index("delete")
+    assert steps.index("catalog commit", steps.index("catalog INSERT INTO lakegate_commits")) < steps.index(
+        "delete"
+    )
     strike(scene, steps, DEATH, steps.index("delete") + 1)
 
 

@@ -61,7 +61,7 @@ def test_each_fault_changes_just_what_it_targets(project, form):
     assert rows["duplicated"] == sent + sent[1::3]
     assert found["schema_changed"][1].absent == ("items",)
     assert [int(row["items_value"]) for row in rows["schema_changed"]] == [row["items"] for row in sent]
-    assert rows["unit_changed"] == changed(sent, lambda each: {"items": row["items"] * 1000})
+    assert rows["unit_changed"] == changed(sent, lambda row: {"items": row["items"] * 1000})
     assert len(rows["missing_partition"]) == 8
     assert len({row["town"] for row in rows["missing_partition"]}) == 2
     if found["sent"]["format"] == "csv":
@@ -72,13 +72,13 @@ def test_each_fault_changes_just_what_it_targets(project, form):
     assert [row["items"] for row in rows["null_spike"]] == [
         row["items"] if n % 2 else None for n, row in enumerate(sent)
     ]
-    assert rows["constant"] == changed(sent, lambda each: {"items": sent[6]["items"]})
+    assert rows["constant"] == changed(sent, lambda row: {"items": sent[6]["items"]})
     assert rows["swapped_columns"] == changed(sent, lambda r: {"items": r["guests"], "guests": r["items"]})
-    assert rows["stale"] == changed(before, lambda each: {"day": sent[0]["day"]})
+    assert rows["stale"] == changed(before, lambda row: {"day": sent[0]["day"]})
     assert rows["truncated"] == changed(
         sent, lambda r: {"town": r["town"][: (len(r["town"]) + 1) // 2].strip()}
     )
-    assert [row["items"] for row in rows["outlier"] if each not in sent] == [sent[-1]["items"] * 100]
+    assert [row["items"] for row in rows["outlier"] if row not in sent] == [sent[-1]["items"] * 100]
 
 
 @pytest.mark.parametrize(
@@ -179,6 +179,6 @@ def test_numbers_at_the_edge_of_their_type(project):
     project.send("sales", "edge.csv", f"real,whole\n1e308,{-(2**63)}\n1,{2**63 - 1}\n,\n")
     for column, outcome in (("real", "missed"), ("whole", "held")):
         trials = drill(
-            project, *({"fault": each, "column": column} for row in ("outlier", "unit_changed")), **feed
+            project, *({"fault": fault, "column": column} for fault in ("outlier", "unit_changed")), **feed
         )
         assert [(row.outcome, row.served) for row in trials.values()] == [(outcome, "changed")] * 2

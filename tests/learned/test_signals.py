@@ -2,8 +2,6 @@
 
 import pytest
 
-from lakegate.units import Reason
-
 
 def orders(day):
     rows = 300 + day * 7 % 11
@@ -41,7 +39,7 @@ def changed(delivery, *replacements):
 
 def stored_message(result):
     """Return the message as the catalog keeps it, without the values that it quotes."""
-    return str(Reason.from_json(result.reason.to_json(with_values=False)))
+    return str(result.reason.without_values())
 
 
 NOW = orders(15)

@@ -38,7 +38,7 @@ def test_windows_1252_is_read_with_a_warning_that_shows_a_word(gate, town):
     assert (outcome.rows[-1], outcome.holds) == (("10", town), {})
     assert warning(outcome).figures["word"] in town.split()
     assert "`read.encoding: cp1252`" in str(warning(outcome))
-    assert warning(outcome).to_json(with_values=False)["figures"]["word"] == {"quoted": "…"}
+    assert warning(outcome).without_values().figures["word"] == "…"
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,10 @@ def content(number):
 
 
 def get(cache, number, pins=None):
-    return cache.get(f"s3://lake/{number}", SIZE, lambda path: path.write_bytes(content(number)), pins)
+    def is_whole(path):
+        return path.stat().st_size == SIZE
+
+    return cache.get(f"s3://lake/{number}", is_whole, lambda path: path.write_bytes(content(number)), pins)
 
 
 def on_disk(folder):

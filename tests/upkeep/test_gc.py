@@ -49,7 +49,7 @@ def test_recall_approval_and_evidence_still_work_afterwards(project):
     for name in "32":
         project.lake.gc()
         project.lake.recall(f"x/{name}.csv", reason="test data")
-    assert len(project.lake.gc().files) == 1
+    assert sum(file.startswith("data/refined.x/") for file in project.lake.gc().files) == 1
     assert project.rows("from refined.x") == [(1,)]
     assert project.rows("select _record from quarantine.x") == [("bad",)]
     assert project.one("select count(*) from raw.x") == 5

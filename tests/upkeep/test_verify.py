@@ -6,7 +6,7 @@ from pathlib import Path
 import meters
 import pytest
 
-from lakegate.lake import verifying
+from lakegate.maintenance import verify
 
 JANUARY = f"readings/{meters.name(1)}"
 
@@ -66,8 +66,8 @@ def test_quarantine_files_are_checked(project):
 
 
 def test_files_that_gc_takes_meanwhile_are_not_missed(metered, monkeypatch):
-    faults = verifying._faults
-    monkeypatch.setattr(verifying, "_faults", lambda *given: metered.lake.gc().files and faults(*given))
+    faults = verify._faults
+    monkeypatch.setattr(verify, "_faults", lambda *given: metered.lake.gc().files and faults(*given))
     assert metered.lake.verify().ok
 
 

@@ -214,7 +214,7 @@ datasets = _table("datasets", _key("name"), _required("id"), _required("publishe
 
 table_states = _table("table_states", _key("branch"), _key("dataset"), _required("state"))
 
-shapes = _table("shapes", _key("branch"), _key("dataset"), _key("commit_id", Integer), Column("shape", Text))
+shapes = _table("shapes", _key("dataset"), _key("commit_id", Integer), _key("branch"), Column("shape", Text))
 
 # Accepted rows are here from the time they are gated; `published_time` is NULL until their batch passes.
 units = _table(

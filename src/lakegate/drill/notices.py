@@ -39,7 +39,7 @@ def layer_of(table: str) -> str:
 def noticed(
     faulty: Attempt, unharmed: Attempt, waived: Collection[str], stages: Mapping[str, int]
 ) -> tuple[Notice, ...]:
-    """Return each check once, earliest first. `waived` names the feed's checks that were waived for the original."""
+    """Return each check once, earliest first. `waived` names the checks waived for the original."""
     feed = faulty.admitted[0].feed
     table, raw = feed_table(feed), f"{RAW}.{feed}"
     baselines = {(result.subject, result.name): result for result in _results(unharmed, stages)}

@@ -95,7 +95,7 @@ def open_specimen(plan: Plan, batch: Batch) -> Specimen:
 
 
 def _one_spelling(source: Source, bindings: Sequence[Binding]) -> list[Field]:
-    """Return the fields, with those that spell one column in several ways made one, so a fault reaches them all."""
+    """Return the fields, with one column's several spellings made one, so that a fault reaches them all."""
     fields = list(source.fields)
     for binding in bindings:
         merged = binding.field

@@ -88,7 +88,7 @@ def _require_free(project: Project, dataset: str) -> None:
 def _add(
     state: LakeState, changes: Changes, dataset: str, name: str, file: Offer, sources: Sequence[str]
 ) -> Unit:
-    """Store a file as a unit. It supersedes the one of its name; if that one was dirty, this is its rebuild."""
+    """Store a file as a unit. It supersedes the one of its name, and if that was dirty, rebuilds it."""
     suffix = PurePath(name).suffix
     try:
         with file.open() as stream:

@@ -8,6 +8,7 @@ from uuid import UUID
 
 from lakegate.lake.notebook import Displayed
 from lakegate.units import Location, Sample, Schema, State, TableDiff
+from lakegate.units.reasons import Worded
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class CheckReport:
     holds: bool
     waived: bool
     waivable: bool
-    message: str
+    message: Worded
     measured: float | None
     limit: str | None
     baseline: float | None
@@ -176,7 +177,7 @@ class Status(Displayed):
     dirty: tuple[DataUnit, ...]
     needs_decision: bool
     dirty_tables: tuple[str, ...] = ()
-    """Models that a recall has left out of date, though none of their units is dirty, as when they have none."""
+    """Models that a recall has left out of date although no unit of theirs is dirty, as when empty."""
 
 
 @dataclass(frozen=True)

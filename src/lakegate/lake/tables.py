@@ -19,7 +19,7 @@ from lakegate.units import CheckResult, TableDiff
 
 
 def table_inputs(project: Project, state: LakeState) -> dict[str, tuple[str, ...]]:
-    """Return the inputs of the feeds' tables, of the models in the order they are built, and of datasets of files."""
+    """Return each table's inputs: the feeds' tables, the models in the order they are built, then files."""
     inputs: dict[str, tuple[str, ...]] = dict.fromkeys(map(feed_table, project.feeds), ())
     inputs |= {name: node.inputs for name, node in build_graph(project).nodes.items()}
     return inputs | dict.fromkeys(sorted(records.file_datasets(state) - inputs.keys()), ())

@@ -1,4 +1,4 @@
-"""Files in storage that the catalog does not name: which may be deleted, and which may be someone's only copy."""
+"""Files in storage that the catalog does not name: which may go, and which may be someone's only copy."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass

@@ -75,7 +75,7 @@ def _compare_feed(plan: Plan, feed: str) -> Iterator[Comparison]:
 
 
 def _gate_again(plan: Plan, stored: Sequence[Batch]) -> tuple[list[Batch], list[Batch]]:
-    """Return the batches gated with their recorded settings, and those that today's rules would read otherwise."""
+    """Return the batches gated as recorded, and those that today's rules would read otherwise."""
     as_new = gate(plan, stored, [batch.gate_result.added for batch in stored], reuse_settings=False)
     recorded = plan.state.findings(stored, with_details=False)
     doubtful = [

@@ -50,7 +50,7 @@ class FoldTask:
         return tuple(Layer(partition, "checkpoint", file) for partition, file in files.items())
 
     def rebuild(self, session: Session, unit: Unit, beneath: Sequence[Batch]) -> DataFile:
-        """Write a unit's rows again. `added` are the batches that it covers, `beneath` those of the layer below."""
+        """Write a unit's rows again. It covers the `added` batches, and the layer below it `beneath`."""
         old, new = (
             f"FROM ({self._fold(session, self._rows(session, batches), batches)}) "
             f"WHERE {self._in_partition(unit.partition)}"

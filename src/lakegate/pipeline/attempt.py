@@ -39,7 +39,7 @@ class Attempt:
 
 
 def try_publishing(plan: Plan, candidates: Sequence[Batch], enforce: bool = True) -> Attempt:
-    """Run the batch gate, stage the tables with the candidates that pass, and check them. Nothing is committed.
+    """Run the batch gate, stage the tables with the candidates that pass, and check them.
 
     Equal arguments give equal results, at no further cost. Without `enforce`, every candidate is staged.
     """

@@ -123,7 +123,7 @@ class _BatchGate:
         )
 
     def _with_renames(self, batch: Batch, history: Sequence[Batch]) -> Sequence[CheckResult]:
-        """Return the row gate's results, failing `schema` if a column vanishes just as an unknown one appears."""
+        """Return the row gate's results, failing `schema` if a column vanishes just as another appears."""
         findings = self._plan.findings(batch)
         results = findings.audit.results
         if not (findings.absent and findings.undeclared):

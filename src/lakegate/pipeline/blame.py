@@ -66,7 +66,7 @@ def find_culprit(plan: Plan, attempt: Attempt) -> Blame:
 
 
 def masked_holds(plan: Plan, attempt: Attempt) -> list[Verdict]:
-    """Return verdicts on the held batches that pass now only because later ones overwrite the rows at fault."""
+    """Return verdicts on held batches that pass now only because later ones overwrite the rows at fault."""
     approved = {decision.batch for decision in plan.decisions}
     masked = []
     for batch in attempt.admitted:

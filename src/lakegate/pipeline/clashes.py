@@ -21,7 +21,7 @@ def can_clash(layout: Layout) -> bool:
 def find_clashes(
     plan: Plan, layout: Layout, new: Sequence[Unit], old: Sequence[Unit], slots: Mapping[str, object]
 ) -> Clashes:
-    """Find whom the batches of the `new` units clash with. Batches that have one slot cannot, as only one stays."""
+    """Find whom the `new` units' batches clash with. Batches in one slot cannot, since only one stays."""
     crowds: dict[str | None, set[object]] = {}
     for unit in (*new, *old):
         crowds.setdefault(_scope(layout, unit), set()).add(slots.get(unit.batch or "", unit.batch))

@@ -39,7 +39,7 @@ class Context:
 
     @contextmanager
     def workspace(self, scratch: bool = False) -> Iterator["Workspace"]:
-        """Bind the definitions, then take the lease; or work in scratch space, and leave the lake untouched."""
+        """Bind the definitions, then take the lease; or work in scratch space, leaving the lake untouched."""
         from lakegate.engine.factory import open_engine
         from lakegate.pipeline.task_cache import TaskCache
         from lakegate.pipeline.workspace import Workspace

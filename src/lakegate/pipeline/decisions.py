@@ -120,7 +120,7 @@ def recall_unit(plan: Plan, unit: Unit, rebuild: bool = True) -> Plan:
 
 
 def finish_recalls(plan: Plan) -> Plan:
-    """Recall each batch that has a correction and still stands: what a crash left of `recall --replace-with`."""
+    """Recall each batch that still stands beside its correction, as after a crash in `--replace-with`."""
     for correction in [batch for batch in plan.batches.values() if batch.is_pending]:
         for original in plan.by_id([correction.corrects] if correction.corrects else []):
             if original.state != "recalled":

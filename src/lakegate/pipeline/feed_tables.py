@@ -51,7 +51,7 @@ def stack(layout: Layout, batches: Sequence[Batch]) -> list[Unit]:
 
 
 def added_columns(plan: Plan, feed: str, layout: Layout) -> Schema:
-    """Return the undeclared columns of the feed's published batches, in the order that they first bring them."""
+    """Return the undeclared columns of the published batches, in the order that they first bring them."""
     added, (batches, leaving) = plan.state.table_state(feed_table(feed)).added, _moves(plan, feed)
     bringing = [batch for batch in batches if batch.gate_result.added]
     if not _is_up_to_date(plan, feed, layout) or (added and (leaving or _has_late_batch(plan, bringing))):

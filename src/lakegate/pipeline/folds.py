@@ -99,7 +99,7 @@ def _is_local(layout: Layout) -> bool:
 def _starts(
     layout: Layout, present: Table, published: Sequence[Batch], gone: Sequence[Batch]
 ) -> list[tuple[tuple[Unit, ...], Sequence[Batch]]]:
-    """Return the units that are still of use without the `gone` batches, and the batches that they must hold."""
+    """Return the units still of use without the `gone` batches, and the batches that they must hold."""
     if not gone:
         return [(present.units, published)]
     if _is_local(layout):

@@ -20,7 +20,7 @@ def freeze(plan: Plan, tables: Collection[str], attempt: Attempt) -> Plan:
 
 
 def keep_contract(plan: Plan, feed: str) -> Plan:
-    """Undo a feed's replay. Its models may already be written for the new contract, so they are frozen too."""
+    """Undo a feed's replay. Its models may be written for the new contract, so they are frozen too."""
     restored = [
         batch
         for batch in map(plan.as_decided, plan.in_hand(feed))
@@ -35,7 +35,7 @@ def keep_contract(plan: Plan, feed: str) -> Plan:
 
 
 def _tied_models(plan: Plan, tables: Collection[str], attempt: Attempt) -> set[str]:
-    """Return the models among these tables, and each model that would disagree with them if it alone moved."""
+    """Return the models among these tables, and each that would disagree with them if it alone moved."""
     graph = plan.definitions.graph
     moved = {name for name, table in attempt.tables.items() if table.has_changed}
     dirty = {unit.dataset for unit in plan.dirty_units} & graph.nodes.keys()

@@ -19,7 +19,7 @@ Ids = frozenset[str]
 
 @dataclass(frozen=True)
 class Verdicts:
-    """A group of candidates is tried again and again, without those that fail, until the rest are admitted."""
+    """A group of candidates is tried again, without those that fail, until the rest are admitted."""
 
     plan: Plan
     """With every verdict so far applied."""
@@ -132,7 +132,7 @@ def _may_pass_with_others(plan: Plan, batch: Batch) -> bool:
 
 
 def _inputs_of(attempt: Attempt, failures: Sequence[CheckResult]) -> str:
-    """Return a fingerprint of all that these failures of models depend on, apart from the held batch itself."""
+    """Return a fingerprint of all that these models' failures depend on, apart from the held batch."""
     definitions, inputs = attempt.plan.definitions, []
     graph = definitions.graph
     subjects = {

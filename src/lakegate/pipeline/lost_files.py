@@ -1,4 +1,4 @@
-"""Noticing that derived files have gone from a disk. A run that finds nothing new asks too, so this is light."""
+"""Noticing that derived files have gone from a disk. An idle run asks too, so this imports little."""
 
 from lakegate.catalog import LakeState, retention
 

@@ -51,7 +51,7 @@ def frozen_model(plan: Plan, name: str) -> StagedTable:
 def stage_model(
     plan: Plan, node: Node, tables: Mapping[str, StagedTable], from_scratch: bool = False
 ) -> StagedModel:
-    """Visit the partitions that the changes to the inputs can affect, and build those whose recipes are new."""
+    """Visit the partitions that the inputs' changes can affect, and build those whose recipes are new."""
     published, inputs = plan.published(node.name), [tables[name] for name in node.inputs]
     try:
         schema = plan.definitions.binder.schema(node, {table.name: table.shape.schema for table in inputs})

@@ -132,7 +132,7 @@ def _feed_state(plan: Plan, feed: str, table: StagedTable, before: TableState) -
 
 
 def _outdated_holds(plan: Plan, changes: Changes) -> set[str]:
-    """Return the batches held against a baseline that this very commit moves. The next run judges them again."""
+    """Return the batches held against a baseline that this commit moves, for the next run to judge again."""
     moved = {unit.dataset for unit in changes.entering}
     return {
         id

@@ -27,7 +27,7 @@ _RECORDS = (f"{details.FOLDER}/", "data/evidence/")
 
 
 class Repairs:
-    """The lost files that one call knows of. Damage is never a verdict: it is mended, or it stops the call."""
+    """The lost files that one call knows of. Damage is never a verdict: it is mended, or stops the call."""
 
     def __init__(self, workspace: Workspace, lost: Collection[str] = ()) -> None:
         self._workspace = workspace
@@ -47,7 +47,7 @@ class Repairs:
                 self.lost |= {error.location, *self._damaged_beside(error.location)}
 
     def finish(self) -> list[str]:
-        """After the call's commit, tidy up and record which folders are whole. Returns the files still lost."""
+        """After the call's commit, tidy up and record which folders are whole. Returns what is still lost."""
         with suppress(DamagedError):
             self._repair()  # The commit may have replaced what could not be rebuilt.
         if self._workspace.writer:

@@ -49,7 +49,7 @@ def gate_anew(plan: Plan, name: str, batches: Sequence[Batch]) -> list[Batch]:
 def gate(
     plan: Plan, batches: Sequence[Batch], pinned: Sequence[Schema], reuse_settings: bool = True
 ) -> list[Batch]:
-    """Return one feed's batches with fresh gate results. `pinned` gives each its undeclared columns' types."""
+    """Return one feed's batches with fresh gate results. `pinned` types each one's undeclared columns."""
     if not batches:
         return []
     was_read = [batch for batch in batches if reuse_settings and batch.commit is not None]

@@ -41,7 +41,10 @@ def require_owner(storage: Storage, writer: Owner, may_be_clone: bool = True) ->
         owner = Owner(recorded["lake"], recorded["address"], tuple(recorded["successors"]))
     except (ValueError, TypeError, KeyError):
         raise StorageError(f"The record of who owns {storage.url('')} is damaged. {way_out}") from None
-    if writer.lake not in (owner.lake, *owner.successors):
+    has_taken_its_place = (
+        storage.is_on_disk and owner.address == writer.address
+    )  # The owner's catalog is gone.
+    if writer.lake not in (owner.lake, *owner.successors) and not has_taken_its_place:
         raise StorageError(
             f"{storage.url('')} belongs to another catalog, so nothing was changed. Correct `catalog` or "
             f"`storage`; a copy that its original has overtaken must be made again. {way_out}"

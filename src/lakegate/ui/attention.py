@@ -18,6 +18,7 @@ class Attention:
     holes: list[list[HoleReport]]
     """Those that no hold explains."""
     dirty: list[list[DataUnit]]
+    dirty_tables: list[str]
     late: list[FeedReport]
 
     @classmethod
@@ -28,6 +29,7 @@ class Attention:
             refused=_grouped(status.refused, lambda check: check.table),
             holes=_grouped((hole for hole in status.holes if hole.cause != "held"), _origin),
             dirty=_grouped(status.dirty, lambda unit: unit.dataset),
+            dirty_tables=list(status.dirty_tables),
             late=[feed for feed in status.feeds if feed.is_late],
         )
 

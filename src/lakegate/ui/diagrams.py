@@ -40,6 +40,7 @@ def table_states(names: Iterable[str], status: Status) -> dict[str, str]:
         dict.fromkeys(names, "current")
         | {hole.table: "waiting" for hole in status.holes}
         | {unit.dataset: "dirty" for unit in status.dirty}
+        | dict.fromkeys(status.dirty_tables, "dirty")
         | {check.table: "refused" for check in status.refused}
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from lakegate.units.wording import Code, RunCode, code_named, fill
+from lakegate.units.wording import CheckCode, Code, RunCode, code_named, fill
 
 Figure: TypeAlias = "float | str | Reason | tuple[Figure, ...] | None"
 
@@ -19,6 +19,11 @@ class Worded(str):
     """A reason's sentence that still knows its reason, so that nobody has to parse it."""
 
     reason: "Reason"
+
+    @property
+    def after_status(self) -> str:
+        """The sentence as it reads after a check's status, which a skipped check's would repeat."""
+        return str(self.reason.figures["cause"] if self.reason.code is CheckCode.CHECK_SKIPPED else self)
 
 
 @dataclass(frozen=True, slots=True)

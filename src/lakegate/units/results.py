@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from lakegate.units.identity import digest
-from lakegate.units.reasons import Reason
+from lakegate.units.reasons import Reason, Worded
 from lakegate.units.tables import DataFile
 from lakegate.units.wording import RunCode
 
@@ -45,8 +45,8 @@ class CheckResult:
     waived: bool = False
 
     @property
-    def message(self) -> str:
-        return str(self.reason)
+    def message(self) -> Worded:
+        return self.reason.worded()
 
     @property
     def is_bad(self) -> bool:

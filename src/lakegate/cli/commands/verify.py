@@ -23,7 +23,7 @@ def verify(
 ) -> None:
     """Check every stored file against the catalog."""
     with opened() as lake:
-        result = lake.verify(rebuild=rebuild, repair=True) if repair else lake.verify(rebuild=rebuild)  # type: ignore[call-arg]
+        result = lake.verify(rebuild=rebuild, repair=repair)
     finish(result, _render, 0 if result.ok else 1)
 
 

@@ -15,6 +15,8 @@ def render_status(status: "Status") -> None:
     verdicts.render_waiting(status.waiting)
     verdicts.render_holes(status.holes)
     verdicts.render_dirty(status.dirty)
+    for table in status.dirty_tables:
+        verdicts.headline("dirty", table, "a recall has changed its inputs: `run` rebuilds it")
     for feed in status.feeds:
         if feed.is_late:
             contact = f"; contact {feed.publisher}" if feed.publisher else ""
