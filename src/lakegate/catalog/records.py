@@ -64,7 +64,7 @@ def _records(state: LakeState, condition: ColumnElement[bool]) -> list[UnitRecor
         .join(schema.datasets, datasets.name == _UNITS.dataset)
         .outerjoin(schema.batches, batches.id == _UNITS.id)
         .where(condition, _WAS_PUBLISHED)
-        .order_by(_UNITS.published_time, _UNITS.dataset, _UNITS.partition, batches.arrived)
+        .order_by(_UNITS.published_time, _UNITS.dataset, _UNITS.partition, batches.arrived, _UNITS.id)
     )
     records = []
     for row in state.connection.execute(query):
