@@ -127,9 +127,8 @@ def test_decisions_go_on_working(on_either, caplog):
     lake = on_either.lake
     lake.status()
     caplog.clear()
-    assert [batch.file for batch in lake.approve("sales/may/14.csv", reason="true").published] == [
-        "may/14.csv"
-    ]
+    for held in ("sales/may/13.csv", "readings/2026-06.csv"):  # By a learned check, and by a model's.
+        assert held in [batch.ref for batch in lake.approve(held, reason="it is true").published]
     lake.recall("history/2026-03-02.csv", reason="wrong export")
     assert on_either.rows("select v from refined.history where k = 'p' order by _valid_from") == [(1,), (3,)]
     lake.recall("latest/2026-03-03.csv", reason="wrong export")
