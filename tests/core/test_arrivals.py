@@ -217,14 +217,14 @@ def test_files_of_one_name_from_two_folders_are_not_silently_merged(project):
     assert quantities(project) == [5]
 
 
-DATED = {"columns": {"id": "int"}, "as_of": "strptime(_file, '%Y-%m-%d.csv')"}
+DAILY = {"columns": {"id": "int"}, "as_of": DATED}
 TWO_FOLDERS = ["inbox/north/*.csv", "inbox/south/*.csv"]
 
 
 @pytest.mark.parametrize("is_one_run", [True, False])
 @pytest.mark.parametrize("options", [{}, {"as_of": None, "resend": "replaces"}, {"mode": "replace"}], ids=str)
 def test_a_known_name_from_another_folder_replaces_nothing_unasked(project, options, is_one_run):
-    project.define(x={**DATED, "files": TWO_FOLDERS, **options})
+    project.define(x={**DAILY, "files": TWO_FOLDERS, **options})
     project.drop("north", "2026-01-01.csv", "id\n1\n")
     if not is_one_run:
         project.lake.run()
@@ -237,16 +237,16 @@ def test_a_known_name_from_another_folder_replaces_nothing_unasked(project, opti
 
 
 def test_a_held_file_is_not_replaced_by_its_namesake_from_another_folder(project):
-    project.define(x={**DATED, "files": TWO_FOLDERS})
+    project.define(x={**DAILY, "files": TWO_FOLDERS})
     project.send("north", "2026-01-01.csv", "id\none\n")
     project.send("south", "2026-01-01.csv", "id\n2\n")
     assert (len(project.files("held")), project.files("replaced")) == (2, [])
 
 
 def test_a_resend_after_the_inbox_has_moved_replaces_as_ever(project):
-    project.define(x={**DATED, "files": TWO_FOLDERS[0]})
+    project.define(x={**DAILY, "files": TWO_FOLDERS[0]})
     project.send("north", "2026-01-01.csv", "id\n1\n")
-    project.define(x={**DATED, "files": TWO_FOLDERS[1]})
+    project.define(x={**DAILY, "files": TWO_FOLDERS[1]})
     assert project.send("south", "2026-01-01.csv", "id\n2\n").published
     assert project.lake.ingest("x", b"id\n3\n", name="2026-01-01.csv").published
     assert project.rows("from refined.x") == [(3,)]

@@ -230,7 +230,7 @@ def test_a_model_with_no_unit_to_mark_is_still_dirty_after_a_recall(project, mod
     project.send("x", "b.csv", "id,v\n")
     project.lake.recall("x/b.csv", reason="sent empty", rebuild=False)
     assert "serving.ids" in project.cli("status", code=3).out
-    with pytest.warns(DirtyWarning):
+    with pytest.warns(lakegate.DirtyWarning):
         assert project.rows("from serving.ids") == []
     project.lake.run()
     assert project.rows("from serving.ids") == [(1,)]

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import meters
+import pyarrow.parquet
 import pytest
 from projects import Project
 
@@ -29,19 +30,30 @@ def path_of(project, ref):
     return Path(project.lake.unit(ref).locations[0].url)
 
 
+def stored_rows(path):
+    return sorted(map(repr, pyarrow.parquet.read_table(path).to_pylist()))
+
+
 def current_ids(project):
     return project.rows("select id from meta.units where is_current order by 1")
 
 
-@pytest.fixture
-def metered(project):
+@pytest.fixture(scope="module")
+def three_months(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("metered"))
     meters.define(project)
     meters.deliver(project, [1, 2, 3])
+    return project.root
+
+
+@pytest.fixture
+def metered(three_months, project):
+    shutil.copytree(three_months, project.root, dirs_exist_ok=True)
     return project
 
 
 @pytest.mark.parametrize("how", HARMS)
-@pytest.mark.parametrize("ref", ["refined.readings@2026-03", "refined.consumption@2026-02"])
+@pytest.mark.parametrize("ref", ["refined.readings@2026-03", "serving.summary@2026-02"])
 def test_a_run_rebuilds_a_damaged_file_that_it_builds_on(metered, ref, how, caplog):
     before = metered.lake.unit(ref)
     harm(path_of(metered, ref), how)
@@ -88,19 +100,13 @@ def test_each_layer_of_a_folded_table_is_rebuilt_as_it_was(project, monkeypatch,
 
     def layers():
         paths = (project.lake.fetch(unit.id) for unit in units)
-        return [duckdb_rows(path) for path in paths]
+        return [stored_rows(path) for path in paths]
 
     before = layers()
     shutil.rmtree(project.root / "lake/data/refined.x")
     project.lake.run()
     assert (current_ids(project), layers()) == (ids, before)
     assert project.lake.verify(rebuild=True).ok
-
-
-def duckdb_rows(path):
-    import pyarrow.parquet
-
-    return sorted(map(repr, pyarrow.parquet.read_table(path).to_pylist()))
 
 
 def test_a_withdrawn_unit_stays_withdrawn_when_its_input_is_rebuilt(metered):
@@ -189,8 +195,8 @@ def test_an_export_follows_a_rebuilt_file(project):
     meters.deliver(project, [1, 2, 3])
     path_of(project, "serving.total").unlink()
     project.lake.run()
-    exported = deltalake.DeltaTable(project.root / "lake/data/serving.total").to_pyarrow_table()
-    assert exported.column(0).to_pylist() == [80]
+    [exported] = deltalake.DeltaTable(project.root / "lake/data/serving.total").file_uris()
+    assert stored_rows(exported) == stored_rows(path_of(project, "serving.total")) != []
 
 
 @pytest.mark.slow
@@ -200,7 +206,7 @@ def test_a_bucket_and_its_cache_are_both_mended(s3, tmp_path):
     meters.deliver(project, [1, 2, 3])
     harm(project.lake.fetch("refined.readings@2026-03"), "altered")  # Only the cached copy.
     project.lake._context().catalog.storage.delete(
-        project.lake.unit("refined.consumption@2026-02").locations[0].url
+        project.lake.unit("serving.summary@2026-02").locations[0].url
     )
     meters.deliver(project, [4])
     assert project.one("from serving.total") == 120

@@ -31,7 +31,7 @@ def test_a_sound_lake_passes_after_a_move_and_is_untouched(metered, tmp_path):
     result = metered.cli("verify", "--rebuild", "--json").json
     assert (result["ok"], result["notes"], result["collectable"]) == (True, [], 0)
     assert len(result["tables"]) == 4
-    assert result["files"] == sum(".db" not in path.name for path in before)
+    assert result["files"] == sum(path.parent.name != "lake" for path in before)
     assert contents(metered) == before
 
 
@@ -72,8 +72,10 @@ def test_files_that_gc_takes_meanwhile_are_not_missed(metered, monkeypatch):
 
 
 def test_counts_must_add_up(metered):
-    edit = "gated = json_set(gated, '$.received', 5)"
-    tamper(metered, f"update lakegate_deliveries set {edit} where name = '{meters.name(1)}'")
+    tamper(
+        metered,
+        f"update lakegate_gate_results set received = 5 where batch_id = '{metered.lake.unit(JANUARY).id}'",
+    )
     assert found(metered.lake.verify().problems) == [("counts", JANUARY)]
 
 
@@ -96,7 +98,10 @@ def test_a_feeds_table_must_follow_from_its_recorded_verdicts(project, mode):
     project.send("x", "1.jsonl", '{"k": 1, "extra": "a"}')
     project.send("x", "2.jsonl", '{"k": 2, "extra": 7}')
     assert project.lake.verify(rebuild=True).tables == ("refined.x",)
-    tamper(project, "update lakegate_deliveries set state = 'recalled' where name = '2.jsonl'")
+    tamper(
+        project,
+        f"update lakegate_verdicts set state = 'recalled' where batch_id = '{project.lake.unit('x/2.jsonl').id}'",
+    )
     assert found(project.lake.verify(rebuild=True).problems) == [("differs", "refined.x")]
 
 

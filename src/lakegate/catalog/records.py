@@ -113,7 +113,7 @@ def batch_counts(state: LakeState) -> list[tuple[str, str, int, datetime]]:
     batches, groups = schema.batches.c, (_VERDICTS.feed, _VERDICTS.state)
     query = select(*groups, func.count(), func.max(batches.arrived)).group_by(*groups).order_by(*groups)
     query = query.where(batches.id == _VERDICTS.batch_id, _VERDICTS.branch == state.branch)
-    return list(state.connection.execute(query).tuples())
+    return list(state.connection.execute(query))
 
 
 def count_held(state: LakeState) -> int:
@@ -177,6 +177,6 @@ def check_results(state: LakeState) -> Iterator[tuple[str, datetime, CheckResult
     """Yield every result on record, with the id of its batch or unit and its time."""
     checks = schema.checks.c
     query = select(checks.subject, checks.time).filter_by(branch=state.branch, position=0)
-    times = dict(state.connection.execute(query.order_by(checks.time, checks.subject)).tuples().all())
+    times = dict(state.connection.execute(query.order_by(checks.time, checks.subject)).all())
     for subject, audit in state.audits([name for name in times if name not in state.table_states]).items():
         yield from ((subject, times[subject], result) for result in audit.results)

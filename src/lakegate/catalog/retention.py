@@ -82,7 +82,7 @@ def gate_files(state: LakeState) -> Iterator[tuple[str, str]]:
         verdicts.gate_key == units.gate_key,
         needs_rows,
     )
-    yield from state.connection.execute(accepted).tuples()
+    yield from state.connection.execute(accepted)
 
 
 def expired(state: LakeState, referenced: ReferencedFiles, since: datetime) -> set[str]:
@@ -111,7 +111,7 @@ def files_in_folders(state: LakeState, folders: Collection[str]) -> list[DataFil
 
 
 def folder_stamps(state: LakeState) -> dict[str, str]:
-    return dict(state.connection.execute(select(schema.folders)).tuples().all())
+    return dict(state.connection.execute(select(schema.folders)).all())
 
 
 def gone_files(state: LakeState, locations: Collection[str]) -> set[str]:

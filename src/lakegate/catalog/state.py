@@ -175,7 +175,7 @@ class LakeState:
             units, spans = schema.units.c, schema.spans.c
             query = select(units.partition, func.count()).group_by(units.partition)
             query = query.where(spans.unit_id == units.id, spans.dataset == table, self.is_current())
-            self._partition_sizes[table] = dict(self.connection.execute(query).tuples().all())
+            self._partition_sizes[table] = dict(self.connection.execute(query).all())
         return self._partition_sizes[table]
 
     @cached_property

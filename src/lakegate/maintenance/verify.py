@@ -146,7 +146,7 @@ def _file_remark(storage: Storage, file: DataFile, subject: str, faults: dict[st
     if sound := _sound_copy(storage, file, faults):
         cure = f"Copy {sound}, which is sound, in its place"
     elif is_derived(file.location):
-        cure = f"`lakegate verify --repair` rebuilds it if it can. Otherwise {cure.lower()}"
+        cure += ", or have `lakegate verify --repair` rebuild it"
     problems = "; ".join(f"{url} {fault}" for url, fault in faults.items())
     return Remark("file", subject, f"{problems}. {cure}; its SHA-256 is {file.sha256}.")
 

@@ -35,7 +35,7 @@ def positioned(plan: Plan, feed: str) -> list[Batch]:
     moved = []
     for batch in namesakes(plan, feed, pending):
         if batch.is_pending:
-            position = batch.position if batch.corrects else last_position.get(batch.name, batch.arrived)
+            position = batch.position if batch.corrects else last_position.get(batch.name, batch.position)
             moved.append(batch := replace(batch, position=position))
         last_position[batch.name] = batch.position
     return moved

@@ -22,7 +22,7 @@ log = logging.getLogger("lakegate")
 _TRANSFERS = 8
 _MISSING, _DAMAGED = "is missing", "is damaged"
 _TRY_AGAIN = "Nothing is lost; mend that and run again."
-_REBUILD = "`lakegate verify --repair` rebuilds it if it can; otherwise restore it from a backup."
+_REBUILD = "Restore it from a backup, or have `lakegate verify --repair` rebuild it from its sources."
 _RESTORE = "Restore it from a backup, or recall its delivery; `lakegate verify` lists all that is damaged."
 FOLDERS = ("raw", "data", "files")
 """The folders of a store that hold units. `gc` looks nowhere else."""
