@@ -16,6 +16,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 
 import lakegate
@@ -48,7 +49,7 @@ def define(root: Path, feeds: int, catalog: str | None) -> None:
     settings = {"feeds": {f"feed_{n}": {"files": f"inbox/{n}/*.csv", **contract} for n in range(feeds)}}
     (root / "lakegate.yaml").write_text(json.dumps(settings | ({"catalog": catalog} if catalog else {})))
     for feed in range(feeds):
-        for source, model in zip(TABLES, TABLES[1:], strict=False):
+        for source, model in pairwise(TABLES):
             options = {"partition_by": "day", "lookback": int(model == TABLES[1])}
             path = root / "models" / f"{model}_{feed}.sql".replace(".", "/", 1)
             path.parent.mkdir(parents=True, exist_ok=True)
