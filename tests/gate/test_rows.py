@@ -129,3 +129,41 @@ def test_a_negative_interval_is_kept_in_each_partition(gate):
     columns = {"p": "text", "a": "timestamp", "b": "timestamp"}
     outcome = gate(content, columns, derive={"gap": "b - a"}, partition_by="p")
     assert [row[-1] for row in outcome.rows] == ["-1 day", "2 days"]
+
+
+def test_reasons_and_repairs_are_data_and_quote_no_value(gate):
+    columns = {"id": "int", "qty": {"type": "int", "aliases": ["amount"]}, "day": "date"}
+    content = "ID,amount,day\n1, 5,\n1,5,\n2,secret,\n3,secret,\n4,1,03/04/2026\n"
+    outcome = gate(content, columns, key=["id"])
+    reasons, repairs = outcome.findings.reasons, outcome.findings.repairs
+    assert [(reason.code, reason.column, count) for reason, count in reasons] == [
+        (GateCode.BREAKS_TYPE, "qty", 2),
+        (GateCode.DUPLICATE, None, 1),
+        (GateCode.BREAKS_TYPE, "day", 1),
+    ]
+    assert [repair.code for repair, _ in repairs] == [
+        GateCode.READ_BY_ALIAS,
+        GateCode.HEADERS_RESPELLED,
+        GateCode.TRIMMED,
+    ]
+    assert not any(reason.quotes_values for reason, _ in reasons + repairs)
+    assert "03/04/2026" in outcome.holds["type"]
+    assert "03/04/2026" not in str(outcome.results["type"].reason.to_json(with_values=False))
+
+
+def test_a_check_named_like_a_reason_is_not_taken_for_one(gate):
+    outcome = gate("id,qty\n1,-1\n2,1\n", ITEMS, checks=[{"name": "type: sign", "expect": "qty > 0"}])
+    assert outcome.reasons == {2: ["type: sign"]}
+    assert outcome.results["type"].status == "passed"
+
+
+def test_a_guessed_encoding_warns_beside_a_feeds_own_check_of_that_name(gate):
+    feed = {"columns": {"id": "int", "town": "text"}, "checks": [{"name": "encoding", "expect": "id > 0"}]}
+    gate.schema(**feed)
+
+    def encoding_results(encoding):
+        results = gate("id,town\n1,Köln\n2,München\n".encode(encoding), **feed).findings.audit.results
+        return [(result.status, result.warns) for result in results if result.name == "encoding"]
+
+    assert encoding_results("cp1252") == [("failed", True), ("passed", False)]
+    assert encoding_results("utf-8") == [("passed", False)]

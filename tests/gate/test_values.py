@@ -73,7 +73,7 @@ def test_spellings(gate, kind):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", SPELLINGS)
 def test_a_cell_alone_is_read_as_it_is_among_odd_ones(gate, kind):
-    """Alone, a cell meets the quick load first."""
+    """Alone, a cell has no odd neighbour to give its column a spelling."""
     alone = {cell: value for cell, value in SPELLINGS[kind].items() if cell != "46082"}
     assert {cell: read(gate, kind, [cell])[0][0] for cell in alone} == alone
 

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from lakegate.engine import literal, syntax
+from lakegate.engine import ident, literal, syntax
 from lakegate.gate.columns import Binding
 from lakegate.project import ReadOptions
 from lakegate.readers import NULL_WORDS, PADDING, Field, Source, numbers, times
@@ -67,6 +67,34 @@ class Cell:
     def is_parsed(self) -> bool:
         return bool(self.binding.field) and not self.native and self.sql_type not in ("VARCHAR", "JSON")
 
+    @property
+    def has_fractions(self) -> bool:
+        """Whether it is a number whose plain spelling may have a point."""
+        return self.is_parsed and numbers.is_number(self.sql_type) and self.sql_type != "BIGINT"
+
+    @property
+    def has_semicolons(self) -> bool:
+        return self.source.detected.get("delimiter") == ";"
+
+    @cached_property
+    def parts(self) -> dict[str, str]:
+        """The SQL of the texts that a repair needs, by the names under which they are set aside."""
+        parts = {}
+        if self.binding.field and (self.binding.column.pattern or not self.native):
+            parts[f"_lg_sent{self.index}"] = self.sent
+        if self.is_parsed and self.source.is_typed:
+            parts[f"_lg_sent_kind{self.index}"] = self._field.kind
+        return parts
+
+    def set_aside(self) -> "Cell":
+        """Return the same cell, but read from the names in `parts` instead of from the source."""
+        if not (field := self.binding.field):
+            return self
+        text = f"_lg_sent{self.index}"
+        native = field.native and (f"_lg_native{self.index}", field.native[1])
+        field = Field(field.header, text, f"_lg_sent_kind{self.index}", None, field.shown and text, native)
+        return replace(self, binding=replace(self.binding, field=field))
+
     @cached_property
     def sent(self) -> str:
         is_exact = numbers.is_number(self.sql_type) and self.sql_type != "DOUBLE"
@@ -108,11 +136,11 @@ class Cell:
             return None
         return f"({self.is_spelled} AND {self.value} IS NOT NULL)"
 
-    def cleaned(self, is_thorough: bool) -> str:
+    def cleaned(self, is_repairing: bool) -> str:
         """The text to parse: trimmed, mapped, and NULL if it spells NULL."""
         if self.native and not self.binding.column.pattern:
             return f"CASE WHEN {self.native} IS NOT NULL THEN '' END"
-        text = self._trimmed if is_thorough else self.sent
+        text = self._trimmed if is_repairing else self.sent
         cases = [
             f"WHEN coalesce({text}, '') = {literal(old)} THEN {literal(new)}"
             for old, new in self.binding.column.map.items()
@@ -120,7 +148,7 @@ class Cell:
         ]
         if self.options.nulls:
             cases.append(f"WHEN {numbers.is_among(text, self.options.nulls)} THEN NULL")
-        elif is_thorough and self.is_parsed and self.options.nulls is None:
+        elif is_repairing and self.is_parsed and self.options.nulls is None:
             cases.append(f"WHEN {numbers.matches(text, _NULL_WORDS)} THEN NULL")
         return f"CASE {' '.join(cases)} ELSE {text} END" if cases else text
 
@@ -211,6 +239,12 @@ class Derived:
     def attempt(self) -> str:
         """The value in a list, or NULL if computing it fails, so that a NULL value is no failure."""
         return f"try([{self.typed}])"
+
+    @property
+    def is_bad(self) -> str:
+        """Whether the column, computed with `try`, failed or lacks a value that is required."""
+        is_null = f"{ident(self.name)} IS NULL"
+        return is_null if self.is_required else f"CASE WHEN {is_null} THEN {self.attempt} IS NULL END"
 
 
 def with_columns(select: str, columns: Sequence[str]) -> str:

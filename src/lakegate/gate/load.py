@@ -1,20 +1,25 @@
-"""Typing a delivery's records into one table.
+"""Typing a batch's records.
 
-A quick load assumes that every cell is plain and valid, and gives up at the first that is not. Only then
-does a thorough load weigh spellings, repair cells and work out reasons.
+One pass types the plain records and sets aside the odd ones: those that are malformed, or have a cell that
+is invalid or is not spelled as programs write it. Only the odd ones are then repaired or quarantined.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from lakegate.checks import BATCH
-from lakegate.engine import QueryError, Session, ident, idents
+from lakegate.engine import Session, ident, idents
 from lakegate.gate.cells import Cell, Derived, with_columns
-from lakegate.gate.evidence import Spellings, settle_spellings
+from lakegate.gate.evidence import Evidence, Spellings
 from lakegate.gate.repair import REPAIRED, REPAIRS, Repair
 from lakegate.gate.typed_rows import REASONS, TypedRows
 from lakegate.readers import FAULT, Source, numbers
 from lakegate.units import Schema, Tally
+
+_SET_ASIDE = "_lg_set_aside"
+"""In `BATCH`, until the load ends: NULL for a plain record, or a list of an odd one's fault and cells."""
+_PLAIN_ROWS = f"{BATCH} WHERE {_SET_ASIDE} IS NULL"
+_ODD_ROWS = f"{BATCH} WHERE {_SET_ASIDE} IS NOT NULL"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,49 +42,98 @@ class Load:
     schema: Schema
 
     def run(self, session: Session) -> Loaded:
+        """Create `BATCH` with the records that are plain or can be repaired, and quarantine the others."""
         rows = TypedRows(session, self.schema)
-        try:
-            return Loaded(rows, session.row(f"CREATE TABLE {BATCH} AS {self._quick()}")[0])
-        except QueryError:
-            pass
-        texts = with_columns(
-            self.source.rows, [f"{cell.cleaned(True)} AS {cell.text}" for cell in self.cells]
-        )
-        spellings = settle_spellings(session, self.cells, texts)
-        received = Repair(self.cells, self.derived, self.constants, rows.reasons).run(
-            session, texts, spellings
-        )
-        accepted = f"{REPAIRED} WHERE {REASONS} IS NULL"
-        session.rows(f"CREATE TABLE {BATCH} AS SELECT _line, {rows.columns} FROM {accepted}")
+        received = self._type_plain_records(session)
+        if not session.rows(f"SELECT 1 FROM {_ODD_ROWS} LIMIT 1"):
+            session.rows(f"ALTER TABLE {BATCH} DROP COLUMN {_SET_ASIDE}")
+            return Loaded(rows, received)
+
+        odd_cells = [cell.set_aside() for cell in self.cells]
+        odd_texts = self._odd_texts(odd_cells)
+        evidence = Evidence.gather(session, odd_cells, odd_texts, _PLAIN_ROWS)
+        if doubted := evidence.doubted_points():
+            evidence.add_marks(session, doubted, self._plain_texts(doubted))
+        spellings = evidence.settle()
+        if misread := evidence.misread_points(spellings):
+            self._type_plain_records(session, misread)
+
+        odd = Repair(odd_cells, self.derived, self.constants, rows.reasons).run(session, odd_texts, spellings)
         rows.add_quarantined(f"FROM {REPAIRED} WHERE {REASONS} IS NOT NULL")
+        if rows.quarantined == odd:
+            session.rows(f"DELETE FROM {_ODD_ROWS}; ALTER TABLE {BATCH} DROP COLUMN {_SET_ASIDE}")
+            return Loaded(rows, received, spellings)
+        accepted = f"{REPAIRED} WHERE {REASONS} IS NULL"
+        merged = f"SELECT _line, {rows.columns} FROM {accepted}"
+        if odd < received:
+            merged += f" UNION ALL SELECT _line, {rows.columns} FROM {_PLAIN_ROWS} ORDER BY _line"
+        session.rows(f"CREATE OR REPLACE TABLE {BATCH} AS {merged}")
         (repaired,) = session.row(f"SELECT count({REPAIRS}) FROM {accepted}")
         return Loaded(rows, received, spellings, rows.reasons.tally(session, REPAIRS, accepted), repaired)
 
-    def _quick(self) -> str:
-        odd = [f"{FAULT} IS NOT NULL"]
-        values, named = [], []
+    def _type_plain_records(self, session: Session, no_point: Collection[int] = ()) -> int:
+        """Create `BATCH` with every record, and return their number. An odd record's values mean nothing.
+
+        `no_point` has the indexes of the cells in which a point is known not to be a plain decimal mark.
+        """
+        parts = self._parts()
+        named = [f"{cell.value} AS {ident(cell.binding.name)}" for cell in self.cells]
+        is_odd, records = self._is_odd(no_point), self._with_plain_values()
+        columns, kept = named, list(parts.values())
+        if self.derived:
+            carried = [*named, *(f"{sql} AS {name}" for name, sql in parts.items()), self.constants]
+            records = f"SELECT _line, {', '.join(carried)}, ({is_odd}) IS TRUE AS _lg_is_odd FROM ({records})"
+            for derived in self.derived:
+                value = f"CASE WHEN NOT _lg_is_odd THEN try({derived.typed}) END AS {ident(derived.name)}"
+                records = with_columns(records, [value])
+            is_odd = " OR ".join(["_lg_is_odd", *(derived.is_bad for derived in self.derived)])
+            columns, kept = [idents(name for name, _ in self.schema)], list(parts)
+        set_aside = f"CASE WHEN {is_odd} THEN [{', '.join(kept)}] END AS {_SET_ASIDE}"
+        select = f"SELECT _line, {', '.join(columns)}, {set_aside} FROM ({records})"
+        return int(session.row(f"CREATE OR REPLACE TABLE {BATCH} AS {select}")[0])
+
+    def _with_plain_values(self) -> str:
+        values = [f"{cell.plain(cell.cleaned(False))} AS {cell.value}" for cell in self.cells]
+        return with_columns(self.source.rows, values)
+
+    def _is_odd(self, no_point: Collection[int] = ()) -> str:
+        """Return an SQL condition over `_with_plain_values`. For a plain record it is false or NULL."""
+        conditions = [f"{FAULT} IS NOT NULL"]
         for cell in self.cells:
             text = cell.cleaned(False)
-            values.append(f"{cell.plain(text)} AS {cell.value}")
-            named.append(f"{cell.value} AS {ident(cell.binding.name)}")
-            odd += [condition for condition, _ in cell.rules(f"({text})")]
-            odd += filter(None, [cell.is_padded, cell.is_mistyped, self._has_doubtful_point(cell, text)])
+            conditions += [condition for condition, _ in cell.rules(f"({text})")]
+            doubtful_point = self._has_doubtful_point(cell, text, cell.index in no_point)
+            conditions += filter(None, [cell.is_padded, cell.is_mistyped, doubtful_point])
             if cell.binding.is_required:
-                odd.append(f"{cell.value} IS NULL")
-        line = f"CASE WHEN {' OR '.join(odd)} THEN error('') ELSE _line END AS _line"
-        rows = f"SELECT {', '.join([line, *named])} FROM ({with_columns(self.source.rows, values)})"
-        if not self.derived:
-            return rows
-        rows = with_columns(rows, [self.constants])
-        for derived in self.derived:
-            value = f"coalesce({derived.typed}, error(''))" if derived.is_required else derived.typed
-            rows = with_columns(rows, [f"{value} AS {ident(derived.name)}"])
-        return f"SELECT _line, {idents(name for name, _ in self.schema)} FROM ({rows})"
+                conditions.append(f"{cell.value} IS NULL")
+        return " OR ".join(conditions)
 
-    def _has_doubtful_point(self, cell: Cell, text: str) -> str | None:
-        if not (cell.is_parsed and numbers.is_number(cell.sql_type)) or cell.sql_type == "BIGINT":
+    def _has_doubtful_point(self, cell: Cell, text: str, is_known: bool) -> str | None:
+        if not cell.has_fractions:
             return None
-        if cell.options.decimal == ",":
+        if is_known or cell.options.decimal == ",":
             return f"({cell.is_spelled} AND contains({text}, '.'))"
-        is_open = cell.options.decimal is None and self.source.detected.get("delimiter") == ";"
+        is_open = cell.options.decimal is None and cell.has_semicolons
         return numbers.is_either(text) if is_open else None
+
+    def _parts(self) -> dict[str, str]:
+        """Return the SQL of each text that is set aside for an odd record, by the name that it then has."""
+        return {FAULT: FAULT} | {name: sql for cell in self.cells for name, sql in cell.parts.items()}
+
+    def _odd_texts(self, odd_cells: Sequence[Cell]) -> str:
+        """Return a SELECT of the odd records, with each cell's cleaned text."""
+        columns = [f"{_SET_ASIDE}[{place}] AS {name}" for place, name in enumerate(self._parts(), 1)]
+        columns += [f"{ident(cell.binding.name)} AS {cell.native}" for cell in odd_cells if cell.native]
+        records = f"SELECT _line, {', '.join(columns)} FROM {_ODD_ROWS}"
+        return with_columns(records, [f"{cell.cleaned(True)} AS {cell.text}" for cell in odd_cells])
+
+    def _plain_texts(self, indexes: Collection[int]) -> str:
+        """Return a SELECT like `_odd_texts` of the plain records that have a point in one of these cells."""
+        cells = [self.cells[index] for index in indexes]
+        has_point = " OR ".join(f"contains({cell.cleaned(False)}, '.')" for cell in cells)
+        columns = [f"{sql} AS {name}" for cell in cells for name, sql in cell.parts.items()]
+        columns += [f"{cell.cleaned(False)} AS {cell.text}" for cell in cells]
+        return (
+            f"SELECT {FAULT}, {', '.join(columns)} FROM ({self._with_plain_values()}) "
+            f"WHERE ({has_point}) AND ({self._is_odd()}) IS NOT TRUE"
+        )
