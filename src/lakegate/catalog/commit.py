@@ -59,7 +59,8 @@ class _Transaction:
 
     def _record_datasets(self) -> None:
         wanted = self._changes.datasets
-        stored = {row.name: row._asdict() for row in self._connection.execute(select(schema.datasets))}
+        known = self._connection.execute(select(schema.datasets)) if wanted else ()
+        stored = {row.name: row._asdict() for row in known}
         rows = [
             {"name": name, "id": stored[name]["id"] if name in stored else new_id(), **_columns(attribution)}
             for name, attribution in wanted.items()
@@ -73,8 +74,8 @@ class _Transaction:
 
     def _record_deliveries(self) -> None:
         deliveries = self._changes.deliveries
-        names = schema.deliveries.c.keys()
-        self._insert(schema.deliveries, [{n: getattr(delivery, n) for n in names} for delivery in deliveries])
+        names: Sequence[str] = ("id", "sender", "name", "arrived")
+        self._insert(schema.deliveries, [{name: getattr(new, name) for name in names} for new in deliveries])
         files = [
             {"delivery_id": delivery.id, "name": sent.name, "path": sent.path}
             | {name: getattr(sent.file, name) for name in ("location", "sha256", "size")}

@@ -108,12 +108,11 @@ def batch_names(state: LakeState, feed: str) -> list[str]:
     return list(state.connection.scalars(select(schema.batches.c.name).filter_by(feed=feed).distinct()))
 
 
-def batch_counts(state: LakeState) -> list[tuple[str, str, int, datetime]]:
-    """Return, for each feed and state, how many batches there are and when the last arrived."""
-    batches, groups = schema.batches.c, (_VERDICTS.feed, _VERDICTS.state)
-    query = select(*groups, func.count(), func.max(batches.arrived)).group_by(*groups).order_by(*groups)
-    query = query.where(batches.id == _VERDICTS.batch_id, _VERDICTS.branch == state.branch)
-    return list(state.connection.execute(query))
+def batch_counts(state: LakeState) -> list[tuple[str, str, int]]:
+    """Return how many batches there are of each state and feed."""
+    groups = (_VERDICTS.state, _VERDICTS.feed)
+    query = select(*groups, func.count()).where(_VERDICTS.branch == state.branch).group_by(*groups)
+    return list(state.connection.execute(query.order_by(*groups)))
 
 
 def count_held(state: LakeState) -> int:

@@ -131,8 +131,14 @@ decisions = _table(
 
 seen = _table("seen", _key("feed"), _key("path"), _required("stamp"), _required("sha256"))
 
+# `set_name` is NULL unless the delivery belongs to a declared set of files.
 deliveries = _table(
-    "deliveries", _key("id"), _required("sender"), _required("name"), _required("arrived", Moment)
+    "deliveries",
+    _key("id"),
+    _required("sender"),
+    _required("name"),
+    Column("set_name", Text),
+    _required("arrived", Moment),
 )
 
 # `sha256` and `size` are of the file as it was sent, whatever later becomes of its stored copy.
@@ -159,6 +165,7 @@ batches = _table(
     Index("lakegate_batches_by_name", "feed", "name", "sender"),
     Index("lakegate_batches_by_delivery", "delivery_id"),
     Index("lakegate_batches_by_arrival", "arrived"),
+    Index("lakegate_batches_by_feed", "feed", "arrived"),
 )
 
 # What was made of it.
@@ -192,7 +199,7 @@ verdicts = _table(
     _required("gate_key"),
     _required("judged_inputs"),
     *_details(),
-    Index("lakegate_verdicts_in_order", "state", "feed", "sender", "as_of", "position"),
+    Index("lakegate_verdicts_in_order", "state", "feed", "sender", "as_of", "position", "branch"),
 )
 
 # The latest results for each subject: the id of a batch or model unit, or the name of a refused table.
@@ -291,6 +298,7 @@ unit_files = _table(
     Column("first_row", BigInteger),
     Column("row_count", BigInteger),
     Column("member", Text),
+    Index("lakegate_unit_files_by_location", "location"),
 )
 
 replicas = _table("replicas", _key("location"), _key("url"), _required("labels"))

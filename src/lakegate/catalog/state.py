@@ -335,8 +335,11 @@ class LakeState:
         rows = self.rows_with(select(schema.seen).filter_by(feed=feed), schema.seen.c.path, paths)
         return {row.path: Seen(*row) for row in rows}
 
-    def last_arrival(self) -> datetime | None:
-        last: datetime | None = self.connection.scalar(select(func.max(schema.batches.c.arrived)))
+    def last_arrival(self, feed: str | None = None) -> datetime | None:
+        query = select(func.max(schema.batches.c.arrived))
+        last: datetime | None = self.connection.scalar(
+            query.where(schema.batches.c.feed == feed) if feed else query
+        )
         return last
 
     def last_received(self, feed: str, names: Collection[str]) -> dict[str, tuple[str, str]]:

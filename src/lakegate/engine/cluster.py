@@ -13,7 +13,7 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any
 
-from lakegate.errors import LakegateError, StorageError, missing_extra, redact
+from lakegate.errors import DamagedError, LakegateError, StorageError, missing_extra, redact
 
 Work = Callable[[Iterator[Any]], Iterator[Any]]
 """From Arrow batches to Arrow batches, on an executor. It must be picklable."""
@@ -54,10 +54,11 @@ def explained(url: str) -> Iterator[None]:
     try:
         yield
     except (PySparkException, Py4JError, OSError) as error:
-        if our_error := re.search(rf"RuntimeError: {_MARK} (\w+): (.*)", str(error)):
-            raise (StorageError if our_error[1] == StorageError.__name__ else LakegateError)(
-                our_error[2]
-            ) from error
+        if ours := re.search(rf"RuntimeError: {_MARK} (\w+) ?(\S*): (.*)", str(error)):
+            kind, location, message = ours.groups()
+            if kind == DamagedError.__name__:
+                raise DamagedError(message, location) from error
+            raise (StorageError if kind == StorageError.__name__ else LakegateError)(message) from error
         raise LakegateError(
             f"Spark at {redact(url)} failed: {first_lines(error)}. Nothing is lost; mend that and run again."
         ) from error
@@ -93,7 +94,8 @@ def on_executors(frame: Any, work: Work, schema: Any) -> Any:
         try:
             yield from pickle.loads(packed)(batches)
         except LakegateError as error:
-            raise RuntimeError(f"{mark} {type(error).__name__}: On an executor: {error}") from None
+            kind = f"{type(error).__name__} {getattr(error, 'location', '')}"
+            raise RuntimeError(f"{mark} {kind}: On an executor: {error}") from None
 
     return frame.mapInArrow(call, schema)
 

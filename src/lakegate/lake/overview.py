@@ -1,7 +1,6 @@
 """The lake at a glance: status, the log, and lineage."""
 
 import json
-from datetime import datetime
 from uuid import UUID
 
 from lakegate.catalog import LakeState, lineage, recent, records
@@ -11,12 +10,12 @@ from lakegate.lake.reports import data_units, delivery_reports, hole_reports, re
 from lakegate.lake.results import FeedReport, Lineage, LogEntry, Status
 from lakegate.pipeline.context import Context
 from lakegate.project import Project, feed_table
-from lakegate.units import PENDING, TableState, utc_now
+from lakegate.units import PENDING, utc_now
 
 
 def status(context: Context, state: LakeState) -> Status:
     project, counts = context.project, records.batch_counts(state)
-    feeds = tuple(_feed(project, name, counts, state.table_state(feed_table(name))) for name in project.feeds)
+    feeds = tuple(_feed(project, state, name, counts) for name in project.feeds)
     pending = (batch for batch in state.pending() if batch.feed in project.feeds)
     reports = delivery_reports(state, sorted(pending, key=lambda batch: (batch.feed, batch.order)))
     held, waiting = (tuple(report for report in reports if report.state == wanted) for wanted in PENDING)
@@ -33,14 +32,11 @@ def status(context: Context, state: LakeState) -> Status:
     )
 
 
-def _feed(
-    project: Project, name: str, counts: list[tuple[str, str, int, datetime]], table: TableState
-) -> FeedReport:
-    feed = project.feeds[name]
-    last = max((arrived for feed_name, *_, arrived in counts if feed_name == name), default=None)
-    since = last or table.since
+def _feed(project: Project, state: LakeState, name: str, counts: list[tuple[str, str, int]]) -> FeedReport:
+    feed, last = project.feeds[name], state.last_arrival(name)
+    since = last or state.table_state(feed_table(name)).since
     due = since + feed.expect_every if since and feed.expect_every is not None else None
-    by_state = {state: count for feed_name, state, count, _ in counts if feed_name == name}
+    by_state = {verdict: count for verdict, feed_name, count in counts if feed_name == name}
     publisher = feed.publisher or project.settings.publisher
     return FeedReport(name, publisher, by_state, last, due, due is not None and due < utc_now())
 

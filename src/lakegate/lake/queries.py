@@ -17,7 +17,7 @@ from lakegate.lake.refs import Slice, Target
 from lakegate.lake.rows import Rows
 from lakegate.pipeline.context import Context
 from lakegate.project import feed_table
-from lakegate.units import Batch, Schema
+from lakegate.units import Batch, Schema, Table
 
 _EXPLAIN = re.compile(r"\s*explain(\s+analy[sz]e)?\s", re.IGNORECASE)
 _DUCKDB_SCHEMAS = ("information_schema", "pg_catalog", "main")
@@ -148,18 +148,19 @@ class _Tables:
         return [batch for batch in self._state.batches(feed) if time and batch.arrived <= time]
 
     def _define_published(self, name: str) -> None:
-        table = self._state.table(name, self._shapes[name], self._at)
-        if column := table.shape.partition_by:
-            table = table.only(
-                needed(
-                    self._session, self._sql, name, (column, table.shape.partition_type), [*table.partitions]
-                )
-            )
+        state, shape = self._state, self._shapes[name]
+        past = None if self._at is None else state.table(name, shape, self._at)
+        partitions = None
+        if shape.partition_by:
+            names = [*(past.partitions if past else state.partition_sizes(name))]
+            wanted = needed(self._session, self._sql, name, (shape.partition_by, shape.partition_type), names)
+            partitions = wanted if len(wanted) < len(names) else None
+        table = past or Table(name, shape, tuple(state.units(name, partitions)))
+        table = table if partitions is None else table.only(partitions)
         if self._at is not None:
             require_kept(self._state, [table], self._at)
         self._warn_if_dirty(name, sum(unit.is_dirty for unit in table.units))
-        # A query reads only parts of each file, and must not pay for the checksum of the whole.
-        self._session.storage.verified.update(unit.file.location for unit in table.units)
+        self._session.storage.trust(unit.file for unit in table.units)
         self._session.expose(table)
 
     def _warn_if_dirty(self, name: str, dirty_units: int) -> None:

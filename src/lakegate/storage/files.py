@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -168,9 +168,15 @@ class Storage:
         raise DamagedError(f"{_problems(errors)}. {cure}", file.location)
 
     def prefetch(self, files: Sequence[DataFile]) -> None:
-        """Download side by side what is about to be fetched one by one."""
-        if len(files) > 1 and not self.is_on_disk:
+        """Download, or checksum, side by side what is about to be fetched one by one."""
+        if self.is_on_disk:
+            files = [file for file in files if file.size > CHUNK and file.location not in self.verified]
+        if len(files) > 1:
             for_each(self.fetch, [file for file in files if file.location not in self.replicas])
+
+    def trust(self, files: Iterable[DataFile]) -> None:
+        """Spare these files their checksums, for a reader that publishes nothing and reads only parts."""
+        self.verified.update(file.location for file in files)
 
     def is_lost(self, file: DataFile, deep: bool = True) -> bool:
         """Whether every copy of a file is missing or damaged. One that cannot be read for now is neither."""

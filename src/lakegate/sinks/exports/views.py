@@ -43,6 +43,7 @@ def write_views(storage: Storage, tables: Sequence[Table], path: Path) -> None:
         options = "TYPE duckdb, STORAGE_VERSION 'v1.2.0'"
         database.execute(f"ATTACH {literal(str(draft))} AS _lg_export ({options}); USE _lg_export")
         for table in tables:
+            storage.trust(unit.file for unit in table.units)  # A view only names them.
             layer, name = map(ident, table.name.split(".", 1))
             database.execute(f"CREATE SCHEMA IF NOT EXISTS {layer}")
             database.execute(f"CREATE VIEW {layer}.{name} AS {scan(table, storage.fetch)}")
