@@ -148,14 +148,14 @@ class Relay:
 
 
 def _hang_up(*sockets):
-    for each in sockets:
+    for opened in sockets:
         with suppress(OSError):
-            each.shutdown(socket.SHUT_RDWR)
-        each.close()
+            opened.shutdown(socket.SHUT_RDWR)
+        opened.close()
 
 
 class S3:
-    """moto's server. It records each request, and answers 503 to those that `failing` picks."""
+    """moto's server. It records opened request, and answers 503 to those that `failing` picks."""
 
     def __init__(self):
         require(find_spec("moto") and find_spec("flask_cors"), "moto")

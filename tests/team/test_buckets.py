@@ -58,7 +58,7 @@ def test_an_inbox_in_a_bucket_is_downloaded_only_when_it_changes(project, s3, bu
     s3.put(f"{bucket}/inbox/{meters.name(2)}", as_csv(meters.readings(2, extra=1)))
     project.lake.run()
     assert meters.monthly(project) == {2: 44}
-    assert {Path(each).name for each in s3.downloads()} == {meters.name(2)}
+    assert {Path(key).name for key in s3.downloads()} == {meters.name(2)}
 
 
 @pytest.mark.parametrize(
@@ -75,9 +75,9 @@ def test_a_glob_matches_in_a_bucket_as_on_disk(s3, bucket, tmp_path, glob):
 
     def found(folder):
         files = {}
-        for each in list_offers(tmp_path, [f"{folder}/{glob}"]):
-            with each.open() as stream:
-                files[each.name] = stream.read()
+        for offer in list_offers(tmp_path, [f"{folder}/{glob}"]):
+            with offer.open() as stream:
+                files[offer.name] = stream.read()
         return files
 
     assert found(f"{bucket}/in") == found("in") != {}
@@ -136,7 +136,7 @@ def test_damage_in_the_store_is_seen_through_a_sound_cache(project, s3, empty_ca
     meters.deliver(project, [1, 2])
     url = project.lake.unit("serving.total").locations[0].url
     s3.put(url, bytes(project.lake.fetch("serving.total").stat().st_size))
-    assert [each.subject for each in project.lake.verify().problems] == ["serving.total"]
+    assert [remark.subject for remark in project.lake.verify().problems] == ["serving.total"]
     empty_cache()
     with pytest.raises(StorageError, match="is damaged"):
         project.rows("from serving.total")

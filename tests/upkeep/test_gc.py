@@ -149,7 +149,7 @@ def test_deliveries_of_a_lost_catalog_outlive_a_new_one(metered):
     metered.lake.run()
     assert only_copy.name in metered.cli("gc").out
     assert only_copy.exists()
-    assert {each for each in before if each.startswith("data/")} <= stored(metered)
+    assert {file for file in before if file.startswith("data/")} <= stored(metered)
 
 
 def test_it_creates_no_lake(project):

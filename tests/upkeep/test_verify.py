@@ -12,7 +12,7 @@ JANUARY = f"readings/{meters.name(1)}"
 
 
 def found(remarks):
-    return [(each.kind, each.subject) for each in remarks]
+    return [(remark.kind, remark.subject) for remark in remarks]
 
 
 def tamper(project, statement):
@@ -98,10 +98,8 @@ def test_a_feeds_table_must_follow_from_its_recorded_verdicts(project, mode):
     project.send("x", "1.jsonl", '{"k": 1, "extra": "a"}')
     project.send("x", "2.jsonl", '{"k": 2, "extra": 7}')
     assert project.lake.verify(rebuild=True).tables == ("refined.x",)
-    tamper(
-        project,
-        f"update lakegate_verdicts set state = 'recalled' where batch_id = '{project.lake.unit('x/2.jsonl').id}'",
-    )
+    second = project.lake.unit("x/2.jsonl").id
+    tamper(project, f"update lakegate_verdicts set state = 'recalled' where batch_id = '{second}'")
     assert found(project.lake.verify(rebuild=True).problems) == [("differs", "refined.x")]
 
 

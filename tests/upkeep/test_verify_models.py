@@ -18,7 +18,7 @@ def verdicts(project, **models):
     for name, (lookback, sql) in models.items():
         project.model(f"serving.{name}", sql, partition_by="period", lookback=lookback)
     project.lake.run()
-    return [(each.kind, each.subject) for each in project.lake.verify(rebuild=True).problems]
+    return [(remark.kind, remark.subject) for remark in project.lake.verify(rebuild=True).problems]
 
 
 def of_readings(value):
@@ -98,7 +98,7 @@ def session(tmp_path_factory):
 )
 def test_only_the_rounding_of_floats_is_forgiven(session, kind, one, other, rows):
     def table(values):
-        select = " UNION ALL ".join(f"SELECT ({each})::{kind} AS n" for each in values.split(", "))
+        select = " UNION ALL ".join(f"SELECT ({value})::{kind} AS n" for value in values.split(", "))
         shape = Shape((("n", kind),))
         return Table("t", shape, (Unit("", "t", None, "rows", session.write(select, "t"), shape.schema),))
 

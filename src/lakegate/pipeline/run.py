@@ -41,7 +41,7 @@ class Outcome:
 
 
 def run(context: Context, request: Request) -> Outcome:
-    """Take in the request's files, apply its decision and any edits, and publish what passes in one commit."""
+    """Take in the request's files, apply its decision and any edits, and commit all that passes."""
     # A bad definition stops here, before any write. Then the lease is taken, unless this is a dry run.
     with context.workspace(scratch=request.dry_run) as workspace:
         repairs = Repairs(workspace)
