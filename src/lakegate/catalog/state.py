@@ -175,7 +175,7 @@ class LakeState:
             units, spans = schema.units.c, schema.spans.c
             query = select(units.partition, func.count()).group_by(units.partition)
             query = query.where(spans.unit_id == units.id, spans.dataset == table, self.is_current())
-            self._partition_sizes[table] = dict(self.connection.execute(query).tuples().all())
+            self._partition_sizes[table] = dict(self.connection.execute(query).all())
         return self._partition_sizes[table]
 
     @cached_property
@@ -335,8 +335,11 @@ class LakeState:
         rows = self.rows_with(select(schema.seen).filter_by(feed=feed), schema.seen.c.path, paths)
         return {row.path: Seen(*row) for row in rows}
 
-    def last_arrival(self) -> datetime | None:
-        last: datetime | None = self.connection.scalar(select(func.max(schema.batches.c.arrived)))
+    def last_arrival(self, feed: str | None = None) -> datetime | None:
+        query = select(func.max(schema.batches.c.arrived))
+        last: datetime | None = self.connection.scalar(
+            query.where(schema.batches.c.feed == feed) if feed else query
+        )
         return last
 
     def last_received(self, feed: str, names: Collection[str]) -> dict[str, tuple[str, str]]:
