@@ -21,7 +21,9 @@ class _Warnings(logging.Handler):
 def start() -> None:
     """Run the installed command, and report an unexpected exception as a bug."""
     # Start-up makes many objects and little garbage; collecting less often saves a tenth of a second.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
+    # Looking for plugins reads every installed package's metadata, and one could report what is validated.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     try:
         main(sys.argv[1:])
     except Exception as error:
