@@ -12,7 +12,6 @@ from sqlalchemy import Connection, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from lakegate.catalog import migrations, schema
-from lakegate.catalog.commit import apply
 from lakegate.catalog.database import Database
 from lakegate.catalog.sqlite import SqliteDatabase
 from lakegate.catalog.state import LakeState
@@ -127,6 +126,8 @@ class Writer:
 
     def commit(self, changes: Changes) -> int | None:
         """Apply all of `changes` or none. Returns the commit's id if published tables changed."""
+        from lakegate.catalog.commit import apply  # Readers start sooner without it.
+
         return self.transact(lambda connection: apply(connection, self._catalog.storage, changes))
 
     def transact(self, work: Callable[[Connection], T]) -> T:

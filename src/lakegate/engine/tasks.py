@@ -61,14 +61,20 @@ class Engine:
         self._database: duckdb.DuckDBPyConnection | None = None
         self._opening = threading.Lock()
 
-    def session(self) -> Session:
+    def start(self) -> duckdb.DuckDBPyConnection:
+        """Open the database, unless it is open. The first session does so too."""
         with self._opening:
             if self._database is None:
                 config: dict[str, str | int] = {"threads": self.threads} if self.threads else {}
                 if self.memory_limit:
                     config["memory_limit"] = f"{int(self.memory_limit * _ENGINE_SHARE)}B"
                 self._database = connect(**config)
-            return Session(self._database, self.storage.pinned())
+            return self._database
+
+    def session(self) -> Session:
+        database = self.start()
+        with self._opening:
+            return Session(database, self.storage.pinned())
 
     def run(self, task: Task[R]) -> R:
         with self.session() as session:

@@ -40,17 +40,21 @@ class Context:
     @contextmanager
     def workspace(self, scratch: bool = False) -> Iterator["Workspace"]:
         """Bind the definitions, then take the lease; or work in scratch space, leaving the lake untouched."""
+        from concurrent.futures import ThreadPoolExecutor
+
         from lakegate.engine.factory import open_engine
         from lakegate.pipeline.task_cache import TaskCache
         from lakegate.pipeline.workspace import Workspace
 
-        with self.catalog.read() as state:
-            definitions, storage = self.definitions(state), state.storage
         with ExitStack() as stack:
-            if scratch:
-                folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="lakegate-"))
-                storage = storage.in_scratch(Path(folder))
-            engine = stack.enter_context(closing(open_engine(self.project.settings, storage)))
+            with self.catalog.read() as state, ThreadPoolExecutor(1) as background:
+                storage = state.storage
+                if scratch:
+                    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="lakegate-"))
+                    storage = storage.in_scratch(Path(folder))
+                engine = stack.enter_context(closing(open_engine(self.project.settings, storage)))
+                background.submit(engine.start)  # It takes about as long as binding a small project.
+                definitions = self.definitions(state)
             writer = None if scratch else stack.enter_context(self.catalog.write())
             yield Workspace(self.catalog, definitions, TaskCache(engine, self.progress), writer)
 
