@@ -55,6 +55,7 @@ def test_only_the_odd_records_are_repaired_and_they_keep_their_places(gate, monk
         return counts[-1]
 
     monkeypatch.setattr(Repair, "run", counting_run)
+    monkeypatch.setattr("lakegate.gate.load._CELLS_SORTED_AT_ONCE", 4000)
     odd_prices = {10: " 2.5", 3000: "void", 4000: "1,234"}
     records = [(number, odd_prices.get(number, "2.5"), "1", "2026-03-01") for number in range(5000)]
     outcome = gate(as_csv(records, ","), COLUMNS)

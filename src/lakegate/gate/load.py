@@ -20,6 +20,8 @@ _SET_ASIDE = "_lg_set_aside"
 """In `BATCH`, until the load ends: NULL for a plain record, or a list of an odd one's fault and cells."""
 _PLAIN_ROWS = f"{BATCH} WHERE {_SET_ASIDE} IS NULL"
 _ODD_ROWS = f"{BATCH} WHERE {_SET_ASIDE} IS NOT NULL"
+_REPAIRED_ROWS = f"{REPAIRED} WHERE {REASONS} IS NULL"
+_CELLS_SORTED_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +47,7 @@ class Load:
         """Create `BATCH` with the records that are plain or can be repaired, and quarantine the others."""
         rows = TypedRows(session, self.schema)
         received = self._type_plain_records(session)
-        if not session.rows(f"SELECT 1 FROM {_ODD_ROWS} LIMIT 1"):
+        if not session.row(f"SELECT count({_SET_ASIDE}) FROM {BATCH}")[0]:
             session.rows(f"ALTER TABLE {BATCH} DROP COLUMN {_SET_ASIDE}")
             return Loaded(rows, received)
 
@@ -63,13 +65,10 @@ class Load:
         if rows.quarantined == odd:
             session.rows(f"DELETE FROM {_ODD_ROWS}; ALTER TABLE {BATCH} DROP COLUMN {_SET_ASIDE}")
             return Loaded(rows, received, spellings)
-        accepted = f"{REPAIRED} WHERE {REASONS} IS NULL"
-        merged = f"SELECT _line, {rows.columns} FROM {accepted}"
-        if odd < received:
-            merged += f" UNION ALL SELECT _line, {rows.columns} FROM {_PLAIN_ROWS} ORDER BY _line"
-        session.rows(f"CREATE OR REPLACE TABLE {BATCH} AS {merged}")
-        (repaired,) = session.row(f"SELECT count({REPAIRS}) FROM {accepted}")
-        return Loaded(rows, received, spellings, rows.reasons.tally(session, REPAIRS, accepted), repaired)
+        _merge_repaired(rows)
+        (repaired,) = session.row(f"SELECT count({REPAIRS}) FROM {_REPAIRED_ROWS}")
+        repairs = rows.reasons.tally(session, REPAIRS, _REPAIRED_ROWS)
+        return Loaded(rows, received, spellings, repairs, repaired)
 
     def _type_plain_records(self, session: Session, no_point: Collection[int] = ()) -> int:
         """Create `BATCH` with every record, and return their number. An odd record's values mean nothing.
@@ -137,3 +136,17 @@ class Load:
             f"SELECT {FAULT}, {', '.join(columns)} FROM ({self._with_plain_values()}) "
             f"WHERE ({has_point}) AND ({self._is_odd()}) IS NOT TRUE"
         )
+
+
+def _merge_repaired(rows: TypedRows) -> None:
+    """Replace `BATCH` with its plain rows and the repaired ones, in the order of their lines."""
+    session, columns = rows.session, f"_line, {rows.columns}"
+    accepted = f"SELECT {columns} FROM {_PLAIN_ROWS} UNION ALL SELECT {columns} FROM {_REPAIRED_ROWS}"
+    session.rows(f"CREATE TABLE _lg_merged AS SELECT {columns} FROM {BATCH} LIMIT 0")
+    # One sort of a large file would not fit a small `memory_limit`, so it goes by ranges of lines.
+    step = max(1, _CELLS_SORTED_AT_ONCE // len(rows.schema))
+    for (start,) in session.rows(f"SELECT DISTINCT _line - _line % {step} FROM {BATCH} ORDER BY 1"):
+        session.rows(f"""
+            INSERT INTO _lg_merged FROM ({accepted})
+            WHERE _line >= {start} AND _line < {start + step} ORDER BY _line""")
+    session.rows(f"DROP TABLE {BATCH}; ALTER TABLE _lg_merged RENAME TO {BATCH}")
