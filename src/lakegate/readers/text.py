@@ -82,7 +82,9 @@ def _detect_encoding(sample: bytes) -> str:
 def _refuse_garbled(path: Path) -> None:
     from ftfy.badness import is_bad
 
-    if garbled := next(filter(is_bad, _non_ascii_phrases(path)), None):
+    # Text that is valid UTF-8 throughout is garbled by any code page, though it may not look so.
+    phrases = _non_ascii_phrases(path)
+    if garbled := next(phrases if _is_valid_utf8(path) else filter(is_bad, phrases), None):
         raise Unreadable(_showing(FileCode.ENCODING_GARBLED, garbled))
 
 
