@@ -75,7 +75,7 @@ def invent_delivery(changes: Changes, feed: int, days_ago: int) -> None:
             new_id(), dataset, str(day), "rows", stored(f"data/{dataset}"), SCHEMA, sources=(units[-1].id,)
         )
         units.append(replace(unit, recipe=digest(unit.id)) if units[1:] else replace(unit, batch=batch.id))
-    result = GateResult(SCHEMA, parts=(units[1],), named=(str(day),))
+    result = GateResult(SCHEMA, units=(units[1],), named=(str(day),))
     changes.batches.append(replace(batch, state="published", gate_result=result, new_findings=Findings()))
     sent = DeliveredFile(batch.name, batch.raw, f"inbox/{feed}/{batch.name}")
     changes.deliveries.append(Delivery(batch.delivery, "", batch.name, arrived, (sent,)))

@@ -29,7 +29,7 @@ class Outcome:
     @property
     def rows(self):
         """The accepted rows, as text."""
-        return self.read(*(part.file for part in self.gated.parts), select="columns(*)::VARCHAR")
+        return self.read(*(unit.file for unit in self.gated.units), select="columns(*)::VARCHAR")
 
     @property
     def values(self):

@@ -28,7 +28,7 @@ class Gate:
     def admit(self, name: str, content: bytes) -> Arrival:
         stored, as_of = self.engine.storage.receive(io.BytesIO(content), "raw"), self._as_of(name)
         gated, findings = self.engine.run(GateTask("feed", self.feed, stored, name, as_of, Limits()))
-        files = tuple(part.file for part in gated.parts)
+        files = tuple(unit.file for unit in gated.units)
         batch = ProfiledBatch(
             name, as_of, findings.profile or {}, (), files, gated.schema, bool(self.feed.as_of)
         )

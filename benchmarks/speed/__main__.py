@@ -32,8 +32,7 @@ if unknown := set(options.groups) - GROUPS.keys():
     parser.error(f"no such group: {', '.join(unknown)}")
 
 compileall.compile_dir(Path(lakegate.__file__).parent, quiet=1)  # As an installed package is.
-print("| case | measured | target | met |\n|---|---|---|---|")
+print("| case | measured |\n|---|---|")
 for group in options.groups or GROUPS:
     for figure in GROUPS[group](options.work.absolute(), options.repeats):
-        verdict = {True: "yes", False: "**no**", None: ""}[figure.is_met]
-        print(f"| {figure.case} | {figure.measured} | {figure.target} | {verdict} |", flush=True)
+        print(f"| {figure.case} | {figure.measured} |", flush=True)

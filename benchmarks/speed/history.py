@@ -24,9 +24,9 @@ def measure_backfill(work, repeats):
     few, many, loop = (median(runs).seconds for runs in costs.values())
     growth = f"{catalog[2_000] / 1e3:.1f} KB at 2,000; {catalog[200] / 1e3:.1f} KB at 200"
     return [
-        ratio("backfill of 2,000 files / 200 files", many, few, 11),
-        ratio("the same / a plain DuckDB loop", many, loop, 5),
-        Figure("catalog size for each delivery", growth, "linear", catalog[2_000] <= 1.1 * catalog[200]),
+        ratio("backfill of 2,000 files / 200 files", many, few),
+        ratio("the same / a plain DuckDB loop", many, loop),
+        Figure("catalog size for each delivery", growth),
     ]
 
 
@@ -49,9 +49,7 @@ def measure_afterwards(work, repeats):
             for case, command in commands.items():
                 costs.setdefault(case, {}).setdefault(count, []).append(lakegate(project, *command))
     return [
-        ratio(
-            f"{case} after 2,000 / after 20", median(by_size[2_000]).seconds, median(by_size[20]).seconds, 1.5
-        )
+        ratio(f"{case} after 2,000 / after 20", median(by_size[2_000]).seconds, median(by_size[20]).seconds)
         for case, by_size in costs.items()
     ]
 

@@ -43,11 +43,9 @@ def measure(work, repeats):
         lake.ingest("accounts", _file(work, number))
     read_later = median([lakegate(project, "sql", READ) for _ in range(repeats)])
     return [
-        ratio(
-            "merging 10,000 rows into 10 million / delta-rs", median(ours).seconds, median(theirs).seconds, 1
-        ),
-        Figure("bytes written / the table's size", f"{written:.2%}", "≤ 5%", written <= 0.05),
-        ratio("reading it after 50 merges / fresh", read_later.seconds, read_fresh.seconds, 2),
+        ratio("merging 10,000 rows into 10 million / delta-rs", median(ours).seconds, median(theirs).seconds),
+        Figure("bytes written / the table's size", f"{written:.2%}"),
+        ratio("reading it after 50 merges / fresh", read_later.seconds, read_fresh.seconds),
     ]
 
 

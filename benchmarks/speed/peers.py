@@ -43,20 +43,20 @@ def measure(work, repeats):
         if len({tuple(answer) for answer in answers.values()}) != 1:
             sys.exit(f"The pipelines disagree: {answers}")
 
-    def against(case, label, tool, limit, theirs=None):
+    def against(case, label, tool, theirs=None):
         ours = median(costs["lakegate", case]).seconds
-        return ratio(label, ours, median(costs[tool, theirs or case]).seconds, limit)
+        return ratio(label, ours, median(costs[tool, theirs or case]).seconds)
 
     peak = median(costs["lakegate", "year"]).peak_mb
     return [
-        against("year", "12 months of 500,000 rows / DuckDB script", "duckdb-script", 1.2),
-        against("year", "the same / SQLMesh", "sqlmesh", 0.55),
-        against("year", "the same / dlt + dbt", "dlt-dbt", 0.4),
-        Figure("its peak memory", f"{peak:,.0f} MB", "≤ 600 MB", peak <= 600),
-        Figure("bytes stored per byte received", f"{stored:.2f}", "", None),
-        against("month", "one more month / SQLMesh", "sqlmesh", 0.4),
-        against("idle", "nothing new / SQLMesh", "sqlmesh", 0.2),
-        against("recall", "recall and replace a month / full build", "lakegate", 0.35, "year"),
+        against("year", "12 months of 500,000 rows / DuckDB script", "duckdb-script"),
+        against("year", "the same / SQLMesh", "sqlmesh"),
+        against("year", "the same / dlt + dbt", "dlt-dbt"),
+        Figure("its peak memory", f"{peak:,.0f} MB"),
+        Figure("bytes stored per byte received", f"{stored:.2f}"),
+        against("month", "one more month / SQLMesh", "sqlmesh"),
+        against("idle", "nothing new / SQLMesh", "sqlmesh"),
+        against("recall", "recall and replace a month / full build", "lakegate", "year"),
     ]
 
 

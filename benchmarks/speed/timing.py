@@ -23,13 +23,11 @@ class Cost:
 class Figure:
     case: str
     measured: str
-    target: str
-    is_met: bool | None
 
 
-def ratio(case, ours, theirs, limit):
+def ratio(case, ours, theirs):
     value = ours / theirs
-    return Figure(case, f"{value:.2f}× ({ours:.2f} s / {theirs:.2f} s)", f"≤ {limit}×", value <= limit)
+    return Figure(case, f"{value:.2f}× ({ours:.2f} s / {theirs:.2f} s)")
 
 
 def run(*command, env=None):

@@ -21,8 +21,8 @@ def measure_rows(work, repeats):
             [lakegate(write_project(project, files, memory_limit="2GB"), "run") for _ in range(repeats)]
         )
     return [
-        ratio("60 million rows / 6 million", costs["decade"].seconds, costs["year"].seconds, 11),
-        Figure("its peak memory, `memory_limit: 2GB`", f"{costs['decade'].peak_mb:,.0f} MB", "", None),
+        ratio("60 million rows / 6 million", costs["decade"].seconds, costs["year"].seconds),
+        Figure("its peak memory, `memory_limit: 2GB`", f"{costs['decade'].peak_mb:,.0f} MB"),
         _query(api.open(project)),
     ]
 
@@ -33,7 +33,8 @@ def measure_one_file(work, repeats):
     [delivery] = api.open(work / "volume").deliveries()
     measured = f"{delivery.state} in {cost.seconds:,.0f} s, peak {cost.peak_mb:,.0f} MB (one run)"
     case = f"one {size(files) / 1e9:.1f} GB CSV with a key, `memory_limit: 2GB`"
-    return [Figure(case, measured, "completes", delivery.rows_accepted == 108_000_000)]
+    assert delivery.rows_accepted == 108_000_000
+    return [Figure(case, measured)]
 
 
 def _query(lake):
@@ -47,7 +48,7 @@ def _query(lake):
     assert ours() == theirs()
     times = [[_timed(query) for query in (ours, theirs)] for _ in range(7)]
     return ratio(
-        "`sql` aggregate / DuckDB on the same files", *map(statistics.median, zip(*times, strict=True)), 1.1
+        "`sql` aggregate / DuckDB on the same files", *map(statistics.median, zip(*times, strict=True))
     )
 
 

@@ -41,7 +41,7 @@ def test_one_catalog_commit_is_what_switches_the_state(tmp_path, base_settings, 
 def test_gc_records_before_it_deletes(tmp_path, base_settings):
     scene = Scene(tmp_path, "gc", base_settings)
     steps = steps_of(scene)
-    assert steps.index("catalog commit", steps.index("catalog INSERT INTO lakegate_commits")) < steps.index(
+    assert steps.index("catalog commit", steps.index("catalog INSERT INTO lakegate_events")) < steps.index(
         "delete"
     )
     strike(scene, steps, DEATH, steps.index("delete") + 1)

@@ -41,7 +41,7 @@ def test_an_absent_required_column_holds_suggests_its_alias_and_still_names_part
     outcome = gate("id,qty_sold,note\n7,1,a\n", ITEMS, partition_by="id")
     assert "aliases: [qty_sold]" in outcome.holds["schema"]
     assert (outcome.findings.absent, outcome.findings.undeclared) == (("qty",), ("qty_sold", "note"))
-    assert (outcome.gated.named, outcome.gated.parts) == (("7",), ())
+    assert (outcome.gated.named, outcome.gated.units) == (("7",), ())
 
 
 def test_a_file_with_none_of_the_columns_is_not_published_as_nulls(gate):

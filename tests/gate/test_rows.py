@@ -2,6 +2,7 @@
 
 import pytest
 
+from lakegate.units import files_in
 from lakegate.units.wording import GateCode
 
 ITEMS = {"id": "int", "qty": "int"}
@@ -15,7 +16,7 @@ def test_a_clean_file_passes_every_check_in_order(gate):
     assert [(result.name, result.status) for result in outcome.results.values()] == [
         (name, "passed") for name in ["schema", "type", "empty", "qty > 0", "key", "snapshot"]
     ]
-    assert outcome.gated.files == [outcome.gated.parts[0].file]
+    assert list(files_in(outcome.gated)) == [outcome.gated.units[0].file]
 
 
 def test_quarantine_has_the_editors_line_every_reason_and_the_record_as_sent(gate):
@@ -94,7 +95,7 @@ def test_emptiness(gate):
     assert "allow_empty" in gate("id,qty\n", ITEMS).holds["empty"]
     for content in ("id,qty", "[]"):
         allowed = gate(content, ITEMS, key=["id"], allow_empty=True)
-        assert (allowed.holds, [part.file.rows for part in allowed.gated.parts]) == ({}, [0])
+        assert (allowed.holds, [unit.file.rows for unit in allowed.gated.units]) == ({}, [0])
     assert "empty" in gate("id,qty\n1,x\n", ITEMS, mode="replace", allow_empty=True).holds
 
 
@@ -113,7 +114,7 @@ def test_each_partition_gets_one_file_of_its_own_rows(gate, count):
     lines = "".join(f"{n % count},{n}\n" for n in range(count * 2))
     outcome = gate(f"id,qty\n{lines},1\n-1,x\n", ITEMS, partition_by="id")
     files = {
-        part.partition: (part.file.rows, sorted(outcome.read(part.file))) for part in outcome.gated.parts
+        unit.partition: (unit.file.rows, sorted(outcome.read(unit.file))) for unit in outcome.gated.units
     }
     assert files == {str(n): (2, [(n, n), (n, n + count)]) for n in range(count)} | {None: (1, [(None, 1)])}
     assert set(outcome.gated.named) == {"-1", *map(str, range(count))}
@@ -148,7 +149,7 @@ def test_reasons_and_repairs_are_data_and_quote_no_value(gate):
     ]
     assert not any(reason.quotes_values for reason, _ in reasons + repairs)
     assert "03/04/2026" in outcome.holds["type"]
-    assert "03/04/2026" not in str(outcome.results["type"].reason.to_json(with_values=False))
+    assert "03/04/2026" not in str(outcome.results["type"].reason.without_values().to_json())
 
 
 def test_a_check_named_like_a_reason_is_not_taken_for_one(gate):

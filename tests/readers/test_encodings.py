@@ -92,6 +92,13 @@ def test_utf_8_with_a_stray_byte_is_held_until_it_is_declared(gate):
         assert outcome.reasons == {4: ["schema: the record has bytes that are not text"]}
 
 
+@pytest.mark.parametrize("town", ["Brand™", "€5", "≥5", "½", "5°", "©®", "naïve", "±0"])
+def test_valid_utf_8_is_never_published_garbled(gate, town):
+    outcome = gate(towns(town).encode(), TOWNS)
+    assert outcome.rows == [("1", town)] or "read.encoding" in outcome.holds["readable"]
+    assert gate(towns(town).encode(), TOWNS, read={"encoding": "utf-8"}).rows == [("1", town)]
+
+
 def test_utf_8_far_down_a_windows_1252_file_holds_it(gate):
     content = towns("Orléans", *["Leeds"] * 20_000).encode("cp1252") + "0,Köln\n".encode()
     assert "KÃ¶ln" in gate(content, TOWNS).holds["readable"]
@@ -104,7 +111,7 @@ def test_a_stray_byte_far_down_a_utf_8_file_spoils_only_its_record(gate):
 
 def test_one_accent_late_in_a_long_file_decides_its_encoding(gate):
     outcome = gate(towns(*["Paris"] * 200_000, "Besançon’s “café”").encode("cp1252"), TOWNS)
-    assert outcome.read(outcome.gated.parts[0].file, select="min(town)") == [("Besançon’s “café”",)]
+    assert outcome.read(outcome.gated.units[0].file, select="min(town)") == [("Besançon’s “café”",)]
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,7 @@ def reads_back(gate, data):
         # Detection may give up on text this dense with signs. The setting that it names must settle it.
         outcome = gate(content, COLUMNS, max_quarantine="0%", read={"encoding": encoding})
     assert not outcome.holds
-    assert outcome.read(outcome.gated.parts[0].file) == rows
+    assert outcome.read(outcome.gated.units[0].file) == rows
 
 
 PIECES = [

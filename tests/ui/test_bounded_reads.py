@@ -66,8 +66,8 @@ def test_a_learned_checks_past_values_are_in_the_unit_it_measures(project):
         ]
         project.drop("meters", f"{day}.csv", rows)
     [held] = project.lake.run().held
-    with project.lake._reading() as (_, snapshot):
-        profile = snapshot.findings([str(held.id)])[str(held.id)].profile
+    with project.lake._reading() as (_, state):
+        profile = state.findings(state.batches_by_id([str(held.id)]))[0].profile
     failed = {check.name: check.measured for check in held.checks if check.status == "failed"}
     for metric in ("size.size", "size.largest", "note.nulls", "code.length"):
         assert past_value(f"learned {metric}", profile) == pytest.approx(failed[f"learned {metric}"], 1e-4)

@@ -3,6 +3,7 @@ import shutil
 import meters
 import pytest
 from projects import Project
+from team.fixtures import s3, s3_server  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -131,7 +131,7 @@ def verdict_row(batch: Batch, branch: str, details: DetailsWriter) -> Row:
 
 
 def gate_result_row(batch: Batch, findings: Findings, details: DetailsWriter) -> Row:
-    uncounted = replace(batch.gate_result, parts=(), received=0, accepted=0, quarantined=0, repaired=0)
+    uncounted = replace(batch.gate_result, units=(), received=0, accepted=0, quarantined=0, repaired=0)
     return {
         **{name: getattr(batch.gate_result, name) for name in COUNTS},
         **details.add(dump(Findings(audit=findings.audit, profile=findings.profile))),
@@ -148,7 +148,7 @@ def to_batch(row: Any, units: Sequence[Unit], details: DetailsReader) -> Batch:
     gate_result = GateResult()
     if row.result is not None:
         counts = {name: getattr(row, name) for name in COUNTS}
-        gate_result = replace(load(GateResult, row.result), parts=tuple(units), **counts)
+        gate_result = replace(load(GateResult, row.result), units=tuple(units), **counts)
     return Batch(
         id=row.id,
         feed=row.feed,

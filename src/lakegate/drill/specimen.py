@@ -7,9 +7,8 @@ from typing import Any
 from lakegate.checks import BATCH
 from lakegate.engine import Session, ident, idents
 from lakegate.engine.types import is_date_or_timestamp, is_numeric
-from lakegate.gate.batch import WAS_CHECKED
 from lakegate.gate.columns import Binding, known_headers, match
-from lakegate.gate.typed_rows import REASONS, ROWS
+from lakegate.gate.typed_rows import REASONS, ROWS, WAS_CHECKED
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.row_gate import gate_task
 from lakegate.project import Feed

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from lakegate.engine import ident, literal, syntax
+from lakegate.engine.types import is_numeric
 from lakegate.gate.columns import Binding
 from lakegate.project import ReadOptions
 from lakegate.readers import NULL_WORDS, PADDING, Field, Source, numbers, times
@@ -70,7 +71,7 @@ class Cell:
     @property
     def has_fractions(self) -> bool:
         """Whether it is a number whose plain spelling may have a point."""
-        return self.is_parsed and numbers.is_number(self.sql_type) and self.sql_type != "BIGINT"
+        return self.is_parsed and is_numeric(self.sql_type) and self.sql_type != "BIGINT"
 
     @property
     def has_semicolons(self) -> bool:
@@ -97,7 +98,7 @@ class Cell:
 
     @cached_property
     def sent(self) -> str:
-        is_exact = numbers.is_number(self.sql_type) and self.sql_type != "DOUBLE"
+        is_exact = is_numeric(self.sql_type) and self.sql_type != "DOUBLE"
         if self.sql_type == "JSON":
             return self._field.json or self._field.text
         return (self._field.shown if is_exact else None) or self._field.text

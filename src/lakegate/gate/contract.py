@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from lakegate.engine import QueryError, Session, ident, literal, syntax, typed_nulls
-from lakegate.engine.types import storable_type
+from lakegate.engine.types import is_numeric, storable_type
 from lakegate.gate.cells import a_type, plain_value
 from lakegate.gate.results import GATE_CHECKS
 from lakegate.project import Column, Feed
@@ -139,7 +139,7 @@ def _check_constants(session: Session, path: Path, column: Column) -> None:
     ]
     if not constants:
         return
-    if numbers.is_number(kind):
+    if is_numeric(kind):
         exact_value = numbers.any_number("text", kind, ".")
     elif kind in times.TIME_TYPES:
         exact_value = times.any_time("text", kind, "UTC", None, iso_only=True)

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lakegate.engine import Session, ident
+from lakegate.engine.types import is_numeric
 from lakegate.gate.cells import Cell, Spelling, plain_value
 from lakegate.readers import FAULT
-from lakegate.readers.numbers import MarkEvidence, is_number
+from lakegate.readers.numbers import MarkEvidence
 from lakegate.readers.times import TIME_TYPES, OrderEvidence
 from lakegate.units import Quoted, Reason
 from lakegate.units.wording import GateCode
@@ -108,7 +109,7 @@ class Evidence:
                 _settle_order(spellings, column)
             elif column.has_unusual:
                 spellings.by_cell[column.cell.index] = Spelling()
-        _settle_marks(spellings, [column for column in self.columns if is_number(column.cell.sql_type)])
+        _settle_marks(spellings, [column for column in self.columns if is_numeric(column.cell.sql_type)])
         return spellings
 
     def misread_points(self, spellings: Spellings) -> list[int]:
@@ -124,7 +125,7 @@ def _examine(session: Session, cells: Sequence[Cell], texts: str) -> Iterator[_C
     """Yield the evidence of each cell that has a value in a well-formed record of `texts`."""
     for place, has_unusual, has_empty, *aggregates in session.rows(_evidence_sql(cells, texts)):
         column = _ColumnEvidence(cells[place], bool(has_unusual), bool(has_empty))
-        if is_number(column.cell.sql_type):
+        if is_numeric(column.cell.sql_type):
             column.marks = MarkEvidence(*aggregates[:5])
         elif column.cell.sql_type in TIME_TYPES:
             column.order = OrderEvidence(*aggregates[-4:])
@@ -145,7 +146,7 @@ def _evidence_sql(cells: Sequence[Cell], texts: str) -> str:
     is_unusual = " ".join(
         f"WHEN {kind} THEN {plain_value('text', sql_type)} IS NULL" for kind, sql_type in enumerate(types)
     )
-    number_kinds = [kind for kind, sql_type in enumerate(types) if is_number(sql_type)]
+    number_kinds = [kind for kind, sql_type in enumerate(types) if is_numeric(sql_type)]
     time_kinds = [kind for kind, sql_type in enumerate(types) if sql_type in TIME_TYPES]
     aggregates = ["bool_or(is_unusual)", "bool_or(is_empty)"]
     aggregates += MarkEvidence.aggregates("figure") if number_kinds else []

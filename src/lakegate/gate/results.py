@@ -69,9 +69,7 @@ class Report:
         """Return a row rule's result, which holds the batch if it failed and too much is quarantined."""
         if result.status != "failed" or not (excess := self._excess()):
             return result
-        what_fails, _what_is_allowed = cast(
-            tuple[Reason, ...], cast(Reason, result.reason).figures["reasons"]
-        )
+        what_fails, _what_is_allowed = cast(tuple[Reason, ...], result.reason.figures["reasons"])
         return replace(result, on_fail="hold", reason=Reason.joined(what_fails, excess))
 
     def empty(self, accepted: int) -> CheckResult:

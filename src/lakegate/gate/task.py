@@ -91,7 +91,7 @@ class GateTask:
         gate_result = GateResult(
             schema=rows.schema,
             added=_added(mapping),
-            parts=units,
+            units=units,
             named=named,
             quarantine=quarantine,
             dropped=outputs.write_dropped(rows, quarantine_table),

@@ -16,8 +16,6 @@ REASONS = "_lg_reasons"
 """The numbers of a record's reasons, or NULL if it is accepted."""
 WAS_CHECKED = "_lg_was_checked"
 """True on a quarantined row that the batch checks saw."""
-FROM_TEXT = "sent as text"
-"""What the drill looks for in a repair's sentence."""
 
 
 class NumberedReasons:

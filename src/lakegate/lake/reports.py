@@ -8,7 +8,7 @@ from lakegate.catalog import LakeState, lineage, records
 from lakegate.catalog.records import UnitRecord
 from lakegate.lake.results import CheckReport, DataUnit, DeliveryReport, HoleReport
 from lakegate.storage import Storage
-from lakegate.units import Audit, Batch, CheckResult, TableState
+from lakegate.units import Audit, Batch, CheckResult, TableState, Tally
 
 _AGREEMENT = 0.25
 """How far apart two holds may measure and still be one level shift."""
@@ -109,8 +109,8 @@ def delivery_reports(
             rows_quarantined=batch.gate_result.quarantined,
             rows_repaired=batch.gate_result.repaired,
             partitions=batch.gate_result.named,
-            repairs={reason.worded(): count for reason, count in findings.repairs},
-            quarantine_reasons={reason.worded(): count for reason, count in findings.reasons},
+            repairs=_by_sentence(findings.repairs),
+            quarantine_reasons=_by_sentence(findings.reasons),
             detected=findings.detected,
             checks=check_reports(audits[batch.id].results),
             shift_of=UUID(shifts[batch.id]) if batch.id in shifts else None,
@@ -130,6 +130,14 @@ def _level_shifts(state: LakeState, batches: Sequence[Batch], audits: Mapping[st
         if agree and not records.is_published_between(state, earlier, later):
             first[later.id] = first.get(earlier.id, earlier.id)
     return first
+
+
+def _by_sentence(tally: Tally) -> dict[str, int]:
+    """Two reasons can read alike, as when a check is named `duplicate`; their counts are added."""
+    counts: dict[str, int] = {}
+    for reason, count in tally:
+        counts[reason.worded()] = counts.get(str(reason), 0) + count
+    return counts
 
 
 def _agree(one: Audit, other: Audit) -> bool:

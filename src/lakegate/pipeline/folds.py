@@ -119,7 +119,7 @@ def _starts(
 def _within(batches: Sequence[Batch], is_wanted: Callable[[str | None], bool]) -> list[Batch]:
     """Return the batches, cut down to their rows in some partitions."""
     return [
-        replace(batch, gate_result=replace(batch.gate_result, parts=units))
+        replace(batch, gate_result=replace(batch.gate_result, units=units))
         for batch in batches
         if (units := tuple(unit for unit in batch.units if is_wanted(unit.partition)))
     ]

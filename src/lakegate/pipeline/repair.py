@@ -118,7 +118,7 @@ class Repairs:
         if {
             name: file.rows for name, file in files.items()
         } == sizes and gated.gate_result.schema == old.schema:
-            changes.batches.append(replace(gated, gate_result=replace(gated.gate_result, parts=batch.units)))
+            changes.batches.append(replace(gated, gate_result=replace(gated.gate_result, units=batch.units)))
             lost_units = (unit for unit in batch.units if unit.file.location in self.lost)
             changes.repointed |= {unit.id: files[unit.partition] for unit in lost_units}
 

@@ -112,10 +112,10 @@ def _with_partition_names(plan: Plan, batch: Batch, result: GateResult) -> GateR
     sql_type = dict(result.schema).get(plan.project.feeds[batch.feed].partition_by or "", "")
     units = (
         replace(unit, partition=partition_name(unit.partition, sql_type), batch=batch.id)
-        for unit in result.parts
+        for unit in result.units
     )
     named = (partition_name(name, sql_type) or name for name in result.named)
-    return replace(result, parts=tuple(units), named=tuple(named))
+    return replace(result, units=tuple(units), named=tuple(named))
 
 
 def _times(plan: Plan, feed: Feed, batches: Sequence[Batch]) -> dict[str, datetime | None]:

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from lakegate.engine import literal
-from lakegate.engine.types import is_numeric
 
 _GAPS = " \xa0\u202f\u2009'’"
 _EITHER = r"[-+\x{2212}]?[1-9]\d{0,2}[.,]\d{3}"
@@ -29,9 +28,6 @@ def is_among(text: str, words: Iterable[str]) -> str:
 def let(name: str, value: str, body: str) -> str:
     """Return SQL for `body`, with `value` computed once and called `name`."""
     return f"list_transform([{value}], lambda {name}: {body})[1]"
-
-
-is_number = is_numeric
 
 
 def _scale(sql_type: str) -> int:

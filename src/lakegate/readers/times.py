@@ -44,7 +44,7 @@ def plain_time(text: str, sql_type: str) -> str:
     """Return SQL that reads only ISO as programs write it, which is quick to check."""
     cast = f"try_cast({text} AS {sql_type})"
     if sql_type == "DATE":
-        return f"CASE WHEN strlen({text}) = 10 AND {cast}::VARCHAR = {text} THEN {cast} END"
+        return f"CASE WHEN {text} LIKE '____-__-__' AND {cast}::VARCHAR = {text} THEN {cast} END"
     pattern = (
         r"[1-9]\d{3}-\d\d-\d\d" + _ISO_TIME + (r"(Z|[-+][01]\d(:[0-5]\d)?)" if sql_type == ZONED else "")
     )

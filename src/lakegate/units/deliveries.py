@@ -39,7 +39,7 @@ class GateResult:
     """Declared columns, then derived ones, then the undeclared ones that were added."""
     added: Schema = ()
     """The undeclared columns at the end of `schema`."""
-    parts: tuple[Unit, ...] = ()
+    units: tuple[Unit, ...] = ()
     """The accepted rows, one unit for each partition."""
     named: tuple[str, ...] = ()
     """The partitions that any readable record names, accepted or not."""
@@ -132,4 +132,4 @@ class Batch:
     @property
     def units(self) -> tuple[Unit, ...]:
         """Its accepted rows."""
-        return self.gate_result.parts
+        return self.gate_result.units

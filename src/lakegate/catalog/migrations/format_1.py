@@ -26,7 +26,7 @@ from lakegate.units import (
     Tally,
     Unit,
 )
-from lakegate.units.wording import GateCode, RunCode
+from lakegate.units.wording import CheckCode, GateCode, RunCode
 
 Json = dict[str, Any]
 
@@ -74,9 +74,14 @@ def to_reason(text: str | None, is_given: bool) -> Reason | None:
     return None if text is None else Reason.quoting(text)
 
 
+def _check_reason(message: str) -> Reason:
+    cause = message.removeprefix("skipped: ")
+    return Reason.quoting(message) if cause == message else Reason.of(CheckCode.CHECK_SKIPPED, cause=cause)
+
+
 def to_check_result(stored: Json) -> CheckResult:
     changed = {
-        "reason": Reason.quoting(stored.get("message", "")),
+        "reason": _check_reason(stored.get("message", "")),
         "sample": tuple(stored.get("sample", ())),
         "evidence": _file(stored.get("evidence")),
         "suspects": tuple(stored.get("suspects", ())),
@@ -88,11 +93,12 @@ def to_check_result(stored: Json) -> CheckResult:
 def to_gate_result(text: str, batch_id: str, feed: str) -> GateResult:
     stored = json.loads(text)
     dataset, columns = f"refined.{feed}", _schema(stored.get("schema", ()))
+    parts = stored.pop("parts", ())
     changed = {
         "schema": columns,
         "added": _schema(stored.get("added", ())),
         "named": tuple(stored.get("named", ())),
-        "parts": tuple(
+        "units": tuple(
             Unit(
                 part["id"],
                 dataset,
@@ -102,7 +108,7 @@ def to_gate_result(text: str, batch_id: str, feed: str) -> GateResult:
                 columns,
                 batch=batch_id,
             )
-            for part in stored.get("parts", ())
+            for part in parts
         ),
         **{name: _file(stored.get(name)) for name in ("quarantine", "dropped", "kept_keys")},
     }
