@@ -68,7 +68,9 @@ def invent_delivery(changes: Changes, feed: int, days_ago: int) -> None:
 
     day, name = FIRST_REAL_DAY - timedelta(days_ago), f"feed_{feed}"
     arrived = datetime(day.year, day.month, day.day, tzinfo=UTC) + timedelta(seconds=feed)
-    batch = Batch(new_id(), name, f"{day}.csv", stored(f"raw/{name}"), arrived, arrived, arrived, new_id())
+    batch = Batch(
+        new_id(), name, f"{day}.csv", f"{day}.csv", stored(f"raw/{name}"), arrived, arrived, arrived, new_id()
+    )
     units = [batch.raw_unit]
     for dataset in (f"{table}_{feed}" for table in TABLES):
         unit = Unit(

@@ -18,7 +18,7 @@ from pathlib import Path
 import duckdb
 
 from lakegate.engine import Engine
-from lakegate.gate import GateTask
+from lakegate.gate import GateTask, Part
 from lakegate.project import Feed, Limits
 from lakegate.storage import Storage
 from lakegate.storage.stores import DiskStore
@@ -91,11 +91,13 @@ def gate(path: Path) -> dict[str, object]:
     with tempfile.TemporaryDirectory() as folder, path.open("rb") as stream:
         storage = Storage(DiskStore(Path(folder)), Path(folder))
         feed = Feed.model_validate({**FEED, "learn": "off"})
-        task = GateTask("f", feed, storage.receive(stream, "raw"), path.name, datetime.now(UTC), Limits())
+        task = GateTask(
+            "f", feed, (Part(storage.receive(stream, "raw"), path.name),), datetime.now(UTC), Limits()
+        )
         engine = Engine(storage, threads=1, memory_limit=MEMORY_LIMIT)
         engine.session().close()
         began = time.process_time()
-        gated, findings = engine.run(task)
+        [(gated, findings)] = engine.run(task)
         seconds = time.process_time() - began
         engine.close()
     holds = [result.message for result in findings.audit.results if result.holds]

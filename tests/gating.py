@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from lakegate.engine import Engine
-from lakegate.gate import GateTask, contract_schema
+from lakegate.gate import GateTask, Part, contract_schema
 from lakegate.project import Feed, Limits
 from lakegate.readers import raw_select
 from lakegate.storage import Storage
@@ -77,8 +77,8 @@ class Gate:
             {"columns": columns or {}, "max_quarantine": "100%", "learn": "off", **feed}
         )
         as_of = datetime(2026, 3, 1, tzinfo=UTC)
-        task = GateTask("f", feed, stored, "sent.dat", as_of, Limits(**limits or {}), pinned)
-        gated, findings = self.engine.run(task)
+        task = GateTask("f", feed, (Part(stored, "sent.dat"),), as_of, Limits(**limits or {}), pinned)
+        [(gated, findings)] = self.engine.run(task)
         assert gated.received == gated.accepted + gated.quarantined
         return Outcome(self.engine, stored, gated, findings)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from lakegate.checks.learned import ProfiledBatch
 from lakegate.engine import Engine, literal
-from lakegate.gate import GateTask
+from lakegate.gate import GateTask, Part
 from lakegate.project import Feed, Limits
 from lakegate.storage import Storage
 from lakegate.storage.stores import DiskStore
@@ -27,7 +27,8 @@ class Gate:
 
     def admit(self, name: str, content: bytes) -> Arrival:
         stored, as_of = self.engine.storage.receive(io.BytesIO(content), "raw"), self._as_of(name)
-        gated, findings = self.engine.run(GateTask("feed", self.feed, stored, name, as_of, Limits()))
+        task = GateTask("feed", self.feed, (Part(stored, name),), as_of, Limits())
+        [(gated, findings)] = self.engine.run(task)
         files = tuple(unit.file for unit in gated.units)
         batch = ProfiledBatch(
             name, as_of, findings.profile or {}, (), files, gated.schema, bool(self.feed.as_of)

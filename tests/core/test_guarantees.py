@@ -20,7 +20,9 @@ def tasks(monkeypatch):
     done, run = [], Engine.run
 
     def recording(engine, task):
-        done.append(task.name if isinstance(task, GateTask) else (task.task.node.name, task.task.partition))
+        done.append(
+            task.parts[0].name if isinstance(task, GateTask) else (task.task.node.name, task.task.partition)
+        )
         return run(engine, task)
 
     monkeypatch.setattr(Engine, "run", recording)

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import pytest
 from gating import Outcome, workbook
 
-from lakegate.gate import GateTask
+from lakegate.gate import GateTask, Part
 from lakegate.project import Feed, Limits
 
 ITEMS = {"id": "int", "name": "text"}
@@ -68,10 +68,9 @@ def replay(gate, content, recorded, columns, **settings):
         {"columns": columns or {}, "max_quarantine": "100%", "learn": "off", **settings}
     )
     as_stored = json.loads(json.dumps(recorded))
-    task = GateTask(
-        "f", feed, stored, "sent.dat", datetime(2026, 3, 1, tzinfo=UTC), Limits(), recorded=as_stored
-    )
-    return Outcome(gate.engine, stored, *gate.engine.run(task))
+    part = Part(stored, "sent.dat", as_stored)
+    [outcome] = gate.engine.run(GateTask("f", feed, (part,), datetime(2026, 3, 1, tzinfo=UTC), Limits()))
+    return Outcome(gate.engine, stored, *outcome)
 
 
 @pytest.mark.parametrize("case", FIRST_RELEASE)

@@ -10,7 +10,7 @@ import pytest
 from projects import Project, as_csv
 
 from lakegate import StorageError
-from lakegate.storage import Storage, list_offers
+from lakegate.storage import Glob, Inboxes, Storage
 from lakegate.storage.stores import open_store
 
 pytestmark = pytest.mark.slow
@@ -75,7 +75,7 @@ def test_a_glob_matches_in_a_bucket_as_on_disk(s3, bucket, tmp_path, glob):
 
     def found(folder):
         files = {}
-        for offer in list_offers(tmp_path, [f"{folder}/{glob}"]):
+        for offer in list_offers(tmp_path, f"{folder}/{glob}"):
             with offer.open() as stream:
                 files[offer.name] = stream.read()
         return files
@@ -83,11 +83,16 @@ def test_a_glob_matches_in_a_bucket_as_on_disk(s3, bucket, tmp_path, glob):
     assert found(f"{bucket}/in") == found("in") != {}
 
 
+def list_offers(root, pattern):
+    [offers] = Inboxes(root).listed([Glob(pattern)]).values()
+    return [offer for offer in offers if not offer.is_temporary]
+
+
 def test_listings_go_past_a_thousand_objects(storage, s3, bucket, tmp_path):
     for number in range(1100):
         s3.put(storage.url(f"raw/{number}.csv"), "x")
     assert len(storage.stored()) == 1100
-    assert len(list_offers(tmp_path, [storage.url("raw") + "/*.csv"])) == 1100
+    assert len(list_offers(tmp_path, storage.url("raw") + "/*.csv")) == 1100
     assert any("continuation-token" in path for _, path in s3.requests)
 
 

@@ -15,6 +15,7 @@ from lakegate.units import (
     CheckResult,
     DataFile,
     Decision,
+    Digests,
     Findings,
     GateResult,
     Reason,
@@ -114,8 +115,13 @@ def to_reason(row: Any, details: DetailsReader) -> Reason | None:
 
 
 def batch_row(batch: Batch) -> Row:
-    names = ("id", "feed", "sender", "name", "arrived", "corrects")
-    return {name: getattr(batch, name) for name in names} | {"delivery_id": batch.delivery}
+    names = ("id", "feed", "sender", "name", "file_name", "arrived", "corrects")
+    return {name: getattr(batch, name) for name in names} | {
+        "delivery_id": batch.delivery,
+        "sha256": batch.raw.sha256,
+        "sidecar": batch.sidecar and dump(batch.sidecar),
+        "sent": batch.sent and dump(batch.sent),
+    }
 
 
 def verdict_row(batch: Batch, branch: str, details: DetailsWriter) -> Row:
@@ -127,6 +133,8 @@ def verdict_row(batch: Batch, branch: str, details: DetailsWriter) -> Row:
         "branch": branch,
         "commit_id": batch.commit,
         "waived": json.dumps(batch.waived),
+        "set_key": batch.set_key or None,
+        "lead_id": batch.lead,
     }
 
 
@@ -153,6 +161,7 @@ def to_batch(row: Any, units: Sequence[Unit], details: DetailsReader) -> Batch:
         id=row.id,
         feed=row.feed,
         name=row.name,
+        file_name=row.file_name,
         raw=DataFile(row.location, row.sha256, row.size),
         arrived=row.arrived,
         position=row.position,
@@ -161,6 +170,10 @@ def to_batch(row: Any, units: Sequence[Unit], details: DetailsReader) -> Batch:
         sender=row.sender,
         path=row.path,
         corrects=row.corrects,
+        sidecar=row.sidecar and load(DataFile, row.sidecar),
+        sent=row.sent and load(Digests, row.sent),
+        set_key=row.set_key or "",
+        lead=row.lead_id,
         state=row.state,
         reason=to_reason(row, details),
         commit=row.commit_id,

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from sqlalchemy import Connection, Table, and_, bindparam, func, select
 
@@ -32,6 +32,7 @@ class _Transaction:
         self._move_branch()
         self._record_datasets()
         self._record_deliveries()
+        self._record_inboxes()
         self._record_batches()
         self._record_units()
         if self._commit:
@@ -74,7 +75,7 @@ class _Transaction:
 
     def _record_deliveries(self) -> None:
         deliveries = self._changes.deliveries
-        names: Sequence[str] = ("id", "sender", "name", "arrived")
+        names = ("id", "sender", "name", "arrived")
         self._insert(schema.deliveries, [{name: getattr(new, name) for name in names} for new in deliveries])
         files = [
             {"delivery_id": delivery.id, "name": sent.name, "path": sent.path}
@@ -83,16 +84,25 @@ class _Transaction:
             for sent in delivery.files
         ]
         self._insert(schema.delivery_files, files)
-        names = schema.seen.c.keys()
-        self._replace(
-            schema.seen, [{name: getattr(seen, name) for name in names} for seen in self._changes.seen]
-        )
+
+    def _record_inboxes(self) -> None:
+        changes, faults = self._changes, schema.inbox_faults
+        self._replace(schema.seen, [asdict(seen) for seen in changes.seen])
+        if changes.inbox_faults is not None:
+            since = {(row.feed, row.path): row.since for row in self._connection.execute(select(faults))}
+            self._connection.execute(faults.delete())
+            rows = [
+                asdict(fault) | {"since": since.get((fault.feed, fault.path), changes.time)}
+                for fault in {(fault.feed, fault.path): fault for fault in changes.inbox_faults}.values()
+            ]
+            self._insert(faults, rows)
 
     def _record_batches(self) -> None:
         batches, arrived = self._changes.batches, {delivery.id for delivery in self._changes.deliveries}
         self._insert(
             schema.batches, [codec.batch_row(batch) for batch in batches if batch.delivery in arrived]
         )
+        self._replace(schema.batches, [codec.batch_row(batch) for batch in self._changes.revised])
         self._replace(
             schema.verdicts, [codec.verdict_row(batch, self._branch, self._details) for batch in batches]
         )
@@ -124,6 +134,7 @@ class _Transaction:
         for unit in changes.units:
             published = {"layer": self._commit, "published_time": changes.time}
             attribution = _columns(changes.datasets[unit.dataset])
+            attribution["publisher"] = changes.publishers.get(unit.batch or unit.id, attribution["publisher"])
             rows[unit.id] = codec.unit_row(unit, gate_key=gate_keys.get(unit.id), **published, **attribution)
         self._insert(units, list(rows.values()))
         locations = {unit.id: unit.file.location for unit in (*gated, *changes.units) if unit.id in rows}

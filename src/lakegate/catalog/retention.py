@@ -24,6 +24,8 @@ class ReferencedFiles:
     """By location: all that have been neither deleted nor lost."""
     units: tuple[Unit, ...]
     """The published units, past ones too, that lie in those files. Oldest first."""
+    sidecars: set[str]
+    """The locations of deliveries' sidecars."""
     of_batches: dict[str, str]
     """By location: the batch whose gate result needs it."""
     of_records: set[str]
@@ -35,24 +37,30 @@ class ReferencedFiles:
 
     @property
     def originals(self) -> list[DataFile]:
-        """Deliveries' bytes and published files, which nothing can build again."""
-        return [unit.file for unit in self.units if unit.kind in ("bytes", "file")]
+        """Deliveries' bytes and sidecars, and published files, which nothing can build again."""
+        sidecars = (self.files[location] for location in sorted(self.sidecars & self.files.keys()))
+        return [*sidecars, *(unit.file for unit in self.units if unit.kind in ("bytes", "file"))]
 
     @property
     def needed(self) -> dict[str, DataFile]:
         """By location: the files that a unit or a record refers to."""
-        locations = {*(unit.file.location for unit in self.units), *self.of_batches, *self.of_records}
+        locations = {unit.file.location for unit in self.units}
+        locations |= {*self.sidecars, *self.of_batches, *self.of_records}
         return {location: file for location, file in self.files.items() if location in locations}
 
 
 def referenced_files(state: LakeState) -> ReferencedFiles:
     execute, scalars, time = state.connection.execute, state.connection.scalars, schema.units.c.published_time
+    sidecar = schema.batches.c.sidecar
     pointers = [table.c.details_file for table in (schema.checks, schema.verdicts, schema.events)]
     return ReferencedFiles(
         files={row.location: DataFile(*row) for row in execute(select(*FILE_COLUMNS).where(_IS_STORED))},
         units=tuple(
             map(to_unit, execute(select_units().where(_IS_STORED, time.is_not(None)).order_by(time)))
         ),
+        sidecars={
+            load(DataFile, text).location for text in scalars(select(sidecar).where(sidecar.is_not(None)))
+        },
         of_batches=dict(gate_files(state)),
         of_records={
             location

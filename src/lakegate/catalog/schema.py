@@ -131,14 +131,8 @@ decisions = _table(
 
 seen = _table("seen", _key("feed"), _key("path"), _required("stamp"), _required("sha256"))
 
-# `set_name` is NULL unless the delivery belongs to a declared set of files.
 deliveries = _table(
-    "deliveries",
-    _key("id"),
-    _required("sender"),
-    _required("name"),
-    Column("set_name", Text),
-    _required("arrived", Moment),
+    "deliveries", _key("id"), _required("sender"), _required("name"), _required("arrived", Moment)
 )
 
 # `sha256` and `size` are of the file as it was sent, whatever later becomes of its stored copy.
@@ -150,9 +144,9 @@ delivery_files = _table(
     _required("path"),
     _required("sha256"),
     _required("size", BigInteger),
-    Index("lakegate_delivery_files_by_sha256", "sha256"),
 )
 
+# `sha256` is of the bytes that are read, which differ from those sent if they were encrypted.
 batches = _table(
     "batches",
     _key("id"),
@@ -160,12 +154,26 @@ batches = _table(
     _required("feed"),
     _required("sender"),
     _required("name"),
+    _required("file_name"),
+    _required("sha256"),
     _required("arrived", Moment),
     Column("corrects", Text),
-    Index("lakegate_batches_by_name", "feed", "name", "sender"),
-    Index("lakegate_batches_by_delivery", "delivery_id"),
+    Column("sidecar", Text),
+    Column("sent", Text),
+    Index("lakegate_batches_by_name", "feed", "name"),
+    Index("lakegate_batches_by_sha256", "sha256"),
+    Index("lakegate_batches_by_sender", "feed", "sender", "arrived"),
     Index("lakegate_batches_by_arrival", "arrived"),
     Index("lakegate_batches_by_feed", "feed", "arrived"),
+)
+
+inbox_faults = _table(
+    "inbox_faults",
+    _key("feed"),
+    _key("path"),
+    _required("sender"),
+    _required("cause"),
+    _required("since", Moment),
 )
 
 # What was made of it.
@@ -182,7 +190,7 @@ gate_results = _table(
     *_details(),
 )
 
-# `as_of` and `position` follow from the feed's definition, so they belong to a branch.
+# `as_of`, `position`, `set_key` and `lead_id` follow from the feed's definition, so they belong to a branch.
 verdicts = _table(
     "verdicts",
     _key("batch_id"),
@@ -198,7 +206,10 @@ verdicts = _table(
     _required("waived"),
     _required("gate_key"),
     _required("judged_inputs"),
+    Column("set_key", Text),
+    Column("lead_id", Text),
     *_details(),
+    _sparse_index("lakegate_verdicts_by_set", "set_key", column("set_key").is_not(None)),
     Index("lakegate_verdicts_in_order", "state", "feed", "sender", "as_of", "position", "branch"),
 )
 

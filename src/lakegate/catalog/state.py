@@ -21,6 +21,7 @@ from lakegate.units import (
     Batch,
     Decision,
     Findings,
+    InboxFault,
     Location,
     Schema,
     Seen,
@@ -231,7 +232,7 @@ class LakeState:
     def batches_with_bytes(self, checksums: Collection[str]) -> list[Batch]:
         question = ("bytes", frozenset(checksums))
         if question not in self._answers:
-            rows = self.rows_with(self.select_batches(), schema.delivery_files.c.sha256, checksums)
+            rows = self.rows_with(self.select_batches(), schema.batches.c.sha256, checksums)
             self._answers[question] = self.load_batches(rows)
         return self._answers[question]
 
@@ -268,7 +269,7 @@ class LakeState:
         sent, unit_files, files = schema.delivery_files, schema.unit_files, schema.files
         joined = (
             batches.join(verdicts, verdicts.c.batch_id == batches.c.id)
-            .join(sent, and_(sent.c.delivery_id == batches.c.delivery_id, sent.c.name == batches.c.name))
+            .join(sent, and_(sent.c.delivery_id == batches.c.delivery_id, sent.c.name == batches.c.file_name))
             .join(unit_files, unit_files.c.unit_id == batches.c.id)
             .join(files, files.c.location == unit_files.c.location)
             .outerjoin(
@@ -277,7 +278,8 @@ class LakeState:
         )
         judged = [column for column in verdicts.c if column.name not in ("feed", "sender")]
         gated = [results.c[name] for name in ("result", *codec.COUNTS)]
-        query = select(batches, *judged, *gated, sent.c.path, *codec.FILE_COLUMNS).select_from(joined)
+        received = [column for column in batches.c if column.name != "sha256"]
+        query = select(*received, *judged, *gated, sent.c.path, *codec.FILE_COLUMNS).select_from(joined)
         return query.where(verdicts.c.branch == self.branch)
 
     def load_batches(self, rows: Iterable[Any]) -> list[Batch]:
@@ -335,6 +337,11 @@ class LakeState:
         rows = self.rows_with(select(schema.seen).filter_by(feed=feed), schema.seen.c.path, paths)
         return {row.path: Seen(*row) for row in rows}
 
+    def inbox_faults(self) -> dict[InboxFault, datetime]:
+        """Return what the last run could not read, and since when."""
+        rows = self.connection.execute(select(schema.inbox_faults).order_by("feed", "sender", "path"))
+        return {InboxFault(row.feed, row.sender, row.path, row.cause): row.since for row in rows}
+
     def last_arrival(self, feed: str | None = None) -> datetime | None:
         query = select(func.max(schema.batches.c.arrived))
         last: datetime | None = self.connection.scalar(
@@ -344,10 +351,8 @@ class LakeState:
 
     def last_received(self, feed: str, names: Collection[str]) -> dict[str, tuple[str, str]]:
         """Return the checksum and id of the latest batch under each name."""
-        batches, sent = schema.batches.c, schema.delivery_files.c
-        query = select(batches.name, sent.sha256, batches.id, batches.arrived).where(
-            batches.feed == feed, sent.delivery_id == batches.delivery_id, sent.name == batches.name
-        )
+        batches = schema.batches.c
+        query = select(batches.name, batches.sha256, batches.id, batches.arrived).filter_by(feed=feed)
         rows = sorted(self.rows_with(query, batches.name, names), key=lambda row: row.arrived)
         return {row.name: (row.sha256, row.id) for row in rows}
 

@@ -47,7 +47,8 @@ def run_drill(plan: Plan, feed: str) -> Drill:
 def send_copy(plan: Plan, original: Batch, copy: DataFile) -> Attempt:
     """Send a copy through the pipeline in its original's place, with nothing held back."""
     arrived = (plan.state.last_arrival() or original.arrived) + timedelta(microseconds=1)
-    batch = Batch(new_id(), original.feed, original.name, copy, arrived, original.position, original.as_of)
+    names = (original.name, original.file_name)
+    batch = Batch(new_id(), original.feed, *names, copy, arrived, original.position, original.as_of)
     [batch] = gate_anew(plan, batch.feed, [replace(batch, sender=original.sender, corrects=original.id)])
     return try_publishing(plan.with_batches([batch]), [batch], enforce=False)
 

@@ -71,10 +71,10 @@ class Specimen:
 def open_specimen(plan: Plan, batch: Batch) -> Specimen:
     feed, result = plan.project.feeds[batch.feed], batch.gate_result
     task = gate_task(plan, batch, result.added, plan.findings(batch))
-    request = Request(feed.read, task.limits, known_headers(feed), recorded=task.recorded)
+    request = Request(feed.read, task.limits, known_headers(feed), recorded=task.parts[0].recorded)
     with plan.engine.session() as session:
         # Stored rows have lost their line numbers; the gate leaves them in the session.
-        _, findings = task.run(session)
+        [(_, findings)] = task.run(session)
         source = open_source(session, session.storage.fetch(batch.raw), request)
         mapping = match(session, source, feed, task.pinned)
         bindings = [binding for binding in mapping.declared + mapping.added if binding.field]

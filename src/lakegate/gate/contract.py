@@ -35,6 +35,7 @@ def declared_schema(feed: Feed) -> Schema:
 def derived_schema(session: Session, feed: Feed) -> Schema:
     if feed.derive and feed.rows_fingerprint not in _derived_schemas:
         known = (*declared_schema(feed), ("_file", "VARCHAR"), ("_as_of", "TIMESTAMP"))
+        known += (("_sender", "VARCHAR"),) if feed.has_senders else ()
         derived: Schema = ()
         for name, sql in feed.derive.items():
             derived += ((name, _derived_type(session, known + derived, name, sql)),)

@@ -16,40 +16,57 @@ from lakegate.gate.results import Report, guessed_encoding, unreadable
 from lakegate.gate.row_checks import check_rows
 from lakegate.project import Feed, Limits, feed_table
 from lakegate.readers import Request, Source, Unreadable, open_source, reading
-from lakegate.units import Audit, DataFile, Findings, GateResult, Reason, Schema, Tally
+from lakegate.units import Audit, DataFile, Digests, Findings, GateResult, Reason, Schema, Tally
 from lakegate.units.wording import GateCode
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file of a batch. Only in a set with `ready` does a batch have several."""
+
+    stored: DataFile
+    name: str
+    recorded: Mapping[str, Any] = field(default_factory=dict)
+    """For a replay: the settings that the bytes were read with when they were published."""
+    sidecar: DataFile | None = None
+    sent: Digests | None = None
+    """Of the file as it came, if that is not `stored`."""
 
 
 @dataclass(frozen=True)
 class GateTask:
     feed_name: str
     feed: Feed
-    stored: DataFile
-    name: str
+    """The contract, as it applies to this sender."""
+    parts: tuple[Part, ...]
     as_of: datetime
     limits: Limits
     pinned: Schema = ()
     """Undeclared columns whose type the table has already fixed. They are typed as if declared."""
-    recorded: Mapping[str, Any] = field(default_factory=dict)
-    """For a replay: the settings that the bytes were read with when they were published."""
+    sender: str = ""
+    lead: int = 0
+    """The index of the part whose findings get the checks that judge all the parts together."""
 
-    def run(self, session: Session) -> tuple[GateResult, Findings]:
-        """Bad data never raises: bytes that cannot be read give a failed check named `readable`."""
-        path = session.storage.fetch(self.stored)
+    def run(self, session: Session) -> list[tuple[GateResult, Findings]]:
+        """Return each part's outcome. Bytes that cannot be read give a failed check named `readable`."""
+        return [self._run(session, part) for part in self.parts]
+
+    def _run(self, session: Session, part: Part) -> tuple[GateResult, Findings]:
+        path = session.storage.fetch(part.stored)
         request = Request(
-            self.feed.read, self.limits, known_headers(self.feed), self.feed.allow_empty, self.recorded
+            self.feed.read, self.limits, known_headers(self.feed), self.feed.allow_empty, part.recorded
         )
         derived = derived_schema(session, self.feed)
         try:
             with reading():
                 source = open_source(session, path, request)
                 mapping = match(session, source, self.feed, self.pinned)
-                loaded = self._load(source, mapping, derived).run(session)
+                loaded = self._load(part, source, mapping, derived).run(session)
         except Unreadable as error:
             return GateResult(), Findings(audit=Audit((unreadable(error.reason),)))
         return self._judge(source, mapping, loaded)
 
-    def _load(self, source: Source, mapping: ColumnMapping, derived: Schema) -> Load:
+    def _load(self, part: Part, source: Source, mapping: ColumnMapping, derived: Schema) -> Load:
         feed = self.feed
         schema = declared_schema(feed) + derived + _added(mapping)
         if not schema:
@@ -62,7 +79,8 @@ class GateTask:
                 for index, binding in enumerate(mapping.declared + mapping.added)
             ],
             [Derived(name, feed.derive[name], kind, feed.is_required(name)) for name, kind in derived],
-            f"{literal(self.name)} AS _file, TIMESTAMP '{as_of}' AS _as_of",
+            f"{literal(part.name)} AS _file, TIMESTAMP '{as_of}' AS _as_of"
+            + (f", {literal(self.sender)} AS _sender" if feed.has_senders else ""),
             schema,
         )
 

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from lakegate.errors import UsageError
 from lakegate.readers import snake_case
-from lakegate.storage.inbox import list_offers
+from lakegate.storage.inbox import FolderInbox
 
 _ENDING = re.compile(
     r"(?i)(\.(csv|tsv|psv|tab|txt|dat|jsonl?|ndjson|parquet|pq|xls[xmb]?|ods|gz|zst|zstd|zip|bz2|xz))+$"
@@ -66,7 +66,8 @@ def _data_files(root: Path, given: Path) -> list[Path]:
         return [path]
     if not path.is_dir():
         raise UsageError(f"There is no file or folder {given}.")
-    files = [path / entry.path for entry in list_offers(path, ["**/*"]) if _ENDING.search(entry.name)]
+    names = sorted(offer.name for offer in FolderInbox(path, "**/*").offers() if not offer.is_temporary)
+    files = [path / name for name in names if _ENDING.search(name)]
     files = [file for file in files if not _NOT_DATA.search(_project_path(root, file))]
     if not files:
         raise UsageError(f"{given} holds no CSV, JSON, Parquet or Excel files. Name the files themselves.")

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from lakegate.catalog import LakeState, lineage, records
 from lakegate.errors import StorageError, UsageError, counted
+from lakegate.lake.handover import handed_to
 from lakegate.lake.refs import Slice, Target, one_unit, resolve
 from lakegate.lake.reports import check_reports, data_units, delivery_reports, hole_reports, refusal_reports
 from lakegate.lake.results import RunResult, TableChange
@@ -23,7 +24,7 @@ log = logging.getLogger("lakegate")
 def receive(context: Context, action: str, offers: Offers, dry_run: bool) -> RunResult:
     result = _run(context, Request(action, None, dry_run, offers))
     return replace(
-        result, skipped=offers.skipped, needs_decision=result.needs_decision or bool(offers.unopenable)
+        result, skipped=offers.skipped, needs_decision=result.needs_decision or bool(offers.faults)
     )
 
 
@@ -80,7 +81,8 @@ def _correction(project: Project, state: LakeState, ref: str, file: Offer) -> Of
     for earlier in state.batches(target.feed, [*PENDING, "published"], [target.name]):
         if earlier.corrects and earlier.raw.sha256 == sha256 and target.id in (earlier.id, earlier.corrects):
             return Offers(known=[earlier.id])
-    return Offers({target.feed: [replace(file, name=target.name, sender=target.sender)]}, corrects=target.id)
+    offers = handed_to(project, target.feed, replace(file, name=target.file_name), target.sender)
+    return replace(offers, corrects=target.id)
 
 
 def _recallable(project: Project, state: LakeState, ref: str) -> Batch | Unit | None:

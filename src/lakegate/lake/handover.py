@@ -5,12 +5,17 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from lakegate.errors import UsageError
+from lakegate.pipeline.inboxes import Offers
+from lakegate.pipeline.senders import sender_named, sidecar_suffix
+from lakegate.project import Project
+from lakegate.project.senders import check_sender_name
 from lakegate.storage import Offer, local_file
 from lakegate.units import utc_now
 
@@ -39,6 +44,34 @@ def handed_over(source: Any, name: str | None) -> Iterator[Offer]:
         path = Path(folder, utc_now().strftime("%Y%m%dT%H%M%S.%fZ") + suffix)
         write(source, path)
         yield local_file(path, name)
+
+
+def sender_for(project: Project, feed: str, offer: Offer, sender: str | None) -> str:
+    """Return the sender of a file that is handed over: the one given, or else the one that its name gives."""
+    definition = project.feeds[feed]
+    if not definition.has_senders:
+        if sender:
+            raise UsageError(
+                f"The feed {feed} has no senders. Put {{sender}} in its `files`, or list `senders`."
+            )
+        return ""
+    if not (sender := sender or sender_named(definition, offer.name)):
+        raise UsageError(f"The feed {feed} has senders. Say whose file this is with --sender.")
+    try:
+        return check_sender_name(sender)
+    except ValueError as error:
+        raise UsageError(f"{error}.") from None
+
+
+def handed_to(project: Project, feed: str, offer: Offer, sender: str) -> Offers:
+    """Return a file as the one offer to a feed. It may be a sidecar, or have one beside it."""
+    offer, suffix = replace(offer, sender=sender), sidecar_suffix(project.feeds[feed], sender)
+    sidecars = []
+    if suffix and offer.name.endswith(suffix):
+        sidecars = [offer]
+    elif suffix and Path(offer.url + suffix).is_file():
+        sidecars = [local_file(Path(offer.url + suffix))]
+    return Offers({feed: [offer]}, {sidecar.url: sidecar for sidecar in sidecars})
 
 
 def _write_stream(source: Any, path: Path) -> None:

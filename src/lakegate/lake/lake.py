@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +13,7 @@ from lakegate.catalog import Catalog, LakeState, open_catalog, recent, records
 from lakegate.errors import UsageError
 from lakegate.lake import overview
 from lakegate.lake.history import commit_for
+from lakegate.lake.idle import idle_result
 from lakegate.lake.refs import Slice, one_unit, resolve
 from lakegate.lake.reports import data_units, delivery_reports
 from lakegate.lake.results import (
@@ -26,10 +27,9 @@ from lakegate.lake.results import (
     TableReport,
 )
 from lakegate.pipeline.context import Context
-from lakegate.pipeline.inboxes import Offers, find_new_offers
-from lakegate.pipeline.lost_files import find_lost_files
+from lakegate.pipeline.inboxes import find_new_offers
 from lakegate.project import Project, load_project
-from lakegate.storage import local_file
+from lakegate.storage import Inboxes, local_file
 from lakegate.units import Batch, State, TableDiff
 
 if TYPE_CHECKING:
@@ -65,34 +65,33 @@ class Lake:
     def run(self, *, dry_run: bool = False) -> RunResult:
         """Take in new files, apply edits, and publish all that passes in one commit."""
         context = self._context()
-        offers = find_new_offers(context.project, context.catalog)
-        # Read afterwards: another writer may have taken the files and then died.
-        with context.catalog.read() as state:
-            is_idle = (
-                not offers.by_feed
-                and state.is_settled(context.project.fingerprint)
-                and not find_lost_files(state)
-            )
-            held = records.count_held(state)
-        if is_idle:  # The engine is never imported, but sinks may still be behind.
-            return self._with_sinks_updated(
-                context, RunResult(dry_run=dry_run, skipped=offers.skipped, still_held=held)
-            )
-        from lakegate.lake import actions
+        with closing(Inboxes(self.root)) as inboxes:
+            offers = find_new_offers(context.project, context.catalog, inboxes)
+            # The engine is imported only if there is work. Sinks may be behind either way.
+            if not (result := idle_result(context, offers, dry_run)):
+                from lakegate.lake import actions
 
-        return self._with_sinks_updated(context, actions.receive(context, "run", offers, dry_run))
+                result = actions.receive(context, "run", offers, dry_run)
+        return self._with_sinks_updated(context, result)
 
-    def ingest(self, feed: str, source: Any, *, name: str | None = None, dry_run: bool = False) -> RunResult:
+    def ingest(
+        self,
+        feed: str,
+        source: Any,
+        *,
+        name: str | None = None,
+        dry_run: bool = False,
+        sender: str | None = None,
+    ) -> RunResult:
         """Deliver a file, bytes, a stream, an Arrow, pandas or Polars table, or an iterable of dicts."""
         from lakegate.lake import actions
-        from lakegate.lake.handover import handed_over
+        from lakegate.lake.handover import handed_over, handed_to, sender_for
 
         context = self._context()
         context.project.feed(feed)
         with handed_over(source, name) as offer:
-            return self._with_sinks_updated(
-                context, actions.receive(context, "ingest", Offers({feed: [offer]}), dry_run)
-            )
+            offers = handed_to(context.project, feed, offer, sender_for(context.project, feed, offer, sender))
+            return self._with_sinks_updated(context, actions.receive(context, "ingest", offers, dry_run))
 
     def approve(self, ref: Ref, reason: str, *, dry_run: bool = False) -> RunResult:
         """Waive the failures that hold a delivery, a model's unit or an edit, and audit the rest."""

@@ -1,12 +1,16 @@
 """Finding what is new in the inboxes. A run that finds nothing ends here, so this imports little."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lakegate.catalog import Catalog, LakeState
+from lakegate.errors import StorageError
+from lakegate.pipeline.watched import list_inboxes
 from lakegate.project import Project
-from lakegate.storage import Offer, list_offers
+from lakegate.storage import Inboxes, Offer
+from lakegate.storage.inbox import Inbox
+from lakegate.units import InboxFault
 
 
 @dataclass
@@ -14,59 +18,95 @@ class Offers:
     """The files for one call to take, and what became of those that it could not."""
 
     by_feed: dict[str, list[Offer]] = field(default_factory=dict)
+    """New files, and new sidecars."""
+    sidecars: dict[str, Offer] = field(default_factory=dict)
+    """By URL: every sidecar on offer, new or not."""
+    markers: dict[str, list[Offer]] = field(default_factory=dict)
+    """New ones, by set."""
     corrects: str | None = None
     """The id of the batch that the file is given to replace."""
     known: list[str] = field(default_factory=list)
     """Ids of batches whose bytes were handed over again under the same name."""
-    changing: list[str] = field(default_factory=list)
-    """Paths left for a later run, because they are still being written."""
-    unopenable: dict[str, str] = field(default_factory=dict)
-    """Paths that could not be opened, with the cause."""
+    changing: list[tuple[str, Offer]] = field(default_factory=list)
+    """Feeds and files left for a later run, because they are still being written."""
+    faults: list[InboxFault] = field(default_factory=list)
+    is_listing: bool = False
+    """Whether every inbox was looked at, so that `faults` are all that there are."""
 
     @property
     def skipped(self) -> tuple[tuple[str, str], ...]:
-        changing = dict.fromkeys(self.changing, "it is still being written")
-        return tuple((changing | self.unopenable).items())
+        changing = {offer.path: "it is still being written" for _, offer in self.changing}
+        return tuple((changing | {fault.path: fault.cause for fault in self.faults}).items())
 
-    def keep_unchanged(self, project: Project, feed: str, offers: Sequence[Offer]) -> list[Offer]:
-        """List a feed's inboxes again, and return the offers that are still as they were."""
-        stamps = {offer.path: offer.stamp for offer in list_offers(project.root, project.feeds[feed].files)}
+    def keep_unchanged(self, feed: str, offers: Sequence[Offer]) -> list[Offer]:
+        """Look at the offers again, and return those that are still as they were."""
+        by_inbox: dict[Inbox, list[Offer]] = {}
+        for offer in offers:
+            by_inbox.setdefault(offer.inbox, []).append(offer)
+        stamps: dict[str, str] = {}
+        for inbox, its_offers in by_inbox.items():
+            try:
+                stamps |= inbox.stamps(its_offers)
+            except StorageError as error:
+                self.faults += [
+                    InboxFault(feed, offer.sender, offer.path, str(error)) for offer in its_offers
+                ]
         self.changing += [
-            offer.path for offer in offers if stamps.get(offer.path, offer.stamp) != offer.stamp
+            (feed, offer) for offer in offers if stamps.get(offer.path, offer.stamp) != offer.stamp
         ]
         return [offer for offer in offers if stamps.get(offer.path) == offer.stamp]
 
+    def has_left(self, feeds: Sequence[str], sender: str) -> bool:
+        """Whether a file that this sender, or any, has for these feeds may not have been taken."""
+        left = [(feed, offer.sender) for feed, offer in self.changing]
+        left += [(fault.feed, fault.sender) for fault in self.faults]
+        return any(feed in feeds and (not sender or other in ("", sender)) for feed, other in left)
 
-def find_new_offers(project: Project, catalog: Catalog) -> Offers:
+
+def markers_key(set_name: str) -> str:
+    """Return what stands for a feed where a set's markers are recorded as seen."""
+    return f"sets/{set_name}"
+
+
+def find_new_offers(project: Project, catalog: Catalog, inboxes: Inboxes) -> Offers:
     """Return the files that may be new, once they have stopped changing."""
-    listed = {name: list_offers(project.root, feed.files) for name, feed in project.feeds.items()}
+    watched = list_inboxes(project, inboxes)
+    offers = Offers(faults=watched.faults, is_listing=True)
+    offers.sidecars = {offer.url: offer for listed in watched.sidecars.values() for offer in listed}
     with catalog.read() as state:
         new = {
             feed: [
                 offer
-                for offer in untaken(state, feed, offers)
+                for offer in untaken(state, feed, [*files, *watched.sidecars[feed]])
                 if not _is_the_lakes_own(catalog, state, offer)
             ]
-            for feed, offers in listed.items()
+            for feed, files in watched.files.items()
         }
-    now = time.time()
-    waits = {
-        feed: min(settle, max(settle - (now - offer.modified) for offer in offers))
-        for feed, offers in new.items()
-        if offers and (settle := project.feeds[feed].settle.total_seconds())
-    }
+        for name, markers in watched.markers.items():
+            if new_markers := untaken(state, markers_key(name), markers):
+                offers.markers[name] = new_markers
+    waits = _waits(project, new)
     time.sleep(max([0.0, *waits.values()]))
-    result = Offers()
-    for feed, offers in new.items():
-        if steady := result.keep_unchanged(project, feed, offers) if waits.get(feed, 0) > 0 else offers:
-            result.by_feed[feed] = steady
-    return result
+    for feed, listed in new.items():
+        if steady := offers.keep_unchanged(feed, listed) if waits.get(feed, 0) > 0 else listed:
+            offers.by_feed[feed] = steady
+    return offers
 
 
 def untaken(state: LakeState, feed: str, offers: Sequence[Offer]) -> list[Offer]:
     """Return the offers whose stamps differ from those last taken from their paths."""
     seen = state.seen(feed, [offer.path for offer in offers])
     return [offer for offer in offers if offer.path not in seen or seen[offer.path].stamp != offer.stamp]
+
+
+def _waits(project: Project, new: Mapping[str, Sequence[Offer]]) -> dict[str, float]:
+    """Return, by feed, the seconds until its newest file will have been unchanged for `settle`."""
+    now = time.time()
+    return {
+        feed: min(settle, max(settle - (now - offer.modified) for offer in offers))
+        for feed, offers in new.items()
+        if offers and (settle := project.feeds[feed].settle.total_seconds())
+    }
 
 
 def _is_the_lakes_own(catalog: Catalog, state: LakeState, offer: Offer) -> bool:

@@ -3,13 +3,27 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import NamedTuple
 
-from lakegate.pipeline.inboxes import Offers, untaken
+from lakegate.catalog import LakeState
+from lakegate.pipeline.inboxes import Offers, markers_key, untaken
+from lakegate.pipeline.senders import batch_name, sidecar_suffix
 from lakegate.pipeline.workspace import Workspace
 from lakegate.storage import Offer
-from lakegate.units import Batch, Changes, DataFile, DeliveredFile, Delivery, Event, Reason, Seen, new_id
+from lakegate.units import (
+    PENDING,
+    Batch,
+    Changes,
+    DataFile,
+    DeliveredFile,
+    Delivery,
+    Event,
+    InboxFault,
+    Reason,
+    Seen,
+    new_id,
+)
 from lakegate.units.wording import RunCode
 
 _COPIERS = 4
@@ -22,87 +36,156 @@ class _Copy(NamedTuple):
     """None if these very bytes were last taken from the same path."""
 
 
-def receive(workspace: Workspace, offers: Offers, changes: Changes) -> list[Batch]:
-    """Store the files that are new, commit them as waiting, and return their batches."""
-    if not offers.by_feed:
-        return []
-    project, storage = workspace.definitions.project, workspace.tasks.engine.storage
+def receive(workspace: Workspace, offers: Offers, changes: Changes) -> Changes:
+    """Store the files that are new, commit them as waiting, and return what was committed."""
+    if not (offers.by_feed or offers.is_listing):
+        return changes
     with workspace.catalog.read() as state:
-        # Another writer may have taken some while this one waited for its turn.
-        due = {feed: untaken(state, feed, offered) for feed, offered in offers.by_feed.items()}
-        seen = {feed: state.seen(feed, [offer.path for offer in due[feed]]) for feed in due}
-        latest = {feed: state.last_received(feed, [offer.name for offer in due[feed]]) for feed in due}
-        original = state.batches_by_id([offers.corrects])[0] if offers.corrects else None
-        arrived = max(changes.time, state.last_arrival() or changes.time)
-    for feed in due:
-        changes.datasets[f"raw.{feed}"] = project.attribution(
-            project.feeds[feed].publisher, project.feeds[feed].labels
-        )
-        for offer, sha256, stored in _store(workspace, offers, feed, due[feed], seen[feed]):
-            changes.seen += [Seen(feed, offer.path, offer.stamp, sha256)] if offer.path else []
-            earlier_sha256, earlier_id = latest[feed].get(offer.name, ("", ""))
-            if stored and sha256 == earlier_sha256 and not original:
-                storage.discard([stored])
-                offers.known += [] if offer.path else [earlier_id]
-            elif stored:
-                # Distinct times keep the order of arrival total, even if the clock steps back.
-                arrived += timedelta(microseconds=1)
-                latest[feed][offer.name] = (
-                    sha256,
-                    _add_delivery(changes, feed, offer, stored, arrived, original),
-                )
-    if changes.deliveries or changes.seen:
+        intake = _Intake(workspace, state, offers, changes)
+        for feed, offered in offers.by_feed.items():
+            # Another writer may have taken some while this one waited for its turn.
+            intake.take(feed, untaken(state, feed, offered))
+        intake.finish()
+    if changes.batches or changes.seen or changes.inbox_faults is not None:
         workspace.commit(changes)
-    return changes.batches
+    return changes
 
 
-def _add_delivery(
-    changes: Changes, feed: str, offer: Offer, stored: DataFile, arrived: datetime, original: Batch | None
-) -> str:
-    """Record a delivery of one file and the batch that it gives, and return the batch's id."""
-    files = (DeliveredFile(offer.name, stored, offer.path),)
-    delivery = Delivery(new_id(), offer.sender, offer.name, arrived, files)
-    batch = Batch(
-        new_id(), feed, offer.name, stored, arrived, arrived, arrived, delivery.id, offer.sender, offer.path
-    )
-    if original:
-        batch = replace(
-            batch, corrects=original.id, position=original.position, reason=Reason.given(changes.reason)
+class _Intake:
+    def __init__(self, workspace: Workspace, state: LakeState, offers: Offers, changes: Changes) -> None:
+        self._project = workspace.definitions.project
+        self._tasks = workspace.tasks
+        self._state = state
+        self._offers = offers
+        self._changes = changes
+        self._original = state.batches_by_id([offers.corrects])[0] if offers.corrects else None
+        self._arrived = max(changes.time, state.last_arrival() or changes.time)
+        self._stored: dict[tuple[str, str], DataFile] = {}
+        """By URL and stamp, so that feeds which read one file store it once."""
+
+    def take(self, name: str, offers: Sequence[Offer]) -> None:
+        feed, changes = self._project.feeds[name], self._changes
+        changes.datasets[f"raw.{name}"] = self._project.attribution(feed.publisher, feed.labels)
+        files = [offer for offer in offers if offer.url not in self._offers.sidecars]
+        names = {offer.url: batch_name(feed, offer.sender, offer.name) for offer in files}
+        seen = self._state.seen(name, [offer.path for offer in files])
+        latest = self._state.last_received(name, names.values())
+        arrivals = []
+        for offer, sha256, stored in self._store(name, files, seen):
+            changes.seen += [Seen(name, offer.path, offer.stamp, sha256)] if offer.path else []
+            earlier_sha256, earlier_id = latest.get(names[offer.url], ("", ""))
+            if stored and sha256 == earlier_sha256 and not self._original:
+                self._offers.known += [] if offer.path else [earlier_id]
+            elif stored:
+                batch = self._add_delivery(name, names[offer.url], offer, stored)
+                latest[batch.name] = (sha256, batch.id)
+                arrivals.append((offer, batch))
+        changes.batches += self._with_sidecars(name, arrivals)
+        self._add_late_sidecars(name, [offer for offer in offers if offer.url in self._offers.sidecars])
+
+    def finish(self) -> None:
+        """Record the markers whose parts have all been taken and the faults, and drop unused copies."""
+        offers, changes = self._offers, self._changes
+        for name, markers in offers.markers.items():
+            feeds = self._project.settings.sets[name].feeds
+            for marker in markers:
+                if not offers.has_left(feeds, marker.sender):
+                    changes.seen.append(Seen(markers_key(name), marker.path, marker.stamp, ""))
+                    changes.settled = ""
+        if offers.is_listing and set(offers.faults) != self._state.inbox_faults().keys():
+            changes.inbox_faults = offers.faults
+        if changes.batches:
+            changes.settled = ""
+        self._tasks.engine.storage.discard(list(set(self._stored.values()) - changes.files))
+
+    def _add_delivery(self, feed: str, name: str, offer: Offer, stored: DataFile) -> Batch:
+        """Record a delivery of one file, and return the batch that it gives."""
+        changes, original = self._changes, self._original
+        # Distinct times keep the order of arrival total, even if the clock steps back.
+        arrived = self._arrived = self._arrived + timedelta(microseconds=1)
+        files = (DeliveredFile(offer.name, stored, offer.path),)
+        delivery = Delivery(new_id(), offer.sender, offer.name, arrived, files)
+        batch = Batch(
+            new_id(),
+            feed,
+            name,
+            offer.name,
+            stored,
+            arrived,
+            arrived,
+            arrived,
+            delivery.id,
+            offer.sender,
+            offer.path,
         )
-    else:
-        batch = replace(batch, reason=Reason(RunCode.RECEIVED))
-    changes.deliveries.append(delivery)
-    changes.batches.append(batch)
-    changes.units.append(batch.raw_unit)
-    changes.events.append(Event("received", batch.ref, unit=batch.id))
-    changes.settled = ""
-    return batch.id
+        if original:
+            reason = Reason.given(changes.reason)
+            batch = replace(
+                batch, name=original.name, corrects=original.id, position=original.position, reason=reason
+            )
+        else:
+            batch = replace(batch, reason=Reason(RunCode.RECEIVED))
+        changes.deliveries.append(delivery)
+        changes.units.append(batch.raw_unit)
+        changes.events.append(Event("received", batch.ref, unit=batch.id))
+        if publisher := self._project.publisher_of(feed, offer.sender):
+            changes.publishers[batch.id] = publisher
+        return batch
 
+    def _with_sidecars(self, name: str, arrivals: Sequence[tuple[Offer, Batch]]) -> list[Batch]:
+        """Return the new batches, each with the sidecar that lies beside its file, if one does."""
+        feed, on_offer = self._project.feeds[name], self._offers.sidecars
+        urls = {batch.id: offer.url + (sidecar_suffix(feed, offer.sender) or "") for offer, batch in arrivals}
+        copies = self._store(name, [on_offer[url] for url in urls.values() if url in on_offer], {})
+        stored = {copy.offer.url: copy.stored for copy in copies}
+        return [replace(batch, sidecar=stored.get(urls[batch.id])) for _, batch in arrivals]
 
-def _store(
-    workspace: Workspace, offers: Offers, feed: str, due: Sequence[Offer], seen: Mapping[str, Seen]
-) -> list[_Copy]:
-    """Copy the offered files into storage, leaving out those that fail to open or that change meanwhile."""
-    storage = workspace.tasks.engine.storage
+    def _add_late_sidecars(self, name: str, sidecars: Sequence[Offer]) -> None:
+        """Give each new sidecar to the last batch that came from its file, if that is still pending."""
+        if not sidecars:
+            return
+        feed, changes = self._project.feeds[name], self._changes
+        arrived = {batch.name for batch in changes.batches if batch.feed == name}
+        pending = {
+            batch.name + (sidecar_suffix(feed, batch.sender) or ""): batch
+            for batch in self._state.batches(name, PENDING)
+            if batch.name not in arrived
+        }
+        owners = {offer.url: pending.get(batch_name(feed, offer.sender, offer.name)) for offer in sidecars}
+        owners |= {offer.url: pending[key] for offer in sidecars if (key := offer.name) in pending}
+        for offer, sha256, stored in self._store(name, sidecars, {}):
+            changes.seen += [Seen(name, offer.path, offer.stamp, sha256)] if offer.path else []
+            if (batch := owners[offer.url]) and sha256 != (batch.sidecar and batch.sidecar.sha256):
+                changes.batches.append(replace(batch, sidecar=stored, judged_inputs=""))
+                changes.revised.append(changes.batches[-1])
 
-    def copy(offer: Offer) -> _Copy | None:
-        try:
-            if offer.path in seen and offer.checksum() == seen[offer.path].sha256:
-                return _Copy(offer, seen[offer.path].sha256, None)
+    def _store(self, feed: str, due: Sequence[Offer], seen: Mapping[str, Seen]) -> list[_Copy]:
+        """Copy the offered files into storage, leaving out those that fail to open or change meanwhile."""
+        if not due:
+            return []
+
+        def copy(offer: Offer) -> _Copy | None:
+            try:
+                return self._copy(feed, offer, seen.get(offer.path))
+            except FileNotFoundError:
+                return None
+            except OSError as error:
+                cause = error.strerror or str(error)
+                self._offers.faults.append(InboxFault(feed, offer.sender, offer.path or offer.name, cause))
+                return None
+
+        with ThreadPoolExecutor(_COPIERS) as pool:
+            copies = list(
+                filter(None, self._tasks.reported(f"receiving {feed}", pool.map(copy, due), len(due)))
+            )
+        steady = {offer.url for offer in self._offers.keep_unchanged(feed, [copy.offer for copy in copies])}
+        return [copy for copy in copies if copy.offer.url in steady]
+
+    def _copy(self, feed: str, offer: Offer, seen: Seen | None) -> _Copy:
+        if (stored := self._stored.get((offer.url, offer.stamp))) is None:
+            if seen and offer.checksum() == seen.sha256:
+                return _Copy(offer, seen.sha256, None)
             with offer.open() as stream:
-                stored = storage.receive(stream, f"raw/{feed}")
-        except OSError as error:
-            if not isinstance(error, FileNotFoundError):
-                offers.unopenable[offer.path or offer.name] = error.strerror or str(error)
-            return None
-        return _Copy(offer, stored.sha256, stored)
-
-    with ThreadPoolExecutor(_COPIERS) as pool:
-        copies = list(
-            filter(None, workspace.tasks.reported(f"receiving {feed}", pool.map(copy, due), len(due)))
-        )
-    listed = [offer for offer in due if offer.path]
-    steady = offers.keep_unchanged(workspace.definitions.project, feed, listed) if listed else []
-    torn = {offer.path for offer in listed} - {offer.path for offer in steady}
-    storage.discard([copied.stored for copied in copies if copied.stored and copied.offer.path in torn])
-    return [copied for copied in copies if copied.offer.path not in torn]
+                stored = self._tasks.engine.storage.receive(stream, f"raw/{feed}")
+            self._stored[offer.url, offer.stamp] = stored
+        return _Copy(offer, stored.sha256, None if seen and seen.sha256 == stored.sha256 else stored)

@@ -50,10 +50,17 @@ def _add_batch(changes: Changes, plan: Plan, batch: Batch, commit: int) -> None:
         changes.units += [replace(unit, sources=(batch.id,)) for unit in batch.units if unit.is_staged]
     if batch != stored:
         changes.batches.append(batch)
+    if stored and _as_received(batch) != _as_received(stored):
+        changes.revised.append(batch)
+        changes.repointed |= {batch.id: batch.raw} if batch.raw != stored.raw else {}
     if batch.id in plan.results:
         changes.audits[batch.id] = Audit(plan.results[batch.id])
     if _is_news(plan, batch):
         changes.events.append(Event(batch.state, batch.ref, batch.reason, batch.id))
+
+
+def _as_received(batch: Batch) -> object:
+    return batch.sender, batch.name, batch.raw, batch.sent
 
 
 def _is_news(plan: Plan, batch: Batch) -> bool:

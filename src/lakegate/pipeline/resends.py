@@ -5,9 +5,9 @@ from dataclasses import replace
 from datetime import datetime
 
 from lakegate.pipeline.plan import Plan
+from lakegate.pipeline.senders import sender_at
 from lakegate.project import Feed
 from lakegate.storage import checksum
-from lakegate.storage.inbox import is_watched
 from lakegate.units import PENDING, Batch, CheckResult, Reason
 from lakegate.units.wording import RunCode
 
@@ -87,5 +87,5 @@ def _gives_way(feed: Feed, batch: Batch, successor: Batch) -> bool:
 def _are_rivals(feed: Feed, one: Batch, other: Batch) -> bool:
     """Whether two files of one name came from different paths, both of which the feed still watches."""
     return one.path != other.path and all(
-        batch.path and is_watched(feed.files, batch.path) for batch in (one, other)
+        batch.path and sender_at(feed, batch.path) is not None for batch in (one, other)
     )

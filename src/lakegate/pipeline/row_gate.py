@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from lakegate.gate import GateTask
+from lakegate.gate import GateTask, Part
 from lakegate.models.partitions import partition_name
 from lakegate.pipeline.definitions import as_of_sql
 from lakegate.pipeline.plan import Plan
@@ -63,7 +63,7 @@ def gate(
     outputs = plan.tasks.run(f"gating {batches[0].feed}", tasks)
     return [
         replace(batch, gate_result=_with_partition_names(plan, batch, result), new_findings=found)
-        for batch, (result, found) in zip(batches, outputs, strict=True)
+        for batch, [(result, found)] in zip(batches, outputs, strict=True)
     ]
 
 
@@ -74,7 +74,10 @@ def gate_task(plan: Plan, batch: Batch, pinned: Schema, earlier: Findings | None
         column for column in pinned if column[0] not in feed.columns and feed.new_columns != "ignore"
     )
     recorded = earlier.detected if earlier else {}
-    return GateTask(batch.feed, feed, batch.raw, batch.name, batch.as_of, limits, pinned, recorded)
+    part = Part(batch.raw, batch.file_name, recorded, batch.sidecar, batch.sent)
+    return GateTask(
+        batch.feed, feed.for_sender(batch.sender), (part,), batch.as_of, limits, pinned, batch.sender
+    )
 
 
 def conformed(plan: Plan, batch: Batch, types: Mapping[str, str]) -> Batch:

@@ -46,11 +46,11 @@ def run(context: Context, request: Request) -> Outcome:
     with context.workspace(scratch=request.dry_run) as workspace:
         repairs = Repairs(workspace)
         # Bytes are stored and recorded before anything parses them.
-        arrivals = receive(workspace, request.offers, Changes(request.action, request.reason))
+        received = receive(workspace, request.offers, Changes(request.action, request.reason))
 
         def prepare() -> Outcome:
             with workspace.plan(request.action, request.reason) as plan:
-                plan = plan.reporting_on([*arrivals, *plan.by_id(request.offers.known)])
+                plan = plan.reporting_on([*received.batches, *plan.by_id(request.offers.known)])
                 plan = finish_recalls(request.decide(plan))
                 plan = gate_rows(plan)  # New batches, and stored ones whose contract has changed.
                 plan = refuse_failing_contracts(plan)

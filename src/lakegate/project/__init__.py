@@ -1,7 +1,8 @@
 """Frozen definitions: `lakegate.yaml` and the models."""
 
 from lakegate.project.checks import Check
-from lakegate.project.feeds import INTERNAL_PREFIX, RESERVED_COLUMNS, Column, Feed
+from lakegate.project.columns import Column
+from lakegate.project.feeds import INTERNAL_PREFIX, RESERVED_COLUMNS, Feed
 from lakegate.project.folder import PROJECT_FILE, Project, feed_table, find_project, load_project
 from lakegate.project.models import Model
 from lakegate.project.read import Limits, ReadOptions

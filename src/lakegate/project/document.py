@@ -102,7 +102,7 @@ class Document:
                 raise self.error(here, f"`{key.value}` is given twice")
             written[key.value] = self._plain(value, here)
         # A key with nothing after it, such as `checks:` above commented-out lines, is not set.
-        keeps_nulls = path[-1:] in (("map",), ("columns",), ("feeds",))
+        keeps_nulls = path[-1:] in (("map",), ("columns",), ("feeds",), ("senders",))
         return {key: value for key, value in (merged | written).items() if value is not None or keeps_nulls}
 
     def _variable(self, match: re.Match[str], path: Path) -> str:

@@ -8,6 +8,8 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from lakegate.errors import did_you_mean
 from lakegate.project.checks import Check, with_names
+from lakegate.project.columns import FORMATS_NEED_A_TIME, Column
+from lakegate.project.control import Control
 from lakegate.project.fields import (
     Definition,
     Duration,
@@ -16,11 +18,11 @@ from lakegate.project.fields import (
     Names,
     Scalar,
     Share,
-    TypeName,
-    sql_type,
 )
 from lakegate.project.learn import Learn, Learning, PinnedFault
 from lakegate.project.read import ReadOptions
+from lakegate.project.senders import PLACEHOLDER, Sender, Senders
+from lakegate.project.transfer import Pgp, Sftp
 from lakegate.units import digest
 
 RESERVED_COLUMNS = frozenset(
@@ -30,45 +32,13 @@ INTERNAL_PREFIX = "_lg_"
 """Working columns start with this, so no user's column may."""
 
 
-class Column(Definition):
-    type: TypeName = "text"
-    required: bool | None = None
-    """A record without it is quarantined. Key columns are required unless this says false."""
-    aliases: Names = ()
-    """Other headers that mean this column."""
-    description: str | None = None
-    formats: Names = ()
-    """strptime patterns, beside ISO."""
-    map: dict[str, Scalar | None] = Field(default_factory=dict)
-    """Old value: new value, applied before typing."""
-    min: Scalar | None = None
-    max: Scalar | None = None
-    values: tuple[Scalar, ...] | None = None
-    """The only values allowed."""
-    pattern: str | None = None
-    """A regular expression that the whole value must match."""
-    on_invalid: Literal["quarantine", "blank"] = "quarantine"
-    """`blank` makes a bad cell NULL and keeps its record."""
-    trim: bool = True
-
-    @property
-    def sql_type(self) -> str:
-        return sql_type(self.type)
-
-    @model_validator(mode="after")
-    def _formats_need_a_time(self) -> Self:
-        if self.formats and self.type not in ("date", "timestamp", "timestamptz"):
-            raise Misplaced(("formats",), "`formats` applies to date, timestamp and timestamptz columns")
-        return self
-
-
 def _column(value: object) -> object:
     return {"type": value or "text"} if value is None or isinstance(value, str) else value
 
 
 class Feed(Definition):
     files: Names = ()
-    """A glob or list of globs, local or in an object store."""
+    """A glob or list of globs: local, in an object store or on an SFTP server. It may have `{sender}`."""
     description: str | None = None
     publisher: str | None = None
     """Whom to contact about this feed's deliveries."""
@@ -77,7 +47,7 @@ class Feed(Definition):
         Field(default_factory=dict)
     )
     derive: dict[str, Scalar] = Field(default_factory=dict)
-    """Computed columns, in order. They may use `_file` and `_as_of`."""
+    """Computed columns, in order. They may use `_file`, `_as_of`, `_sender` and `_member`."""
     mode: Literal["append", "replace", "merge", "scd2"] = "append"
     key: Names = ()
     version_by: str | None = None
@@ -106,6 +76,32 @@ class Feed(Definition):
     read: ReadOptions = Field(default_factory=ReadOptions)
     checks: tuple[Check, ...] = ()
     drill: tuple[PinnedFault, ...] = ()
+    control: Control | None = None
+    """Figures that the sender gives, to be compared with what was received."""
+    sftp: Sftp | None = None
+    pgp: Pgp | None = None
+    senders: Senders = Field(default_factory=dict)
+    """If any are listed, a file from another is held."""
+    wait_for: Literal["any", "all"] = "any"
+    """`all` keeps a partition back until every active sender has published it."""
+
+    @property
+    def has_senders(self) -> bool:
+        return bool(self.senders) or any(PLACEHOLDER in pattern for pattern in self.files)
+
+    def for_sender(self, name: str) -> "Feed":
+        """Return the contract that a sender's files are read and judged by."""
+        return self._by_sender.get(name, self._by_sender[""]) if self.senders else self
+
+    @cached_property
+    def _by_sender(self) -> dict[str, "Feed"]:
+        shared: dict[str, Any] = {name: getattr(self, name) for name in Feed.model_fields}
+        contracts = {}
+        for name, sender in {"": Sender(), **self.senders}.items():
+            settings = shared | sender.overrides(self.columns, self.read)
+            settings["senders"] = {name: Sender()}
+            contracts[name] = Feed.model_construct(**settings)
+        return contracts
 
     @property
     def is_folded(self) -> bool:
@@ -130,8 +126,15 @@ class Feed(Definition):
             non_default_settings = column.non_default_settings()
             non_default_settings.pop("description", None)
             columns.append((name, non_default_settings))
-        names = ("mode", "key", "version_by", "snapshot", "as_of", "partition_by", "new_columns", "read")
-        return digest(columns, list(self.derive.items()), self.non_default_settings(*names))
+        names = ("mode", "key", "version_by", "snapshot", "as_of", "partition_by", "new_columns")
+        settings = self.non_default_settings(*names, "read", "control")
+        if self.has_senders:
+            settings["senders"] = {
+                name: dialect
+                for name, sender in self.senders.items()
+                if (dialect := sender.non_default_settings("columns", "read", "control"))
+            }
+        return digest(columns, list(self.derive.items()), settings)
 
     def _with_values(self, check: Check) -> Check:
         if not check.complete:
@@ -145,9 +148,11 @@ class Feed(Definition):
     @model_validator(mode="after")
     def _columns_exist(self) -> Self:
         seen: set[str] = set()
+        has_members = any(read.member for read in (self.read, *(own.read for own in self.senders.values())))
+        reserved = {*RESERVED_COLUMNS, "_sender" * self.has_senders, "_member" * has_members}
         for section in ("columns", "derive"):
             for name in getattr(self, section):
-                if not name or name.lower() in RESERVED_COLUMNS or name.lower().startswith(INTERNAL_PREFIX):
+                if not name or name.lower() in reserved or name.lower().startswith(INTERNAL_PREFIX):
                     raise Misplaced((section, name), f"the column name `{name}` is reserved")
                 if name.lower() in seen:
                     raise Misplaced((section, name), f"there is already a column `{name}`")
@@ -170,9 +175,32 @@ class Feed(Definition):
             ("track", self.track and self.mode != "scd2", "`mode: scd2`"),
             ("snapshot", self.snapshot and not self.is_folded, "`mode: merge` or `mode: scd2`"),
             ("sequence", self.sequence and not self.partition_by, "`partition_by`"),
+            ("wait_for", self.wait_for == "all" and not self.has_senders, f"`senders`, or {PLACEHOLDER}"),
+            ("wait_for", self.wait_for == "all" and not self.partition_by, "`partition_by`"),
             ("max_quarantine", self.max_quarantine > 1, "a share of at most 100%"),
         ]
         for option, unmet, need in needs:
             if unmet:
                 raise Misplaced((option,), f"this `{option}` needs {need}")
+        return self
+
+    @model_validator(mode="after")
+    def _senders_fit(self) -> Self:
+        for pattern in self.files if self.has_senders else ():
+            if PLACEHOLDER not in pattern:
+                raise Misplaced(
+                    ("files",),
+                    f"`{pattern}` does not say who sends its files. Put {PLACEHOLDER} in it, "
+                    "or move it to one sender's `files`",
+                )
+        for name, sender in self.senders.items():
+            if (sender.max_quarantine or 0) > 1:
+                raise Misplaced(("senders", name, "max_quarantine"), "this needs a share of at most 100%")
+            for column, own in sender.columns.items():
+                path = ("senders", name, "columns", column)
+                if column not in self.columns:
+                    problem = f"`{column}` is not in the feed's `columns`."
+                    raise Misplaced(path, problem + did_you_mean(column, self.columns))
+                if own.formats and not self.columns[column].is_time:
+                    raise Misplaced((*path, "formats"), FORMATS_NEED_A_TIME)
         return self

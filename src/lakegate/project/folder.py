@@ -43,6 +43,14 @@ class Project:
         """Return whom to name for a dataset: its own publisher, the project's, or else the present user."""
         return Attribution(publisher or self.settings.publisher or current_actor(), labels)
 
+    def publisher_of(self, feed: str, sender: str) -> str | None:
+        """Return whom to contact about a sender's deliveries, if anyone is named."""
+        return self.feeds[feed].for_sender(sender).publisher or self.settings.publisher
+
+    def set_of(self, feed: str) -> str | None:
+        """Return the name of the set that a feed is in, if any."""
+        return next((name for name, file_set in self.settings.sets.items() if feed in file_set.feeds), None)
+
     def feed_of(self, table: str) -> str | None:
         """Return the name of the feed whose table this is, if it is one."""
         name = table.partition(".")[2]
@@ -72,7 +80,8 @@ class Project:
         models = [
             (model.name, model.source, model.options.non_default_settings()) for model in self.models.values()
         ]
-        return digest(feeds, models, self.settings.non_default_settings("layers", "limits", "publisher"))
+        settings = self.settings.non_default_settings("layers", "limits", "publisher", "sets")
+        return digest(feeds, models, settings)
 
     def _model_name(self, file: Path) -> str:
         layers = self.settings.layers

@@ -27,6 +27,8 @@ class ReadOptions(Definition):
     """A sheet's name, or its position counted from 1."""
     records: Scalar | None = None
     """In JSON, the dotted path of the list that holds the records."""
+    member: Scalar | None = None
+    """In a zip or tar, a glob of the members to read, as one batch."""
     timezone: str | None = None
     """The zone of times that carry no offset."""
 

@@ -5,10 +5,12 @@ from typing import Self
 
 from pydantic import Field, PositiveInt, model_validator
 
+from lakegate.errors import did_you_mean
 from lakegate.project.feeds import Feed
 from lakegate.project.fields import Duration, Labels, Misplaced, Name, Size
 from lakegate.project.integrations import Integrations
 from lakegate.project.read import Limits
+from lakegate.project.sets import FileSet
 
 BUILT_IN_LAYERS = ("raw", "quarantine", "meta")
 _RESERVED_LAYERS = (*BUILT_IN_LAYERS, "main", "temp", "system", "memory", "information_schema", "pg_catalog")
@@ -18,6 +20,8 @@ class Settings(Integrations):
     """A Lakegate project."""
 
     feeds: dict[Name, Feed] = Field(default_factory=dict)
+    sets: dict[Name, FileSet] = Field(default_factory=dict)
+    """Feeds whose files are published together."""
     layers: tuple[Name, ...] = ("refined", "serving")
     """The folders of `models/`, in order."""
     publisher: str | None = None
@@ -46,4 +50,25 @@ class Settings(Integrations):
             if name.lower() in seen:
                 raise Misplaced(("feeds", name), f"SQL cannot tell `{name}` from another feed's name")
             seen.add(name.lower())
+        return self
+
+    @model_validator(mode="after")
+    def _sets_fit(self) -> Self:
+        set_of: dict[str, str] = {}
+        for name, file_set in self.sets.items():
+            for index, feed in enumerate(file_set.feeds):
+                path, first = ("sets", name, "feeds", index), file_set.feeds[0]
+                if feed not in self.feeds:
+                    raise Misplaced(path, f"there is no feed `{feed}`.{did_you_mean(feed, self.feeds)}")
+                if feed in set_of:
+                    raise Misplaced(path, f"`{feed}` is already in the set `{set_of[feed]}`")
+                if self.feeds[feed].has_senders != self.feeds[first].has_senders:
+                    raise Misplaced(
+                        path, f"only one of `{first}` and `{feed}` has senders; give both or neither"
+                    )
+                if file_set.ready and self.feeds[feed].resend == "follows":
+                    raise Misplaced(
+                        path, f"with `ready`, a resend replaces its part; remove `{feed}`'s `resend`"
+                    )
+                set_of[feed] = name
         return self

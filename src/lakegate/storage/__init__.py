@@ -1,6 +1,7 @@
 """Where bytes are kept, and where deliveries are picked up."""
 
 from lakegate.storage.files import Storage, checksum, open_storage
-from lakegate.storage.inbox import Offer, list_offers, local_file
+from lakegate.storage.inbox import Offer, local_file
+from lakegate.storage.listing import Glob, Inboxes
 
-__all__ = ["Offer", "Storage", "checksum", "list_offers", "local_file", "open_storage"]
+__all__ = ["Glob", "Inboxes", "Offer", "Storage", "checksum", "local_file", "open_storage"]

@@ -1,7 +1,26 @@
 """Plain, immutable values that every layer shares."""
 
-from lakegate.units.changes import MAIN, Attribution, Changes, Decision, Event, Layout, Seen, TableState
-from lakegate.units.deliveries import PENDING, Batch, DeliveredFile, Delivery, Findings, GateResult, State
+from lakegate.units.changes import (
+    MAIN,
+    Attribution,
+    Changes,
+    Decision,
+    Event,
+    InboxFault,
+    Layout,
+    Seen,
+    TableState,
+)
+from lakegate.units.deliveries import (
+    PENDING,
+    Batch,
+    DeliveredFile,
+    Delivery,
+    Digests,
+    Findings,
+    GateResult,
+    State,
+)
 from lakegate.units.identity import current_actor, digest, new_id, utc_now
 from lakegate.units.reasons import Quoted, Reason, Tally
 from lakegate.units.results import Audit, CheckResult, Measures, Sample, TableDiff
@@ -19,10 +38,12 @@ __all__ = [
     "Decision",
     "DeliveredFile",
     "Delivery",
+    "Digests",
     "Event",
     "Findings",
     "GateResult",
     "Hole",
+    "InboxFault",
     "Layout",
     "Location",
     "Measures",

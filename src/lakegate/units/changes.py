@@ -29,6 +29,11 @@ class Layout:
     snapshot: bool = False
     partition_by: str | None = None
     sequence: str | None = None
+    has_senders: bool = False
+    sender_column: str | None = None
+    """A column that is derived as `_sender` and nothing else."""
+    awaited: tuple[str, ...] | None = None
+    """With `wait_for: all`, the active senders; empty if they are whoever has sent anything."""
 
     @property
     def is_folded(self) -> bool:
@@ -44,6 +49,8 @@ class TableState:
     """For a feed: the undeclared columns that its published batches have brought."""
     since: datetime | None = None
     """For a feed: when a run first saw it, so that it can be late before its first delivery."""
+    grouped_as: str = ""
+    """For a feed: a fingerprint of the rules that gave its batches their senders and sets."""
     checks_key: str = ""
     """For a model: the fingerprint of the checks that its units have passed."""
     fingerprints: tuple[str, str] | None = None
@@ -94,6 +101,18 @@ class Seen:
 
 
 @dataclass(frozen=True, slots=True)
+class InboxFault:
+    """An inbox that could not be listed, or a file in one that could not be opened."""
+
+    feed: str
+    sender: str
+    """Empty if the feed has no senders, or the inbox is shared by them."""
+    path: str
+    """The glob, or the file's path."""
+    cause: str
+
+
+@dataclass(frozen=True, slots=True)
 class Attribution:
     """Whom to contact about a unit or dataset, and how it is labelled."""
 
@@ -118,11 +137,17 @@ class Changes:
     deliveries: list[Delivery] = field(default_factory=list)
     """New ones. Their batches are in `batches`."""
     batches: list[Batch] = field(default_factory=list)
+    revised: list[Batch] = field(default_factory=list)
+    """Those of `batches` that are not new, and have another name, sender, sidecar or raw file."""
     seen: list[Seen] = field(default_factory=list)
+    inbox_faults: list[InboxFault] | None = None
+    """All that there are now. None changes nothing."""
 
     datasets: dict[str, Attribution] = field(default_factory=dict)
     units: list[Unit] = field(default_factory=list)
     """New ones. Each takes its dataset's attribution."""
+    publishers: dict[str, str] = field(default_factory=dict)
+    """By batch id: a sender's own publisher, which that batch's units take instead."""
     entering: list[Unit] = field(default_factory=list)
     """Units that become current."""
     leaving: list[Unit] = field(default_factory=list)
@@ -162,4 +187,5 @@ class Changes:
         """Every file that these changes may be the first to name."""
         gated = [(batch.gate_result, batch.new_findings) for batch in self.batches if batch.new_findings]
         by_name = (self.audits, self.table_states, self.repointed)
-        return set(files_in([self.units, gated, *(list(values.values()) for values in by_name)]))
+        received = [(batch.raw, batch.sidecar) for batch in self.batches]
+        return set(files_in([self.units, received, gated, *(list(values.values()) for values in by_name)]))

@@ -21,6 +21,15 @@ class DeliveredFile:
 
 
 @dataclass(frozen=True, slots=True)
+class Digests:
+    """Of a file as it was sent."""
+
+    size: int
+    md5: str
+    sha256: str
+
+
+@dataclass(frozen=True, slots=True)
 class Delivery:
     """What one sender hands over at once. It gives one batch to each feed that it fills."""
 
@@ -80,6 +89,9 @@ class Batch:
     id: str
     feed: str
     name: str
+    """What follows the feed in its REF: `file_name`, after its sender unless that came from the name."""
+    file_name: str
+    """Its path below the glob's fixed part, which SQL knows as `_file`."""
     raw: DataFile
     arrived: datetime
     """Unique within a lake."""
@@ -92,6 +104,13 @@ class Batch:
     """Where its file lay in the inbox; empty if it was handed over directly."""
     corrects: str | None = None
     """The recalled batch that it was given to replace."""
+    sidecar: DataFile | None = None
+    sent: Digests | None = None
+    """Of the file as it came, once `raw` has been replaced by its decrypted bytes."""
+    set_key: str = ""
+    """What it shares with the other members of its set; empty if it is in none."""
+    lead: str | None = None
+    """For each of several parts that were gated as one: the id of the part that has their joint checks."""
     state: State = "waiting"
     reason: Reason | None = None
     commit: int | None = None
@@ -120,6 +139,11 @@ class Batch:
     def slot(self) -> tuple[str, str, str, datetime]:
         """What a batch shares with those that replace it."""
         return (self.feed, self.sender, self.name, self.position)
+
+    @property
+    def is_lead(self) -> bool:
+        """Whether it stands for itself, or for all its parts, in its sender's history."""
+        return self.lead in (None, self.id)
 
     @property
     def is_pending(self) -> bool:

@@ -89,6 +89,8 @@ class Hole:
     cause: Literal["held", "recalled", "missing"]
     is_firm: bool = True
     """False if only a held delivery says that the partition exists; that withdraws nothing published."""
+    senders: tuple[str, ...] = ()
+    """With `wait_for: all`, those that have yet to publish it."""
 
 
 @dataclass(frozen=True)

@@ -250,6 +250,7 @@ def _to_batch(row: Any) -> Batch:
         id=row.id,
         feed=row.feed,
         name=row.name,
+        file_name=row.name,
         raw=DataFile(row.location, row.sha256, row.size),
         arrived=row.arrived,
         position=row.place,

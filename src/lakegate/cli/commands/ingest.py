@@ -15,8 +15,10 @@ def ingest(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A file, or - for standard input.")],
     name: Annotated[str | None, typer.Option(help="The delivery's name, if not the file's.")] = None,
     dry_run: DryRun = False,
+    sender: Annotated[str | None, typer.Option(help="Whose file it is, if the feed has senders.")] = None,
 ) -> None:
     """Deliver one file to a feed."""
     with opened() as lake:
-        result = lake.ingest(feed, sys.stdin.buffer if file == "-" else file, name=name, dry_run=dry_run)
+        source = sys.stdin.buffer if file == "-" else file
+        result = lake.ingest(feed, source, name=name, dry_run=dry_run, sender=sender)
     finish_run(result)

@@ -1,0 +1,112 @@
+"""All that lies in a project's inboxes, sorted into deliveries, sidecars and markers."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from lakegate.errors import StorageError
+from lakegate.pipeline.senders import globs_of, sidecar_suffix
+from lakegate.project import Feed, Project
+from lakegate.storage import Glob, Inboxes, Offer
+from lakegate.storage.globs import name_in, sender_in, split_glob
+from lakegate.units import InboxFault
+
+Listings = Mapping[Glob, list[Offer] | StorageError]
+
+
+@dataclass
+class Watched:
+    """Each offer has its sender, and each list is in order of name."""
+
+    files: dict[str, list[Offer]] = field(default_factory=dict)
+    """By feed."""
+    sidecars: dict[str, list[Offer]] = field(default_factory=dict)
+    """By feed."""
+    markers: dict[str, list[Offer]] = field(default_factory=dict)
+    """By set."""
+    faults: list[InboxFault] = field(default_factory=list)
+
+
+def list_inboxes(project: Project, inboxes: Inboxes) -> Watched:
+    marker_globs = {name: list(_marker_globs(project, name)) for name in project.settings.sets}
+    feed_globs = {name: list(_feed_globs(feed)) for name, feed in project.feeds.items()}
+    # Markers first, so that a part which came before its marker cannot be missed.
+    listings = inboxes.listed(
+        [glob for globs in marker_globs.values() for glob, _ in globs]
+        + [glob for globs in feed_globs.values() for glob, _, _ in globs]
+    )
+    watched = Watched()
+    for name, globs in marker_globs.items():
+        feed = project.settings.sets[name].feeds[0]
+        watched.markers[name] = [
+            replace(offer, sender=marker_sender(project, name, offer.path)[1])
+            for glob, owner in globs
+            for offer in _offers(listings, glob, watched, feed, owner)
+        ]
+    marker_paths = {offer.path for markers in watched.markers.values() for offer in markers}
+    for name, feed_glob in feed_globs.items():
+        offers = _with_senders(project.feeds[name], name, feed_glob, listings, watched)
+        _sort_out(
+            watched, name, project.feeds[name], [offer for offer in offers if offer.path not in marker_paths]
+        )
+    return watched
+
+
+def marker_sender(project: Project, set_name: str, path: str) -> tuple[str | None, str]:
+    """Return a marker's `_file`, or None if it is no marker; and its sender, or "" if it is for all."""
+    senders = tuple(project.feeds[project.settings.sets[set_name].feeds[0]].senders)
+    for glob, owner in _marker_globs(project, set_name):
+        if (name := name_in(glob.pattern, path)) is not None:
+            return name, owner or sender_in(glob.pattern, name, senders)
+    return None, ""
+
+
+def _marker_globs(project: Project, set_name: str) -> Iterator[tuple[Glob, str]]:
+    """A marker that lies in a sender's own inbox is that sender's."""
+    file_set = project.settings.sets[set_name]
+    feed = project.feeds[file_set.feeds[0]]
+    for pattern in file_set.ready:
+        folder = split_glob(pattern)[0]
+        near = {owner for own, owner in globs_of(feed) if split_glob(own)[0].startswith(folder)}
+        owner = near.pop() if len(near) == 1 else ""
+        yield Glob(pattern, feed.for_sender(owner).sftp), owner
+
+
+def _feed_globs(feed: Feed) -> Iterator[tuple[Glob, str, str]]:
+    """Yield each glob to list, with the sender that owns it and the suffix that was added for sidecars."""
+    for pattern, owner in globs_of(feed):
+        if not owner or feed.senders[owner].active:
+            suffixes = {
+                sidecar_suffix(feed, sender) for sender in ([owner] if owner else ["", *feed.senders])
+            }
+            for suffix in ("", *sorted(filter(None, suffixes))):
+                yield Glob(pattern + suffix, feed.for_sender(owner).sftp), owner, suffix
+
+
+def _with_senders(
+    feed: Feed, name: str, globs: list[tuple[Glob, str, str]], listings: Listings, watched: Watched
+) -> list[Offer]:
+    by_path: dict[str, Offer] = {}
+    known = tuple(feed.senders)
+    for glob, owner, suffix in globs:
+        # A sidecar's glob fails with its file's, which is reported.
+        for offer in _offers(listings, glob, Watched() if suffix else watched, name, owner):
+            sender = owner or sender_in(glob.pattern, offer.name, known)
+            if not offer.is_temporary and (not suffix or suffix == sidecar_suffix(feed, sender)):
+                by_path.setdefault(offer.path, replace(offer, sender=sender) if sender else offer)
+    return sorted(by_path.values(), key=lambda offer: (offer.name, offer.path))
+
+
+def _sort_out(watched: Watched, name: str, feed: Feed, offers: list[Offer]) -> None:
+    watched.files[name], watched.sidecars[name] = [], []
+    for offer in offers:
+        suffix = sidecar_suffix(feed, offer.sender)
+        (watched.sidecars if suffix and offer.name.endswith(suffix) else watched.files)[name].append(offer)
+
+
+def _offers(listings: Listings, glob: Glob, watched: Watched, feed: str, sender: str) -> list[Offer]:
+    """Return a glob's offers, or note why there are none."""
+    listing = listings[glob]
+    if isinstance(listing, StorageError):
+        watched.faults.append(InboxFault(feed, sender, glob.pattern, str(listing)))
+        return []
+    return listing

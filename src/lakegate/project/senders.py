@@ -1,0 +1,68 @@
+"""What one sender does otherwise than its feed's contract says."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from lakegate.project.columns import Column
+from lakegate.project.control import Control
+from lakegate.project.fields import Definition, Duration, Names, Scalar, Share
+from lakegate.project.read import ReadOptions
+from lakegate.project.transfer import Pgp, Sftp
+
+PLACEHOLDER = "{sender}"
+"""In a glob, it matches like `*` and gives the file's sender."""
+
+
+class SenderColumn(Definition):
+    aliases: Names = ()
+    """Further headers that mean this column."""
+    formats: Names = ()
+    """strptime patterns, in place of the feed's."""
+    map: dict[str, Scalar | None] = Field(default_factory=dict)
+    """Further replacements of values."""
+
+
+class Sender(Definition):
+    files: Names = ()
+    """Its own inbox, beside the feed's."""
+    publisher: str | None = None
+    """Whom to contact about its deliveries."""
+    active: bool = True
+    """If false, nothing waits for it, it is never late, and its own inbox is not read."""
+    columns: dict[str, SenderColumn] = Field(default_factory=dict)
+    read: ReadOptions = Field(default_factory=ReadOptions)
+    """Each key overrides the feed's."""
+    control: Control | None = None
+    sftp: Sftp | None = None
+    pgp: Pgp | None = None
+    expect_every: Duration | None = None
+    max_quarantine: Share | None = None
+
+    def overrides(self, columns: dict[str, Column], read: ReadOptions) -> dict[str, Any]:
+        """Return the settings that take the place of a feed's, which has these columns and `read`."""
+        names = ("publisher", "control", "sftp", "pgp", "expect_every", "max_quarantine")
+        return {name: value for name in names if (value := getattr(self, name)) is not None} | {
+            "columns": {name: self._column(name, column) for name, column in columns.items()},
+            "read": read.model_copy(update=self.read.model_dump(exclude_unset=True)),
+        }
+
+    def _column(self, name: str, column: Column) -> Column:
+        own = self.columns.get(name, SenderColumn())
+        claimed = {alias for other in self.columns.values() for alias in other.aliases}
+        aliases = (*own.aliases, *(alias for alias in column.aliases if alias not in claimed))
+        return column.model_copy(
+            update={"aliases": aliases, "formats": own.formats or column.formats, "map": column.map | own.map}
+        )
+
+
+def check_sender_name(name: str) -> str:
+    if not name or "/" in name or not name.isprintable():
+        raise ValueError(f"{name!r} cannot name a sender; use printable text with no /")
+    return name
+
+
+Senders = dict[
+    Annotated[str, AfterValidator(check_sender_name)],
+    Annotated[Sender, BeforeValidator(lambda value: value or {})],
+]

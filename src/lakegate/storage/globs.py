@@ -1,0 +1,67 @@
+"""Globs: their fixed part, the paths that they match, and the sender that a path names."""
+
+import os
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from lakegate.project.senders import PLACEHOLDER
+
+_TOKEN = re.compile(r"\{sender\}|(?:^|(?<=/))\*\*(?:/|$)|\[!?\]?[^\]]*\]|.", re.DOTALL)
+_WILDCARDS = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+
+@lru_cache(maxsize=4096)
+def split_glob(pattern: str) -> tuple[str, str]:
+    """Return a glob's fixed folder, with its trailing slash, and the rest."""
+    pattern = os.path.expanduser(pattern).replace(os.sep, "/")
+    wildcard = re.search(r"[*?\[]|\{sender\}", pattern)
+    cut = pattern.rfind("/", 0, wildcard.start() if wildcard else None) + 1
+    return pattern[:cut], pattern[cut:] or "*"
+
+
+def fits(name: str, rest: str) -> bool:
+    """Whether a path below a glob's fixed part fits the rest of it, as it would on disk."""
+    return _fits(name.split("/"), rest.split("/"))
+
+
+def name_in(pattern: str, path: str) -> str | None:
+    """Return the path below the glob's fixed part, or None if the glob does not match it."""
+    fixed, rest = split_glob(pattern)
+    name = path.removeprefix(fixed)
+    return name if path.startswith(fixed) and fits(name, rest.replace(PLACEHOLDER, "*")) else None
+
+
+def sender_in(pattern: str, name: str, known: tuple[str, ...] = ()) -> str:
+    """Return what `{sender}` matches in a path below the fixed part; empty if nothing.
+
+    Where it could match in several ways, it is the longest of the known senders, or else the shortest text.
+    """
+    rest = split_glob(pattern)[1]
+    if PLACEHOLDER not in rest:
+        return ""
+    match = (known and _regex(rest, known).fullmatch(name)) or _regex(rest, ()).fullmatch(name)
+    return match["sender"] if match else ""
+
+
+@lru_cache(maxsize=256)
+def _regex(rest: str, senders: tuple[str, ...]) -> re.Pattern[str]:
+    choices = "|".join(map(re.escape, sorted(senders, key=len, reverse=True))) or "[^/]+?"
+    pieces, sender = [], f"(?P<sender>{choices})"
+    for token in _TOKEN.findall(rest):
+        if token == PLACEHOLDER:
+            pieces.append(sender)
+            sender = "(?P=sender)"
+        else:  # The file has matched the glob, so a class in brackets need only take one character.
+            is_class = len(token) > 2 and token[0] == "["
+            pieces.append(_WILDCARDS.get("?" if is_class else token) or re.escape(token))
+    return re.compile("".join(pieces), re.DOTALL)
+
+
+def _fits(names: Sequence[str], parts: Sequence[str]) -> bool:
+    if not parts or not names:
+        return not parts and not names
+    if parts[0] == "**":
+        return len(parts) == 1 or any(_fits(names[skip:], parts[1:]) for skip in range(len(names)))
+    return fnmatchcase(names[0], parts[0]) and _fits(names[1:], parts[1:])
