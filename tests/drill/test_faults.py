@@ -68,7 +68,7 @@ def test_each_fault_changes_just_what_it_targets(project, form):
         assert "CSV has no types" in rows["type_drift"]
     else:
         assert rows["type_drift"] == sent
-        assert list(found["type_drift"][1].repairs.values()) == [12]
+        assert [count for _, count in found["type_drift"][1].repairs] == [12]
     assert [row["items"] for row in rows["null_spike"]] == [
         row["items"] if n % 2 else None for n, row in enumerate(sent)
     ]

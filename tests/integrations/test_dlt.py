@@ -45,7 +45,7 @@ def test_a_load_in_many_files_is_one_delivery_a_table_and_one_commit(project, pi
 
 
 @pytest.mark.parametrize(
-    "step", ["lakegate.lake.actions.take_in", "lakegate.lake.actions.carry_out", f"{load.__name__}.follow"]
+    "step", ["lakegate.pipeline.run.receive", "lakegate.pipeline.run.judge", f"{load.__name__}.update_sinks"]
 )
 def test_a_retry_lands_exactly_once(project, pipeline, monkeypatch, step):
     from dlt.pipeline.exceptions import PipelineStepFailed

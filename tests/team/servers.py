@@ -196,9 +196,10 @@ class S3:
         self._backend.put_object(bucket, key, content if isinstance(content, bytes) else content.encode())
 
     def downloads(self):
-        """The objects fetched since this was last asked."""
+        """The objects fetched since this was last asked, but for the note that every writer reads."""
         requests, self.requests = self.requests, []
-        return [path for method, path in requests if method == "GET" and "?" not in path]
+        fetched = [path for method, path in requests if method == "GET" and "?" not in path]
+        return [path for path in fetched if not path.endswith("/owner.json")]
 
     @contextmanager
     def failing(self, when):

@@ -170,5 +170,5 @@ def test_a_missing_bucket_is_named(s3, tmp_path):
     meters.define(project, files="s3://nowhere/inbox/*.csv")
     assert (
         "s3://nowhere/inbox/ cannot be listed: the store answered NoSuchBucket"
-        in project.cli("run", code=1).err
+        in project.cli("run", code=3).text
     )

@@ -22,7 +22,7 @@ def test_the_lake_agrees_with_the_oracle(postgres, s3):
 
 @pytest.mark.parametrize("command", ["run", "replace"])
 def test_the_last_commit_switches_the_state(tmp_path, base_settings, command):
-    test_faults.test_the_last_catalog_commit_is_what_switches_the_state(tmp_path, base_settings, command)
+    test_faults.test_one_catalog_commit_is_what_switches_the_state(tmp_path, base_settings, command)
 
 
 def test_gc_records_before_it_deletes(tmp_path, base_settings):

@@ -236,13 +236,49 @@ class LakeState:
             self._answers[question] = self.load_batches(rows)
         return self._answers[question]
 
-    def history(self, feed: str, sender: str, before: Batch | None, limit: int) -> list[Batch]:
-        """Return a sender's last published batches, or the last before a batch, in the feed's order."""
+    def members(self, set_keys: Collection[str]) -> list[Batch]:
+        """Return the batches of some sets, in any state, in order of arrival."""
+        missing = {key for key in set_keys if ("set", key) not in self._answers}
+        self._answers |= {("set", key): [] for key in missing}
+        for batch in self.load_batches(
+            self.rows_with(self.select_batches(), schema.verdicts.c.set_key, missing)
+        ):
+            self._answers["set", batch.set_key].append(batch)
+        members = (batch for key in set(set_keys) for batch in self._answers["set", key])
+        return sorted(members, key=lambda batch: batch.arrived)
+
+    def batches_in(self, table: str, partitions: Partitions) -> list[Batch]:
+        """Return the published batches that have rows in these partitions, current or not."""
+        question = ("partitions", table, frozenset(partitions))
+        if question not in self._answers:
+            units, hashes = schema.units.c, set(map(codec.partition_hash, partitions))
+            query = select(units.batch_id).where(units.dataset == table, units.gate_key.is_not(None))
+            nearby = self.batches_by_id({id for (id,) in self.rows_with(query, units.partition_hash, hashes)})
+            self._answers[question] = [
+                batch
+                for batch in nearby
+                if batch.state == "published" and any(unit.partition in partitions for unit in batch.units)
+            ]
+        return self._answers[question]
+
+    def publishing_senders(self, feed: str) -> list[str]:
+        """Return the senders that have a published batch."""
+        query = select(schema.verdicts.c.sender).filter_by(state="published", feed=feed, branch=self.branch)
+        return list(self.connection.scalars(query.distinct()))
+
+    def history(self, feed: str, sender: str | None, before: Batch | None, limit: int) -> list[Batch]:
+        """Return the last published batches of a sender or of all, or the last before a batch, in order.
+
+        Of several parts, only the lead is given.
+        """
         question = ("history", feed, sender, before and before.order, limit)
         if question not in self._answers:
             verdicts = schema.verdicts.c
             query = self.select_batches().where(
-                verdicts.state == "published", verdicts.feed == feed, verdicts.sender == sender
+                verdicts.state == "published",
+                verdicts.feed == feed,
+                true() if sender is None else verdicts.sender == sender,
+                func.coalesce(verdicts.lead_id, verdicts.batch_id) == verdicts.batch_id,
             )
             if before:
                 order = (verdicts.as_of, verdicts.position, schema.batches.c.arrived)
@@ -336,6 +372,9 @@ class LakeState:
         """Return what was last taken from each of these paths, if anything."""
         rows = self.rows_with(select(schema.seen).filter_by(feed=feed), schema.seen.c.path, paths)
         return {row.path: Seen(*row) for row in rows}
+
+    def seen_paths(self, feed: str) -> list[str]:
+        return list(self.connection.scalars(select(schema.seen.c.path).filter_by(feed=feed)))
 
     def inbox_faults(self) -> dict[InboxFault, datetime]:
         """Return what the last run could not read, and since when."""

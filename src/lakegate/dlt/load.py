@@ -28,7 +28,7 @@ class LoadedTable:
     name: str
     files: Sequence[Path]
     columns: Mapping[str, Mapping[str, Any]]
-    """dlt's hints for feed column."""
+    """dlt's hints for each column."""
     disposition: str
 
 
@@ -60,6 +60,8 @@ def _feed_for(project: Project, table: LoadedTable) -> str:
             f"dlt's table `{table.name}` has no feed.{did_you_mean(table.name, project.feeds)} "
             f"Declare it under `feeds:` in {PROJECT_FILE} and run the pipeline again; dlt keeps the load."
         )
+    if project.feeds[name].has_senders:
+        raise UsageError(f"The feed `{name}` has senders, and dlt names none. Give dlt a feed of its own.")
     if table.disposition in ("replace", "merge") and project.feeds[name].mode == "append":
         log.warning("dlt would %s `%s`, but the feed appends. Set its `mode`.", table.disposition, name)
     return name

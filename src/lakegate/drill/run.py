@@ -16,22 +16,23 @@ from lakegate.drill.suggestions import Miss, suggest
 from lakegate.drill.targets import NotApplicable, Target, check_pins
 from lakegate.engine import Session
 from lakegate.engine.compare import count_rows, has_changed
-from lakegate.errors import UsageError
+from lakegate.errors import UsageError, did_you_mean
+from lakegate.pipeline.adoption import adopt
 from lakegate.pipeline.attempt import Attempt, try_publishing
 from lakegate.pipeline.plan import Plan
-from lakegate.pipeline.row_gate import gate_anew, gate_rows
+from lakegate.pipeline.row_gate import gate_pending, gate_rows
 from lakegate.pipeline.task_cache import TaskCache
 from lakegate.project import feed_table
 from lakegate.project.learn import PinnedFault
 from lakegate.units import Batch, DataFile, new_id
 
 
-def run_drill(plan: Plan, feed: str) -> Drill:
+def run_drill(plan: Plan, feed: str, sender: str | None = None) -> Drill:
     """The plan must be in scratch space. Its definitions need not have been run yet."""
     pins = plan.project.feeds[feed].drill or [PinnedFault(fault=fault) for fault in FAULTS]
     with plan.engine.session() as session:
         drill = _FeedDrill(
-            replace(plan, tasks=TaskCache(plan.engine)), session, feed
+            replace(plan, tasks=TaskCache(plan.engine)), session, feed, sender
         )  # Only faults count as progress.
         tried = list(plan.tasks.reported(f"drilling {feed}", map(drill.try_fault, pins), len(pins)))
         tables = drill.sizes()
@@ -47,32 +48,53 @@ def run_drill(plan: Plan, feed: str) -> Drill:
 def send_copy(plan: Plan, original: Batch, copy: DataFile) -> Attempt:
     """Send a copy through the pipeline in its original's place, with nothing held back."""
     arrived = (plan.state.last_arrival() or original.arrived) + timedelta(microseconds=1)
-    names = (original.name, original.file_name)
-    batch = Batch(new_id(), original.feed, *names, copy, arrived, original.position, original.as_of)
-    [batch] = gate_anew(plan, batch.feed, [replace(batch, sender=original.sender, corrects=original.id)])
-    return try_publishing(plan.with_batches([batch]), [batch], enforce=False)
+    batch = Batch(
+        new_id(),
+        original.feed,
+        original.name,
+        original.file_name,
+        copy,
+        arrived,
+        original.position,
+        original.as_of,
+    )
+    batch = replace(batch, sender=original.sender, set_key=original.set_key, corrects=original.id)
+    plan = gate_pending(plan, batch.feed, [batch])
+    return try_publishing(plan, plan.by_id([batch.id]), enforce=False)
+
+
+def _history(plan: Plan, feed: str, sender: str | None) -> list[Batch]:
+    """Return the published batches with rows of one sender: by default, whoever sent the latest."""
+    batches = [batch for batch in plan.published_batches(feed) if batch.gate_result.accepted]
+    if not batches:
+        raise UsageError(
+            f"The feed {feed} has no published rows to copy. Publish a delivery with `lakegate run`."
+        )
+    sender = batches[-1].sender if sender is None else sender
+    # Of a set's parts, the last stands for all.
+    history = {batch.lead or batch.id: batch for batch in batches if batch.sender == sender}
+    if not history:
+        hint = did_you_mean(sender, {batch.sender for batch in batches})
+        raise UsageError(f"The feed {feed} has no published rows from a sender `{sender}`.{hint}")
+    return list(history.values())
 
 
 class _FeedDrill:
     """A feed's latest batch, and what an unharmed copy of it meets."""
 
-    def __init__(self, plan: Plan, session: Session, feed: str) -> None:
+    def __init__(self, plan: Plan, session: Session, feed: str, sender: str | None) -> None:
         graph, downstream = plan.definitions.graph, plan.definitions.graph.downstream([feed_table(feed)])
         models = [node for node in graph.nodes.values() if node.name in downstream]
         self._tables = [feed_table(feed), *(node.name for node in models)]
         needed = graph.upstream(self._tables)
-        plan = replace(plan, frozen=frozenset(graph.tables.values()) - needed)
+        plan = replace(adopt(plan), frozen=frozenset(graph.tables.values()) - needed)
         self._plan = plan = gate_rows(
             plan, [name for name in plan.project.feeds if feed_table(name) in needed]
         )
         self._session = session
         self._name = feed
-        self._feed = plan.project.feeds[feed]
-        self.history = [batch for batch in plan.published_batches(feed) if batch.gate_result.accepted]
-        if not self.history:
-            raise UsageError(
-                f"The feed {feed} has no published rows to copy. Publish a delivery with `lakegate run`."
-            )
+        self.history = _history(plan, feed, sender)
+        self._feed = plan.project.feeds[feed].for_sender(self.history[-1].sender)
         self._specimen = open_specimen(plan, self.history[-1])
         check_pins(session, plan.project, self._specimen)
         self._previous = cache(lambda: open_specimen(plan, self.history[-2]) if self.history[1:] else None)

@@ -69,8 +69,8 @@ class Specimen:
 
 
 def open_specimen(plan: Plan, batch: Batch) -> Specimen:
-    feed, result = plan.project.feeds[batch.feed], batch.gate_result
-    task = gate_task(plan, batch, result.added, plan.findings(batch))
+    feed, result = plan.project.feeds[batch.feed].for_sender(batch.sender), batch.gate_result
+    task = gate_task(plan, batch, [batch], result.added, {batch.id: plan.findings(batch)})
     request = Request(feed.read, task.limits, known_headers(feed), recorded=task.parts[0].recorded)
     with plan.engine.session() as session:
         # Stored rows have lost their line numbers; the gate leaves them in the session.

@@ -77,7 +77,7 @@ class _Search:
             names = self._feed.key or [*self._feed.columns] or added
             yield {"name": "no_repeats", "unique": list(names)}
         if miss.fault == "missing_partition" and column and column.distinct <= _MOST_LISTED_VALUES:
-            rows, name = self._session.scan(checked_rows(self._history[-1])), ident(column.name)
+            rows, name = self._session.scan(checked_rows(self._history[-1:])), ident(column.name)
             values = self._session.rows(f"SELECT DISTINCT {name}::VARCHAR FROM ({rows}) WHERE {name} NOTNULL")
             yield {
                 "name": f"every_{column.name}",
@@ -96,7 +96,7 @@ class _Search:
             for name, _ in self._history[-1].gate_result.schema
             if name in dict(self._history[-2].gate_result.schema)
         ]
-        old, new = (self._session.scan(checked_rows(batch)) for batch in self._history[-2:])
+        old, new = (self._session.scan(checked_rows([batch])) for batch in self._history[-2:])
         tests = (
             f"(SELECT count(DISTINCT {c}) = 1 AND min({c}) > (SELECT max({c}) FROM ({old})) FROM ({new}))"
             for c in map(ident, names)
@@ -161,7 +161,10 @@ def _reading(gauge: Gauge, audit: Audit) -> float | None:
 def _task(batch: Batch, candidates: Sequence[Check], table: Table) -> AuditTask:
     distinct = tuple({check.name: check for check in candidates}.values())
     return AuditTask(
-        checked_rows(batch), distinct, True, (table,) if any(map(checks.reads, distinct)) else ()
+        checked_rows([batch]),
+        distinct,
+        True,
+        (table,) if any(map(checks.reads, distinct)) else (),
     )
 
 

@@ -253,14 +253,14 @@ class Lake:
             first = max(last - 1, 0) if old is None else commit_for(state, old)
             return diff_commits(context, state, first, last, [tables] if isinstance(tables, str) else tables)
 
-    def drill(self, feed: str) -> "Drill":
+    def drill(self, feed: str, *, sender: str | None = None) -> "Drill":
         """Corrupt a copy of the feed's latest delivery, a fault at a time, and see what notices."""
         from lakegate.drill import run_drill
 
         context = self._context()
         context.project.feed(feed)
         with context.workspace(scratch=True) as workspace, workspace.plan("drill") as plan:
-            return run_drill(plan, feed)
+            return run_drill(plan, feed, sender)
 
     def verify(self, *, rebuild: bool = False, repair: bool = False) -> "Verification":
         """Check every stored file against the catalog; with `rebuild`, every table against a fresh build.

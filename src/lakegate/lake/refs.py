@@ -78,6 +78,9 @@ def one_unit(state: LakeState, target: Target) -> Unit:
 
 def _batch(state: LakeState, feed: str, name: str, states: tuple[str, ...]) -> Batch:
     batches = state.batches(feed, names=[name])
+    sender, _, file_name = name.partition("/")
+    if not batches and file_name:  # The sender may be spelled out even where the file's name has it.
+        batches = [batch for batch in state.batches(feed, names=[file_name]) if batch.sender == sender]
     if not batches:
         choices = [f"{feed}/{known}" for known in records.batch_names(state, feed)]
         hint = did_you_mean(f"{feed}/{name}", choices, 3) or " `lakegate log` lists what was received."

@@ -16,6 +16,7 @@ from lakegate.models.kinds import kind_of
 from lakegate.models.node import Node
 from lakegate.pipeline.feed_tables import stack
 from lakegate.pipeline.folds import refold
+from lakegate.pipeline.holes import Awaited
 from lakegate.pipeline.model_tables import StagedModel, stage_model
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.row_gate import gate
@@ -63,7 +64,12 @@ def _compare_feed(plan: Plan, feed: str) -> Iterator[Comparison]:
     empty = Table(
         name, plan.definitions.shape(name, (*layout.schema, *added.items(), *history_columns(layout)))
     )
-    units = refold(plan, layout, empty, batches) if layout.is_folded else stack(layout, batches)
+    awaited = Awaited(
+        {partition: hole.senders for partition, hole in plan.published(name).holes.items() if hole.senders}
+    )
+    units = (
+        refold(plan, layout, empty, batches) if layout.is_folded else awaited.without(stack(layout, batches))
+    )
     difference = _difference(plan, plan.published(name).whole, replace(empty, units=tuple(units)))
     if recounted := [
         old.ref for old, new in zip(stored, batches, strict=True) if _counts(old) != _counts(new)

@@ -32,35 +32,69 @@ def delivery_time(times: Sequence[datetime], rank: str) -> str:
 
 
 def fold(
-    layout: Layout, columns: Sequence[str], rows: str, kept: str | None, times: Sequence[datetime]
+    layout: Layout,
+    columns: Sequence[str],
+    rows: str,
+    kept: str | None,
+    times: Sequence[datetime],
+    senders: Sequence[str],
 ) -> str:
-    """`rows` holds `columns`, RANK and TIME. `kept` holds keys, with RANK, that count as present."""
+    """`rows` holds `columns`, RANK and TIME. `kept` holds keys, with RANK, that count as present.
+
+    `times` and `senders` are those of the batches, by rank.
+    """
     if layout.snapshot:
-        lives = _lives(layout, rows, kept)
+        # In a merge, a key that one sender drops goes back to the row of another that still has it.
+        owner = f"{_listed(senders)}[{RANK}]" if layout.mode == "merge" and layout.shares_keys else "''"
+        lives = _lives(layout, rows, kept, owner, _next_snapshot(layout, senders))
         rows = f"""
-            SELECT r.*, _lg_first, _lg_last, _lg_is_return FROM ({rows}) r
+            SELECT r.*, _lg_first, _lg_until, _lg_is_return FROM ({rows}) r
             JOIN ({lives}) l ON {same_key(layout.key, "r", "l")}
-            WHERE r.{RANK} BETWEEN _lg_first AND _lg_last"""
+            WHERE r.{RANK} BETWEEN _lg_first AND _lg_last AND {owner} = _lg_owner"""
     newest = ", ".join(f"{name} DESC" for name in [*map(ident, filter(None, [layout.version_by])), RANK])
     if layout.mode == "scd2":
         return _history(layout, columns, rows, times, newest)
     return f"""
-        SELECT {idents(columns)} FROM ({rows}) {f"WHERE _lg_last = {len(times)}" if layout.snapshot else ""}
+        SELECT {idents(columns)} FROM ({rows}) {f"WHERE _lg_until > {len(times)}" if layout.snapshot else ""}
         QUALIFY row_number() OVER (PARTITION BY {idents(layout.key)} ORDER BY {newest}) = 1"""
 
 
-def _lives(layout: Layout, rows: str, kept: str | None) -> str:
-    """Each unbroken run of snapshots in which a key is present."""
+def _next_snapshot(layout: Layout, senders: Sequence[str]) -> str:
+    """Return SQL for the rank of the next batch from a row's sender; past the last if there is none."""
+    if not layout.has_senders:
+        return f"{RANK} + 1"
+    first: dict[str, int] = {}
+    following = []
+    for rank, sender in reversed(list(enumerate(senders, 1))):
+        following.append(first.get(sender, len(senders) + 1))
+        first[sender] = rank
+    in_batch = f"({following[::-1]}::BIGINT[])[{RANK}]"
+    if layout.shares_keys:
+        return in_batch
+    index = f"list_position({_listed(list(first))}, {ident(layout.sender_column or '')})"
+    return f"if({RANK} = 0, ({list(first.values())}::BIGINT[])[{index}], {in_batch})"
+
+
+def _listed(senders: Sequence[str]) -> str:
+    return f"([{', '.join(map(literal, senders))}]::VARCHAR[])"
+
+
+def _lives(layout: Layout, rows: str, kept: str | None, owner: str, next_snapshot: str) -> str:
+    """Each unbroken run of snapshots in which a key is present, and the rank of the one that ends it."""
     key = idents(layout.key)
     present = f"SELECT DISTINCT {key}, {RANK} FROM ({rows})"
     if kept:
         present += f" UNION SELECT {key}, {RANK} FROM ({kept})"
+    in_turn = f"PARTITION BY {key}, _lg_owner ORDER BY {RANK} ROWS BETWEEN UNBOUNDED PRECEDING AND"
     return f"""
-        SELECT {key}, min({RANK}) AS _lg_first, max({RANK}) AS _lg_last,
-               row_number() OVER (PARTITION BY {key} ORDER BY min({RANK})) > 1 AS _lg_is_return
-        FROM (SELECT *, {RANK} - row_number() OVER (PARTITION BY {key} ORDER BY {RANK}) AS _lg_run
-              FROM ({present}))
-        GROUP BY {key}, _lg_run"""
+        WITH _lg_present AS (SELECT *, {owner} AS _lg_owner, {next_snapshot} AS _lg_next FROM ({present})),
+        _lg_gaps AS (
+            SELECT *, {RANK} > max(_lg_next) OVER ({in_turn} 1 PRECEDING) AS _lg_after_gap FROM _lg_present),
+        _lg_runs AS (
+            SELECT *, count(*) FILTER (_lg_after_gap) OVER ({in_turn} CURRENT ROW) AS _lg_run FROM _lg_gaps)
+        SELECT {key}, _lg_owner, min({RANK}) AS _lg_first, max({RANK}) AS _lg_last,
+               max(_lg_next) AS _lg_until, _lg_run > 0 AS _lg_is_return
+        FROM _lg_runs GROUP BY {key}, _lg_owner, _lg_run"""
 
 
 def _history(
@@ -70,7 +104,7 @@ def _history(
     life, start, end = idents(layout.key), TIME, f"NULL::{kind}"
     if layout.snapshot:
         life += ", _lg_first"
-        end = f"{delivery_time(times, '_lg_last + 1')}::{kind}"
+        end = f"{delivery_time(times, '_lg_until')}::{kind}"
         # A key that comes back with its old version was still absent in between.
         start = f"if(_lg_is_return, greatest({TIME}, {delivery_time(times, '_lg_first')}::{kind}), {TIME})"
     tracked = [ident(name) for name in layout.track or columns if name not in layout.key]

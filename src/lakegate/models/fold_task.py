@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Literal
 
-from lakegate.engine import Session, ident, idents, same_key
+from lakegate.engine import Session, ident, idents, literal, same_key
 from lakegate.engine.scan import DELETED
 from lakegate.models.fold import RANK, TIME, delivery_time, fold, history_columns
 from lakegate.models.partitions import partition_name
@@ -130,29 +131,44 @@ class FoldTask:
 
     def _touched(self, rows: str, added: str) -> str:
         """Those of `rows` whose key the added batches can affect."""
+        if self.layout.snapshot and self.layout.sender_column in self.layout.key:
+            senders = ", ".join({literal(batch.sender) for batch in self.added})
+            return f"FROM ({rows}) WHERE {ident(self.layout.sender_column or '')} IN ({senders})"
         if self.layout.snapshot:
             return rows
         return f"SELECT r.* FROM ({rows}) r SEMI JOIN ({added}) a ON {same_key(self.layout.key, 'r', 'a')}"
 
     def _fold(self, session: Session, rows: str, batches: Sequence[Batch]) -> str:
         key = tuple(column for column in self._schema if column[0] in self.layout.key)
+        ranked = _by_rank(batches)
         files = [
-            (rank, batch.gate_result.kept_keys, key)
-            for rank, batch in enumerate(batches, 1)
-            if batch.gate_result.kept_keys
+            (rank, part.gate_result.kept_keys, key)
+            for rank, parts in enumerate(ranked, 1)
+            for part in parts
+            if part.gate_result.kept_keys
         ]
         kept = _ranked(session, files, key) if files else None
-        return fold(self.layout, self._columns, rows, kept, [batch.as_of for batch in batches])
+        times, senders = [parts[0].as_of for parts in ranked], [parts[0].sender for parts in ranked]
+        return fold(self.layout, self._columns, rows, kept, times, senders)
 
     def _rows(self, session: Session, batches: Sequence[Batch]) -> str:
+        ranked = _by_rank(batches)
         files = [
-            (rank, unit.file, unit.schema) for rank, batch in enumerate(batches, 1) for unit in batch.units
+            (rank, unit.file, unit.schema)
+            for rank, parts in enumerate(ranked, 1)
+            for part in parts
+            for unit in part.units
         ]
         time = "NULL"
         if self.layout.mode == "scd2":
-            times = [batch.as_of for batch in batches]
+            times = [parts[0].as_of for parts in ranked]
             time = ident(self.layout.version_by) if self.layout.version_by else delivery_time(times, RANK)
         return f"SELECT *, {time} AS {TIME} FROM ({_ranked(session, files, self._schema)})"
+
+
+def _by_rank(batches: Sequence[Batch]) -> list[list[Batch]]:
+    """Return the batches in order, with the parts of one set together."""
+    return [list(parts) for _, parts in groupby(batches, key=lambda batch: batch.lead or batch.id)]
 
 
 def _ranked(session: Session, files: Sequence[tuple[int, DataFile, Schema]], schema: Schema) -> str:

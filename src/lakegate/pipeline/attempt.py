@@ -13,7 +13,8 @@ from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.resends import admit
 from lakegate.pipeline.staged_table import StagedTable
 from lakegate.project import feed_table
-from lakegate.units import Audit, Batch, CheckResult
+from lakegate.units import Audit, Batch, CheckResult, Reason
+from lakegate.units.wording import RunCode
 
 
 @dataclass(frozen=True)
@@ -43,17 +44,43 @@ def try_publishing(plan: Plan, candidates: Sequence[Batch], enforce: bool = True
 
     Equal arguments give equal results, at no further cost. Without `enforce`, every candidate is staged.
     """
-    verdicts = judge_batches(plan, candidates)
-    admitted = [
-        verdict.batch
-        for verdict in verdicts.values()
-        if not enforce or not (verdict.holding or must_wait(plan, verdict.batch))
-    ]
+    verdicts, admitted = judge_batches(plan, candidates), list(candidates)
+    while enforce:
+        failing = {batch.id for batch in admitted if verdicts[batch.id].holding or must_wait(plan, batch)}
+        broken = {batch.set_key for batch in admitted if batch.id in failing and batch.set_key}
+        if not any(batch.set_key in broken and batch.id not in failing for batch in admitted):
+            admitted = [batch for batch in admitted if batch.id not in failing]
+            break
+        # A member that passed has been a baseline for later batches, which are judged again without it.
+        admitted = [batch for batch in admitted if batch.set_key not in broken]
+        verdicts |= judge_batches(plan, admitted)
+    ids = {batch.id for batch in admitted}
+    admitted = [verdict.batch for id, verdict in verdicts.items() if id in ids]
     attempt = stage(admit(plan, admitted))
     if not attempt.is_broken:
-        for id, results in check_across_tables(plan, admitted, attempt.tables).items():
+        for id, results in check_across_tables(attempt.plan, admitted, attempt.tables).items():
             verdicts[id] = verdicts[id].adding(results)
+        for id, failure in _check_published_members(attempt, admitted).items():
+            verdicts[id] = verdicts[id].adding([failure])
     return replace(attempt, verdicts=verdicts, admitted=admitted)
+
+
+def _check_published_members(attempt: Attempt, admitted: Sequence[Batch]) -> dict[str, CheckResult]:
+    """Return, by the id of a set's new member, the failure that it brings on those already published."""
+    plan, ids, failures = attempt.plan, {batch.id for batch in admitted}, {}
+    for batch in {batch.set_key: batch for batch in admitted if batch.set_key}.values():
+        members = [
+            member for member in plan.members(batch) if member.state == "published" and member.id not in ids
+        ]
+        results = check_across_tables(plan, members, attempt.tables)
+        reasons = [
+            Reason.of(RunCode.SET_MEMBER_WOULD_FAIL, ref=member.ref, check=result.name, cause=result.reason)
+            for member in members
+            for result in Verdict(member).adding(results.get(member.id, ())).holding
+        ]
+        if reasons:
+            failures[batch.id] = CheckResult("set_members", "failed", reason=Reason.joined(*reasons))
+    return failures
 
 
 def must_wait(plan: Plan, batch: Batch) -> bool:
@@ -99,14 +126,14 @@ def check_across_tables(
     for feed in dict.fromkeys(batch.feed for batch in batches):
         if checks := plan.definitions.cross_table_checks(feed_table(feed)):
             read = tuple(tables[name].whole for name in plan.definitions.tables_read_by(checks))
-            for batch in (batch for batch in batches if batch.feed == feed):
+            for batch in (batch for batch in batches if batch.feed == feed and batch.is_lead):
                 inputs = (
                     batch.id,
                     batch.gate_key,
                     batch.gate_result.added,
                     *(table.version for table in read),
                 )
-                tasks["audit", *inputs] = AuditTask(checked_rows(batch), checks, True, read)
+                tasks["audit", *inputs] = AuditTask(checked_rows(plan.parts_of(batch)), checks, True, read)
                 ids.append(batch.id)
     audits = plan.tasks.run("checking against other tables", tasks)
     return {id: audit.results for id, audit in zip(ids, audits, strict=True)}

@@ -1,30 +1,37 @@
 """A batch against its feed's history: drift checks and learned checks."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from lakegate.checks import Baseline, judge_drift, learned, measure_key
+from lakegate.engine import ident, literal
 from lakegate.models.tasks import AuditTask
-from lakegate.pipeline.feed_tables import stage_feed
+from lakegate.pipeline.feed_tables import layout_of, stage_feed
 from lakegate.pipeline.plan import Plan
 from lakegate.project import Check, Feed, feed_table
-from lakegate.units import Batch, CheckResult, Findings, Measures, Reason, Shape, Table, Unit
+from lakegate.units import Batch, CheckResult, DataFile, Findings, Measures, Reason, Shape, Table, Unit
 from lakegate.units.wording import RunCode
 
 
-def checked_rows(batch: Batch) -> Table:
-    """Return the rows that a feed's checks see: typed, and not yet de-duplicated."""
-    result, name = batch.gate_result, feed_table(batch.feed)
-    files = [unit.file for unit in batch.units] + ([result.dropped] if result.dropped else [])
-    units = tuple(Unit(file.location, name, None, "rows", file, result.schema) for file in files)
-    return Table(name, Shape(result.schema), units)
+def checked_rows(parts: Sequence[Batch]) -> Table:
+    """Return the rows that a feed's checks see in a batch's parts: typed, and not yet de-duplicated."""
+    schema, name = parts[0].gate_result.schema, feed_table(parts[0].feed)
+    files = [*_files(parts), *filter(None, (part.gate_result.dropped for part in parts))]
+    units = tuple(Unit(file.location, name, None, "rows", file, schema) for file in files)
+    return Table(name, Shape(schema), units)
 
 
-def profiled(feed: Feed, batch: Batch, findings: Findings) -> learned.ProfiledBatch:
-    files, schema = tuple(unit.file for unit in batch.units), batch.gate_result.schema
-    profile = findings.profile or {}
+def profiled(
+    feed: Feed, batch: Batch, findings: Findings, parts: Sequence[Batch] = ()
+) -> learned.ProfiledBatch:
+    files, schema = _files(parts or [batch]), batch.gate_result.schema
     return learned.ProfiledBatch(
-        batch.name, batch.as_of, profile, batch.waived, files, schema, bool(feed.as_of)
+        batch.name, batch.as_of, findings.profile or {}, batch.waived, files, schema, bool(feed.as_of)
     )
+
+
+def _files(parts: Sequence[Batch]) -> tuple[DataFile, ...]:
+    return tuple(unit.file for part in parts for unit in part.units)
 
 
 def check_against_history(plan: Plan, batch: Batch, history: Sequence[Batch]) -> list[CheckResult]:
@@ -41,7 +48,11 @@ def check_against_history(plan: Plan, batch: Batch, history: Sequence[Batch]) ->
 
 
 def _baselines(plan: Plan, check: Check, batch: Batch, history: Sequence[Batch]) -> list[Baseline]:
-    earlier = [previous for previous in reversed(history) if previous.gate_result.accepted]
+    earlier = [
+        previous
+        for previous in reversed(history)
+        if any(part.gate_result.accepted for part in plan.parts_of(previous))
+    ]
     baselines = [_published(plan, check, batch)] if check.against == "published" else []
     chosen = earlier[: 1 - len(baselines)]
     # An approved jump may be a new level or a single spike; the next batch may follow either.
@@ -53,31 +64,52 @@ def _baselines(plan: Plan, check: Check, batch: Batch, history: Sequence[Batch])
 def _previous(plan: Plan, check: Check, batch: Batch) -> Baseline:
     measures = plan.findings(batch).audit.measures
     if measure_key(check) not in measures:  # The check is newer than that batch.
-        measures = _measure(plan, check, checked_rows(batch))
+        measures = _measure(plan, check, checked_rows(plan.parts_of(batch)))
     return Baseline(batch.name, measures)
 
 
 def _published(plan: Plan, check: Check, batch: Batch) -> Baseline:
     """The baseline is what readers see now, less whatever this call recalls."""
     staged = stage_feed(plan.before_judging, batch.feed, is_frozen=True)
-    table = (
-        staged.only([unit.partition for unit in batch.units]) if staged.shape.partition_by else staged.whole
-    )
-    where = "_valid_to IS NULL" if plan.project.feeds[batch.feed].mode == "scd2" else "true"
+    partitions = [unit.partition for part in plan.parts_of(batch) for unit in part.units]
+    table = staged.only(partitions) if staged.shape.partition_by else staged.whole
+    layout = layout_of(plan, batch.feed, is_frozen=True)
+    where = "_valid_to IS NULL" if layout.mode == "scd2" else "true"
+    if layout.has_senders and not layout.is_folded:
+        owners = plan.by_id({unit.batch or "" for unit in table.units})
+        own = {owner.id for owner in owners if owner.sender == batch.sender}
+        table = replace(table, units=tuple(unit for unit in table.units if unit.batch in own))
+    elif layout.has_senders:
+        return _published_by_sender(plan, check, batch, table, where, layout.sender_column)
     has_rows = any(unit.file.rows for unit in table.units)
     return Baseline(Reason(RunCode.PUBLISHED_TABLE), _measure(plan, check, table, where) if has_rows else {})
+
+
+def _published_by_sender(
+    plan: Plan, check: Check, batch: Batch, table: Table, where: str, column: str | None
+) -> Baseline:
+    """A merged row's sender is known only from a column. Without one, there is no such baseline."""
+    if not (column and plan.before_judging.history([batch], 1)):
+        return Baseline(Reason(RunCode.PUBLISHED_TABLE), {})
+    measures = (
+        _measure(plan, check, table, f"{where} AND {ident(column)} = {literal(batch.sender)}")
+        if table.units
+        else {}
+    )
+    return Baseline(Reason(RunCode.PUBLISHED_TABLE), measures)
 
 
 def _measure(plan: Plan, check: Check, table: Table, where: str = "true") -> Measures:
     task = AuditTask(table, (check,), True, (), where)
     return plan.tasks.remember(
-        ("measure", table.version, measure_key(check)), lambda: plan.engine.run(task)
+        ("measure", table.version, where, measure_key(check)), lambda: plan.engine.run(task)
     ).measures
 
 
 def _learn(plan: Plan, batch: Batch, history: Sequence[Batch]) -> list[CheckResult]:
     feed, batches = plan.project.feeds[batch.feed], [batch, *history]
     current, *earlier = (
-        profiled(feed, *pair) for pair in zip(batches, plan.state.findings(batches), strict=True)
+        profiled(feed, lead, findings, plan.parts_of(lead))
+        for lead, findings in zip(batches, plan.state.findings(batches), strict=True)
     )
     return learned.judge(feed, current, [past for past in earlier if past.profile], plan.engine.session)

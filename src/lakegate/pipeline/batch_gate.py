@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from lakegate.checks import learned
-from lakegate.errors import nearest
+from lakegate.errors import did_you_mean, nearest
+from lakegate.pipeline import sets
 from lakegate.pipeline.baselines import check_against_history
-from lakegate.pipeline.clashes import Clashes, can_clash, clash_result, find_clashes
-from lakegate.pipeline.feed_tables import added_columns, stage_feed
-from lakegate.pipeline.plan import Plan, in_order
+from lakegate.pipeline.clashes import Clashes, are_clashing, can_clash, clash_result, find_clashes
+from lakegate.pipeline.feed_tables import added_columns, stack, stage_feed
+from lakegate.pipeline.plan import Plan, grouped, in_order
 from lakegate.pipeline.resends import check_resend, namesakes
 from lakegate.pipeline.row_gate import conformed, is_unjudgeable
 from lakegate.project import feed_table
@@ -58,8 +59,15 @@ class _BatchGate:
     def __init__(self, plan: Plan, feed: str, candidates: Sequence[Batch]) -> None:
         self._plan = plan
         self._feed = plan.project.feeds[feed]
-        self._history = plan.history(candidates, learned.HISTORY + 1)
-        self._types = dict(added_columns(plan, feed, plan.definitions.layouts[feed]))
+        self._layout = plan.definitions.layouts[feed]
+        self._histories = {
+            sender: plan.history(batches, learned.HISTORY + 1)
+            for sender, batches in grouped(candidates, lambda batch: batch.sender).items()
+        }
+        self._newly_published = grouped(
+            (batch for batch in plan.in_hand(feed) if batch.state == "published"), lambda batch: batch.sender
+        )
+        self._types = dict(added_columns(plan, feed, self._layout))
         self._in_slot: dict[object, list[Batch]] = {}
         for batch in namesakes(plan, feed, candidates):
             self._in_slot.setdefault(batch.slot, []).append(batch)
@@ -82,25 +90,32 @@ class _BatchGate:
         return verdict
 
     def _accept(self, batch: Batch) -> None:
-        if earlier := self._slot_holders.get(batch.slot):
-            self._history = [other for other in self._history if other.id != earlier.id]
+        history, earlier = self._histories[batch.sender], self._slot_holders.get(batch.slot)
+        if earlier:
             del self._published[earlier.id]
-        insort(self._history, batch, key=lambda other: other.order)
+        if earlier or batch.lead == batch.id:
+            history[:] = [other for other in history if not (other.is_with(batch) and batch.is_lead)]
+        if batch.is_lead:
+            insort(history, batch, key=lambda other: other.order)
+        self._newly_published.setdefault(batch.sender, []).append(batch)
         self._published[batch.id] = self._slot_holders[batch.slot] = batch
         self._with_bytes.setdefault(batch.raw.sha256, []).append(batch)
         self._types |= dict(batch.gate_result.added)
 
     def _results(self, batch: Batch) -> list[CheckResult]:
         plan, findings = self._plan, self._plan.findings(batch)
+        if stranger := self._check_sender(batch):
+            return [stranger]
         if is_unjudgeable(findings):
             return list(findings.audit.results)
-        end = bisect_left(self._history, batch.order, key=lambda other: other.order)
+        published = self._histories[batch.sender]
+        end = bisect_left(published, batch.order, key=lambda other: other.order)
         history = [
-            other
-            for other in self._history[max(0, end - learned.HISTORY - 1) : end]
-            if other.slot != batch.slot
+            other for other in published[max(0, end - learned.HISTORY - 1) : end] if not other.is_with(batch)
         ]
+        outside = plan.outsiders.get(batch.id)
         results = [
+            outside and CheckResult(sets.CHECK, "failed", reason=outside),
             check_resend(plan, batch, self._slot_holders.get(batch.slot), self._in_slot.get(batch.slot, ())),
             self._check_repeat(batch),
             *self._with_renames(batch, history),
@@ -109,10 +124,22 @@ class _BatchGate:
         ]
         return [result for result in results if result]
 
+    def _check_sender(self, batch: Batch) -> CheckResult | None:
+        listed = self._feed.senders
+        if not self._feed.has_senders or (batch.sender and (not listed or batch.sender in listed)):
+            return None
+        reason = Reason(RunCode.NO_SENDER)
+        if batch.sender:
+            reason = Reason.of(
+                RunCode.SENDER_NOT_LISTED, sender=batch.sender, hint=did_you_mean(batch.sender, listed)
+            )
+        return CheckResult("sender", "failed", reason=reason, waivable=False)
+
     def _check_repeat(self, batch: Batch) -> CheckResult | None:
         if self._feed.mode != "append" or not batch.gate_result.received:
             return None
-        twins = [other for other in self._with_bytes.get(batch.raw.sha256, ()) if other.name != batch.name]
+        same_bytes = self._with_bytes.get(batch.raw.sha256, ())
+        twins = [other for other in same_bytes if other.sender == batch.sender and other.name != batch.name]
         if batch.corrects:  # Someone chose these bytes on purpose; only doubling rows is still wrong.
             twins = [twin for twin in twins if twin.id in self._published]
         if not twins:
@@ -148,8 +175,17 @@ class _BatchGate:
 
     def _check_keys(self, batch: Batch) -> CheckResult | None:
         sharing = filter(None, map(self._published.get, self._clashes.get(batch.id, ())))
-        others = in_order(other for other in sharing if other.slot != batch.slot)
+        others = in_order(
+            other
+            for other in sharing
+            if are_clashing(self._layout, batch, other) and not self._is_overwritten(other)
+        )
         return clash_result(self._plan, batch, others) if others else None
+
+    def _is_overwritten(self, batch: Batch) -> bool:
+        """Whether its sender's later batches of this call have replaced all its rows."""
+        later = [other for other in self._newly_published.get(batch.sender, ()) if other.order > batch.order]
+        return all(unit.batch != batch.id for unit in stack(self._layout, in_order([batch, *later])))
 
 
 def _twins(plan: Plan, feed: str, candidates: Sequence[Batch]) -> list[Batch]:
@@ -173,8 +209,15 @@ def _clashes(plan: Plan, feed: str) -> Clashes:
     def find() -> Clashes:
         new, table = [unit for batch in batches for unit in batch.units], stage_feed(plan, feed)
         near = table.only({unit.partition for unit in new}) if layout.partition_by in layout.key else table
-        slots = {batch.id: batch.slot for batch in (*batches, *namesakes(plan, feed, batches))}
+        awaiting = {name for name, hole in table.holes.items() if hole.senders}
+        old = [
+            *near.units,
+            *(unit for unit in stack(layout, plan.batches_in(feed, awaiting)) if unit.partition in awaiting),
+        ]
+        slots = {
+            batch.id: batch.set_key or batch.slot for batch in (*batches, *namesakes(plan, feed, batches))
+        }
         new_ids = {unit.id for unit in new}
-        return find_clashes(plan, layout, new, [unit for unit in near.units if unit.id not in new_ids], slots)
+        return find_clashes(plan, layout, new, [unit for unit in old if unit.id not in new_ids], slots)
 
     return plan.tasks.remember(("clashes", *(batch.id for batch in batches)), find)

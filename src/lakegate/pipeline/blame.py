@@ -34,7 +34,11 @@ def find_culprit(plan: Plan, attempt: Attempt) -> Blame:
     """Explain the attempt's first failure by staging parts of what it admitted on top of the plan."""
 
     def staged_with(batches: Sequence[Batch]) -> Attempt:
-        return stage(admit(plan, batches))
+        return stage(admit(plan, with_their_sets(batches)))
+
+    def with_their_sets(batches: Sequence[Batch]) -> list[Batch]:
+        groups = {batch.set_key or batch.id for batch in batches}
+        return [batch for batch in attempt.admitted if (batch.set_key or batch.id) in groups]
 
     target, new = attempt.failed_models[0], in_order(attempt.admitted)
     sources = {batch.id for batch in _sources(attempt, [target.window])}
@@ -42,7 +46,7 @@ def find_culprit(plan: Plan, attempt: Attempt) -> Blame:
     # Lineage cannot name a batch that does its harm by taking rows away, hence the second group.
     by_lineage = [batch for batch in new if batch.id in sources]
     for suspects in (by_lineage, [batch for batch in new if feed_table(batch.feed) in visible]):
-        suspect_ids = {batch.id for batch in suspects}
+        suspect_ids = {batch.id for batch in with_their_sets(suspects)}
         others = [batch for batch in new if batch.id not in suspect_ids]
         base = staged_with(others) if suspects else attempt
         if all(failure.key != target.key for failure in base.failed_models):
@@ -78,7 +82,9 @@ def masked_holds(plan: Plan, attempt: Attempt) -> list[Verdict]:
             if plan.definitions.is_model(result.table)
         }:
             later = [
-                other for other in attempt.plan.published_batches(batch.feed) if other.order > batch.order
+                other
+                for other in attempt.plan.published_batches(batch.feed)
+                if other.order > batch.order and not other.is_with(batch)
             ]
             in_its_turn = stage(
                 attempt.plan.with_batches(replace(other, state="replaced") for other in later)

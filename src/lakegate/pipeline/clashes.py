@@ -1,4 +1,4 @@
-"""Keys that several batches of an `append` feed share."""
+"""Keys that several batches of an `append` feed share, or several senders of a `replace` feed."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -15,7 +15,12 @@ _MOST_NAMED = 3
 
 
 def can_clash(layout: Layout) -> bool:
-    return layout.mode == "append" and bool(layout.key)
+    return bool(layout.key) if layout.mode == "append" else layout.mode == "replace" and layout.shares_keys
+
+
+def are_clashing(layout: Layout, one: Batch, other: Batch) -> bool:
+    """Whether two batches that share a key would both have it in the table."""
+    return one.sender != other.sender if layout.mode == "replace" else not one.is_with(other)
 
 
 def find_clashes(

@@ -5,12 +5,28 @@ from dataclasses import replace
 
 from lakegate.catalog import lineage
 from lakegate.errors import RefusedError, UsageError
+from lakegate.pipeline import sets
 from lakegate.pipeline.plan import Plan
 from lakegate.project import feed_table
 from lakegate.units import PENDING, Batch, CheckResult, Decision, Event, Reason, Unit
+from lakegate.units.wording import RunCode
 
 
 def approve_batch(plan: Plan, batch: Batch) -> Plan:
+    """Approve a batch and its set: waive what holds them, or have them judged without what they wait for."""
+    [batch] = plan.by_id([batch.id])
+    members = sets.pending_members(plan, batch)
+    if members and members[0].id in plan.incomplete:
+        for member in members:
+            waived = replace(member, waived=(*member.waived, sets.CHECK, sets.SIDECAR), judged_inputs="")
+            plan = _logged(plan.reporting_on([waived]), "approved", member.ref, member.id)
+        return plan
+    for member in [member for member in members if plan.holding(member)] or [batch]:
+        plan = _waive_failures(plan, member)
+    return plan
+
+
+def _waive_failures(plan: Plan, batch: Batch) -> Plan:
     table = feed_table(batch.feed)
     if batch.is_pending:
         failures = plan.holding(batch)
@@ -66,20 +82,30 @@ def _approve_staged_unit(plan: Plan, subject: str, table: str, partition: str | 
 
 
 def reject_batch(plan: Plan, batch: Batch) -> Plan:
+    """Reject a pending batch, or give up on a recalled one; and likewise the rest of its set."""
+    [batch] = plan.by_id([batch.id])
     if batch.is_pending:
-        changed = [replace(batch, state="rejected", reason=Reason.given(plan.reason))]
+        changed = [
+            replace(member, state="rejected", reason=Reason.given(plan.reason))
+            for member in sets.pending_members(plan, batch)
+        ]
     elif batch.state in ("recalled", "rejected"):
         # No correction will come, so the partitions of what was recalled stop being holes.
-        recalled = plan.find(batch.feed, ["recalled"], [batch.name])
-        changed = [
-            replace(other, closed=True) for other in recalled if other.slot == batch.slot and not other.closed
+        in_slot = [
+            other for other in plan.find(batch.feed, ["recalled"], [batch.name]) if other.slot == batch.slot
         ]
+        recalled = {
+            other.id: other for other in (*in_slot, *plan.members(batch)) if other.state == "recalled"
+        }
+        changed = [replace(other, closed=True) for other in recalled.values() if not other.closed]
         if not changed:
             return plan.reporting_on([batch])
     else:
         hint = " To withdraw it, use `lakegate recall`." if batch.state == "published" else ""
         raise UsageError(f"{batch.ref} is {batch.state}, so it cannot be rejected.{hint}")
-    return _logged(plan.reporting_on(changed), "rejected", batch.ref, batch.id)
+    for member in changed if batch.is_pending else [batch]:
+        plan = _logged(plan, "rejected", member.ref, member.id)
+    return plan.reporting_on(changed)
 
 
 def accept_hole(plan: Plan, table: str, partition: str | None) -> Plan:
@@ -98,8 +124,28 @@ def accept_hole(plan: Plan, table: str, partition: str | None) -> Plan:
 
 
 def recall_batch(plan: Plan, batch: Batch, rebuild: bool = True) -> Plan:
+    """Recall a batch and its set. If a correction has come, the other members are judged again with it."""
+    [batch] = plan.by_id([batch.id])
     if batch.state == "recalled":
         return plan.reporting_on([batch])
+    is_live = batch.is_pending or batch.state == "published"
+    others = [member for member in plan.members(batch) if is_live and member.id != batch.id]
+    plan = _recall_one(plan, batch, rebuild)
+    if any(other.corrects == batch.id for other in plan.in_hand(batch.feed)):
+        reason = Reason(RunCode.RECEIVED)
+        return plan.with_batches(
+            replace(member, state="waiting", reason=reason)
+            for member in others
+            if member.state == "published"
+        )
+    for member in others:
+        # A pending resend and the published set that it would join are recalled apart.
+        if member.state == batch.state or (member.is_pending and batch.is_pending):
+            plan = _recall_one(plan, member, rebuild)
+    return plan
+
+
+def _recall_one(plan: Plan, batch: Batch, rebuild: bool) -> Plan:
     table, units = feed_table(batch.feed), list(batch.units)
     shape = plan.state.shapes.get(table)
     if batch.state == "published" and shape and shape.key and shape.partition_by:

@@ -8,7 +8,7 @@ from lakegate import checks
 from lakegate.catalog import LakeState
 from lakegate.checks import learned
 from lakegate.checks.audit import expose_this, scan_sql
-from lakegate.engine import QueryError, syntax, typed_nulls
+from lakegate.engine import QueryError, Session, syntax, typed_nulls
 from lakegate.errors import DefinitionError, did_you_mean
 from lakegate.gate import contract_schema
 from lakegate.models.binder import Binder
@@ -19,6 +19,7 @@ from lakegate.models.node import Node
 from lakegate.project import Check, Feed, Project, feed_table
 from lakegate.project.document import Document, Path
 from lakegate.project.fields import Misplaced
+from lakegate.project.sets import FileSet
 from lakegate.units import CheckResult, Layout, Schema, Shape, digest
 
 _HISTORY_COLUMNS = ("_valid_from", "_valid_to")
@@ -35,6 +36,11 @@ class Definitions:
     """Each table's columns as far as they can be told without building it."""
     fingerprints: Mapping[str, tuple[str, str]]
     """By model: that of its source, and the one in its recipes."""
+
+    def rows_key(self, feed: str, sender: str) -> str:
+        """Return the fingerprint of all that decides the accepted rows of a sender's batches."""
+        contract = self.project.feeds[feed]
+        return _rows_key(contract.for_sender(sender)) if contract.senders else self.layouts[feed].rows_key
 
     def is_model(self, table: str) -> bool:
         return table in self.graph.nodes
@@ -90,6 +96,9 @@ def bind(project: Project, state: LakeState) -> Definitions:
     """Analyse the project against empty tables. Raises DefinitionError."""
     graph, binder, columns_ever = build_graph(project), Binder(state.storage), state.columns_ever()
     layouts = {name: _layout(project, name, binder) for name in project.feeds}
+    for name, file_set in project.settings.sets.items():
+        with binder.session({}) as session, _Where(project.document, ("sets", name)).blaming("match"):
+            _require_over_names(session, file_set.match, match_sql(file_set), has_senders=False)
     schemas: dict[str, Schema] = {}
     for name, layout in layouts.items():
         declared = layout.schema + history_columns(layout)
@@ -148,24 +157,52 @@ def _layout(project: Project, name: str, binder: Binder) -> Layout:
         with where.blaming():
             schema = contract_schema(session, feed)
             learned.check_skips(feed)
+        dialects = {feed.for_sender(sender).rows_fingerprint: sender for sender in reversed(feed.senders)}
+        for sender in dialects.values():
+            with where.blaming("senders", sender):
+                contract_schema(session, feed.for_sender(sender))
         if feed.as_of:
             with where.blaming("as_of"):
-                syntax.expression(feed.as_of)
-                syntax.require_pure(f"SELECT {feed.as_of}")
-                session.schema(f"SELECT {as_of_sql(feed)} FROM (SELECT '' AS _file)")
+                _require_over_names(session, feed.as_of, as_of_sql(feed), feed.has_senders)
     version = dict(schema).get(feed.version_by or "", "DATE")
     if feed.mode == "scd2" and feed.snapshot and not version.startswith(("DATE", "TIMESTAMP")):
         with where.blaming("version_by") as error:
             raise error("a snapshot dates deletions by delivery, so `version_by` must be a date or timestamp")
-    quarantining = []
     for index, check in enumerate(feed.named_checks):
         with where.blaming("checks", index):
             _require_readable(check)
-            if checks.on_fail(check, is_feed=True) == "quarantine":
-                quarantining.append(check.non_default_settings("name", "expect", "per", "tolerance", "nulls"))
-    rows_key = digest(feed.rows_fingerprint, quarantining)
     options = (feed.key, feed.version_by, feed.track, feed.snapshot, feed.partition_by, feed.sequence)
-    return Layout(schema, feed.mode, rows_key, *options)
+    copies = [column for column, sql in feed.derive.items() if feed.has_senders and sql.strip() == "_sender"]
+    active = tuple(sorted(name for name, sender in feed.senders.items() if sender.active))
+    return Layout(
+        schema,
+        feed.mode,
+        _rows_key(feed),
+        *options,
+        has_senders=feed.has_senders,
+        sender_column=min(copies, key=lambda column: column not in feed.key, default=None),
+        awaited=active if feed.wait_for == "all" else None,
+    )
+
+
+def _rows_key(feed: Feed) -> str:
+    quarantining = [
+        check.non_default_settings("name", "expect", "per", "tolerance", "nulls")
+        for check in feed.named_checks
+        if checks.on_fail(check, is_feed=True) == "quarantine"
+    ]
+    return digest(feed.rows_fingerprint, quarantining)
+
+
+def _require_over_names(session: Session, written: str, sql: str, has_senders: bool) -> None:
+    """Prove an expression that sees only a file's name and sender."""
+    syntax.expression(written)
+    syntax.require_pure(f"SELECT {written}")
+    session.schema(f"SELECT {sql} FROM (SELECT '' AS _file{', _file AS _sender' * has_senders})")
+
+
+def match_sql(file_set: FileSet) -> str:
+    return f"nullif(try(({syntax.bare(file_set.match)})::VARCHAR), '')"
 
 
 def as_of_sql(feed: Feed) -> str:

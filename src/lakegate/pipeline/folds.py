@@ -29,16 +29,17 @@ def fold(
     if entering is not None and not leaving:
         if not entering:
             return (), ()
-        latest = plan.state.history(feed, entering[0].sender, None, 1)
+        senders = _senders_affected(layout, entering) or [None]
+        latest = [last for sender in senders for last in plan.state.history(feed, sender, None, 1)]
         touched = {unit.partition for batch in entering for unit in batch.units}
         base = table.only(touched) if _is_local(layout) else table.whole
-        if not latest or (_can_resume(layout, latest[0], entering) and (base.units or _is_local(layout))):
+        if not latest or (_can_resume(layout, latest, entering) and (base.units or _is_local(layout))):
             return base.units, _layered(plan, FoldTask(layout, base, tuple(entering)))
     published, present = plan.published_batches(feed), table.whole
     if any(unit.recipe != fold_recipe(layout) for unit in present.units):
         return present.units, refold(plan, layout, replace(present, units=()), published)
-    staying = {batch.id for batch in published}
-    starts = _starts(layout, present, published, [batch for batch in leaving if batch.id not in staying])
+    returning = [batch for batch in entering or () if batch.commit is not None]
+    starts = _starts(layout, present, published, [*leaving, *returning])
     return present.units, [
         unit
         for units, batches in starts
@@ -55,7 +56,9 @@ def refold(plan: Plan, layout: Layout, base: Table, batches: Sequence[Batch]) ->
     added = tuple(batch for batch in batches if batch.id not in folded_ids)
     if not added:
         return base.units
-    history = () if not folded or _can_resume(layout, folded[-1], added) else tuple(batches)
+    senders = _senders_affected(layout, added)
+    affected = tuple(batch for batch in batches if not senders or batch.sender in senders)
+    history = () if not folded or _can_resume(layout, folded, added) else affected
     return _layered(plan, FoldTask(layout, base, added, history))
 
 
@@ -125,9 +128,19 @@ def _within(batches: Sequence[Batch], is_wanted: Callable[[str | None], bool]) -
     ]
 
 
-def _can_resume(layout: Layout, last: Batch, added: Sequence[Batch]) -> bool:
+def _senders_affected(layout: Layout, added: Sequence[Batch]) -> set[str | None]:
+    """Return the only senders whose rows these batches can change; empty if that is not known."""
+    return {batch.sender for batch in added} if layout.sender_column in layout.key else set()
+
+
+def _can_resume(layout: Layout, folded: Sequence[Batch], added: Sequence[Batch]) -> bool:
     """Whether the present state says all that the fold needs to know about earlier batches."""
+    if layout.snapshot and layout.shares_keys:  # It does not say whose snapshots have a key.
+        return False
+    is_by_sender = layout.sender_column in layout.key
+    last = {batch.sender if is_by_sender else "": batch for batch in folded}
+    pairs = [(batch, last[key]) for batch in added if (key := batch.sender if is_by_sender else "") in last]
     if layout.mode == "merge":
-        return added[0].order > last.order
+        return all(new.order > old.order for new, old in pairs)
     # A history drops repeats, and a version dated between two of them would need both.
-    return not layout.version_by and added[0].as_of > last.as_of
+    return not layout.version_by and all(new.as_of > old.as_of for new, old in pairs)

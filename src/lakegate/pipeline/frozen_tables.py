@@ -7,6 +7,7 @@ from lakegate.pipeline.attempt import Attempt
 from lakegate.pipeline.feed_tables import layout_of
 from lakegate.pipeline.plan import Plan
 from lakegate.project import feed_table
+from lakegate.units import Batch
 
 
 def freeze(plan: Plan, tables: Collection[str], attempt: Attempt) -> Plan:
@@ -22,7 +23,7 @@ def freeze(plan: Plan, tables: Collection[str], attempt: Attempt) -> Plan:
 def keep_contract(plan: Plan, feed: str) -> Plan:
     """Undo a feed's replay. Its models may be written for the new contract, so they are frozen too."""
     restored = [
-        batch
+        _with_stored_sender(plan, batch)
         for batch in map(plan.as_decided, plan.in_hand(feed))
         if batch.state in ("published", "recalled")
     ]
@@ -32,6 +33,11 @@ def keep_contract(plan: Plan, feed: str) -> Plan:
         frozen=plan.frozen | plan.definitions.graph.downstream([feed_table(feed)]),
         results={id: results for id, results in plan.results.items() if id not in restored_ids},
     )
+
+
+def _with_stored_sender(plan: Plan, batch: Batch) -> Batch:
+    stored = plan.state.as_stored(batch) or batch
+    return replace(batch, sender=stored.sender, name=stored.name)
 
 
 def _tied_models(plan: Plan, tables: Collection[str], attempt: Attempt) -> set[str]:

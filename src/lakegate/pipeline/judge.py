@@ -10,6 +10,7 @@ from lakegate.pipeline.batch_gate import Verdict
 from lakegate.pipeline.blame import Blame
 from lakegate.pipeline.frozen_tables import freeze
 from lakegate.pipeline.plan import Plan
+from lakegate.pipeline.sets import pending_members
 from lakegate.project import feed_table
 from lakegate.units import Batch, CheckResult, Reason, digest
 from lakegate.units.wording import RunCode
@@ -37,9 +38,13 @@ class Verdicts:
     @classmethod
     def start(cls, plan: Plan) -> "Verdicts":
         """Begin with the batches that no model's check is known to hold, even if there are none."""
-        return cls(plan, None)._with_group(
-            _ids([batch for batch in plan.pending() if not batch.judged_inputs]), True
+        waiting = (
+            replace(batch, state="waiting", reason=plan.incomplete[batch.id])
+            for batch in plan.by_id(plan.incomplete)
         )
+        plan = plan.with_batches(waiting)
+        due = [batch for batch in _judgeable(plan) if not batch.judged_inputs]
+        return cls(plan, None)._with_group(_whole_sets(plan, due), True)
 
     @property
     def candidates(self) -> list[Batch] | None:
@@ -48,12 +53,12 @@ class Verdicts:
             return None
         return [batch for batch in self.plan.pending() if batch.id in self.remaining]
 
-    def hold(self, verdicts: Collection[Verdict]) -> "Verdicts":
-        """Hold these batches, and leave the rest of the group to be tried without them."""
-        held = _ids([verdict.batch for verdict in verdicts])
-        return replace(
-            self, plan=_hold(self.plan, verdicts), remaining=(self.remaining or frozenset()) - held
-        )
+    def hold(self, verdicts: Collection[Verdict], attempt: Attempt) -> "Verdicts":
+        """Hold these batches, and leave the rest of the group to be tried without them and their sets."""
+        held = [verdict.batch for verdict in verdicts]
+        leaving = _whole_sets(self.plan, held)
+        plan = _wait(_hold(self.plan, verdicts), [attempt.verdicts[id] for id in leaving - _ids(held)])
+        return replace(self, plan=plan, remaining=(self.remaining or frozenset()) - leaving)
 
     def admit(self, attempt: Attempt) -> "Verdicts":
         """Publish what the attempt admitted. Its other candidates are held, or wait."""
@@ -71,9 +76,8 @@ class Verdicts:
         verdicts = replace(
             self, plan=plan, final=attempt, remaining=None, tried=frozenset() if admitted else self.tried
         )
-        untried = (
-            (ids, is_due) for ids, is_due in verdicts._groups(attempt) if ids and ids not in verdicts.tried
-        )
+        groups = ((_whole_sets(plan, batches), is_due) for batches, is_due in verdicts._groups(attempt))
+        untried = ((ids, is_due) for ids, is_due in groups if ids and ids not in verdicts.tried)
         return next((verdicts._with_group(*group) for group in untried), verdicts)
 
     def recheck(self, failure: CheckResult) -> "Verdicts":
@@ -107,24 +111,34 @@ class Verdicts:
         due = self.due | ids if is_due else self.due
         return replace(self, remaining=ids, tried=self.tried | {ids}, judged=self.judged | ids, due=due)
 
-    def _groups(self, passed: Attempt) -> Iterator[tuple[Ids, bool]]:
+    def _groups(self, passed: Attempt) -> Iterator[tuple[list[Batch], bool]]:
         """Yield the groups worth trying after an attempt has passed, and whether each is due."""
         plan = self.plan
-        yield _ids([batch for batch in plan.pending() if self._is_due(batch, passed)]), True
+        yield [batch for batch in _judgeable(plan) if self._is_due(batch, passed)], True
         # Some batches pass only together, and some only without another that was held beside them.
         held = [
             batch for batch in plan.pending() if batch.state == "held" and _may_pass_with_others(plan, batch)
         ]
         newly_held = [batch for batch in held if batch.id in self.due]
         if 0 < len(newly_held) < len(held):
-            yield _ids(held), False
+            yield held, False
         if len(newly_held) > 1:
-            yield from ((_ids([batch]), False) for batch in newly_held)
+            yield from (([batch], False) for batch in newly_held)
 
     def _is_due(self, batch: Batch, passed: Attempt) -> bool:
         if batch.id in self.judged:  # What has just passed may be what it lacked.
             return bool(passed.admitted) and batch.state == "held"
         return _inputs_of(passed, self.plan.holding(batch)) != batch.judged_inputs
+
+
+def _judgeable(plan: Plan) -> list[Batch]:
+    return [batch for batch in plan.pending() if batch.id not in plan.incomplete]
+
+
+def _whole_sets(plan: Plan, batches: Collection[Batch]) -> Ids:
+    """Return the ids of these batches and of those that share their verdicts."""
+    representatives = {batch.set_key or batch.id: batch for batch in batches}.values()
+    return _ids([member for batch in representatives for member in pending_members(plan, batch)])
 
 
 def _may_pass_with_others(plan: Plan, batch: Batch) -> bool:
@@ -202,6 +216,9 @@ def _hold(plan: Plan, verdicts: Collection[Verdict]) -> Plan:
 
 def _wait(plan: Plan, verdicts: Collection[Verdict]) -> Plan:
     graph, waiting, results = plan.definitions.graph, [], dict(plan.results)
+    holds = _ids([batch for batch in plan.pending() if batch.state == "held"]) - _ids(
+        [verdict.batch for verdict in verdicts]
+    )
     for verdict in verdicts:
         batch = plan.batches[verdict.batch.id]
         related = graph.upstream(graph.downstream([feed_table(batch.feed)]))
@@ -210,6 +227,8 @@ def _wait(plan: Plan, verdicts: Collection[Verdict]) -> Plan:
         if causes:
             code = RunCode.MODEL_FAILS_ANYWAY if causes[0] in graph.nodes else RunCode.EDIT_REFUSED
             reason = Reason.of(code, table=causes[0])
+        if held := [member for member in plan.members(batch) if member.id in holds]:
+            reason, causes = Reason.of(RunCode.SET_MEMBER_HELD, ref=held[0].ref), []
         waiting += [replace(batch, state="waiting", reason=reason)] if batch.is_pending else []
         by_models = (result for table in causes if table in graph.nodes for result in plan.refusals[table])
         results[batch.id] = verdict.adding(by_models).results

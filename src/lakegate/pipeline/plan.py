@@ -1,17 +1,20 @@
 """A plan: the lake's state, and what a call wants to be different. Every step takes one and returns one."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypeVar
 
 from lakegate.catalog import LakeState
 from lakegate.engine import Engine
 from lakegate.pipeline.definitions import Definitions
 from lakegate.pipeline.staged_table import StagedTable
 from lakegate.pipeline.task_cache import TaskCache
-from lakegate.project import Project
-from lakegate.units import Batch, CheckResult, Decision, Event, Findings, Unit
+from lakegate.project import Project, feed_table
+from lakegate.units import PENDING, Batch, CheckResult, Decision, Event, Findings, Reason, Seen, Unit
+
+K = TypeVar("K")
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,14 @@ class Plan:
     """`batches` as they were before anything was gated or judged."""
 
     # What the run has found.
+    markers: tuple[Seen, ...] = ()
+    """What this call has taken from inboxes. A dry run has not recorded the markers among it."""
+    incomplete: Mapping[str, Reason] = field(default_factory=dict)
+    """By id: the batches that cannot be judged until another file comes."""
+    outsiders: Mapping[str, Reason] = field(default_factory=dict)
+    """By id: the batches that have no place in their feed's set."""
+    rejoined: Mapping[str, tuple[Batch, ...]] = field(default_factory=dict)
+    """By the id of a pending lead: its published parts, as they will be once it is published."""
     results: Mapping[str, tuple[CheckResult, ...]] = field(default_factory=dict)
     """For each batch that was judged or replayed."""
     refusals: Mapping[str, tuple[CheckResult, ...]] = field(default_factory=dict)
@@ -66,10 +77,17 @@ class Plan:
 
     @cached_property
     def _by_feed(self) -> dict[str, list[Batch]]:
-        by_feed: dict[str, list[Batch]] = {}
-        for batch in sorted(self.batches.values(), key=lambda batch: batch.arrived):
-            by_feed.setdefault(batch.feed, []).append(batch)
-        return by_feed
+        return grouped(
+            sorted(self.batches.values(), key=lambda batch: batch.arrived), lambda batch: batch.feed
+        )
+
+    @cached_property
+    def _by_sender(self) -> dict[tuple[str, str], list[Batch]]:
+        return grouped(self.batches.values(), lambda batch: (batch.feed, batch.sender))
+
+    @cached_property
+    def _by_set(self) -> dict[str, list[Batch]]:
+        return grouped(self.batches.values(), lambda batch: batch.set_key)
 
     def in_hand(self, feed: str) -> list[Batch]:
         """Return a feed's share of `batches`, in order of arrival."""
@@ -97,9 +115,38 @@ class Plan:
         """Return all of a feed's published batches, in its order. The cost grows with its history."""
         return in_order(self.find(feed, ["published"]))
 
+    def batches_in(self, feed: str, partitions: Collection[str | None]) -> list[Batch]:
+        """Return, in order, the published batches that have rows in these partitions."""
+        stored = self.state.batches_in(feed_table(feed), partitions)
+        in_hand = (
+            batch
+            for batch in self.in_hand(feed)
+            if batch.state == "published" and any(unit.partition in partitions for unit in batch.units)
+        )
+        return in_order([*(batch for batch in stored if batch.id not in self.batches), *in_hand])
+
+    def members(self, batch: Batch) -> list[Batch]:
+        """Return the batches of this one's set, in any state and in order of arrival; or else itself."""
+        if not batch.set_key:
+            return [batch]
+        stored = (member for member in self.state.members([batch.set_key]) if member.id not in self.batches)
+        return sorted([*stored, *self._by_set.get(batch.set_key, ())], key=lambda member: member.arrived)
+
+    def parts_of(self, batch: Batch) -> list[Batch]:
+        """Return the batches that are gated as one with this one, itself included, in order of name."""
+        if not batch.lead or batch.state not in (*PENDING, "published"):
+            return [batch]
+        members = (*self.members(batch), *self.rejoined.get(batch.lead, ()), batch)
+        parts = {
+            part.id: part
+            for part in members
+            if part.lead == batch.lead and part.state in (*PENDING, "published")
+        }
+        return sorted(parts.values(), key=lambda part: part.name)
+
     def history(self, batches: Sequence[Batch], depth: int) -> list[Batch]:
-        """Return, in order, published batches that include the last `depth` before each of these."""
-        feed, in_hand = batches[0].feed, self.in_hand(batches[0].feed)
+        """Return, in order, one sender's published batches, with the last `depth` before each of these."""
+        feed, in_hand = batches[0].feed, self._by_sender.get((batches[0].feed, batches[0].sender), [])
         needed = depth + sum(self.was_published(batch) for batch in in_hand)  # Some may have left since.
         stored: dict[str, Batch] = {}
         loaded: list[Batch] = []
@@ -112,8 +159,8 @@ class Plan:
                 stored |= {earlier.id: earlier for earlier in loaded}
                 if len(loaded) < limit:
                     break
-        merged = stored | {batch.id: batch for batch in in_hand}
-        return in_order(batch for batch in merged.values() if batch.state == "published")
+        merged = [*(batch for batch in stored.values() if batch.id not in self.batches), *in_hand]
+        return in_order(batch for batch in merged if batch.state == "published" and batch.is_lead)
 
     @cached_property
     def before_judging(self) -> "Plan":
@@ -131,7 +178,7 @@ class Plan:
 
     def holding(self, batch: Batch) -> list[CheckResult]:
         """Return the failures that hold a batch: as this call found them, or else as recorded."""
-        results = self.results.get(batch.id) or self.state.audit(batch.id).results
+        results = self.results[batch.id] if batch.id in self.results else self.state.audit(batch.id).results
         return [result for result in results if result.holds]
 
     # Tables, as they are published.
@@ -157,3 +204,11 @@ class Plan:
 def in_order(batches: Iterable[Batch]) -> list[Batch]:
     """Sort one feed's batches by `as_of`, then by arrival."""
     return sorted(batches, key=lambda batch: batch.order)
+
+
+def grouped(batches: Iterable[Batch], key: Callable[[Batch], K]) -> dict[K, list[Batch]]:
+    """Return the batches by a key, keeping their order."""
+    groups: dict[K, list[Batch]] = {}
+    for batch in batches:
+        groups.setdefault(key(batch), []).append(batch)
+    return groups

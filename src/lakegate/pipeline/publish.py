@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from lakegate.models.fold import history_columns
+from lakegate.pipeline.adoption import grouped_as
 from lakegate.pipeline.attempt import Attempt
 from lakegate.pipeline.feed_tables import layout_of
 from lakegate.pipeline.plan import Plan
@@ -45,9 +46,16 @@ def _add_batch(changes: Changes, plan: Plan, batch: Batch, commit: int) -> None:
         batch = replace(batch, commit=commit)
         changes.entering.append(batch.raw_unit)
     elif was_published and batch.state != "published":
+        batch = replace(batch, commit=None) if batch.is_pending else batch
         changes.leaving.append(batch.raw_unit)
     if batch.state == "published":  # Its rows are recorded with it, whether or not they are current.
         changes.units += [replace(unit, sources=(batch.id,)) for unit in batch.units if unit.is_staged]
+    if (
+        batch.sender
+        and batch.feed in plan.project.feeds
+        and (publisher := plan.project.publisher_of(batch.feed, batch.sender))
+    ):
+        changes.publishers[batch.id] = publisher
     if batch != stored:
         changes.batches.append(batch)
     if stored and _as_received(batch) != _as_received(stored):
@@ -135,7 +143,9 @@ def _feed_state(plan: Plan, feed: str, table: StagedTable, before: TableState) -
     added = tuple(
         column for column in table.shape.schema if column not in layout.schema + history_columns(layout)
     )
-    return TableState(before.layout if is_frozen else layout, added)
+    if is_frozen:
+        return TableState(before.layout, added, grouped_as=before.grouped_as)
+    return TableState(layout, added, grouped_as=grouped_as(plan.project, feed))
 
 
 def _outdated_holds(plan: Plan, changes: Changes) -> set[str]:

@@ -110,7 +110,11 @@ class Repairs:
     def _regate(self, plan: Plan, changes: Changes, batch: Batch) -> None:
         layout, old = plan.definitions.layouts.get(batch.feed), batch.gate_result
         is_needed = batch.state == "published" or (old.quarantine and old.quarantine.location in self.lost)
-        if not (is_needed and layout and batch.gate_key.startswith(layout.rows_key)):
+        if not (
+            is_needed
+            and layout
+            and batch.gate_key.startswith(plan.definitions.rows_key(batch.feed, batch.sender))
+        ):
             return
         [gated] = gate(plan, [batch], [old.added])
         files = {unit.partition: unit.file for unit in gated.units}

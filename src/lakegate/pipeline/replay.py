@@ -6,12 +6,14 @@ from dataclasses import replace
 from lakegate import checks
 from lakegate.pipeline.attempt import check_across_tables, stage
 from lakegate.pipeline.batch_gate import Verdict
-from lakegate.pipeline.clashes import can_clash, clash_result, find_clashes
+from lakegate.pipeline.clashes import are_clashing, can_clash, clash_result, find_clashes
+from lakegate.pipeline.feed_tables import stack
 from lakegate.pipeline.frozen_tables import freeze, keep_contract
-from lakegate.pipeline.plan import Plan
+from lakegate.pipeline.plan import Plan, in_order
 from lakegate.pipeline.row_gate import conformed
 from lakegate.project import feed_table
-from lakegate.units import Batch, CheckResult
+from lakegate.units import Batch, CheckResult, Reason
+from lakegate.units.wording import RunCode
 
 
 def refuse_failing_contracts(plan: Plan) -> Plan:
@@ -48,22 +50,36 @@ def _audit_replay(plan: Plan, feed: str) -> list[Verdict]:
     """Return verdicts on the feed's published batches that were gated again. A hold refuses the edit."""
     replayed = [batch for batch in plan.in_hand(feed) if batch.state == "published" and batch.new_findings]
     plan.state.audits([batch.id for batch in replayed])  # In one query, rather than one for each.
-    types: dict[str, str] = {}
+    # An edit to one sender leaves the others' batches as they are.
+    has_others = replayed and plan.project.feeds[feed].senders
+    others = [batch for batch in plan.published_batches(feed) if not batch.new_findings] if has_others else []
+    types = {name: kind for batch in others for name, kind in batch.gate_result.added}
     batches: list[Batch] = []
     for batch in sorted(replayed, key=lambda batch: (batch.commit or 0, batch.order)):
         batches.append(conformed(plan, batch, types))
         types |= dict(batches[-1].gate_result.added)
-    layout, units = plan.definitions.layouts[feed], [unit for batch in batches for unit in batch.units]
-    clashes = find_clashes(plan, layout, units, (), {}) if can_clash(layout) else {}
+    layout, earlier = plan.definitions.layouts[feed], {batch.id: batch for batch in others}
+    units = stack(layout, in_order(batches)), stack(layout, others)
+    clashes = find_clashes(plan, layout, *units, {}) if can_clash(layout) else {}
     verdicts = []
-    for index, batch in enumerate(batches):
-        results = list(plan.findings(batch).audit.results)
-        if batch.id in clashes and (
-            others := [other for other in batches[:index] if other.id in clashes[batch.id]]
-        ):
-            results.append(clash_result(plan, batch, others))
+    for batch in batches:
+        results = [*_without_sender(plan, batch), *plan.findings(batch).audit.results]
+        sharing = (earlier[id] for id in clashes.get(batch.id, ()) if id in earlier)
+        if rivals := in_order(other for other in sharing if are_clashing(layout, batch, other)):
+            results.append(clash_result(plan, batch, rivals))
         verdicts.append(_against_record(plan, Verdict(batch).adding(results)))
+        earlier[batch.id] = batch
     return verdicts
+
+
+def _without_sender(plan: Plan, batch: Batch) -> list[CheckResult]:
+    if batch.sender or not plan.project.feeds[batch.feed].has_senders:
+        return []
+    return [
+        CheckResult(
+            "sender", "failed", reason=Reason.of(RunCode.SENDER_NOT_ADOPTED, path=batch.path), waivable=False
+        )
+    ]
 
 
 def _against_record(plan: Plan, verdict: Verdict) -> Verdict:
@@ -96,10 +112,10 @@ def _audit_across_tables(plan: Plan, verdicts: Sequence[Verdict]) -> Sequence[Ve
     if attempt.is_broken:
         return verdicts  # The edit is refused for that.
     new = check_across_tables(plan, batches, attempt.tables)
-    old = check_across_tables(plan, list(map(plan.as_decided, batches)), attempt.tables)
+    old = check_across_tables(plan.before_judging, list(map(plan.as_decided, batches)), attempt.tables)
     audited = []
     for verdict in verdicts:
-        pairs = zip(new[verdict.batch.id], old[verdict.batch.id], strict=True)
+        pairs = zip(new.get(verdict.batch.id, ()), old.get(verdict.batch.id, ()), strict=True)
         worse = {
             now.name: now
             for now, before in pairs

@@ -6,7 +6,8 @@ from datetime import datetime
 
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.senders import sender_at
-from lakegate.project import Feed
+from lakegate.project import Feed, Project
+from lakegate.project.sets import SAME_NAME
 from lakegate.storage import checksum
 from lakegate.units import PENDING, Batch, CheckResult, Reason
 from lakegate.units.wording import RunCode
@@ -14,14 +15,24 @@ from lakegate.units.wording import RunCode
 _CHECK = "resend"
 
 
-def resend_rule(feed: Feed) -> str:
+def resend_rule(project: Project, feed: str) -> str:
     """Return what a resend does: `replaces`, `follows`, or `asks` unless it only extends the earlier file."""
+    if not (set_name := project.set_of(feed)):
+        return _own_rule(project.feeds[feed])
+    file_set = project.settings.sets[set_name]
+    feeds = [project.feeds[name] for name in file_set.feeds]
+    # Without a `match`, nothing suggests that names change, so a known name may well be the next day's set.
+    is_implied = file_set.match == SAME_NAME and all(_own_rule(member) == "follows" for member in feeds)
+    return "follows" if is_implied or any(member.resend == "follows" for member in feeds) else "replaces"
+
+
+def _own_rule(feed: Feed) -> str:
     return feed.resend or ("replaces" if feed.as_of else "asks" if feed.mode == "append" else "follows")
 
 
 def namesakes(plan: Plan, feed: str, batches: Collection[Batch]) -> list[Batch]:
     """Return the batches that may share a slot with these, in order of arrival. None is `replaced`."""
-    takes_place = resend_rule(plan.project.feeds[feed]) != "follows"
+    takes_place = resend_rule(plan.project, feed) != "follows"
     names = {batch.name for batch in batches if takes_place or batch.position != batch.arrived}
     return plan.find(feed, [*PENDING, "published", "recalled", "rejected"], names) if names else []
 
@@ -29,7 +40,7 @@ def namesakes(plan: Plan, feed: str, batches: Collection[Batch]) -> list[Batch]:
 def positioned(plan: Plan, feed: str) -> list[Batch]:
     """Return a feed's pending batches, each resend in the position of the batch that it would replace."""
     pending = [batch for batch in plan.in_hand(feed) if batch.is_pending]
-    if resend_rule(plan.project.feeds[feed]) == "follows":
+    if resend_rule(plan.project, feed) == "follows":
         return [batch if batch.corrects else replace(batch, position=batch.arrived) for batch in pending]
     last_position: dict[str, datetime] = {}
     moved = []
@@ -48,12 +59,12 @@ def check_resend(
     feed = plan.project.feeds[batch.feed]
     earlier = (other for other in in_slot if other.arrived < batch.arrived and other.state != "rejected")
     holder = published or next(earlier, None)
-    if holder and _are_rivals(feed, batch, holder):
+    if holder and are_rivals(feed, batch, holder):
         reason = Reason.of(RunCode.NAME_FROM_OTHER_PATH, path=batch.path, other_path=holder.path)
         return CheckResult(_CHECK, "failed", reason=reason)
     # One that has only just arrived counts as published, or a second file of its name would be lost.
     if (
-        resend_rule(feed) != "asks"
+        resend_rule(plan.project, batch.feed) != "asks"
         or not published
         or batch.corrects
         or plan.as_decided(published).state == "held"
@@ -67,9 +78,10 @@ def admit(plan: Plan, batches: Collection[Batch]) -> Plan:
     """Return the plan with these batches published, each replacing the others in its slot."""
     admitted = [replace(batch, state="published", reason=None, judged_inputs="") for batch in batches]
     newest = {batch.slot: batch for batch in sorted(admitted, key=lambda batch: batch.arrived)}
-    published = plan.with_batches(admitted)
+    rejoined = [part for batch in admitted for part in plan.rejoined.get(batch.id, ())]
+    published = plan.with_batches([*admitted, *rejoined])
     replaced = [
-        replace(batch, state="replaced", reason=Reason.of(RunCode.REPLACED, successor=successor.id[:8]))
+        replaced_by(batch, successor)
         for feed in {batch.feed for batch in admitted}
         for batch in namesakes(published, feed, [batch for batch in admitted if batch.feed == feed])
         if (successor := newest.get(batch.slot)) and _gives_way(plan.project.feeds[feed], batch, successor)
@@ -77,14 +89,18 @@ def admit(plan: Plan, batches: Collection[Batch]) -> Plan:
     return published.with_batches(replaced)
 
 
+def replaced_by(batch: Batch, successor: Batch) -> Batch:
+    return replace(batch, state="replaced", reason=Reason.of(RunCode.REPLACED, successor=successor.id[:8]))
+
+
 def _gives_way(feed: Feed, batch: Batch, successor: Batch) -> bool:
     if not batch.is_pending:
         return batch.state == "published" and batch.id != successor.id
-    is_own_decision = _are_rivals(feed, batch, successor) and _CHECK not in successor.waived
+    is_own_decision = are_rivals(feed, batch, successor) and _CHECK not in successor.waived
     return batch.arrived < successor.arrived and not is_own_decision
 
 
-def _are_rivals(feed: Feed, one: Batch, other: Batch) -> bool:
+def are_rivals(feed: Feed, one: Batch, other: Batch) -> bool:
     """Whether two files of one name came from different paths, both of which the feed still watches."""
     return one.path != other.path and all(
         batch.path and sender_at(feed, batch.path) is not None for batch in (one, other)

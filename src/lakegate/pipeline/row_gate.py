@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache, partial
 
 from lakegate.gate import GateTask, Part
 from lakegate.models.partitions import partition_name
 from lakegate.pipeline.definitions import as_of_sql
-from lakegate.pipeline.plan import Plan
+from lakegate.pipeline.plan import Plan, grouped
 from lakegate.pipeline.resends import positioned
 from lakegate.project import Feed, feed_table
 from lakegate.units import Batch, CheckResult, Findings, GateResult, Reason, Schema, digest
@@ -19,31 +20,80 @@ _UNJUDGEABLE = ("readable", "as_of")
 def gate_rows(plan: Plan, feeds: Iterable[str] | None = None) -> Plan:
     """Return the plan with the batches of these feeds, or of all, gated under their present contracts."""
     plan = replace(plan, decided=plan.batches)
-    return plan.with_batches(
-        batch
-        for feed in (plan.project.feeds if feeds is None else feeds)
-        for batch in gate_anew(plan, feed, [*_outdated(plan, feed), *positioned(plan, feed)])
+    for feed in plan.project.feeds if feeds is None else feeds:
+        plan = plan.with_batches(_gate_stale(plan, feed, _outdated(plan, feed)))
+        plan = gate_pending(plan, feed, positioned(plan, feed))
+    return plan
+
+
+def gate_pending(plan: Plan, feed: str, pending: Sequence[Batch]) -> Plan:
+    """Return the plan with these batches gated, each together with the other parts of its set."""
+    batches, published = [], {}
+    for members in grouped(pending, lambda batch: batch.set_key or batch.id).values():
+        parts = _joined(plan, members)
+        batches += parts
+        published[parts[0].lead or ""] = tuple(part for part in parts if not part.is_pending)
+    joined = replace(
+        plan.with_batches(batch for batch in batches if batch.is_pending),
+        rejoined={**plan.rejoined, **published},
+    )
+    gated = _gate_stale(joined, feed, batches)
+    rejoined = grouped((batch for batch in gated if not batch.is_pending), lambda batch: batch.lead or "")
+    return replace(
+        joined.with_batches(batch for batch in gated if batch.is_pending),
+        rejoined={**plan.rejoined, **{lead: tuple(parts) for lead, parts in rejoined.items()}},
     )
 
 
-def gate_anew(plan: Plan, name: str, batches: Sequence[Batch]) -> list[Batch]:
-    """Return those of a feed's batches whose gate key has changed, gated again."""
-    if not batches:
-        return []
-    feed, rows_key = plan.project.feeds[name], plan.definitions.layouts[name].rows_key
-    settings = feed.non_default_settings("checks", "max_quarantine", "on_repair", "allow_empty", "learn")
-    checks_key = digest(settings, plan.project.settings.limits.non_default_settings())
-    times = _times(plan, feed, batches)
-    stale = []
-    for batch in batches:
-        as_of = times.get(batch.name) or batch.position
-        gate_key = f"{rows_key}/{digest(checks_key, as_of, batch.position)}"
-        if gate_key != batch.gate_key:
-            stale.append(replace(batch, as_of=as_of, gate_key=gate_key, judged_inputs=""))
-    pinned = [batch.gate_result.added if batch.state == "published" else () for batch in stale]
-    return [
-        batch if times.get(batch.name, True) else _undated(feed, batch) for batch in gate(plan, stale, pinned)
+def _joined(plan: Plan, pending: Sequence[Batch]) -> list[Batch]:
+    """Return one set's pending parts of a feed and the published ones that stay, all in one position."""
+    first, names = pending[0], {batch.name for batch in pending}
+    staying = [
+        member
+        for member in plan.members(first)
+        if member.state == "published" and member.feed == first.feed and member.name not in names
     ]
+    if first.id in plan.incomplete or len(pending) + len(staying) == 1:
+        return [replace(batch, lead=None) if batch.lead else batch for batch in pending]
+    position, lead = min(part.position for part in (*pending, *staying)), pending[-1].id
+    # What the gate makes of published parts is not kept until the new ones pass, so it is made again.
+    return [
+        replace(part, position=position, lead=lead, gate_key="" if staying else part.gate_key)
+        for part in (*pending, *staying)
+    ]
+
+
+def _gate_stale(plan: Plan, feed: str, batches: Sequence[Batch]) -> list[Batch]:
+    """Return those of a feed's batches whose gate key has changed, gated again."""
+    times = _times(plan, plan.project.feeds[feed], batches)
+    stale = []
+    for sender, its_batches in grouped(batches, lambda batch: batch.sender).items():
+        rows_key, contract = (
+            plan.definitions.rows_key(feed, sender),
+            plan.project.feeds[feed].for_sender(sender),
+        )
+        settings = contract.non_default_settings(
+            "checks", "max_quarantine", "on_repair", "allow_empty", "learn"
+        )
+        checks_key = digest(settings, plan.project.settings.limits.non_default_settings())
+        for batch in its_batches:
+            parts = plan.parts_of(batch)
+            as_of = min(times.get(part.id) or part.position for part in parts)
+            others = [(part.id, part.sidecar) for part in parts if batch.lead or part.sidecar]
+            gate_key = (
+                f"{rows_key}/{digest(checks_key, as_of, batch.position, *filter(None, [sender]), *others)}"
+            )
+            if gate_key != batch.gate_key:
+                stale.append(replace(batch, as_of=as_of, gate_key=gate_key, judged_inputs=""))
+    pinned = [_published_types(plan, batch) for batch in stale]
+    return [
+        batch if times.get(batch.id, True) else _undated(plan.project.feeds[feed], batch)
+        for batch in gate(plan, stale, pinned)
+    ]
+
+
+def _published_types(plan: Plan, batch: Batch) -> Schema:
+    return next((part.gate_result.added for part in plan.parts_of(batch) if part.state == "published"), ())
 
 
 def gate(
@@ -52,32 +102,48 @@ def gate(
     """Return one feed's batches with fresh gate results. `pinned` types each one's undeclared columns."""
     if not batches:
         return []
-    was_read = [batch for batch in batches if reuse_settings and batch.commit is not None]
-    findings = dict(zip((batch.id for batch in was_read), plan.state.findings(was_read, False), strict=True))
-    tasks = {
-        ("gate", batch.id, batch.gate_key, types, reuse_settings): gate_task(
-            plan, batch, types, findings.get(batch.id)
-        )
-        for batch, types in zip(batches, pinned, strict=True)
-    }
-    outputs = plan.tasks.run(f"gating {batches[0].feed}", tasks)
-    return [
-        replace(batch, gate_result=_with_partition_names(plan, batch, result), new_findings=found)
-        for batch, [(result, found)] in zip(batches, outputs, strict=True)
+    parts_of = {lead: plan.parts_of(parts[0]) for lead, parts in grouped(batches, _lead).items()}
+    was_read = [
+        part.id for parts in parts_of.values() for part in parts if reuse_settings and part.commit is not None
     ]
+    stored = plan.state.batches_by_id(was_read)
+    earlier = dict(zip((batch.id for batch in stored), plan.state.findings(stored, False), strict=True))
+    tasks, keys = {}, []
+    for batch, types in zip(batches, pinned, strict=True):
+        keys.append(key := ("gate", _lead(batch), batch.gate_key, types, reuse_settings))
+        if key not in tasks:
+            tasks[key] = gate_task(plan, batch, parts_of[_lead(batch)], types, earlier)
+    outputs = dict(zip(tasks, plan.tasks.run(f"gating {batches[0].feed}", tasks), strict=True))
+    gated = []
+    for batch, key in zip(batches, keys, strict=True):
+        result, found = outputs[key][[part.id for part in parts_of[_lead(batch)]].index(batch.id)]
+        gated.append(
+            replace(batch, gate_result=_with_partition_names(plan, batch, result), new_findings=found)
+        )
+    return gated
 
 
-def gate_task(plan: Plan, batch: Batch, pinned: Schema, earlier: Findings | None) -> GateTask:
-    """`earlier` has the settings that a published batch was read with, which a replay keeps."""
-    feed, limits = plan.project.feeds[batch.feed], plan.project.settings.limits
+def gate_task(
+    plan: Plan, batch: Batch, parts: Sequence[Batch], pinned: Schema, earlier: Mapping[str, Findings]
+) -> GateTask:
+    """`earlier` has, by id, the settings that published parts were read with, which a replay keeps."""
+    feed, limits = plan.project.feeds[batch.feed].for_sender(batch.sender), plan.project.settings.limits
+    if feed.sftp or feed.pgp:  # A task may be sent to a cluster, which has no need of the secrets.
+        feed = feed.model_copy(update={"sftp": None, "pgp": None})
     pinned = tuple(
         column for column in pinned if column[0] not in feed.columns and feed.new_columns != "ignore"
     )
-    recorded = earlier.detected if earlier else {}
-    part = Part(batch.raw, batch.file_name, recorded, batch.sidecar, batch.sent)
-    return GateTask(
-        batch.feed, feed.for_sender(batch.sender), (part,), batch.as_of, limits, pinned, batch.sender
+    files = tuple(
+        Part(part.raw, part.file_name, earlier.get(part.id, Findings()).detected, part.sidecar, part.sent)
+        for part in parts
     )
+    lead = next((index for index, part in enumerate(parts) if part.id == batch.lead), 0)
+    return GateTask(batch.feed, feed, files, batch.as_of, limits, pinned, batch.sender, lead)
+
+
+def _lead(batch: Batch) -> str:
+    """A recalled part is gated alone."""
+    return batch.id if batch.state == "recalled" else batch.lead or batch.id
 
 
 def conformed(plan: Plan, batch: Batch, types: Mapping[str, str]) -> Batch:
@@ -96,16 +162,14 @@ def is_unjudgeable(findings: Findings) -> bool:
 
 def _outdated(plan: Plan, feed: str) -> list[Batch]:
     """A published verdict stands, so only an edit that changes its rows sends a batch round again."""
-    rows_key, stored = (
-        plan.definitions.layouts[feed].rows_key,
-        plan.state.table_state(feed_table(feed)).layout,
-    )
-    if stored and stored.rows_key == rows_key:
+    stored = plan.state.table_state(feed_table(feed)).layout
+    if stored and stored.rows_key == plan.definitions.layouts[feed].rows_key:
         return []
+    rows_key = cache(partial(plan.definitions.rows_key, feed))
     return [
         batch
         for batch in plan.find(feed, ["published", "recalled"])
-        if not batch.gate_key.startswith(rows_key)
+        if not batch.gate_key.startswith(rows_key(batch.sender))
         # A recalled batch only names its holes, so the loss of its bytes must stop nothing.
         and (batch.state == "published" or not (batch.closed or plan.engine.storage.is_lost(batch.raw)))
     ]
@@ -122,13 +186,16 @@ def _with_partition_names(plan: Plan, batch: Batch, result: GateResult) -> GateR
 
 
 def _times(plan: Plan, feed: Feed, batches: Sequence[Batch]) -> dict[str, datetime | None]:
-    """Return, by name, the time that the feed's `as_of` gives each batch."""
-    if not feed.as_of:
+    """Return, by id, the time that the feed's `as_of` gives each batch."""
+    if not (feed.as_of and batches):
         return {}
+    names = (
+        "SELECT unnest(?::VARCHAR[]) AS _id, unnest(?::VARCHAR[]) AS _file, unnest(?::VARCHAR[]) AS _sender"
+    )
+    columns = [[getattr(batch, name) for batch in batches] for name in ("id", "file_name", "sender")]
     with plan.engine.session() as session:
-        query = f"SELECT _file, {as_of_sql(feed)} FROM unnest(?::VARCHAR[]) AS names(_file)"
-        rows = session.rows(query, [[batch.name for batch in batches]])
-    return {name: time.replace(tzinfo=UTC) if isinstance(time, datetime) else None for name, time in rows}
+        rows = session.rows(f"SELECT _id, {as_of_sql(feed)} FROM ({names})", columns)
+    return {id: time.replace(tzinfo=UTC) if isinstance(time, datetime) else None for id, time in rows}
 
 
 def _undated(feed: Feed, batch: Batch) -> Batch:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
+from lakegate.pipeline.adoption import adopt
 from lakegate.pipeline.attempt import Attempt, try_publishing
 from lakegate.pipeline.blame import find_culprit, masked_holds
 from lakegate.pipeline.context import Context
@@ -16,6 +17,7 @@ from lakegate.pipeline.publish import changes_for
 from lakegate.pipeline.repair import Repairs
 from lakegate.pipeline.replay import refuse_failing_contracts
 from lakegate.pipeline.row_gate import gate_rows
+from lakegate.pipeline.sets import assemble_sets
 from lakegate.units import Changes, TableDiff
 
 
@@ -51,7 +53,8 @@ def run(context: Context, request: Request) -> Outcome:
         def prepare() -> Outcome:
             with workspace.plan(request.action, request.reason) as plan:
                 plan = plan.reporting_on([*received.batches, *plan.by_id(request.offers.known)])
-                plan = finish_recalls(request.decide(plan))
+                plan = assemble_sets(adopt(replace(plan, markers=tuple(received.seen))))
+                plan = assemble_sets(finish_recalls(request.decide(plan)))  # A decision can complete a set.
                 plan = gate_rows(plan)  # New batches, and stored ones whose contract has changed.
                 plan = refuse_failing_contracts(plan)
                 final = judge(plan)
@@ -70,15 +73,15 @@ def judge(plan: Plan) -> Attempt:
     while (candidates := verdicts.candidates) is not None:
         attempt = try_publishing(verdicts.plan, candidates)
         if attempt.failed_batches:  # A feed's own checks.
-            verdicts = verdicts.hold(attempt.failed_batches)
+            verdicts = verdicts.hold(attempt.failed_batches, attempt)
         elif not attempt.failed_models:  # A hold stands if later rows merely overwrite its fault.
             masked = masked_holds(verdicts.plan, attempt)
-            verdicts = verdicts.hold(masked) if masked else verdicts.admit(attempt)
+            verdicts = verdicts.hold(masked, attempt) if masked else verdicts.admit(attempt)
         else:
             verdicts = verdicts.recheck(attempt.failed_models[0].result)
             blame = find_culprit(verdicts.plan, attempt)
             if blame.culprit:
-                verdicts = verdicts.hold([attempt.verdicts[blame.culprit.id].adding(blame.results)])
+                verdicts = verdicts.hold([attempt.verdicts[blame.culprit.id].adding(blame.results)], attempt)
             else:  # It fails without them too, or was approved.
                 verdicts = verdicts.refuse_build(blame)
     return verdicts.outcome()

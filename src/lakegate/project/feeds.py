@@ -57,7 +57,7 @@ class Feed(Definition):
     snapshot: bool = False
     """For merge and scd2: each delivery is complete, so an absent key is deleted."""
     as_of: str | None = None
-    """SQL over `_file` that gives a delivery's time."""
+    """SQL over `_file` and `_sender` that gives a delivery's time."""
     partition_by: str | None = None
     sequence: Literal["day", "week", "month"] | None = None
     """Partitions are consecutive, so one that was never sent is a hole."""

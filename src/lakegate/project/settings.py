@@ -70,5 +70,7 @@ class Settings(Integrations):
                     raise Misplaced(
                         path, f"with `ready`, a resend replaces its part; remove `{feed}`'s `resend`"
                     )
+                if {self.feeds[feed].resend, self.feeds[first].resend} == {"follows", "replaces"}:
+                    raise Misplaced(path, f"`{first}` and `{feed}` are in one set, so give them one `resend`")
                 set_of[feed] = name
         return self

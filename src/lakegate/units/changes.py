@@ -39,6 +39,11 @@ class Layout:
     def is_folded(self) -> bool:
         return self.mode in ("merge", "scd2")
 
+    @property
+    def shares_keys(self) -> bool:
+        """Whether two senders can have the same key."""
+        return self.has_senders and bool(self.key) and self.sender_column not in self.key
+
 
 @dataclass(frozen=True, slots=True)
 class TableState:

@@ -145,6 +145,10 @@ class Batch:
         """Whether it stands for itself, or for all its parts, in its sender's history."""
         return self.lead in (None, self.id)
 
+    def is_with(self, other: "Batch") -> bool:
+        """Whether another of its feed's batches is a version of it, or a part of the same set."""
+        return self.slot == other.slot or bool(self.set_key and self.set_key == other.set_key)
+
     @property
     def is_pending(self) -> bool:
         return self.state in PENDING

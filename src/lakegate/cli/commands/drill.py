@@ -18,11 +18,12 @@ def drill(
     min_caught: Annotated[
         str | None, typer.Option(metavar="SHARE", help="Exit 3 if fewer faults are caught, such as 90%.")
     ] = None,
+    sender: Annotated[str | None, typer.Option(help="Copy this sender's latest delivery.")] = None,
 ) -> None:
     """Corrupt a copy of the latest delivery, and see what the checks catch."""
     least = _share(min_caught) if min_caught is not None else 0
     with opened() as lake:
-        result = lake.drill(feed)
+        result = lake.drill(feed, sender=sender)
     # A drill in which no fault applied has shown nothing.
     is_short = Fraction(result.score.caught, result.applied or 1) < least
     if is_short:

@@ -22,6 +22,33 @@ class RunCode(Code):
     LEVEL_BEFORE = "what came before"
     TYPE_VARIES = "{column} is {type} here but {other_type} elsewhere; give it one type in the model"
 
+    NO_SENDER = "its path gives no sender. Ingest it with --sender, or move it to where `files` expects one"
+    SENDER_NOT_ADOPTED = (
+        "no glob gives it a sender{path:if at }. Add a glob that does to one sender's `files`, "
+        "or recall it and ingest it with --sender"
+    )
+    SENDER_NOT_LISTED = "{sender} is not one of the feed's `senders`.{hint} List it there, or reject the file"
+    SIDECAR_MISSING = "its sidecar {name} has not come"
+
+    SET_INCOMPLETE = "the set {set} lacks {missing:join and }"
+    FILE_FOR_FEED = "a file for {feed}"
+    MARKER = "its marker, {globs:join or }"
+    SIDECAR_OF = "the sidecar of {ref}"
+    SET_MEMBER_HELD = "{ref}, of the same set, is held"
+    SET_UNMATCHED = (
+        "`{match}` gives no value for this file's name, so it is in no set {set}. "
+        "Rename the file, or mend `match`; approving publishes it alone"
+    )
+    SET_ALREADY_PUBLISHED = (
+        "its set {set} was published without it. Approving adds it to the set; "
+        "to replace a member, send the file under that member's name"
+    )
+    SET_HAS_FILE = (
+        "its set {set} already has {name} for this feed. Approving adds it as a further part; "
+        "to replace that file, send this one under its name. For sets in several parts, set `ready`"
+    )
+    SET_MEMBER_WOULD_FAIL = "with it, {ref} of the same set fails {check}: {cause}"
+
     UNDATED = "`{as_of}` gives no time for this file's name; rename the file, or mend `as_of`"
     RESENT = (
         "a different file of this name is already published. Approve this one to replace it, "
