@@ -80,9 +80,11 @@ class Postgres:
             cursor = connection.execute(sql)
             return cursor.fetchall() if cursor.description else None
 
-    def end_sessions(self, database):
+    def end_sessions(self, database, only_the_lease=False):
+        holds_lease = "pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory')"
         self.execute(
-            f"SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE datname = '{database}'"
+            f"SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity "
+            f"WHERE datname = '{database}' AND {holds_lease if only_the_lease else 'true'}"
         )
 
     def _call(self, program, *arguments):

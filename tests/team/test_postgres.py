@@ -118,7 +118,7 @@ def test_stopping_the_server_mid_run_leaves_the_old_state(project, postgres):
 
 def test_a_writer_cut_off_and_overtaken_cannot_commit_late(project, postgres, database, take_the_lease):
     with pytest.raises(ConflictError):
-        run_and(project, lambda: (postgres.end_sessions(database), take_the_lease()))
+        run_and(project, lambda: (postgres.end_sessions(database, only_the_lease=True), take_the_lease()))
     assert meters.monthly(project) == {2: 40}
     finishes(project)
 

@@ -1,6 +1,6 @@
 """An attempt: every table as it would be with some batches published, and what the checks then say."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from lakegate.models.tasks import AuditTask
@@ -9,7 +9,7 @@ from lakegate.pipeline.batch_gate import Verdict, judge_batches
 from lakegate.pipeline.feed_tables import stage_feed
 from lakegate.pipeline.model_checks import check_model
 from lakegate.pipeline.model_tables import Failure, frozen_model, stage_model
-from lakegate.pipeline.plan import Plan
+from lakegate.pipeline.plan import Plan, grouped, in_order
 from lakegate.pipeline.resends import admit
 from lakegate.pipeline.staged_table import StagedTable
 from lakegate.project import feed_table
@@ -44,18 +44,17 @@ def try_publishing(plan: Plan, candidates: Sequence[Batch], enforce: bool = True
 
     Equal arguments give equal results, at no further cost. Without `enforce`, every candidate is staged.
     """
-    verdicts, admitted = judge_batches(plan, candidates), list(candidates)
-    while enforce:
-        failing = {batch.id for batch in admitted if verdicts[batch.id].holding or must_wait(plan, batch)}
-        broken = {batch.set_key for batch in admitted if batch.id in failing and batch.set_key}
-        if not any(batch.set_key in broken and batch.id not in failing for batch in admitted):
-            admitted = [batch for batch in admitted if batch.id not in failing]
-            break
-        # A member that passed has been a baseline for later batches, which are judged again without it.
-        admitted = [batch for batch in admitted if batch.set_key not in broken]
-        verdicts |= judge_batches(plan, admitted)
-    ids = {batch.id for batch in admitted}
-    admitted = [verdict.batch for id, verdict in verdicts.items() if id in ids]
+    verdicts, in_play = judge_batches(plan, candidates), list(candidates)
+
+    def passes(batch: Batch) -> bool:
+        return not enforce or not (verdicts[batch.id].holding or must_wait(plan, batch))
+
+    # A member that passes is a baseline for later batches. If its set fails, they are judged again.
+    while broken := _first_broken_sets(in_play, passes):
+        in_play = [batch for batch in in_play if batch.set_key not in broken]
+        verdicts |= judge_batches(plan, in_play)
+    passing = {batch.id for batch in in_play if passes(batch)}
+    admitted = [verdict.batch for id, verdict in verdicts.items() if id in passing]
     attempt = stage(admit(plan, admitted))
     if not attempt.is_broken:
         for id, results in check_across_tables(attempt.plan, admitted, attempt.tables).items():
@@ -63,6 +62,15 @@ def try_publishing(plan: Plan, candidates: Sequence[Batch], enforce: bool = True
         for id, failure in _check_published_members(attempt, admitted).items():
             verdicts[id] = verdicts[id].adding([failure])
     return replace(attempt, verdicts=verdicts, admitted=admitted)
+
+
+def _first_broken_sets(batches: Sequence[Batch], passes: Callable[[Batch], bool]) -> set[str]:
+    """Return the key of each sender's first set in which some members pass and others do not."""
+    first: dict[str, str] = {}
+    for key, members in grouped(in_order(batches), lambda batch: batch.set_key).items():
+        if key and len(set(map(passes, members))) > 1:
+            first.setdefault(members[0].sender, key)
+    return set(first.values())
 
 
 def _check_published_members(attempt: Attempt, admitted: Sequence[Batch]) -> dict[str, CheckResult]:
