@@ -69,18 +69,32 @@ class Gate:
         with self.engine.session() as session:
             return contract_schema(session, Feed.model_validate(feed))
 
-    def __call__(self, content, columns=None, *, pinned=(), limits=None, **feed):
-        """Any share of records may be quarantined, unless `max_quarantine` is given."""
+    def store(self, content):
         data = content.encode() if isinstance(content, str) else content
-        stored = self.engine.storage.receive(io.BytesIO(data), "raw")
+        return self.engine.storage.receive(io.BytesIO(data), "raw")
+
+    def __call__(self, content, columns=None, *, recorded=None, sidecar=None, sent=None, **settings):
+        sidecar = None if sidecar is None else self.store(sidecar)
+        part = Part(self.store(content), "sent.dat", recorded or {}, sidecar, sent)
+        return self._run((part,), columns, **settings)[0]
+
+    def parts(self, contents, columns=None, **settings):
+        """Gate several files as one batch. They are named p0, p1 and so on."""
+        parts = tuple(Part(self.store(content), f"p{index}") for index, content in enumerate(contents))
+        return self._run(parts, columns, **settings)
+
+    def _run(self, parts, columns, *, pinned=(), limits=None, lead=0, **feed):
+        """Any share of records may be quarantined, unless `max_quarantine` is given."""
         feed = Feed.model_validate(
             {"columns": columns or {}, "max_quarantine": "100%", "learn": "off", **feed}
         )
         as_of = datetime(2026, 3, 1, tzinfo=UTC)
-        task = GateTask("f", feed, (Part(stored, "sent.dat"),), as_of, Limits(**limits or {}), pinned)
-        [(gated, findings)] = self.engine.run(task)
-        assert gated.received == gated.accepted + gated.quarantined
-        return Outcome(self.engine, stored, gated, findings)
+        task = GateTask("f", feed, parts, as_of, Limits(**limits or {}), pinned, lead=lead)
+        outcomes = self.engine.run(task)
+        assert all(gated.received == gated.accepted + gated.quarantined for gated, _ in outcomes)
+        return [
+            Outcome(self.engine, part.stored, *outcome) for part, outcome in zip(parts, outcomes, strict=True)
+        ]
 
 
 def workbook(*sheets):

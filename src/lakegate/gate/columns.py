@@ -19,6 +19,8 @@ class Binding:
     column: Column
     field: Field | None
     is_required: bool = False
+    kinds: frozenset[str] = frozenset()
+    """For an undeclared column that is not pinned: the kinds of value that gave it its type."""
 
 
 @dataclass
@@ -32,6 +34,10 @@ class ColumnMapping:
     """Each column whose header differs in case, spacing or punctuation, and that header."""
     contested: dict[str, list[str]] = field(default_factory=dict)
     """Each column that differing fields have an equal claim to, and the names that tell them apart."""
+
+    @property
+    def added_schema(self) -> Schema:
+        return tuple((binding.name, binding.column.sql_type) for binding in self.added)
 
     @property
     def absent(self) -> list[str]:
@@ -183,23 +189,58 @@ def _add_undeclared(
     reached = _roots(feed)
     must_look = source.is_typed and feed.new_columns != "ignore"
     looked_at = {name: sent for name, sent in fields.items() if must_look or not sent.header.strip()}
-    types = dict(zip(looked_at, _types(session, source, list(looked_at.values())), strict=True))
+    seen = dict(zip(looked_at, _kinds(session, source, list(looked_at.values())), strict=True))
     names = column_names(list(fields), [*feed.columns, *feed.derive])
     for name, (given, sent) in zip(names, fields.items(), strict=True):
-        kind = types.get(given, "text")
-        if kind is None and not sent.header.strip():
+        kinds = seen.get(given, frozenset(["text"]))
+        if not kinds and not sent.header.strip():
             continue
         if match_key(sent.header) not in reached:
             mapping.undeclared.append(sent.header.strip() or given)
         elif feed.new_columns != "add":
             continue
-        name, kind = known.get(match_key(name), (name, kind))
-        if kind and feed.new_columns != "ignore":
+        if feed.new_columns == "ignore":
+            continue
+        if match_key(name) in known:
+            name, kind = known[match_key(name)]
             mapping.added.append(Binding(name, Column(type=kind), sent))
+        elif kinds:
+            mapping.added.append(Binding(name, Column(type=_common_type(kinds)), sent, kinds=kinds))
 
 
-def _types(session: Session, source: Source, fields: Sequence[Field]) -> list[str | None]:
-    """Return the type that holds every value of each field; None if it has no values."""
+def share_added(mappings: Sequence[ColumnMapping]) -> list[ColumnMapping]:
+    """Return the mappings of one batch's files, each with the undeclared columns of all, in one type each."""
+    if len(mappings) == 1:
+        return list(mappings)
+    by_key = [{match_key(binding.name): binding for binding in mapping.added} for mapping in mappings]
+    found: dict[str, list[Binding]] = {}
+    for bindings in by_key:
+        for key, binding in bindings.items():
+            found.setdefault(key, []).append(binding)
+    shared = {key: _shared(bindings) for key, bindings in found.items()}
+    return [
+        replace(
+            mapping,
+            added=[
+                replace(shared[key], field=own[key].field) if key in own else shared[key] for key in shared
+            ],
+        )
+        for mapping, own in zip(mappings, by_key, strict=True)
+    ]
+
+
+def _shared(bindings: Sequence[Binding]) -> Binding:
+    """Return a binding with no field, whose type holds the values of all of these."""
+    first = bindings[0]
+    if not first.kinds:
+        return replace(first, field=None)
+    kind = _common_type(frozenset().union(*(binding.kinds for binding in bindings)))
+    is_json = (each.column.type == "json" or (each.field and each.field.json) for each in bindings)
+    return Binding(first.name, Column(type="text" if kind == "json" and not all(is_json) else kind), None)
+
+
+def _kinds(session: Session, source: Source, fields: Sequence[Field]) -> list[frozenset[str]]:
+    """Return the kinds of value that each field has."""
     if not fields:
         return []
     kinds, texts = (", ".join(getattr(sent, part) for sent in fields) for part in ("kind", "text"))
@@ -213,15 +254,15 @@ def _types(session: Session, source: Source, fields: Sequence[Field]) -> list[st
                      unnest([{kinds}]) AS kind, unnest([{texts}]) AS text
               FROM ({source.rows}))
         WHERE text IS NOT NULL GROUP BY place""")
-    types = {place: _common_type(set(seen)) for place, seen in kinds_by_place}
-    return [types.get(place) for place in range(len(fields))]
+    seen = dict(kinds_by_place)
+    return [frozenset(seen.get(place, ())) for place in range(len(fields))]
 
 
-def _common_type(kinds: set[str]) -> str:
+def _common_type(kinds: frozenset[str]) -> str:
     if kinds <= {"int", "long"}:
         return "int"
     if len(kinds) == 1:
-        return kinds.pop()
+        return next(iter(kinds))
     if kinds == {"int", "float"}:
         return "float"
     return "timestamp" if kinds == {"date", "timestamp"} else "json" if "json" in kinds else "text"

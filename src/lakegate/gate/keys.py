@@ -3,6 +3,7 @@
 from lakegate.checks import BATCH
 from lakegate.engine import ident, idents
 from lakegate.gate.columns import ColumnMapping
+from lakegate.gate.files import Files
 from lakegate.gate.typed_rows import QUARANTINED, REASONS, WAS_CHECKED, TypedRows
 from lakegate.project import Feed
 from lakegate.readers import FAULT, Source, has_wrong_field_count
@@ -62,17 +63,22 @@ def deduplicate(rows: TypedRows, feed: Feed) -> CheckResult:
     )
 
 
-def keep_keys(
-    rows: TypedRows, feed: Feed, source: Source, mapping: ColumnMapping, dataset: str
-) -> tuple[DataFile, str]:
-    """Write the readable keys of quarantined records. Return that file, and a SELECT of the other lines."""
+def find_readable_keys(rows: TypedRows, feed: Feed, files: Files) -> str:
+    """Return an SQL condition: whether the key of one of the batch's quarantined records can be read."""
+    session = rows.session
+    session.rows("CREATE TABLE _lg_whole_keys (_line BIGINT)")
+    for file in files.found_in(session, QUARANTINED):
+        session.rows(f"INSERT INTO _lg_whole_keys {_lines_with_whole_keys(feed, file.source, file.mapping)}")
     tests = [_is_readable(rows, feed, name) for name in feed.key]
-    tests.append(f"({FAULT} IS NULL OR _line IN ({_lines_with_whole_keys(feed, source, mapping)}))")
-    has_key = f"({WAS_CHECKED} OR {' AND '.join(tests)})"
-    keys = rows.session.write(
-        f"SELECT DISTINCT {idents(feed.key)} FROM {QUARANTINED} WHERE {has_key}", dataset
+    tests.append(f"({FAULT} IS NULL OR _line IN (FROM _lg_whole_keys))")
+    return f"({WAS_CHECKED} OR {' AND '.join(tests)})"
+
+
+def keep_keys(rows: TypedRows, feed: Feed, has_key: str, dataset: str) -> DataFile:
+    """Write the keys of the quarantined records that meet the condition of `find_readable_keys`."""
+    return rows.session.write(
+        f"SELECT DISTINCT {idents(feed.key)} FROM {rows.of(QUARANTINED)} WHERE {has_key}", dataset
     )
-    return keys, f"SELECT _line FROM {QUARANTINED} WHERE NOT {has_key}"
 
 
 def _is_readable(rows: TypedRows, feed: Feed, name: str) -> str:

@@ -1,4 +1,4 @@
-"""Typing a batch's records.
+"""Typing one file's records.
 
 One pass types the plain records and sets aside the odd ones: those that are malformed, or have a cell that
 is invalid or is not spelled as programs write it. Only the odd ones are then repaired or quarantined.
@@ -26,8 +26,9 @@ _CELLS_SORTED_AT_ONCE = 500_000
 
 @dataclass(frozen=True, slots=True)
 class Loaded:
-    rows: TypedRows
     received: int
+    has_odd_records: bool = False
+    """Whether the load created `REPAIRED`."""
     spellings: Spellings = field(default_factory=Spellings)
     repairs: Tally = ()
     """The repairs made to the records that the load accepted."""
@@ -40,16 +41,16 @@ class Load:
     cells: Sequence[Cell]
     derived: Sequence[Derived]
     constants: str
-    """`_file` and `_as_of`, for a select list."""
+    """`_file` and its like, for a select list."""
     schema: Schema
 
-    def run(self, session: Session) -> Loaded:
+    def run(self, rows: TypedRows) -> Loaded:
         """Create `BATCH` with the records that are plain or can be repaired, and quarantine the others."""
-        rows = TypedRows(session, self.schema)
+        session, quarantined_before = rows.session, rows.quarantined
         received = self._type_plain_records(session)
         if not session.row(f"SELECT count({_SET_ASIDE}) FROM {BATCH}")[0]:
             session.rows(f"ALTER TABLE {BATCH} DROP COLUMN {_SET_ASIDE}")
-            return Loaded(rows, received)
+            return Loaded(received)
 
         odd_cells = [cell.set_aside() for cell in self.cells]
         odd_texts = self._odd_texts(odd_cells)
@@ -62,13 +63,13 @@ class Load:
 
         odd = Repair(odd_cells, self.derived, self.constants, rows.reasons).run(session, odd_texts, spellings)
         rows.add_quarantined(f"FROM {REPAIRED} WHERE {REASONS} IS NOT NULL")
-        if rows.quarantined == odd:
+        if rows.quarantined - quarantined_before == odd:
             session.rows(f"DELETE FROM {_ODD_ROWS}; ALTER TABLE {BATCH} DROP COLUMN {_SET_ASIDE}")
-            return Loaded(rows, received, spellings)
+            return Loaded(received, True, spellings)
         _merge_repaired(rows)
         (repaired,) = session.row(f"SELECT count({REPAIRS}) FROM {_REPAIRED_ROWS}")
         repairs = rows.reasons.tally(session, REPAIRS, _REPAIRED_ROWS)
-        return Loaded(rows, received, spellings, repairs, repaired)
+        return Loaded(received, True, spellings, repairs, repaired)
 
     def _type_plain_records(self, session: Session, no_point: Collection[int] = ()) -> int:
         """Create `BATCH` with every record, and return their number. An odd record's values mean nothing.
@@ -138,11 +139,36 @@ class Load:
         )
 
 
+class Stack:
+    """Gathers what the loads of several files create, so that the tables end up as if one load had."""
+
+    def __init__(self, rows: TypedRows) -> None:
+        self._rows = rows
+        self._tables: list[str] = []
+
+    def add(self, loaded: Loaded) -> None:
+        """Take the rows of the load that has just ended."""
+        self._append(BATCH, f"_line, {self._rows.columns}")
+        if loaded.has_odd_records:
+            self._append(REPAIRED, "*")
+
+    def close(self) -> None:
+        for table in self._tables:
+            self._rows.session.rows(f"DROP TABLE {table}; ALTER TABLE {table}_stack RENAME TO {table}")
+
+    def _append(self, table: str, columns: str) -> None:
+        if table in self._tables:
+            self._rows.session.rows(f"INSERT INTO {table}_stack SELECT {columns} FROM {table}")
+        else:
+            self._rows.session.rows(f"CREATE OR REPLACE TABLE {table}_stack AS SELECT {columns} FROM {table}")
+            self._tables.append(table)
+
+
 def _merge_repaired(rows: TypedRows) -> None:
     """Replace `BATCH` with its plain rows and the repaired ones, in the order of their lines."""
     session, columns = rows.session, f"_line, {rows.columns}"
     accepted = f"SELECT {columns} FROM {_PLAIN_ROWS} UNION ALL SELECT {columns} FROM {_REPAIRED_ROWS}"
-    session.rows(f"CREATE TABLE _lg_merged AS SELECT {columns} FROM {BATCH} LIMIT 0")
+    session.rows(f"CREATE OR REPLACE TABLE _lg_merged AS SELECT {columns} FROM {BATCH} LIMIT 0")
     # One sort of a large file would not fit a small `memory_limit`, so it goes by ranges of lines.
     step = max(1, _CELLS_SORTED_AT_ONCE // len(rows.schema))
     for (start,) in session.rows(f"SELECT DISTINCT _line - _line % {step} FROM {BATCH} ORDER BY 1"):

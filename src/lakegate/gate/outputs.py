@@ -7,11 +7,13 @@ from lakegate.checks import BATCH
 from lakegate.engine import Session, ident, literal
 from lakegate.engine.scan import read_parquet
 from lakegate.engine.session import PARQUET_OPTIONS
+from lakegate.gate.files import Files
 from lakegate.gate.typed_rows import QUARANTINED, REASONS, ROWS, WAS_CHECKED, TypedRows
-from lakegate.readers import FAULT, Source
+from lakegate.readers import FAULT
 from lakegate.storage.files import write_error
 from lakegate.units import DataFile, Unit, new_id
 
+_RECORDS = "_lg_records"
 _OPEN_FILES = 90
 """The engine splits a partition over several files once it has about 100 open."""
 
@@ -20,14 +22,14 @@ def write_units(
     rows: TypedRows, partition_by: str | None, dataset: str
 ) -> tuple[tuple[Unit, ...], tuple[str, ...]]:
     """Write the accepted rows by partition. Return their units, and every partition that a record names."""
-    session, everything = rows.session, f"SELECT {rows.columns} FROM {BATCH}"
+    session, everything = rows.session, f"SELECT {rows.columns} FROM {rows.of(BATCH)}"
     if partition_by is None:
         file = session.write(everything, dataset, rows.schema)
         return (Unit(new_id(), dataset, None, "rows", file, rows.schema),), ()
     value = f"{ident(partition_by)}::VARCHAR"
-    accepted, records = "count(*)", BATCH
+    accepted, records = "count(*)", rows.of(BATCH)
     if rows.quarantined:
-        accepted, records = f"count(*) FILTER ({REASONS} IS NULL)", f"{ROWS} WHERE {FAULT} IS NULL"
+        accepted, records = f"count(*) FILTER ({REASONS} IS NULL)", f"{rows.of(ROWS)} WHERE {FAULT} IS NULL"
     partitions = session.rows(
         f"SELECT {value}, {accepted} FROM {records} GROUP BY {ident(partition_by)} ORDER BY 1"
     )
@@ -48,10 +50,10 @@ def _write_partitions(rows: TypedRows, partition_by: str, counts: list[int], dat
     session, folder, column = rows.session, rows.session.scratch_path(), ident(partition_by)
     numbers = f"""
         SELECT {column} AS _lg_value, row_number() OVER (ORDER BY {column}::VARCHAR) AS _lg_part
-        FROM {BATCH} GROUP BY {column}"""
+        FROM {rows.of(BATCH)} GROUP BY {column}"""
     order = "ORDER BY _lg_part, _line" if len(counts) > _OPEN_FILES else ""
     numbered = f"""
-        SELECT {rows.columns}, _lg_part FROM {BATCH} JOIN ({numbers})
+        SELECT {rows.columns}, _lg_part FROM {rows.of(BATCH)} JOIN ({numbers})
         ON {column} IS NOT DISTINCT FROM _lg_value {order}"""
     session.rows(f"""
         COPY ({session.for_parquet(numbered, rows.schema)})
@@ -73,16 +75,30 @@ def _store(session: Session, pieces: list[Path], row_count: int, dataset: str) -
     return session.storage.keep(location, row_count)
 
 
-def write_quarantine(rows: TypedRows, source: Source, dataset: str) -> DataFile | None:
-    """Write each quarantined record as it was sent, with its line and its reasons in words."""
+def fetch_quarantined(rows: TypedRows, files: Files) -> None:
+    """Read the batch's quarantined records again, as they were sent, for `quarantined_records`."""
+    if not rows.quarantined:
+        return
+    session = rows.session
+    session.rows(f"CREATE TABLE {_RECORDS} (_line BIGINT, _record VARCHAR)")
+    for file in files.found_in(session, QUARANTINED):
+        lines = f"SELECT _line FROM {QUARANTINED} WHERE {Files([file]).condition}"
+        # The engine cannot estimate a file's rows, and might otherwise hold them all in memory to join them.
+        session.rows(
+            f"INSERT INTO {_RECORDS} FROM ({file.source.records}) WHERE (_line IN ({lines})) IS TRUE"
+        )
+
+
+def quarantined_records(rows: TypedRows, condition: str = "true") -> str:
+    """Return a SELECT of quarantined records as they were sent, each with its line and reasons in words."""
+    reasons = f"SELECT _line, {rows.reasons.worded(REASONS)} AS _reasons FROM {rows.of(QUARANTINED)}"
+    return f"FROM ({reasons} WHERE {condition}) LEFT JOIN {rows.of(_RECORDS)} USING (_line) ORDER BY _line"
+
+
+def write_quarantine(rows: TypedRows, files: Files, dataset: str) -> DataFile | None:
     if not rows.quarantined:
         return None
-    # The engine cannot estimate a file's rows, and might otherwise hold every record in memory to join them.
-    rows.session.rows(f"""
-        CREATE TABLE _lg_records AS FROM ({source.records})
-        WHERE (_line IN (SELECT _line FROM {QUARANTINED})) IS TRUE""")
-    reasons = f"SELECT _line, {rows.reasons.worded(REASONS)} AS _reasons FROM {QUARANTINED}"
-    return rows.session.write(f"FROM ({reasons}) LEFT JOIN _lg_records USING (_line) ORDER BY _line", dataset)
+    return rows.session.write(files.with_true_lines(quarantined_records(rows)), dataset)
 
 
 def write_dropped(rows: TypedRows, dataset: str) -> DataFile | None:
@@ -90,5 +106,5 @@ def write_dropped(rows: TypedRows, dataset: str) -> DataFile | None:
     if not rows.dropped:
         return None
     return rows.session.write(
-        f"SELECT {rows.columns} FROM {QUARANTINED} WHERE {WAS_CHECKED} ORDER BY _line", dataset
+        f"SELECT {rows.columns} FROM {rows.of(QUARANTINED)} WHERE {WAS_CHECKED} ORDER BY _line", dataset
     )

@@ -22,7 +22,7 @@ class Repair:
     cells: Sequence[Cell]
     derived: Sequence[Derived]
     constants: str
-    """`_file` and `_as_of`, for a select list."""
+    """`_file` and its like, for a select list."""
     reasons: NumberedReasons
 
     def run(self, session: Session, texts: str, spellings: Spellings) -> int:
@@ -33,7 +33,7 @@ class Repair:
             records = self._with_derived(records, derived)
         names = [*(cell.binding.name for cell in self.cells), *(derived.name for derived in self.derived)]
         columns = f"_line, {idents(names)}, {FAULT}, {REASONS}, {REPAIRS}"
-        return int(session.row(f"CREATE TABLE {REPAIRED} AS SELECT {columns} FROM ({records})")[0])
+        return int(session.row(f"CREATE OR REPLACE TABLE {REPAIRED} AS SELECT {columns} FROM ({records})")[0])
 
     def _parsed(self, texts: str, spellings: Spellings) -> str:
         """Add each cell's value. Columns that are spelled alike share one parser, which is slow to plan."""

@@ -1,17 +1,23 @@
 """The results of the row gate's own checks."""
 
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, cast
 
+from lakegate.engine import Session
 from lakegate.gate.cells import a_type
-from lakegate.gate.columns import ColumnMapping
+from lakegate.gate.files import Files, LoadedFile
 from lakegate.gate.header_faults import header_faults
-from lakegate.gate.load import Loaded
+from lakegate.gate.outputs import quarantined_records
 from lakegate.gate.repair import REPAIRED, REPAIRS
-from lakegate.gate.typed_rows import QUARANTINED, REASONS
+from lakegate.gate.row_checks import Checked
+from lakegate.gate.typed_rows import QUARANTINED, REASONS, TypedRows, commonest_first
 from lakegate.project import Feed
-from lakegate.units import CheckResult, DataFile, Reason, Tally
+from lakegate.units import CheckResult, Reason, Tally
 from lakegate.units.wording import GateCode, percent
+from lakegate.units.wording.templates import MOST_LISTED
 
 OnFail = Literal["hold", "warn", "quarantine", "allow"]
 Cause = tuple[OnFail, Reason]
@@ -23,75 +29,137 @@ _TIME_TYPES = tuple(map(a_type, ("date", "timestamp", "timestamptz")))
 
 
 @dataclass(frozen=True)
-class Report:
-    """What the gate found in one batch. Each public method returns the result of one check."""
+class BatchReport:
+    """What the gate found in all of a batch's parts together."""
 
     feed: Feed
-    mapping: ColumnMapping
-    loaded: Loaded
-    has_header: bool
-    reasons: Tally
-    quarantine: DataFile | None
-    bad_records: int
-    """Those that count toward `max_quarantine`."""
+    files: Files
+    rows: TypedRows
+    checked: Checked
+    has_key: str | None
+    """For a snapshot with quarantined records: an SQL condition for those whose key can be read."""
 
-    def schema(self) -> CheckResult:
-        faults = header_faults(self.feed, self.mapping) if self.has_header else []
-        causes: list[Cause] = [("hold", fault) for fault in faults]
-        if aliased := self.mapping.aliased.items():
-            columns = tuple(
-                Reason.of(GateCode.COLUMN_CAME_AS, name, header=header) for name, header in aliased
-            )
-            causes.append(self._repair_cause(Reason.of(GateCode.COLUMNS_ALIASED, columns=columns)))
-        # An absent column is a fault of the header, and is not told again for each record.
-        counts = self._counted_causes(GateCode.BREAKS_SCHEMA, skipped_columns=self.mapping.absent)
-        result = self._result("schema", causes, counts, [], GateCode.SCHEMA_AS_DECLARED)
-        return self._with_quarantined(result, GateCode.BREAKS_SCHEMA)
+    def results(self) -> list[CheckResult]:
+        queries = {check.name for check in self.feed.named_checks if check.query}
+        results = [self._empty()]
+        for found in self.checked.results:
+            result = found if found.name in queries else self.files.traced(self.rows.session, found)
+            results.append(self._row_rule(result) if result.name in self.checked.row_rules else result)
+        return [*results, self._snapshot()] if self.feed.snapshot else results
 
-    def types(self) -> CheckResult:
-        causes: list[Cause] = [("hold", doubt) for doubt in self.loaded.spellings.doubts]
-        if sent_as_text := self._counted_repairs(GateCode.SENT_AS_TEXT):
-            causes.append(self._repair_cause(Reason.of(GateCode.VALUES_REPAIRED, repairs=sent_as_text)))
-        if blanked := self._counted_repairs(GateCode.BLANKED):
-            causes.append(("allow", Reason.of(GateCode.VALUES_BLANKED, repairs=blanked)))
-        counts = self._counted_causes(GateCode.BREAKS_TYPE, skipped_columns=[])
-        result = self._result("type", causes, counts, self._type_hints(), GateCode.VALUES_FIT)
-        result = self._with_quarantined(result, GateCode.BREAKS_TYPE)
-        if not sent_as_text or result.evidence or self.feed.on_repair == "allow":
-            return result
-        rows = self.loaded.rows
-        is_repaired = rows.reasons.any_of(REPAIRS, lambda repair: repair.code is GateCode.SENT_AS_TEXT)
-        return self._with_evidence(
-            result, f"SELECT _line, {rows.columns} FROM {REPAIRED} WHERE {is_repaired}"
+    @cached_property
+    def excess(self) -> Reason | None:
+        """Why the batch is past `max_quarantine`, if it is."""
+        bad, received, allowed = self.checked.bad_records, self.files.received, self.feed.max_quarantine
+        if bad <= allowed * received + 1e-9:
+            return None
+        return Reason.of(
+            GateCode.TOO_MANY_QUARANTINED, bad=bad, received=received, share=bad / received, allowed=allowed
         )
 
-    def row_rule(self, result: CheckResult) -> CheckResult:
+    def _row_rule(self, result: CheckResult) -> CheckResult:
         """Return a row rule's result, which holds the batch if it failed and too much is quarantined."""
-        if result.status != "failed" or not (excess := self._excess()):
+        if result.status != "failed" or not self.excess:
             return result
         what_fails, _what_is_allowed = cast(tuple[Reason, ...], result.reason.figures["reasons"])
-        return replace(result, on_fail="hold", reason=Reason.joined(what_fails, excess))
+        return replace(result, on_fail="hold", reason=Reason.joined(what_fails, self.excess))
 
-    def empty(self, accepted: int) -> CheckResult:
-        received = self.loaded.received
+    def _empty(self) -> CheckResult:
+        received = self.files.received
         if not received and not self.feed.allow_empty:
             reason = Reason(GateCode.NO_RECORDS)
-        elif received and not accepted and self.feed.mode == "replace":
+        elif received and received == self.rows.quarantined and self.feed.mode == "replace":
             reason = Reason.of(GateCode.NONE_ACCEPTED, received=received)
         else:
             reason = Reason.of(GateCode.HAS_RECORDS, received=received)
             return CheckResult("empty", "passed", reason=reason, measured=received)
         return CheckResult("empty", "failed", reason=reason, measured=0, limit="at least 1 row")
 
-    def snapshot(self, keyless_lines: str | None) -> CheckResult:
-        """`keyless_lines` is a SELECT of the quarantined lines whose key cannot be read."""
-        session = self.loaded.rows.session
-        if not (self.quarantine and keyless_lines and session.rows(f"{keyless_lines} LIMIT 1")):
+    def _snapshot(self) -> CheckResult:
+        session, is_keyless = self.rows.session, f"NOT {self.has_key}"
+        if not (self.has_key and session.rows(f"SELECT 1 FROM {QUARANTINED} WHERE {is_keyless} LIMIT 1")):
             return CheckResult("snapshot", "passed", reason=Reason(GateCode.KEYS_READABLE))
-        records = f"FROM {session.read(self.quarantine)} WHERE _line IN ({keyless_lines})"
         result = CheckResult("snapshot", "failed", reason=Reason(GateCode.KEYS_UNREADABLE), limit="0 records")
-        result = self._with_evidence(result, records)
+        result = _with_evidence(session, self.files, result, quarantined_records(self.rows, is_keyless))
         return replace(result, reason=Reason.of(GateCode.KEYS_UNREADABLE, records=result.failing))
+
+
+@dataclass(frozen=True)
+class PartReport:
+    """What the gate found in one part: its file, or the members of its archive."""
+
+    feed: Feed
+    files: Files
+    rows: TypedRows
+    excess: Reason | None
+    """Why the whole batch is past `max_quarantine`, if it is."""
+
+    @cached_property
+    def reasons(self) -> Tally:
+        return self.rows.quarantine_reasons()
+
+    @cached_property
+    def absent(self) -> tuple[str, ...]:
+        """The declared columns that one of the files lacks."""
+        return tuple(
+            dict.fromkeys(name for file in self.files if file.has_header for name in file.mapping.absent)
+        )
+
+    @cached_property
+    def repairs(self) -> Tally:
+        """Those made to headers, each of which touches every record of its file; then those made to cells."""
+        to_headers = _summed(
+            (repair, file.loaded.received) for file in self.files for repair in _header_repairs(file)
+        )
+        to_cells = _summed(entry for file in self.files for entry in file.loaded.repairs)
+        return to_headers + commonest_first(to_cells)
+
+    def encoding(self) -> list[CheckResult]:
+        """Return a warning if a reader had to guess, or else nothing."""
+        warnings = self._of_each_file(lambda file: file.source.warnings)
+        return [CheckResult("encoding", "failed", "warn", Reason.joined(*warnings))] if warnings else []
+
+    def schema(self) -> CheckResult:
+        faults = self._of_each_file(
+            lambda file: header_faults(self.feed, file.mapping) if file.has_header else []
+        )
+        causes: list[Cause] = [("hold", fault) for fault in faults]
+        if aliased := dict.fromkeys(pair for file in self.files for pair in file.mapping.aliased.items()):
+            columns = tuple(
+                Reason.of(GateCode.COLUMN_CAME_AS, name, header=header) for name, header in aliased
+            )
+            causes.append(self._repair_cause(Reason.of(GateCode.COLUMNS_ALIASED, columns=columns)))
+        # An absent column is a fault of the header, and is not told again for each record.
+        counts = self._counted_causes(GateCode.BREAKS_SCHEMA, skipped_columns=self.absent)
+        result = self._result("schema", causes, counts, [], GateCode.SCHEMA_AS_DECLARED)
+        return self._with_quarantined(result, GateCode.BREAKS_SCHEMA)
+
+    def types(self) -> CheckResult:
+        doubts = self._of_each_file(lambda file: file.loaded.spellings.doubts)
+        causes: list[Cause] = [("hold", doubt) for doubt in doubts]
+        if sent_as_text := self._counted_repairs(GateCode.SENT_AS_TEXT):
+            causes.append(self._repair_cause(Reason.of(GateCode.VALUES_REPAIRED, repairs=sent_as_text)))
+        if blanked := self._counted_repairs(GateCode.BLANKED):
+            causes.append(("allow", Reason.of(GateCode.VALUES_BLANKED, repairs=blanked)))
+        counts = self._counted_causes(GateCode.BREAKS_TYPE, skipped_columns=())
+        result = self._result(
+            "type", causes, counts, [] if doubts else self._type_hints(), GateCode.VALUES_FIT
+        )
+        result = self._with_quarantined(result, GateCode.BREAKS_TYPE)
+        if not sent_as_text or result.evidence or self.feed.on_repair == "allow":
+            return result
+        rows = self.rows
+        is_repaired = rows.reasons.any_of(REPAIRS, lambda repair: repair.code is GateCode.SENT_AS_TEXT)
+        repaired = f"SELECT _line, {rows.columns} FROM {rows.of(REPAIRED)} WHERE {is_repaired}"
+        return _with_evidence(rows.session, self.files, result, repaired)
+
+    def _of_each_file(self, reasons_of: Callable[[LoadedFile], Iterable[Reason]]) -> list[Reason]:
+        """Return the reasons of the first few files that have some, each naming its member."""
+        found = [reasons for file in self.files if (reasons := list(map(file.naming, reasons_of(file))))]
+        listed = [reason for reasons in found[:MOST_LISTED] for reason in reasons]
+        if len(found) > MOST_LISTED:
+            listed.append(Reason.of(GateCode.MORE_MEMBERS, count=len(found) - MOST_LISTED))
+        return listed
 
     def _result(
         self,
@@ -105,23 +173,14 @@ class Report:
         if counts:
             quarantined = Reason.joined(Reason.of(GateCode.QUARANTINED_FOR, causes=counts), *hints)
             causes = [*causes, ("quarantine", quarantined)]
-            if excess := self._excess():
-                causes.append(("hold", excess))
+            if self.excess:
+                causes.append(("hold", self.excess))
         if not causes:
             return CheckResult(name, "passed", reason=Reason(passed))
         on_fail = min((on_fail for on_fail, _ in causes), key=_GRAVEST_FIRST.index)
         limit = f"{percent(self.feed.max_quarantine)} of records" if counts else None
         return CheckResult(
             name, "failed", on_fail, Reason.joined(*(reason for _, reason in causes)), limit=limit
-        )
-
-    def _excess(self) -> Reason | None:
-        """Return why the batch is past `max_quarantine`, if it is."""
-        bad, received, allowed = self.bad_records, self.loaded.received, self.feed.max_quarantine
-        if bad <= allowed * received + 1e-9:
-            return None
-        return Reason.of(
-            GateCode.TOO_MANY_QUARANTINED, bad=bad, received=received, share=bad / received, allowed=allowed
         )
 
     def _repair_cause(self, repair: Reason) -> Cause:
@@ -133,11 +192,11 @@ class Report:
     def _counted_repairs(self, code: GateCode) -> tuple[Reason, ...]:
         return tuple(
             Reason.of(GateCode.REPAIR_WITH_COUNT, repair=repair, records=count)
-            for repair, count in self.loaded.repairs
+            for repair, count in self.repairs
             if repair.code is code
         )
 
-    def _counted_causes(self, code: GateCode, skipped_columns: list[str]) -> tuple[Reason, ...]:
+    def _counted_causes(self, code: GateCode, skipped_columns: tuple[str, ...]) -> tuple[Reason, ...]:
         return tuple(
             Reason.of(GateCode.CAUSE_WITH_COUNT, cause=reason.figures["cause"], records=count)
             for reason, count in self.reasons
@@ -145,40 +204,47 @@ class Report:
         )
 
     def _type_hints(self) -> list[Reason]:
-        """Return the settings that may bring back quarantined records, unless a doubt already names one."""
-        spellings = self.loaded.spellings
-        if spellings.doubts:
-            return []
+        """Return the settings that may bring back quarantined records."""
+        hints = [hint for file in self.files for hint in file.loaded.spellings.hints]
         causes = (
             cast(Reason, reason.figures["cause"])
             for reason, _ in self.reasons
             if reason.has(GateCode.WRONG_TYPE)
         )
         has_bad_time = any(cause.figures["expected"] in _TIME_TYPES for cause in causes)
-        return spellings.hints[:1] + ([Reason(GateCode.SUGGEST_DATE_FORMATS)] if has_bad_time else [])
+        return hints[:1] + ([Reason(GateCode.SUGGEST_DATE_FORMATS)] if has_bad_time else [])
 
     def _with_quarantined(self, result: CheckResult, code: GateCode) -> CheckResult:
         """Give a failed result the records that were quarantined under `code`, as its evidence."""
-        if not (result.is_bad and self.quarantine and any(reason.code is code for reason, _ in self.reasons)):
+        if not (result.is_bad and any(reason.code is code for reason, _ in self.reasons)):
             return result
-        rows = self.loaded.rows
+        rows = self.rows
         has_code = rows.reasons.any_of(REASONS, lambda reason: reason.code is code)
-        lines = f"SELECT _line FROM {QUARANTINED} WHERE {has_code}"
-        records = f"FROM {rows.session.read(self.quarantine)} WHERE _line IN ({lines}) ORDER BY _line"
-        return self._with_evidence(result, records)
+        at_fault = self.files.found_in(rows.session, f"{rows.of(QUARANTINED)} WHERE {has_code}")
+        if members := tuple(file.source.member for file in at_fault if file.source.member):
+            where = Reason.of(GateCode.QUARANTINED_IN_MEMBERS, members=members)
+            result = replace(result, reason=Reason.joined(result.reason, where))
+        return _with_evidence(rows.session, self.files, result, quarantined_records(rows, has_code))
 
-    def _with_evidence(self, result: CheckResult, select: str) -> CheckResult:
-        session = self.loaded.rows.session
-        evidence = session.write(select, "evidence")
-        sample = session.sample(f"FROM {session.read(evidence)}")
-        return replace(
-            result, measured=evidence.rows, failing=evidence.rows, sample=sample, evidence=evidence
-        )
+
+def _with_evidence(session: Session, files: Files, result: CheckResult, select: str) -> CheckResult:
+    evidence = session.write(files.with_true_lines(select), "evidence")
+    sample = session.sample(f"FROM {session.read(evidence)}")
+    return replace(result, measured=evidence.rows, failing=evidence.rows, sample=sample, evidence=evidence)
+
+
+def _header_repairs(file: LoadedFile) -> list[Reason]:
+    aliased = file.mapping.aliased.items()
+    repairs = [Reason.of(GateCode.READ_BY_ALIAS, name, header=header) for name, header in aliased]
+    return [*repairs, Reason(GateCode.HEADERS_RESPELLED)] if file.mapping.respelled else repairs
+
+
+def _summed(tally: Iterable[tuple[Reason, int]]) -> Tally:
+    counts: Counter[Reason] = Counter()
+    for reason, count in tally:
+        counts[reason] += count
+    return tuple(counts.items())
 
 
 def unreadable(cause: Reason) -> CheckResult:
     return CheckResult("readable", "failed", reason=cause, waivable=False)
-
-
-def guessed_encoding(warnings: tuple[Reason, ...]) -> CheckResult:
-    return CheckResult("encoding", "failed", "warn", Reason.joined(*warnings))

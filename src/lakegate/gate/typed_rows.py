@@ -1,7 +1,7 @@
 """A batch's typed rows in a session: the accepted ones in `BATCH`, the others in `QUARANTINED`."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lakegate.checks import BATCH
 from lakegate.engine import Session, idents, literal
@@ -22,28 +22,31 @@ class NumberedReasons:
     """Gives each reason a number, which is what SQL carries in its place."""
 
     def __init__(self) -> None:
-        self._reasons: list[Reason] = []
+        self._numbers: dict[Reason, int] = {}
 
     def add(self, reason: Reason) -> int:
-        """Return a new number for the reason. They start at 1, as the places in an SQL list do."""
-        self._reasons.append(reason)
-        return len(self._reasons)
+        """Return the reason's number. They start at 1, as the places in an SQL list do."""
+        return self._numbers.setdefault(reason, len(self._numbers) + 1)
 
     def any_of(self, numbers: str, is_wanted: Callable[[Reason], bool]) -> str:
         """Return an SQL condition: whether the list `numbers` has a wanted reason."""
-        wanted = [number for number, reason in enumerate(self._reasons, 1) if is_wanted(reason)]
+        wanted = [number for reason, number in self._numbers.items() if is_wanted(reason)]
         return f"list_has_any({numbers}, {wanted}::INTEGER[])"
 
     def worded(self, numbers: str) -> str:
         """Return SQL that turns the list `numbers` into a list of sentences."""
-        sentences = ", ".join(literal(str(reason)) for reason in self._reasons)
+        sentences = ", ".join(literal(str(reason)) for reason in self._numbers)
         return f"list_select([{sentences}], {numbers})"
 
     def tally(self, session: Session, numbers: str, rows: str) -> Tally:
         """Count each reason in the list column `numbers` of `rows`. The commonest comes first."""
         counts = session.rows(f"SELECT n, count(*) FROM (SELECT unnest({numbers}) n FROM {rows}) GROUP BY n")
-        tally = ((self._reasons[number - 1], count) for number, count in counts)
-        return tuple(sorted(tally, key=lambda entry: (-entry[1], str(entry[0]))))
+        reasons = list(self._numbers)
+        return commonest_first((reasons[number - 1], count) for number, count in counts)
+
+
+def commonest_first(tally: Iterable[tuple[Reason, int]]) -> Tally:
+    return tuple(sorted(tally, key=lambda entry: (-entry[1], str(entry[0]))))
 
 
 @dataclass
@@ -56,10 +59,24 @@ class TypedRows:
     quarantined: int = 0
     dropped: int = 0
     """How many of the quarantined rows the batch checks saw."""
+    condition: str = ""
+    """Set if these are only some of the batch's rows, which are then read through `of`."""
 
     @property
     def columns(self) -> str:
         return idents(name for name, _ in self.schema)
+
+    def where(self, condition: str) -> "TypedRows":
+        """Return the rows whose `_line` meets an SQL condition, for reading only."""
+        some = replace(self, condition=condition)
+        if self.quarantined:
+            counts = f"SELECT count(*), count(*) FILTER ({WAS_CHECKED}) FROM {some.of(QUARANTINED)}"
+            some.quarantined, some.dropped = self.session.row(counts)
+        return some
+
+    def of(self, table: str) -> str:
+        """Return a FROM item with these rows of a table that has `_line`."""
+        return f"(FROM {table} WHERE {self.condition})" if self.condition else table
 
     def quarantine(self, selections: Iterable[tuple[Reason, str]], were_checked: bool) -> int:
         """Move rows from `BATCH` to `QUARANTINED`, and return how many.
@@ -96,4 +113,4 @@ class TypedRows:
         self.dropped += count if were_checked else 0
 
     def quarantine_reasons(self) -> Tally:
-        return self.reasons.tally(self.session, REASONS, QUARANTINED) if self.quarantined else ()
+        return self.reasons.tally(self.session, REASONS, self.of(QUARANTINED)) if self.quarantined else ()

@@ -116,6 +116,8 @@ class Source:
     """The padding characters that may occur at all; looking for the others would be wasted work."""
     warnings: tuple[Reason, ...] = ()
     """What the reader had to guess."""
+    member: str | None = None
+    """Its name in the archive that `read.member` took it from."""
 
     @property
     def is_typed(self) -> bool:

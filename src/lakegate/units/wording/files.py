@@ -36,6 +36,9 @@ class FileCode(Code):
     ZIP_NOT_ONE_FILE = "the zip holds {count} files{names:if, }. Send one file in each delivery"
     ZIP_NEEDS_PASSWORD = "the zip needs a password. Send it without one"
 
+    # Archives.
+    IN_MEMBER = "in `{member}`: {cause}"
+
     # Encoding.
     ENCODING_UNKNOWN = (
         "its encoding is not recognised as UTF-8, UTF-16 or Windows-1252. Name it in `read.encoding`, "

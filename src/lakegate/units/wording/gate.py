@@ -41,6 +41,8 @@ class GateCode(Code):
     # Shared by the checks `schema` and `type`.
     QUARANTINED_FOR = "{causes:list}"
     CAUSE_WITH_COUNT = "{cause} ({records:#record})"
+    QUARANTINED_IN_MEMBERS = "the quarantined records are in {members:`list}"
+    MORE_MEMBERS = "and so on, in {count:#more member}"
     TOO_MANY_QUARANTINED = (
         "in all, {bad:,} of {received:#record} ({share:percent}) cannot be accepted; "
         "`max_quarantine` allows {allowed:percent}"

@@ -1,0 +1,112 @@
+"""The files of one batch, and the numbering that keeps their records apart in one table.
+
+While a batch is gated, `_line` counts on from file to file, so that it is unique and gives the batch's order.
+The first file's lines stay as they are. Whatever is written or shown gets its true lines back.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from lakegate.engine import Session, literal
+from lakegate.gate.columns import ColumnMapping
+from lakegate.gate.load import Loaded
+from lakegate.readers import Source
+from lakegate.units import CheckResult, Reason
+from lakegate.units.wording import FileCode
+
+_LINES_PER_FILE = 10**12
+
+
+@dataclass(frozen=True, slots=True)
+class LoadedFile:
+    """A part, or one member of a part that is an archive."""
+
+    number: int
+    """Its place in the batch, from 0."""
+    part_name: str
+    source: Source
+    mapping: ColumnMapping
+    loaded: Loaded
+
+    @property
+    def has_header(self) -> bool:
+        return bool(self.loaded.received or not self.source.is_keyed)
+
+    def naming(self, reason: Reason) -> Reason:
+        """Return the reason with the member that it concerns, if the file is one."""
+        member = self.source.member
+        return Reason.of(FileCode.IN_MEMBER, member=member, cause=reason) if member else reason
+
+
+def numbered(source: Source, number: int) -> Source:
+    """Return the source with the lines that it has as the batch's file of this number."""
+    if not number:
+        return source
+    shifted = f"SELECT * REPLACE (_line + {number * _LINES_PER_FILE} AS _line) FROM"
+    return replace(source, rows=f"{shifted} ({source.rows})", records=f"{shifted} ({source.records})")
+
+
+@dataclass(frozen=True)
+class Files:
+    """Consecutive files of a batch: all of them, those of one part, or one."""
+
+    files: Sequence[LoadedFile]
+
+    def __iter__(self) -> Iterator[LoadedFile]:
+        return iter(self.files)
+
+    @property
+    def received(self) -> int:
+        return sum(file.loaded.received for file in self)
+
+    @property
+    def condition(self) -> str:
+        """SQL for whether a row is from these files."""
+        first, last = self.files[0].number, self.files[-1].number
+        return f"_line >= {first * _LINES_PER_FILE} AND _line < {(last + 1) * _LINES_PER_FILE}"
+
+    def found_in(self, session: Session, rows: str) -> list[LoadedFile]:
+        """Return the files that `rows`, a FROM item that is not empty, has lines of."""
+        if len(self.files) == 1:
+            return list(self.files)
+        numbers = session.rows(f"SELECT DISTINCT _line // {_LINES_PER_FILE} FROM {rows} ORDER BY 1")
+        return [self.files[number - self.files[0].number] for (number,) in numbers]
+
+    def with_true_lines(self, select: str) -> str:
+        """Return `select` with each row's line in its own file, and the columns that say which file."""
+        origins = self._origins()
+        if not (origins or self.files[-1].number):
+            return select
+        place = f"_line // {_LINES_PER_FILE} - {self.files[0].number} + 1"
+        columns = [
+            f"[{', '.join(map(literal, names))}][{place}] AS {name}" for name, names in origins.items()
+        ]
+        columns.append(f"* REPLACE (_line % {_LINES_PER_FILE} AS _line)")
+        return f"SELECT {', '.join(columns)} FROM ({select})"
+
+    def traced(self, session: Session, result: CheckResult) -> CheckResult:
+        """Return the result of a check on these files, with true lines in its sample and evidence."""
+        if not (result.evidence and self._origins()):
+            return result
+        rows = f"FROM {session.read(result.evidence)}"
+        if "_line" not in dict(session.schema(rows)):
+            return result
+        return replace(
+            result,
+            evidence=session.write(self.with_true_lines(rows), "evidence"),
+            sample=tuple(self._traced_row(row) if "_line" in row else row for row in result.sample),
+        )
+
+    def _traced_row(self, row: dict[str, str | None]) -> dict[str, str | None]:
+        number, line = divmod(int(row["_line"] or 0), _LINES_PER_FILE)
+        origin = {name: names[number - self.files[0].number] for name, names in self._origins().items()}
+        return origin | row | {"_line": str(line)}
+
+    def _origins(self) -> dict[str, list[str | None]]:
+        """Return each file's `_file` and `_member`, as far as they are needed to find it."""
+        origins: dict[str, list[str | None]] = {}
+        if len({file.part_name for file in self}) > 1 or sum(not file.source.member for file in self) > 1:
+            origins["_file"] = [file.part_name for file in self]
+        if any(file.source.member for file in self):
+            origins["_member"] = [file.source.member for file in self]
+        return origins
