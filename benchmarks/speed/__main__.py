@@ -8,6 +8,7 @@ from pathlib import Path
 import history
 import merging
 import peers
+import senders
 import volume
 
 import lakegate
@@ -17,6 +18,7 @@ GROUPS = {
     "backfill": history.measure_backfill,
     "afterwards": history.measure_afterwards,
     "merge": merging.measure,
+    "senders": senders.measure,
     "rows": volume.measure_rows,
     "one-file": volume.measure_one_file,
 }

@@ -263,5 +263,5 @@ def test_a_drill_copies_one_senders_delivery_in_its_dialect(project):
     project.lake.run()
     send(project, "north", 3, 1)
     drill = project.lake.drill("sales", sender="south")
-    assert (drill.delivery, drill.trials[0].outcome) == ("south/2.csv", "held")
+    assert (drill.file, drill.faults[0].outcome) == ("south/2.csv", "held")
     assert "Did you mean `south`" in project.cli("drill", "sales", "--sender", "soth", code=2).err

@@ -111,7 +111,7 @@ def test_a_models_check_holds_one_set_and_no_other(project):
 def test_a_member_that_waits_is_no_baseline(project):
     project.define(NIGHTLY, orders=ORDERS | {"key": "id"}, lines=LINES)
     drop(project, 1, [1], ["x"])
-    assert [delivery.file for delivery in send(project, 2, [1], [1]).held] == ["l_1.csv"]
+    assert [delivery.file for delivery in send(project, 2, [1], [1]).published] == ["l_2.csv", "o_2.csv"]
     assert ids(project) == ([1], [1])
 
 
