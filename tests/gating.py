@@ -1,6 +1,7 @@
 """Sends bytes through the row gate alone, and reads back what it wrote."""
 
 import io
+import tarfile
 import zipfile
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -8,7 +9,7 @@ from datetime import UTC, datetime
 from lakegate.engine import Engine
 from lakegate.gate import GateTask, Part, contract_schema
 from lakegate.project import Feed, Limits
-from lakegate.readers import raw_select
+from lakegate.readers import raw_selects
 from lakegate.storage import Storage
 from lakegate.storage.stores import DiskStore
 from lakegate.units import DataFile, Findings, GateResult
@@ -54,7 +55,9 @@ class Outcome:
     @property
     def raw(self):
         with self.engine.session() as session:
-            select = raw_select(session, session.storage.fetch(self.stored), self.findings.detected)
+            [select] = raw_selects(
+                session, session.storage.fetch(self.stored), self.findings.detected
+            ).values()
             names = [name for name, _ in session.schema(select)]
             return [
                 dict(zip(names, row, strict=True)) for row in session.rows(f"FROM ({select}) ORDER BY _line")
@@ -122,6 +125,16 @@ def zipped(files):
     with zipfile.ZipFile(saved := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in files.items():
             archive.writestr(name, content)
+    return saved.getvalue()
+
+
+def tarred(files, mode="w"):
+    with tarfile.open(fileobj=(saved := io.BytesIO()), mode=mode) as archive:
+        for name, content in files.items():
+            data = content.encode() if isinstance(content, str) else content
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
     return saved.getvalue()
 
 

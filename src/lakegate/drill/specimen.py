@@ -7,12 +7,13 @@ from typing import Any
 from lakegate.checks import BATCH
 from lakegate.engine import Session, ident, idents
 from lakegate.engine.types import is_date_or_timestamp, is_numeric
+from lakegate.errors import UsageError
 from lakegate.gate.columns import Binding, known_headers, match
 from lakegate.gate.typed_rows import REASONS, ROWS, WAS_CHECKED
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.row_gate import gate_task
 from lakegate.project import Feed
-from lakegate.readers import FAULT, Field, Request, Source, match_key, open_source
+from lakegate.readers import FAULT, MEMBERS, Field, Request, Source, match_key, open_source
 from lakegate.readers.compression import unpack
 from lakegate.readers.text import as_utf8, line_chunks, line_end
 from lakegate.units import Batch, GateResult, Schema
@@ -70,6 +71,11 @@ class Specimen:
 
 def open_specimen(plan: Plan, batch: Batch) -> Specimen:
     feed, result = plan.project.feeds[batch.feed].for_sender(batch.sender), batch.gate_result
+    if feed.read.member or MEMBERS in plan.findings(batch).detected:
+        raise UsageError(
+            f"The feed {batch.feed} reads archives, which a drill cannot corrupt. To try its checks, "
+            "drill a copy of the project that takes one of the members, with no `read.member`."
+        )
     task = gate_task(plan, batch, [batch], result.added, {batch.id: plan.findings(batch)})
     request = Request(feed.read, task.limits, known_headers(feed), recorded=task.parts[0].recorded)
     with plan.engine.session() as session:

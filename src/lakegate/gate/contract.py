@@ -6,14 +6,20 @@ from collections.abc import Iterator
 
 from lakegate.engine import QueryError, Session, ident, literal, syntax, typed_nulls
 from lakegate.engine.types import is_numeric, storable_type
+from lakegate.errors import did_you_mean
+from lakegate.gate.aggregates import evaluate
 from lakegate.gate.cells import a_type, plain_value
 from lakegate.gate.results import GATE_CHECKS
 from lakegate.project import Column, Feed
+from lakegate.project.control import KNOWN_FIGURES, Control
 from lakegate.project.fields import Misplaced
 from lakegate.readers import match_key, numbers, times
+from lakegate.readers.figures import group_names, in_full
 from lakegate.units import Schema
 
 Path = tuple[str | int, ...]
+
+_NOT_RE2 = "this is not a regular expression that RE2 takes"
 
 _derived_schemas: dict[str, Schema] = {}
 
@@ -25,17 +31,28 @@ def contract_schema(session: Session, feed: Feed) -> Schema:
     for name, column in feed.columns.items():
         _check_syntax(session, ("columns", name), column)
         _check_constants(session, ("columns", name), column)
-    return declared_schema(feed) + derived_schema(session, feed)
+    schema = declared_schema(feed) + derived_schema(session, feed)
+    if feed.control:
+        _check_control(session, feed.control, schema)
+    return schema
 
 
 def declared_schema(feed: Feed) -> Schema:
     return tuple((name, column.sql_type) for name, column in feed.columns.items())
 
 
+def origin_schema(feed: Feed) -> Schema:
+    """Return the columns that tell `derive` where a record is from."""
+    # Another sender of the feed may send archives, which this sender's contract does not show.
+    names = {name.lower() for name in (*feed.columns, *feed.derive)}
+    has_member = (feed.has_members or feed.has_senders) and "_member" not in names
+    texts = ["_file", *["_sender"] * feed.has_senders, *["_member"] * has_member]
+    return (*((name, "VARCHAR") for name in texts), ("_as_of", "TIMESTAMP"))
+
+
 def derived_schema(session: Session, feed: Feed) -> Schema:
     if feed.derive and feed.rows_fingerprint not in _derived_schemas:
-        known = (*declared_schema(feed), ("_file", "VARCHAR"), ("_as_of", "TIMESTAMP"))
-        known += (("_sender", "VARCHAR"),) if feed.has_senders else ()
+        known = declared_schema(feed) + origin_schema(feed)
         derived: Schema = ()
         for name, sql in feed.derive.items():
             derived += ((name, _derived_type(session, known + derived, name, sql)),)
@@ -95,7 +112,7 @@ def _check_names(feed: Feed) -> None:
             if owner != name:
                 raise Misplaced(("columns", name, "aliases"), f"the header `{alias}` already means `{owner}`")
     for index, check in enumerate(feed.checks):
-        if check.name in GATE_CHECKS:
+        if check.name in GATE_CHECKS or (feed.control and check.name == "control"):
             raise Misplaced(
                 ("checks", index), f"the row gate has a check named `{check.name}`; choose another name"
             )
@@ -103,8 +120,7 @@ def _check_names(feed: Feed) -> None:
 
 def _check_syntax(session: Session, path: Path, column: Column) -> None:
     if column.pattern is not None:
-        problem = "this is not a regular expression that RE2 takes"
-        _require(session, numbers.matches("''", column.pattern), (*path, "pattern"), problem)
+        _require(session, numbers.matches("''", column.pattern), (*path, "pattern"), _NOT_RE2)
     for date_format in column.formats:
         if not re.search(r"%-?[YyGcx]", date_format):
             raise Misplaced(
@@ -112,6 +128,43 @@ def _check_syntax(session: Session, path: Path, column: Column) -> None:
             )
         parsed = f"try_strptime('', {literal(date_format)})::VARCHAR"
         _require(session, parsed, (*path, "formats"), f"`{date_format}` is not a strptime pattern")
+
+
+def _check_control(session: Session, control: Control, schema: Schema) -> None:
+    figures: set[str] = set()
+    for below, pattern in control.patterns.items():
+        path = ("control", *below)
+        if not pattern:
+            raise Misplaced(path, "this pattern is empty; write a regular expression, or remove the key")
+        for form in (pattern, in_full(pattern)):
+            _require(session, numbers.matches("''", form), path, _NOT_RE2)
+        for name in group_names(pattern).values():
+            if name not in (known := (*KNOWN_FIGURES, *control.totals)):
+                advice = (
+                    f"Add its aggregate, such as `totals: {{{name}: sum(amount)}}`, or take away its name"
+                )
+                raise Misplaced(
+                    path, f"the group `{name}` has no entry in `totals`.{did_you_mean(name, known)} {advice}"
+                )
+            figures.add(name)
+    for name, sql in control.totals.items():
+        path = ("control", "totals", name)
+        if name not in figures:
+            raise Misplaced(path, f"no pattern gives `{name}`. Put a group `(?P<{name}>...)` in one")
+        try:
+            _check_total(session, sql, schema)
+        except (syntax.BadSql, QueryError) as error:
+            raise Misplaced(path, f"`{name}` cannot be computed: {error}") from error
+
+
+def _check_total(session: Session, sql: str, schema: Schema) -> None:
+    tree = syntax.expression(sql)
+    syntax.require_pure(f"SELECT {sql}")
+    looks_further = any(node.get("class") in ("SUBQUERY", "WINDOW") for node in syntax.walk(tree))
+    if looks_further or not syntax.is_aggregate(tree):
+        raise syntax.BadSql("it must be an aggregate of the feed's columns, such as sum(amount)")
+    session.schema(f"SELECT {syntax.bare(sql)} FROM ({typed_nulls(schema)})")
+    evaluate(session, sql, typed_nulls(schema))
 
 
 def _require(session: Session, expression: str, path: Path, problem: str) -> None:

@@ -4,17 +4,31 @@ While a batch is gated, `_line` counts on from file to file, so that it is uniqu
 The first file's lines stay as they are. Whatever is written or shown gets its true lines back.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from lakegate.engine import Session, literal
 from lakegate.gate.columns import ColumnMapping
 from lakegate.gate.load import Loaded
-from lakegate.readers import Source
-from lakegate.units import CheckResult, Reason
+from lakegate.readers import MEMBERS, Source
+from lakegate.units import CheckResult, DataFile, Digests, Reason
 from lakegate.units.wording import FileCode
 
 _LINES_PER_FILE = 10**12
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file of a batch. Only in a set with `ready` does a batch have several."""
+
+    stored: DataFile
+    name: str
+    recorded: Mapping[str, Any] = field(default_factory=dict)
+    """For a replay: the settings that the bytes were read with when they were published."""
+    sidecar: DataFile | None = None
+    sent: Digests | None = None
+    """Of the file as it came, if that is not `stored`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +37,7 @@ class LoadedFile:
 
     number: int
     """Its place in the batch, from 0."""
-    part_name: str
+    part: Part
     source: Source
     mapping: ColumnMapping
     loaded: Loaded
@@ -34,7 +48,7 @@ class LoadedFile:
 
     def naming(self, reason: Reason) -> Reason:
         """Return the reason with the member that it concerns, if the file is one."""
-        member = self.source.member
+        member = self.source.member_name
         return Reason.of(FileCode.IN_MEMBER, member=member, cause=reason) if member else reason
 
 
@@ -50,7 +64,7 @@ def numbered(source: Source, number: int) -> Source:
 class Files:
     """Consecutive files of a batch: all of them, those of one part, or one."""
 
-    files: Sequence[LoadedFile]
+    files: list[LoadedFile]
 
     def __iter__(self) -> Iterator[LoadedFile]:
         return iter(self.files)
@@ -58,6 +72,18 @@ class Files:
     @property
     def received(self) -> int:
         return sum(file.loaded.received for file in self)
+
+    @property
+    def detected(self) -> dict[str, Any]:
+        """The settings that the files of one part were read with."""
+        by_member = {
+            file.source.member_name: file.source.detected | file.loaded.spellings.detected for file in self
+        }
+        return by_member.get(None, {MEMBERS: by_member} if by_member else {})
+
+    @property
+    def has_new_control_lines(self) -> bool:
+        return any(line.is_new for file in self for line in file.source.control_lines)
 
     @property
     def condition(self) -> str:
@@ -105,8 +131,8 @@ class Files:
     def _origins(self) -> dict[str, list[str | None]]:
         """Return each file's `_file` and `_member`, as far as they are needed to find it."""
         origins: dict[str, list[str | None]] = {}
-        if len({file.part_name for file in self}) > 1 or sum(not file.source.member for file in self) > 1:
-            origins["_file"] = [file.part_name for file in self]
+        if self.files[0].part is not self.files[-1].part:
+            origins["_file"] = [file.part.name for file in self]
         if any(file.source.member for file in self):
-            origins["_member"] = [file.source.member for file in self]
+            origins["_member"] = [file.source.member_name for file in self]
         return origins

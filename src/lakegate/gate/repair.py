@@ -17,6 +17,11 @@ REPAIRS = "_lg_repairs"
 """The numbers of a record's repairs, or NULL if it needed none."""
 
 
+def before_blanking(index: int) -> str:
+    """Return the column of `REPAIRED` that has the typed value of a cell with `on_invalid: blank`."""
+    return f"_lg_unblanked{index}"
+
+
 @dataclass(frozen=True)
 class Repair:
     cells: Sequence[Cell]
@@ -33,6 +38,8 @@ class Repair:
             records = self._with_derived(records, derived)
         names = [*(cell.binding.name for cell in self.cells), *(derived.name for derived in self.derived)]
         columns = f"_line, {idents(names)}, {FAULT}, {REASONS}, {REPAIRS}"
+        blanking = (cell for cell in self.cells if cell.binding.column.on_invalid == "blank")
+        columns += "".join(f", {before_blanking(cell.index)}" for cell in blanking)
         return int(session.row(f"CREATE OR REPLACE TABLE {REPAIRED} AS SELECT {columns} FROM ({records})")[0])
 
     def _parsed(self, texts: str, spellings: Spellings) -> str:
@@ -67,6 +74,7 @@ class Repair:
             if is_blanked:
                 value, reason = f"CASE WHEN {cell.problem} IS NULL THEN {value} END", "NULL::INTEGER"
                 repairs.append(cell.problem)
+                columns.append(f"{cell.value} AS {before_blanking(cell.index)}")
             if cell.binding.is_required:
                 reason = f"coalesce({reason}, {self._first([(f'{value} IS NULL', _required(name))])})"
             if cell.is_mistyped:

@@ -23,7 +23,8 @@ OnFail = Literal["hold", "warn", "quarantine", "allow"]
 Cause = tuple[OnFail, Reason]
 
 GATE_CHECKS = ("readable", "schema", "type", "empty", "key", "snapshot")
-"""The names that a feed's own checks may not take. `encoding` is left to them, and may then occur twice."""
+"""The names that a feed's own checks may not take. `encoding` is left to them, and may then occur twice;
+so is `control`, on a feed that has no control totals."""
 _GRAVEST_FIRST: tuple[OnFail, ...] = ("hold", "warn", "quarantine", "allow")
 _TIME_TYPES = tuple(map(a_type, ("date", "timestamp", "timestamptz")))
 
@@ -221,7 +222,7 @@ class PartReport:
         rows = self.rows
         has_code = rows.reasons.any_of(REASONS, lambda reason: reason.code is code)
         at_fault = self.files.found_in(rows.session, f"{rows.of(QUARANTINED)} WHERE {has_code}")
-        if members := tuple(file.source.member for file in at_fault if file.source.member):
+        if members := tuple(file.source.member.name for file in at_fault if file.source.member):
             where = Reason.of(GateCode.QUARANTINED_IN_MEMBERS, members=members)
             result = replace(result, reason=Reason.joined(result.reason, where))
         return _with_evidence(rows.session, self.files, result, quarantined_records(rows, has_code))

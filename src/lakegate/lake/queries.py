@@ -64,15 +64,20 @@ def failing_rows(context: Context, state: LakeState, target: Target, check: str)
 
 
 def quarantined(context: Context, state: LakeState, target: Target) -> Rows:
-    select = (
-        "SELECT _file AS file, _line AS line, array_to_string(_reasons, '; ') AS reasons, _record AS record"
-    )
+    name = target.feed if isinstance(target, Batch) else target.dataset.removeprefix("refined.")
+    feed = context.project.feeds.get(name)
+    place = ["file", "member", "line"] if feed and feed.has_members else ["file", "line"]
+    if not isinstance(target, Batch) and feed and feed.has_senders:
+        place.insert(0, "sender")
+    columns = "".join(f"_{column} AS {column}, " for column in place)
+    select = f"SELECT {columns}array_to_string(_reasons, '; ') AS reasons, _record AS record"
     if isinstance(target, Batch):
-        return _rows(context, state, lambda session: f"{select} FROM ({batch_quarantine(session, target)})")
-    feed = target.dataset.removeprefix("refined.")
-    if feed not in context.project.feeds:
+        return _rows(
+            context, state, lambda session: f"{select} FROM ({batch_quarantine(session, target, feed)})"
+        )
+    if not feed:
         raise UsageError(f"{target.dataset} has no quarantine; name a feed or a delivery.")
-    return query(context, state, f"{select} FROM quarantine.{ident(feed)} ORDER BY 1, 2", None)
+    return query(context, state, f"{select} FROM quarantine.{ident(name)} ORDER BY {', '.join(place)}", None)
 
 
 def _rows(context: Context, state: LakeState, prepare: Callable[[Session], str]) -> Rows:
@@ -118,15 +123,17 @@ class _Tables:
 
     def _define(self, name: str) -> None:
         layer, _, feed = name.partition(".")
+        contract = self._context.project.feeds.get(feed)
         if layer == "meta":
             define_meta(self._state, self._session, name, self._sql)
         elif layer == "raw":
-            declared = contract.columns if (contract := self._context.project.feeds.get(feed)) else ()
             self._session.define(
-                name, raw_rows(self._state, self._session, name, self._batches(feed), self._sql, declared)
+                name, raw_rows(self._state, self._session, name, self._batches(feed), self._sql, contract)
             )
         elif layer == "quarantine":
-            self._session.define(name, quarantine_rows(self._session, name, self._batches(feed), self._sql))
+            self._session.define(
+                name, quarantine_rows(self._session, name, self._batches(feed), self._sql, contract)
+            )
         elif name in self._shapes:
             self._define_published(name)
         elif name in self._declared:

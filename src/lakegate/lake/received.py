@@ -1,59 +1,102 @@
 """`raw.<feed>` and `quarantine.<feed>`: what was sent, and what was quarantined."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from lakegate.catalog import LakeState
 from lakegate.engine import Session, literal, table_name, typed_nulls
 from lakegate.engine.pruning import needed
-from lakegate.units import Batch
+from lakegate.project import Feed
+from lakegate.units import Batch, DataFile, Schema
 
-_ORIGIN = (("_delivery", "UUID"), ("_file", "VARCHAR"), ("_line", "BIGINT"))
-_QUARANTINE = (("_line", "BIGINT"), ("_reasons", "VARCHAR[]"), ("_record", "VARCHAR"))
+_ORIGINS: dict[tuple[str, str], Callable[[Batch], str]] = {
+    ("_delivery", "UUID"): lambda batch: batch.id,
+    ("_sender", "VARCHAR"): lambda batch: batch.sender,
+    ("_file", "VARCHAR"): lambda batch: batch.file_name,
+}
+_MEMBER = (("_member", "VARCHAR"),)
+_LINE = (("_line", "BIGINT"),)
+_QUARANTINE = (*_LINE, ("_reasons", "VARCHAR[]"), ("_record", "VARCHAR"))
 _LONGEST_UNION = 100
 
 
 def raw_rows(
-    state: LakeState, session: Session, name: str, batches: Sequence[Batch], sql: str, declared: Iterable[str]
+    state: LakeState, session: Session, name: str, batches: Sequence[Batch], sql: str, feed: Feed | None
 ) -> str:
-    """Return a SELECT of the records that a query can need. With none, it has the `declared` columns."""
-    from lakegate.readers import raw_select
+    """Return a SELECT of the records that a query can need. With none, it has the declared columns.
 
-    wanted = _needed(session, name, batches, sql) or batches[-1:]  # One still gives the columns.
-    selects = [
-        f"SELECT * EXCLUDE (_line), {literal(batch.id)}::UUID AS _delivery, "
-        f"{literal(batch.name)} AS _file, _line "
-        f"FROM ({raw_select(session, session.storage.fetch(batch.raw), findings.detected)})"
-        for batch, findings in zip(wanted, state.findings(wanted, with_details=False), strict=True)
-        if findings.detected
-    ]
-    return _union(
-        session, name, selects or [typed_nulls((*((column, "VARCHAR") for column in declared), *_ORIGIN))]
-    )
+    `feed` is None if it is no longer defined.
+    """
+    from lakegate.readers import raw_selects
+
+    origins, member = _origins(feed), _member(feed)
+    taken = [column for column, _ in origins + member]
+    wanted = _needed(session, name, batches, sql, origins) or batches[-1:]  # One still gives the columns.
+    selects = []
+    for batch, findings in zip(wanted, state.findings(wanted, with_details=False), strict=True):
+        if not findings.detected:
+            continue
+        origin = "".join(
+            f"{literal(_ORIGINS[column, kind](batch))}::{kind} AS {column}, " for column, kind in origins
+        )
+        by_member = raw_selects(session, session.storage.fetch(batch.raw), findings.detected, taken)
+        for member_name, select in by_member.items():
+            place = f"{literal(member_name)}::VARCHAR AS _member, _line" if member else "_line"
+            selects.append(f"SELECT * EXCLUDE (_line), {origin}{place} FROM ({select})")
+    declared = tuple((column, "VARCHAR") for column in (feed.columns if feed else ()))
+    return _union(session, name, selects or [typed_nulls(declared + origins + member + _LINE)])
 
 
-def quarantine_rows(session: Session, name: str, batches: Sequence[Batch], sql: str) -> str:
+def quarantine_rows(
+    session: Session, name: str, batches: Sequence[Batch], sql: str, feed: Feed | None
+) -> str:
     """Return a SELECT of the quarantined records that a query can need."""
-    wanted = _needed(session, name, [batch for batch in batches if batch.gate_result.quarantine], sql)
+    origins, schema = _origins(feed), _member(feed) + _QUARANTINE
+    wanted = _needed(
+        session, name, [batch for batch in batches if batch.gate_result.quarantine], sql, origins
+    )
     if not wanted:
-        return typed_nulls((*_ORIGIN, *_QUARANTINE[1:]))
-    files = [(file, _QUARANTINE) for batch in wanted if (file := batch.gate_result.quarantine)]
-    ids, names = (", ".join(literal(getattr(batch, field)) for batch in wanted) for field in ("id", "name"))
-    rows = session.stack(files, _QUARANTINE, "{position} + 1 AS _lg_at")
-    origin = f"([{ids}]::UUID[])[_lg_at] AS _delivery, [{names}][_lg_at] AS _file"
-    return f"SELECT {origin}, _line, _reasons, _record FROM ({rows})"
+        return typed_nulls(origins + schema)
+    files = [
+        (file, _stored_schema(session, file) if _member(feed) else _QUARANTINE)
+        for batch in wanted
+        if (file := batch.gate_result.quarantine)
+    ]
+    rows = session.stack(files, schema, "{position} + 1 AS _lg_at")
+    columns = []
+    for column, kind in origins:
+        values = ", ".join(literal(_ORIGINS[column, kind](batch)) for batch in wanted)
+        columns.append(f"([{values}]::{kind}[])[_lg_at] AS {column}")
+    return f"SELECT {', '.join(columns)}, * EXCLUDE (_lg_at) FROM ({rows})"
 
 
-def batch_quarantine(session: Session, batch: Batch) -> str:
-    """Return one batch's part of `quarantine.<feed>`, in the order of its lines, as its file is written."""
+def batch_quarantine(session: Session, batch: Batch, feed: Feed | None) -> str:
+    """Return one batch's part of `quarantine.<feed>`, in the order in which its file is written."""
     file = batch.gate_result.quarantine
-    rows = session.stack([(file, _QUARANTINE)] if file else [], _QUARANTINE)
-    return f"SELECT {literal(batch.name)} AS _file, * FROM ({rows})"
+    rows = session.stack([(file, _stored_schema(session, file))] if file else [], _member(feed) + _QUARANTINE)
+    return f"SELECT {literal(batch.file_name)} AS _file, * FROM ({rows})"
 
 
-def _needed(session: Session, name: str, batches: Sequence[Batch], sql: str) -> list[Batch]:
-    ids = set(needed(session, sql, name, _ORIGIN[0], [batch.id for batch in batches]))
-    files = set(needed(session, sql, name, _ORIGIN[1], [batch.name for batch in batches]))
-    return [batch for batch in batches if batch.id in ids and batch.name in files]
+def _origins(feed: Feed | None) -> Schema:
+    """Return the columns that say which batch a record is from."""
+    return tuple(column for column in _ORIGINS if column[0] != "_sender" or (feed and feed.has_senders))
+
+
+def _member(feed: Feed | None) -> Schema:
+    return _MEMBER if feed and feed.has_members else ()
+
+
+def _stored_schema(session: Session, quarantine: DataFile) -> Schema:
+    """Return the columns of a quarantine file, which has `_member` only if its batch is an archive."""
+    return session.schema(f"FROM {session.read(quarantine)}")
+
+
+def _needed(session: Session, name: str, batches: Sequence[Batch], sql: str, origins: Schema) -> list[Batch]:
+    wanted = list(batches)
+    for column in origins:
+        value_of = _ORIGINS[column]
+        values = set(needed(session, sql, name, column, list(map(value_of, wanted))))
+        wanted = [batch for batch in wanted if value_of(batch) in values]
+    return wanted
 
 
 def _union(session: Session, name: str, selects: Sequence[str]) -> str:

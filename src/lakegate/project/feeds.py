@@ -89,6 +89,10 @@ class Feed(Definition):
     def has_senders(self) -> bool:
         return bool(self.senders) or any(PLACEHOLDER in pattern for pattern in self.files)
 
+    @property
+    def has_members(self) -> bool:
+        return any(read.member for read in (self.read, *(own.read for own in self.senders.values())))
+
     def for_sender(self, name: str) -> "Feed":
         """Return the contract that a sender's files are read and judged by."""
         return self._by_sender.get(name, self._by_sender[""]) if self.senders else self
@@ -148,8 +152,7 @@ class Feed(Definition):
     @model_validator(mode="after")
     def _columns_exist(self) -> Self:
         seen: set[str] = set()
-        has_members = any(read.member for read in (self.read, *(own.read for own in self.senders.values())))
-        reserved = {*RESERVED_COLUMNS, "_sender" * self.has_senders, "_member" * has_members}
+        reserved = {*RESERVED_COLUMNS, "_sender" * self.has_senders, "_member" * self.has_members}
         for section in ("columns", "derive"):
             for name in getattr(self, section):
                 if not name or name.lower() in reserved or name.lower().startswith(INTERNAL_PREFIX):

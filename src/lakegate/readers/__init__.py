@@ -1,6 +1,7 @@
 """Turning a delivery's bytes, in whatever form they were saved, into records of text."""
 
-from lakegate.readers.formats import open_source, raw_select, reading
+from lakegate.readers.archives import MEMBERS
+from lakegate.readers.formats import open_source, open_sources, raw_selects, reading
 from lakegate.readers.headers import RECORDS_ABOVE, column_names, is_figures, match_key, snake_case
 from lakegate.readers.json_cells import keys_within, reach
 from lakegate.readers.source import (
@@ -14,10 +15,12 @@ from lakegate.readers.source import (
     Source,
     Unreadable,
     has_wrong_field_count,
+    naming_member,
 )
 
 __all__ = [
     "FAULT",
+    "MEMBERS",
     "NULL_WORDS",
     "PADDING",
     "RECORDS_ABOVE",
@@ -32,8 +35,10 @@ __all__ = [
     "is_figures",
     "keys_within",
     "match_key",
+    "naming_member",
     "open_source",
-    "raw_select",
+    "open_sources",
+    "raw_selects",
     "reach",
     "reading",
     "snake_case",

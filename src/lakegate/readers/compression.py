@@ -3,7 +3,8 @@
 import errno
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -22,21 +23,21 @@ _MAGIC = {
 }
 _XOPEN_FORMATS = {"gzip": "gz", "zstd": "zst", "bzip2": "bz2", "xz": "xz"}
 _WORKBOOK_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "META-INF/manifest.xml"}
-_CLUTTER = re.compile(r"(^|/)(\.[^/.]|__MACOSX/|thumbs\.db$|desktop\.ini$)|/$", re.IGNORECASE)
+CLUTTER = re.compile(r"(^|/)(\.[^/.]|__MACOSX/|thumbs\.db$|desktop\.ini$)|/$", re.IGNORECASE)
 _MOST_LAYERS = 3
 
 
-def unpack(session: Session, path: Path, request: Request) -> tuple[Path, list[str]]:
+def unpack(session: Session, path: Path, request: Request, keep_zip: bool = False) -> tuple[Path, list[str]]:
     """Return the file inside any compression, and the layers that were removed, outermost first."""
     layers: list[str] = []
     sent = path.stat().st_size
-    while codec := _compression(path):
+    while (codec := compression(path)) and not (keep_zip and codec == "zip"):
         if len(layers) == _MOST_LAYERS:
             raise Unreadable.of(FileCode.COMPRESSED_TOO_OFTEN, limit=_MOST_LAYERS)
         layers.append(codec)
         with path.open("rb") as packed, scratch_file(session) as (inner, target):
             size = path.stat().st_size
-            for chunk in _inflated(packed, codec):
+            for chunk in inflated(partial(_open, packed, codec), codec):
                 # Against the share read so far, or a large bomb would be allowed a large start.
                 request.check_growth(sent * packed.tell() // size, target.tell() + len(chunk))
                 target.write(chunk)
@@ -44,7 +45,8 @@ def unpack(session: Session, path: Path, request: Request) -> tuple[Path, list[s
     return path, layers
 
 
-def _compression(path: Path) -> str | None:
+def compression(path: Path) -> str | None:
+    """Return the name of the file's outermost compression, if it has any. A workbook's does not count."""
     start = first_bytes(path, 16)
     codec = next((name for name, magic in _MAGIC.items() if re.match(magic, start)), None)
     if codec != "zip":
@@ -56,9 +58,10 @@ def _compression(path: Path) -> str | None:
         raise damaged(codec, error) from error
 
 
-def _inflated(packed: IO[bytes], codec: str) -> Iterator[bytes]:
+def inflated(open_stream: Callable[[], IO[bytes]], codec: str) -> Iterator[bytes]:
+    """Yield a stream's bytes. Raises Unreadable if its codec finds them damaged."""
     try:
-        with _open(packed, codec) as stream:
+        with open_stream() as stream:
             while chunk := stream.read(CHUNK):
                 yield chunk
     except Unreadable:
@@ -70,20 +73,26 @@ def _inflated(packed: IO[bytes], codec: str) -> Iterator[bytes]:
 def _open(packed: IO[bytes], codec: str) -> IO[bytes]:
     if codec == "zip":
         archive = zipfile.ZipFile(packed)
-        return archive.open(_only_member(archive))
+        return open_zipped(archive, _only_member(archive))
     from xopen import xopen
 
     return xopen(packed, "rb", format=_XOPEN_FORMATS[codec], threads=0)
 
 
 def _only_member(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
-    members = [member for member in archive.infolist() if not _CLUTTER.search(member.filename)]
-    if len(members) != 1:
+    members = [member for member in archive.infolist() if not CLUTTER.search(member.filename)]
+    if not members:
+        raise Unreadable.of(FileCode.ARCHIVE_IS_EMPTY)
+    if len(members) > 1:
         names = tuple(member.filename for member in members[:5])
         raise Unreadable.of(FileCode.ZIP_NOT_ONE_FILE, count=len(members), names=names)
-    if members[0].flag_bits & 1:
-        raise Unreadable.of(FileCode.ZIP_NEEDS_PASSWORD)
     return members[0]
+
+
+def open_zipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    if member.flag_bits & 1:
+        raise Unreadable.of(FileCode.ZIP_NEEDS_PASSWORD)
+    return archive.open(member)
 
 
 def damaged(kind: str, error: BaseException) -> LakegateError:

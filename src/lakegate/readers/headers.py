@@ -39,11 +39,11 @@ def column_names(headers: Sequence[str], taken: Iterable[str] = ()) -> list[str]
     return _distinct([snake_case(header) for header in headers], taken, match_key)
 
 
-def raw_names(headers: Sequence[str]) -> list[str]:
-    """Return the headers as sent, changed only where SQL could not tell them apart."""
+def raw_names(headers: Sequence[str], taken: Iterable[str] = ()) -> list[str]:
+    """Return the headers as sent, changed only where SQL could not tell them apart, or from `taken`."""
     names = [header.replace("\0", "") if header.strip() else "" for header in headers]
     names = [name[1:] if name.lower().startswith(INTERNAL_PREFIX) else name for name in names]
-    return _distinct(names, RESERVED_COLUMNS, str.lower)
+    return _distinct(names, [*RESERVED_COLUMNS, *taken], str.lower)
 
 
 def _distinct(names: Sequence[str], taken: Iterable[str], key: Callable[[str], str]) -> list[str]:
@@ -102,7 +102,9 @@ def describe_header(
     if request.options.header_row:
         records = []
     elif request.recorded_header_row(**layout):
-        records = request.recorded.get(RECORDS_ABOVE, [])
+        records = [
+            number for number in request.recorded.get(RECORDS_ABOVE, []) if extent(above.get(number, ()))
+        ]
     else:
         records = [number for number, row in above.items() if _count_filled(row) >= _count_filled(header)]
     titles = sum(1 for number, row in above.items() if extent(row) and number not in records)

@@ -3,12 +3,15 @@
 The engine's own casts are no judge: they round `2.6` to 3 and read `0x1F` and `1_000`.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 
 from lakegate.engine import literal
 
 _GAPS = " \xa0\u202f\u2009'’"
+_MINUS = "\u2212"
 _EITHER = r"[-+\x{2212}]?[1-9]\d{0,2}[.,]\d{3}"
 _ROUNDED_BY_EXCEL = r"\d\.\d{1,5}E\+(1[1-9]|[2-9]\d)"
 """What Excel leaves of a long id or amount: six digits of it."""
@@ -55,13 +58,13 @@ def _pattern(mark: str) -> str:
     other = "," if mark == "." else r"\."
     groups = rf"[1-9]\d{{0,2}}(({other}\d{{3}})+|([{_GAPS}]\d{{3}})+)"
     lakhs = r"|[1-9]\d?(,\d\d)+,\d{3}" if mark == "." else ""
-    return rf"[-+\x{{2212}}]?((\d+|{groups}{lakhs})([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d{{1,3}})?"
+    return rf"[-+{_MINUS}]?((\d+|{groups}{lakhs})([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d{{1,3}})?"
 
 
 def any_number(text: str, sql_type: str, mark: str) -> str:
     """Return SQL that reads every spelling with this decimal mark."""
     dropped = _GAPS + ("," if mark == "." else ".")
-    plain = f"translate({text}, {literal(mark + chr(0x2212) + dropped)}, '.-')"
+    plain = f"translate({text}, {literal(mark + _MINUS + dropped)}, '.-')"
     value = let(
         "_lg_n", f"CASE WHEN {matches(text, _pattern(mark))} THEN {plain} END", _exact("_lg_n", sql_type)
     )
@@ -69,6 +72,15 @@ def any_number(text: str, sql_type: str, mark: str) -> str:
         return value
     is_word = matches(text, "(?i)nan|[-+]?inf(inity)?")
     return f"CASE WHEN {is_word} THEN try_cast({text} AS DOUBLE) ELSE {value} END"
+
+
+def parse(text: str, mark: str) -> Decimal | None:
+    """Return one number in any spelling with this decimal mark. Its sign may follow it, as in ledgers."""
+    signed = text[-1] + text[:-1] if text.endswith(("-", "+")) else text
+    if not re.fullmatch(_pattern(mark), signed, re.ASCII):
+        return None
+    dropped = _GAPS + ("," if mark == "." else ".")
+    return Decimal(signed.translate(str.maketrans(mark + _MINUS, ".-", dropped)))
 
 
 def _exact(plain: str, sql_type: str) -> str:

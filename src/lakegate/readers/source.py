@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from lakegate.engine import Session, literal
 from lakegate.errors import LakegateError
 from lakegate.project import Limits, ReadOptions
+from lakegate.project.control import Control
+from lakegate.readers.figures import Figures
 from lakegate.storage.files import write_error
 from lakegate.units import Reason
 from lakegate.units.reasons import Figure
@@ -56,6 +58,30 @@ class AmbiguousJson(Unreadable):
         """All the object's keys."""
 
 
+@contextmanager
+def naming_member(name: str | None) -> Iterator[None]:
+    """Say in which member of an archive, if any, reading failed."""
+    try:
+        yield
+    except Unreadable as error:
+        if name is None:
+            raise
+        raise Unreadable.of(FileCode.IN_MEMBER, member=name, cause=error.reason) from error
+
+
+@dataclass
+class Growth:
+    """What an archive's members have grown to, all together."""
+
+    sent: int
+    earlier: int = 0
+    """The bytes that the members before the present one gave."""
+    present: int = 0
+
+    def next_member(self) -> None:
+        self.earlier, self.present = self.earlier + self.present, 0
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
     """How one file is to be read."""
@@ -67,6 +93,9 @@ class Request:
     allow_empty: bool = False
     recorded: Mapping[str, Any] = field(default_factory=dict)
     """For a replay: the `detected` of the first reading. It settles whatever `options` leave open."""
+    control: Control | None = None
+    growth: Growth | None = None
+    """For a member of an archive, whose limits are shared."""
 
     def recorded_header_row(self, **layout: str | None) -> int | None:
         """Return the recorded header row, unless it was found in another sheet or with another delimiter."""
@@ -74,6 +103,9 @@ class Request:
 
     def check_growth(self, sent: int, inflated: int) -> None:
         """Raise Unreadable if `sent` bytes may not decompress to `inflated` bytes."""
+        if growth := self.growth:
+            growth.present = max(growth.present, inflated)
+            sent, inflated = growth.sent, growth.earlier + inflated
         if inflated > self.limits.decompressed_size:
             raise Unreadable.of(FileCode.DECOMPRESSED_TOO_LARGE, limit=self.limits.decompressed_size)
         if inflated > max(_HARMLESS_SIZE, sent * self.limits.compression_ratio):
@@ -101,6 +133,24 @@ class Field:
     """The SQL and type of a value that needs no parsing."""
 
 
+class Member(NamedTuple):
+    name: str
+    path: Path
+    """A scratch file with its bytes."""
+
+
+class ControlLine(NamedTuple):
+    setting: str
+    """`first_line` or `last_line`."""
+    number: int | None
+    """None if it is missing."""
+    figures: Figures = ()
+    found: str = ""
+    """What stands in the place of a missing one."""
+    is_new: bool = False
+    """Whether the file was published before its pattern was set."""
+
+
 @dataclass(frozen=True, slots=True)
 class Source:
     """An opened file: its columns, and SQL that gives its records."""
@@ -116,8 +166,13 @@ class Source:
     """The padding characters that may occur at all; looking for the others would be wasted work."""
     warnings: tuple[Reason, ...] = ()
     """What the reader had to guess."""
-    member: str | None = None
-    """Its name in the archive that `read.member` took it from."""
+    member: Member | None = None
+    """Set if `read.member` took it from an archive."""
+    control_lines: tuple[ControlLine, ...] = ()
+
+    @property
+    def member_name(self) -> str | None:
+        return self.member.name if self.member else None
 
     @property
     def is_typed(self) -> bool:

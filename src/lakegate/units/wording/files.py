@@ -22,7 +22,7 @@ class FileCode(Code):
     FILE_IS_PDF = f"it is a PDF, {_ASK_FOR_TABLE}"
     FILE_IS_WEB_PAGE = f"it is a web page, {_ASK_FOR_TABLE}"
     FILE_IS_XML = f"it is XML, {_ASK_FOR_TABLE}"
-    FILE_IS_TAR = f"it is a tar archive, {_ASK_FOR_TABLE}"
+    FILE_IS_TAR = "it is a tar archive. Name the files to read in `read.member`"
     FILE_IS_OTHER_OFFICE_FORMAT = "it is an office file, but not .xlsx or .xls. Ask for one of those, or CSV"
     FILE_IS_NOT_TEXT = (
         "it is not text, a workbook or Parquet. Ask for the right file; if it is text, set `read.encoding`"
@@ -33,11 +33,19 @@ class FileCode(Code):
 
     # Compression.
     COMPRESSED_TOO_OFTEN = "it is compressed more than {limit} times over. Send it compressed once"
-    ZIP_NOT_ONE_FILE = "the zip holds {count} files{names:if, }. Send one file in each delivery"
+    ZIP_NOT_ONE_FILE = "the zip holds {count} files{names:if, }. Name those to read in `read.member`"
     ZIP_NEEDS_PASSWORD = "the zip needs a password. Send it without one"
 
     # Archives.
     IN_MEMBER = "in `{member}`: {cause}"
+    NOT_AN_ARCHIVE = "it is not a zip or tar archive. Ask for one, or remove `read.member`"
+    ARCHIVE_IS_EMPTY = f"the archive holds 0 files. {_RESEND}"
+    NO_MEMBER_MATCHES = (
+        "no member matches `{pattern}`; it holds {names:`list}. "
+        "Ask for the right file, or correct `read.member`"
+    )
+    MEMBER_REPEATED = "it has {count} members named `{member}`. Ask for an archive with each file once"
+    TOO_MANY_MEMBERS = "it has more than {limit:,} members. Ask for it to be split into several archives"
 
     # Encoding.
     ENCODING_UNKNOWN = (

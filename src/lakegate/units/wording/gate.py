@@ -91,6 +91,27 @@ class GateCode(Code):
     SUGGEST_EMPTY_AS_NULL = 'if empty text means NULL, set `read.nulls: [""]`'
     SUGGEST_DATE_FORMATS = "another spelling of dates, such as a two-digit year, needs the column's `formats`"
 
+    # The check `control`.
+    FIGURES_AGREE = "{figures:#figure agrees|figures agree} with what was received"
+    NO_FIGURES = "there is no figure to compare"
+    THE_FIRST_LINE = "the first line"
+    THE_LAST_LINE = "the last line"
+    THE_SIDECAR = "the sidecar"
+    FIGURE_DIFFERS = "{place} gives {figure} as {stated}, but the file has {actual}"
+    TOTAL_DIFFERS = "{place} gives {figure} as {stated}, but {aggregate} is {actual}"
+    TOTAL_ERRORED = "{aggregate} cannot be computed ({error})"
+    MORE_DIFFERENCES = "and {count:,} more"
+    CONTROL_LINE_MISSING = "{place} is missing or does not match `control.{setting}`{found:if: }"
+    FOUND_INSTEAD = "`{text}` is in its place"
+    CONTROL_NEEDS_LINES = (
+        "`control.{setting}` applies to CSV and JSON Lines, and this is {format}. Ask for one of those, "
+        "or for a sidecar"
+    )
+    SIDECAR_WITHOUT_MATCH = "nothing in the sidecar matches `control.sidecar.pattern`"
+    SIDECAR_NOT_TEXT = "the sidecar is not text. Ask for it in UTF-8"
+    SIDECAR_TOO_LARGE = "the sidecar has more than {limit:,} bytes. Check `control.sidecar.suffix`"
+    OLDER_THAN_CONTROL = "it was published before `control` asked for that, so it is read as it was then"
+
     # The check `empty`.
     HAS_RECORDS = "it has {received:#record}"
     NO_RECORDS = "it has no records. If this feed may send none, set `allow_empty: true`"

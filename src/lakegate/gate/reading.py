@@ -1,0 +1,108 @@
+"""Opening and typing every file of a batch's parts."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from lakegate.engine import Session, literal
+from lakegate.gate.cells import Cell, Derived
+from lakegate.gate.columns import ColumnMapping, known_headers, match, share_added
+from lakegate.gate.contract import declared_schema, derived_schema, origin_schema
+from lakegate.gate.files import Files, LoadedFile, Part, numbered
+from lakegate.gate.load import Load, Stack
+from lakegate.gate.typed_rows import TypedRows
+from lakegate.project import Feed, Limits
+from lakegate.readers import Request, Source, Unreadable, naming_member, open_sources, reading
+from lakegate.units import Reason, Schema
+from lakegate.units.wording import FileCode, GateCode
+
+
+class _Opened(NamedTuple):
+    part: int
+    source: Source
+    mapping: ColumnMapping
+
+
+@dataclass
+class ReadBatch:
+    rows: TypedRows
+    parts: list[Files]
+    faults: dict[int, Reason] = field(default_factory=dict)
+    """Why parts cannot be read, by their index. If there are any, the rows mean nothing."""
+
+
+@dataclass(frozen=True)
+class BatchReader:
+    session: Session
+    feed: Feed
+    limits: Limits
+    pinned: Schema
+    origin: dict[str, str]
+    """`_as_of` and `_sender`, as text."""
+
+    def read(self, parts: Sequence[Part], as_published: Collection[int] = ()) -> ReadBatch:
+        """Type each file by itself. In the parts at `as_published`, no new control line is looked for."""
+        faults: dict[int, Reason] = {}
+        opened: list[_Opened] = []
+        for index, part in enumerate(parts):
+            request = Request(
+                self.feed.read,
+                self.limits,
+                known_headers(self.feed),
+                self.feed.allow_empty or len(parts) > 1,
+                part.recorded,
+                None if index in as_published else self.feed.control,
+            )
+            with _noting_fault(faults, index):
+                opened += [_Opened(index, *found) for found in self._open(part, request)]
+        mappings = share_added([file.mapping for file in opened])
+        added = mappings[0].added_schema if mappings else ()
+        schema = declared_schema(self.feed) + derived_schema(self.session, self.feed) + added
+        batch = ReadBatch(TypedRows(self.session, schema), [Files([]) for _ in parts], faults)
+        if fault := self._schema_fault(schema, added):
+            batch.faults = faults or dict.fromkeys(range(len(parts)), fault)
+            return batch
+        stack = Stack(batch.rows)
+        for number, (file, mapping) in enumerate(zip(opened, mappings, strict=True)):
+            source, part = numbered(file.source, number), parts[file.part]
+            with _noting_fault(faults, file.part), naming_member(source.member_name), reading():
+                loaded = self._load(part, source, mapping, schema).run(batch.rows)
+                batch.parts[file.part].files.append(LoadedFile(number, part, source, mapping, loaded))
+                if len(opened) > 1:
+                    stack.add(loaded)
+        stack.close()
+        return batch
+
+    def _open(self, part: Part, request: Request) -> Iterator[tuple[Source, ColumnMapping]]:
+        for source in open_sources(self.session, self.session.storage.fetch(part.stored), request):
+            with naming_member(source.member_name), reading():
+                mapping = match(self.session, source, self.feed, self.pinned)
+            yield source, mapping
+
+    def _schema_fault(self, schema: Schema, added: Schema) -> Reason | None:
+        if len(added) > self.limits.columns:
+            return Reason.of(FileCode.FILE_TOO_WIDE, count=len(added), limit=self.limits.columns)
+        return None if schema else Reason(GateCode.NO_COLUMN_AT_ALL)
+
+    def _load(self, part: Part, source: Source, mapping: ColumnMapping, schema: Schema) -> Load:
+        feed, types = self.feed, dict(schema)
+        origin = {**self.origin, "_file": part.name, "_member": source.member_name}
+        return Load(
+            source,
+            [
+                Cell(index, binding, source, feed.read)
+                for index, binding in enumerate(mapping.declared + mapping.added)
+            ],
+            [Derived(name, sql, types[name], feed.is_required(name)) for name, sql in feed.derive.items()],
+            ", ".join(f"{literal(origin[name])}::{kind} AS {name}" for name, kind in origin_schema(feed)),
+            schema,
+        )
+
+
+@contextmanager
+def _noting_fault(faults: dict[int, Reason], part: int) -> Iterator[None]:
+    try:
+        yield
+    except Unreadable as error:
+        faults.setdefault(part, error.reason)
