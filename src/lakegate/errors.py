@@ -10,6 +10,7 @@ _EXTRA_MODULES = {
     "iceberg": ["pyiceberg"],
     "notify": ["apprise"],
     "openlineage": ["openlineage", "sqlglot"],
+    "sftp": ["asyncssh"],
 }
 
 

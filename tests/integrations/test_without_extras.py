@@ -36,3 +36,18 @@ def test_the_core_runs_and_each_missing_extra_is_named(project, receiver, closed
         f"`{extra}` extra" in done.stderr for extra in ("dlt", "delta", "iceberg", "openlineage", "notify")
     )
     assert len(receiver.bodies) == 1
+
+
+def test_without_the_sftp_extra_only_that_inbox_stops(project, closed_port, monkeypatch):
+    monkeypatch.setitem(sys.modules, "asyncssh", None)
+    project.define(items={}, remote={"files": f"sftp://us@127.0.0.1:{closed_port}/out/*.csv"})
+    project.drop("items", "a.csv", "id\n1\n")
+    assert "pip install '.[sftp]'" in " ".join(project.cli("run", code=3).text.split())
+    assert project.files("published") == ["a.csv"]
+
+
+def test_without_gnupg_a_file_is_held_and_the_program_named(project, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    project.define(items={"pgp": {"key_file": "ours.asc"}})
+    [held] = project.send("items", "a.csv.gpg", b"\x84\x5e\x03").held
+    assert "apt-get install gnupg" in held.reason

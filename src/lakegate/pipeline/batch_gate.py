@@ -9,6 +9,7 @@ from lakegate.errors import did_you_mean, nearest
 from lakegate.pipeline import sets
 from lakegate.pipeline.baselines import check_against_history
 from lakegate.pipeline.clashes import Clashes, are_clashing, can_clash, clash_result, find_clashes
+from lakegate.pipeline.decryption import fails_pgp
 from lakegate.pipeline.feed_tables import added_columns, stack, stage_feed
 from lakegate.pipeline.plan import Plan, grouped, in_order
 from lakegate.pipeline.resends import check_resend, namesakes
@@ -74,6 +75,7 @@ class _BatchGate:
         self._with_bytes: dict[str, list[Batch]] = {}
         for batch in _twins(plan, feed, candidates):
             self._with_bytes.setdefault(batch.raw.sha256, []).append(batch)
+        self._undecrypted_sets = {batch.set_key for batch in candidates if batch.set_key and fails_pgp(batch)}
         self._clashes = _clashes(plan, feed)
         clashing = plan.by_id({id for batch in candidates for id in self._clashes.get(batch.id, ())})
         related = (*self._in_slot.values(), *self._with_bytes.values(), clashing)
@@ -108,6 +110,8 @@ class _BatchGate:
             return [stranger]
         if is_unjudgeable(findings):
             return list(findings.audit.results)
+        if batch.set_key in self._undecrypted_sets:  # It waits with the part that failed.
+            return []
         published = self._histories[batch.sender]
         end = bisect_left(published, batch.order, key=lambda other: other.order)
         history = [

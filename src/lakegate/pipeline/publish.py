@@ -5,6 +5,7 @@ from dataclasses import replace
 from lakegate.models.fold import history_columns
 from lakegate.pipeline.adoption import grouped_as
 from lakegate.pipeline.attempt import Attempt
+from lakegate.pipeline.decryption import fails_pgp
 from lakegate.pipeline.feed_tables import layout_of
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.staged_table import StagedTable
@@ -37,6 +38,8 @@ def changes_for(final: Attempt) -> Changes:
         replace(batch, judged_inputs="") if batch.id in outdated else batch for batch in changes.batches
     ]
     changes.settled = "" if plan.frozen or plan.refusals or outdated else project.fingerprint
+    if any(map(fails_pgp, plan.pending())):  # Keys are in no fingerprint, so each run tries them again.
+        changes.settled = ""
     return changes
 
 

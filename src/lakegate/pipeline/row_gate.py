@@ -7,6 +7,7 @@ from functools import cache, partial
 
 from lakegate.gate import GateTask, Part
 from lakegate.models.partitions import partition_name
+from lakegate.pipeline.decryption import fails_pgp, is_pgp_failure
 from lakegate.pipeline.definitions import as_of_sql
 from lakegate.pipeline.plan import Plan, grouped
 from lakegate.pipeline.resends import positioned
@@ -53,7 +54,7 @@ def _joined(plan: Plan, pending: Sequence[Batch]) -> list[Batch]:
         for member in plan.members(first)
         if member.state == "published" and member.feed == first.feed and member.name not in names
     ]
-    if first.id in plan.incomplete or len(pending) + len(staying) == 1:
+    if first.id in plan.incomplete or len(pending) + len(staying) == 1 or any(map(fails_pgp, pending)):
         return [replace(batch, lead=None) if batch.lead else batch for batch in pending]
     position, lead = min(part.position for part in (*pending, *staying)), pending[-1].id
     # What the gate makes of published parts is not kept until the new ones pass, so it is made again.
@@ -83,7 +84,7 @@ def _gate_stale(plan: Plan, feed: str, batches: Sequence[Batch]) -> list[Batch]:
             gate_key = (
                 f"{rows_key}/{digest(checks_key, as_of, batch.position, *filter(None, [sender]), *others)}"
             )
-            if gate_key != batch.gate_key:
+            if gate_key != batch.gate_key and not fails_pgp(batch):
                 stale.append(replace(batch, as_of=as_of, gate_key=gate_key, judged_inputs=""))
     pinned = [_published_types(plan, batch) for batch in stale]
     return [
@@ -157,7 +158,7 @@ def conformed(plan: Plan, batch: Batch, types: Mapping[str, str]) -> Batch:
 
 def is_unjudgeable(findings: Findings) -> bool:
     """Whether the bytes could not be read, or could not be given a place in the feed's order."""
-    return any(result.name in _UNJUDGEABLE for result in findings.audit.holding)
+    return any(result.name in _UNJUDGEABLE or is_pgp_failure(result) for result in findings.audit.holding)
 
 
 def _outdated(plan: Plan, feed: str) -> list[Batch]:

@@ -8,6 +8,7 @@ from lakegate.pipeline.attempt import Attempt, try_publishing
 from lakegate.pipeline.blame import find_culprit, masked_holds
 from lakegate.pipeline.context import Context
 from lakegate.pipeline.decisions import finish_recalls
+from lakegate.pipeline.decryption import decrypt
 from lakegate.pipeline.diffs import preview
 from lakegate.pipeline.inboxes import Offers
 from lakegate.pipeline.intake import receive
@@ -53,7 +54,7 @@ def run(context: Context, request: Request) -> Outcome:
         def prepare() -> Outcome:
             with workspace.plan(request.action, request.reason) as plan:
                 plan = plan.reporting_on([*received.batches, *plan.by_id(request.offers.known)])
-                plan = assemble_sets(adopt(replace(plan, markers=tuple(received.seen))))
+                plan = assemble_sets(decrypt(adopt(replace(plan, markers=tuple(received.seen)))))
                 plan = assemble_sets(finish_recalls(request.decide(plan)))  # A decision can complete a set.
                 plan = gate_rows(plan)  # New batches, and stored ones whose contract has changed.
                 plan = refuse_failing_contracts(plan)
@@ -61,7 +62,11 @@ def run(context: Context, request: Request) -> Outcome:
                 changes = changes_for(final)
                 return Outcome(final, changes, preview(final, changes) if request.dry_run else {})
 
-        outcome = repairs.around(prepare)  # A lost or damaged file is rebuilt, and the work starts again.
+        try:
+            outcome = repairs.around(prepare)  # A lost or damaged file is rebuilt, and the work starts again.
+        except Exception:
+            workspace.tasks.discard_unused("raw/")  # Decrypted bytes are not left lying until `gc`.
+            raise
         commit = workspace.commit(outcome.changes)
         return replace(outcome, commit=commit, lost=tuple(repairs.finish()))
 

@@ -56,6 +56,7 @@ class TaskCache:
         """Note that a commit has named these files."""
         self._kept.update(files)
 
-    def discard_unused(self) -> None:
-        """Delete the files that tasks have written and that no commit has named."""
-        self.engine.storage.discard(list(set(files_in(list(self._results.values()))) - self._kept))
+    def discard_unused(self, folder: str = "") -> None:
+        """Delete the files that tasks have written, in a folder or anywhere, and that no commit has named."""
+        unused = set(files_in(list(self._results.values()))) - self._kept
+        self.engine.storage.discard([file for file in unused if file.location.startswith(folder)])

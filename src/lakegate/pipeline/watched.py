@@ -1,16 +1,15 @@
 """All that lies in a project's inboxes, sorted into deliveries, sidecars and markers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from lakegate.errors import StorageError
 from lakegate.pipeline.senders import globs_of, sidecar_suffix
 from lakegate.project import Feed, Project
 from lakegate.storage import Glob, Inboxes, Offer
-from lakegate.storage.globs import name_in, sender_in, split_glob
+from lakegate.storage.globs import name_in, sender_in, sender_of_folder, split_glob
+from lakegate.storage.listing import Listings
 from lakegate.units import InboxFault
-
-Listings = Mapping[Glob, list[Offer] | StorageError]
 
 
 @dataclass
@@ -104,9 +103,13 @@ def _sort_out(watched: Watched, name: str, feed: Feed, offers: list[Offer]) -> N
 
 
 def _offers(listings: Listings, glob: Glob, watched: Watched, feed: str, sender: str) -> list[Offer]:
-    """Return a glob's offers, or note why there are none."""
+    """Return a glob's offers, and note what could not be listed."""
     listing = listings[glob]
     if isinstance(listing, StorageError):
         watched.faults.append(InboxFault(feed, sender, glob.pattern, str(listing)))
         return []
-    return listing
+    watched.faults += [
+        InboxFault(feed, sender or sender_of_folder(glob.pattern, folder.name), folder.path, folder.cause)
+        for folder in listing.unlisted
+    ]
+    return listing.offers

@@ -22,7 +22,7 @@ from lakegate.project.fields import (
 from lakegate.project.learn import Learn, Learning, PinnedFault
 from lakegate.project.read import ReadOptions
 from lakegate.project.senders import PLACEHOLDER, Sender, Senders
-from lakegate.project.transfer import Pgp, Sftp
+from lakegate.project.transfer import Globs, Pgp, Sftp
 from lakegate.units import digest
 
 RESERVED_COLUMNS = frozenset(
@@ -37,7 +37,7 @@ def _column(value: object) -> object:
 
 
 class Feed(Definition):
-    files: Names = ()
+    files: Globs = ()
     """A glob or list of globs: local, in an object store or on an SFTP server. It may have `{sender}`."""
     description: str | None = None
     publisher: str | None = None
@@ -104,6 +104,10 @@ class Feed(Definition):
         for name, sender in {"": Sender(), **self.senders}.items():
             settings = shared | sender.overrides(self.columns, self.read)
             settings["senders"] = {name: Sender()}
+            if sender.sftp and self.sftp:
+                settings["sftp"] = sender.sftp.over(self.sftp)
+            if sender.pgp and self.pgp:
+                settings["pgp"] = sender.pgp.over(self.pgp)
             contracts[name] = Feed.model_construct(**settings)
         return contracts
 

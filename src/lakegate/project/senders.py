@@ -8,7 +8,7 @@ from lakegate.project.columns import Column
 from lakegate.project.control import Control
 from lakegate.project.fields import Definition, Duration, Names, Scalar, Share
 from lakegate.project.read import ReadOptions
-from lakegate.project.transfer import Pgp, Sftp
+from lakegate.project.transfer import Globs, Pgp, Sftp
 
 PLACEHOLDER = "{sender}"
 """In a glob, it matches like `*` and gives the file's sender."""
@@ -24,7 +24,7 @@ class SenderColumn(Definition):
 
 
 class Sender(Definition):
-    files: Names = ()
+    files: Globs = ()
     """Its own inbox, beside the feed's."""
     publisher: str | None = None
     """Whom to contact about its deliveries."""

@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from lakegate.project.fields import Definition, Misplaced, Names
+from lakegate.project.transfer import Globs
 
 SAME_NAME = "_file"
 
@@ -14,7 +15,7 @@ class FileSet(Definition):
     """Each must have a file before any is published."""
     match: str = SAME_NAME
     """SQL over `_file`. One sender's files with the same value belong together."""
-    ready: Names = ()
+    ready: Globs = ()
     """A glob of markers, matched in the same way. With it, a feed may have several parts in a set."""
 
     @model_validator(mode="after")

@@ -25,6 +25,7 @@ from lakegate.readers.delimited import read_delimited
 from lakegate.readers.headers import RECORDS_ABOVE, raw_names
 from lakegate.readers.json_records import json_format, read_json
 from lakegate.readers.parquet import read_parquet_file
+from lakegate.readers.pgp import PGP_START
 from lakegate.readers.sheets import read_workbook
 from lakegate.readers.source import (
     ControlLine,
@@ -37,7 +38,7 @@ from lakegate.readers.source import (
 )
 from lakegate.readers.text import as_utf8
 from lakegate.units import Quoted
-from lakegate.units.wording import FileCode
+from lakegate.units.wording import FileCode, TransferCode
 
 _BINARY = {rb"PAR1[^ -~\t\r\n]": "parquet", rb"PK\x03\x04": "xlsx", rb"\xd0\xcf\x11\xe0": "xls"}
 _FOREIGN = {
@@ -45,6 +46,7 @@ _FOREIGN = {
     rb"(?i)\s*<(!doctype html|html|head|body|table)\b": FileCode.FILE_IS_WEB_PAGE,
     rb"\s*<\?xml": FileCode.FILE_IS_XML,
     rb"(?s).{257}ustar[\0 ]": FileCode.FILE_IS_TAR,
+    PGP_START: TransferCode.PGP_NOT_SET,
 }
 _HEAD_SIZE = 1 << 16
 _MACHINE_FAULT = re.compile(

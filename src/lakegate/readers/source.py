@@ -15,7 +15,7 @@ from lakegate.readers.figures import Figures
 from lakegate.storage.files import write_error
 from lakegate.units import Reason
 from lakegate.units.reasons import Figure
-from lakegate.units.wording import FileCode
+from lakegate.units.wording import Code, FileCode
 
 FAULT = "_lg_fault"
 """In a source's rows: what is wrong with a malformed record, or NULL."""
@@ -35,7 +35,7 @@ class Unreadable(LakegateError):
         self.reason = reason
 
     @staticmethod
-    def of(code: FileCode, /, **figures: Figure) -> "Unreadable":
+    def of(code: Code, /, **figures: Figure) -> "Unreadable":
         return Unreadable(Reason.of(code, **figures))
 
 

@@ -14,7 +14,7 @@ from typing import IO
 from lakegate.errors import DamagedError, StorageError, redact
 from lakegate.project import Project
 from lakegate.storage.cache import Pins
-from lakegate.storage.stores import CHUNK, Damaged, DiskStore, Store, digest_stream, open_store, replacing
+from lakegate.storage.stores import CHUNK, Damaged, DiskStore, Store, open_store, replacing
 from lakegate.units import DataFile, Location, new_id
 
 log = logging.getLogger("lakegate")
@@ -97,11 +97,21 @@ class Storage:
         return self.fill(self.reserve(folder, suffix)[0], stream)
 
     def fill(self, location: str, stream: IO[bytes]) -> DataFile:
-        """Store a stream's bytes at a reserved location."""
+        """Store a stream's bytes at a reserved location. If reading fails, its own error is raised."""
         store, key = self._find(location)
-        with self._writing(location), store.draft(key).open("wb") as target:
-            sha256 = digest_stream(stream, target)
-        return self.keep(location, sha256=sha256)
+        with self._writing(location):
+            draft, hashed = store.draft(key), hashlib.sha256()
+            draft.write_bytes(b"")
+        try:
+            while chunk := stream.read(CHUNK):
+                hashed.update(chunk)
+                with self._writing(location), draft.open("ab") as target:
+                    target.write(chunk)
+        except Exception:
+            with suppress(OSError):
+                draft.unlink()
+            raise
+        return self.keep(location, sha256=hashed.hexdigest())
 
     def read_text(self, key: str) -> str | None:
         """Return the text of a small file that may change, or None if there is none."""

@@ -9,6 +9,7 @@ from functools import lru_cache
 from lakegate.project.senders import PLACEHOLDER
 
 _TOKEN = re.compile(r"\{sender\}|(?:^|(?<=/))\*\*(?:/|$)|\[!?\]?[^\]]*\]|.", re.DOTALL)
+_WILDCARD = re.compile(r"[*?\[]|\{sender\}")
 _WILDCARDS = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -16,9 +17,14 @@ _WILDCARDS = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 def split_glob(pattern: str) -> tuple[str, str]:
     """Return a glob's fixed folder, with its trailing slash, and the rest."""
     pattern = os.path.expanduser(pattern).replace(os.sep, "/")
-    wildcard = re.search(r"[*?\[]|\{sender\}", pattern)
+    server = re.match(r"(sftp://[^/]*)?", pattern)  # An IPv6 address has brackets.
+    wildcard = _WILDCARD.search(pattern, server.end() if server else 0)
     cut = pattern.rfind("/", 0, wildcard.start() if wildcard else None) + 1
     return pattern[:cut], pattern[cut:] or "*"
+
+
+def has_wildcard(pattern: str) -> bool:
+    return bool(_WILDCARD.search(pattern))
 
 
 def fits(name: str, rest: str) -> bool:
@@ -43,6 +49,12 @@ def sender_in(pattern: str, name: str, known: tuple[str, ...] = ()) -> str:
         return ""
     match = (known and _regex(rest, known).fullmatch(name)) or _regex(rest, ()).fullmatch(name)
     return match["sender"] if match else ""
+
+
+def sender_of_folder(pattern: str, folder: str) -> str:
+    """Return the sender of all that lies in a folder below the fixed part; empty if it does not say."""
+    upper = re.match(r".*?\{sender\}[^/]*/", pattern)
+    return sender_in(f"{upper[0]}**", folder) if upper else ""
 
 
 @lru_cache(maxsize=256)

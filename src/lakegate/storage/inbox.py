@@ -1,17 +1,18 @@
 """Inboxes: the places where files are on offer."""
 
+import errno
 import glob
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Protocol
 
 from lakegate.errors import StorageError, UsageError
 from lakegate.storage.buckets import split_url
-from lakegate.storage.globs import fits, split_glob
+from lakegate.storage.globs import fits, has_wildcard, split_glob
 from lakegate.storage.stores import digest_stream
 
 # What editors, browsers and transfer tools write while the real file is on its way.
@@ -20,12 +21,13 @@ _TEMPORARY = re.compile(
     r"|(^|/)(thumbs\.db|desktop\.ini|_SUCCESS)$",
     re.IGNORECASE,
 )
+_NO_FOLDER = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
 class Inbox(Protocol):
     """A place where files are on offer. Nothing in it is ever changed."""
 
-    def offers(self) -> Iterable["Offer"]:
+    def listing(self) -> "Listing":
         """List the files. Raises StorageError, whose text holds no secret."""
 
     def stamps(self, offers: Sequence["Offer"]) -> dict[str, str]:
@@ -64,12 +66,42 @@ class Offer:
             return digest_stream(stream)
 
 
+@dataclass(frozen=True, slots=True)
+class UnlistedFolder:
+    """A folder in an inbox that may hold files for its glob, but could not be listed."""
+
+    name: str
+    """Its path below the glob's fixed part, with a slash at the end."""
+    path: str
+    """Its path as the glob spells it."""
+    cause: str
+
+    @staticmethod
+    def of(fixed: str, folder: str, error: OSError) -> "UnlistedFolder":
+        name = printable(folder)
+        return UnlistedFolder(name, fixed + name, f"the folder cannot be listed: {error.strerror or error}")
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    offers: list[Offer]
+    unlisted: list[UnlistedFolder] = field(default_factory=list)
+
+
 @dataclass(frozen=True)
 class FolderInbox:
     """The files on disk that a glob matches."""
 
     root: Path
     pattern: str
+
+    def listing(self) -> Listing:
+        fixed, rest = split_glob(self.pattern)
+        errors = dict(_unreadable_folders(os.path.join(self.root, fixed), rest))
+        if error := errors.get(""):
+            raise StorageError(f"{fixed or self.root} cannot be listed: {error.strerror}.")
+        unlisted = [UnlistedFolder.of(fixed, name, error) for name, error in errors.items()]
+        return Listing(list(self.offers()), unlisted)
 
     def offers(self) -> Iterator[Offer]:
         fixed, rest = split_glob(self.pattern)
@@ -92,6 +124,9 @@ class BucketInbox:
     """The objects in a bucket that a glob matches."""
 
     pattern: str
+
+    def listing(self) -> Listing:
+        return Listing(list(self.offers()))
 
     def offers(self) -> Iterator[Offer]:
         bucket, keys = split_url(self.pattern)
@@ -122,12 +157,12 @@ class FileInbox:
     file: Path
     name: str | None = None
 
-    def offers(self) -> Iterator[Offer]:
+    def listing(self) -> Listing:
         if self.file.is_dir() or not self.file.exists():
             raise UsageError(f"There is no file {self.file}.")
         if not os.access(self.file, os.R_OK):
             raise UsageError(f"{self.file} cannot be opened; check its permissions.")
-        yield Offer(self, self.name or printable(self.file.name), str(self.file))
+        return Listing([Offer(self, self.name or printable(self.file.name), str(self.file))])
 
     def stamps(self, offers: Sequence[Offer]) -> dict[str, str]:
         return {offer.path: offer.stamp for offer in offers}
@@ -137,8 +172,27 @@ class FileInbox:
 
 
 def local_file(file: Path, name: str | None = None) -> Offer:
-    [offer] = FileInbox(file, name).offers()
+    [offer] = FileInbox(file, name).listing().offers
     return offer
+
+
+def is_passed_over(folder: str) -> bool:
+    """Whether a folder is the file system's own, which only root may list."""
+    return folder.endswith("lost+found/")
+
+
+def _unreadable_folders(top: str, rest: str) -> Iterator[tuple[str, OSError]]:
+    """Yield the folders that a glob must look into but cannot, which `glob` passes over in silence."""
+    parts = rest.split("/")
+    for depth, part in enumerate([*parts, "*"] if parts[-1] == "**" else parts):
+        above = "".join(f"{outer}/" for outer in parts[:depth])
+        for folder in glob.glob(above, root_dir=top, recursive=True) if above else [""]:
+            inside = os.path.join(top, folder, ".")  # The dot needs the right to enter the folder.
+            try:
+                os.scandir(inside).close() if has_wildcard(part) else os.stat(inside)
+            except OSError as error:
+                if error.errno not in _NO_FOLDER and not is_passed_over(folder):
+                    yield folder.replace(os.sep, "/"), error
 
 
 def _regular_file(path: str) -> os.stat_result | None:
