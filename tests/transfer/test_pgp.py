@@ -254,6 +254,8 @@ def test_a_set_waits_with_the_part_that_fails_and_is_then_judged_whole(project, 
     for _ in range(2):
         project.lake.run()
         assert (project.files("held"), project.files("waiting")) == (["c"], ["a", "b"])
+    assert project.lake.verify(rebuild=True).ok
+    assert ("c",) not in project.rows("SELECT DISTINCT _file FROM raw.lines")
     project.write("keys/ours", gpg.secret_key("ours") + gpg.secret_key("rsa"))
     project.lake.run()
     assert project.files("published") == ["a", "b", "c"] and project.lake.verify(rebuild=True).ok
