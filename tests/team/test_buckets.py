@@ -84,8 +84,8 @@ def test_a_glob_matches_in_a_bucket_as_on_disk(s3, bucket, tmp_path, glob):
 
 
 def list_offers(root, pattern):
-    [offers] = Inboxes(root).listed([Glob(pattern)]).values()
-    return [offer for offer in offers if not offer.is_temporary]
+    [listing] = Inboxes(root).listed([Glob(pattern)]).values()
+    return [offer for offer in listing.offers if not offer.is_temporary]
 
 
 def test_listings_go_past_a_thousand_objects(storage, s3, bucket, tmp_path):
