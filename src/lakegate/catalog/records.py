@@ -160,7 +160,7 @@ def events(
             row.actor,
             row.action,
             row.subject,
-            str(reason) if reason else None,
+            reason.worded() if reason else None,
             row.unit_id,
             row.commit_id,
         )

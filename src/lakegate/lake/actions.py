@@ -7,7 +7,14 @@ from lakegate.catalog import LakeState, lineage, records
 from lakegate.errors import StorageError, UsageError, counted
 from lakegate.lake.handover import handed_to
 from lakegate.lake.refs import Slice, Target, one_unit, resolve
-from lakegate.lake.reports import check_reports, data_units, delivery_reports, hole_reports, refusal_reports
+from lakegate.lake.reports import (
+    check_reports,
+    data_units,
+    delivery_reports,
+    hole_reports,
+    refusal_reports,
+    withdrawn_holes,
+)
 from lakegate.lake.results import RunResult, TableChange
 from lakegate.pipeline import decisions
 from lakegate.pipeline.context import Context
@@ -112,6 +119,7 @@ def _run(context: Context, request: Request) -> RunResult:
     outcome = run(context, request)
     with context.catalog.read() as state:
         result = _result(state, outcome, request.dry_run)
+    result = replace(result, withdrawn=withdrawn_holes(result.holes, result.tables))
     if outcome.lost:
         problem = (
             f"{counted(len(outcome.lost), 'lost file')} cannot be rebuilt, such as {outcome.lost[0]}. "

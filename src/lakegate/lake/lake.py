@@ -15,7 +15,7 @@ from lakegate.lake import overview
 from lakegate.lake.history import commit_for
 from lakegate.lake.idle import idle_result
 from lakegate.lake.refs import Slice, one_unit, resolve
-from lakegate.lake.reports import data_units, delivery_reports
+from lakegate.lake.reports import data_units, delivery_reports, fault_report
 from lakegate.lake.results import (
     DataUnit,
     DeliveryReport,
@@ -23,9 +23,12 @@ from lakegate.lake.results import (
     LogEntry,
     Measurement,
     RunResult,
+    SenderReport,
     Status,
     TableReport,
 )
+from lakegate.lake.senders import require_senders, sender_named
+from lakegate.lake.spans import Bound, span_of
 from lakegate.pipeline.context import Context
 from lakegate.pipeline.inboxes import find_new_offers
 from lakegate.project import Project, load_project
@@ -72,6 +75,7 @@ class Lake:
                 from lakegate.lake import actions
 
                 result = actions.receive(context, "run", offers, dry_run)
+        result = replace(result, faults=tuple(map(fault_report, dict.fromkeys(offers.faults))))
         return self._with_sinks_updated(context, result)
 
     def ingest(
@@ -156,7 +160,7 @@ class Lake:
             return queries.query(context, state, query, None if at is None else commit_for(state, at))
 
     def status(self) -> Status:
-        """What is held, waiting, dirty or late."""
+        """What is held, waiting, dirty, late or unreadable, and how each sender stands."""
         with self._reading() as (context, state):
             return overview.status(context, state)
 
@@ -166,17 +170,34 @@ class Lake:
             return overview.log(state, limit, offset)
 
     def show(
-        self, ref: Ref, *, limit: int | None = None, offset: int = 0
-    ) -> DeliveryReport | TableReport | DataUnit:
-        """Describe a delivery, table, partition or unit. With `limit`, a table lists only its last units."""
+        self,
+        ref: Ref,
+        *,
+        limit: int | None = None,
+        offset: int = 0,
+        since: Bound | None = None,
+        until: Bound | None = None,
+    ) -> DeliveryReport | TableReport | DataUnit | SenderReport:
+        """Describe a delivery, table, partition, unit or `feed/sender`.
+
+        With `limit`, a table lists only its last units. `since` and `until`, each a date, a time or how
+        long ago, choose the span of the senders' scorecards.
+        """
+        span = span_of(since, until)
         with self._reading() as (context, state):
+            if sender := sender_named(context.project, state, ref):
+                from lakegate.lake.tables import sender_report
+
+                return sender_report(context.project, state, *sender, span)
             target = resolve(context.project, state, ref)
+            if any(span):
+                require_senders(context.project, target)
             if isinstance(target, Batch):
                 return delivery_reports(state, [target])[0]
             if isinstance(target, Slice):
                 from lakegate.lake.tables import table_report
 
-                return table_report(context, state, target, limit, offset)
+                return table_report(context, state, target, limit, offset, span)
         return self.unit(target.id)
 
     def unit(self, ref: Ref) -> DataUnit:
@@ -215,9 +236,11 @@ class Lake:
 
     def measurements(self, ref: Ref, *, limit: int = 30) -> tuple[Measurement, ...]:
         """Each check's results for the last `limit` deliveries or partitions up to `ref`, oldest first."""
-        from lakegate.lake.measurements import measurements
+        from lakegate.lake.measurements import measurements, sender_measurements
 
         with self._reading() as (context, state):
+            if sender := sender_named(context.project, state, ref):
+                return sender_measurements(state, *sender, limit)
             return measurements(context.project, state, resolve(context.project, state, ref), limit)
 
     def failing_rows(self, ref: Ref, check: str) -> "Rows":

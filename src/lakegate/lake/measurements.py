@@ -1,6 +1,7 @@
 """Each check's results over a run of batches or units."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from uuid import UUID
 
 from lakegate.catalog import LakeState, recent
@@ -8,7 +9,7 @@ from lakegate.checks.learned.past import past_value
 from lakegate.lake.refs import Target
 from lakegate.lake.results import Measurement
 from lakegate.project import Project, feed_table
-from lakegate.units import Batch, CheckResult
+from lakegate.units import PENDING, Batch, CheckResult
 
 _LEARNED = "learned"
 
@@ -18,8 +19,11 @@ def measurements(project: Project, state: LakeState, target: Target, limit: int)
         history = state.history(target.feed, target.sender, target, max(limit - 1, 0))
         return tuple(_of_batches(state, [*history, target]))
     if feed := project.feed_of(target.dataset):
-        latest = recent.batches(state, feed, None, limit, 0)
-        return tuple(_of_batches(state, sorted(latest, key=lambda batch: batch.order)))
+        latest = sorted(
+            recent.batches(state, feed, None, limit, 0), key=lambda batch: (batch.sender, batch.order)
+        )
+        by_sender = groupby(latest, key=lambda batch: batch.sender)
+        return tuple(measurement for _, own in by_sender for measurement in _of_batches(state, list(own)))
     units = recent.units_to(state, target.dataset, target.partition, limit)
     audits = state.audits([unit.id for unit in units])
     return tuple(
@@ -27,6 +31,12 @@ def measurements(project: Project, state: LakeState, target: Target, limit: int)
         for unit in units
         for result in audits[unit.id].results
     )
+
+
+def sender_measurements(state: LakeState, feed: str, sender: str, limit: int) -> tuple[Measurement, ...]:
+    pending = (batch for batch in state.batches(feed, PENDING) if batch.sender == sender)
+    batches = sorted([*state.history(feed, sender, None, limit), *pending], key=lambda batch: batch.order)
+    return tuple(_of_batches(state, batches[max(len(batches) - limit, 0) :]))
 
 
 def _of_batches(state: LakeState, batches: Sequence[Batch]) -> Iterator[Measurement]:
@@ -46,9 +56,10 @@ def _of_batches(state: LakeState, batches: Sequence[Batch]) -> Iterator[Measurem
         for name in learned:
             if name not in results and profile and (value := past_value(name, profile)) is not None:
                 results[name] = CheckResult(name, "passed" if was_judged else "skipped", measured=value)
-        yield from (_measurement(batch.id, batch.name, result) for result in results.values())
+        yield from (_measurement(batch.id, batch.name, result, batch.sender) for result in results.values())
 
 
-def _measurement(unit: str, label: str, result: CheckResult) -> Measurement:
+def _measurement(unit: str, label: str, result: CheckResult, sender: str = "") -> Measurement:
     outcome = (result.status, result.on_fail, result.waived)
-    return Measurement(result.name, UUID(unit), label, *outcome, result.measured, result.low, result.high)
+    figures = (result.measured, result.low, result.high)
+    return Measurement(result.name, UUID(unit), label, *outcome, *figures, sender or None)

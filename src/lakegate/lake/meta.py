@@ -4,12 +4,17 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from lakegate.catalog import LakeState, records
+from lakegate.catalog import LakeState, records, track_record
 from lakegate.catalog.codec import COUNTS
 from lakegate.engine import Session, ident, literal, syntax
+from lakegate.lake.lateness import was_on_time
 from lakegate.lake.reports import data_units
+from lakegate.lake.scorecards import hold_reasons, quarantine_reasons
+from lakegate.lake.senders import sender_reports
+from lakegate.project import Project
 
 _LABELS = "MAP(VARCHAR, VARCHAR)"
+_COUNTS_BY_REASON = "MAP(VARCHAR, BIGINT)"
 
 META_TABLES = {
     "meta.deliveries": {
@@ -27,7 +32,34 @@ META_TABLES = {
         "commit": "BIGINT",
         "size": "BIGINT",
         "sha256": "VARCHAR",
+        "sender": "VARCHAR",
+        "on_time": "BOOLEAN",
+        "was_held": "BOOLEAN",
+        "hold_reasons": "VARCHAR[]",
+        "quarantine_reasons": _COUNTS_BY_REASON,
     },
+    "meta.senders": {
+        "feed": "VARCHAR",
+        "sender": "VARCHAR",
+        "publisher": "VARCHAR",
+        "is_active": "BOOLEAN",
+        "last_arrival": "TIMESTAMPTZ",
+        "due": "TIMESTAMPTZ",
+        "is_late": "BOOLEAN",
+        "since": "TIMESTAMPTZ",
+        "deliveries": "BIGINT",
+        "on_time": "BIGINT",
+        "late": "BIGINT",
+        "on_time_share": "DOUBLE",
+        "held": "BIGINT",
+        "recalled": "BIGINT",
+        "rows_received": "BIGINT",
+        "rows_quarantined": "BIGINT",
+        "quarantined_share": "DOUBLE",
+        "hold_reasons": _COUNTS_BY_REASON,
+        "quarantine_reasons": _COUNTS_BY_REASON,
+    },
+    "meta.sender_periods": {"feed": "VARCHAR", "sender": "VARCHAR", "period": "VARCHAR", "state": "VARCHAR"},
     "meta.units": {
         "id": "UUID",
         "dataset_id": "UUID",
@@ -77,10 +109,16 @@ META_TABLES = {
 Record = dict[str, Any]
 
 
-def define_meta(state: LakeState, session: Session, name: str, sql: str) -> None:
+def define_meta(project: Project, state: LakeState, session: Session, name: str, sql: str) -> None:
     columns = META_TABLES[name]
-    readers = {"meta.deliveries": _deliveries, "meta.checks": _checks, "meta.commits": _commits}
-    found = _units(state, _may_read_sources(sql)) if name == "meta.units" else readers[name](state)
+    found = {
+        "meta.deliveries": lambda: _deliveries(project, state),
+        "meta.senders": lambda: _senders(project, state),
+        "meta.sender_periods": lambda: _sender_periods(project, state),
+        "meta.units": lambda: _units(state, _may_read_sources(sql)),
+        "meta.checks": lambda: _checks(state),
+        "meta.commits": lambda: _commits(state),
+    }[name]()
     rows = [json.dumps({column: row[column] for column in columns}, default=str) for row in found]
     structure = literal(json.dumps(columns))
     parsed = f"SELECT from_json_strict(text, {structure}) AS r FROM unnest(?::VARCHAR[]) t(text)"
@@ -95,14 +133,40 @@ def _may_read_sources(sql: str) -> bool:
     return mentions or tree is None or any(node.get("class") == "STAR" for node in syntax.walk(tree))
 
 
-def _deliveries(state: LakeState) -> Iterator[Record]:
-    for batch in state.batches():
+def _deliveries(project: Project, state: LakeState) -> Iterator[Record]:
+    batches = state.batches()
+    senders = {batch.sender for batch in batches}
+    scored = {
+        record.id: {
+            "on_time": was_on_time(project.feeds[feed], record) if feed in project.feeds else None,
+            "was_held": bool(record.holds),
+            "hold_reasons": hold_reasons(record),
+            "quarantine_reasons": quarantine_reasons(record),
+        }
+        for feed in {batch.feed for batch in batches}
+        for record in track_record.batches(state, feed, senders, track_record.Span())
+    }
+    for batch in batches:
         facts = {
             name: getattr(batch, name)
             for name in ("id", "feed", "state", "reason", "arrived", "as_of", "commit")
         }
         counts = {f"rows_{name}": getattr(batch.gate_result, name) for name in COUNTS}
-        yield facts | counts | {"file": batch.name, "size": batch.raw.size, "sha256": batch.raw.sha256}
+        file = {"file": batch.file_name, "size": batch.raw.size, "sha256": batch.raw.sha256}
+        yield facts | counts | file | scored[batch.id] | {"sender": batch.sender or None}
+
+
+def _senders(project: Project, state: LakeState) -> Iterator[Record]:
+    for feed in project.feeds:
+        for sender in sender_reports(project, state, feed):
+            yield vars(sender) | vars(sender.scorecard) | {"sender": sender.name}
+
+
+def _sender_periods(project: Project, state: LakeState) -> Iterator[Record]:
+    for feed in project.feeds:
+        for sender in sender_reports(project, state, feed, is_whole=True):
+            for period, cell in sender.periods.items():
+                yield {"feed": feed, "sender": sender.name, "period": period, "state": cell}
 
 
 def _units(state: LakeState, with_sources: bool) -> Iterator[Record]:

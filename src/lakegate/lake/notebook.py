@@ -35,6 +35,7 @@ def rows_html(relation: Any) -> str:
 def _value(value: object) -> str:
     if isinstance(value, tuple) and value and is_dataclass(value[0]):
         present = {field.name for field in fields(value[0])}
+        present -= {"name"} if "ref" in present else set()
         names = [name for name in _TELLING if name in present]
         rows = [[getattr(item, name) for name in names] for item in value[: _MOST_ROWS + 1]]
         return _table(names, rows, f"{len(value):,} in all")

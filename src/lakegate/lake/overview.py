@@ -5,12 +5,14 @@ from uuid import UUID
 
 from lakegate.catalog import LakeState, lineage, recent, records
 from lakegate.errors import counted
+from lakegate.lake.lateness import expectations
 from lakegate.lake.refs import Slice, Target, current_units
-from lakegate.lake.reports import data_units, delivery_reports, hole_reports, refusal_reports
+from lakegate.lake.reports import data_units, delivery_reports, fault_report, hole_reports, refusal_reports
 from lakegate.lake.results import FeedReport, Lineage, LogEntry, Status
+from lakegate.lake.senders import sender_reports
 from lakegate.pipeline.context import Context
-from lakegate.project import Project, feed_table
-from lakegate.units import PENDING, utc_now
+from lakegate.project import Project
+from lakegate.units import PENDING
 
 
 def status(context: Context, state: LakeState) -> Status:
@@ -23,22 +25,41 @@ def status(context: Context, state: LakeState) -> Status:
     left_behind = {name for name, table in state.table_states.items() if table.is_dirty}
     dirty_tables = tuple(sorted(left_behind - {unit.dataset for unit in dirty}))
     refused, holes = refusal_reports(state.table_states), hole_reports(state.table_states)
-    model_holes = [hole for hole in holes if not project.feed_of(hole.table)]
+    awaited = [hole for hole in holes if hole.senders or not project.feed_of(hole.table)]
+    faults = tuple(
+        fault_report(fault, since)
+        for fault, since in state.inbox_faults().items()
+        if fault.feed in project.feeds
+    )
     needs_decision = any(
-        [reports, refused, model_holes, dirty, dirty_tables, *(feed.is_late for feed in feeds)]
+        [reports, refused, awaited, dirty, dirty_tables, faults, *(feed.is_late for feed in feeds)]
     )
     return Status(
-        state.commit or None, feeds, held, waiting, refused, holes, dirty, needs_decision, dirty_tables
+        state.commit or None,
+        feeds,
+        held,
+        waiting,
+        refused,
+        holes,
+        dirty,
+        needs_decision,
+        dirty_tables,
+        faults,
     )
 
 
 def _feed(project: Project, state: LakeState, name: str, counts: list[tuple[str, str, int]]) -> FeedReport:
-    feed, last = project.feeds[name], state.last_arrival(name)
-    since = last or state.table_state(feed_table(name)).since
-    due = since + feed.expect_every if since and feed.expect_every is not None else None
+    expected = expectations(project, state, name).values()
     by_state = {verdict: count for verdict, feed_name, count in counts if feed_name == name}
-    publisher = feed.publisher or project.settings.publisher
-    return FeedReport(name, publisher, by_state, last, due, due is not None and due < utc_now())
+    return FeedReport(
+        name,
+        project.publisher_of(name, ""),
+        by_state,
+        state.last_arrival(name),
+        due=min((expectation.due for expectation in expected if expectation.due), default=None),
+        is_late=any(expectation.is_late for expectation in expected),
+        senders=sender_reports(project, state, name),
+    )
 
 
 def log(state: LakeState, limit: int | None, offset: int = 0) -> tuple[LogEntry, ...]:

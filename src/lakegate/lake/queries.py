@@ -125,7 +125,7 @@ class _Tables:
         layer, _, feed = name.partition(".")
         contract = self._context.project.feeds.get(feed)
         if layer == "meta":
-            define_meta(self._state, self._session, name, self._sql)
+            define_meta(self._context.project, self._state, self._session, name, self._sql)
         elif layer == "raw":
             self._session.define(
                 name, raw_rows(self._state, self._session, name, self._batches(feed), self._sql, contract)

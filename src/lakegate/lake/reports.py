@@ -1,14 +1,15 @@
 """Describing what the catalog holds, in the public API's values."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from itertools import pairwise
 from uuid import UUID
 
 from lakegate.catalog import LakeState, lineage, records
 from lakegate.catalog.records import UnitRecord
-from lakegate.lake.results import CheckReport, DataUnit, DeliveryReport, HoleReport
+from lakegate.lake.results import CheckReport, DataUnit, DeliveryReport, FaultReport, HoleReport, TableChange
 from lakegate.storage import Storage
-from lakegate.units import Audit, Batch, CheckResult, TableState, Tally
+from lakegate.units import Audit, Batch, CheckResult, InboxFault, TableState, Tally
 
 _AGREEMENT = 0.25
 """How far apart two holds may measure and still be one level shift."""
@@ -25,10 +26,20 @@ def check_reports(results: Iterable[CheckResult]) -> tuple[CheckReport, ...]:
 
 def hole_reports(table_states: Mapping[str, TableState]) -> tuple[HoleReport, ...]:
     return tuple(
-        HoleReport(table, partition, hole.cause, hole.ref)
+        HoleReport(table, partition, hole.cause, hole.ref, hole.senders)
         for table, table_state in sorted(table_states.items())
         for partition, hole in sorted(table_state.holes.items())
     )
+
+
+def withdrawn_holes(holes: Iterable[HoleReport], tables: Iterable[TableChange]) -> tuple[HoleReport, ...]:
+    """Return the holes that these changes have opened where a partition was published."""
+    gone = {(change.table, partition) for change in tables for partition in change.withdrawn}
+    return tuple(hole for hole in holes if (hole.table, hole.partition) in gone)
+
+
+def fault_report(fault: InboxFault, since: datetime | None = None) -> FaultReport:
+    return FaultReport(fault.feed, fault.sender or None, fault.path, fault.cause, since)
 
 
 def refusal_reports(table_states: Mapping[str, TableState]) -> tuple[CheckReport, ...]:
@@ -97,9 +108,9 @@ def delivery_reports(
             id=UUID(batch.id),
             ref=batch.ref if batch.id in latest or batch.id not in publishers else batch.id[:8],
             feed=batch.feed,
-            file=batch.name,
+            file=batch.file_name,
             state=batch.state,
-            reason=str(batch.reason) if batch.reason else None,
+            reason=batch.reason.worded() if batch.reason else None,
             publisher=publishers.get(batch.id, ""),
             arrived=batch.arrived,
             as_of=batch.as_of,
@@ -114,6 +125,8 @@ def delivery_reports(
             detected=findings.detected,
             checks=check_reports(audits[batch.id].results),
             shift_of=UUID(shifts[batch.id]) if batch.id in shifts else None,
+            sender=batch.sender or None,
+            name=batch.name,
         )
         for batch, findings in zip(batches, state.findings(batches, with_details=False), strict=True)
     )
@@ -122,11 +135,13 @@ def delivery_reports(
 def _level_shifts(state: LakeState, batches: Sequence[Batch], audits: Mapping[str, Audit]) -> dict[str, str]:
     """Return, for each hold that agrees with the one before it, the id of the first of that run."""
     held = sorted(
-        (batch for batch in batches if batch.state == "held"), key=lambda batch: (batch.feed, batch.order)
+        (batch for batch in batches if batch.state == "held"),
+        key=lambda batch: (batch.feed, batch.sender, batch.order),
     )
     first: dict[str, str] = {}
     for earlier, later in pairwise(held):
-        agree = earlier.feed == later.feed and _agree(audits[earlier.id], audits[later.id])
+        is_one_history = (earlier.feed, earlier.sender) == (later.feed, later.sender)
+        agree = is_one_history and _agree(audits[earlier.id], audits[later.id])
         if agree and not records.is_published_between(state, earlier, later):
             first[later.id] = first.get(earlier.id, earlier.id)
     return first

@@ -74,6 +74,7 @@ class Measurement:
     measured: float | None
     low: float | None
     high: float | None
+    sender: str | None = None
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ class DeliveryReport(Displayed):
     """What to pass to a command: `feed/name`, or the id's prefix once a later file has that name."""
     feed: str
     file: str
+    """Its path below the glob's fixed part."""
     state: State
     reason: str | None
     publisher: str
@@ -100,6 +102,9 @@ class DeliveryReport(Displayed):
     checks: tuple[CheckReport, ...]
     shift_of: UUID | None
     """The first of the consecutive holds that this one agrees with: they are one level shift."""
+    sender: str | None = None
+    name: str = ""
+    """What follows the feed in a REF: `file`, after its sender unless that is in it."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +114,22 @@ class HoleReport:
     cause: Literal["held", "recalled", "missing"]
     ref: str
     """The delivery or partition to mend, or to `reject`."""
+    senders: tuple[str, ...] = ()
+    """With `wait_for: all`, those that have yet to publish it."""
+
+
+@dataclass(frozen=True)
+class FaultReport:
+    """An inbox that could not be listed, or a file in one that could not be opened."""
+
+    feed: str
+    sender: str | None
+    """None if the feed has no senders, or they share the inbox."""
+    path: str
+    """The glob, or the file's path."""
+    cause: str
+    since: datetime | None = None
+    """Given by `status`."""
 
 
 @dataclass(frozen=True)
@@ -144,6 +165,9 @@ class RunResult(Displayed):
     still_held: int = 0
     """How many deliveries, not listed here, were held before this call and still are."""
     needs_decision: bool = False
+    withdrawn: tuple[HoleReport, ...] = ()
+    """Those of `holes` that were published partitions until this call."""
+    faults: tuple[FaultReport, ...] = ()
 
     @property
     def published(self) -> tuple[DeliveryReport, ...]:
@@ -155,6 +179,51 @@ class RunResult(Displayed):
 
 
 @dataclass(frozen=True)
+class Scorecard:
+    """A sender's figures for the deliveries whose `as_of` is from `since` until just before `until`."""
+
+    since: datetime | None
+    until: datetime | None
+    deliveries: int
+    on_time: int
+    late: int
+    on_time_share: float | None
+    """None if no delivery could be timed."""
+    held: int
+    """Those that were ever held, whatever became of them."""
+    recalled: int
+    rows_received: int
+    rows_quarantined: int
+    quarantined_share: float | None
+    hold_reasons: Mapping[str, int]
+    """Deliveries, commonest first."""
+    quarantine_reasons: Mapping[str, int]
+    """Records, commonest first."""
+
+
+PeriodState = Literal["published", "held", "waiting", "recalled", "rejected", "late", "never sent", "not due"]
+
+
+@dataclass(frozen=True)
+class SenderReport(Displayed):
+    feed: str
+    name: str
+    publisher: str | None
+    is_active: bool
+    """Whether anything is expected of it."""
+    last_arrival: datetime | None
+    due: datetime | None
+    is_late: bool
+    periods: Mapping[str, PeriodState]
+    """Its row of the grid, oldest first."""
+    absent_from: tuple[str, ...]
+    """Those periods that are partitions, and are published without it."""
+    scorecard: Scorecard
+    learned: tuple[CheckReport, ...] = ()
+    """What its history has taught. Given by `show`."""
+
+
+@dataclass(frozen=True)
 class FeedReport:
     name: str
     publisher: str | None
@@ -162,8 +231,9 @@ class FeedReport:
     """How many are in each state."""
     last_arrival: datetime | None
     due: datetime | None
-    """When `expect_every` wants the next delivery."""
+    """When `expect_every` wants the next delivery; with senders, the earliest of theirs."""
     is_late: bool
+    senders: tuple[SenderReport, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -178,6 +248,8 @@ class Status(Displayed):
     needs_decision: bool
     dirty_tables: tuple[str, ...] = ()
     """Models that a recall has left out of date although no unit of theirs is dirty, as when empty."""
+    faults: tuple[FaultReport, ...] = ()
+    """What the last run could not read."""
 
 
 @dataclass(frozen=True)
@@ -202,7 +274,8 @@ class TableReport(Displayed):
     """The results for a model's current units."""
     refused: tuple[CheckReport, ...]
     learned: tuple[CheckReport, ...]
-    """For a feed: what its history has taught."""
+    """For a feed without senders: what its history has taught."""
+    senders: tuple[SenderReport, ...] = ()
 
 
 @dataclass(frozen=True)

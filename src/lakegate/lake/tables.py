@@ -2,20 +2,26 @@
 
 from collections.abc import Collection
 from contextlib import closing
+from dataclasses import replace
 
 from lakegate.catalog import LakeState, recent, records
+from lakegate.catalog.track_record import Span
 from lakegate.checks import learned
 from lakegate.errors import UsageError, did_you_mean
 from lakegate.lake.history import require_kept
 from lakegate.lake.refs import Slice, current_units
 from lakegate.lake.reports import check_reports, data_units, hole_reports
-from lakegate.lake.results import TableReport
+from lakegate.lake.results import SenderReport, TableReport
+from lakegate.lake.senders import sender_reports
 from lakegate.models.graph import build_graph
 from lakegate.pipeline.baselines import profiled
 from lakegate.pipeline.context import Context
 from lakegate.pipeline.diffs import diff_tables
 from lakegate.project import Project, feed_table
 from lakegate.units import CheckResult, TableDiff
+
+_MOST_SENDERS_LEARNED = 5
+"""Each costs a read of its profiles, so a feed with more gives their limits one sender at a time."""
 
 
 def table_inputs(project: Project, state: LakeState) -> dict[str, tuple[str, ...]]:
@@ -26,7 +32,12 @@ def table_inputs(project: Project, state: LakeState) -> dict[str, tuple[str, ...
 
 
 def table_report(
-    context: Context, state: LakeState, target: Slice, limit: int | None = None, offset: int = 0
+    context: Context,
+    state: LakeState,
+    target: Slice,
+    limit: int | None = None,
+    offset: int = 0,
+    span: Span | None = None,
 ) -> TableReport:
     project, name = context.project, target.dataset
     feed = project.feed_of(name)
@@ -45,6 +56,10 @@ def table_report(
     declared = context.definitions(state).schemas.get(name, ()) if definition and not history else ()
     attribution = records.datasets(state).get(name)
     by_id = {record.unit.id: record for record in records.unit_records(state, ids)}
+    senders = sender_reports(project, state, feed, span) if feed and target.partition is None else ()
+    if len(senders) <= _MOST_SENDERS_LEARNED:
+        senders = tuple(_with_learned(project, state, sender) for sender in senders)
+    has_own_history = feed and not project.feeds[feed].has_senders
     return TableReport(
         name=name,
         kind="feed" if feed else "model" if node else "files",
@@ -62,8 +77,14 @@ def table_report(
             result for audit in state.audits(ids if node else []).values() for result in audit.results
         ),
         refused=check_reports(refusals),
-        learned=check_reports(_learned(project, state, feed) if feed else ()),
+        learned=check_reports(_learned(project, state, feed, "") if feed and has_own_history else ()),
+        senders=senders,
     )
+
+
+def sender_report(project: Project, state: LakeState, feed: str, sender: str, span: Span) -> SenderReport:
+    [report] = sender_reports(project, state, feed, span, only=sender)
+    return _with_learned(project, state, report)
 
 
 def diff_commits(
@@ -85,10 +106,14 @@ def diff_commits(
         return tuple(diff_tables(context.project, engine, before, after).values())
 
 
-def _learned(project: Project, state: LakeState, name: str) -> list[CheckResult]:
-    feed = project.feeds[name]
+def _with_learned(project: Project, state: LakeState, sender: SenderReport) -> SenderReport:
+    return replace(sender, learned=check_reports(_learned(project, state, sender.feed, sender.name)))
+
+
+def _learned(project: Project, state: LakeState, name: str, sender: str) -> list[CheckResult]:
+    feed = project.feeds[name].for_sender(sender)
     if feed.learn.level == "off":
         return []
-    latest = state.history(name, "", None, learned.HISTORY)
+    latest = state.history(name, sender, None, learned.HISTORY)
     history = (profiled(feed, *pair) for pair in zip(latest, state.findings(latest), strict=True))
     return learned.describe(feed, [batch for batch in history if batch.profile])

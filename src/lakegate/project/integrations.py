@@ -1,15 +1,19 @@
 """Settings for the tools that a lake reports to."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from lakegate.errors import did_you_mean
+from lakegate.project.feeds import Feed
 from lakegate.project.fields import Definition, Misplaced, Names
 
 Occasion = Literal["held", "recalled", "late"]
+PUBLISHER = "{publisher}"
+"""In an alert's URL, it stands for the `publisher` of the sender that the alert is about."""
 
 
 def _short_for(key: str) -> Callable[[object], object]:
@@ -41,6 +45,39 @@ class AlertTarget(Definition):
     url: str = Field(repr=False)
     """An http(s) URL is sent JSON. Any other, such as `mailto://` or `slack://`, goes through Apprise."""
     on: Annotated[tuple[Occasion, ...], BeforeValidator(_one_or_more)] = ("held", "recalled", "late")
+    senders: Names = ()
+    """Send only what concerns these senders, in terms fit for them to read."""
+
+    @property
+    def is_by_publisher(self) -> bool:
+        return PUBLISHER in self.url
+
+    @property
+    def is_for_senders(self) -> bool:
+        """Whether outsiders read it, who must learn nothing of each other."""
+        return self.is_by_publisher or bool(self.senders)
+
+    def url_for(self, sender: str | None, publisher: str | None) -> str | None:
+        """Return where to send an alert about a sender that has this publisher; None if nowhere."""
+        if self.senders and sender not in self.senders:
+            return None
+        if not self.is_by_publisher:
+            return self.url
+        return self.url.replace(PUBLISHER, quote(publisher, safe="")) if publisher else None
+
+    def require_audience(self, feeds: Collection[Feed], path: tuple[str | int, ...]) -> None:
+        """Raise Misplaced if no sender of these feeds could ever be sent what this target asks for."""
+        listed = {name for feed in feeds for name in feed.senders}
+        takes_anyone = any(feed.has_senders and not feed.senders for feed in feeds)
+        for name in self.senders:
+            if name not in listed and not takes_anyone:
+                raise Misplaced(
+                    (*path, "senders"), f"no feed has a sender `{name}`.{did_you_mean(name, listed)}"
+                )
+        if self.is_by_publisher and not any(own.publisher for feed in feeds for own in feed.senders.values()):
+            raise Misplaced(
+                path, f"{PUBLISHER} is a sender's own `publisher`; give one under a feed's `senders`"
+            )
 
     @property
     def is_webhook(self) -> bool:
@@ -52,6 +89,10 @@ class AlertTarget(Definition):
             _require_web_address(self.url)
         elif not re.match(r"[A-Za-z][A-Za-z0-9]*://", self.url):
             raise ValueError("an alert's target is a URL, starting with https://, mailto:// or the like")
+        if PUBLISHER in re.split("[/?#]", self.url.partition("://")[2])[0]:
+            raise ValueError(
+                f"{PUBLISHER} cannot name the server; put it in the path, or write ?to={PUBLISHER}"
+            )
         return self
 
 

@@ -41,6 +41,12 @@ class Settings(Integrations):
     limits: Limits = Field(default_factory=Limits)
 
     @model_validator(mode="after")
+    def _alerts_have_an_audience(self) -> Self:
+        for index, target in enumerate(self.notify):
+            target.require_audience(self.feeds.values(), ("notify", index))
+        return self
+
+    @model_validator(mode="after")
     def _names_are_free(self) -> Self:
         for index, layer in enumerate(self.layers):
             if layer.lower() in _RESERVED_LAYERS or layer in self.layers[:index]:

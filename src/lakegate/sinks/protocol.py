@@ -7,6 +7,9 @@ from lakegate.catalog import LakeState, Writer
 Message = dict[str, Any]
 """What is to be sent, as JSON values. It waits in the catalog, so it names an event and never quotes it."""
 
+RECIPIENT = "recipient"
+"""A key that a message may have. A failure then holds back only the messages with the same value."""
+
 Cursor = dict[str, Any]
 """How far a sink has looked, as JSON values."""
 

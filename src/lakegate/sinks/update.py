@@ -12,7 +12,7 @@ from lakegate.pipeline.context import Context
 from lakegate.sinks.alerts import AlertSink
 from lakegate.sinks.exports import ExportSink
 from lakegate.sinks.openlineage import LineageSink
-from lakegate.sinks.protocol import Cursor, Message, Sink
+from lakegate.sinks.protocol import RECIPIENT, Cursor, Message, Sink
 from lakegate.units import Changes, digest
 
 log = logging.getLogger("lakegate")
@@ -30,9 +30,16 @@ def update_sinks(context: Context, result: RunResult) -> None:
     """Send all that is due. Never raises: the commit has landed, and what fails is due at the next run."""
     for sink, warning in _sinks(context, result):
         try:
-            _update(context.catalog, sink)
+            failures = _update(context.catalog, sink)
         except Exception as error:
-            log.warning("%s: %s. The next run tries again.", warning, _cause(error).rstrip("."))
+            failures = {None: error}
+        by_cause: dict[str, list[str]] = {}
+        for recipient, failure in failures.items():
+            by_cause.setdefault(_cause(failure).rstrip("."), []).extend([recipient] if recipient else [])
+        for cause, recipients in by_cause.items():
+            others = f" and {len(recipients) - 1:,} more" if recipients[1:] else ""
+            whom = f" for {recipients[0]}{others}" if recipients else ""
+            log.warning("%s%s: %s. The next run tries again.", warning, whom, cause)
 
 
 def _sinks(context: Context, result: RunResult) -> Iterator[tuple[Sink, str]]:
@@ -46,18 +53,27 @@ def _sinks(context: Context, result: RunResult) -> Iterator[tuple[Sink, str]]:
         yield LineageSink(context, settings.openlineage, result), "OpenLineage events were not sent"
 
 
-def _update(catalog: Catalog, sink: Sink) -> None:
-    """Record what has become due, then send it in order, stopping at the first failure."""
+def _update(catalog: Catalog, sink: Sink) -> dict[str | None, Exception]:
+    """Record what has become due, then send it in order. Returns the failure that stopped each recipient."""
+    failures: dict[str | None, Exception] = {}
     outbox, has_moved = _filled_outbox(catalog, sink)
     if not (has_moved or outbox.unsent):
-        return
+        return failures
     with catalog.write() as writer:  # The lease keeps two runs from sending the same message.
         outbox, has_moved = _filled_outbox(catalog, sink)
         if has_moved:
             _save(writer, sink, outbox)
-        while outbox.unsent:
-            sink.send(outbox.unsent.pop(0), writer)
-            _save(writer, sink, outbox)
+        for message in tuple(outbox.unsent):
+            if (recipient := message.get(RECIPIENT)) in failures:
+                continue
+            try:
+                sink.send(message, writer)
+            except Exception as error:
+                failures[recipient] = error
+            else:
+                outbox.unsent.remove(message)
+                _save(writer, sink, outbox)
+    return failures
 
 
 def _filled_outbox(catalog: Catalog, sink: Sink) -> tuple[Outbox, bool]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from lakegate import CheckReport, DataUnit, DeliveryReport, FeedReport, HoleReport, Status
+from lakegate import CheckReport, DataUnit, DeliveryReport, FaultReport, FeedReport, HoleReport, Status
 
 T = TypeVar("T")
 
@@ -20,6 +20,7 @@ class Attention:
     dirty: list[list[DataUnit]]
     dirty_tables: list[str]
     late: list[FeedReport]
+    faults: list[FaultReport]
 
     @classmethod
     def of(cls, status: Status) -> "Attention":
@@ -31,6 +32,7 @@ class Attention:
             dirty=_grouped(status.dirty, lambda unit: unit.dataset),
             dirty_tables=list(status.dirty_tables),
             late=[feed for feed in status.feeds if feed.is_late],
+            faults=list(status.faults),
         )
 
     @property

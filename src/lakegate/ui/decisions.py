@@ -61,11 +61,11 @@ def _seen() -> datetime:
 def _summary(action: str, result: RunResult) -> str:
     sentences = [f"{_DONE[action]}."]
     if result.published:
-        sentences.append(f"Published {words.abridged(delivery.file for delivery in result.published)}.")
+        sentences.append(f"Published {words.abridged(delivery.name for delivery in result.published)}.")
     if result.commit:
         sentences.append(f"Commit {result.commit} changed {counted(len(result.tables), 'table')}.")
     if result.held:
-        sentences.append(f"Still held: {words.abridged(delivery.file for delivery in result.held)}.")
+        sentences.append(f"Still held: {words.abridged(delivery.name for delivery in result.held)}.")
     if result.refused:
         sentences.append(
             f"A new build of {words.abridged(check.table for check in result.refused)} was refused."

@@ -6,7 +6,7 @@ from uuid import UUID
 from flask import Blueprint, abort, redirect, request, url_for
 from werkzeug import Response
 
-from lakegate import DeliveryReport, FeedReport, TableReport
+from lakegate import DeliveryReport, FeedReport, SenderReport, TableReport
 from lakegate.ui import diagrams, evidence
 from lakegate.ui.attention import Attention
 from lakegate.ui.evidence import Paging
@@ -44,6 +44,8 @@ def find() -> Response:
         return redirect(url_for(".delivery", id=shown.id), 303)
     if isinstance(shown, TableReport):
         return redirect(url_for(".table", name=shown.name), 303)
+    if isinstance(shown, SenderReport):
+        return redirect(url_for(".feed", name=shown.feed), 303)
     return redirect(url_for(".lineage", ref=shown.id), 303)
 
 
@@ -73,7 +75,7 @@ def delivery(id: UUID) -> str:
         seen=seen,
         failures=evidence.delivery_failures(lake, shown),
         shift=Attention.of(status).shift_with(shown),
-        holes=[hole for hole in status.holes if hole.ref == f"{shown.feed}/{shown.file}"],
+        holes=[hole for hole in status.holes if hole.ref == f"{shown.feed}/{shown.name}"],
     )
 
 
@@ -88,7 +90,7 @@ def rows() -> str:
         excerpt = evidence.quarantined(lake, shown, _ROWS_PER_PAGE, page_number())
     else:
         abort(404, "Only a delivery has quarantined records.")
-    name = shown.file if isinstance(shown, DeliveryReport) else ref
+    name = shown.name if isinstance(shown, DeliveryReport) else ref
     return render("rows.html", ref=ref, name=name, check=check, excerpt=excerpt)
 
 
@@ -104,6 +106,8 @@ def table(name: str) -> str:
         check: values
         for check, values in series.items()
         if len({measurement.measured for measurement in values} - {None}) > 1
+        # One line through several senders' deliveries would show jumps that no check saw.
+        and len({measurement.sender for measurement in values}) == 1
     }
     return render(
         "table.html",

@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from lakegate.errors import counted
 from lakegate.ui import words
+from lakegate.units.wording import percent
 
 
 def _finalize(value: object) -> object:
@@ -41,7 +42,7 @@ def environment() -> Environment:
             words.when,
             words.abridged,
         ),
-        *(words.amount, words.outcome, words.subject, words.unit_state, counted),
+        *(words.amount, words.outcome, words.subject, words.unit_state, counted, percent),
     )
     templates.filters |= {function.__name__: function for function in filters} | {
         "sentence": _sentence,

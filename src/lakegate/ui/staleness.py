@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
-from lakegate import DeliveryReport, Lake, LogEntry, TableReport
+from lakegate import DeliveryReport, Lake, LogEntry, SenderReport, TableReport
 
 _FIRST_LOOK = 64
 
@@ -29,7 +29,7 @@ def changes_since(lake: Lake, seen: datetime, ref: str) -> list[LogEntry]:
 
 def _table(lake: Lake, ref: str) -> str:
     shown = lake.show(ref.partition("@")[0] if _is_partition(ref) else ref, limit=0)
-    if isinstance(shown, DeliveryReport):
+    if isinstance(shown, DeliveryReport | SenderReport):
         return f"refined.{shown.feed}"
     return shown.name if isinstance(shown, TableReport) else shown.dataset
 

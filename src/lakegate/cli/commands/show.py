@@ -22,17 +22,28 @@ def show(
     html: Annotated[
         bool, typer.Option("--html", help="Print one self-contained page for the producer.")
     ] = False,
+    since: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WHEN", help="Where scorecards start: a date, or how long ago, such as '30 days'."
+        ),
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="Where they end; a date counts whole.")
+    ] = None,
 ) -> None:
-    """Describe a delivery, table, partition or unit."""
+    """Describe a delivery, table, partition, unit or sender."""
+    if (check or quarantine) and (since or until):
+        raise UsageError("--since and --until choose a scorecard's span, so they go with no list of rows.")
     if sum(map(bool, (check, quarantine, html))) > 1:
         raise UsageError("Give only one of --check, --quarantine and --html.")
     with opened() as lake:
         if html:
             from lakegate.ui.report import report_page
 
-            print(report_page(lake, ref))
+            print(report_page(lake, ref, since, until))
         elif check or quarantine:
             result_rows = lake.failing_rows(ref, check) if check else lake.quarantine(ref)
             rows.render_rows(result_rows, "json" if call.as_json else format)
         else:
-            finish(lake.show(ref), details.render_details)
+            finish(lake.show(ref, since=since, until=until), details.render_details)

@@ -6,21 +6,24 @@ from typing import TYPE_CHECKING
 
 import lakegate
 from lakegate.cli.output import say, say_table, when
-from lakegate.cli.render import verdicts
+from lakegate.cli.render import senders, verdicts
 from lakegate.cli.render.verdicts import INDENT, abridged, advise, headline
 from lakegate.errors import counted
 
 if TYPE_CHECKING:
-    from lakegate import CheckReport, DataUnit, DeliveryReport, TableReport
+    from lakegate import CheckReport, DataUnit, DeliveryReport, SenderReport, TableReport
 
 _MOST_UNITS = 15
 
 
-def render_details(report: "DeliveryReport | TableReport | DataUnit") -> None:
+def render_details(report: "DeliveryReport | TableReport | DataUnit | SenderReport") -> None:
     if isinstance(report, lakegate.DeliveryReport):
         _render_delivery(report)
     elif isinstance(report, lakegate.TableReport):
         _render_table(report)
+    elif isinstance(report, lakegate.SenderReport):
+        senders.render_sender(report)
+        _render_learned(report.learned)
     else:
         render_unit(report)
 
@@ -62,8 +65,9 @@ def _pairs(values: Mapping[str, object]) -> str:
 
 def _render_delivery(delivery: "DeliveryReport") -> None:
     note = f"in commit {delivery.commit}" if delivery.state == "published" else delivery.reason or ""
-    headline(delivery.state, f"{delivery.feed}/{delivery.file}", "" if delivery.state == "held" else note)
+    headline(delivery.state, f"{delivery.feed}/{delivery.name}", "" if delivery.state == "held" else note)
     _fact("id", delivery.id)
+    _fact("sender", delivery.sender)
     _fact("publisher", delivery.publisher)
     _fact("arrived", when(delivery.arrived))
     _fact("as of", delivery.as_of != delivery.arrived and when(delivery.as_of))
@@ -82,6 +86,8 @@ def _render_delivery(delivery: "DeliveryReport") -> None:
         if all(check.waivable for check in delivery.checks if check.holds):
             advise("If it is right", "approve", delivery.ref, "--reason", "...")
         advise("If it is wrong", "reject", delivery.ref, "--reason", "...")
+    elif delivery.state == "waiting":
+        verdicts.advise_on_waiting(delivery)
     elif delivery.state == "published":
         advise("If it is wrong", "recall", delivery.ref, "--reason", "...")
 
@@ -120,7 +126,9 @@ def _render_table(table: "TableReport") -> None:
     _fact("partitions", table.partition_by and f"by {table.partition_by}")
     _fact("columns", ", ".join(f"{name} {contract_type(kind)}" for name, kind in table.schema))
     say()
-    if len(table.units) == 1:
+    if table.senders:  # One unit for each sender and partition would say less than the grid does.
+        _fact("units", f"{table.unit_count:,}; meta.units has them")
+    elif len(table.units) == 1:
         render_unit(table.units[0])
     elif table.units:
         rows = [
@@ -158,10 +166,18 @@ def _render_table(table: "TableReport") -> None:
         )
     _render_checks(table.refused, table.name, table.name)
     verdicts.render_holes(table.holes)
+    _render_learned(table.learned)
+    for sender in table.senders:
+        _render_learned(sender.learned, f"{sender.name}: ")
+    if table.senders:
+        senders.render_senders(table.senders)
+
+
+def _render_learned(limits: Sequence["CheckReport"], whose: str = "") -> None:
     learned: dict[str, list[str]] = {}
-    for check in table.learned:
+    for check in limits:
         column, _, metric = check.name.removeprefix("learned ").rpartition(".")
         expected = check.limit or check.message
         learned.setdefault(column or metric, []).append(f"{metric} {expected}" if column else expected)
     for name, expectations in learned.items():
-        _fact("learned", f"{name}: {'; '.join(expectations)}")
+        _fact("learned", f"{whose}{name}: {'; '.join(expectations)}")

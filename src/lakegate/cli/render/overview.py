@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from lakegate.cli.output import say, say_table, when
-from lakegate.cli.render import verdicts
+from lakegate.cli.render import senders, verdicts
 
 if TYPE_CHECKING:
     from lakegate import Status
@@ -12,13 +12,16 @@ if TYPE_CHECKING:
 def render_status(status: "Status") -> None:
     verdicts.render_held(status.held)
     verdicts.render_refusals(status.refused)
-    verdicts.render_waiting(status.waiting)
+    verdicts.render_waiting(status.waiting, with_advice=True)
     verdicts.render_holes(status.holes)
     verdicts.render_dirty(status.dirty)
     for table in status.dirty_tables:
         verdicts.headline("dirty", table, "a recall has changed its inputs: `run` rebuilds it")
+    verdicts.render_faults(status.faults)
     for feed in status.feeds:
-        if feed.is_late:
+        senders.render_late(feed.senders)
+        senders.render_partial(feed.senders)
+        if feed.is_late and not feed.senders:
             contact = f"; contact {feed.publisher}" if feed.publisher else ""
             verdicts.headline("late", feed.name, f"a delivery was due by {when(feed.due)}{contact}")
     say("" if status.needs_decision else ("Nothing needs a decision.", "green"))
@@ -32,4 +35,9 @@ def render_status(status: "Status") -> None:
     ]
     if rows:
         say_table(["feed", "deliveries", "last arrival"], rows)
+    with_senders = [feed for feed in status.feeds if feed.senders]
+    for feed in with_senders:
+        senders.render_summary(feed.senders)
+    if with_senders:
+        say()
     say((f"At commit {status.commit}." if status.commit else "Nothing is published yet.", "dim"))

@@ -7,7 +7,7 @@ from lakegate.cli.app import NEEDS_DECISION, call, finish
 from lakegate.cli.output import complain, say
 from lakegate.cli.render import verdicts
 from lakegate.cli.render.history import render_diff
-from lakegate.cli.render.verdicts import abridged, counts, headline
+from lakegate.cli.render.verdicts import MOST_LINES, abridged, counts, headline
 from lakegate.errors import counted
 
 if TYPE_CHECKING:
@@ -24,9 +24,7 @@ def finish_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
 def render_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
     if result.dry_run:
         say(("Dry run: this is what would happen. Nothing has changed.", "bold"))
-    for delivery in result.deliveries:
-        if delivery.state in ("recalled", "rejected", "replaced"):
-            headline(delivery.state, f"{delivery.feed}/{delivery.file}", delivery.reason or "")
+    _render_ended(result.deliveries)
     if not any(delivery.state == "recalled" for delivery in result.deliveries):
         for unit in result.recalled:
             if not unit.is_dirty:
@@ -36,30 +34,44 @@ def render_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
     verdicts.render_held(result.held)
     verdicts.render_refusals(result.refused)
     verdicts.render_waiting([delivery for delivery in result.deliveries if delivery.state == "waiting"])
+    verdicts.render_withdrawn(result.withdrawn, result.dry_run)
     if result.deliveries or result.tables:
         verdicts.render_holes(result.holes)
     verdicts.render_dirty(result.dirty)
     _render_warnings(result)
+    _render_skipped(result)
     _render_tables(result)
     if not any([result.deliveries, result.tables, result.refused, result.recalled, result.commit]):
-        say(if_idle)
+        unread = counted(len(result.faults), "inbox or file", "inboxes or files")
+        say(f"Nothing was taken, and {unread} could not be read." if result.faults else if_idle)
     if result.still_held:
         held = counted(result.still_held, "earlier delivery is", "earlier deliveries are")
         say(f"{held} still held: ", (call.spell("status"), "cyan"))
 
 
+def _render_ended(deliveries: Sequence["DeliveryReport"]) -> None:
+    ended = [delivery for delivery in deliveries if delivery.state in ("recalled", "rejected", "replaced")]
+    unlisted: dict[str, list[DeliveryReport]] = {}
+    for index, delivery in enumerate(ended):
+        if delivery.sender and index >= MOST_LINES:
+            unlisted.setdefault(delivery.state, []).append(delivery)
+        else:
+            headline(delivery.state, f"{delivery.feed}/{delivery.name}", delivery.reason or "")
+    for state, rest in unlisted.items():
+        verdicts.render_unlisted(state, rest)
+
+
 def _render_published(deliveries: Sequence["DeliveryReport"]) -> None:
     if len(deliveries) <= _LISTED_UP_TO:
         for delivery in deliveries:
-            headline("published", f"{delivery.feed}/{delivery.file}", counts([delivery]))
+            headline("published", f"{delivery.feed}/{delivery.name}", counts([delivery]))
         return
     first, last = deliveries[0], deliveries[-1]
-    headline(
-        "published",
-        f"{first.feed}/{first.file} … {last.file}",
-        f"{len(deliveries):,} files, {counts(deliveries)}",
-    )
-    if flawed := [delivery.file for delivery in deliveries if delivery.rows_quarantined]:
+    subject, files = f"{first.feed}/{first.name} … {last.name}", f"{len(deliveries):,} files"
+    if (senders := len({delivery.sender for delivery in deliveries})) > 1:
+        subject, files = first.feed, f"{files} from {senders:,} senders"
+    headline("published", subject, f"{files}, {counts(deliveries)}")
+    if flawed := [delivery.name for delivery in deliveries if delivery.rows_quarantined]:
         say(" " * verdicts.INDENT, f"The quarantined records are from {abridged(flawed)}.")
 
 
@@ -79,8 +91,23 @@ def _render_warnings(result: "RunResult") -> None:
         complain("warning", line)
     if len(lines) > _MOST_WARNINGS:
         complain("warning", f"and {len(lines) - _MOST_WARNINGS:,} more; meta.checks has them all")
-    for path, why in result.skipped:
-        complain("warning", f"{path} was not taken: {why}")
+
+
+def _render_skipped(result: "RunResult") -> None:
+    faults = {fault.path: fault for fault in result.faults}
+    unlisted = 0
+    for index, (path, why) in enumerate(result.skipped):
+        fault = faults.get(path)
+        if fault and fault.sender and index >= _MOST_WARNINGS:
+            unlisted += 1
+        elif fault and set(path) & set("*?{"):
+            complain(
+                "warning", f"the inbox of {verdicts.fault_owner(fault)}, {path}, could not be read: {why}"
+            )
+        else:
+            complain("warning", f"{path} was not taken: {why}")
+    if unlisted:
+        complain("warning", f"and {unlisted:,} more could not be read; --json lists them all")
 
 
 def _render_tables(result: "RunResult") -> None:

@@ -6,16 +6,19 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from lakegate.cli.app import call
-from lakegate.cli.output import say, say_table
+from lakegate.cli.output import say, say_table, when
 from lakegate.errors import counted
 
 if TYPE_CHECKING:
-    from lakegate import CheckReport, DataUnit, DeliveryReport, HoleReport
+    from lakegate import CheckReport, DataUnit, DeliveryReport, FaultReport, HoleReport
 
 STYLES = {"published": "green", "held": "bold red", "refused": "bold red", "recalled": "magenta"}
-STYLES |= dict.fromkeys(["waiting", "dirty", "late", "skipped", "warning", "hole"], "yellow")
+STYLES |= dict.fromkeys(["waiting", "dirty", "late", "skipped", "warning", "hole", "withdrawn"], "yellow")
+STYLES["unreadable"] = "bold red"
 INDENT = 11
 _PAD = " " * INDENT
+MOST_LINES = 8
+"""Of one kind, where there may be one for each sender."""
 _MOST_HOLDS = 4
 _MOST_CHECKS = 3
 _MOST_COLUMNS = 8
@@ -87,18 +90,26 @@ def render_held(deliveries: Sequence["DeliveryReport"]) -> None:
         firsts = [
             delivery for delivery in deliveries if delivery.feed == feed and delivery.shift_of not in ids
         ]
-        for index, first in enumerate(firsts):
+        unlisted = [first for first in firsts[_MOST_HOLDS + MOST_LINES :] if first.sender]
+        for index, first in enumerate(firsts[: len(firsts) - len(unlisted)]):
             followers = [delivery for delivery in deliveries if delivery.shift_of == first.id]
             if index < _MOST_HOLDS:
                 render_hold(first, followers)
             else:  # Deciding the earlier ones often settles these.
                 more = f" (and {len(followers):,} like it)" if followers else ""
-                headline("held", f"{feed}/{first.file}{more}", first.reason or "")
+                headline("held", f"{feed}/{first.name}{more}", first.reason or "")
+        if unlisted:
+            render_unlisted("held", unlisted)
+
+
+def render_unlisted(word: str, deliveries: Sequence["DeliveryReport"]) -> None:
+    senders = abridged(dict.fromkeys(delivery.sender or delivery.feed for delivery in deliveries))
+    headline(word, f"{len(deliveries):,} more", f"from {senders}; --json lists them all")
 
 
 def render_hold(delivery: "DeliveryReport", followers: Sequence["DeliveryReport"] = ()) -> None:
     holding = [check for check in delivery.checks if check.holds]
-    headline("held", f"{delivery.feed}/{delivery.file}", counted(delivery.rows_received, "record"))
+    headline("held", f"{delivery.feed}/{delivery.name}", counted(delivery.rows_received, "record"))
     for index, check in enumerate(holding[:_MOST_CHECKS]):
         where = "" if check.table == f"refined.{delivery.feed}" else f"{subject(check)} fails "
         render_failure(check, where, rows=0 if any(earlier.sample for earlier in holding[:index]) else 3)
@@ -108,7 +119,7 @@ def render_hold(delivery: "DeliveryReport", followers: Sequence["DeliveryReport"
     if len(suspects) > 1:
         say(_PAD, f"The fault may lie in any of: {abridged(suspects, 24)}.")
     if followers:
-        names = span([follower.file for follower in followers])
+        names = span([follower.name for follower in followers])
         say(
             _PAD,
             f"A level shift: it continues in {names}. Approving this one judges them again.",
@@ -119,13 +130,53 @@ def render_hold(delivery: "DeliveryReport", followers: Sequence["DeliveryReport"
     advise("If it is wrong", "reject", delivery.ref, "--reason", "...")
 
 
-def render_waiting(deliveries: Sequence["DeliveryReport"]) -> None:
-    for reason in dict.fromkeys(delivery.reason for delivery in deliveries):
+def render_waiting(deliveries: Sequence["DeliveryReport"], with_advice: bool = False) -> None:
+    """Print the deliveries by reason. The first that waits for files of its own comes with advice."""
+    groups: dict[str | None, list[DeliveryReport]] = {}
+    for delivery in deliveries:
+        groups.setdefault(delivery.reason, []).append(delivery)
+    is_advised, unlisted = False, []
+    for index, (reason, group) in enumerate(groups.items()):
+        lacks_files = _lacks_files(group[0])
+        if index >= MOST_LINES and (group[0].sender or lacks_files):
+            unlisted += group
+            continue
+        headline("waiting", abridged((delivery.ref for delivery in group), 3), reason or "")
+        if lacks_files and with_advice and not is_advised:
+            advise_on_waiting(group[0])
+            is_advised = True
+    if unlisted:
+        render_unlisted("waiting", unlisted)
+
+
+def advise_on_waiting(delivery: "DeliveryReport") -> None:
+    if _lacks_files(delivery):
+        advise("To go without", "approve", delivery.ref, "--reason", "...")
+        advise("To drop it", "reject", delivery.ref, "--reason", "...")
+
+
+def _lacks_files(delivery: "DeliveryReport") -> bool:
+    from lakegate.units.reasons import Worded
+    from lakegate.units.wording import RunCode
+
+    code = delivery.reason.reason.code if isinstance(delivery.reason, Worded) else None
+    return code in (RunCode.SET_INCOMPLETE, RunCode.SIDECAR_MISSING)
+
+
+def render_faults(faults: Sequence["FaultReport"]) -> None:
+    for fault in faults[:MOST_LINES]:
         headline(
-            "waiting",
-            abridged((delivery.ref for delivery in deliveries if delivery.reason == reason), 3),
-            reason or "",
+            "unreadable",
+            fault_owner(fault),
+            f"{fault.path}: {fault.cause.rstrip('.')} (since {when(fault.since)})",
         )
+    if rest := faults[MOST_LINES:]:
+        owners = abridged(dict.fromkeys(map(fault_owner, rest)))
+        headline("unreadable", f"{len(rest):,} more", f"of {owners}; --json lists them all")
+
+
+def fault_owner(fault: "FaultReport") -> str:
+    return f"{fault.feed}/{fault.sender}" if fault.sender else fault.feed
 
 
 def render_refusals(refused: Sequence["CheckReport"]) -> None:
@@ -152,7 +203,8 @@ def _replayed_delivery(check: "CheckReport") -> str | None:
 
 def render_holes(holes: Sequence["HoleReport"]) -> None:
     groups: dict[tuple[str, str], list[HoleReport]] = {}
-    for hole in holes:
+    _render_awaited([hole for hole in holes if hole.senders])
+    for hole in (hole for hole in holes if not hole.senders):
         feed_or_table = re.split("[/@]", hole.ref)[0]
         groups.setdefault((hole.cause, feed_or_table), []).append(hole)
     for (cause, _), group in groups.items():
@@ -166,6 +218,48 @@ def render_holes(holes: Sequence["HoleReport"]) -> None:
         )
         if cause != "held":
             advise("To go without", "reject", refs[0], "--reason", "...")
+
+
+def _render_awaited(holes: Sequence["HoleReport"]) -> None:
+    """Print the partitions that `wait_for: all` keeps back, the latest last."""
+    groups: dict[tuple[str, tuple[str, ...]], list[HoleReport]] = {}
+    for hole in sorted(holes, key=lambda hole: hole.partition):
+        groups.setdefault((hole.ref.partition("@")[0], hole.senders), []).append(hole)
+    listed = list(groups.values())
+    if earlier := [hole for group in listed[:-MOST_LINES] for hole in group]:
+        listed = [earlier, *listed[-MOST_LINES:]]
+    for group in listed:
+        tables = counted(len({hole.table for hole in group}), "table")
+        senders = sorted({sender for hole in group for sender in hole.senders})
+        awaited = f"{abridged(senders)} {'has' if len(senders) == 1 else 'have'} published"
+        headline(
+            "waiting",
+            span(sorted({hole.partition for hole in group})),
+            f"absent from {tables} until {awaited}",
+        )
+    if listed:
+        advise("To go without", "reject", listed[0][0].ref, "--reason", "...")
+
+
+def render_withdrawn(holes: Sequence["HoleReport"], is_dry_run: bool) -> None:
+    """Print the published partitions that a call has taken from readers, by the hole that caused it."""
+    groups: dict[tuple[str, str], list[HoleReport]] = {}
+    for hole in holes:
+        groups.setdefault((hole.ref, _why(hole)), []).append(hole)
+    verb = "would no longer be" if is_dry_run else "is no longer"
+    for (_, why), group in list(groups.items())[:MOST_LINES]:
+        partitions = sorted({hole.partition for hole in group})
+        tables = abridged(dict.fromkeys(hole.table for hole in group))
+        agreeing = verb if is_dry_run or len(partitions) == 1 else "are no longer"
+        headline("withdrawn", span(partitions), f"{agreeing} published in {tables}, because {why}")
+    if rest := sorted({hole.partition for group in list(groups.values())[MOST_LINES:] for hole in group}):
+        headline("withdrawn", span(rest), "likewise; --json lists the tables and causes")
+
+
+def _why(hole: "HoleReport") -> str:
+    if hole.senders:
+        return f"{hole.ref} awaits {abridged(hole.senders)}"
+    return f"{hole.ref} is {hole.cause}"
 
 
 def render_dirty(units: Sequence["DataUnit"]) -> None:
