@@ -85,7 +85,7 @@ def require_senders(project: Project, target: Target) -> None:
     feed = project.feed_of(target.dataset) if isinstance(target, Slice) and not target.partition else None
     if not (feed and project.feeds[feed].has_senders):
         raise UsageError(
-            "`since` and `until` choose the span of a scorecard. Name a feed that has senders, or FEED/SENDER."
+            "`since` and `until` choose a scorecard's span. Name a feed that has senders, or FEED/SENDER."
         )
 
 
