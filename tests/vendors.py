@@ -5,7 +5,9 @@ from datetime import timedelta
 from sqlalchemy import select
 
 from lakegate.catalog import open_catalog, schema
+from lakegate.errors import StorageError
 from lakegate.project import load_project
+from lakegate.storage.inbox import FolderInbox
 
 DATED = r"regexp_extract(_file, '\d{4}-\d\d-\d\d')::date"
 SMALL = {"name": "small", "expect": "sum(qty) < 100"}
@@ -25,6 +27,18 @@ def define_sales(project, settings=None, **feed):
 def drop_day(project, sender, day, *quantities, sku="s"):
     rows = "".join(f"2025-03-{day:02},{sku}{n},{qty}\n" for n, qty in enumerate(quantities or [day]))
     project.drop(sender, f"2025-03-{day:02}.csv", "day,sku,qty\n" + rows)
+
+
+def unmount(monkeypatch, folder):
+    """Make the globs under a folder fail to be listed."""
+    offers = FolderInbox.offers
+
+    def failing(inbox):
+        if inbox.pattern.startswith(folder):
+            raise StorageError("the share is not mounted")
+        return offers(inbox)
+
+    monkeypatch.setattr(FolderInbox, "offers", failing)
 
 
 def let_pass(project, hours):

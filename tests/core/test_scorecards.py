@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 
 import pytest
 from integration_parts import recipe
-from vendors import define_sales, drop_day, let_pass
+from vendors import define_sales, drop_day, let_pass, unmount
 
 from lakegate.catalog import LakeState
 
@@ -154,7 +154,7 @@ def test_status_reads_only_the_span(project, monkeypatch):
     monkeypatch.setattr(LakeState, "load_batches", lambda *args: loaded.extend(found := load(*args)) or found)
     [north] = project.lake.status().feeds[0].senders
     assert (north.scorecard.deliveries, north.scorecard.since) == (12, datetime(2025, 2, 10, tzinfo=UTC))
-    assert len(north.periods) == len(loaded) == 10
+    assert len(north.periods) == 10 and not loaded
 
 
 def test_files_of_one_name_keep_their_senders_apart(project):
@@ -205,13 +205,12 @@ def test_an_incomplete_set_is_listed_with_the_ways_out(project):
     assert "approve orders/0.csv" in said and "reject orders/0.csv" in said and len(said.splitlines()) < 12
 
 
-def test_an_unreadable_inbox_is_named(project):
-    define_sales(project, senders={"west": {"files": "nowhere://bucket/*.csv"}})
+def test_an_unreadable_inbox_is_named(project, monkeypatch):
+    unmount(monkeypatch, "share/")
+    define_sales(project, senders={"west": {"files": "share/west/*.csv"}})
     said = project.cli("run", code=3)
     assert "the inbox of sales/west" in said.err and "could not be read" in said.out
-    assert re.search(
-        r"unreadable sales/west +nowhere://bucket/\*.csv: .*since", project.cli("status", code=3).out
-    )
+    assert re.search(r"unreadable sales/west +share/west/\*.csv: .*since", project.cli("status", code=3).out)
     define_sales(project, senders={"west": {}})
     project.cli("run")
     project.cli("status")

@@ -5,7 +5,7 @@ from email import message_from_bytes, policy
 
 import pytest
 from integration_parts import add_settings, needs, recipe
-from vendors import SMALL, define_sales, drop_day
+from vendors import SMALL, define_sales, drop_day, unmount
 
 SENDERS = {"north": {"publisher": "n&b=1/ü@example.org"}, "zebra": {"publisher": "z@example.org"}, "mute": {}}
 NORTH, ZEBRA = "/?to=n%26b%3D1%2F%C3%BC%40example.org", "/?to=z%40example.org"
@@ -27,6 +27,7 @@ def test_each_publisher_hears_of_its_own_sender_and_a_failure_delays_no_other(pr
     drop_day(project, "north", 2, 600)
     receiver.statuses = [500]
     assert "not sent for sales/north: the server answered HTTP 500" in project.cli("run", code=3).err
+    del receiver.requests[0]  # The one that failed.
     assert heard(receiver) == [(ZEBRA, "sales/zebra/2025-03-01.csv")]
     project.lake.run()
     project.lake.run()
@@ -35,8 +36,9 @@ def test_each_publisher_hears_of_its_own_sender_and_a_failure_delays_no_other(pr
     assert "sum(qty) is 500" in receiver.bodies[0]["reason"]
 
 
-def test_lateness_is_per_sender_and_a_fault_is_told_only_inside(project, receiver):
-    listed = {"north": {"files": "nowhere://bucket/*.csv"}, "zebra": {}, "idle": {"active": False}}
+def test_lateness_is_per_sender_and_a_fault_is_told_only_inside(project, receiver, monkeypatch):
+    unmount(monkeypatch, "share/")
+    listed = {"north": {"files": "share/north/*.csv"}, "zebra": {}, "idle": {"active": False}}
     targets = [receiver.url + "/us", {"url": receiver.url + "/north", "senders": "north"}]
     define_sales(project, {"notify": targets}, senders=listed, expect_every="0s")
     project.lake.run()
@@ -45,7 +47,7 @@ def test_lateness_is_per_sender_and_a_fault_is_told_only_inside(project, receive
         *(("/us", f"sales/{name}") for name in ("north", "zebra", "north")),
         ("/north", "sales/north"),
     ]
-    assert "nowhere://bucket/*.csv cannot be read" in receiver.bodies[2]["reason"]
+    assert "share/north/*.csv cannot be read" in receiver.bodies[2]["reason"]
     assert len({alert["id"] for alert in receiver.bodies[:3]}) == 3
 
 

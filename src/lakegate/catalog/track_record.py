@@ -28,6 +28,7 @@ class SenderRecord(NamedTuple):
     last_arrival: datetime
     last_published: datetime | None
     """The latest `as_of` among its published batches."""
+    tenth_last_published: datetime | None
     has_unrejected: bool
 
 
@@ -57,14 +58,17 @@ def senders(state: LakeState, feed: str) -> dict[str, SenderRecord]:
     names = names.union_all(select(following.scalar_subquery()).where(names.c.name.is_not(None)))
     sent = (is_of_feed, _BATCHES.sender == names.c.name)
     judged = (_VERDICTS.feed == feed, _VERDICTS.sender == names.c.name, _VERDICTS.branch == state.branch)
+    published = select(_VERDICTS.as_of).where(_VERDICTS.state == "published", *judged)
+    latest = published.order_by(_VERDICTS.as_of.desc()).limit(1)
     query = select(
         names.c.name,
         select(func.min(_BATCHES.arrived)).where(*sent).scalar_subquery(),
         select(func.max(_BATCHES.arrived)).where(*sent).scalar_subquery(),
-        select(func.max(_VERDICTS.as_of)).where(_VERDICTS.state == "published", *judged).scalar_subquery(),
+        latest.scalar_subquery(),
+        latest.offset(9).scalar_subquery(),
         exists().where(_VERDICTS.state.in_([name for name in _STATES if name != "rejected"]), *judged),
     ).where(names.c.name.is_not(None))
-    return {name: SenderRecord(*facts) for name, *facts in state.connection.execute(query)}
+    return {row.name: SenderRecord._make(row[1:]) for row in state.connection.execute(query)}
 
 
 def batches(state: LakeState, feed: str, names: Collection[str], span: Span) -> list[BatchRecord]:

@@ -67,7 +67,7 @@ def say_table(
 
 
 def _is_number(value: object) -> bool:
-    return value in (None, "n/a") or bool(re.fullmatch(r"-?[\d,]+(\.\d+)?(e[-+]?\d+)?%?", str(value)))
+    return value is None or bool(re.fullmatch(r"-?[\d,]+(\.\d+)?(e[-+]?\d+)?%?", str(value)))
 
 
 def _cell(value: object, widest: int) -> str:

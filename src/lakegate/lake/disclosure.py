@@ -24,6 +24,10 @@ _OWN_CODES = {
     *(RunCode.COLUMN_RENAMED, RunCode.LEVEL_BEFORE, RunCode.SIDECAR_MISSING, RunCode.SET_UNMATCHED),
 }
 _IN_GENERAL: dict[Code, GeneralCode] = {
+    RunCode.MODEL_CHECK_HOLDS: GeneralCode.OTHER_DATA,
+    RunCode.MODEL_FAILS_ANYWAY: GeneralCode.WAITING,
+    RunCode.MODELS_NOT_REBUILT: GeneralCode.WAITING,
+    RunCode.EDIT_REFUSED: GeneralCode.WAITING,
     RunCode.KEY_PUBLISHED: GeneralCode.KEYS_TAKEN,
     RunCode.REPEAT: GeneralCode.REPEAT,
     RunCode.NAME_FROM_OTHER_PATH: GeneralCode.NAME_TAKEN,
@@ -53,11 +57,10 @@ class Disclosure:
         if reason.code is RunCode.CHECK_HOLDS:
             check, cause = str(reason.figures["check"]), reason.figures["cause"]
             assert isinstance(cause, Reason)
-            return reason if self._is_own(check, cause) else _in_general(cause, GeneralCode.OTHER_DATA)
+            return reason if self._is_own(check, cause) else _in_general(cause)
         if self._is_own("", reason):
             return reason
-        otherwise = {"held": GeneralCode.OTHER_DATA, "waiting": GeneralCode.WAITING}
-        return _in_general(reason, otherwise.get(state, GeneralCode.SEE_RECIPIENT))
+        return _in_general(reason)
 
     def delivery(self, report: DeliveryReport) -> DeliveryReport:
         """Return a report in which checks that saw other data are left out or, if they hold it, blank."""
@@ -70,7 +73,7 @@ class Disclosure:
         reason = report.reason.reason if isinstance(report.reason, Worded) else None
         return replace(
             report,
-            reason=reason and self.verdict(report.state, reason).worded(),
+            reason=self.verdict(report.state, reason).worded() if reason else None,
             checks=tuple(check for index, check in enumerate(shown) if check not in shown[:index]),
         )
 
@@ -89,7 +92,7 @@ class Disclosure:
             check,
             name=OTHER_CHECK,
             table=self._table,
-            message=_in_general(check.message.reason, GeneralCode.OTHER_DATA).worded(),
+            message=_in_general(check.message.reason).worded(),
             **dict.fromkeys(["partition", "measured", "limit", "baseline", "low", "high"]),  # type: ignore[arg-type]
             failing=0,
             sample=(),
@@ -115,8 +118,7 @@ class Disclosure:
     def _names_own_deliveries(self, reason: Reason) -> bool:
         """A delivery that was judged before its feed had senders was compared with everyone's."""
         names = [name for key in _NAMES_OF_DELIVERIES if isinstance(name := reason.figures.get(key), str)]
-        feed = self._feed
-        return bool(feed) and all(feed and batch_name(feed, self._sender, name) == name for name in names)
+        return all(self._feed and batch_name(self._feed, self._sender, name) == name for name in names)
 
 
 def _parts(figure: Figure) -> Iterator[Reason]:
@@ -130,5 +132,7 @@ def _parts(figure: Figure) -> Iterator[Reason]:
             yield from _parts(tuple(figure.figures.values()))
 
 
-def _in_general(reason: Reason, otherwise: GeneralCode) -> Reason:
+def _in_general(reason: Reason) -> Reason:
+    is_check = any(isinstance(part.code, CheckCode) for part in _parts(reason))
+    otherwise = GeneralCode.OTHER_DATA if is_check else GeneralCode.SEE_RECIPIENT
     return Reason(_IN_GENERAL.get(reason.code, otherwise))

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from lakegate.catalog import LakeState, records
+from lakegate.catalog import LakeState, records, track_record
 from lakegate.errors import UsageError, did_you_mean
 from lakegate.project import Project, feed_table
 from lakegate.units import Batch, Unit
@@ -83,6 +83,7 @@ def _batch(state: LakeState, feed: str, name: str, states: tuple[str, ...]) -> B
         batches = [batch for batch in state.batches(feed, names=[file_name]) if batch.sender == sender]
     if not batches:
         choices = [f"{feed}/{known}" for known in records.batch_names(state, feed)]
+        choices += [f"{feed}/{known}" for known in track_record.senders(state, feed) if known]
         hint = did_you_mean(f"{feed}/{name}", choices, 3) or " `lakegate log` lists what was received."
         raise UsageError(f"The feed {feed} has no delivery `{name}`.{hint}")
     return ([batch for batch in batches if batch.state in states] or batches)[-1]

@@ -32,7 +32,7 @@ def sender_reports(
     if not feed.has_senders:
         return ()
     records = track_record.senders(state, name)
-    span = Span() if is_whole else with_default_start(state, name, records, span or Span())
+    span = Span() if is_whole else with_default_start(records.values(), span or Span())
     batches = track_record.batches(state, name, records.keys() - {""}, span)
     sent = sent_by_period(state, name, feed, batches, span, None if is_whole else _RECENT_PERIODS)
     by_sender: dict[str, list[BatchRecord]] = {}

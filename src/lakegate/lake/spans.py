@@ -1,12 +1,11 @@
 """The span of time that a grid and a scorecard cover."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 
 from pydantic import TypeAdapter
 
-from lakegate.catalog import LakeState
 from lakegate.catalog.track_record import SenderRecord, Span
 from lakegate.errors import UsageError
 from lakegate.project.fields import Duration
@@ -16,7 +15,6 @@ Bound = str | date | datetime | timedelta
 """A day, a time, or how long ago."""
 
 _SHORTEST_DEFAULT = timedelta(days=30)
-_FEWEST_DELIVERIES = 10
 
 
 def span_of(since: Bound | None, until: Bound | None) -> Span:
@@ -30,20 +28,16 @@ def span_of(since: Bound | None, until: Bound | None) -> Span:
     return span
 
 
-def with_default_start(state: LakeState, feed: str, sent: Mapping[str, SenderRecord], span: Span) -> Span:
-    """Start a span that has no start 30 days before its last delivery, or earlier if deliveries are rare."""
-    if span.since:
+def with_default_start(sent: Collection[SenderRecord], span: Span) -> Span:
+    """Give a span that has no start 30 days, or as long as it takes to hold one sender's ten deliveries."""
+    tenth = max((record.tenth_last_published for record in sent if record.tenth_last_published), default=None)
+    if span.since or not tenth:
         return span
-    published = {name: record.last_published for name, record in sent.items() if record.last_published}
-    if not published:
-        return span
-    latest = state.history(feed, max(published, key=published.__getitem__), None, _FEWEST_DELIVERIES)
     # A file that is dated in the future must not push the others out.
-    now = utc_now()
-    last = min(latest[-1].as_of, now)
-    length = max(_SHORTEST_DEFAULT, last - latest[0].as_of)
+    last = min(max(record.last_published or tenth for record in sent), utc_now())
+    length = max(_SHORTEST_DEFAULT, last - tenth)
     try:
-        start = min(last, span.until or now) - length
+        start = min(last, span.until or last) - length
     except OverflowError:
         return span
     return Span(datetime.combine(start.astimezone(UTC).date(), time(), UTC), span.until)

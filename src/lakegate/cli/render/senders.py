@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from lakegate import Scorecard, SenderReport
 
 _WIDTH = 100
-_WIDEST_NAME = 24
+_WIDEST_NAME = 32
 _MOST_IN_STATUS = 20
 _MOST_REASONS = 3
 _CELLS = {
@@ -91,8 +91,9 @@ def render_senders(senders: Sequence["SenderReport"]) -> None:
         for sender in ordered
         for card in [sender.scorecard]
     ]
-    header = ["sender", "deliveries", "on time", "late", "held", "recalled", "records", "quarantined"]
-    say_table(header, rows, widest=_WIDEST_NAME)
+    header = ["sender", "deliveries", "on time", "late", "held", "recalled", "    records", "quarantined"]
+    aligned = [(name, *map(str.rjust, figures, map(len, header[1:]))) for name, *figures in rows]
+    say_table(header, aligned, widest=_WIDEST_NAME)
     reasons = [
         (sender.name, verb, _commonest(counts))
         for sender in ordered
@@ -100,7 +101,7 @@ def render_senders(senders: Sequence["SenderReport"]) -> None:
     ]
     if reasons:
         say()
-        say_table(["sender", "", "commonest reasons"], reasons)
+        say_table(["sender", "", "commonest reasons"], reasons, widest=_WIDTH)
     say()
     say(("One sender alone: ", "dim"), (call.spell("show", _ref(ordered[0])), "cyan"))
 
@@ -134,23 +135,29 @@ def render_sender(sender: "SenderReport") -> None:
 def _render_grid(senders: Sequence["SenderReport"], figures: Mapping[str, Sequence[str]]) -> None:
     """Print as many of the latest periods as fit, and then the columns of `figures`."""
     periods = list(senders[0].periods)
+    labels = _labels(periods)
     names = [sender.name for sender in senders]
     # A sender can be late for a period that nobody has sent yet.
-    is_overdue = [sender.is_late and "late" not in sender.periods.values() for sender in senders]
+    is_overdue = [
+        sender.is_late and not sender.scorecard.until and "late" not in sender.periods.values()
+        for sender in senders
+    ]
     trailing = [["next", *("LATE" if flag else "" for flag in is_overdue)]] if any(is_overdue) else []
-    trailing += [[title, *values] for title, values in figures.items()]
+    trailing += [[title, *(value.rjust(len(title)) for value in values)] for title, values in figures.items()]
     room = _WIDTH - sum(map(_width, [["sender", *names], *trailing]))
     columns: list[list[str]] = []
     for period in reversed(periods):
         cells = (_CELLS.get(sender.periods[period], sender.periods[period]) for sender in senders)
-        column = [_label(period), *cells]
+        column = [labels[period], *cells]
         if (room := room - _width(column)) < 0:
             break
         columns.insert(0, column)
     header, *rows = zip(["sender", *names], *columns, *trailing, strict=True)
     say_table(header, rows, widest=_WIDEST_NAME)
     used = {cell for column in columns for cell in column[1:]}
-    if key := [f"{cell} {state}" for state, cell in _CELLS.items() if cell in used and state not in _URGENT]:
+    if key := [
+        f"{cell} = {state}" for state, cell in _CELLS.items() if cell in used and state not in _URGENT
+    ]:
         say((f"({', '.join(key)})", "dim"))
 
 
@@ -158,10 +165,10 @@ def _width(column: Sequence[str]) -> int:
     return min(max(map(len, column)), _WIDEST_NAME) + 2
 
 
-def _label(period: str) -> str:
-    """A day or an hour goes without its year."""
-    is_day = len(period) >= len("2026-07-31") and period[4] in "-/"
-    return period[5:16] if is_day else period
+def _labels(periods: Sequence[str]) -> dict[str, str]:
+    """Days and times go without their years and seconds, if they can still be told apart."""
+    short = {period: period[5:16] if len(period) >= len("2026-07-31") else period for period in periods}
+    return short if len(set(short.values())) == len(short) else {period: period for period in periods}
 
 
 def _by_urgency(senders: Sequence["SenderReport"]) -> list["SenderReport"]:
@@ -179,7 +186,7 @@ def _ref(sender: "SenderReport") -> str:
 
 
 def _span(card: "Scorecard") -> str:
-    start = f"from {_day(card.since, 0)}" if card.since else "from the start"
+    start = f"from {_day(card.since, 0)}" if card.since else "from the first delivery"
     return start + (f" to {_day(card.until, 1)}" if card.until else "")
 
 
@@ -205,4 +212,4 @@ def _reasons(card: "Scorecard") -> list[tuple[str, Mapping[str, int]]]:
 
 
 def _commonest(counts: Mapping[str, int]) -> str:
-    return abridged((f"{count:,} {reason}" for reason, count in counts.items()), _MOST_REASONS)
+    return abridged((f"{reason} ({count:,})" for reason, count in counts.items()), _MOST_REASONS)

@@ -81,7 +81,7 @@ class AlertSink:
             message
             for name, feed in self._project.feeds.items()
             if "late" in self._target.on
-            and any(own.expect_every is not None for own in (feed, *feed.senders.values()))
+            and any(feed.for_sender(own).expect_every is not None for own in ("", *feed.senders))
             for sender, expected in expectations(self._project, state, name).items()
             if expected.due and expected.is_late
             for message in self._addressed(self._missed(name, sender, expected.due), name, sender)

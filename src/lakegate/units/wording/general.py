@@ -16,4 +16,4 @@ class GeneralCode(Code):
     SET_AT_FAULT = "it does not fit with the other files of its set"
     WAITING = "it waits for something other than the file itself"
     DECIDED = "this was decided by its recipient, who can say why"
-    SEE_RECIPIENT = "its recipient can say why"
+    SEE_RECIPIENT = "ask its recipient for the cause"
