@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 import lakegate
-from lakegate.lake import overview
+from lakegate.lake import lateness
 from lakegate.pipeline import inboxes
 
 ITEMS = {"id": "int", "qty": "int"}
@@ -162,8 +162,8 @@ def test_a_feed_is_late_past_expect_every(project, monkeypatch, has_delivered):
         project.drop("items", "a.csv", "id,qty\n1,5\n")
     project.lake.run()
     project.cli("status")
-    tomorrow = overview.utc_now() + timedelta(hours=25)
-    monkeypatch.setattr(overview, "utc_now", lambda: tomorrow)
+    tomorrow = lateness.utc_now() + timedelta(hours=25)
+    monkeypatch.setattr(lateness, "utc_now", lambda: tomorrow)
     assert "ops@example.org" in project.cli("status", code=3).out
 
 

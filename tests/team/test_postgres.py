@@ -11,6 +11,7 @@ import meters
 import pytest
 from projects import Project, storage_in
 from team.servers import Relay, free_port
+from vendors import define_sales, drop_day
 
 import lakegate
 from lakegate import CatalogError, ConflictError, UnknownOutcomeError
@@ -198,3 +199,24 @@ def test_a_password_that_breaks_the_url_is_never_taken_for_a_host(postgres, tmp_
     with pytest.raises(ValueError, match="percent-encoded") as raised:
         catalog_at(f"postgresql://tester:{password}@127.0.0.1/lake", storage_in(tmp_path))
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.slow
+def test_scorecards_are_the_same_as_on_sqlite(tmp_path, postgres):
+    def scored(project):
+        define_sales(project, expect_every="1 day", max_quarantine="50%")
+        for days in (range(1, 11), [11]):
+            for day in days:
+                drop_day(project, "north", day, day, "x")
+                drop_day(project, "South", day, 500 if day == 9 else day)
+            project.lake.run()
+        return [
+            (sender.name, sender.periods, sender.scorecard) for sender in project.lake.show("sales").senders
+        ]
+
+    on_postgres = scored(Project(tmp_path / "team", {"catalog": postgres.url(postgres.new_database())}))
+    assert on_postgres == scored(Project(tmp_path / "alone"))
+    assert [(card.on_time, card.held, card.rows_quarantined) for *_, card in on_postgres] == [
+        (1, 1, 0),
+        (1, 0, 11),
+    ]

@@ -9,6 +9,7 @@ import meters
 import pytest
 from projects import Project
 from review_page import HELD, Visitor
+from vendors import define_sales, drop_day, unmount
 
 HOSTILE = "<img src=x onerror=alert(1)>{{7*7}}"
 NAME = f'"{HOSTILE}.csv'
@@ -183,3 +184,18 @@ def test_a_report_stands_alone(april, ref):
 def test_a_report_needs_no_web_framework():
     code = "import sys, lakegate.ui.report; sys.exit('flask' in sys.modules or 'werkzeug' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_every_page_opens_with_senders(project, monkeypatch):
+    unmount(monkeypatch, "inbox/west")
+    own = {name: {"files": f"inbox/{name}/*.csv"} for name in ("north", "south", "west")}
+    define_sales(project, files=[], senders=own, wait_for="all", expect_every="0s")
+    drop_day(project, "north", 1)
+    drop_day(project, "south", 1, 500)
+    [held] = project.lake.run().held
+    visitor = Visitor(project.lake)
+    pages = crawl(visitor)
+    for told in ("sales/south/2025-03-01.csv", "Awaiting south, west", "overdue from north", "not mounted"):
+        assert told in pages["/"].text
+    assert "<dd>south</dd>" in pages[f"/deliveries/{held.id}"].response.text
+    assert "north/2025-03-01.csv" in visitor.visit("sales/north").text

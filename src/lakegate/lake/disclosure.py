@@ -15,7 +15,6 @@ from lakegate.project import Project, feed_table
 from lakegate.units import Reason, State
 from lakegate.units.reasons import Figure, Worded
 from lakegate.units.wording import CheckCode, Code, FileCode, GateCode, RunCode
-from lakegate.units.wording.general import GeneralCode
 
 OTHER_CHECK = "another check"
 _OF_THE_FILE_ALONE = (FileCode, GateCode)
@@ -23,20 +22,20 @@ _OWN_CODES = {
     *(RunCode.SEVERAL, RunCode.RECEIVED, RunCode.REPLACED, RunCode.RESENT, RunCode.UNDATED),
     *(RunCode.COLUMN_RENAMED, RunCode.LEVEL_BEFORE, RunCode.SIDECAR_MISSING, RunCode.SET_UNMATCHED),
 }
-_IN_GENERAL: dict[Code, GeneralCode] = {
-    RunCode.MODEL_CHECK_HOLDS: GeneralCode.OTHER_DATA,
-    RunCode.MODEL_FAILS_ANYWAY: GeneralCode.WAITING,
-    RunCode.MODELS_NOT_REBUILT: GeneralCode.WAITING,
-    RunCode.EDIT_REFUSED: GeneralCode.WAITING,
-    RunCode.KEY_PUBLISHED: GeneralCode.KEYS_TAKEN,
-    RunCode.REPEAT: GeneralCode.REPEAT,
-    RunCode.NAME_FROM_OTHER_PATH: GeneralCode.NAME_TAKEN,
-    RunCode.SENDER_NOT_LISTED: GeneralCode.SENDER_UNKNOWN,
-    RunCode.SET_INCOMPLETE: GeneralCode.SET_INCOMPLETE,
-    RunCode.SET_MEMBER_HELD: GeneralCode.SET_INCOMPLETE,
-    RunCode.SET_ALREADY_PUBLISHED: GeneralCode.SET_AT_FAULT,
-    RunCode.SET_HAS_FILE: GeneralCode.SET_AT_FAULT,
-    RunCode.SET_MEMBER_WOULD_FAIL: GeneralCode.SET_AT_FAULT,
+_IN_GENERAL: dict[Code, RunCode] = {
+    RunCode.MODEL_CHECK_HOLDS: RunCode.TOLD_OTHER_DATA,
+    RunCode.MODEL_FAILS_ANYWAY: RunCode.TOLD_WAITING,
+    RunCode.MODELS_NOT_REBUILT: RunCode.TOLD_WAITING,
+    RunCode.EDIT_REFUSED: RunCode.TOLD_WAITING,
+    RunCode.KEY_PUBLISHED: RunCode.TOLD_KEYS_TAKEN,
+    RunCode.REPEAT: RunCode.TOLD_REPEAT,
+    RunCode.NAME_FROM_OTHER_PATH: RunCode.TOLD_NAME_TAKEN,
+    RunCode.SENDER_NOT_LISTED: RunCode.TOLD_SENDER_UNKNOWN,
+    RunCode.SET_INCOMPLETE: RunCode.TOLD_SET_INCOMPLETE,
+    RunCode.SET_MEMBER_HELD: RunCode.TOLD_SET_INCOMPLETE,
+    RunCode.SET_ALREADY_PUBLISHED: RunCode.TOLD_SET_AT_FAULT,
+    RunCode.SET_HAS_FILE: RunCode.TOLD_SET_AT_FAULT,
+    RunCode.SET_MEMBER_WOULD_FAIL: RunCode.TOLD_SET_AT_FAULT,
 }
 _NAMES_OF_DELIVERIES = ("baseline", "earlier")
 """The figures in which a comparison with history names what it was compared with."""
@@ -53,7 +52,7 @@ class Disclosure:
     def verdict(self, state: State, reason: Reason) -> Reason:
         """Return why a delivery is in a state. What a person wrote about a decision stays inside."""
         if state in ("recalled", "rejected"):
-            return Reason(GeneralCode.DECIDED)
+            return Reason(RunCode.TOLD_DECIDED)
         if reason.code is RunCode.CHECK_HOLDS:
             check, cause = str(reason.figures["check"]), reason.figures["cause"]
             assert isinstance(cause, Reason)
@@ -134,5 +133,5 @@ def _parts(figure: Figure) -> Iterator[Reason]:
 
 def _in_general(reason: Reason) -> Reason:
     is_check = any(isinstance(part.code, CheckCode) for part in _parts(reason))
-    otherwise = GeneralCode.OTHER_DATA if is_check else GeneralCode.SEE_RECIPIENT
+    otherwise = RunCode.TOLD_OTHER_DATA if is_check else RunCode.TOLD_SEE_RECIPIENT
     return Reason(_IN_GENERAL.get(reason.code, otherwise))

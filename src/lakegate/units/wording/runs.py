@@ -67,3 +67,15 @@ class RunCode(Code):
         "{rows:#row has|rows have} a key ({key}) already published from {names}{others:if and }. "
         "To correct that delivery use `recall --replace-with`; if later rows should win, set `mode: merge`"
     )
+
+    # What a sender is told in place of a reason that may show something of another's.
+    TOLD_OTHER_DATA = "it fails a check against other data"
+    TOLD_KEYS_TAKEN = "some of its keys are already published"
+    TOLD_REPEAT = "it has the very bytes of an earlier file"
+    TOLD_NAME_TAKEN = "a different file of this name has already come"
+    TOLD_SENDER_UNKNOWN = "its sender is not one that is expected"
+    TOLD_SET_INCOMPLETE = "it waits for the other files of its set"
+    TOLD_SET_AT_FAULT = "it does not fit with the other files of its set"
+    TOLD_WAITING = "it waits for something other than the file itself"
+    TOLD_DECIDED = "this was decided by its recipient, who can say why"
+    TOLD_SEE_RECIPIENT = "ask its recipient for the cause"
