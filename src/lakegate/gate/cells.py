@@ -36,6 +36,10 @@ class Cell:
     binding: Binding
     source: Source
     options: ReadOptions
+    formats_in_use: tuple[str, ...] | None = None
+    """Those of the column's `formats` that its values use, once that is known."""
+    rivals: tuple[str, ...] = ()
+    """Formats that the column leaves open. A value on which they differ is not read."""
 
     @property
     def text(self) -> str:
@@ -72,6 +76,15 @@ class Cell:
     def has_fractions(self) -> bool:
         """Whether it is a number whose plain spelling may have a point."""
         return self.is_parsed and is_numeric(self.sql_type) and self.sql_type != "BIGINT"
+
+    @property
+    def formats(self) -> tuple[str, ...]:
+        return self.binding.column.formats if self.formats_in_use is None else self.formats_in_use
+
+    @property
+    def takes_formats(self) -> str:
+        """Whether formats apply to the cell, which they do not if it is a date already."""
+        return f"{self._field.kind} IN ('text', 'int', 'float')" if self.source.is_typed else "true"
 
     @property
     def has_semicolons(self) -> bool:
@@ -160,20 +173,37 @@ class Cell:
         if not self.is_parsed and self.sql_type != "JSON":
             return f"({text})::{self.sql_type}"
         value = plain_value(text, self.sql_type)
-        if not (formats := self.binding.column.formats):
+        if not self.formats:
             return value
-        # A format may swap ISO's day and month, so it goes first, unless the cell is a date already.
-        declared = times.formatted_time(text, self.sql_type, formats, self._zone)
+        # A format may swap ISO's day and month, so it goes first.
+        declared = times.formatted_time(text, self.sql_type, self.formats, self._zone)
         if self.source.is_typed:
-            declared = f"CASE WHEN {self._field.kind} IN ('text', 'int', 'float') THEN {declared} END"
-        return f"coalesce({declared}, {value})"
+            declared = f"CASE WHEN {self.takes_formats} THEN {declared} END"
+        return self._undisputed(text, f"coalesce({declared}, {value})")
+
+    def readings(self, text: str, formats: Sequence[str]) -> list[str]:
+        """The value by each of these formats alone, or NULL where one does not fit."""
+        return [
+            times.any_time(text, self.sql_type, self._zone, None, iso_only=True)
+            if name == times.ISO
+            else times.formatted_time(text, self.sql_type, [name], self._zone)
+            for name in formats
+        ]
+
+    def _undisputed(self, text: str, value: str) -> str:
+        if not self.rivals:
+            return value
+        readings = ", ".join(self.readings(text, self.rivals))
+        is_disputed = f"{self.takes_formats} AND least({readings}) <> greatest({readings})"
+        return f"CASE WHEN {is_disputed} THEN NULL ELSE {value} END"
 
     def parsed(self, spelling: Spelling, text: str, is_spelled: str) -> str:
         """The value in any spelling that the evidence allows."""
         if self.sql_type == "BOOLEAN":
             return numbers.any_bool(text)
         if self.sql_type in times.TIME_TYPES:
-            return f"coalesce({self.plain(text)}, {self._any_time(spelling, text, is_spelled)})"
+            any_time = self._undisputed(text, self._any_time(spelling, text, is_spelled))
+            return f"coalesce({self.plain(text)}, {any_time})"
         pointed = f"coalesce({self.plain(text)}, {numbers.any_number(text, self.sql_type, '.')})"
         if spelling.mark == ".":
             return pointed

@@ -30,9 +30,16 @@ class Spellings:
     """What the evidence left open, and the setting that would settle it."""
     hints: list[Reason] = field(default_factory=list)
     """Settings that may bring back quarantined records."""
+    warnings: list[Reason] = field(default_factory=list)
+    """What was read as it was when it was published, though the evidence does not bear that out."""
 
-    def note(self, topic: str, cell: Cell, choice: str) -> None:
+    def note(self, topic: str, cell: Cell, choice: str | list[str]) -> None:
         self.detected.setdefault(topic, {})[cell.binding.name] = choice
+
+    def include(self, other: "Spellings") -> None:
+        self.detected |= other.detected
+        self.doubts += other.doubts
+        self.warnings += other.warnings
 
 
 @dataclass

@@ -4,14 +4,16 @@ One pass types the plain records and sets aside the odd ones: those that are mal
 is invalid or is not spelled as programs write it. Only the odd ones are then repaired or quarantined.
 """
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from lakegate.checks import BATCH
 from lakegate.engine import Session, ident, idents
 from lakegate.gate.cells import Cell, Derived, with_columns
 from lakegate.gate.evidence import Evidence, Spellings
 from lakegate.gate.repair import REPAIRED, REPAIRS, Repair
+from lakegate.gate.rival_formats import settle_formats
 from lakegate.gate.typed_rows import REASONS, TypedRows
 from lakegate.readers import FAULT, Source, numbers
 from lakegate.units import Schema, Tally
@@ -43,9 +45,17 @@ class Load:
     constants: str
     """`_file` and its like, for a select list."""
     schema: Schema
+    recorded: Mapping[str, Any]
+    """For a replay: the `detected` of the reading that was published."""
 
     def run(self, rows: TypedRows) -> Loaded:
         """Create `BATCH` with the records that are plain or can be repaired, and quarantine the others."""
+        cells, found = settle_formats(rows.session, self.cells, self.recorded)
+        loaded = replace(self, cells=cells)._type_records(rows)
+        loaded.spellings.include(found)
+        return loaded
+
+    def _type_records(self, rows: TypedRows) -> Loaded:
         session, quarantined_before = rows.session, rows.quarantined
         received = self._type_plain_records(session)
         if not session.row(f"SELECT count({_SET_ASIDE}) FROM {BATCH}")[0]:

@@ -138,6 +138,7 @@ class PartReport:
     def types(self) -> CheckResult:
         doubts = self._of_each_file(lambda file: file.loaded.spellings.doubts)
         causes: list[Cause] = [("hold", doubt) for doubt in doubts]
+        causes += [("warn", kept) for kept in self._of_each_file(lambda file: file.loaded.spellings.warnings)]
         if sent_as_text := self._counted_repairs(GateCode.SENT_AS_TEXT):
             causes.append(self._repair_cause(Reason.of(GateCode.VALUES_REPAIRED, repairs=sent_as_text)))
         if blanked := self._counted_repairs(GateCode.BLANKED):

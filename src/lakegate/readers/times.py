@@ -3,6 +3,7 @@
 The engine's own casts are no judge: they read `03-04-20` as the year 3 and drop an offset.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -14,6 +15,8 @@ Order = Literal["day first", "month first"]
 
 ZONED = "TIMESTAMP WITH TIME ZONE"
 TIME_TYPES = ("DATE", "TIMESTAMP", ZONED)
+ISO = "ISO"
+"""Stands among a column's formats for the spelling that it reads without being told."""
 
 _ISO_DAY = r"\d{4}-\d\d-\d\d"
 _ISO_TIME = r"[T ]([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?"
@@ -77,6 +80,11 @@ def formatted_time(text: str, sql_type: str, formats: Sequence[str], zone: str) 
             )
         readings.append(f"CASE WHEN year({parsed}) >= 1000 THEN {value} END")
     return f"CASE WHEN lower({text}) <> 'epoch' THEN coalesce({', '.join(readings)}) END"
+
+
+def with_rival_iso(formats: Sequence[str]) -> list[str]:
+    """Return the formats, and `ISO` too if one of them looks like it but has the day before the month."""
+    return [*formats, ISO] if any(re.match(r"%Y-?%-?d", name) for name in formats) else [*formats]
 
 
 def any_time(text: str, sql_type: str, zone: str, order: Order | None, iso_only: bool = False) -> str:

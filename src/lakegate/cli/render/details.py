@@ -60,7 +60,7 @@ def _pairs(values: Mapping[str, object]) -> str:
             return f"({_pairs(value)})"
         return repr(value) if isinstance(value, str) and not value.replace("-", "").isalnum() else str(value)
 
-    return ", ".join(f"{name}={spell(value)}" for name, value in values.items())
+    return ", ".join(f"{name}={spell(value)}" for name, value in values.items() if value != {})
 
 
 def _render_delivery(delivery: "DeliveryReport") -> None:

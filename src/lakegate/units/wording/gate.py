@@ -83,6 +83,15 @@ class GateCode(Code):
         "{column} could have the day or the month first in `{example}`, and no value settles it; {hint}"
     )
     SUGGEST_DATE_ORDER = 'give the column `formats: ["{day_first}"]` or `formats: ["{month_first}"]`'
+    FORMATS_DISAGREE = (
+        "{column} has `{example}`, which is {readings:join or }, and its other values do not settle it; "
+        "keep only the right one in the column's `formats`, or in this sender's"
+    )
+    FIRST_FORMAT_KEPT = (
+        "{column} has `{example}`, which is {readings:join or }; it was published when the first of "
+        "`formats` to fit won, and is still read so. Keep only the right one in `formats`"
+    )
+    READ_BY_FORMAT = "{reading} by `{format}`"
     DECIMAL_MARK_OPEN = (
         "{column} has `{example}`, whose mark could be for decimals or for thousands, "
         'and its other values do not settle it; set `read.decimal` to "." or ","'
