@@ -1,22 +1,15 @@
 """`lakegate init`: what it drafts, and that the first run needs no edit."""
 
 import json
-import os
 
 import pytest
 from gating import workbook
 from projects import SHARED_DATA, cli, needs_shared_data
+from vendors import write
 
 import lakegate
 from lakegate.infer.groups import group_files
 from lakegate.project import load_project
-
-
-def write(root, files):
-    for name, content in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        os.utime(root / name, (0, 0))  # Long settled, so that a run need not wait.
 
 
 def start(root, *paths):

@@ -1,15 +1,21 @@
 """Drafting a whole project, and writing it without overwriting anything."""
 
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from lakegate.engine import Engine
-from lakegate.errors import UsageError, counted
-from lakegate.infer.contract import draft_contract
-from lakegate.infer.groups import group_files
-from lakegate.infer.survey import Survey, survey_files
+from lakegate.errors import UsageError
+from lakegate.infer.contract import Contract, contract_from, draft_contract
+from lakegate.infer.folders import Tree, are_neighbours
+from lakegate.infer.groups import Group, data_files, free_name, group_files, project_path
+from lakegate.infer.kinds import kinds_with_senders
+from lakegate.infer.notes import reading_notes, sender_notes, stranger_notes
+from lakegate.infer.samples import Sample, take_sample
+from lakegate.infer.senders import SendersContract, draft_with_senders
+from lakegate.infer.survey import headers_of, survey_files
 from lakegate.project import PROJECT_FILE
 from lakegate.storage import Storage
 from lakegate.storage.files import write_error
@@ -54,6 +60,7 @@ class DraftedFeed:
     files: int
     rows: int
     columns: int
+    senders: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,56 +77,70 @@ def starter_project() -> Draft:
 
 def draft_project(root: Path, paths: Sequence[Path]) -> Draft:
     """Draft a project with a feed for each kind of file in `paths`. Raises UsageError if none can be read."""
-    sections, feeds = [], []
-    notes: list[str] = []
     with tempfile.TemporaryDirectory(prefix="lakegate-") as folder:
         engine = Engine(Storage(DiskStore(Path(folder)), Path(folder)))
         try:
-            for group in group_files(root, paths):
-                with engine.session() as session:
-                    survey = survey_files(session, group.files)
-                    notes += _reading_notes(survey)
-                    if not any(file.names for file in survey.files):
-                        continue
-                    contract = draft_contract(session, group, survey)
-                if not contract.is_snapshots:
-                    notes += [
-                        f"{path.name} repeats another file, so a run will hold it." for path in survey.repeats
-                    ]
-                sections.append(contract.yaml())
-                feeds.append(DraftedFeed(group.name, len(group.files), survey.rows, len(contract.guesses)))
+            contracts, notes = _draft_feeds(engine, root, paths)
         finally:
             engine.close()
-    if not sections:
+    if not contracts:
         raise UsageError("\n".join(["None of the files can be read, so nothing was written.", *notes]))
-    return Draft({PROJECT_FILE: _HEADING + "\n".join(sections)}, feeds, notes)
+    text = _HEADING + "\n".join(contract.yaml() for contract in contracts)
+    return Draft({PROJECT_FILE: text}, list(map(_summary, contracts)), notes)
 
 
-def _reading_notes(survey: Survey) -> Iterator[str]:
-    """Yield what the user must know of how the files were read: what is lost, and what was chosen."""
-    for path, reason in survey.unreadable.items():
-        yield f"{path.name} was not read: {reason}."
-    for file in survey.files:
-        if above := file.lines_above_header:
-            yield (
-                f"{file.path.name} has {counted(len(above), 'full row')} above its header, which a run will "
-                f"quarantine. To skip titles, set `read.header_row: {file.source.detected['header_row']}`."
-            )
-        if malformed := file.malformed - len(above):
-            records = counted(malformed, "malformed record")
-            yield f"{file.path.name} has {records}, which a run will quarantine."
-    if warning := survey.encoding_warning:
-        name = next(file.path.name for file in survey.files if warning in file.source.warnings)
-        advice = (
-            "That is now `read.encoding`: correct it if the word is wrong."
-            if survey.encoding
-            else "Other files differ, so `read.encoding` is not set, and a run will warn of each guess."
-        )
-        encoding, word = warning.figures["encoding"], warning.figures["word"]
-        yield f"The encoding of {name} was guessed to be {encoding}, which gives `{word}`. {advice}"
-    key = survey.chosen_list
-    if key and (wrapped := [file for file in survey.files if file.source.detected.get("records") == key]):
-        yield f"The records of {wrapped[0].path.name} were taken from `{key}`; the rest of it is left out."
+def _draft_feeds(engine: Engine, root: Path, paths: Sequence[Path]) -> tuple[list[Contract], list[str]]:
+    """Return the feeds in order of name, and the notes on them."""
+    files = data_files(root, paths)
+    tree = Tree(root, files)
+    samples = _samples(engine, tree) if are_neighbours(paths) else []
+    kinds = kinds_with_senders(samples)
+    sent = {file for kind in kinds for file in kind.files}
+    sampled = {tuple(sample.series.files): sample for sample in samples if not sample.survey.delimiter}
+    plain = [_draft_plain(engine, group, sampled) for group in group_files(root, paths, sent)]
+    readable = sent.union(*(contract.group.files for contract in plain if contract.guesses))
+    with_senders = [draft_with_senders(root, tree, kind, readable.difference(kind.files)) for kind in kinds]
+    feeds: dict[str, Contract] = {}
+    notes: list[str] = []
+    for contract in (*with_senders, *plain):
+        name = free_name(contract.group.name, feeds.__contains__)
+        if isinstance(contract, SendersContract):
+            notes += sender_notes(name, contract.dialects)
+            notes += _repeats(contract, partial(project_path, root))
+        else:
+            notes += [*reading_notes(contract.survey), *_repeats(contract, lambda path: path.name)]
+        if contract.guesses:
+            feeds[name] = replace(contract, group=replace(contract.group, name=name))
+    notes += stranger_notes(kinds, samples)
+    return [feeds[name] for name in sorted(feeds)], notes
+
+
+def _draft_plain(engine: Engine, group: Group, sampled: Mapping[tuple[Path, ...], Sample]) -> Contract:
+    if sample := sampled.get(tuple(group.files)):
+        return contract_from(group, sample)
+    with engine.session() as session:
+        return draft_contract(session, group, survey_files(session, group.files))
+
+
+def _samples(engine: Engine, tree: Tree) -> list[Sample]:
+    with engine.session() as session:
+        all_series = list(tree.series(partial(headers_of, session)))
+    samples = []
+    for series in all_series:
+        with engine.session() as session:
+            samples.append(take_sample(session, series))
+    return samples
+
+
+def _repeats(contract: Contract, name_of: Callable[[Path], str]) -> list[str]:
+    repeats = [] if contract.is_snapshots else contract.survey.repeats
+    return [f"{name_of(path)} repeats another file, so a run will hold it." for path in repeats]
+
+
+def _summary(contract: Contract) -> DraftedFeed:
+    senders = len(contract.dialects) if isinstance(contract, SendersContract) else 0
+    group = contract.group
+    return DraftedFeed(group.name, len(group.files), contract.survey.rows, len(contract.guesses), senders)
 
 
 def refuse_existing(root: Path, names: Sequence[str] = (PROJECT_FILE,)) -> None:

@@ -50,11 +50,11 @@ def _likely(session: Session, survey: Survey, apart: list[tuple[str, str]]) -> l
     for left, right in apart:
         is_alike = is_figure.get(left) == is_figure.get(right)
         signs = [
-            is_alike and _sound_alike(left, right),
+            is_alike and sound_alike(left, right),
             shared.get((left, right), 0) >= 0.5,
             is_alike and {left, right} in swapped,
         ]
-        if any(signs) and not _are_numbered(left, right):
+        if any(signs) and not are_numbered(left, right):
             scores[left, right] = (sum(signs), signs[0], shared.get((left, right), 0))
     return sorted(scores, key=scores.__getitem__, reverse=True)
 
@@ -70,13 +70,13 @@ def _swapped_in_place(survey: Survey) -> list[set[str]]:
     return [pairs[0] for pairs in changes if len(pairs) == 1]
 
 
-def _sound_alike(left: str, right: str) -> bool:
+def sound_alike(left: str, right: str) -> bool:
     short, long = sorted((left, right), key=len)
     is_part = (len(short) > 2 and long.startswith(short)) or set(short.split("_")) < set(long.split("_"))
     is_contraction = re.fullmatch("[a-z][^aeiou]{2,3}", short) and re.fullmatch(".*".join(short), long)
     return is_part or bool(is_contraction) or SequenceMatcher(None, left, right).ratio() >= 0.85
 
 
-def _are_numbered(left: str, right: str) -> bool:
+def are_numbered(left: str, right: str) -> bool:
     """Whether names differ only in a number: `sales_2025` and `sales_2026` are two columns."""
     return re.sub(r"\d+", "0", left) == re.sub(r"\d+", "0", right)

@@ -60,6 +60,8 @@ class Survey:
     """One for each readable file whose bytes are new."""
     repeats: list[Path] = field(default_factory=list)
     unreadable: dict[Path, Reason] = field(default_factory=dict)
+    delimiter: str | None = None
+    """One that would not be detected."""
     sheet: str | None = None
     chosen_list: str | None = None
     """The JSON list that was taken for the records, where a file left that open."""
@@ -98,22 +100,40 @@ class Survey:
                 return None
         return guessed
 
+    def read_options(self, decimal: str | None) -> dict[str, str | int]:
+        """Return the `read` settings that the files need, with this decimal mark."""
+        read = {"delimiter": self.delimiter, "encoding": self.encoding, "decimal": decimal}
+        read |= {"sheet": self.sheet, "records": self.records}
+        return {option: value for option, value in read.items() if value}
 
-def survey_files(session: Session, paths: list[Path]) -> Survey:
+
+def headers_of(session: Session, path: Path) -> frozenset[str]:
+    """Return the match keys of a file's headers; none if it cannot be read."""
+    try:
+        with reading():
+            return frozenset(
+                match_key(sent.header) for sent in _open(session, path, Survey(), frozenset()).fields
+            )
+    except (Unreadable, OSError):
+        return frozenset()
+
+
+def survey_files(session: Session, paths: list[Path], delimiter: str | None = None) -> Survey:
     """Read every file of one feed, and fill `VALUES`."""
-    survey = _read_all(session, paths, frozenset())
+    survey = _read_all(session, paths, frozenset(), delimiter)
     plain = (file for file in survey.files if "records" not in file.source.detected)
     columns = frozenset(match_key(name) for file in plain for name in file.names)
     if survey.chosen_list and match_key(survey.chosen_list) in columns:
-        return _read_all(session, paths, columns)  # Other files show that the list is part of a record.
+        # Other files show that the list is part of a record.
+        return _read_all(session, paths, columns, delimiter)
     return survey
 
 
-def _read_all(session: Session, paths: list[Path], known: frozenset[str]) -> Survey:
+def _read_all(session: Session, paths: list[Path], known: frozenset[str], delimiter: str | None) -> Survey:
     session.rows(
         f"CREATE OR REPLACE TABLE {VALUES} (file INT, name VARCHAR, text VARCHAR, kind VARCHAR, n BIGINT)"
     )
-    survey = Survey()
+    survey = Survey(delimiter=delimiter)
     digests: set[str] = set()
     spellings: dict[str, str] = {}
     for path in paths:
@@ -138,7 +158,7 @@ def _open(
     session: Session, path: Path, survey: Survey, known: frozenset[str], records: str | None = None
 ) -> Source:
     """Open a file, choosing for it wherever a run would hold it and name a setting."""
-    options = ReadOptions(sheet=survey.sheet, records=records)
+    options = ReadOptions(delimiter=survey.delimiter, sheet=survey.sheet, records=records)
     try:
         return open_source(session, path, Request(options, Limits(), known))
     except SeveralSheets as error:

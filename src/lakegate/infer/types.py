@@ -1,6 +1,7 @@
 """The narrowest type that the row gate would accept every value of a column as."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lakegate.engine import Session, literal
@@ -15,6 +16,12 @@ _MONEY = re.compile(rf"{_PRICE.pattern}|(^|_)(amount|amt|total|subtotal|balance|
 _DATED = re.compile(r"(^|_)(date|day|dt)(_|$)")
 _SHORT_YEAR = r"(\d\d?/\d\d?/|\d\d\.\d\d\.|\d\d?-[A-Za-z]{3}-)\d\d"
 _SENDER_ORDER = rf"(\d\d?[-/.]\d\d?[-/.]\d{{4}}|{_SHORT_YEAR})( .*)?"
+_TERSE_DATES = {
+    r"\d{8}": ("%Y%m%d", "%d%m%Y", "%m%d%Y"),
+    r"\d{6}": ("%y%m%d", "%d%m%y", "%m%d%y"),
+    r"\d\d-\d\d-\d\d": ("%y-%m-%d", "%d-%m-%y", "%m-%d-%y"),
+}
+"""Spellings that could as well be codes."""
 _NEARLY = 0.9
 
 
@@ -24,6 +31,24 @@ class Guess:
     formats: tuple[str, ...] = ()
     remark: str = ""
     is_never_negative: bool = False
+    digits: int = 0
+    """For numbers: the most digits before the decimal mark."""
+    places: int = 0
+    """The most digits after it; 0 if some number has an exponent."""
+    open_mark: str = ""
+    """A value whose mark could be for decimals or for thousands, if no other value shows which."""
+
+    @property
+    def is_time(self) -> bool:
+        return self.type in ("date", "timestamp", "timestamptz")
+
+    @property
+    def is_number(self) -> bool:
+        return self.type.startswith(("int", "float", "decimal"))
+
+
+def decimal_type(digits: int, places: int) -> str:
+    return f"decimal({18 if digits + max(places, 2) <= 16 else 38},{max(places, 2)})"
 
 
 class TypeGuesser:
@@ -58,7 +83,8 @@ class TypeGuesser:
         if "json" in kinds:
             return Guess("json" if "text" not in kinds else "text")
         if len(kinds) == 1 and kinds[0].startswith("decimal"):
-            return Guess(kinds[0])
+            precision, scale = map(int, re.findall(r"\d+", kinds[0]))
+            return Guess(kinds[0], digits=precision - scale, places=scale)
         if is_bool:
             return Guess("bool")
         may_be_time = dated and (figures < 1 or _DATED.search(name) or self._is_dotted(values))
@@ -72,6 +98,23 @@ class TypeGuesser:
             (odd,) = self._session.row(f"SELECT min(text) FROM {values} WHERE NOT {_IS_FIGURE}")
             return Guess(remark=f"numbers, but for values such as `{odd[:30]}`")
         return Guess()
+
+    def ways_as_time(self, name: str) -> list[Guess]:
+        """Return each way to read a column as times, for one that `guess` takes for text or numbers."""
+        values = f"({self._filled} AND name = {literal(name)})"
+        for pattern, formats in _TERSE_DATES.items():
+            if self._all(values, matches("text", pattern)):
+                readings = ((one, times.formatted_time("text", "DATE", [one], "UTC")) for one in formats)
+                fitting = (
+                    one for one, day in readings if self._all(values, f"year({day}) BETWEEN 1900 AND 2100")
+                )
+                return [Guess("date", (one,), _short_year_remark([one])) for one in fitting]
+        order, sql_type, shapes = self._time_evidence(values)
+        ways = [_formats(shapes, first) for first in ("day first", "month first")]
+        either = [one for formats in ways for one in formats]
+        if order.order or not either or not self._reads_all(values, sql_type, either, None):
+            return []
+        return [Guess(contract_type(sql_type), formats, _short_year_remark(formats)) for formats in ways]
 
     def _is_dotted(self, values: str) -> bool:
         return self._all(values, matches("text", r"\d{1,4}[-.]\d\d?[-.]\d{2,4}"))
@@ -94,16 +137,15 @@ class TypeGuesser:
             return Guess(remark="codes, which a number would change")
         evidence = self._evidence.get(name)
         if evidence and not self._is_settled and evidence.mark("DOUBLE", self._mark) is None:
-            return Guess(
-                remark=f"is the mark in `{evidence.example}` for decimals? Set `read.decimal` and a type"
-            )
+            remark = f"is the mark in `{evidence.example}` for decimals? Set `read.decimal` and a type"
+            return Guess(remark=remark, digits=digits + 3, places=3, open_mark=evidence.example or "")
         is_money = bool(_MONEY.search(name)) and places <= 4
         if has_exponent:
             kind = "float"
         elif not places and not _PRICE.search(name):
             kind = "int"
         elif is_money or (places == fewest == 2 and kinds == {"text"}):
-            kind = f"decimal({18 if digits + max(places, 2) <= 16 else 38},{max(places, 2)})"
+            kind = decimal_type(digits, places)
         else:
             kind = "float" if precision <= 17 and digits < 16 else f"decimal(38,{min(places, 38)})"
         sql_type = {"int": "BIGINT", "float": "DOUBLE"}.get(kind, kind.upper())
@@ -115,9 +157,16 @@ class TypeGuesser:
             evidence.commas or evidence.unsure_commas or (evidence.example and self._is_doubted)
         ):
             self.decimal = self._mark
-        return Guess(kind, is_never_negative=is_positive)
+        return Guess(
+            kind,
+            is_never_negative=is_positive,
+            digits=digits,
+            places=0 if has_exponent else places,
+            open_mark=(evidence.example or "") if evidence and not self._is_settled else "",
+        )
 
-    def _time(self, values: str) -> Guess | None:
+    def _time_evidence(self, values: str) -> tuple[times.OrderEvidence, str, list[str]]:
+        """Return what shows the order of day and month, the SQL type, and the shapes that need a format."""
         evidence = times.OrderEvidence.aggregates(
             r"regexp_replace(text, '^(\d+[/.]\d+[/.])(\d\d)\b', '\120\2')"
         )
@@ -127,24 +176,29 @@ class TypeGuesser:
         *counts, sent_shapes, zoned, timed = self._session.row(
             f"SELECT {', '.join(evidence)}, {shapes}, {is_zoned}, {has_clock} FROM {values}"
         )
-        order = times.OrderEvidence(*counts)
+        sql_type = times.ZONED if zoned else "TIMESTAMP" if timed else "DATE"
+        return times.OrderEvidence(*counts), sql_type, sent_shapes or []
+
+    def _time(self, values: str) -> Guess | None:
+        order, sql_type, shapes = self._time_evidence(values)
         if order.is_open:
             example = order.either or order.day_first
             return Guess(remark=f"is the day or the month first in `{example}`? Set a type and `formats`")
-        sql_type = times.ZONED if zoned else "TIMESTAMP" if timed else "DATE"
-        # With no evidence of order, every day equals its month, and a format would be a guess.
-        formats = sorted(
-            {_format(shape, order.order) for shape in sent_shapes or () if order.order or "a" in shape}
-        )
-        for declared in [formats, []] if formats else [[]]:
-            readings = [times.plain_time("text", sql_type)]
-            readings += [times.formatted_time("text", sql_type, declared, "UTC")] if declared else []
-            readings += [times.any_time("text", sql_type, "UTC", order.order, iso_only=bool(declared))]
-            if self._all(values, f"coalesce({', '.join(readings)}) IS NOT NULL"):
-                is_short = any("%y" in time_format for time_format in declared)
-                remark = "two-digit years are read as 1969 to 2068" if is_short else ""
-                return Guess(contract_type(sql_type), tuple(declared), remark)
+        formats = _formats(shapes, order.order)
+        for declared in [formats, ()] if formats else [()]:
+            if self._reads_all(values, sql_type, declared, order.order):
+                return Guess(contract_type(sql_type), declared, _short_year_remark(declared))
         return None
+
+    def _reads_all(
+        self, values: str, sql_type: str, formats: Sequence[str], order: times.Order | None
+    ) -> bool:
+        readings = [times.plain_time("text", sql_type)]
+        readings += [times.formatted_time("text", sql_type, formats, "UTC")] if formats else []
+        if self._all(values, f"coalesce({', '.join(readings)}) IS NOT NULL"):
+            return True  # Spared the reader of every spelling, which is slow to plan.
+        readings += [times.any_time("text", sql_type, "UTC", order, iso_only=bool(formats))]
+        return self._all(values, f"coalesce({', '.join(readings)}) IS NOT NULL")
 
 
 _IS_FIGURE = matches("text", r"[-+]?[\d.,][\d.,'’ \x{a0}\x{202f}]*([eE][-+]?\d+)?")
@@ -154,6 +208,15 @@ _SHAPE = (
     r"'(?i)[ap]m$', 'p'), '-[A-Za-z]{3}-', '-a-'), '\d\d?', '0', 'g')"
 )
 """`1/23/2020 5:00 PM` has the shape `0/0/00 0:0 p`."""
+
+
+def _formats(shapes: Sequence[str], order: times.Order | None) -> tuple[str, ...]:
+    # With no evidence of order, every day equals its month, and a format would be a guess.
+    return tuple(sorted({_format(shape, order) for shape in shapes if order or "a" in shape}))
+
+
+def _short_year_remark(formats: Sequence[str]) -> str:
+    return "two-digit years are read as 1969 to 2068" if any("%y" in one for one in formats) else ""
 
 
 def _format(shape: str, order: times.Order | None) -> str:

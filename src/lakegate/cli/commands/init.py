@@ -63,6 +63,10 @@ def _render(started: Started) -> None:
         complain("warning", note)
     say(f"Wrote {', '.join(started.written)}.")
     if started.feeds:
-        rows = ((feed.name, f"{feed.files:,}", f"{feed.rows:,}", feed.columns) for feed in started.feeds)
-        say_table(["feed", "files", "rows", "columns"], rows, indent=2)
+        shown = 5 if any(feed.senders for feed in started.feeds) else 4
+        rows = (
+            (feed.name, f"{feed.files:,}", f"{feed.rows:,}", feed.columns, feed.senders or "")[:shown]
+            for feed in started.feeds
+        )
+        say_table(["feed", "files", "rows", "columns", "senders"][:shown], rows, indent=2)
     say("Look it over, then: ", (call.spell("run"), "bold"))

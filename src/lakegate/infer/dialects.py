@@ -1,0 +1,101 @@
+"""What one sender's files need said about them, beyond the feed's columns."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from lakegate.infer.kinds import Binding
+from lakegate.infer.samples import Sample, SentColumn
+from lakegate.infer.survey import Survey
+from lakegate.infer.types import Guess
+from lakegate.infer.yaml_text import comment, indented, listed, mapping, scalar
+from lakegate.readers import match_key
+
+
+@dataclass
+class Dialect:
+    survey: Survey
+    read: dict[str, str | int]
+    columns: dict[str, str] = field(default_factory=dict)
+    """Each one's settings and comment, as YAML."""
+    questions: list[str] = field(default_factory=list)
+    """What is left for the user to settle."""
+    notes: list[str] = field(default_factory=list)
+    """What the user must know, worded so that it fits every sender that it applies to."""
+
+    def lines(self) -> Iterator[str]:
+        yield from (comment(f"To settle: {question}").lstrip() for question in self.questions)
+        if self.read or (self.questions and not self.columns):
+            remark = "The encoding is a guess." if "encoding" in self.read else ""
+            yield f"read: {mapping(self.read)}{comment(remark)}"
+        if self.columns:
+            yield "columns:"
+            yield from indented(f"{scalar(name)}: {settings}" for name, settings in self.columns.items())
+
+
+def dialect_of(sample: Sample, bindings: Mapping[str, Binding], guesses: Mapping[str, Guess]) -> Dialect:
+    dialect = Dialect(sample.survey, sample.survey.read_options(sample.decimal))
+    sent_as = {bindings[sent.name].column: sent for sent in sample.columns}
+    column_keys = set(map(match_key, guesses))
+    sure: list[str] = []
+    unsure: list[str] = []
+    for name, guess in guesses.items():
+        if sent := sent_as.get(name):
+            binding = bindings[sent.name]
+            aliases = [
+                alias for alias in (sent.name, *sent.former_names) if match_key(alias) not in column_keys
+            ]
+            (sure if binding.is_sure else unsure).extend(f"`{alias}` as {name}" for alias in aliases)
+            _add_settings(dialect, sent, binding, guess, aliases)
+            _add_doubts(dialect, name, sent, guess)
+    if sure:
+        dialect.notes.append(f"reading {', '.join(sure)}")
+    if unsure:
+        dialect.notes.append(
+            f"reading {', '.join(unsure)}, though only types and places suggest it. Check that"
+        )
+    if header_row := _header_row(sample.survey):
+        dialect.read["header_row"] = header_row
+        dialect.notes.append(f"all above line {header_row} is taken for titles, by `read.header_row`")
+    return dialect
+
+
+def _header_row(survey: Survey) -> int | None:
+    """Return the header's line if every file has it there, and some have a full row above it."""
+    lines = {file.source.detected.get("header_row") for file in survey.files}
+    return lines.pop() if len(lines) == 1 and any(file.lines_above_header for file in survey.files) else None
+
+
+def _add_settings(
+    dialect: Dialect, sent: SentColumn, binding: Binding, guess: Guess, aliases: list[str]
+) -> None:
+    # While several ways are open, the gate holds each file whose own values do not choose among them.
+    formats = list(dict.fromkeys(one for way in sent.as_time for one in way.formats)) if guess.is_time else []
+    remarks = []
+    if aliases and binding.signs:
+        remarks.append(
+            f"matched by {', '.join(binding.signs)}{'' if binding.is_sure else ' alone: check it'}"
+        )
+    if formats and sent.is_dated_by_name:
+        remarks.append("the dates in the files' names show the format")
+    lists = {"aliases": aliases, "formats": formats}
+    if settings := [f"{option}: {listed(values)}" for option, values in lists.items() if values]:
+        dialect.columns[binding.column] = f"{{{', '.join(settings)}}}{comment('; '.join(remarks))}"
+
+
+def _add_doubts(dialect: Dialect, name: str, sent: SentColumn, guess: Guess) -> None:
+    where = "See `To settle` in the draft"
+    if guess.is_time and len(sent.as_time) > 1:
+        choices = " or ".join(listed(way.formats) for way in sent.as_time)
+        dialect.questions.append(f"are the `formats` of {name} {choices}? Keep only the right one.")
+        dialect.notes.append(
+            f"the order of day and month in {name} is open, so a run holds such files. {where}"
+        )
+    if sent.guess.open_mark and guess.is_number and (guess.type == "int" or not sent.guess.is_number):
+        dialect.questions.append(
+            f"is `{sent.guess.open_mark}` in {name} a fraction or thousands? "
+            'Give `read` either `decimal: "."` or `decimal: ","`, and check the type.'
+        )
+        dialect.notes.append(f"the decimal mark of {name} is open, so a run accepts no such value. {where}")
+    fits = sent.as_time if guess.is_time else sent.families & {"int", "fraction"} or not guess.is_number
+    if sent.values and not fits:
+        dialect.notes.append(f"{name} has odd values. A run will quarantine those that are no {guess.type}")

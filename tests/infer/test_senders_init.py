@@ -1,0 +1,148 @@
+"""`lakegate init` on folders of senders: one feed, each one's dialect, and a first run with no edit."""
+
+import re
+from dataclasses import replace
+from datetime import date
+
+import pytest
+from projects import cli
+from vendors import FINNISH, FRENCH, GERMAN, ISO, SHEET, TITLED, UK, US, fill_inbox, write
+
+import lakegate
+from lakegate.project import load_project
+
+ORDERS = "order_id,placed,total\n1,2026-03-01,10.50\n2,2026-03-02,7.25\n"
+PEOPLE = "id,name,joined\n1,Ann,2026-03-01\n2,Bo,2026-03-02\n"
+EARLY = date(2026, 3, 1)
+
+
+def init(root, files=None):
+    write(root, files or {})
+    said = cli("-C", root, "init", root / "inbox")
+    assert said.code == 0, said.text
+    return load_project(root).feeds, " ".join(said.err.split())
+
+
+def run(root, code=0):
+    said = cli("-C", root, "run")
+    assert said.code == code, said.text
+
+
+def published(root, feed="sales", columns="sender, day, sku, town, qty, price"):
+    with lakegate.open(root).sql(f"select {columns} from refined.{feed}") as rows:
+        return sorted(rows.fetchall())
+
+
+def edit(root, pattern, replacement):
+    path = root / "lakegate.yaml"
+    path.write_text(re.sub(pattern, replacement, path.read_text()))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", [date(2026, 3, 9), EARLY])
+def test_twenty_vendors_in_four_dialects_are_published_with_no_edit(tmp_path, first):
+    vendors = {f"vendor_{number:02}": (ISO, GERMAN, US, UK)[number % 4] for number in range(20)}
+    truth = fill_inbox(tmp_path, vendors, first)
+    feeds, _ = init(tmp_path)
+    assert (list(feeds), list(feeds["sales"].senders)) == (["sales"], list(vendors))
+    assert len((tmp_path / "lakegate.yaml").read_text().splitlines()) < 60
+    run(tmp_path)
+    assert published(tmp_path) == truth
+
+
+def test_other_dialects_odd_names_and_the_suggestions(tmp_path):
+    vendors = {"no": ISO, "007": FRENCH, "a: b": GERMAN, "Café [1]": SHEET, "${x}": TITLED, "may": UK}
+    truth = fill_inbox(tmp_path, vendors | {"null": replace(US, delimiter="^")}, EARLY, days=2)
+    feeds, notes = init(tmp_path)
+    assert "`menge` as qty" in notes
+    assert set(feeds["sales"].senders) == {*vendors, "null"}
+    edit(tmp_path, "\n    # ", "\n    ")
+    edit(tmp_path, r".*drift.*\n", "")
+    feed = load_project(tmp_path).feeds["sales"]
+    assert (feed.key, feed.partition_by) == (("sender", "sku", "day"), "day")
+    run(tmp_path)
+    assert published(tmp_path) == truth
+
+
+def test_an_ambiguous_sender_is_held_until_it_is_settled(tmp_path):
+    vendors = {"us": US, "leeds": replace(UK, name="{number}.txt"), "york": replace(UK, name="{number}.txt")}
+    truth = fill_inbox(tmp_path, vendors, EARLY, days=2)
+    feeds, notes = init(tmp_path)
+    assert (feeds["sales"].columns["day"].type, "from leeds, york: the order of day" in notes) == (
+        "date",
+        True,
+    )
+    run(tmp_path, code=3)
+    assert published(tmp_path) == [row for row in truth if row[0] == "us"]
+    edit(tmp_path, r'"%d/%m/%Y", "%m/%d/%Y"', '"%d/%m/%Y"')
+    run(tmp_path)
+    assert published(tmp_path) == truth
+
+
+@pytest.mark.parametrize("thousand", ['"1,234"', "1.234"])
+def test_an_open_decimal_mark_is_not_settled_by_other_senders(tmp_path, thousand):
+    files = {"inbox/a/s.csv": "sku,qty\nx,5\n", "inbox/b/s.csv": f"sku,qty\nx,{thousand}\n"}
+    assert "from b: the decimal mark of qty is open" in init(tmp_path, files)[1]
+    run(tmp_path, code=3)
+    assert published(tmp_path, "s", "sender, qty") == [("a", 5)]
+
+
+def test_a_match_by_type_alone_is_announced(tmp_path):
+    fill_inbox(tmp_path, {"a": ISO, "b": ISO, "oulu": FINNISH}, days=1)
+    feeds, notes = init(tmp_path)
+    assert "`määrä` as qty, `hinta` as price, though only types and places suggest it" in notes
+    assert feeds["sales"].for_sender("oulu").columns["day"].formats == ("%Y%m%d",)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [("price", "rabatt"), ("net_price", "gross_price"), ("q1", "q2")]
+)
+def test_two_different_things_stay_two_columns(tmp_path, ours, theirs):
+    content = "day,sku,sender,{}\n2026-03-01,x,y,1.50\n"
+    files = {"inbox/a/s.csv": content.format(ours), "inbox/b/s.csv": content.format(theirs)}
+    feed = init(tmp_path, files)[0]["s"]
+    assert (set(feed.columns), feed.derive) == (
+        {"day", "sku", "sender", ours, theirs},
+        {"sender_2": "_sender"},
+    )
+
+
+@pytest.mark.parametrize(
+    ("files", "feeds"),
+    [
+        ({"orders/1.csv": ORDERS, "customers/1.csv": PEOPLE}, {"orders": [], "customers": []}),
+        ({"orders/1.csv": ORDERS, "returns/1.csv": ORDERS}, {"orders": [], "returns": []}),
+        ({"web/1.csv": ORDERS, "crm/1.csv": PEOPLE}, {"web": [], "crm": []}),
+        *(
+            ({f"{one}/o.csv": ORDERS, f"{other}/o.csv": ORDERS}, {"o": []})
+            for one, other in [("2025", "2026"), ("2026-03", "2026-04"), ("day=1", "day=2"), ("Q1", "Q2")]
+        ),
+        ({"1001/o.csv": ORDERS, "1002/o.csv": ORDERS}, {"o": ["1001", "1002"]}),
+        ({"2026-03-01/a/o.csv": ORDERS, "2026-03-02/b/o.csv": ORDERS}, {"o": ["a", "b"]}),
+        ({"a/x7f.csv": ORDERS, "a/k2p.csv": ORDERS + "\n", "b/zq.csv": ORDERS}, {"files": ["a", "b"]}),
+        ({"a/1.csv": ORDERS, "b/1.csv": ORDERS, "crm/1.csv": PEOPLE}, {"files": ["a", "b"], "crm": []}),
+        *(
+            (
+                {path.format(who, what): ORDERS for who in "ab" for what in ("orders", "returns")},
+                {"orders": ["a", "b"], "returns": ["a", "b"]},
+            )
+            for path in ("{0}/{0}_{1}_1.csv", "{0}/{1}/1.csv", "{1}/{0}/1.csv")
+        ),
+    ],
+)
+def test_which_folders_are_senders(tmp_path, files, feeds):
+    found, _ = init(tmp_path, {f"inbox/{name}": content for name, content in files.items()})
+    assert {name: list(feed.senders) for name, feed in found.items()} == feeds
+    globs = [
+        pattern.replace("{sender}", "*")
+        for feed in found.values()
+        for pattern in (*feed.files, *(own for sender in feed.senders.values() for own in sender.files))
+    ]
+    taken = [path for pattern in globs for path in tmp_path.glob(pattern)]
+    assert sorted(taken) == sorted(tmp_path / "inbox" / name for name in files)
+
+
+def test_repeats_are_a_senders_own(tmp_path):
+    lists = {"a/s_1.csv": "id\n1\n2\n", "a/s_2.csv": "id\n1\n2\n3\n", "b/s_1.csv": "id\n1\n2\n"}
+    feeds, notes = init(tmp_path, {f"inbox/{name}": content for name, content in lists.items()})
+    assert (feeds["s"].mode, notes) == ("append", "")
