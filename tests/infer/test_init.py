@@ -5,7 +5,7 @@ import json
 import pytest
 from gating import workbook
 from projects import SHARED_DATA, cli, needs_shared_data
-from vendors import write
+from vendor_folders import write
 
 import lakegate
 from lakegate.infer.groups import group_files

@@ -6,7 +6,7 @@ from datetime import date
 
 import pytest
 from projects import cli
-from vendors import FINNISH, FRENCH, GERMAN, ISO, SHEET, TITLED, UK, US, fill_inbox, write
+from vendor_folders import FINNISH, FRENCH, GERMAN, ISO, SHEET, TITLED, UK, US, fill_inbox, write
 
 import lakegate
 from lakegate.project import load_project
@@ -50,6 +50,7 @@ def test_twenty_vendors_in_four_dialects_are_published_with_no_edit(tmp_path, fi
     assert published(tmp_path) == truth
 
 
+@pytest.mark.slow
 def test_other_dialects_odd_names_and_the_suggestions(tmp_path):
     vendors = {"no": ISO, "007": FRENCH, "a: b": GERMAN, "Café [1]": SHEET, "${x}": TITLED, "may": UK}
     truth = fill_inbox(tmp_path, vendors | {"null": replace(US, delimiter="^")}, EARLY, days=2)
@@ -146,3 +147,26 @@ def test_repeats_are_a_senders_own(tmp_path):
     lists = {"a/s_1.csv": "id\n1\n2\n", "a/s_2.csv": "id\n1\n2\n3\n", "b/s_1.csv": "id\n1\n2\n"}
     feeds, notes = init(tmp_path, {f"inbox/{name}": content for name, content in lists.items()})
     assert (feeds["s"].mode, notes) == ("append", "")
+
+
+def test_a_folder_that_is_left_out_is_announced(tmp_path):
+    files = {"a/1.csv": ORDERS, "b/1.csv": ORDERS, "crm/1.csv": PEOPLE, "dud/1.csv": ""}
+    _, notes = init(tmp_path, {f"inbox/{name}": content for name, content in files.items()})
+    assert "The columns in crm/ match none" in notes
+    assert "No file in dud/ could be read" in notes
+
+
+@pytest.mark.parametrize(
+    ("rows", "formats"),
+    [
+        ("03/02/2026,25/03/2026", ("%d/%m/%Y",)),
+        ("03/04/2026,x", ("%m/%d/%Y",)),
+        ("03/04/2026,x\n01/25/2026,x\n25/01/2026,x", ("%d/%m/%Y", "%m/%d/%Y")),
+    ],
+)
+def test_a_senders_names_and_other_dates_settle_only_what_they_explain(tmp_path, rows, formats):
+    name = "s_2026-03-04.csv" if "x" in rows else "s.csv"
+    feeds, _ = init(
+        tmp_path, {"inbox/a/s.csv": "day,due\n2026-03-01,\n", f"inbox/b/{name}": f"day,due\n{rows}\n"}
+    )
+    assert feeds["s"].for_sender("b").columns["day"].formats == formats

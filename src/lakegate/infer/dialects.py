@@ -1,6 +1,6 @@
 """What one sender's files need said about them, beyond the feed's columns."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lakegate.infer.kinds import Binding
@@ -32,7 +32,10 @@ class Dialect:
             yield from indented(f"{scalar(name)}: {settings}" for name, settings in self.columns.items())
 
 
-def dialect_of(sample: Sample, bindings: Mapping[str, Binding], guesses: Mapping[str, Guess]) -> Dialect:
+def dialect_of(
+    sample: Sample, bindings: Mapping[str, Binding], guesses: Mapping[str, Guess], usual: Sequence[str]
+) -> Dialect:
+    """`guesses` has the feed's columns, and `usual` those that at least half of its senders send."""
     dialect = Dialect(sample.survey, sample.survey.read_options(sample.decimal))
     sent_as = {bindings[sent.name].column: sent for sent in sample.columns}
     column_keys = set(map(match_key, guesses))
@@ -52,6 +55,10 @@ def dialect_of(sample: Sample, bindings: Mapping[str, Binding], guesses: Mapping
     if unsure:
         dialect.notes.append(
             f"reading {', '.join(unsure)}, though only types and places suggest it. Check that"
+        )
+    if absent := [name for name in usual if name not in sent_as]:
+        dialect.notes.append(
+            f"no header was matched to {', '.join(absent)}. If one means that, give `aliases`"
         )
     if header_row := _header_row(sample.survey):
         dialect.read["header_row"] = header_row
@@ -75,8 +82,8 @@ def _add_settings(
         remarks.append(
             f"matched by {', '.join(binding.signs)}{'' if binding.is_sure else ' alone: check it'}"
         )
-    if formats and sent.is_dated_by_name:
-        remarks.append("the dates in the files' names show the format")
+    if formats and sent.settled_by:
+        remarks.append(f"{sent.settled_by} show the format")
     lists = {"aliases": aliases, "formats": formats}
     if settings := [f"{option}: {listed(values)}" for option, values in lists.items() if values]:
         dialect.columns[binding.column] = f"{{{', '.join(settings)}}}{comment('; '.join(remarks))}"

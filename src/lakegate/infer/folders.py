@@ -75,21 +75,19 @@ class Tree:
         uses = Counter(stem for stems in by_stem.values() for stem, files in stems.items() for _ in files)
         for folder, stems in sorted(by_stem.items()):
             strays = {stem for stem in stems if uses[stem] == 1 and _may_be_sender(stem)}
-            for stem, files in _without_strays(stems, strays, headers_of).items():
+            for stem, files in _without_strays(stems, strays, headers_of):
                 yield Series(folder, stem, groups.oldest_first(files))
 
     def below_sender(self, file: Path, level: int) -> str:
         """Return a file's path within its sender's folder."""
         return "/".join(file.parts[self._named_depths(file)[level] + 1 :])
 
-    def globs(self, files: Sequence[Path], level: int, others: Collection[Path]) -> list[str] | None:
+    def globs(self, files: Sequence[Path], level: int, others: list[str]) -> list[str] | None:
         """Return the widest globs with `{sender}` that take these files and none of the others, if any do."""
-        wanted, unwanted = (
-            [groups.project_path(self._root, file) for file in paths] for paths in (files, others)
-        )
+        wanted = [groups.project_path(self._root, file) for file in files]
         for name_glob in (_by_ending, _by_name("*"), _by_name("[0-9]*")):
             globs = {self._glob(file, level, name_glob) for file in files}
-            if groups.takes_only({one.replace(PLACEHOLDER, "*") for one in globs}, wanted, unwanted):
+            if groups.takes_only({one.replace(PLACEHOLDER, "*") for one in globs}, wanted, others):
                 return sorted(globs)
         return None
 
@@ -144,21 +142,17 @@ def _words(name: str) -> list[str]:
 
 def _without_strays(
     stems: Mapping[str, list[Path]], strays: Collection[str], headers_of: Callable[[Path], Hashable]
-) -> dict[str, list[Path]]:
-    """Return a folder's files by stem, with each oddly named one among those that have its headers."""
-    if not strays or len(stems) == 1:
-        return dict(stems)
+) -> Iterator[tuple[str, list[Path]]]:
+    """Yield a folder's stems and their files. An oddly named file joins those that have its headers."""
     alike: dict[Hashable, list[str]] = {}
     for stem, files in stems.items():
-        alike.setdefault(headers_of(files[-1]), []).append(stem)
-    joined: dict[str, list[Path]] = {}
+        alike.setdefault(headers_of(files[-1]) if strays and len(stems) > 1 else stem, []).append(stem)
     for group in alike.values():
         regular = [stem for stem in group if stem not in strays]
         if len(regular) > 1:
-            joined |= {stem: stems[stem] for stem in group}
+            yield from ((stem, stems[stem]) for stem in group)
         else:
-            joined[(regular or group)[0]] = [file for stem in group for file in stems[stem]]
-    return joined
+            yield "".join(regular), [file for stem in group for file in stems[stem]]
 
 
 def _by_ending(name: str, _sender: str) -> str:

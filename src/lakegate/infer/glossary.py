@@ -4,7 +4,7 @@ import unicodedata
 
 _ANY_TYPE = {
     "date": "day dt datum tag jour fecha dia data giorno dag dato dzien",
-    "id": "no nr number num code nummer numero codigo codice kod",
+    "id": "no nr ref reference number num code nummer numero codigo codice kod",
     "name": "description nom nombre nome naam nazwa bezeichnung beschreibung libelle descripcion",
     "product": "sku item article artikel produkt produit articulo producto articolo prodotto produto towar",
     "customer": "client buyer kunde cliente klant klient",
@@ -56,6 +56,12 @@ def meanings(name: str, is_number: bool = False) -> frozenset[str]:
         parts = (part for part in known if len(part) >= _SHORTEST_PART and part in word)
         found |= {known[word]} if word in known else {known[part] for part in parts}
     return frozenset(found)
+
+
+def are_opposed(left: frozenset[str], right: frozenset[str]) -> bool:
+    """Whether each meaning says something that the other does not. A bare `code` opposes only a name."""
+    is_bare = {"id"} in (left, right) and "name" not in left | right
+    return not (left <= right or right <= left or is_bare)
 
 
 def is_measure(name: str) -> bool:

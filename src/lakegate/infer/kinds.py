@@ -78,10 +78,13 @@ def kinds_with_senders(samples: Iterable[Sample]) -> list[Kind]:
     alike = [kind for kinds in layouts.values() for kind in kinds]
     # The first of a kind gives the columns their names and their order.
     alike.sort(key=lambda kind: (-_senders_with_headers(kind, alike), -_english_share(kind)))
-    kinds: list[Kind] = []
-    for kind in alike:
-        _place(kind, kinds)
-    return [kind for kind in kinds if len(kind.samples) > 1]
+    while True:  # A kind that has grown may take in one that was refused before.
+        kinds: list[Kind] = []
+        for kind in alike:
+            _place(kind, kinds)
+        if len(kinds) == len(alike):
+            return [kind for kind in kinds if len(kind.samples) > 1]
+        alike = kinds
 
 
 def _senders_with_headers(kind: Kind, kinds: Sequence[Kind]) -> int:

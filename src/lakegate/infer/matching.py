@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
-from lakegate.infer.glossary import meanings
+from lakegate.infer.glossary import are_opposed, meanings
 from lakegate.infer.renames import are_numbered, sound_alike
 from lakegate.infer.samples import SentColumn
 from lakegate.readers import match_key
 
 _LEAST_SHARED = 3
 _NUMBERS = {"int", "fraction"}
-SAME_NAME = "name"
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ def match_columns(ours: Sequence[Column], theirs: Sequence[Column]) -> list[Matc
     for place, column in enumerate(theirs):
         names = (name for name in (column.name, *sorted(column.names)) if match_key(name) in place_of)
         if name := next(names, None):
-            matches.append(Match(place_of.pop(match_key(name)), place, (SAME_NAME,), True))
+            matches.append(Match(place_of.pop(match_key(name)), place, ("name",), True))
     while found := _likeliest(ours, theirs, matches):
         matches += found
     # Types alone are evidence only if they leave no other column that a header could be.
@@ -126,9 +125,7 @@ def _evidence(
 def _differ_in_name(ours: Column, theirs: Column) -> bool:
     """Whether the names say that these are two things, as `net_price` and `gross_price` do."""
     pairs = list(product(ours.meanings, theirs.meanings))
-    if pairs and not any(left <= right or right <= left for left, right in pairs):
-        return True
-    return are_numbered(ours.name, theirs.name)
+    return are_numbered(ours.name, theirs.name) or (bool(pairs) and all(are_opposed(*pair) for pair in pairs))
 
 
 def _likeness(ours: Column, theirs: Column) -> int:
@@ -136,7 +133,8 @@ def _likeness(ours: Column, theirs: Column) -> int:
     if ours.names & theirs.names or ours.meanings & theirs.meanings:
         return 2
     is_similar = any(sound_alike(*pair) for pair in product(ours.names, theirs.names))
-    return int(is_similar or bool(ours.meanings and theirs.meanings))
+    is_narrower = any(left < right or right < left for left, right in product(ours.meanings, theirs.meanings))
+    return int(is_similar or is_narrower)
 
 
 def _look_alike(ours: Column, theirs: Column) -> bool:

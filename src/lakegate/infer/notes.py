@@ -1,9 +1,11 @@
 """What the user must know of how the files were read: what is lost, and what was chosen."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 
 from lakegate.errors import counted
 from lakegate.infer.dialects import Dialect
+from lakegate.infer.folders import Folder
 from lakegate.infer.kinds import Kind
 from lakegate.infer.samples import Sample
 from lakegate.infer.survey import Survey
@@ -48,14 +50,18 @@ def stranger_notes(kinds: Sequence[Kind], samples: Sequence[Sample]) -> Iterator
     """Yield a note for each folder that lies among senders' folders and was not taken for one."""
     senders = {sample.series.folder[: kind.level + 1] for kind in kinds for sample in kind.samples}
     inboxes = {folder[:-1] for folder in senders}
-    folders = (sample.series.folder for sample in samples if sample.columns)
-    beside = {
-        folder[: len(inbox) + 1] for folder in folders for inbox in inboxes if folder[: len(inbox)] == inbox
-    }
-    for folder in sorted(beside - senders - inboxes):
+    is_readable: dict[Folder, bool] = {}
+    for sample, inbox in product(samples, inboxes):
+        folder = sample.series.folder[: len(inbox) + 1]
+        if folder[:-1] == inbox and folder not in senders:
+            is_readable[folder] = is_readable.get(folder, False) or bool(sample.columns)
+    for folder in sorted(is_readable.keys() - inboxes):
         yield (
             f"The columns in {folder[-1]}/ match none of the senders beside it, so it is a feed of its own. "
             "If it is a sender, move it to `senders` and give its `aliases`."
+            if is_readable[folder]
+            else f"No file in {folder[-1]}/ could be read. "
+            "If it is a sender, add it to `senders`, with its `read`."
         )
 
 

@@ -1,10 +1,9 @@
 """One series of files, read in its own dialect and described so that others can be compared with it."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
-from datetime import datetime, timedelta
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
 
 from lakegate.engine import Session, literal
 from lakegate.infer.folders import Series
@@ -27,11 +26,11 @@ class SentColumn:
     guess: Guess
     as_time: list[Guess]
     """Each way to read all its values as times. Several leave it open."""
-    is_dated_by_name: bool
-    """Whether the dates in the files' names ruled out the other ways."""
     is_bool: bool
     values: frozenset[str]
     """Some of its values, chosen so that two columns with the same values keep the same ones."""
+    settled_by: str = ""
+    """What ruled out the other ways to read it as times, if its own values did not."""
 
     @property
     def is_plainly_time(self) -> bool:
@@ -79,20 +78,14 @@ def take_sample(session: Session, series: Series) -> Sample:
         FROM (SELECT DISTINCT name, text FROM {VALUES} WHERE NOT {is_null}) GROUP BY 1""")
     bools = {name for name, is_bool, _ in profiles if is_bool}
     values = {name: frozenset(texts) for name, _, texts in profiles}
-    paths = [file.path for file in survey.files]
-    stamp = stamp_in({path: path.name for path in paths}) or stamp_in(
-        {path: path.parent.name for path in paths}
-    )
     columns = []
     for name, former_names in aliases.items():
         guess, texts = guesser.guess(name), values.get(name, frozenset())
         may_be_time = any(re.search(r"\d[-/. ]\d+[-/. ]\d|^\d{6}", text) for text in texts)
         ways = [guess] if guess.is_time else guesser.ways_as_time(name) if may_be_time else []
-        fitting = (way for way in ways if stamp and _fits_names(session, survey, name, way, stamp.times))
-        proven = list(fitting) if len(ways) > 1 else []
-        is_proven = len(proven) == 1
-        as_time = proven if is_proven else ways
-        columns.append(SentColumn(name, former_names, guess, as_time, is_proven, name in bools, texts))
+        columns.append(SentColumn(name, former_names, guess, ways, name in bools, texts))
+    columns = [_settled_by_names(session, survey, column) for column in columns]
+    columns = [_settled_by_siblings(session, column, columns) for column in columns]
     return Sample(series, survey, columns, guesser.decimal, key_facts(session, survey))
 
 
@@ -102,11 +95,48 @@ def _rare_delimiter(survey: Survey) -> str | None:
     return next((mark for mark in "^~" if len(headers) == 1 and mark in headers[0]), None)
 
 
-def _fits_names(
-    session: Session, survey: Survey, name: str, way: Guess, named: Mapping[Path, datetime]
-) -> bool:
-    """Whether, read in this way, each file's latest value is the day in its name, or just before."""
+def _settled_by_names(session: Session, survey: Survey, column: SentColumn) -> SentColumn:
+    """Choose the way that makes each file's latest value the day in its name, or just before."""
+    if len(column.as_time) < 2:
+        return column
+    paths = [file.path for file in survey.files]
+    stamp = stamp_in({path: path.name for path in paths}) or stamp_in(
+        {path: path.parent.name for path in paths}
+    )
+    if not stamp:
+        return column
+    fitting = []
+    for way in column.as_time:
+        latest = _latest_days(session, column, way)
+        lags = [stamp.times[paths[file]].date() - day for file, day in latest.items()]
+        if lags and all(timedelta(0) <= lag <= _LONGEST_LAG for lag in lags):
+            fitting.append(way)
+    return (
+        replace(column, as_time=fitting, settled_by="the dates in the files' names")
+        if len(fitting) == 1
+        else column
+    )
+
+
+def _settled_by_siblings(session: Session, column: SentColumn, columns: Sequence[SentColumn]) -> SentColumn:
+    """Choose the way in which the same files are known to spell the days of another column."""
+    if len(column.as_time) < 2:
+        return column
+    known = {day for other in columns if len(other.as_time) == 1 for day in _day_formats(other.as_time[0])}
+    fitting = [way for way in column.as_time if _day_formats(way) <= known]
+    if len(fitting) == 1 and _latest_days(session, column, fitting[0]):
+        return replace(column, as_time=fitting, settled_by="its other dates")
+    return column
+
+
+def _day_formats(way: Guess) -> set[str]:
+    return {time_format.partition(" ")[0] for time_format in way.formats}
+
+
+def _latest_days(session: Session, column: SentColumn, way: Guess) -> dict[int, date]:
+    """Return the column's latest day in each file; nothing unless this way reads all of its values."""
     day = times.formatted_time("text", "DATE", way.formats, "UTC")
-    latest = session.rows(f"SELECT file, max({day}) FROM {VALUES} WHERE name = {literal(name)} GROUP BY 1")
-    lags = [named[survey.files[file].path].date() - last for file, last in latest if last]
-    return bool(lags) and all(timedelta(0) <= lag <= _LONGEST_LAG for lag in lags)
+    rows = session.rows(rf"""
+        SELECT file, max({day}), bool_and({day} IS NOT NULL) FROM {VALUES}
+        WHERE name = {literal(column.name)} AND regexp_matches(text, '\d') GROUP BY 1""")
+    return {file: latest for file, latest, _ in rows} if all(is_read for *_, is_read in rows) else {}

@@ -11,6 +11,7 @@ from lakegate.infer.common_type import common_type
 from lakegate.infer.contract import Contract
 from lakegate.infer.dialects import Dialect, dialect_of
 from lakegate.infer.folders import Tree
+from lakegate.infer.glossary import is_measure
 from lakegate.infer.keys import KeyFacts, likely_key
 from lakegate.infer.kinds import Kind
 from lakegate.infer.samples import Sample
@@ -72,11 +73,13 @@ def draft_with_senders(root: Path, tree: Tree, kind: Kind, others: Collection[Pa
     }
     samples = {name: sent[name][0] for name in sorted(sent)}
     guesses = {column.name: common_type(column, len(samples)) for column in kind.columns}
-    dialects = {name: dialect_of(*sent[name], guesses) for name in samples}
+    usual = [column.name for column in kind.columns if 2 * len(column.sent) >= len(samples)]
+    dialects = {name: dialect_of(*sent[name], guesses, usual) for name in samples}
     headers = {match_key(name) for column in kind.columns for name in column.names}
     sender_column = groups.free_name("sender", lambda name: match_key(name) in headers)
 
-    shared = {name: tree.globs(sample.series.files, level, others) for name, sample in samples.items()}
+    other_paths = [groups.project_path(root, file) for file in others]
+    shared = {name: tree.globs(sample.series.files, level, other_paths) for name, sample in samples.items()}
     own_globs = {
         name: groups.globs_for(root, samples[name].series.files, others)
         for name, globs in shared.items()
@@ -94,6 +97,7 @@ def draft_with_senders(root: Path, tree: Tree, kind: Kind, others: Collection[Pa
             for sample, bindings in sent.values()
         ]
     )
+    labels = {name: guess for name, guess in guesses.items() if not is_measure(name)}
     surveys = [sample.survey for sample in samples.values()]
     return SendersContract(
         group=group,
@@ -104,7 +108,7 @@ def draft_with_senders(root: Path, tree: Tree, kind: Kind, others: Collection[Pa
         aliases={name: [] for name in guesses},
         guesses=guesses,
         decimal=None,
-        key=likely_key(facts, guesses).within(sender_column),
+        key=likely_key(facts, labels).within(sender_column),
         dialects=dialects,
         own_globs=own_globs,
         sender_column=sender_column,
@@ -115,7 +119,7 @@ def draft_with_senders(root: Path, tree: Tree, kind: Kind, others: Collection[Pa
 def _feed_name(root: Path, kind: Kind, level: int) -> str:
     """Return the name that a feed would have if the usual sender's files lay there without its folder."""
     places = Counter((sample.series.folder[level + 1 :], sample.series.stem) for sample in kind.samples)
-    named = [place for place, uses in places.most_common() if any(place) and uses > 1]
+    named = [place for place, _ in places.most_common() if any(place)]
     below, stem = named[0] if named else ((), "")
     return groups.feed_name(root, Path(*kind.samples[0].series.folder[:level], *below, f"{stem}_1.csv"))
 
