@@ -71,7 +71,9 @@ def _deliver(project, senders, number):
         dice = random.Random(f"{sender}/{number}")
         sales = [(f"s{sku}", dice.randint(1, 50), dice.randint(100, 999)) for sku in range(ROWS)]
         if sender % 2:
-            lines = [f"{day:%d.%m.%Y};{sku};{qty};{cents // 100},{cents % 100:02}" for sku, qty, cents in sales]
+            lines = [
+                f"{day:%d.%m.%Y};{sku};{qty};{cents // 100},{cents % 100:02}" for sku, qty, cents in sales
+            ]
         else:
             lines = [f"{day},{sku},{qty},{cents / 100:.2f}" for sku, qty, cents in sales]
         path = project / f"inbox/v{sender}/{day}.csv"

@@ -4,9 +4,8 @@ One pass types the plain records and sets aside the odd ones: those that are mal
 is invalid or is not spelled as programs write it. Only the odd ones are then repaired or quarantined.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from lakegate.checks import BATCH
 from lakegate.engine import Session, ident, idents
@@ -45,12 +44,10 @@ class Load:
     constants: str
     """`_file` and its like, for a select list."""
     schema: Schema
-    recorded: Mapping[str, Any]
-    """For a replay: the `detected` of the reading that was published."""
 
     def run(self, rows: TypedRows) -> Loaded:
         """Create `BATCH` with the records that are plain or can be repaired, and quarantine the others."""
-        cells, found = settle_formats(rows.session, self.cells, self.recorded)
+        cells, found = settle_formats(rows.session, self.cells, self.source.recorded)
         loaded = replace(self, cells=cells)._type_records(rows)
         loaded.spellings.include(found)
         return loaded

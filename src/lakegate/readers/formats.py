@@ -88,9 +88,8 @@ def open_source(session: Session, path: Path, request: Request) -> Source:
             source = _read_text(session, path, request)
     if binary:
         source = _with_control_lines(source, missing_control_lines(request))
-    return replace(
-        source, detected=source.detected | ({"compression": " in ".join(layers[::-1])} if layers else {})
-    )
+    compression = {"compression": " in ".join(layers[::-1])} if layers else {}
+    return replace(source, detected=source.detected | compression, recorded=request.recorded)
 
 
 def _read_text(session: Session, path: Path, request: Request) -> Source:

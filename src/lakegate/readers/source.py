@@ -169,6 +169,8 @@ class Source:
     member: Member | None = None
     """Set if `read.member` took it from an archive."""
     control_lines: tuple[ControlLine, ...] = ()
+    recorded: Mapping[str, Any] = field(default_factory=dict)
+    """For a replay: the `detected` of the reading that was published."""
 
     @property
     def member_name(self) -> str | None:
