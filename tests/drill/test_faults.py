@@ -13,6 +13,7 @@ from lakegate.drill.specimen import open_specimen
 from lakegate.drill.targets import NotApplicable, Target
 from lakegate.pipeline.baselines import checked_rows
 from lakegate.project.learn import PinnedFault
+from lakegate.readers import Request
 
 
 def typed(day):
@@ -36,8 +37,9 @@ def corrupt(project, *pins):
             except NotApplicable as reason:
                 found[pin.fault] = str(reason), None
                 continue
-            [batch] = send_copy(plan, latest.batch, write_copy(session, latest, copy, feed.read)).admitted
-            rows = session.arrow(session.scan(checked_rows(batch))).to_pylist()
+            file = write_copy(session, latest, copy, Request(feed.read, plan.project.settings.limits))
+            [batch] = send_copy(plan, latest.batch, file).admitted
+            rows = session.arrow(session.scan(checked_rows([batch]))).to_pylist()
             found[pin and pin.fault] = rows, plan.findings(batch)
         return found
 

@@ -229,4 +229,3 @@ def test_control_is_added_to_a_live_feed_and_an_approval_outlasts_a_replay(proje
     project.cli("run")
     assert project.rows("select twice from refined.f order by 1") == [(2,), (2,), (4,), (4,), (6,)]
     project.cli("verify", "--rebuild")
-    assert "control" not in project.cli("drill", "f").out

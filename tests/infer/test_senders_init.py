@@ -69,15 +69,14 @@ def test_an_ambiguous_sender_is_held_until_it_is_settled(tmp_path):
     vendors = {"us": US, "leeds": replace(UK, name="{number}.txt"), "york": replace(UK, name="{number}.txt")}
     truth = fill_inbox(tmp_path, vendors, EARLY, days=2)
     feeds, notes = init(tmp_path)
-    assert (feeds["sales"].columns["day"].type, "from leeds, york: the order of day" in notes) == (
-        "date",
-        True,
-    )
+    assert feeds["sales"].columns["date"].type == "date"
+    assert "from leeds, york: the order of day" in notes
+    columns = "sender, date, item_code, town, quantity, unit_price"
     run(tmp_path, code=3)
-    assert published(tmp_path) == [row for row in truth if row[0] == "us"]
+    assert published(tmp_path, columns=columns) == [row for row in truth if row[0] == "us"]
     edit(tmp_path, r'"%d/%m/%Y", "%m/%d/%Y"', '"%d/%m/%Y"')
     run(tmp_path)
-    assert published(tmp_path) == truth
+    assert published(tmp_path, columns=columns) == truth
 
 
 @pytest.mark.parametrize("thousand", ['"1,234"', "1.234"])

@@ -10,8 +10,6 @@ from functools import partial
 import pytest
 from gating import tarred, workbook, zipped, zstd
 
-from lakegate import UsageError
-
 COLUMNS = {"id": "int", "qty": "int"}
 ORDERS = {"read": {"member": "orders*"}}
 TWO = {"orders_1.csv": "id,qty\n1,5\n", "orders_2.csv": "id,qty\n2,6\n"}
@@ -154,8 +152,6 @@ def test_a_live_feed_moves_to_archives_and_shows_each_records_member(project):
     ]
     assert "orders_3.csv" in project.cli("show", "f/b.zip", "--quarantine").out
     project.cli("verify", "--rebuild")
-    with pytest.raises(UsageError, match="reads archives"):
-        project.lake.drill("f")
 
 
 def test_received_records_name_their_sender_and_only_its_files_are_read(project, monkeypatch):

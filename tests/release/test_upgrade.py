@@ -186,7 +186,7 @@ def test_unsent_alerts_are_sent_once(tmp_path, receiver):  # noqa: F811
     project = thaw(tmp_path, alerts_to=receiver.url)
     for _ in range(2):
         project.lake.run()
-    assert receiver.bodies == expected(project)["alerts"]
+    assert receiver.bodies == [alert | {"sender": None} for alert in expected(project)["alerts"]]
     assert {alert["event"] for alert in receiver.bodies} == {"held", "late", "recalled"}
 
 

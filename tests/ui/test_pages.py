@@ -159,10 +159,10 @@ def test_a_drill_runs_in_the_background(project):
     visitor = Visitor(project.lake)
 
     def drill():
-        before = set(threading.enumerate())
         visitor.submit(visitor.get("/drill/counts"))
-        for thread in set(threading.enumerate()) - before:
-            thread.join()
+        for thread in threading.enumerate():
+            if thread.name == "drill":
+                thread.join()
         return visitor.get("/drill/counts")
 
     assert drill().all("p", "role") == ["alert"]  # There is no delivery to copy.

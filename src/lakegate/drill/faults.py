@@ -197,6 +197,8 @@ FAULTS: dict[Fault, Callable[[Target], Copy]] = {
     "truncated": truncated,
     "outlier": outlier,
 }
+IN_TRANSIT: tuple[Fault, ...] = ("late_arrival", "duplicated", "missing_partition")
+"""Rows may be lost or repeated after the sender has counted them. A wrong value is in its totals too."""
 
 
 def _cell(column: Column) -> Field:

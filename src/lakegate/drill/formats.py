@@ -12,7 +12,8 @@ from lakegate.drill.copies import Copy, as_json
 from lakegate.drill.specimen import MALFORMED, Specimen
 from lakegate.engine import Session, ident, literal
 from lakegate.project import ReadOptions
-from lakegate.readers.source import scratch_file
+from lakegate.readers.archives import extract_members
+from lakegate.readers.source import Request, scratch_file
 from lakegate.units import DataFile
 
 _OFFICE = "http://schemas.openxmlformats.org"
@@ -20,7 +21,22 @@ _SHEETS = f'xmlns="{_OFFICE}/spreadsheetml/2006/main"'
 _LINKS = f"{_OFFICE}/officeDocument/2006/relationships"
 
 
-def write_copy(session: Session, specimen: Specimen, copy: Copy, options: ReadOptions) -> DataFile:
+def write_copy(session: Session, specimen: Specimen, copy: Copy, request: Request) -> DataFile:
+    """Store the copy as a file or, if it is of an archive's member, as a zip with the other members."""
+    file = _write_file(session, specimen, copy, request.options)
+    if not specimen.member:
+        return file
+    members = extract_members(session, session.storage.fetch(specimen.batch.raw), request)
+    with scratch_file(session) as (path, target), zipfile.ZipFile(target, "w") as archive:
+        for member, _ in members:
+            is_copied = member.name == specimen.member
+            archive.write(session.storage.fetch(file) if is_copied else member.path, member.name)
+            member.path.unlink()
+    session.storage.discard([file])
+    return _stored(session, path)
+
+
+def _write_file(session: Session, specimen: Specimen, copy: Copy, options: ReadOptions) -> DataFile:
     if specimen.format == "parquet":
         values = (f"{field.native[0]} AS {ident(field.header)}" for field in copy.fields if field.native)
         return session.write(f"SELECT {', '.join(values)} FROM {copy.rows} ORDER BY _line", "drill")
@@ -31,6 +47,10 @@ def write_copy(session: Session, specimen: Specimen, copy: Copy, options: ReadOp
             _write_text(target, specimen, *_json(session, specimen, copy))
         else:
             _write_workbook(session, target, specimen, copy, options.sheet or specimen.detected["sheet"])
+    return _stored(session, path)
+
+
+def _stored(session: Session, path: Path) -> DataFile:
     with path.open("rb") as written:
         return session.storage.receive(written, "drill")
 
@@ -68,7 +88,7 @@ def _delimited(session: Session, specimen: Specimen, copy: Copy) -> tuple[str, P
     (header,) = session.row(f"SELECT {line([literal(field.header) for field in copy.fields])}")
     record = line([field.text for field in copy.fields])
     body = _records(session, copy, record, f"record || {literal(specimen.line_end)}")
-    return specimen.preamble + header + specimen.line_end, body, ""
+    return specimen.preamble + header + specimen.line_end, body, specimen.trailer
 
 
 def _json(session: Session, specimen: Specimen, copy: Copy) -> tuple[str, Path, str]:
@@ -78,7 +98,7 @@ def _json(session: Session, specimen: Specimen, copy: Copy) -> tuple[str, Path, 
     )
     record, end = f"'{{' || concat_ws(', ', {', '.join(members)}) || '}}'", literal(specimen.line_end)
     if specimen.format == "jsonl":
-        return "", _records(session, copy, record, f"record || {end}"), ""
+        return specimen.preamble, _records(session, copy, record, f"record || {end}"), specimen.trailer
     body = _records(session, copy, record, f"if(number > 1, ',', '') || {end} || record")
     wrapper = specimen.detected.get("records")
     return (f"{{{json.dumps(wrapper)}: [", body, "]}") if wrapper else ("[", body, "]")

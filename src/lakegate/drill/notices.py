@@ -37,9 +37,9 @@ def layer_of(table: str) -> str:
 
 
 def noticed(
-    faulty: Attempt, unharmed: Attempt, waived: Collection[str], stages: Mapping[str, int]
+    faulty: Attempt, unharmed: Attempt, ignored: Collection[str], stages: Mapping[str, int]
 ) -> tuple[Notice, ...]:
-    """Return each check once, earliest first. `waived` names the checks waived for the original."""
+    """Return each check once, earliest first. `ignored` names those of the feed's that do not count."""
     feed = faulty.admitted[0].feed
     table, raw = feed_table(feed), f"{RAW}.{feed}"
     baselines = {(result.subject, result.name): result for result in _results(unharmed, stages)}
@@ -47,8 +47,8 @@ def noticed(
     notices = []
     # Past `max_quarantine` every check with a bad record holds; name first the one whose records made it so.
     for result, baseline in sorted(pairs, key=lambda pair: _is_held_only_by_shared_limit(*pair)):
-        reaction, is_waived = _reaction(result), result.table == table and result.name in waived
-        if reaction and not is_waived and _is_new(result, reaction, baseline):
+        reaction, is_ignored = _reaction(result), result.table == table and result.name in ignored
+        if reaction and not is_ignored and _is_new(result, reaction, baseline):
             is_raw = result.table == table and result.name != "key"
             where, lag = (raw, 0) if is_raw else (result.table, stages[result.table])
             notices.append(Notice(result.name, where, layer_of(where), lag, reaction, result.message))

@@ -7,7 +7,7 @@ from functools import cache
 
 from lakegate.drill import scores
 from lakegate.drill.copies import Copy
-from lakegate.drill.faults import FAULTS
+from lakegate.drill.faults import FAULTS, IN_TRANSIT
 from lakegate.drill.formats import write_copy
 from lakegate.drill.notices import GRAVEST_FIRST, RAW, lags, noticed
 from lakegate.drill.results import Drill, Size, Trial
@@ -20,10 +20,11 @@ from lakegate.errors import UsageError, did_you_mean
 from lakegate.pipeline.adoption import adopt
 from lakegate.pipeline.attempt import Attempt, try_publishing
 from lakegate.pipeline.plan import Plan
-from lakegate.pipeline.row_gate import gate_pending, gate_rows
+from lakegate.pipeline.row_gate import gate_pending, gate_rows, is_unjudgeable
 from lakegate.pipeline.task_cache import TaskCache
 from lakegate.project import feed_table
 from lakegate.project.learn import PinnedFault
+from lakegate.readers import Request
 from lakegate.units import Batch, DataFile, new_id
 
 
@@ -45,7 +46,7 @@ def run_drill(plan: Plan, feed: str, sender: str | None = None) -> Drill:
     return Drill(feed, drill.history[-1].name, trials, tables, stacks, setups)
 
 
-def send_copy(plan: Plan, original: Batch, copy: DataFile) -> Attempt:
+def send_copy(plan: Plan, original: Batch, copy: DataFile, sidecar: DataFile | None = None) -> Attempt:
     """Send a copy through the pipeline in its original's place, with nothing held back."""
     arrived = (plan.state.last_arrival() or original.arrived) + timedelta(microseconds=1)
     batch = Batch(
@@ -58,7 +59,9 @@ def send_copy(plan: Plan, original: Batch, copy: DataFile) -> Attempt:
         original.position,
         original.as_of,
     )
-    batch = replace(batch, sender=original.sender, set_key=original.set_key, corrects=original.id)
+    batch = replace(
+        batch, sender=original.sender, set_key=original.set_key, corrects=original.id, sidecar=sidecar
+    )
     plan = gate_pending(plan, batch.feed, [batch])
     return try_publishing(plan, plan.by_id([batch.id]), enforce=False)
 
@@ -106,6 +109,12 @@ class _FeedDrill:
 
         # Written as the faulty copies are, so that nothing the writing changes is credited to a check.
         self.unharmed = self._send(Copy.of(self._specimen))
+        findings = self.unharmed.plan.findings(self.unharmed.admitted[0])
+        if is_unjudgeable(findings):
+            raise UsageError(
+                f"A file like {self._specimen.batch.ref} would now be held even with no fault: "
+                f"{findings.audit.holding[0].message}. Publish one that passes, and drill again."
+            )
         if self.unharmed.is_broken:
             cause = next(
                 failure.result for failure in self.unharmed.failed_models if not failure.result.waivable
@@ -120,7 +129,8 @@ class _FeedDrill:
             copy = FAULTS[pin.fault](target)
         except NotApplicable as reason:
             return Trial(pin.fault, "not_applicable", str(reason)), None
-        attempt = self._send(copy)
+        batch, is_in_transit = self._specimen.batch, pin.fault in IN_TRANSIT
+        attempt = self._send(copy, batch.sidecar if is_in_transit else None)
         before, after = self.unharmed.tables, attempt.tables
         is_changed = attempt.is_broken or any(
             has_changed(self._session, before[name].whole, after[name].whole) for name in self._served
@@ -132,7 +142,8 @@ class _FeedDrill:
             rows=self._rows(attempt),
             served="changed" if is_changed else "same",
         )
-        notices = noticed(attempt, self.unharmed, self._specimen.batch.waived, self._lags)
+        ignored = batch.waived if is_in_transit else (*batch.waived, "control")
+        notices = noticed(attempt, self.unharmed, ignored, self._lags)
         if not notices:
             return trial, Miss(pin.fault, copy.column, attempt)
         first, gravest = notices[0], min((notice.outcome for notice in notices), key=GRAVEST_FIRST.index)
@@ -149,9 +160,10 @@ class _FeedDrill:
             sizes[name] = Size(rows, rows * len(self.unharmed.tables[name].shape.schema))
         return sizes
 
-    def _send(self, copy: Copy) -> Attempt:
-        file = write_copy(self._session, self._specimen, copy, self._feed.read)
-        attempt = send_copy(self._plan, self._specimen.batch, file)
+    def _send(self, copy: Copy, sidecar: DataFile | None = None) -> Attempt:
+        request = Request(self._feed.read, self._plan.project.settings.limits)
+        file = write_copy(self._session, self._specimen, copy, request)
+        attempt = send_copy(self._plan, self._specimen.batch, file, sidecar)
         self._session.storage.discard([file])
         return attempt
 

@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from lakegate.checks import BATCH
 from lakegate.engine import Session, ident, idents
 from lakegate.engine.types import is_date_or_timestamp, is_numeric
-from lakegate.errors import UsageError
 from lakegate.gate.columns import Binding, known_headers, match
+from lakegate.gate.files import rows_of_file
 from lakegate.gate.typed_rows import REASONS, ROWS, WAS_CHECKED
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.row_gate import gate_task
 from lakegate.project import Feed
-from lakegate.readers import FAULT, MEMBERS, Field, Request, Source, match_key, open_source
+from lakegate.readers import FAULT, MEMBERS, Field, Request, Source, match_key, open_sources
 from lakegate.readers.compression import unpack
+from lakegate.readers.source import ControlLine
 from lakegate.readers.text import as_utf8, line_chunks, line_end
 from lakegate.units import Batch, GateResult, Schema
 
@@ -54,34 +56,33 @@ class Specimen:
     fields: tuple[Field, ...]
     columns: dict[str, Column]
     detected: dict[str, Any]
+    checked: int
+    """How many records have a `PLACE`."""
+    member: str | None = None
+    """Of an archive: the largest member. Faults leave the others alone."""
     preamble: str = ""
     """The lines above the header."""
+    trailer: str = ""
+    """The control line at the end."""
     line_end: str = "\n"
 
     @property
     def format(self) -> str:
         return str(self.detected["format"])
 
-    @property
-    def checked(self) -> int:
-        """How many records have a `PLACE`."""
-        result = self.batch.gate_result
-        return result.accepted + (result.dropped.rows if result.dropped else 0)
-
 
 def open_specimen(plan: Plan, batch: Batch) -> Specimen:
-    feed, result = plan.project.feeds[batch.feed].for_sender(batch.sender), batch.gate_result
-    if feed.read.member or MEMBERS in plan.findings(batch).detected:
-        raise UsageError(
-            f"The feed {batch.feed} reads archives, which a drill cannot corrupt. To try its checks, "
-            "drill a copy of the project that takes one of the members, with no `read.member`."
-        )
+    result = batch.gate_result
     task = gate_task(plan, batch, [batch], result.added, {batch.id: plan.findings(batch)})
-    request = Request(feed.read, task.limits, known_headers(feed), recorded=task.parts[0].recorded)
+    feed, recorded = task.feed, task.parts[0].recorded
+    request = Request(feed.read, task.limits, known_headers(feed), recorded=recorded, control=feed.control)
     with plan.engine.session() as session:
         # Stored rows have lost their line numbers; the gate leaves them in the session.
         [(_, findings)] = task.run(session)
-        source = open_source(session, session.storage.fetch(batch.raw), request)
+        path = session.storage.fetch(batch.raw)
+        sources = open_sources(session, path, request)
+        source = max(sources, key=lambda source: source.member.path.stat().st_size if source.member else 0)
+        detected = findings.detected[MEMBERS][source.member.name] if source.member else findings.detected
         mapping = match(session, source, feed, task.pinned)
         bindings = [binding for binding in mapping.declared + mapping.added if binding.field]
         sent = _one_spelling(source, bindings)
@@ -90,13 +91,18 @@ def open_specimen(plan: Plan, batch: Batch) -> Specimen:
             for binding in bindings
             if binding.field and binding.field not in sent and source.is_keyed
         ]
-        rows, cells = _store(session, source, [*sent, *nested], _typed(feed, result))
+        rows, cells = _store(session, source, [*sent, *nested], _typed(feed, result, sources.index(source)))
         columns = _survey(session, rows, result.schema)
         for binding in bindings:
             if binding.field in cells and binding.name in columns:
                 columns[binding.name] = _located(columns[binding.name], binding, sent, cells)
-        specimen = Specimen(batch, rows, tuple(cells[field] for field in sent), columns, findings.detected)
-        return _with_lines(session, specimen, request) if "encoding" in findings.detected else specimen
+        (checked,) = session.row(f"SELECT count({PLACE}) FROM {rows}")
+        fields = tuple(cells[field] for field in sent)
+        specimen = Specimen(batch, rows, fields, columns, detected, checked, source.member_name)
+        if "encoding" not in detected:
+            return specimen
+        path = source.member.path if source.member else path
+        return _with_lines(session, specimen, path, replace(request, recorded=detected), source.control_lines)
 
 
 def _one_spelling(source: Source, bindings: Sequence[Binding]) -> list[Field]:
@@ -112,15 +118,15 @@ def _one_spelling(source: Source, bindings: Sequence[Binding]) -> list[Field]:
     return fields
 
 
-def _typed(feed: Feed, result: GateResult) -> str:
-    """A SELECT of `_line`, `PLACE` and the typed columns, in the session that has just gated the delivery."""
+def _typed(feed: Feed, result: GateResult, file_number: int) -> str:
+    """A SELECT of one file's `_line`, `PLACE` and typed columns, in the session that has just gated it."""
     columns = idents(name for name, _ in result.schema)
     rows = f"{ROWS} WHERE {REASONS} IS NULL OR {WAS_CHECKED}" if result.dropped else BATCH
     # Identical repeats share a place: corrupting only one of them would make a key conflict.
     first = f"min(_line) OVER (PARTITION BY {columns})" if feed.key and result.dropped else "_line"
     return f"""
         SELECT _line, {columns}, dense_rank() OVER (ORDER BY _lg_first) AS {PLACE}
-        FROM (SELECT *, {first} AS _lg_first FROM {rows})"""
+        FROM (SELECT *, {first} AS _lg_first FROM ({rows_of_file(f"FROM {rows}", file_number)}))"""
 
 
 def _store(
@@ -174,8 +180,14 @@ def _located(column: Column, binding: Binding, sent: list[Field], cells: dict[Fi
     return replace(column, cell=cells[field], position=position, path=tuple(path))
 
 
-def _with_lines(session: Session, specimen: Specimen, request: Request) -> Specimen:
-    path, _ = unpack(session, session.storage.fetch(specimen.batch.raw), request)
+def _with_lines(
+    session: Session, specimen: Specimen, path: Path, request: Request, control_lines: Sequence[ControlLine]
+) -> Specimen:
+    """Return the specimen with the lines around its records."""
+    path, _ = unpack(session, path, request)
     head = next(line_chunks(as_utf8(session, path, request)[0], request))
+    end = line_end(head).decode()
+    control = {line.setting: line.text + end for line in control_lines if line.number}
     above = head.splitlines(keepends=True)[: specimen.detected.get("header_row", 1) - 1]
-    return replace(specimen, preamble=b"".join(above).decode(), line_end=line_end(head).decode())
+    preamble = b"".join(above).decode() or control.get("first_line", "")
+    return replace(specimen, preamble=preamble, trailer=control.get("last_line", ""), line_end=end)

@@ -96,12 +96,12 @@ class ControlCheck:
                 GateCode.CONTROL_NEEDS_LINES, setting=line.setting, format=source.detected["format"]
             )
         else:
-            found = Reason.of(GateCode.FOUND_INSTEAD, text=Quoted(line.found[:_LONGEST_SHOWN]))
+            found = Reason.of(GateCode.FOUND_INSTEAD, text=Quoted(line.text[:_LONGEST_SHOWN]))
             yield Reason.of(
                 GateCode.CONTROL_LINE_MISSING,
                 place=place,
                 setting=line.setting,
-                found=found if line.found else None,
+                found=found if line.text else None,
             )
 
     def _check_sidecar(self) -> Iterator[Reason | None]:

@@ -60,6 +60,12 @@ def numbered(source: Source, number: int) -> Source:
     return replace(source, rows=f"{shifted} ({source.rows})", records=f"{shifted} ({source.records})")
 
 
+def rows_of_file(select: str, number: int) -> str:
+    """Return the rows of `select` that are from the batch's file of this number, with their true lines."""
+    true_lines = f"SELECT * REPLACE (_line % {_LINES_PER_FILE} AS _line)"
+    return f"{true_lines} FROM ({select}) WHERE _line // {_LINES_PER_FILE} = {number}"
+
+
 @dataclass(frozen=True)
 class Files:
     """Consecutive files of a batch: all of them, those of one part, or one."""

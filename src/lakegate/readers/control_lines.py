@@ -93,18 +93,18 @@ def _control_line(
             return None
         return find_figures(session, in_full(pattern), _spellings(line.text, request))
 
-    figures = figures_in(lines[0]) if lines else None
+    figures, text = (figures_in(lines[0]), lines[0].text) if lines else (None, "")
     if number := request.recorded.get(CONTROL_LINES, {}).get(setting):
-        return ControlLine(setting, number, figures or ())
+        return ControlLine(setting, number, figures or (), text)
     if figures is None:
-        return ControlLine(setting, None, found=lines[0].text if lines else "") if is_required else None
+        return ControlLine(setting, None, text=text) if is_required else None
     if is_required:
-        return ControlLine(setting, lines[0].number, figures)
+        return ControlLine(setting, lines[0].number, figures, text)
     # A loose pattern must not cost a published file its header or a record.
     fits_any_line = not figures and all(figures_in(line) is not None for line in lines[1:]) and len(lines) > 1
     if fits_any_line or _was_header(lines[0], request):
         return None
-    return ControlLine(setting, lines[0].number, figures, is_new=True)
+    return ControlLine(setting, lines[0].number, figures, text, is_new=True)
 
 
 def _was_header(line: _Line, request: Request) -> bool:

@@ -145,8 +145,8 @@ class ControlLine(NamedTuple):
     number: int | None
     """None if it is missing."""
     figures: Figures = ()
-    found: str = ""
-    """What stands in the place of a missing one."""
+    text: str = ""
+    """The line, or what stands in the place of a missing one."""
     is_new: bool = False
     """Whether the file was published before its pattern was set."""
 

@@ -38,7 +38,7 @@ class Drills:
         with self._starting:
             if not ((latest := self.latest(feed)) and latest.is_running):
                 self._runs[feed] = DrillRun(datetime.now(UTC))
-                threading.Thread(target=self._run, args=(lake, feed), daemon=True).start()
+                threading.Thread(target=self._run, args=(lake, feed), name="drill", daemon=True).start()
 
     def _run(self, lake: Lake, feed: str) -> None:
         drill_run = self._runs[feed]
