@@ -1,4 +1,4 @@
-"""Builds a lake with every mode, a hold and a recall. Run this file to freeze one in a new format."""
+"""Builds a lake with every mode, senders, a set, a hold and a recall. Run this file to freeze one in a new format."""
 
 import json
 import shutil
@@ -15,6 +15,7 @@ from lakegate.catalog.migrations import newest_format
 from lakegate.models import fold_task
 
 THINGS = {"as_of": "strptime(_file, '%Y-%m-%d.csv')", "key": "k", "columns": {"k": "text", "v": "int"}}
+VENDORS = {"columns": {"k": "text"}, "derive": {"vendor": "_sender"}, "senders": {"north": {}, "south": {}}}
 
 
 def contents(project):
@@ -49,11 +50,18 @@ def build(project):
     meters.define(project, learn="hold", sequence="month", max_quarantine="30%")
     settings = json.loads((project.root / "lakegate.yaml").read_text())
     project.define(
+        {"sets": {"nightly": {"feeds": ["orders", "lines"]}}},
+        orders=VENDORS | {"files": "inbox/orders/{sender}/*.csv", "control": {"sidecar": {"suffix": ".ok"}}},
+        lines=VENDORS | {"files": "inbox/lines/{sender}/*.csv"},
         readings=settings["feeds"]["readings"],
         latest={**THINGS, "mode": "replace"},
         merged={**THINGS, "mode": "merge"},
         history={**THINGS, "mode": "scd2", "snapshot": True, "max_quarantine": "50%"},
     )
+    for name in ("north/1.csv", "south/1.csv"):
+        project.drop("orders", name, "k\np\n")
+        project.drop("orders", f"{name}.ok", "")
+    project.drop("lines", "north/1.csv", "k\np\n")  # South's set stays incomplete.
     days = ["k,v\np,1\nq,1\n", "k,v\np,2\nr,2\n", "k,v,note\np,3,new\nr,2,\n"]
     for day, text in enumerate(days, 1):
         for feed in ("latest", "merged", "history"):

@@ -27,3 +27,14 @@ def test_a_stored_lake_opens_whole_and_goes_on(tmp_path, version):
     assert not any(table.table.endswith(("latest", "merged", "history")) for table in result.tables)
     project.lake.recall("history/2026-03-02.csv", reason="wrong export")
     assert project.rows("select v from refined.history where k = 'p' order by _valid_from") == [(1,), (3,)]
+
+
+def test_a_stored_set_is_completed_and_recalled(tmp_path):
+    project = Project(tmp_path)
+    shutil.unpack_archive(Path(__file__).with_name("format-2.zip"), tmp_path)
+    assert len(project.send("lines", "south/1.csv", "k\nq\n").published) == 2
+    project.lake.recall("lines/north/1.csv", reason="a test export")
+    assert project.rows("from refined.orders union all from refined.lines order by k") == [
+        ("p", "south"),
+        ("q", "south"),
+    ]

@@ -30,6 +30,11 @@ def test_the_tutorial(tmp_path, monkeypatch):
     assert follow("tutorial.md") > 10
 
 
+def test_many_senders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert follow("senders.md") == 3
+
+
 def test_a_bad_file_got_through(tmp_path, monkeypatch):
     cli("demo", tmp_path)
     monkeypatch.chdir(tmp_path)
