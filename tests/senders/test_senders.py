@@ -194,21 +194,46 @@ def test_senders_are_refused_while_a_delivery_has_none(project):
     assert vendors(project) == {"north": 5}
 
 
-MODES = [{}, {"mode": "replace"}, {"mode": "merge", "key": ["vendor", "day", "sku"]}]
+KEYED = {"key": ["vendor", "day", "sku"]}
+MODES = [{}, {"mode": "replace"}, {"mode": "merge", **KEYED}, {"mode": "scd2", **KEYED}]
 
 
-@pytest.mark.parametrize("mode", MODES, ids=["append", "replace", "merge"])
+@pytest.mark.parametrize("mode", MODES, ids=["append", "replace", "merge", "scd2"])
 def test_a_day_waits_for_all_and_is_withdrawn_with_one(project, mode):
     define(project, senders=BOTH | {"gone": {"active": False}}, wait_for="all", **mode)
     send(project, "north", 1, 5)
     assert (daily(project), project.lake.verify(rebuild=True).ok) == ({}, True)
-    assert "key" in mode or vendors(project) == {}
+    assert vendors(project) == {}
     send(project, "south", 1, 6)
     assert daily(project) == {1: 11}
     project.lake.recall("sales/south/2026-03-01.csv", "wrong")
-    assert daily(project) == {}
+    assert (daily(project), vendors(project)) == ({}, {})
     project.lake.reject("serving.daily@2026-03-01", "south was closed")
     assert (daily(project), project.lake.verify(rebuild=True).ok) == ({1: 5}, True)
+
+
+@pytest.mark.parametrize("mode", MODES[::2], ids=["append", "merge"])
+def test_a_day_that_waits_follows_edits_of_the_contract(project, mode):
+    define(project, senders=BOTH, **mode)
+    drop(project, "south", 1, 6)
+    send(project, "north", 1, 5)
+    define(project, senders=BOTH, wait_for="all", **mode)
+    send(project, "north", 2, 7)
+    doubled = {"derive": {"vendor": "_sender", "twice": "2 * qty"}, **mode}
+    define(project, senders=BOTH, wait_for="all", **doubled)
+    project.lake.run()
+    assert project.rows("select twice from refined.sales order by 1") == [(10,), (12,)]
+    define(project, senders=BOTH, **doubled)
+    project.lake.run()
+    assert (daily(project), project.lake.verify(rebuild=True).ok) == ({1: 11, 2: 7}, True)
+
+
+def test_only_the_models_wait_for_a_table_of_latest_rows(project):
+    define(project, senders=BOTH, wait_for="all", mode="merge", key=["vendor", "sku"])
+    send(project, "north", 1, 5)
+    assert (daily(project), vendors(project)) == ({}, {"north": 5})
+    send(project, "south", 1, 6)
+    assert daily(project) == {1: 11}
 
 
 def test_rejecting_a_senders_file_accepts_its_gap(project):

@@ -15,8 +15,7 @@ from lakegate.models.fold import history_columns
 from lakegate.models.kinds import kind_of
 from lakegate.models.node import Node
 from lakegate.pipeline.feed_tables import stack
-from lakegate.pipeline.folds import refold
-from lakegate.pipeline.holes import Awaited
+from lakegate.pipeline.folds import refold, within
 from lakegate.pipeline.model_tables import StagedModel, stage_model
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.row_gate import gate
@@ -64,13 +63,15 @@ def _compare_feed(plan: Plan, feed: str) -> Iterator[Comparison]:
     empty = Table(
         name, plan.definitions.shape(name, (*layout.schema, *added.items(), *history_columns(layout)))
     )
-    awaited = Awaited(
-        {partition: hole.senders for partition, hole in plan.published(name).holes.items() if hole.senders}
-    )
-    units = (
-        refold(plan, layout, empty, batches) if layout.is_folded else awaited.without(stack(layout, batches))
-    )
-    difference = _difference(plan, plan.published(name).whole, replace(empty, units=tuple(units)))
+    awaited = {partition for partition, hole in plan.published(name).holes.items() if hole.senders}
+    if layout.folds_by_partition:
+        batches_due = within(batches, lambda partition: partition not in awaited)
+        units = refold(plan, layout, empty, batches_due)
+    elif layout.is_folded:
+        units = refold(plan, layout, empty, batches)
+    else:
+        units = tuple(unit for unit in stack(layout, batches) if unit.partition not in awaited)
+    difference = _difference(plan, plan.published(name).whole, replace(empty, units=units))
     if recounted := [
         old.ref for old, new in zip(stored, batches, strict=True) if _counts(old) != _counts(new)
     ]:

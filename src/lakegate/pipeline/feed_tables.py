@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import astuple, replace
 
 from lakegate.models.fold import history_columns
-from lakegate.pipeline.folds import Swap, fold
+from lakegate.pipeline.folds import Swap, fold, fold_unless_awaited
 from lakegate.pipeline.holes import Awaited, find_holes
 from lakegate.pipeline.plan import Plan, in_order
 from lakegate.pipeline.staged_table import StagedTable
@@ -33,7 +33,10 @@ def stage_feed(plan: Plan, feed: str, is_frozen: bool = False) -> StagedTable:
         return table
     entering, leaving = _moves(plan, feed)
     awaited = Awaited.find(plan, feed, layout, [*entering, *leaving] if is_up_to_date else None)
-    if layout.is_folded:
+    may_wait = layout.awaited is not None or any(hole.senders for hole in table.holes.values())
+    if layout.folds_by_partition and may_wait:
+        old, new = fold_unless_awaited(plan, feed, layout, table, [*entering, *leaving], awaited)
+    elif layout.is_folded:
         old, new = fold(plan, feed, layout, table, entering if is_up_to_date else None, leaving)
     elif not is_up_to_date:
         old, new = table.units, awaited.without(stack(layout, plan.published_batches(feed)))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from lakegate.engine.scan import age
 from lakegate.models.fold_task import FoldTask
+from lakegate.pipeline.holes import Awaited
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.staged_table import StagedTable
 from lakegate.units import Batch, Layout, Table, Unit, digest
@@ -32,8 +33,10 @@ def fold(
         senders = _senders_affected(layout, entering) or [None]
         latest = [last for sender in senders for last in plan.state.history(feed, sender, None, 1)]
         touched = {unit.partition for batch in entering for unit in batch.units}
-        base = table.only(touched) if _is_local(layout) else table.whole
-        if not latest or (_can_resume(layout, latest, entering) and (base.units or _is_local(layout))):
+        base = table.only(touched) if layout.folds_by_partition else table.whole
+        if not latest or (
+            _can_resume(layout, latest, entering) and (base.units or layout.folds_by_partition)
+        ):
             return base.units, _layered(plan, FoldTask(layout, base, tuple(entering)))
     published, present = plan.published_batches(feed), table.whole
     if any(unit.recipe != fold_recipe(layout) for unit in present.units):
@@ -45,6 +48,20 @@ def fold(
         for units, batches in starts
         for unit in refold(plan, layout, replace(present, units=units), batches)
     ]
+
+
+def fold_unless_awaited(
+    plan: Plan, feed: str, layout: Layout, table: StagedTable, moving: Sequence[Batch], awaited: Awaited
+) -> Swap:
+    """Fold anew each partition that these batches touch or that no longer waits. Leave out the awaited."""
+    present = table.only(awaited.visited).partitions
+    stale = {unit.partition for batch in moving for unit in batch.units}
+    stale |= {name for name in awaited.visited if name in awaited.senders or name not in present}
+    stale |= {name for name, units in present.items() if units[0].recipe != fold_recipe(layout)}
+    stale |= {name for name, hole in table.holes.items() if hole.senders and name not in awaited.senders}
+    due = stale - awaited.senders.keys()
+    batches = within(plan.batches_in(feed, due), lambda partition: partition in due)
+    return table.only(stale).units, refold(plan, layout, Table(table.name, table.shape), batches)
 
 
 def refold(plan: Plan, layout: Layout, base: Table, batches: Sequence[Batch]) -> tuple[Unit, ...]:
@@ -64,7 +81,7 @@ def refold(plan: Plan, layout: Layout, base: Table, batches: Sequence[Batch]) ->
 
 def _layered(plan: Plan, task: FoldTask) -> tuple[Unit, ...]:
     """Run a fold, and return its base's units with the new layers on top."""
-    table, recipe, is_local = task.table, fold_recipe(task.layout), _is_local(task.layout)
+    table, recipe, is_local = task.table, fold_recipe(task.layout), task.layout.folds_by_partition
     inputs = [(batch.id, *(unit.id for unit in batch.units)) for batch in (*task.added, *task.history)]
     [layers] = plan.tasks.run(
         f"folding {table.name}", {("fold", recipe, table.shape, table.version, *inputs): task}
@@ -94,23 +111,18 @@ def _layered(plan: Plan, task: FoldTask) -> tuple[Unit, ...]:
     return tuple(unit for chain in chains.values() for unit in chain)
 
 
-def _is_local(layout: Layout) -> bool:
-    """Unless the partition is part of the key, a row in one partition can remove a row in another."""
-    return layout.partition_by in layout.key and not layout.snapshot
-
-
 def _starts(
     layout: Layout, present: Table, published: Sequence[Batch], gone: Sequence[Batch]
 ) -> list[tuple[tuple[Unit, ...], Sequence[Batch]]]:
     """Return the units still of use without the `gone` batches, and the batches that they must hold."""
     if not gone:
         return [(present.units, published)]
-    if _is_local(layout):
+    if layout.folds_by_partition:
         touched = {unit.partition for batch in gone for unit in batch.units or [batch.raw_unit]}
         spared = tuple(unit for unit in present.units if unit.partition not in touched)
         return [
-            ((), _within(published, lambda partition: partition in touched)),
-            (spared, _within(published, lambda partition: partition not in touched)),
+            ((), within(published, lambda partition: partition in touched)),
+            (spared, within(published, lambda partition: partition not in touched)),
         ]
     # Going back to before the first withdrawn batch needs that state's checkpoint.
     first = min(batch.commit or 0 for batch in gone)
@@ -119,7 +131,7 @@ def _starts(
     return [(kept if can_go_back else (), published)]
 
 
-def _within(batches: Sequence[Batch], is_wanted: Callable[[str | None], bool]) -> list[Batch]:
+def within(batches: Sequence[Batch], is_wanted: Callable[[str | None], bool]) -> list[Batch]:
     """Return the batches, cut down to their rows in some partitions."""
     return [
         replace(batch, gate_result=replace(batch.gate_result, units=units))

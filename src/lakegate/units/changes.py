@@ -40,6 +40,11 @@ class Layout:
         return self.mode in ("merge", "scd2")
 
     @property
+    def folds_by_partition(self) -> bool:
+        """Unless the partition is part of the key, a row in one partition can remove a row in another."""
+        return self.is_folded and self.partition_by in self.key and not self.snapshot
+
+    @property
     def shares_keys(self) -> bool:
         """Whether two senders can have the same key."""
         return self.has_senders and bool(self.key) and self.sender_column not in self.key
