@@ -1,4 +1,7 @@
-"""Builds a lake with every mode, senders, a set, a hold and a recall. Run this file to freeze one in a new format."""
+"""Builds a lake with every mode, senders, a set, a hold and a recall.
+
+Run this file to freeze one in a new format.
+"""
 
 import json
 import shutil

@@ -236,6 +236,51 @@ def test_only_the_models_wait_for_a_table_of_latest_rows(project):
     assert daily(project) == {1: 11}
 
 
+def test_an_empty_file_counts_for_the_day_of_its_as_of(project):
+    define(project, senders=BOTH, wait_for="all", allow_empty=True, as_of=DATED)
+    send(project, "south", 1)
+    send(project, "north", 1, 5)
+    assert daily(project) == {1: 5}
+    project.lake.recall("sales/south/2026-03-01.csv", "it did sell")
+    assert daily(project) == {}
+
+
+def test_rejecting_a_resend_does_not_excuse_its_sender(project):
+    define(project, senders=BOTH, wait_for="all")
+    drop(project, "north", 1, 5)
+    send(project, "south", 1, 6)
+    project.lake.reject(send(project, "south", 1, 7).held[0].id, "the first was right")
+    project.lake.recall("sales/south/2026-03-01.csv", "no, it was not")
+    assert daily(project) == {}
+
+
+def test_a_set_waits_for_all_senders_as_one(project):
+    feed = SALES | {"senders": BOTH, "wait_for": "all"}
+    lines = {"files": "inbox/lines/{sender}/*.csv", "checks": [{"references": {"sku": "refined.sales.sku"}}]}
+    project.define({"sets": {"day": {"feeds": ["sales", "lines"]}}}, sales=feed, lines=feed | lines)
+    project.drop("lines", "north/2026-03-01.csv", "day,sku,qty\n2026-03-01,s0,1\n")
+    assert len(send(project, "north", 1, 5).published) == 2
+    project.lake.reject("refined.lines@2026-03-01", "south was closed")
+    assert vendors(project) == {"north": 5}
+
+
+def test_recalling_one_senders_file_withdraws_no_partition(project):
+    define(project)
+    drop(project, "north", 1, 5)
+    send(project, "south", 1, 6)
+    assert "withdrew" not in project.cli("recall", "sales/south/2026-03-01.csv", "--reason", "wrong").out
+
+
+def test_listing_a_longer_name_gives_that_sender_its_files(project):
+    feed = {"files": "inbox/sales/{sender}_*.csv", "mode": "replace"}
+    define(project, **feed, senders={"acme": {}})
+    for qty, name in enumerate(("acme_1.csv", "acme_us_1.csv"), 1):
+        project.send("sales", name, f"day,sku,qty\n2026-03-01,a,{qty}\n")
+    define(project, **feed, senders={"acme": {}, "acme_us": {}})
+    project.lake.run()
+    assert (vendors(project), project.lake.verify(rebuild=True).ok) == ({"acme": 1, "acme_us": 2}, True)
+
+
 def test_rejecting_a_senders_file_accepts_its_gap(project):
     define(project, senders=BOTH, wait_for="all")
     drop(project, "north", 1, 5)

@@ -60,6 +60,15 @@ def test_every_form_that_gnupg_writes_is_read(project, gpg):
     ]
 
 
+def test_a_strangers_file_is_verified_once_its_sender_is_listed(project, gpg):
+    feed = {"files": "inbox/sales/{sender}/*", "pgp": OURS}
+    project.define(sales=feed | {"senders": {"north": {}}})
+    project.send("sales", "south/a.gpg", gpg.encrypt(rows(1)))
+    project.define(sales=feed | {"senders": {"north": {}, "south": {"pgp": SIGNED}}})
+    project.lake.run()
+    assert project.lake.show("sales/south/a.gpg").reason.startswith("pgp: ")
+
+
 def test_signed_files_and_keys_of_every_kind_are_accepted(project, gpg):
     project.write("keys/locked", gpg.secret_key("locked", "--armor"))
     project.write("keys/expired", gpg.secret_key("expired"))

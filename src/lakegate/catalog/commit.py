@@ -88,6 +88,7 @@ class _Transaction:
     def _record_inboxes(self) -> None:
         changes, faults = self._changes, schema.inbox_faults
         self._replace(schema.seen, [asdict(seen) for seen in changes.seen])
+        self._replace(schema.markers, [asdict(marker) for marker in changes.markers])
         if changes.inbox_faults is not None:
             since = {(row.feed, row.path): row.since for row in self._connection.execute(select(faults))}
             self._connection.execute(faults.delete())

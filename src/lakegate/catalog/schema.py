@@ -131,6 +131,8 @@ decisions = _table(
 
 seen = _table("seen", _key("feed"), _key("path"), _required("stamp"), _required("sha256"))
 
+markers = _table("markers", _key("set_name"), _key("path"), _required("stamp"), _required("taken", Moment))
+
 deliveries = _table(
     "deliveries", _key("id"), _required("sender"), _required("name"), _required("arrived", Moment)
 )

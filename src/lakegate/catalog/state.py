@@ -23,6 +23,7 @@ from lakegate.units import (
     Findings,
     InboxFault,
     Location,
+    Marker,
     Schema,
     Seen,
     Shape,
@@ -261,6 +262,15 @@ class LakeState:
             ]
         return self._answers[question]
 
+    def empty_batches(self, feed: str) -> list[Batch]:
+        """Return the published batches that have no rows."""
+        if ("empty", feed) not in self._answers:
+            verdicts, results = schema.verdicts.c, schema.gate_results.c
+            conditions = (verdicts.state == "published", verdicts.feed == feed, results.accepted == 0)
+            rows = self.connection.execute(self.select_batches().where(*conditions))
+            self._answers["empty", feed] = self.load_batches(rows)
+        return self._answers["empty", feed]
+
     def publishing_senders(self, feed: str) -> list[str]:
         """Return the senders that have a published batch."""
         query = select(schema.verdicts.c.sender).filter_by(state="published", feed=feed, branch=self.branch)
@@ -373,8 +383,9 @@ class LakeState:
         rows = self.rows_with(select(schema.seen).filter_by(feed=feed), schema.seen.c.path, paths)
         return {row.path: Seen(*row) for row in rows}
 
-    def seen_paths(self, feed: str) -> list[str]:
-        return list(self.connection.scalars(select(schema.seen.c.path).filter_by(feed=feed)))
+    def markers(self, set_name: str) -> list[Marker]:
+        rows = self.connection.execute(select(schema.markers).filter_by(set_name=set_name))
+        return [Marker(*row) for row in rows]
 
     def inbox_faults(self) -> dict[InboxFault, datetime]:
         """Return what the last run could not read, and since when."""

@@ -67,11 +67,8 @@ def recall(
         if offers.known:
             return plan
         # By now the REF may name the correction.
-        target = (
-            plan.by_id([offers.corrects])[0]
-            if offers.corrects
-            else _recallable(plan.project, plan.state, ref)
-        )
+        originals = plan.by_id(offers.corrects.values())
+        target = originals[0] if originals else _recallable(plan.project, plan.state, ref)
         if isinstance(target, Batch):
             return decisions.recall_batch(plan, target, rebuild)
         return decisions.recall_unit(plan, target, rebuild) if target else plan
@@ -89,7 +86,16 @@ def _correction(project: Project, state: LakeState, ref: str, file: Offer) -> Of
         if earlier.corrects and earlier.raw.sha256 == sha256 and target.id in (earlier.id, earlier.corrects):
             return Offers(known=[earlier.id])
     offers = handed_to(project, target.feed, replace(file, name=target.file_name), target.sender)
-    return replace(offers, corrects=target.id)
+    # The members of its set that were read from the same file are wrong with it, and mended with it.
+    members = state.members([target.set_key] if target.set_key else [])
+    originals = [target, *(member for member in members if _shares_file(member, target))]
+    by_feed = {batch.feed: offers.by_feed[target.feed] for batch in originals}
+    return replace(offers, by_feed=by_feed, corrects={batch.feed: batch.id for batch in originals})
+
+
+def _shares_file(one: Batch, other: Batch) -> bool:
+    is_same_file = len({(batch.path, batch.file_name, batch.raw.sha256) for batch in (one, other)}) == 1
+    return is_same_file and one.feed != other.feed and one.state == other.state
 
 
 def _recallable(project: Project, state: LakeState, ref: str) -> Batch | Unit | None:
@@ -170,6 +176,7 @@ def _table_changes(outcome: Outcome) -> tuple[TableChange, ...]:
             tuple(unit.partition for unit in units if unit.dataset == name)
             for units in (changes.entering, changes.leaving)
         )
+        built += tuple(partition for table, partition in outcome.shrunk if table == name)
         if built or withdrawn or name in changes.shapes:
             tables.append(TableChange(name, built, withdrawn, outcome.diffs.get(name)))
     return tuple(tables)

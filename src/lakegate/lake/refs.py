@@ -86,7 +86,8 @@ def _batch(state: LakeState, feed: str, name: str, states: tuple[str, ...]) -> B
         choices += [f"{feed}/{known}" for known in track_record.senders(state, feed) if known]
         hint = did_you_mean(f"{feed}/{name}", choices, 3) or " `lakegate log` lists what was received."
         raise UsageError(f"The feed {feed} has no delivery `{name}`.{hint}")
-    return ([batch for batch in batches if batch.state in states] or batches)[-1]
+    standing = [batch for batch in batches if batch.state != "replaced"]  # The latest may be a mere repeat.
+    return ([batch for batch in batches if batch.state in states] or standing or batches)[-1]
 
 
 def _by_id(state: LakeState, prefix: str) -> Batch | Unit:

@@ -27,6 +27,11 @@ def partition_name(text: str | None, sql_type: str) -> str | None:
     return text
 
 
+def periods_of(moment: datetime) -> set[str]:
+    """Return every name that the day, week or month of a time may have as a partition."""
+    return {moment.strftime(spelling) for spelling in (*_SPELLINGS["month"], "%G-W%V", "%GW%V")}
+
+
 def sort_key(sql_type: str) -> Callable[[str], Any]:
     """Return the key that orders partition names. They are text, which sorts rightly for all but numbers."""
     return _number if is_numeric(sql_type) else str

@@ -5,17 +5,18 @@ from typing import get_args
 
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.resends import resend_rule
-from lakegate.pipeline.senders import batch_name, sender_at
-from lakegate.pipeline.sets import set_keys
+from lakegate.pipeline.senders import batch_name, sender_at, sender_named
+from lakegate.pipeline.set_keys import set_keys
 from lakegate.project import Feed, Project, feed_table
 from lakegate.units import Batch, State, digest
 
 
 def grouped_as(project: Project, feed: str) -> str:
     """Return a fingerprint of the rules that give a feed's batches their senders and sets; empty if none."""
-    has_senders, set_name = project.feeds[feed].has_senders, project.set_of(feed)
+    contract, set_name = project.feeds[feed], project.set_of(feed)
     match = project.settings.sets[set_name].match if set_name else None
-    return digest(has_senders, set_name, match) if has_senders or set_name else ""
+    senders = contract.has_senders and (contract.files, sorted(contract.senders))
+    return digest(senders, set_name, match) if senders or set_name else ""
 
 
 def adopt(plan: Plan) -> Plan:
@@ -31,8 +32,12 @@ def adopt(plan: Plan) -> Plan:
 
 
 def _with_sender(feed: Feed, batch: Batch) -> Batch:
-    """A batch keeps the sender that it has. One whose path gives none stays without."""
-    if feed.has_senders == bool(batch.sender):
+    """A batch keeps its sender, unless its name and path now give another. With neither, it has none."""
+    if feed.has_senders and batch.sender:
+        named = sender_named(feed, batch.name)
+        is_anothers = named not in ("", batch.sender) and named == sender_at(feed, batch.path)
+        return replace(batch, sender=named, gate_key="") if is_anothers else batch
+    if not (feed.has_senders or batch.sender):
         return batch
     sender = (feed.has_senders and sender_at(feed, batch.path)) or ""
     return replace(batch, sender=sender, name=batch_name(feed, sender, batch.name))

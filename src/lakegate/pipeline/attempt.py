@@ -133,7 +133,10 @@ def check_across_tables(
     ids, tasks = [], {}
     for feed in dict.fromkeys(batch.feed for batch in batches):
         if checks := plan.definitions.cross_table_checks(feed_table(feed)):
-            read = tuple(tables[name].whole for name in plan.definitions.tables_read_by(checks))
+            read = tuple(
+                _as_seen_by(plan, feed, tables[name]).whole
+                for name in plan.definitions.tables_read_by(checks)
+            )
             for batch in (batch for batch in batches if batch.feed == feed and batch.is_lead):
                 inputs = (
                     batch.id,
@@ -145,3 +148,12 @@ def check_across_tables(
                 ids.append(batch.id)
     audits = plan.tasks.run("checking against other tables", tasks)
     return {id: audit.results for id, audit in zip(ids, audits, strict=True)}
+
+
+def _as_seen_by(plan: Plan, feed: str, table: StagedTable) -> StagedTable:
+    """Rows that will wait for the other senders are checked against those that wait with them."""
+    source = plan.project.feed_of(table.name)
+    is_waiting = any(hole.senders for hole in table.holes.values())
+    if source and is_waiting and plan.project.feeds[feed].wait_for == "all":
+        return stage_feed(plan, source, table.name in plan.frozen, with_awaited=True)
+    return table

@@ -129,13 +129,14 @@ class _BatchGate:
         return [result for result in results if result]
 
     def _check_sender(self, batch: Batch) -> CheckResult | None:
-        listed = self._feed.senders
-        if not self._feed.has_senders or (batch.sender and (not listed or batch.sender in listed)):
+        if self._feed.accepts(batch.sender):
             return None
         reason = Reason(RunCode.NO_SENDER)
         if batch.sender:
             reason = Reason.of(
-                RunCode.SENDER_NOT_LISTED, sender=batch.sender, hint=did_you_mean(batch.sender, listed)
+                RunCode.SENDER_NOT_LISTED,
+                sender=batch.sender,
+                hint=did_you_mean(batch.sender, self._feed.senders),
             )
         return CheckResult("sender", "failed", reason=reason, waivable=False)
 

@@ -15,10 +15,10 @@ from lakegate.units.wording import RunCode
 def approve_batch(plan: Plan, batch: Batch) -> Plan:
     """Approve a batch and its set: waive what holds them, or have them judged without what they wait for."""
     [batch] = plan.by_id([batch.id])
-    members = sets.pending_members(plan, batch)
+    members = sets.pending_members(plan, batch) if batch.state in (*PENDING, "published") else []
     if members and members[0].id in plan.incomplete:
         for member in members:
-            waived = replace(member, waived=(*member.waived, sets.CHECK, sets.SIDECAR), judged_inputs="")
+            waived = replace(member, waived=(*member.waived, sets.COMPLETE), judged_inputs="")
             plan = _logged(plan.reporting_on([waived]), "approved", member.ref, member.id)
         return plan
     for member in [member for member in members if plan.holding(member)] or [batch]:
@@ -116,11 +116,20 @@ def accept_hole(plan: Plan, table: str, partition: str | None) -> Plan:
     ref = holes[partition].ref
     source, is_partition, name = ref.partition("@")
     if is_partition and "/" not in source:
-        return _logged(plan, "rejected", ref, None, [Decision("accepted hole", source, name)])
+        accepted = [Decision("accepted hole", sharing, name) for sharing in _sharing_hole(plan, source, name)]
+        return _logged(plan, "rejected", ref, None, accepted)
     feed, _, name = ref.partition("/")
     for batch in plan.find(feed, [*PENDING, "recalled"], [name]):
         plan = reject_batch(plan, batch)
     return plan
+
+
+def _sharing_hole(plan: Plan, table: str, partition: str) -> list[str]:
+    """Return the table, and those of its set in which the same partition awaits a sender."""
+    set_name = plan.project.set_of(plan.project.feed_of(table) or "")
+    tables = map(feed_table, plan.project.settings.sets[set_name].feeds if set_name else ())
+    holes = {other: plan.state.table_state(other).holes.get(partition) for other in tables if other != table}
+    return [table, *(other for other, hole in holes.items() if hole and hole.senders)]
 
 
 def recall_batch(plan: Plan, batch: Batch, rebuild: bool = True) -> Plan:

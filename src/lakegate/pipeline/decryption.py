@@ -6,11 +6,10 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
-from lakegate.pipeline.plan import Plan, grouped
-from lakegate.pipeline.senders import sidecar_suffix
-from lakegate.project import Feed, ReadOptions
+from lakegate.pipeline.plan import Plan
+from lakegate.project import ReadOptions
 from lakegate.project.transfer import Pgp
 from lakegate.readers import Request, Unreadable
 from lakegate.readers.pgp import Keyring, open_keyring
@@ -20,14 +19,11 @@ from lakegate.units import (
     CheckResult,
     DataFile,
     Digests,
-    Event,
     Findings,
     GateResult,
     Reason,
-    State,
     digest,
 )
-from lakegate.units.wording import TransferCode
 
 _CHECK = "pgp"
 _FAILED = f"{_CHECK}/"
@@ -43,21 +39,19 @@ def decrypt(plan: Plan) -> Plan:
     """Return the plan with each pending file that needs it decrypted, or failing the check `pgp`."""
     due: dict[Pgp, list[Batch]] = {}
     for batch in plan.pending():
-        settings = plan.project.feeds[batch.feed].for_sender(batch.sender).pgp
-        if settings and settings.is_set and not batch.sent:
+        feed = plan.project.feeds[batch.feed]
+        settings = feed.for_sender(batch.sender).pgp
+        # A file is verified once, so one from a stranger waits until its sender's settings are known.
+        if settings and settings.is_set and not batch.sent and feed.accepts(batch.sender):
             due.setdefault(settings, []).append(batch)
         elif fails_pgp(batch):  # `pgp` has been removed since.
             plan = plan.with_batches([replace(batch, gate_key="")])
     outcomes: dict[str, _Decrypted | Reason] = {}
     for settings, batches in due.items():
         outcomes |= _outcomes(plan, settings, batches)
-    changed = [_with_outcome(batch, outcomes[batch.id]) for batches in due.values() for batch in batches]
-    plan = plan.with_batches(changed)
-    for feed, decrypted in grouped(
-        (batch for batch in changed if batch.sent), lambda batch: batch.feed
-    ).items():
-        plan = _without_repeats(plan, feed, decrypted)
-    return plan
+    return plan.with_batches(
+        _with_outcome(batch, outcomes[batch.id]) for batches in due.values() for batch in batches
+    )
 
 
 def fails_pgp(batch: Batch) -> bool:
@@ -118,26 +112,3 @@ def _with_outcome(batch: Batch, outcome: _Decrypted | Reason) -> Batch:
     return replace(
         batch, gate_key=gate_key, gate_result=GateResult(), new_findings=findings, judged_inputs=""
     )
-
-
-def _without_repeats(plan: Plan, feed: str, decrypted: Sequence[Batch]) -> Plan:
-    """Set aside a file that only repeats the last one of its name, as intake does with plain files.
-
-    Encrypting the same bytes twice gives two different files, so this could not be seen there.
-    """
-    ids, reason = {batch.id for batch in decrypted}, Reason(TransferCode.PGP_SAME_AS_BEFORE)
-    last: dict[str, Batch] = {}
-    repeats = []
-    for batch in plan.find(feed, get_args(State), {batch.name for batch in decrypted}):
-        before, last[batch.name] = last.get(batch.name), batch
-        if before and batch.id in ids and _repeats(plan.project.feeds[feed], batch, before):
-            repeats.append(replace(batch, state="replaced", reason=reason))
-    events = (Event("replaced", batch.ref, reason, batch.id) for batch in repeats)
-    return replace(plan.with_batches(repeats), events=(*plan.events, *events))
-
-
-def _repeats(feed: Feed, batch: Batch, before: Batch) -> bool:
-    if batch.corrects or fails_pgp(before) or batch.raw.sha256 != before.raw.sha256:
-        return False
-    # The sidecar that comes with this file may be just what the earlier one lacks.
-    return not (before.is_pending and sidecar_suffix(feed, batch.sender))

@@ -18,21 +18,20 @@ def layout_of(plan: Plan, feed: str, is_frozen: bool) -> Layout:
     return stored or plan.definitions.layouts[feed]
 
 
-def stage_feed(plan: Plan, feed: str, is_frozen: bool = False) -> StagedTable:
-    """Return the feed's table as the plan would leave it."""
+def stage_feed(plan: Plan, feed: str, is_frozen: bool = False, with_awaited: bool = False) -> StagedTable:
+    """Return the feed's table as the plan would leave it; or as if no partition awaited a sender."""
     layout, name = layout_of(plan, feed, is_frozen), feed_table(feed)
     schema = (*layout.schema, *added_columns(plan, feed, layout), *history_columns(layout))
     shape = Shape(schema, layout.partition_by, layout.key if layout.is_folded else ())
     table = replace(plan.published(name), shape=shape, built_as=_built_as(layout))
     is_up_to_date = _is_up_to_date(plan, feed, layout)
-    if (
-        is_up_to_date
-        and not plan.in_hand(feed)
-        and all(decision.table != name for decision in plan.decisions)
-    ):
+    has_news = plan.in_hand(feed) or any(decision.table == name for decision in plan.decisions)
+    if is_up_to_date and not (has_news or with_awaited):
         return table
     entering, leaving = _moves(plan, feed)
     awaited = Awaited.find(plan, feed, layout, [*entering, *leaving] if is_up_to_date else None)
+    if with_awaited:
+        awaited = Awaited(visited={*awaited.visited, *awaited.senders})
     may_wait = layout.awaited is not None or any(hole.senders for hole in table.holes.values())
     if layout.folds_by_partition and may_wait:
         old, new = fold_unless_awaited(plan, feed, layout, table, [*entering, *leaving], awaited)

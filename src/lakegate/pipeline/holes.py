@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from lakegate.models.partitions import skipped
+from lakegate.models.partitions import periods_of, skipped
 from lakegate.models.windows import Partition
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.staged_table import StagedTable
@@ -27,14 +27,16 @@ class Awaited:
             return cls()
         published = plan.published(feed_table(feed))
         batches = [*(plan.published_batches(feed) if moving is None else moving), *plan.in_hand(feed)]
-        visited = {unit.partition for batch in batches for unit in batch.units}
+        visited = {partition for batch in batches for partition in _sent_for(batch)}
         visited |= {decision.partition for decision in plan.decisions if decision.table == published.name}
         visited |= {name for batch in plan.in_hand(feed) for name in batch.gate_result.named}
-        now = _senders_by_partition(plan.batches_in(feed, visited))
+        was_empty = plan.state.empty_batches(feed) if visited else []
+        empty = plan.by_id({batch.id for batch in (*was_empty, *plan.in_hand(feed)) if not batch.units})
+        with_rows = plan.batches_in(feed, visited)
+        now = _senders_by_partition([*with_rows, *(batch for batch in empty if batch.state == "published")])
         whole = published.only(visited).partitions.keys() - published.holes.keys()
-        before = _senders_by_partition(
-            plan.by_id([batch.id for batch in plan.state.batches_in(published.name, whole)])
-        )
+        had_rows = plan.by_id([batch.id for batch in plan.state.batches_in(published.name, whole)])
+        before = _senders_by_partition([*had_rows, *was_empty])
         active, given_up = _active_senders(plan, feed, layout), _given_up(plan, feed)
         accepted = _accepted(plan, feed)
         senders = {
@@ -42,7 +44,8 @@ class Awaited:
             for name, hole in published.holes.items()
             if moving is not None and name not in visited
         }
-        for name in filter(None, (visited & now.keys()) - accepted):
+        filled = {unit.partition for batch in with_rows for unit in batch.units}
+        for name in filter(None, (visited & filled) - accepted):
             # A sender that is listed later withdraws nothing that readers already have.
             expected = active & before.get(name, set()) if name in whole else active
             excused = {batch.sender for batch in given_up if name in batch.gate_result.named}
@@ -84,9 +87,16 @@ def find_holes(
 def _senders_by_partition(batches: Iterable[Batch]) -> dict[Partition, set[str]]:
     senders: dict[Partition, set[str]] = {}
     for batch in batches:
-        for unit in batch.units:
-            senders.setdefault(unit.partition, set()).add(batch.sender)
+        for partition in _sent_for(batch):
+            senders.setdefault(partition, set()).add(batch.sender)
     return senders
+
+
+def _sent_for(batch: Batch) -> Collection[Partition]:
+    """A file with no rows says that there were none in the period of its `as_of`, if the feed sets one."""
+    if batch.units or batch.as_of == batch.position:
+        return [unit.partition for unit in batch.units]
+    return periods_of(batch.as_of)
 
 
 def _active_senders(plan: Plan, feed: str, layout: Layout) -> set[str]:
@@ -104,8 +114,7 @@ def _accepted(plan: Plan, feed: str) -> set[Partition]:
 
 def _given_up(plan: Plan, feed: str) -> list[Batch]:
     """Return the batches for which no correction will come."""
-    return [
-        batch
-        for batch in plan.find(feed, ["rejected", "recalled"])
-        if batch.state == "rejected" or batch.closed
-    ]
+    batches = plan.find(feed, ["rejected", "recalled"])
+    # Turning down a resend did not give up on the earlier file, which may since have been recalled.
+    unmended = {batch.slot for batch in batches if batch.state == "recalled" and not batch.closed}
+    return [batch for batch in batches if batch.slot not in unmended]

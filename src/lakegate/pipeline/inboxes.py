@@ -23,8 +23,8 @@ class Offers:
     """By URL: every sidecar on offer, new or not."""
     markers: dict[str, list[Offer]] = field(default_factory=dict)
     """New ones, by set."""
-    corrects: str | None = None
-    """The id of the batch that the file is given to replace."""
+    corrects: dict[str, str] = field(default_factory=dict)
+    """By feed: the id of the batch that the file is given to replace."""
     known: list[str] = field(default_factory=list)
     """Ids of batches whose bytes were handed over again under the same name."""
     changing: list[tuple[str, Offer]] = field(default_factory=list)
@@ -63,11 +63,6 @@ class Offers:
         return any(feed in feeds and (not sender or other in ("", sender)) for feed, other in left)
 
 
-def markers_key(set_name: str) -> str:
-    """Return what stands for a feed where a set's markers are recorded as seen."""
-    return f"sets/{set_name}"
-
-
 def find_new_offers(project: Project, catalog: Catalog, inboxes: Inboxes) -> Offers:
     """Return the files that may be new, once they have stopped changing."""
     watched = list_inboxes(project, inboxes)
@@ -83,7 +78,8 @@ def find_new_offers(project: Project, catalog: Catalog, inboxes: Inboxes) -> Off
             for feed, files in watched.files.items()
         }
         for name, markers in watched.markers.items():
-            if new_markers := untaken(state, markers_key(name), markers):
+            stamps = {marker.path: marker.stamp for marker in state.markers(name)} if markers else {}
+            if new_markers := [offer for offer in markers if stamps.get(offer.path) != offer.stamp]:
                 offers.markers[name] = new_markers
     waits = _waits(project, new)
     time.sleep(max([0.0, *waits.values()]))

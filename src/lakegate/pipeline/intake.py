@@ -1,13 +1,14 @@
 """Taking files in: their bytes are stored and recorded before anything parses them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
 
 from lakegate.catalog import LakeState
-from lakegate.pipeline.inboxes import Offers, markers_key, untaken
+from lakegate.pipeline.inboxes import Offers, untaken
+from lakegate.pipeline.repeats import STANDING, counts_again
 from lakegate.pipeline.senders import batch_name, sidecar_suffix
 from lakegate.pipeline.workspace import Workspace
 from lakegate.storage import Offer
@@ -20,6 +21,7 @@ from lakegate.units import (
     Delivery,
     Event,
     InboxFault,
+    Marker,
     Reason,
     Seen,
     new_id,
@@ -46,7 +48,7 @@ def receive(workspace: Workspace, offers: Offers, changes: Changes) -> Changes:
             # Another writer may have taken some while this one waited for its turn.
             intake.take(feed, untaken(state, feed, offered))
         intake.finish()
-    if changes.batches or changes.seen or changes.inbox_faults is not None:
+    if changes.batches or changes.seen or changes.markers or changes.inbox_faults is not None:
         workspace.commit(changes)
     return changes
 
@@ -58,7 +60,7 @@ class _Intake:
         self._state = state
         self._offers = offers
         self._changes = changes
-        self._original = state.batches_by_id([offers.corrects])[0] if offers.corrects else None
+        self._originals = {batch.feed: batch for batch in state.batches_by_id(offers.corrects.values())}
         self._arrived = max(changes.time, state.last_arrival() or changes.time)
         self._stored: dict[tuple[str, str], DataFile] = {}
         """By URL and stamp, so that feeds which read one file store it once."""
@@ -68,20 +70,23 @@ class _Intake:
         changes.datasets[f"raw.{name}"] = self._project.attribution(feed.publisher, feed.labels)
         files = [offer for offer in offers if offer.url not in self._offers.sidecars]
         names = {offer.url: batch_name(feed, offer.sender, offer.name) for offer in files}
-        seen = self._state.seen(name, [offer.path for offer in files])
-        latest = self._state.last_received(name, names.values())
+        standing = self._standing(name, names.values())
+        again = {batch.name for batch in standing.values() if counts_again(self._project, batch)}
+        seen = self._state.seen(name, [offer.path for offer in files if names[offer.url] not in again])
+        latest = self._state.last_received(name, set(names.values()) - again)
         arrivals = []
         for offer, sha256, stored in self._store(name, files, seen):
             changes.seen += [Seen(name, offer.path, offer.stamp, sha256)] if offer.path else []
             earlier_sha256, earlier_id = latest.get(names[offer.url], ("", ""))
-            if stored and sha256 == earlier_sha256 and not self._original:
+            if stored and sha256 == earlier_sha256 and name not in self._originals:
                 self._offers.known += [] if offer.path else [earlier_id]
             elif stored:
                 batch = self._add_delivery(name, names[offer.url], offer, stored)
                 latest[batch.name] = (sha256, batch.id)
                 arrivals.append((offer, batch))
-        changes.batches += self._with_sidecars(name, arrivals)
-        self._add_late_sidecars(name, [offer for offer in offers if offer.url in self._offers.sidecars])
+        sidecars = [offer for offer in offers if offer.url in self._offers.sidecars]
+        used = self._add_with_sidecars(name, arrivals, standing)
+        self._add_late_sidecars(name, [offer for offer in sidecars if offer.url not in used])
 
     def finish(self) -> None:
         """Record the markers whose parts have all been taken and the faults, and drop unused copies."""
@@ -90,7 +95,7 @@ class _Intake:
             feeds = self._project.settings.sets[name].feeds
             for marker in markers:
                 if not offers.has_left(feeds, marker.sender):
-                    changes.seen.append(Seen(markers_key(name), marker.path, marker.stamp, ""))
+                    changes.markers.append(Marker(name, marker.path, marker.stamp, self._arrived))
                     changes.settled = ""
         if offers.is_listing and set(offers.faults) != self._state.inbox_faults().keys():
             changes.inbox_faults = offers.faults
@@ -98,9 +103,18 @@ class _Intake:
             changes.settled = ""
         self._tasks.engine.storage.discard(list(set(self._stored.values()) - changes.files))
 
+    def _standing(self, feed: str, names: Collection[str]) -> dict[str, Batch]:
+        """Return the latest batch of each name, if the feed's files come with others."""
+        contract = self._project.feeds[feed]
+        has_sidecars = any(sidecar_suffix(contract, sender) for sender in ("", *contract.senders))
+        batches = (
+            self._state.batches(feed, STANDING, names) if has_sidecars or self._project.set_of(feed) else ()
+        )
+        return {batch.name: batch for batch in batches}
+
     def _add_delivery(self, feed: str, name: str, offer: Offer, stored: DataFile) -> Batch:
         """Record a delivery of one file, and return the batch that it gives."""
-        changes, original = self._changes, self._original
+        changes, original = self._changes, self._originals.get(feed)
         # Distinct times keep the order of arrival total, even if the clock steps back.
         arrived = self._arrived = self._arrived + timedelta(microseconds=1)
         files = (DeliveredFile(offer.name, stored, offer.path),)
@@ -132,13 +146,26 @@ class _Intake:
             changes.publishers[batch.id] = publisher
         return batch
 
-    def _with_sidecars(self, name: str, arrivals: Sequence[tuple[Offer, Batch]]) -> list[Batch]:
-        """Return the new batches, each with the sidecar that lies beside its file, if one does."""
+    def _add_with_sidecars(
+        self, name: str, arrivals: Sequence[tuple[Offer, Batch]], standing: Mapping[str, Batch]
+    ) -> set[str]:
+        """Record the new batches, each with the sidecar beside its file. Returns those sidecars' URLs."""
         feed, on_offer = self._project.feeds[name], self._offers.sidecars
         urls = {batch.id: offer.url + (sidecar_suffix(feed, offer.sender) or "") for offer, batch in arrivals}
-        copies = self._store(name, [on_offer[url] for url in urls.values() if url in on_offer], {})
-        stored = {copy.offer.url: copy.stored for copy in copies}
-        return [replace(batch, sidecar=stored.get(urls[batch.id])) for _, batch in arrivals]
+        beside = {id: on_offer[url] for id, url in urls.items() if url in on_offer}
+        seen = self._state.seen(name, [sidecar.path for sidecar in beside.values()])
+        for _, batch in arrivals:
+            earlier, sidecar = standing.get(batch.name), beside.get(batch.id)
+            last = seen.get(sidecar.path) if sidecar and earlier and earlier.state == "published" else None
+            if sidecar and last and last.sha256 and last.stamp == sidecar.stamp:
+                del beside[batch.id]  # It speaks for the file that was there before.
+        copies = {copy.offer.url: copy for copy in self._store(name, list(beside.values()), {})}
+        for _, batch in arrivals:
+            copy = copies.get(urls[batch.id])
+            self._changes.batches.append(replace(batch, sidecar=copy.stored) if copy else batch)
+            if copy and copy.offer.path:
+                self._changes.seen.append(Seen(name, copy.offer.path, copy.offer.stamp, copy.sha256))
+        return set(copies)
 
     def _add_late_sidecars(self, name: str, sidecars: Sequence[Offer]) -> None:
         """Give each new sidecar to the last batch that came from its file, if that is still pending."""
@@ -154,8 +181,11 @@ class _Intake:
         owners = {offer.url: pending.get(batch_name(feed, offer.sender, offer.name)) for offer in sidecars}
         owners |= {offer.url: pending[key] for offer in sidecars if (key := offer.name) in pending}
         for offer, sha256, stored in self._store(name, sidecars, {}):
-            changes.seen += [Seen(name, offer.path, offer.stamp, sha256)] if offer.path else []
-            if (batch := owners[offer.url]) and sha256 != (batch.sidecar and batch.sidecar.sha256):
+            batch = owners[offer.url]
+            changes.seen += (
+                [Seen(name, offer.path, offer.stamp, sha256 if batch else "")] if offer.path else []
+            )
+            if batch and sha256 != (batch.sidecar and batch.sidecar.sha256):
                 changes.batches.append(replace(batch, sidecar=stored, judged_inputs=""))
                 changes.revised.append(changes.batches[-1])
 

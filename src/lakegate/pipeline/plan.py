@@ -12,7 +12,7 @@ from lakegate.pipeline.definitions import Definitions
 from lakegate.pipeline.staged_table import StagedTable
 from lakegate.pipeline.task_cache import TaskCache
 from lakegate.project import Project, feed_table
-from lakegate.units import PENDING, Batch, CheckResult, Decision, Event, Findings, Reason, Seen, Unit
+from lakegate.units import PENDING, Batch, CheckResult, Decision, Event, Findings, Marker, Reason, Unit
 
 K = TypeVar("K")
 
@@ -39,8 +39,8 @@ class Plan:
     """`batches` as they were before anything was gated or judged."""
 
     # What the run has found.
-    markers: tuple[Seen, ...] = ()
-    """What this call has taken from inboxes. A dry run has not recorded the markers among it."""
+    markers: tuple[Marker, ...] = ()
+    """Those that this call has taken. A dry run has not recorded them."""
     incomplete: Mapping[str, Reason] = field(default_factory=dict)
     """By id: the batches that cannot be judged until another file comes."""
     outsiders: Mapping[str, Reason] = field(default_factory=dict)

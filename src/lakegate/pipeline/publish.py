@@ -160,3 +160,12 @@ def _outdated_holds(plan: Plan, changes: Changes) -> set[str]:
         for result in audit.holding
         if result.table in moved and plan.definitions.is_against_published(result)
     }
+
+
+def shrunk_partitions(final: Attempt) -> list[tuple[str, str]]:
+    """Return each table and partition that gains no unit, and loses some but not all."""
+    shrunk = []
+    for name, table in final.tables.items():
+        losing = {unit.partition for unit in table.leaving} - {unit.partition for unit in table.entering}
+        shrunk += [(name, partition) for partition in table.only(losing).partitions if partition is not None]
+    return shrunk

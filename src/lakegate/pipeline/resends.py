@@ -33,7 +33,9 @@ def _own_rule(feed: Feed) -> str:
 def namesakes(plan: Plan, feed: str, batches: Collection[Batch]) -> list[Batch]:
     """Return the batches that may share a slot with these, in order of arrival. None is `replaced`."""
     takes_place = resend_rule(plan.project, feed) != "follows"
-    names = {batch.name for batch in batches if takes_place or batch.position != batch.arrived}
+    names = {
+        batch.name for batch in batches if takes_place or batch.position != _first_arrival(plan, batch)
+    } | {batch.name for batch in batches if batch.corrects}
     return plan.find(feed, [*PENDING, "published", "recalled", "rejected"], names) if names else []
 
 
@@ -41,15 +43,24 @@ def positioned(plan: Plan, feed: str) -> list[Batch]:
     """Return a feed's pending batches, each resend in the position of the batch that it would replace."""
     pending = [batch for batch in plan.in_hand(feed) if batch.is_pending]
     if resend_rule(plan.project, feed) == "follows":
-        return [batch if batch.corrects else replace(batch, position=batch.arrived) for batch in pending]
+        return [
+            batch if batch.corrects or batch.commit else replace(batch, position=_first_arrival(plan, batch))
+            for batch in pending
+        ]
     last_position: dict[str, datetime] = {}
     moved = []
     for batch in namesakes(plan, feed, pending):
         if batch.is_pending:
-            position = batch.position if batch.corrects else last_position.get(batch.name, batch.position)
+            own = _first_arrival(plan, batch) if batch.set_key and not batch.commit else batch.position
+            position = batch.position if batch.corrects else last_position.get(batch.name, own)
             moved.append(batch := replace(batch, position=position))
         last_position[batch.name] = batch.position
     return moved
+
+
+def _first_arrival(plan: Plan, batch: Batch) -> datetime:
+    """A set takes one place in all its feeds, so that their latest deliveries belong together."""
+    return plan.members(batch)[0].arrived
 
 
 def check_resend(

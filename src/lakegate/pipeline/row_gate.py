@@ -164,7 +164,8 @@ def is_unjudgeable(findings: Findings) -> bool:
 def _outdated(plan: Plan, feed: str) -> list[Batch]:
     """A published verdict stands, so only an edit that changes its rows sends a batch round again."""
     stored = plan.state.table_state(feed_table(feed)).layout
-    if stored and stored.rows_key == plan.definitions.layouts[feed].rows_key:
+    has_moved = any(not (batch.gate_key or batch.is_pending) for batch in plan.in_hand(feed))  # To a sender.
+    if stored and stored.rows_key == plan.definitions.layouts[feed].rows_key and not has_moved:
         return []
     rows_key = cache(partial(plan.definitions.rows_key, feed))
     return [

@@ -1,6 +1,6 @@
 """The run, start to end. `run`, `ingest`, `approve`, `reject`, `recall` and their dry runs all follow it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from lakegate.pipeline.adoption import adopt
@@ -14,8 +14,9 @@ from lakegate.pipeline.inboxes import Offers
 from lakegate.pipeline.intake import receive
 from lakegate.pipeline.judge import Verdicts
 from lakegate.pipeline.plan import Plan
-from lakegate.pipeline.publish import changes_for
+from lakegate.pipeline.publish import changes_for, shrunk_partitions
 from lakegate.pipeline.repair import Repairs
+from lakegate.pipeline.repeats import drop_repeated_sets, drop_repeats
 from lakegate.pipeline.replay import refuse_failing_contracts
 from lakegate.pipeline.row_gate import gate_rows
 from lakegate.pipeline.sets import assemble_sets
@@ -38,6 +39,8 @@ class Outcome:
     changes: Changes
     diffs: Mapping[str, TableDiff]
     """For a dry run."""
+    shrunk: Sequence[tuple[str, str]]
+    """The tables and partitions that only lose units, and keep others."""
     commit: int | None = None
     lost: tuple[str, ...] = ()
     """The locations of derived files that are lost and could not be rebuilt."""
@@ -54,13 +57,15 @@ def run(context: Context, request: Request) -> Outcome:
         def prepare() -> Outcome:
             with workspace.plan(request.action, request.reason) as plan:
                 plan = plan.reporting_on([*received.batches, *plan.by_id(request.offers.known)])
-                plan = assemble_sets(decrypt(adopt(replace(plan, markers=tuple(received.seen)))))
+                plan = drop_repeats(decrypt(adopt(replace(plan, markers=tuple(received.markers)))))
+                plan = drop_repeated_sets(assemble_sets(plan))
                 plan = assemble_sets(finish_recalls(request.decide(plan)))  # A decision can complete a set.
                 plan = gate_rows(plan)  # New batches, and stored ones whose contract has changed.
                 plan = refuse_failing_contracts(plan)
                 final = judge(plan)
                 changes = changes_for(final)
-                return Outcome(final, changes, preview(final, changes) if request.dry_run else {})
+                diffs = preview(final, changes) if request.dry_run else {}
+                return Outcome(final, changes, diffs, shrunk_partitions(final))
 
         try:
             outcome = repairs.around(prepare)  # A lost or damaged file is rebuilt, and the work starts again.

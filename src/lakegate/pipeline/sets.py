@@ -1,22 +1,21 @@
 """Sets of files: which pending batches belong together, and what they still wait for."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from datetime import datetime
 
-from lakegate.pipeline.definitions import match_sql
-from lakegate.pipeline.inboxes import markers_key
+from lakegate.pipeline.markers import identify, marker_globs
 from lakegate.pipeline.plan import Plan, grouped
 from lakegate.pipeline.resends import are_rivals, replaced_by, resend_rule
 from lakegate.pipeline.senders import sidecar_suffix
-from lakegate.pipeline.watched import marker_sender
-from lakegate.units import Batch, Event, Reason, digest
+from lakegate.pipeline.set_keys import keys_in_turns, match_values, set_keys
+from lakegate.units import Batch, Event, Reason
 from lakegate.units.wording import RunCode
 
 CHECK = "set"
-"""Waived, it lets a batch join a set that has no place for it, and lets its set go without what it lacks."""
-SIDECAR = "sidecar"
-"""Waived, it lets a batch be judged without its sidecar."""
+"""Waived, it lets a batch join a set that has no place for it."""
+COMPLETE = "set_complete"
+"""Waived, it lets a batch be judged without its sidecar, and its set without what that lacks."""
 
 
 def assemble_sets(plan: Plan) -> Plan:
@@ -30,7 +29,8 @@ def assemble_sets(plan: Plan) -> Plan:
             members = (batch for batch in plan.pending() if batch.feed in file_set.feeds and batch.set_key)
             for batches in grouped(members, lambda batch: batch.set_key).values():
                 if missing := _missing(plan, name, batches):
-                    reason = Reason.of(RunCode.SET_INCOMPLETE, set=name, missing=missing)
+                    hint = _resend_hint(plan, batches)
+                    reason = Reason.of(RunCode.SET_INCOMPLETE, set=name, missing=missing, hint=hint)
                     incomplete |= {batch.id: reason for batch in batches}
     return replace(plan, incomplete=incomplete)
 
@@ -40,35 +40,10 @@ def pending_members(plan: Plan, batch: Batch) -> list[Batch]:
     return [member for member in plan.members(batch) if member.is_pending]
 
 
-def set_keys(plan: Plan, set_name: str, batches: Sequence[Batch]) -> dict[str, str]:
-    """Return each batch's set key, by id. One whose name `match` gives no value is left out."""
-    values = _values(plan, set_name, [batch.file_name for batch in batches])
-    return {
-        batch.id: digest(set_name, batch.sender, value)
-        for batch in batches
-        if (value := values[batch.file_name])
-    }
-
-
-def _values(plan: Plan, set_name: str, file_names: Collection[str]) -> dict[str, str | None]:
-    def evaluate() -> dict[str, str | None]:
-        match = match_sql(plan.project.settings.sets[set_name])
-        with plan.engine.session() as session:
-            return dict(
-                session.rows(
-                    f"SELECT _file, {match} FROM unnest(?::VARCHAR[]) names(_file)", [list(file_names)]
-                )
-            )
-
-    return plan.tasks.remember(("match", set_name, frozenset(file_names)), evaluate)
-
-
 def _assign(plan: Plan, set_name: str, pending: Sequence[Batch]) -> Plan:
     """Put one declared set's pending batches in their sets, or note why they cannot be."""
     pending = sorted(pending, key=lambda batch: batch.arrived)
-    keys = set_keys(plan, set_name, pending)
-    if resend_rule(plan.project, pending[0].feed) == "follows":
-        keys = _in_turns(plan, pending, keys)
+    keys = (keys_in_turns if _names_recur(plan, pending[0]) else set_keys)(plan, set_name, pending)
     plan.state.members(keys.values())  # In one query, rather than one for each.
     plan = plan.with_batches(replace(batch, set_key=keys.get(batch.id, "")) for batch in pending)
     outsiders, replaced = {}, []
@@ -92,27 +67,6 @@ def _assign(plan: Plan, set_name: str, pending: Sequence[Batch]) -> Plan:
     return replace(
         plan.reporting_on(replaced), outsiders={**plan.outsiders, **outsiders}, events=(*plan.events, *events)
     )
-
-
-def _in_turns(plan: Plan, pending: Sequence[Batch], keys: dict[str, str]) -> dict[str, str]:
-    """Where a resend follows, each feed's next file under a name begins the next set."""
-    turns = Counter[tuple[str, str]]()
-    firsts: dict[tuple[str, int], str] = {}
-    own_keys = {}
-    for batch in (batch for batch in pending if batch.id in keys):
-        # A correction, and those published beside what it corrects, stay in the set that they were in.
-        [original] = plan.by_id([batch.corrects]) if batch.corrects else [batch]
-        if original.set_key and (batch.corrects or _awaits_correction(plan, batch)):
-            own_keys[batch.id] = original.set_key
-        else:
-            turns[batch.feed, keys[batch.id]] += 1
-            turn = (keys[batch.id], turns[batch.feed, keys[batch.id]])
-            own_keys[batch.id] = digest(keys[batch.id], firsts.setdefault(turn, batch.id))
-    return own_keys
-
-
-def _awaits_correction(plan: Plan, batch: Batch) -> bool:
-    return any(member.state == "recalled" for member in plan.members(batch))
 
 
 def _why_outside(
@@ -140,7 +94,7 @@ def _missing(plan: Plan, set_name: str, batches: Sequence[Batch]) -> tuple[Reaso
         Reason.of(RunCode.SIDECAR_OF, ref=batch.ref) for batch in batches if _missing_sidecar(plan, batch)
     ]
     if any(
-        member.state == "published" or (member.is_pending and CHECK in member.waived)
+        member.state == "published" or (member.is_pending and COMPLETE in member.waived)
         for member in plan.members(first)
     ):
         return tuple(sidecars)
@@ -151,27 +105,70 @@ def _missing(plan: Plan, set_name: str, batches: Sequence[Batch]) -> tuple[Reaso
         # A sender that a feed does not list can never fill it.
         and first.sender in (plan.project.feeds[feed].senders or [first.sender])
     ]
-    is_ready = not file_set.ready or _has_marker(plan, set_name, first)
-    return (*feeds, *([] if is_ready else [Reason.of(RunCode.MARKER, globs=file_set.ready)]), *sidecars)
+    if file_set.ready and (parts := _parts_not_resent(plan, batches)):
+        return (*parts, *sidecars)
+    if not file_set.ready or _is_marked(plan, set_name, batches):
+        return (*feeds, *sidecars)
+    globs = plan.tasks.remember(("marker globs", set_name), lambda: marker_globs(plan.project, set_name))
+    own = tuple(glob.pattern for glob, owner, _ in globs if owner in ("", first.sender))
+    return (*feeds, Reason.of(RunCode.MARKER, globs=own or file_set.ready), *sidecars)
 
 
-def _has_marker(plan: Plan, set_name: str, batch: Batch) -> bool:
-    def marked_keys() -> set[str]:
-        key = markers_key(set_name)
-        paths = {*plan.state.seen_paths(key), *(seen.path for seen in plan.markers if seen.feed == key)}
-        markers = [marker_sender(plan.project, set_name, path) for path in paths]
-        values = _values(plan, set_name, [name for name, _ in markers if name])
-        return {digest(set_name, sender, values[name]) for name, sender in markers if name}
+def _parts_not_resent(plan: Plan, batches: Sequence[Batch]) -> list[Reason]:
+    """Once some parts of a dropped set come again under their names, the others are due too."""
+    earlier, refs = {batch.ref for batch in _earlier_files(plan, batches)}, {batch.ref for batch in batches}
+    is_resent = earlier & refs and not any(batch.corrects for batch in batches)
+    return [Reason.of(RunCode.PART, ref=ref) for ref in sorted(earlier - refs)] if is_resent else []
 
-    marked = plan.tasks.remember(("markers", set_name), marked_keys)
-    return (
-        batch.set_key in marked or set_keys(plan, set_name, [replace(batch, sender="")])[batch.id] in marked
-    )
+
+def _is_marked(plan: Plan, set_name: str, batches: Sequence[Batch]) -> bool:
+    """Whether a marker says that these are all the parts. One that spoke for earlier files may not."""
+    first = batches[0]
+    value = match_values(plan, set_name, [first.file_name])[first.file_name]
+    markers = plan.tasks.remember(("markers", set_name), lambda: _marker_times(plan, set_name))
+    if not (times := [markers[key] for key in ((first.sender, value), ("", value)) if key in markers]):
+        return False
+    if not (earlier := _earlier_files(plan, batches)) or any(batch.corrects for batch in batches):
+        return True
+    if {batch.ref for batch in earlier} <= {batch.ref for batch in batches}:
+        return True
+    last = max(batch.arrived for batch in earlier)
+    return max(times) >= min((new.arrived for new in plan.members(first) if new.arrived > last), default=last)
+
+
+def _marker_times(plan: Plan, set_name: str) -> dict[tuple[str, str | None], datetime]:
+    """Return when a marker was last taken, by its sender and its `match` value."""
+    globs = marker_globs(plan.project, set_name)
+    markers = [*plan.state.markers(set_name), *(new for new in plan.markers if new.set_name == set_name)]
+    found = sorted((marker.taken, *known) for marker in markers if (known := identify(globs, marker.path)))
+    values = match_values(plan, set_name, [name for _, name, _ in found])
+    return {(sender, values[name]): taken for taken, name, sender in found}
+
+
+def _earlier_files(plan: Plan, batches: Sequence[Batch]) -> list[Batch]:
+    """Return the batches that stood where these pending members stand, and have been decided."""
+    if not _names_recur(plan, batches[0]):
+        return [member for member in plan.members(batches[0]) if member.state in ("recalled", "rejected")]
+    return [
+        earlier
+        for feed, parts in grouped(batches, lambda batch: batch.feed).items()
+        for earlier in plan.find(feed, ["published", "recalled", "rejected"], {part.name for part in parts})
+    ]
+
+
+def _resend_hint(plan: Plan, batches: Sequence[Batch]) -> Reason | None:
+    if not _earlier_files(plan, batches):
+        return None
+    return Reason(RunCode.SET_BEGINS_ANEW if _names_recur(plan, batches[0]) else RunCode.SET_WAS_DROPPED)
+
+
+def _names_recur(plan: Plan, batch: Batch) -> bool:
+    return resend_rule(plan.project, batch.feed) == "follows"
 
 
 def _missing_sidecar(plan: Plan, batch: Batch) -> Reason | None:
     """Someone chose a correction on purpose, so it does not wait."""
     suffix = sidecar_suffix(plan.project.feeds[batch.feed], batch.sender)
-    if not suffix or batch.sidecar or batch.corrects or SIDECAR in batch.waived:
+    if not suffix or batch.sidecar or batch.corrects or COMPLETE in batch.waived:
         return None
     return Reason.of(RunCode.SIDECAR_MISSING, name=batch.file_name + suffix)

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from lakegate.errors import StorageError
+from lakegate.pipeline.markers import marker_globs
 from lakegate.pipeline.senders import globs_of, sidecar_suffix
 from lakegate.project import Feed, Project
 from lakegate.storage import Glob, Inboxes, Offer
-from lakegate.storage.globs import name_in, sender_in, sender_of_folder, split_glob
+from lakegate.storage.globs import sender_in, sender_of_folder
 from lakegate.storage.listing import Listings
 from lakegate.units import InboxFault
 
@@ -26,20 +27,20 @@ class Watched:
 
 
 def list_inboxes(project: Project, inboxes: Inboxes) -> Watched:
-    marker_globs = {name: list(_marker_globs(project, name)) for name in project.settings.sets}
+    ready_globs = {name: marker_globs(project, name) for name in project.settings.sets}
     feed_globs = {name: list(_feed_globs(feed)) for name, feed in project.feeds.items()}
     # Markers first, so that a part which came before its marker cannot be missed.
     listings = inboxes.listed(
-        [glob for globs in marker_globs.values() for glob, _ in globs]
+        [ready.glob for globs in ready_globs.values() for ready in globs]
         + [glob for globs in feed_globs.values() for glob, _, _ in globs]
     )
     watched = Watched()
-    for name, globs in marker_globs.items():
+    for name, globs in ready_globs.items():
         feed = project.settings.sets[name].feeds[0]
         watched.markers[name] = [
-            replace(offer, sender=marker_sender(project, name, offer.path)[1])
-            for glob, owner in globs
-            for offer in _offers(listings, glob, watched, feed, owner)
+            replace(offer, sender=ready.sender_of(offer.name))
+            for ready in globs
+            for offer in _offers(listings, ready.glob, watched, feed, ready.owner)
         ]
     marker_paths = {offer.path for markers in watched.markers.values() for offer in markers}
     for name, feed_glob in feed_globs.items():
@@ -48,26 +49,6 @@ def list_inboxes(project: Project, inboxes: Inboxes) -> Watched:
             watched, name, project.feeds[name], [offer for offer in offers if offer.path not in marker_paths]
         )
     return watched
-
-
-def marker_sender(project: Project, set_name: str, path: str) -> tuple[str | None, str]:
-    """Return a marker's `_file`, or None if it is no marker; and its sender, or "" if it is for all."""
-    senders = tuple(project.feeds[project.settings.sets[set_name].feeds[0]].senders)
-    for glob, owner in _marker_globs(project, set_name):
-        if (name := name_in(glob.pattern, path)) is not None:
-            return name, owner or sender_in(glob.pattern, name, senders)
-    return None, ""
-
-
-def _marker_globs(project: Project, set_name: str) -> Iterator[tuple[Glob, str]]:
-    """A marker that lies in a sender's own inbox is that sender's."""
-    file_set = project.settings.sets[set_name]
-    feed = project.feeds[file_set.feeds[0]]
-    for pattern in file_set.ready:
-        folder = split_glob(pattern)[0]
-        near = {owner for own, owner in globs_of(feed) if split_glob(own)[0].startswith(folder)}
-        owner = near.pop() if len(near) == 1 else ""
-        yield Glob(pattern, feed.for_sender(owner).sftp), owner
 
 
 def _feed_globs(feed: Feed) -> Iterator[tuple[Glob, str, str]]:

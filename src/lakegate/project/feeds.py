@@ -93,6 +93,10 @@ class Feed(Definition):
     def has_members(self) -> bool:
         return any(read.member for read in (self.read, *(own.read for own in self.senders.values())))
 
+    def accepts(self, sender: str) -> bool:
+        """Whether it takes files from this sender, which is empty for a file that has none."""
+        return not self.has_senders or (sender in self.senders if self.senders else bool(sender))
+
     def for_sender(self, name: str) -> "Feed":
         """Return the contract that a sender's files are read and judged by."""
         return self._by_sender.get(name, self._by_sender[""]) if self.senders else self

@@ -8,6 +8,7 @@ from lakegate.units.changes import (
     Event,
     InboxFault,
     Layout,
+    Marker,
     Seen,
     TableState,
 )
@@ -46,6 +47,7 @@ __all__ = [
     "InboxFault",
     "Layout",
     "Location",
+    "Marker",
     "Measures",
     "Quoted",
     "Reason",

@@ -108,6 +108,18 @@ class Seen:
     path: str
     stamp: str
     sha256: str
+    """Empty for a sidecar that no batch has used yet."""
+
+
+@dataclass(frozen=True, slots=True)
+class Marker:
+    """A file which says that all the parts of a set have come."""
+
+    set_name: str
+    path: str
+    stamp: str
+    taken: datetime
+    """No earlier than the arrival of any file that was taken with it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,6 +162,7 @@ class Changes:
     revised: list[Batch] = field(default_factory=list)
     """Those of `batches` that are not new, and have another name, sender, sidecar or raw file."""
     seen: list[Seen] = field(default_factory=list)
+    markers: list[Marker] = field(default_factory=list)
     inbox_faults: list[InboxFault] | None = None
     """All that there are now. None changes nothing."""
 

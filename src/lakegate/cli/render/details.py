@@ -180,4 +180,4 @@ def _render_learned(limits: Sequence["CheckReport"], whose: str = "") -> None:
         expected = check.limit or check.message
         learned.setdefault(column or metric, []).append(f"{metric} {expected}" if column else expected)
     for name, expectations in learned.items():
-        _fact("learned", f"{whose}{name}: {'; '.join(expectations)}")
+        _fact("learned", whose + ("" if name == "learned" else f"{name}: ") + "; ".join(expectations))

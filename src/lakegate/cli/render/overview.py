@@ -13,7 +13,7 @@ def render_status(status: "Status") -> None:
     verdicts.render_held(status.held)
     verdicts.render_refusals(status.refused)
     verdicts.render_waiting(status.waiting, with_advice=True)
-    verdicts.render_holes(status.holes)
+    verdicts.render_holes(status.holes, status.held)
     verdicts.render_dirty(status.dirty)
     for table in status.dirty_tables:
         verdicts.headline("dirty", table, "a recall has changed its inputs: `run` rebuilds it")

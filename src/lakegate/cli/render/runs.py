@@ -36,7 +36,7 @@ def render_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
     verdicts.render_waiting([delivery for delivery in result.deliveries if delivery.state == "waiting"])
     verdicts.render_withdrawn(result.withdrawn, result.dry_run)
     if result.deliveries or result.tables:
-        verdicts.render_holes(result.holes)
+        verdicts.render_holes(result.holes, result.held)
     verdicts.render_dirty(result.dirty)
     _render_warnings(result)
     _render_skipped(result)

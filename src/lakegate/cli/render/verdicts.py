@@ -201,7 +201,8 @@ def _replayed_delivery(check: "CheckReport") -> str | None:
     return check.suspects[0] if check.table == f"refined.{feed}" else None
 
 
-def render_holes(holes: Sequence["HoleReport"]) -> None:
+def render_holes(holes: Sequence["HoleReport"], held: Sequence["DeliveryReport"] = ()) -> None:
+    """Print the holes by cause. A delivery that is not in `held` may be waiting instead."""
     groups: dict[tuple[str, str], list[HoleReport]] = {}
     _render_awaited([hole for hole in holes if hole.senders])
     for hole in (hole for hole in holes if not hole.senders):
@@ -210,7 +211,8 @@ def render_holes(holes: Sequence["HoleReport"]) -> None:
     for (cause, _), group in groups.items():
         refs = sorted({hole.ref for hole in group})
         partitions = span(sorted({hole.partition for hole in group}))
-        why = f"{span(refs)} {'is' if len(refs) == 1 else 'are'} {cause}"
+        is_known = cause != "held" or {delivery.ref for delivery in held}.issuperset(refs)
+        why = f"{span(refs)} {'is' if len(refs) == 1 else 'are'} {cause if is_known else 'unpublished'}"
         headline(
             "waiting",
             partitions,
@@ -222,9 +224,9 @@ def render_holes(holes: Sequence["HoleReport"]) -> None:
 
 def _render_awaited(holes: Sequence["HoleReport"]) -> None:
     """Print the partitions that `wait_for: all` keeps back, the latest last."""
-    groups: dict[tuple[str, tuple[str, ...]], list[HoleReport]] = {}
+    groups: dict[tuple[str, ...], list[HoleReport]] = {}
     for hole in sorted(holes, key=lambda hole: hole.partition):
-        groups.setdefault((hole.ref.partition("@")[0], hole.senders), []).append(hole)
+        groups.setdefault(hole.senders, []).append(hole)
     listed = list(groups.values())
     if earlier := [hole for group in listed[:-MOST_LINES] for hole in group]:
         listed = [earlier, *listed[-MOST_LINES:]]

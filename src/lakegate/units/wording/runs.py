@@ -12,6 +12,7 @@ class RunCode(Code):
 
     RECEIVED = "received, not yet judged"
     REPLACED = "replaced by {successor}"
+    SAME_AS_BEFORE = "it is the same as the last file of this name"
     CHECK_HOLDS = "{check}: {cause}"
     MODEL_CHECK_HOLDS = "{subject} {check}: {cause}"
     MODEL_FAILS_ANYWAY = "{table} fails its checks without it too"
@@ -30,8 +31,16 @@ class RunCode(Code):
     SENDER_NOT_LISTED = "{sender} is not one of the feed's `senders`.{hint} List it there, or reject the file"
     SIDECAR_MISSING = "its sidecar {name} has not come"
 
-    SET_INCOMPLETE = "the set {set} lacks {missing:join and }"
+    SET_INCOMPLETE = "the set {set} lacks {missing:join and }{hint:if. }"
+    SET_WAS_DROPPED = (
+        "It was rejected or recalled, so each of its files must be sent again, even if unchanged"
+    )
+    SET_BEGINS_ANEW = (
+        "A known name begins the next set, and is paired only while no other file of that name waits. "
+        "For a correction use `recall --replace-with`, or set `resend: replaces`"
+    )
     FILE_FOR_FEED = "a file for {feed}"
+    PART = "its part {ref}"
     MARKER = "its marker, {globs:join or }"
     SIDECAR_OF = "the sidecar of {ref}"
     SET_MEMBER_HELD = "{ref}, of the same set, is held"

@@ -11,7 +11,6 @@ _RETRY = "Mend that, and the next run tries again"
 @unique
 class TransferCode(Code):
     PGP_NOT_SET = "it is encrypted or signed with PGP. Set `pgp` for this feed or sender"
-    PGP_SAME_AS_BEFORE = "once decrypted, it is the same as the last file of this name"
 
     # This side is at fault.
     PGP_PROGRAM_MISSING = "`pgp` needs GnuPG's `gpg` on the PATH. On Debian, run: apt-get install gnupg"
