@@ -172,8 +172,8 @@ def test_each_failure_stops_one_sender_names_its_cause_and_shows_no_secret(proje
     project.define(sales={"files": [], "senders": senders})
     done = subprocess.run([sys.executable, "-m", "lakegate", "run"], cwd=project.root, capture_output=True)
     assert done.returncode == 3
-    warned = [line.partition(b": sftp://")[0] for line in done.stderr.splitlines()]
-    assert warned == [f"warning: sales/bad{number}".encode() for number in range(len(cases))], done.stderr
+    warned = [line.partition(b", sftp://")[0] for line in done.stderr.splitlines()]
+    assert warned == [f"warning: the inbox of sales/bad{number}".encode() for number in range(len(cases))]
     assert [report.ref for report in project.lake.deliveries(state="published")] == ["sales/good/a.csv"]
     skipped = dict(project.lake.run().skipped)
     for cause, sender in zip(cases, senders.values(), strict=False):
