@@ -1,5 +1,7 @@
 """A wrong definition exits 2 with its file and line, before anything is written."""
 
+import os
+
 import pytest
 
 FEED = "feeds:\n  items:\n    files: inbox/*.csv\n    columns:\n      id: int\n      qty: int\n"
@@ -38,7 +40,7 @@ FEED = "feeds:\n  items:\n    files: inbox/*.csv\n    columns:\n      id: int\n 
 )
 def test_a_wrong_contract(project, more, line, hint):
     project.write("lakegate.yaml", FEED + more)
-    project.write("inbox/1.csv", "id,qty\n1,5\n")
+    os.utime(project.write("inbox/1.csv", "id,qty\n1,5\n"), (0, 0))  # Long settled.
     errors = project.cli("run", code=2).err
     assert f"lakegate.yaml:{line}:" in errors and hint in errors
     assert not (project.root / "lake").exists()
@@ -84,7 +86,7 @@ def test_a_wrong_contract(project, more, line, hint):
 )
 def test_a_wrong_model(project, file, source, line, hint):
     project.write("lakegate.yaml", FEED)
-    project.write("inbox/1.csv", "id,qty\n1,5\n")
+    os.utime(project.write("inbox/1.csv", "id,qty\n1,5\n"), (0, 0))  # Long settled.
     project.model("serving.sound", "from refined.items")
     project.write(f"models/{file}", source)
     errors = project.cli("run", code=2).err

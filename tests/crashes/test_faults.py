@@ -27,6 +27,7 @@ def last(steps, step):
     return len(steps) - 1 - steps[::-1].index(step)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["run", "replace"])
 def test_one_catalog_commit_is_what_switches_the_state(tmp_path, base_settings, command):
     scene = Scene(tmp_path, command, base_settings)

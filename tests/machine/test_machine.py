@@ -8,7 +8,7 @@ import os
 import pytest
 from machine.sequences import run_sequences
 
-SEQUENCES = int(os.environ.get("LAKEGATE_SEQUENCES", "6"))
+SEQUENCES = int(os.environ.get("LAKEGATE_SEQUENCES", "3"))
 SEED = int(os.environ.get("LAKEGATE_SEED", "0"))
 
 

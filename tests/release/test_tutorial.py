@@ -4,7 +4,10 @@ import re
 import shlex
 from pathlib import Path
 
+import pytest
 from projects import cli
+
+pytestmark = pytest.mark.slow
 
 DOCS = Path(__file__).parents[2] / "docs"
 BLOCK = re.compile(r"(?:Save this as\s+`([^`]+)`:\s+)?```(\w+)\n(.*?)```", re.DOTALL)

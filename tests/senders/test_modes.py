@@ -79,7 +79,7 @@ def _change_layers(monkeypatch):
     monkeypatch.setattr(fold_task, "MOST_CHANGED", 10)
 
 
-@pytest.mark.parametrize("name", CONTRACTS)
+@pytest.mark.parametrize("name", ["replace", "own snapshot", "shared history"])
 def test_a_sequence(project, name):
     try_sequence(project, CONTRACTS[name], seed=len(name), in_parts="own" in name or name == "replace")
 

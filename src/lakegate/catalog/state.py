@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import groupby
 from typing import Any
 
@@ -35,13 +35,37 @@ from lakegate.units import (
 Condition = ColumnElement[bool]
 Partitions = Collection[str | None]
 
+_UNITS_WITH_FILES = select(*UNIT_COLUMNS).select_from(
+    schema.units.join(schema.unit_files, schema.unit_files.c.unit_id == schema.units.c.id).join(
+        schema.files, schema.files.c.location == schema.unit_files.c.location
+    )
+)
+
 
 def select_units(*others: Any) -> Select[Any]:
     """Return a query for units with their files: rows that `to_unit` reads, then any other columns."""
-    units, unit_files, files = schema.units, schema.unit_files, schema.files
-    joined = units.join(unit_files, unit_files.c.unit_id == units.c.id)
-    joined = joined.join(files, files.c.location == unit_files.c.location)
-    return select(*UNIT_COLUMNS, *others).select_from(joined)
+    return _UNITS_WITH_FILES.add_columns(*others)
+
+
+@cache
+def _select_batches(branch: str) -> Select[Any]:
+    """Return a query for rows that `LakeState.load_batches` reads."""
+    batches, verdicts, results = schema.batches, schema.verdicts, schema.gate_results
+    sent, unit_files, files = schema.delivery_files, schema.unit_files, schema.files
+    joined = (
+        batches.join(verdicts, verdicts.c.batch_id == batches.c.id)
+        .join(sent, and_(sent.c.delivery_id == batches.c.delivery_id, sent.c.name == batches.c.file_name))
+        .join(unit_files, unit_files.c.unit_id == batches.c.id)
+        .join(files, files.c.location == unit_files.c.location)
+        .outerjoin(
+            results, and_(results.c.batch_id == batches.c.id, results.c.gate_key == verdicts.c.gate_key)
+        )
+    )
+    judged = [column for column in verdicts.c if column.name not in ("feed", "sender")]
+    gated = [results.c[name] for name in ("result", *codec.COUNTS)]
+    received = [column for column in batches.c if column.name != "sha256"]
+    query = select(*received, *judged, *gated, sent.c.path, *codec.FILE_COLUMNS).select_from(joined)
+    return query.where(verdicts.c.branch == branch)
 
 
 class LakeState:
@@ -208,7 +232,7 @@ class LakeState:
         """Return the batches that match every filter given, in order of arrival."""
         question = ("batches", feed, frozenset(states), names if names is None else frozenset(names))
         if question not in self._answers:
-            batches, verdicts, query = schema.batches.c, schema.verdicts.c, self.select_batches()
+            batches, verdicts, query = schema.batches.c, schema.verdicts.c, _select_batches(self.branch)
             if states and names is None:
                 query = query.where(verdicts.state.in_(states), *([verdicts.feed == feed] if feed else []))
             elif feed:
@@ -226,14 +250,14 @@ class LakeState:
     def batches_by_id(self, ids: Collection[str]) -> list[Batch]:
         """Return those that the catalog has, in order of arrival."""
         self.load_batches(
-            self.rows_with(self.select_batches(), schema.batches.c.id, set(ids) - self._batches.keys())
+            self.rows_with(_select_batches(self.branch), schema.batches.c.id, set(ids) - self._batches.keys())
         )
         return sorted(filter(None, map(self._batches.get, set(ids))), key=lambda batch: batch.arrived)
 
     def batches_with_bytes(self, checksums: Collection[str]) -> list[Batch]:
         question = ("bytes", frozenset(checksums))
         if question not in self._answers:
-            rows = self.rows_with(self.select_batches(), schema.batches.c.sha256, checksums)
+            rows = self.rows_with(_select_batches(self.branch), schema.batches.c.sha256, checksums)
             self._answers[question] = self.load_batches(rows)
         return self._answers[question]
 
@@ -242,7 +266,7 @@ class LakeState:
         missing = {key for key in set_keys if ("set", key) not in self._answers}
         self._answers |= {("set", key): [] for key in missing}
         for batch in self.load_batches(
-            self.rows_with(self.select_batches(), schema.verdicts.c.set_key, missing)
+            self.rows_with(_select_batches(self.branch), schema.verdicts.c.set_key, missing)
         ):
             self._answers["set", batch.set_key].append(batch)
         members = (batch for key in set(set_keys) for batch in self._answers["set", key])
@@ -267,7 +291,7 @@ class LakeState:
         if ("empty", feed) not in self._answers:
             verdicts, results = schema.verdicts.c, schema.gate_results.c
             conditions = (verdicts.state == "published", verdicts.feed == feed, results.accepted == 0)
-            rows = self.connection.execute(self.select_batches().where(*conditions))
+            rows = self.connection.execute(_select_batches(self.branch).where(*conditions))
             self._answers["empty", feed] = self.load_batches(rows)
         return self._answers["empty", feed]
 
@@ -284,7 +308,7 @@ class LakeState:
         question = ("history", feed, sender, before and before.order, limit)
         if question not in self._answers:
             verdicts = schema.verdicts.c
-            query = self.select_batches().where(
+            query = _select_batches(self.branch).where(
                 verdicts.state == "published",
                 verdicts.feed == feed,
                 true() if sender is None else verdicts.sender == sender,
@@ -308,25 +332,6 @@ class LakeState:
         verdicts = schema.verdicts.c
         query = select(verdicts.batch_id, verdicts.as_of, verdicts.position).filter_by(branch=self.branch)
         return {id: tuple(order) for id, *order in self.rows_with(query, verdicts.batch_id, ids)}
-
-    def select_batches(self) -> Select[Any]:
-        """Return a query for rows that `load_batches` reads."""
-        batches, verdicts, results = schema.batches, schema.verdicts, schema.gate_results
-        sent, unit_files, files = schema.delivery_files, schema.unit_files, schema.files
-        joined = (
-            batches.join(verdicts, verdicts.c.batch_id == batches.c.id)
-            .join(sent, and_(sent.c.delivery_id == batches.c.delivery_id, sent.c.name == batches.c.file_name))
-            .join(unit_files, unit_files.c.unit_id == batches.c.id)
-            .join(files, files.c.location == unit_files.c.location)
-            .outerjoin(
-                results, and_(results.c.batch_id == batches.c.id, results.c.gate_key == verdicts.c.gate_key)
-            )
-        )
-        judged = [column for column in verdicts.c if column.name not in ("feed", "sender")]
-        gated = [results.c[name] for name in ("result", *codec.COUNTS)]
-        received = [column for column in batches.c if column.name != "sha256"]
-        query = select(*received, *judged, *gated, sent.c.path, *codec.FILE_COLUMNS).select_from(joined)
-        return query.where(verdicts.c.branch == self.branch)
 
     def load_batches(self, rows: Iterable[Any]) -> list[Batch]:
         """Return the rows' batches, with their accepted rows, in order of arrival."""
