@@ -21,11 +21,8 @@ from lakegate.units import (
     Batch,
     Decision,
     Findings,
-    InboxFault,
     Location,
-    Marker,
     Schema,
-    Seen,
     Shape,
     Table,
     TableState,
@@ -380,36 +377,6 @@ class LakeState:
 
     def audit(self, subject: str) -> Audit:
         return self._audits.get(subject) or self.audits([subject])[subject]
-
-    # Inboxes.
-
-    def seen(self, feed: str, paths: Collection[str]) -> dict[str, Seen]:
-        """Return what was last taken from each of these paths, if anything."""
-        rows = self.rows_with(select(schema.seen).filter_by(feed=feed), schema.seen.c.path, paths)
-        return {row.path: Seen(*row) for row in rows}
-
-    def markers(self, set_name: str) -> list[Marker]:
-        rows = self.connection.execute(select(schema.markers).filter_by(set_name=set_name))
-        return [Marker(*row) for row in rows]
-
-    def inbox_faults(self) -> dict[InboxFault, datetime]:
-        """Return what the last run could not read, and since when."""
-        rows = self.connection.execute(select(schema.inbox_faults).order_by("feed", "sender", "path"))
-        return {InboxFault(row.feed, row.sender, row.path, row.cause): row.since for row in rows}
-
-    def last_arrival(self, feed: str | None = None) -> datetime | None:
-        query = select(func.max(schema.batches.c.arrived))
-        last: datetime | None = self.connection.scalar(
-            query.where(schema.batches.c.feed == feed) if feed else query
-        )
-        return last
-
-    def last_received(self, feed: str, names: Collection[str]) -> dict[str, tuple[str, str]]:
-        """Return the checksum and id of the latest batch under each name."""
-        batches = schema.batches.c
-        query = select(batches.name, batches.sha256, batches.id, batches.arrived).filter_by(feed=feed)
-        rows = sorted(self.rows_with(query, batches.name, names), key=lambda row: row.arrived)
-        return {row.name: (row.sha256, row.id) for row in rows}
 
     def rows_with(self, query: Select[Any], column: Any, values: Collection[object]) -> Iterator[Any]:
         """Yield a query's rows that have one of the values in a column."""

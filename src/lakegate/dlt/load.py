@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from lakegate.catalog import arrivals
 from lakegate.engine import ident, literal
 from lakegate.engine.scan import path_literal
 from lakegate.engine.tasks import connect
@@ -40,7 +41,7 @@ def land(folder: str, load_id: str, tables: Sequence[LoadedTable]) -> None:
     with open_context(folder) as context, TemporaryDirectory(prefix="lakegate-") as scratch:
         for feed, table in [(_feed_for(context.project, table), table) for table in tables]:
             with context.catalog.read() as state:
-                taken = state.last_received(feed, [name])
+                taken = arrivals.last_received(state, feed, [name])
             if taken:
                 offers.known.append(taken[name][1])
             else:

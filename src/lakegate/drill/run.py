@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import cache
 
+from lakegate.catalog import arrivals
 from lakegate.drill import scores
 from lakegate.drill.copies import Copy
 from lakegate.drill.faults import FAULTS, IN_TRANSIT
@@ -48,7 +49,7 @@ def run_drill(plan: Plan, feed: str, sender: str | None = None) -> Drill:
 
 def send_copy(plan: Plan, original: Batch, copy: DataFile, sidecar: DataFile | None = None) -> Attempt:
     """Send a copy through the pipeline in its original's place, with nothing held back."""
-    arrived = (plan.state.last_arrival() or original.arrived) + timedelta(microseconds=1)
+    arrived = (arrivals.last_arrival(plan.state) or original.arrived) + timedelta(microseconds=1)
     batch = Batch(
         new_id(),
         original.feed,

@@ -1,6 +1,6 @@
 """A run that has nothing to do."""
 
-from lakegate.catalog import records
+from lakegate.catalog import arrivals, records
 from lakegate.lake.results import RunResult
 from lakegate.pipeline.context import Context
 from lakegate.pipeline.inboxes import Offers
@@ -16,7 +16,7 @@ def idle_result(context: Context, offers: Offers, dry_run: bool) -> RunResult | 
     with context.catalog.read() as state:
         if not state.is_settled(context.project.fingerprint) or find_lost_files(state):
             return None
-        held, recorded_faults = records.count_held(state), state.inbox_faults()
+        held, recorded_faults = records.count_held(state), arrivals.inbox_faults(state)
     if set(offers.faults) != recorded_faults.keys() and not dry_run:
         with context.catalog.write() as writer:
             writer.commit(Changes("run", inbox_faults=offers.faults))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from lakegate.catalog import LakeState, track_record
+from lakegate.catalog import LakeState, arrivals, track_record
 from lakegate.catalog.track_record import BatchRecord, SenderRecord
 from lakegate.project import Feed, Project, feed_table
 from lakegate.units import utc_now
@@ -32,7 +32,7 @@ def expectations(
         return Expectation(is_active, last, due)
 
     if not feed.has_senders:
-        return {"": expect("", True, state.last_arrival(name))}
+        return {"": expect("", True, arrivals.last_arrival(state, name))}
     sent = track_record.senders(state, name) if sent is None else sent
     return {
         sender: expect(sender, _is_active(feed, sender, record), record.last_arrival if record else None)

@@ -3,7 +3,7 @@
 import json
 from uuid import UUID
 
-from lakegate.catalog import LakeState, lineage, recent, records
+from lakegate.catalog import LakeState, arrivals, lineage, recent, records
 from lakegate.errors import counted
 from lakegate.lake.lateness import expectations
 from lakegate.lake.refs import Slice, Target, current_units
@@ -28,7 +28,7 @@ def status(context: Context, state: LakeState) -> Status:
     awaited = [hole for hole in holes if hole.senders or not project.feed_of(hole.table)]
     faults = tuple(
         fault_report(fault, since)
-        for fault, since in state.inbox_faults().items()
+        for fault, since in arrivals.inbox_faults(state).items()
         if fault.feed in project.feeds
     )
     needs_decision = any(
@@ -55,7 +55,7 @@ def _feed(project: Project, state: LakeState, name: str, counts: list[tuple[str,
         name,
         project.publisher_of(name, ""),
         by_state,
-        state.last_arrival(name),
+        arrivals.last_arrival(state, name),
         due=min((expectation.due for expectation in expected if expectation.due), default=None),
         is_late=any(expectation.is_late for expectation in expected),
         senders=sender_reports(project, state, name),

@@ -5,7 +5,7 @@ from datetime import datetime
 from itertools import pairwise
 from uuid import UUID
 
-from lakegate.catalog import LakeState, lineage, records
+from lakegate.catalog import LakeState, arrivals, lineage, records
 from lakegate.catalog.records import UnitRecord
 from lakegate.lake.results import CheckReport, DataUnit, DeliveryReport, FaultReport, HoleReport, TableChange
 from lakegate.storage import Storage
@@ -98,8 +98,8 @@ def delivery_reports(
     latest = {
         id
         for feed in {batch.feed for batch in batches}
-        for _, id in state.last_received(
-            feed, {batch.name for batch in batches if batch.feed == feed}
+        for _, id in arrivals.last_received(
+            state, feed, {batch.name for batch in batches if batch.feed == feed}
         ).values()
     }
     shifts = _level_shifts(state, batches, audits)

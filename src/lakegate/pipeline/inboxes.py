@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from lakegate.catalog import Catalog, LakeState
+from lakegate.catalog import Catalog, LakeState, arrivals
 from lakegate.errors import StorageError
 from lakegate.pipeline.watched import list_inboxes
 from lakegate.project import Project
@@ -78,7 +78,9 @@ def find_new_offers(project: Project, catalog: Catalog, inboxes: Inboxes) -> Off
             for feed, files in watched.files.items()
         }
         for name, markers in watched.markers.items():
-            stamps = {marker.path: marker.stamp for marker in state.markers(name)} if markers else {}
+            stamps = (
+                {marker.path: marker.stamp for marker in arrivals.markers(state, name)} if markers else {}
+            )
             if new_markers := [offer for offer in markers if stamps.get(offer.path) != offer.stamp]:
                 offers.markers[name] = new_markers
     waits = _waits(project, new)
@@ -91,7 +93,7 @@ def find_new_offers(project: Project, catalog: Catalog, inboxes: Inboxes) -> Off
 
 def untaken(state: LakeState, feed: str, offers: Sequence[Offer]) -> list[Offer]:
     """Return the offers whose stamps differ from those last taken from their paths."""
-    seen = state.seen(feed, [offer.path for offer in offers])
+    seen = arrivals.seen(state, feed, [offer.path for offer in offers])
     return [offer for offer in offers if offer.path not in seen or seen[offer.path].stamp != offer.stamp]
 
 

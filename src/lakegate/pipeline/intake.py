@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
 
-from lakegate.catalog import LakeState
+from lakegate.catalog import LakeState, arrivals
 from lakegate.pipeline.inboxes import Offers, untaken
 from lakegate.pipeline.repeats import STANDING, counts_again
 from lakegate.pipeline.senders import batch_name, sidecar_suffix
@@ -61,7 +61,7 @@ class _Intake:
         self._offers = offers
         self._changes = changes
         self._originals = {batch.feed: batch for batch in state.batches_by_id(offers.corrects.values())}
-        self._arrived = max(changes.time, state.last_arrival() or changes.time)
+        self._arrived = max(changes.time, arrivals.last_arrival(state) or changes.time)
         self._stored: dict[tuple[str, str], DataFile] = {}
         """By URL and stamp, so that feeds which read one file store it once."""
 
@@ -72,9 +72,11 @@ class _Intake:
         names = {offer.url: batch_name(feed, offer.sender, offer.name) for offer in files}
         standing = self._standing(name, names.values())
         again = {batch.name for batch in standing.values() if counts_again(self._project, batch)}
-        seen = self._state.seen(name, [offer.path for offer in files if names[offer.url] not in again])
-        latest = self._state.last_received(name, set(names.values()) - again)
-        arrivals = []
+        seen = arrivals.seen(
+            self._state, name, [offer.path for offer in files if names[offer.url] not in again]
+        )
+        latest = arrivals.last_received(self._state, name, set(names.values()) - again)
+        taken = []
         for offer, sha256, stored in self._store(name, files, seen):
             changes.seen += [Seen(name, offer.path, offer.stamp, sha256)] if offer.path else []
             earlier_sha256, earlier_id = latest.get(names[offer.url], ("", ""))
@@ -83,9 +85,9 @@ class _Intake:
             elif stored:
                 batch = self._add_delivery(name, names[offer.url], offer, stored)
                 latest[batch.name] = (sha256, batch.id)
-                arrivals.append((offer, batch))
+                taken.append((offer, batch))
         sidecars = [offer for offer in offers if offer.url in self._offers.sidecars]
-        used = self._add_with_sidecars(name, arrivals, standing)
+        used = self._add_with_sidecars(name, taken, standing)
         self._add_late_sidecars(name, [offer for offer in sidecars if offer.url not in used])
 
     def finish(self) -> None:
@@ -97,7 +99,7 @@ class _Intake:
                 if not offers.has_left(feeds, marker.sender):
                     changes.markers.append(Marker(name, marker.path, marker.stamp, self._arrived))
                     changes.settled = ""
-        if offers.is_listing and set(offers.faults) != self._state.inbox_faults().keys():
+        if offers.is_listing and set(offers.faults) != arrivals.inbox_faults(self._state).keys():
             changes.inbox_faults = offers.faults
         if changes.batches:
             changes.settled = ""
@@ -147,20 +149,20 @@ class _Intake:
         return batch
 
     def _add_with_sidecars(
-        self, name: str, arrivals: Sequence[tuple[Offer, Batch]], standing: Mapping[str, Batch]
+        self, name: str, taken: Sequence[tuple[Offer, Batch]], standing: Mapping[str, Batch]
     ) -> set[str]:
         """Record the new batches, each with the sidecar beside its file. Returns those sidecars' URLs."""
         feed, on_offer = self._project.feeds[name], self._offers.sidecars
-        urls = {batch.id: offer.url + (sidecar_suffix(feed, offer.sender) or "") for offer, batch in arrivals}
+        urls = {batch.id: offer.url + (sidecar_suffix(feed, offer.sender) or "") for offer, batch in taken}
         beside = {id: on_offer[url] for id, url in urls.items() if url in on_offer}
-        seen = self._state.seen(name, [sidecar.path for sidecar in beside.values()])
-        for _, batch in arrivals:
+        seen = arrivals.seen(self._state, name, [sidecar.path for sidecar in beside.values()])
+        for _, batch in taken:
             earlier, sidecar = standing.get(batch.name), beside.get(batch.id)
             last = seen.get(sidecar.path) if sidecar and earlier and earlier.state == "published" else None
             if sidecar and last and last.sha256 and last.stamp == sidecar.stamp:
                 del beside[batch.id]  # It speaks for the file that was there before.
         copies = {copy.offer.url: copy for copy in self._store(name, list(beside.values()), {})}
-        for _, batch in arrivals:
+        for _, batch in taken:
             copy = copies.get(urls[batch.id])
             self._changes.batches.append(replace(batch, sidecar=copy.stored) if copy else batch)
             if copy and copy.offer.path:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from lakegate.catalog import arrivals
 from lakegate.pipeline.markers import identify, marker_globs
 from lakegate.pipeline.plan import Plan, grouped
 from lakegate.pipeline.resends import are_rivals, replaced_by, resend_rule
@@ -139,7 +140,10 @@ def _is_marked(plan: Plan, set_name: str, batches: Sequence[Batch]) -> bool:
 def _marker_times(plan: Plan, set_name: str) -> dict[tuple[str, str | None], datetime]:
     """Return when a marker was last taken, by its sender and its `match` value."""
     globs = marker_globs(plan.project, set_name)
-    markers = [*plan.state.markers(set_name), *(new for new in plan.markers if new.set_name == set_name)]
+    markers = [
+        *arrivals.markers(plan.state, set_name),
+        *(new for new in plan.markers if new.set_name == set_name),
+    ]
     found = sorted((marker.taken, *known) for marker in markers if (known := identify(globs, marker.path)))
     values = match_values(plan, set_name, [name for _, name, _ in found])
     return {(sender, values[name]): taken for taken, name, sender in found}

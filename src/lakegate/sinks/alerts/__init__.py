@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from lakegate.catalog import LakeState, Writer, records
+from lakegate.catalog import LakeState, Writer, arrivals, records
 from lakegate.catalog.records import EventRecord
 from lakegate.lake.lateness import expectations
 from lakegate.lake.results import RunResult
@@ -93,7 +93,7 @@ class AlertSink:
             return []
         return [
             self._missed(fault.feed, fault.sender, since) | {"fault": fault.path, "cause": fault.cause}
-            for fault, since in state.inbox_faults().items()
+            for fault, since in arrivals.inbox_faults(state).items()
             if fault.feed in self._project.feeds
         ]
 
