@@ -4,6 +4,10 @@ import os
 
 import pytest
 
+import lakegate
+from lakegate.project.document import Document
+from lakegate.project.transfer import Pgp
+
 FEED = "feeds:\n  items:\n    files: inbox/*.csv\n    columns:\n      id: int\n      qty: int\n"
 
 
@@ -118,3 +122,23 @@ feeds:
     project.write("incoming/1.csv", "code,n\n007,1\n7,1\nno,1\n1.10,1\n1.1,1\nNULL,1\nn/a,1\n")
     project.lake.run()
     assert project.rows("from marts.codes order by 1") == [("007",), ("1.10",), ("NULL",), ("no",), (None,)]
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        "*Zq7",
+        "*expected-Zq7",
+        "!Zq7!x y",
+        "@Zq7",
+        '"\\Zq7"',
+        '"\\UFFFFFFFF"',
+        "x,Zq7: y",
+        "{Zq7, Zq7}",
+        "[&Zq7 a, &Zq7 b]",
+    ],
+)
+def test_a_yaml_error_quotes_no_part_of_a_secret(secret, recwarn):
+    with pytest.raises(lakegate.DefinitionError, match="f:2: ") as raised:
+        Document("f", f"\n{{passphrase: {secret}}}").validate(Pgp)
+    assert not ({"Z", "@"} & set(str(raised.value)) or recwarn)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
-from ruamel.yaml.error import YAMLError
+from ruamel.yaml.error import MarkedYAMLError, StreamMark, YAMLError
 
 from lakegate.errors import DefinitionError, did_you_mean, redact
 from lakegate.project.fields import Misplaced
@@ -17,6 +17,7 @@ D = TypeVar("D", bound=BaseModel)
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 _MOST_VALUES = 1_000_000  # Anchors can nest into an exponential number of values.
+_SECRETS = {"password", "passphrase"}
 
 
 class Document:
@@ -26,14 +27,17 @@ class Document:
         self.file = file
         self._first_line = first_line
         self._lines: dict[Path, int] = {(): first_line}
+        self._near_secrets: set[Path] = set()
+        """Keys that may be part of a secret which lacks its quotes."""
         try:
             node = _composed(text)
             self.data = {} if node is None else self._plain(node, ())
         except YAMLError as error:
             mark = getattr(error, "problem_mark", None)
             line = first_line + (mark.line if mark else 0)
-            problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-            raise DefinitionError(f"{file}:{line}: this is not valid YAML: {problem}") from None
+            raise DefinitionError(
+                f"{file}:{line}: this is not valid YAML: {_syntax_problem(error)}"
+            ) from None
         except RecursionError:
             raise self.error((), "this YAML nests too deeply, or contains itself") from None
 
@@ -60,7 +64,7 @@ class Document:
         if problem["type"] == "extra_forbidden":
             valid = _keys_at(definition, path[:-1])
             hint = did_you_mean(key, valid) or f" The keys here: {', '.join(valid)}."
-            return self.error(path, f"unknown key `{key}`.{hint}")
+            return self.error(path, f"unknown key {self._shown_key(path)}.{hint}")
         if isinstance(cause, Misplaced):
             return self.error(path + cause.path, str(cause))
         if cause:
@@ -69,6 +73,12 @@ class Document:
             return self.error(path, f"`{key}` is missing")
         wanted = problem["msg"].removeprefix("Input ").replace("a valid tuple", "a list")
         return self.error(path, f"`{key}` {re.sub(r'a valid dictionary.*', 'a map of keys', wanted)}")
+
+    def _shown_key(self, path: Path) -> str:
+        is_hidden = any(path[: depth + 1] in self._near_secrets for depth in range(len(path)))
+        return (
+            "(not shown, as it may be part of a secret that needs quotes)" if is_hidden else f"`{path[-1]}`"
+        )
 
     def _plain(self, node: Node, path: Path) -> Any:
         if len(self._lines) > _MOST_VALUES:
@@ -98,8 +108,10 @@ class Document:
                 continue
             here = (*path, key.value)
             self._lines[here] = self._first_line + key.start_mark.line
+            if _SECRETS.intersection(path[-1:]) or (node.flow_style and _SECRETS.intersection(written)):
+                self._near_secrets.add(here)
             if key.value in written:
-                raise self.error(here, f"`{key.value}` is given twice")
+                raise self.error(here, f"{self._shown_key(here)} is given twice")
             written[key.value] = self._plain(value, here)
         # A key with nothing after it, such as `checks:` above commented-out lines, is not set.
         keeps_nulls = path[-1:] in (("map",), ("columns",), ("feeds",), ("senders",))
@@ -115,8 +127,26 @@ class Document:
 
 @lru_cache(maxsize=1024)
 def _composed(text: str) -> Node | None:
-    node: Node | None = YAML(typ="safe", pure=True).compose(text)
+    yaml = YAML(typ="safe", pure=True)
+    yaml.composer.warn_double_anchors = False  # The warning prints both lines.
+    try:
+        node: Node | None = yaml.compose(text)
+    except (ValueError, OverflowError):  # An escape beyond Unicode.
+        mark = StreamMark(None, 0, text.partition("\\U")[0].count("\n"), 0)
+        raise MarkedYAMLError(problem="found a bad escape", problem_mark=mark) from None
     return node
+
+
+def _syntax_problem(error: YAMLError) -> str:
+    """Return the parser's complaint without the text that it found, which may be a secret."""
+    problem = getattr(error, "problem", None) or "found a character that is not allowed"
+    problem = re.sub(r",? but (found|got) .*", "", problem)
+    if "expected" in re.split(r"['\"]", problem)[0].split():  # What is left quotes only YAML's own signs.
+        return problem
+    unquoted = re.sub(r"""^['"].*""", "found a bad escape", re.sub(r""" ['"].*['"]""", "", problem))
+    return (
+        problem if unquoted == problem else f"{unquoted}. If it is part of a value, put that in single quotes"
+    )
 
 
 def _keys_at(definition: type[BaseModel], path: Path) -> list[str]:
