@@ -115,6 +115,20 @@ def test_totals_are_compared_exactly(gate, records, kind, sql, right, wrong):
     assert (holds(right), holds(wrong)) == ([], ["control"])
 
 
+@pytest.mark.parametrize(
+    ("formats", "days", "wrong"),
+    [
+        (["%d/%m/%Y", "%m/%d/%Y"], ["03/25/2026", "04/02/2026"], "02/04/2026"),
+        (["%Y-%d-%m"], ["2026-03-25", "2026-04-02"], "2026-02-04"),
+    ],
+)
+def test_a_date_is_read_by_the_format_that_its_column_settled_on(gate, formats, days, wrong):
+    columns, control = {"day": {"type": "date", "formats": formats}}, total("max(day)")
+    for stated in (days[-1], wrong):
+        outcome = gate("\n".join(["day", *days, f"END {stated}"]), columns, control=control)
+        assert outcome.results["control"].is_bad == (stated == wrong)
+
+
 def test_a_total_that_cannot_be_computed_holds(gate):
     outcome = gate("a\ninf\nEND 0\n", {"a": "float"}, control=total("sum(a)"))
     assert "sum(a) cannot be computed" in outcome.holds["control"]

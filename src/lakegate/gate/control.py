@@ -12,6 +12,7 @@ from lakegate.engine import QueryError, literal
 from lakegate.engine.types import is_numeric
 from lakegate.gate.aggregates import Aggregate, columns_in, measure
 from lakegate.gate.files import Files, LoadedFile, Part
+from lakegate.gate.rival_formats import FORMATS
 from lakegate.gate.typed_rows import TypedRows
 from lakegate.project import Feed, Limits, ReadOptions
 from lakegate.project.control import DIGESTS, Control
@@ -164,13 +165,9 @@ class ControlCheck:
             return stated == actual.text.strip()
         text = literal(stated)
         if actual.sql_type in times.TIME_TYPES:
-            value = self._time(text, actual.sql_type, columns_in(sql or ""), files)
-        else:
-            value = (
-                numbers.any_bool(text)
-                if actual.sql_type == "BOOLEAN"
-                else f"try_cast({text} AS {actual.sql_type})"
-            )
+            return actual.text in self._times(text, actual.sql_type, columns_in(sql or ""), files)
+        is_bool = actual.sql_type == "BOOLEAN"
+        value = numbers.any_bool(text) if is_bool else f"try_cast({text} AS {actual.sql_type})"
         return bool(self.rows.session.row(f"SELECT ({value})::VARCHAR")[0] == actual.text)
 
     def _number(self, text: str, files: Files, is_count: bool) -> Decimal | None:
@@ -182,21 +179,36 @@ class ControlCheck:
         number = numbers.parse(text, mark)
         return numbers.parse(text, "." if mark == "," else ",") if number is None else number
 
-    def _time(self, text: str, sql_type: str, used: set[str], files: Files) -> str:
-        """Return SQL that reads a date or time as the `used` columns spell theirs, or in any plain way."""
+    def _times(self, text: str, sql_type: str, used: set[str], files: Files) -> list[str]:
+        """Read a date or time by the formats that the `used` columns settled on, or else by others."""
         zone = self.feed.read.timezone or "UTC"
         columns = (column for name, column in self.feed.columns.items() if name.lower() in used)
-        formats = [spelling for column in columns for spelling in column.formats]
+        declared = [spelling for column in columns for spelling in column.formats]
+        in_use = {
+            spelling
+            for file in files
+            for name, settled in _settled(file, FORMATS).items()
+            if name.lower() in used and isinstance(settled, list)
+            for spelling in settled
+        }
         orders = (
             order
             for file in files
             for name, order in _settled(file, "dates").items()
             if name.lower() in used and order != "serial"
         )
-        value = times.any_time(text, sql_type, zone, next(orders, None))
-        return (
-            f"coalesce({times.formatted_time(text, sql_type, formats, zone)}, {value})" if formats else value
-        )
+
+        def read_by(spelling: str) -> str:
+            if spelling == times.ISO:
+                return times.any_time(text, sql_type, zone, None, iso_only=True)
+            return times.formatted_time(text, sql_type, [spelling], zone)
+
+        plain = times.any_time(text, sql_type, zone, next(orders, None))
+        for values in filter(None, ([*map(read_by, in_use)], [*map(read_by, declared)], [plain])):
+            (readings,) = self.rows.session.row(f"SELECT [{', '.join(values)}]::VARCHAR[]")
+            if any(readings):
+                return list(filter(None, readings))
+        return []
 
 
 def as_warning(result: CheckResult) -> CheckResult:
