@@ -243,3 +243,12 @@ def test_control_is_added_to_a_live_feed_and_an_approval_outlasts_a_replay(proje
     project.cli("run")
     assert project.rows("select twice from refined.f order by 1") == [(2,), (2,), (4,), (4,), (6,)]
     project.cli("verify", "--rebuild")
+
+
+@pytest.mark.slow
+def test_verify_names_control_when_an_edit_of_it_changed_no_published_row(project):
+    project.define(f={"columns": COLUMNS, "control": LINES})
+    project.send("f", "a.csv", SOUND)
+    project.define(f={"columns": COLUMNS})
+    project.cli("run")
+    assert "under another `control`" in " ".join(project.cli("verify", "--rebuild").text.split())

@@ -89,7 +89,7 @@ def test_a_new_format_changes_no_published_row(project):
     project.define(f={"columns": {"day": {"type": "date", "formats": [MONTH, DAY]}}})
     project.cli("run")
     assert project.rows("select day::text from refined.f") == [("2026-04-03",)]
-    assert "read otherwise" in " ".join(project.cli("verify", "--rebuild").text.split())
+    assert "in the column's `formats`" in " ".join(project.cli("verify", "--rebuild").text.split())
 
 
 def test_a_text_column_cannot_become_a_date_by_a_guess(gate):

@@ -5,12 +5,13 @@ agrees then so does the whole, and a table that differs does not drag those afte
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from lakegate.engine.compare import unequal_rows
 from lakegate.errors import counted
+from lakegate.gate.rival_formats import FORMATS
 from lakegate.models.fold import history_columns
 from lakegate.models.kinds import kind_of
 from lakegate.models.node import Node
@@ -20,9 +21,16 @@ from lakegate.pipeline.model_tables import StagedModel, stage_model
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.row_gate import gate
 from lakegate.project import feed_table
+from lakegate.readers import MEMBERS
+from lakegate.readers.control_lines import CONTROL_LINES
 from lakegate.units import Batch, Table
 
 _MOST_LISTED = 5
+_CURES = {
+    CONTROL_LINES: "use `lakegate recall --replace-with`: it was published under another `control`",
+    FORMATS: "keep only the right one in the column's `formats`",
+}
+"""By what was detected otherwise. Control lines come first, since they change all that is read after them."""
 
 Unequal = dict[str | None, int]
 """For each partition that differs, in how many rows."""
@@ -52,13 +60,12 @@ def _compare_feed(plan: Plan, feed: str) -> Iterator[Comparison]:
         yield _behind(plan, name, "Its contract has been edited")
         return
     batches, read_differently = _gate_again(plan, stored)
-    for batch in read_differently:
+    for ref, topics in read_differently.items():
         message = (
             "It keeps the reading that it was published with; sent today, it would be held or read otherwise."
         )
-        yield Comparison(
-            batch.ref, "read_differently", f"{message} If that reading is wrong, set the feed's `read`."
-        )
+        cure = next((cure for topic, cure in _CURES.items() if topic in topics), "set the feed's `read`")
+        yield Comparison(ref, "read_differently", f"{message} If that reading is wrong, {cure}.")
     added = {column: sql_type for batch in batches for column, sql_type in batch.gate_result.added}
     empty = Table(
         name, plan.definitions.shape(name, (*layout.schema, *added.items(), *history_columns(layout)))
@@ -81,8 +88,8 @@ def _compare_feed(plan: Plan, feed: str) -> Iterator[Comparison]:
     yield Comparison(name, "differs", message, True) if difference else Comparison(name, "same")
 
 
-def _gate_again(plan: Plan, stored: Sequence[Batch]) -> tuple[list[Batch], list[Batch]]:
-    """Return the batches gated as recorded, and those that today's rules would read otherwise."""
+def _gate_again(plan: Plan, stored: Sequence[Batch]) -> tuple[list[Batch], dict[str, set[str]]]:
+    """Return the batches gated as recorded and, by ref, what today's rules would detect otherwise."""
     as_new = gate(plan, stored, [batch.gate_result.added for batch in stored], reuse_settings=False)
     recorded = plan.state.findings(stored, with_details=False)
     doubtful = [
@@ -93,10 +100,26 @@ def _gate_again(plan: Plan, stored: Sequence[Batch]) -> tuple[list[Batch], list[
     replayed = {
         batch.id: batch for batch in gate(plan, doubtful, [batch.gate_result.added for batch in doubtful])
     }
-    differing = [
-        batch for batch in as_new if batch.id in replayed and _content(batch) != _content(replayed[batch.id])
-    ]
+    differing = {
+        batch.ref: _differing_topics(plan.findings(batch).detected, plan.findings(replay).detected)
+        for batch in as_new
+        if (replay := replayed.get(batch.id)) and _content(batch) != _content(replay)
+    }
     return [replayed.get(batch.id, batch) for batch in as_new], differing
+
+
+def _differing_topics(one: Mapping[str, Any], other: Mapping[str, Any]) -> set[str]:
+    """Return the keys under which two readings of a file, or of any of its members, differ."""
+    topics = {key for key in {*one, *other} if _settled(one, key) != _settled(other, key)}
+    for name in one.get(MEMBERS, {}).keys() & other.get(MEMBERS, {}).keys():
+        topics |= _differing_topics(one[MEMBERS][name], other[MEMBERS][name])
+    return topics
+
+
+def _settled(detected: Mapping[str, Any], topic: str) -> object:
+    if topic == CONTROL_LINES:  # A line that is missing takes nothing from the file.
+        return {number for number in detected.get(topic, {}).values() if number}
+    return detected.get(topic) or None
 
 
 def _compare_model(plan: Plan, node: Node) -> Iterator[Comparison]:
