@@ -169,3 +169,30 @@ def test_a_senders_names_and_other_dates_settle_only_what_they_explain(tmp_path,
         tmp_path, {"inbox/a/s.csv": "day,due\n2026-03-01,\n", f"inbox/b/{name}": f"day,due\n{rows}\n"}
     )
     assert feeds["s"].for_sender("b").columns["day"].formats == formats
+
+
+@pytest.mark.parametrize(
+    ("name", "days", "formats"),
+    [
+        ("s_2026-03-04", "26/03/02 26/03/04", ("%y/%m/%d",)),
+        ("s_2026-03", "26.03.02 26.03.14", ("%y.%m.%d",)),
+        ("s_2026-03-25", "25/03/26", ("%d/%m/%y",)),
+        ("s", "13/03/26 14/03/26", ("%d/%m/%y",)),
+        ("s", "26-Mar-02 26-Mar-03", ("%d-%b-%y", "%y-%b-%d")),
+    ],
+)
+def test_a_two_digit_year_may_come_first(tmp_path, name, days, formats):
+    content = "\n".join(["day", *days.split()])
+    files = {
+        "inbox/a/s.csv": "day\n2026-03-01\n",
+        f"inbox/b/{name}.csv": content,
+        f"inbox/lone_{name}.csv": content,
+    }
+    feeds, notes = init(tmp_path, files)
+    is_open = len(formats) > 1
+    assert feeds["s"].for_sender("b").columns["day"].formats == formats
+    assert feeds["lone_s"].columns["day"].formats == (() if is_open else formats)
+    assert ("year, month and day in day is open" in notes, "day is drafted as text" in notes) == (
+        is_open,
+        is_open,
+    )

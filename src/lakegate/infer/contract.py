@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lakegate.engine import Session, ident, syntax
+from lakegate.infer.date_ways import narrow_ways
 from lakegate.infer.groups import Group
 from lakegate.infer.keys import LikelyKey, key_facts, likely_key
 from lakegate.infer.renames import merge_renamed
@@ -89,6 +90,11 @@ def draft_contract(session: Session, group: Group, survey: Survey) -> Contract:
     aliases = merge_renamed(session, survey)
     guesser = TypeGuesser(session, survey)
     guesses = {name: guesser.guess(name) for name in aliases}
+    ways = {name: [guess] for name, guess in guesses.items() if guess.is_time}
+    ways |= {name: guesser.ways_as_time(name) for name, guess in guesses.items() if guess.is_year_open}
+    guesses |= {
+        name: left.applied_to(guesses[name]) for name, left in narrow_ways(session, survey, ways).items()
+    }
     return Contract(
         group, survey, aliases, guesses, guesser.decimal, likely_key(key_facts(session, survey), guesses)
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from lakegate.infer.date_ways import YEAR_LAST
 from lakegate.infer.kinds import Binding
 from lakegate.infer.samples import Sample, SentColumn
 from lakegate.infer.survey import Survey
@@ -82,8 +83,8 @@ def _add_settings(
         remarks.append(
             f"matched by {', '.join(binding.signs)}{'' if binding.is_sure else ' alone: check it'}"
         )
-    if formats and sent.settled_by:
-        remarks.append(f"{sent.settled_by} show the format")
+    if formats and sent.ways.settled_by:
+        remarks.append(f"{sent.ways.settled_by} show the format")
     lists = {"aliases": aliases, "formats": formats}
     if settings := [f"{option}: {listed(values)}" for option, values in lists.items() if values]:
         dialect.columns[binding.column] = f"{{{', '.join(settings)}}}{comment('; '.join(remarks))}"
@@ -94,9 +95,10 @@ def _add_doubts(dialect: Dialect, name: str, sent: SentColumn, guess: Guess) -> 
     if guess.is_time and len(sent.as_time) > 1:
         choices = " or ".join(listed(way.formats) for way in sent.as_time)
         dialect.questions.append(f"are the `formats` of {name} {choices}? Keep only the right one.")
-        dialect.notes.append(
-            f"the order of day and month in {name} is open, so a run holds such files. {where}"
-        )
+        parts = "year, month and day" if any(way.is_year_first for way in sent.as_time) else "day and month"
+        dialect.notes.append(f"the order of {parts} in {name} is open, so a run holds such files. {where}")
+    if guess.is_time and sent.ways.is_year_assumed:
+        dialect.notes.append(f"in {name}, {YEAR_LAST}")
     if sent.guess.open_mark and guess.is_number and (guess.type == "int" or not sent.guess.is_number):
         dialect.questions.append(
             f"is `{sent.guess.open_mark}` in {name} a fraction or thousands? "

@@ -9,6 +9,7 @@ from lakegate.infer.folders import Folder
 from lakegate.infer.kinds import Kind
 from lakegate.infer.samples import Sample
 from lakegate.infer.survey import Survey
+from lakegate.infer.types import Guess
 
 _MOST_NAMED = 3
 
@@ -22,6 +23,12 @@ def reading_notes(survey: Survey) -> Iterator[str]:
     key = survey.chosen_list
     if key and (wrapped := [file for file in survey.files if file.source.detected.get("records") == key]):
         yield f"The records of {wrapped[0].path.name} were taken from `{key}`; the rest of it is left out."
+
+
+def type_notes(feed: str, guesses: Mapping[str, Guess]) -> Iterator[str]:
+    for name, guess in guesses.items():
+        if guess.is_announced:
+            yield f"{feed}: {name} is drafted as {guess.type}: {guess.remark}."
 
 
 def sender_notes(feed: str, dialects: Mapping[str, Dialect]) -> Iterator[str]:

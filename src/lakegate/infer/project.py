@@ -12,7 +12,7 @@ from lakegate.infer.contract import Contract, contract_from, draft_contract
 from lakegate.infer.folders import Tree, are_neighbours
 from lakegate.infer.groups import Group, data_files, free_name, group_files, project_path
 from lakegate.infer.kinds import kinds_with_senders
-from lakegate.infer.notes import reading_notes, sender_notes, stranger_notes
+from lakegate.infer.notes import reading_notes, sender_notes, stranger_notes, type_notes
 from lakegate.infer.samples import Sample, take_sample
 from lakegate.infer.senders import SendersContract, draft_with_senders
 from lakegate.infer.survey import headers_of, survey_files
@@ -109,6 +109,7 @@ def _draft_feeds(engine: Engine, root: Path, paths: Sequence[Path]) -> tuple[lis
             notes += _repeats(contract, partial(project_path, root))
         else:
             notes += [*reading_notes(contract.survey), *_repeats(contract, lambda path: path.name)]
+        notes += type_notes(name, contract.guesses)
         if contract.guesses:
             feeds[name] = replace(contract, group=replace(contract.group, name=name))
     notes += stranger_notes(kinds, samples)

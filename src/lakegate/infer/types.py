@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from lakegate.engine import Session, literal
 from lakegate.infer.survey import VALUES, Survey
@@ -37,6 +38,14 @@ class Guess:
     """The most digits after it; 0 if some number has an exponent."""
     open_mark: str = ""
     """A value whose mark could be for decimals or for thousands, if no other value shows which."""
+    is_year_open: bool = False
+    """Whether it is text only because its two-digit years could come first or last."""
+    is_announced: bool = False
+    """Whether the remark is printed too."""
+
+    @property
+    def is_year_first(self) -> bool:
+        return any(one.startswith("%y") for one in self.formats)
 
     @property
     def is_time(self) -> bool:
@@ -110,11 +119,21 @@ class TypeGuesser:
                 )
                 return [Guess("date", (one,), _short_year_remark([one])) for one in fitting]
         order, sql_type, shapes = self._time_evidence(values)
-        ways = [_formats(shapes, first) for first in ("day first", "month first")]
+        orders: list[times.Order] = [order.order] if order.order else ["day first", "month first"]
+        ways = list(dict.fromkeys(_formats(shapes, first) for first in orders))
         either = [one for formats in ways for one in formats]
-        if order.order or not either or not self._reads_all(values, sql_type, either, None):
-            return []
+        if not (either and self._reads_all(values, sql_type, either, None)):
+            ways = []
+        ways += filter(None, [self._year_first(values, sql_type, shapes)])
         return [Guess(contract_type(sql_type), formats, _short_year_remark(formats)) for formats in ways]
+
+    def _year_first(self, values: str, sql_type: str, shapes: Sequence[str]) -> tuple[str, ...]:
+        """Return the formats that read `26/03/02` as 2 March 2026, if they fit all the values."""
+        if not shapes or any(shape.partition(" ")[0].endswith("00") for shape in shapes):
+            return ()
+        formats = tuple(sorted({_format(shape, "year first") for shape in shapes}))
+        fits = self._all(values, r"regexp_matches(text, '^\d\d')")
+        return formats if fits and self._reads_all(values, sql_type, formats, None) else ()
 
     def _is_dotted(self, values: str) -> bool:
         return self._all(values, matches("text", r"\d{1,4}[-.]\d\d?[-.]\d{2,4}"))
@@ -181,9 +200,14 @@ class TypeGuesser:
 
     def _time(self, values: str) -> Guess | None:
         order, sql_type, shapes = self._time_evidence(values)
+        if self._year_first(values, sql_type, shapes):
+            (example,) = self._session.row(f"SELECT min(text) FROM {values}")
+            remark = f"which of year, month and day is first in `{example}`? Set a type and `formats`"
+            return Guess(remark=remark, is_year_open=True, is_announced=True)
         if order.is_open:
             example = order.either or order.day_first
-            return Guess(remark=f"is the day or the month first in `{example}`? Set a type and `formats`")
+            remark = f"is the day or the month first in `{example}`? Set a type and `formats`"
+            return Guess(remark=remark, is_announced=True)
         formats = _formats(shapes, order.order)
         for declared in [formats, ()] if formats else [()]:
             if self._reads_all(values, sql_type, declared, order.order):
@@ -219,11 +243,12 @@ def _short_year_remark(formats: Sequence[str]) -> str:
     return "two-digit years are read as 1969 to 2068" if any("%y" in one for one in formats) else ""
 
 
-def _format(shape: str, order: times.Order | None) -> str:
+def _format(shape: str, order: times.Order | Literal["year first"] | None) -> str:
     """Return the `strptime` format of times with this `_SHAPE`."""
     day, _, clock = shape.partition(" ")
     parts = ["%d", "%b"] if "a" in day else ["%d", "%m"] if order == "day first" else ["%m", "%d"]
-    written = day[1].join([*parts, "%Y" if day.endswith("00") else "%y"])
+    parts.append("%Y" if day.endswith("00") else "%y")
+    written = day[1].join(["%y", "%b" if "a" in day else "%m", "%d"] if order == "year first" else parts)
     for part in ("%I" if "p" in clock else "%H", "%M", "%S"):
         clock = clock.replace("0", part, 1)
     clock = re.sub("[fp]", r"%\g<0>", re.sub(r"[^%HIMSfp:. ]", "", clock))
