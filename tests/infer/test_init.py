@@ -226,3 +226,10 @@ def test_a_full_row_above_the_header_is_announced_with_its_setting(tmp_path):
     assert "s.csv has 1 full row above its header" in notes
     assert "`read.header_row: 3`" in notes
     assert "malformed" not in notes
+
+
+@pytest.mark.parametrize("rows", ["Yemen,5\nZambia,1", "0-9,5\nUnknown,7"])
+def test_a_last_record_that_is_always_the_same_is_no_trailer(tmp_path, rows):
+    write(tmp_path, {"s_1.csv": f"group,n\n{rows}\n", "s_2.csv": f"group,n\n{rows}\n\n"})
+    assert cli("-C", tmp_path, "init", tmp_path).code == 0
+    assert load_project(tmp_path).feeds["s"].control is None

@@ -196,3 +196,25 @@ def test_a_two_digit_year_may_come_first(tmp_path, name, days, formats):
         is_open,
         is_open,
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "other",
+    [
+        "HDR,2\nday,sku,qty\n2026-03-02,x,3\n2026-03-02,y,4\nTRL,2,7\n",
+        "HDR|20260302|b\nday|sku|menge\n2026-03-02|x|3\n2026-03-02|y|4\nZ002|b|7\n",
+        "day,sku,qty\n2026-03-02,x,3\n2026-03-02,y,4\n",
+    ],
+)
+def test_tagged_first_and_last_lines_become_control(tmp_path, other):
+    content = "HDR,1\nday,sku,qty\n2026-03-01,x,5\nTRL,1,5\n"
+    feeds, notes = init(
+        tmp_path, {"inbox/a/s.csv": content, "inbox/b/s.csv": other, "inbox/lone.csv": content}
+    )
+    assert "by `control.last_line`" in notes
+    assert feeds["lone"].control == feeds["s"].for_sender("a").control
+    assert feeds["lone"].control.totals == {"total": "sum(qty)"}
+    write(tmp_path, {"inbox/a/s_2.csv": content.replace("TRL,1", "TRL,2")})
+    run(tmp_path, code=3)
+    assert published(tmp_path, "s", "day(day), qty") == [(1, 5), (2, 3), (2, 4)]

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from lakegate.engine import Session, ident, syntax
+from lakegate.engine import Session, ident
+from lakegate.infer.control import DraftedControl
 from lakegate.infer.date_ways import narrow_ways
 from lakegate.infer.groups import Group
 from lakegate.infer.keys import LikelyKey, key_facts, likely_key
@@ -11,7 +12,16 @@ from lakegate.infer.renames import merge_renamed
 from lakegate.infer.samples import Sample
 from lakegate.infer.survey import Survey
 from lakegate.infer.types import Guess, TypeGuesser
-from lakegate.infer.yaml_text import comment, indented, listed, mapping, one_or_listed, quoted, scalar
+from lakegate.infer.yaml_text import (
+    comment,
+    indented,
+    listed,
+    mapping,
+    one_or_listed,
+    quoted,
+    scalar,
+    sql_name,
+)
 
 _LEARNED_FROM = 5
 """Learned checks begin to judge once this many deliveries are published."""
@@ -25,6 +35,7 @@ class Contract:
     guesses: dict[str, Guess]
     decimal: str | None
     key: LikelyKey
+    control: DraftedControl
 
     @property
     def is_snapshots(self) -> bool:
@@ -58,7 +69,7 @@ class Contract:
             yield f"read: {mapping(read)}{comment(remark if 'encoding' in read else '')}"
 
     def _after_columns(self) -> Iterator[str]:
-        yield from ()
+        yield from self.control.yaml({name: name for name, guess in self.guesses.items() if guess.is_number})
 
     def _column(self, name: str) -> str:
         guess = self.guesses[name]
@@ -81,12 +92,12 @@ class Contract:
         amounts = [name for name, guess in self.guesses.items() if guess.is_never_negative]
         amounts = [name for name in amounts if name not in key.columns and "id" not in name.split("_")]
         for name in amounts[-2:]:
-            rule = f"{name} >= 0" if _is_bare(name) else quoted(f"{ident(name)} >= 0")
+            rule = f"{name} >= 0" if sql_name(name) == name else quoted(f"{ident(name)} >= 0")
             yield f"#   - {{expect: {rule}, nulls: pass}}"
         yield "#   - {drift: count(*), within: 50%}"
 
 
-def draft_contract(session: Session, group: Group, survey: Survey) -> Contract:
+def draft_contract(session: Session, group: Group, survey: Survey, control: DraftedControl) -> Contract:
     aliases = merge_renamed(session, survey)
     guesser = TypeGuesser(session, survey)
     guesses = {name: guesser.guess(name) for name in aliases}
@@ -96,7 +107,13 @@ def draft_contract(session: Session, group: Group, survey: Survey) -> Contract:
         name: left.applied_to(guesses[name]) for name, left in narrow_ways(session, survey, ways).items()
     }
     return Contract(
-        group, survey, aliases, guesses, guesser.decimal, likely_key(key_facts(session, survey), guesses)
+        group,
+        survey,
+        aliases,
+        guesses,
+        guesser.decimal,
+        likely_key(key_facts(session, survey), guesses),
+        control,
     )
 
 
@@ -104,12 +121,12 @@ def contract_from(group: Group, sample: Sample) -> Contract:
     """Return the contract for files that were already read, as a possible sender's."""
     aliases = {column.name: column.former_names for column in sample.columns}
     guesses = {column.name: column.guess for column in sample.columns}
-    return Contract(group, sample.survey, aliases, guesses, sample.decimal, likely_key(sample.keys, guesses))
-
-
-def _is_bare(name: str) -> bool:
-    """Whether SQL takes the name as a column without quotes."""
-    try:
-        return name.isidentifier() and syntax.expression(name)["class"] == "COLUMN_REF"
-    except syntax.BadSql:
-        return False
+    return Contract(
+        group,
+        sample.survey,
+        aliases,
+        guesses,
+        sample.decimal,
+        likely_key(sample.keys, guesses),
+        sample.control,
+    )

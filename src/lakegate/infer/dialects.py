@@ -18,6 +18,8 @@ class Dialect:
     read: dict[str, str | int]
     columns: dict[str, str] = field(default_factory=dict)
     """Each one's settings and comment, as YAML."""
+    control: list[str] = field(default_factory=list)
+    """The lines of its `control`."""
     questions: list[str] = field(default_factory=list)
     """What is left for the user to settle."""
     notes: list[str] = field(default_factory=list)
@@ -61,6 +63,9 @@ def dialect_of(
         dialect.notes.append(
             f"no header was matched to {', '.join(absent)}. If one means that, give `aliases`"
         )
+    numbers = {sent.name: name for name, sent in sent_as.items() if guesses[name].is_number}
+    dialect.control = sample.control.yaml(numbers)
+    dialect.notes += sample.control.notes()
     if header_row := _header_row(sample.survey):
         dialect.read["header_row"] = header_row
         dialect.notes.append(f"all above line {header_row} is taken for titles, by `read.header_row`")

@@ -9,13 +9,14 @@ from pathlib import Path
 from lakegate.engine import Engine
 from lakegate.errors import UsageError
 from lakegate.infer.contract import Contract, contract_from, draft_contract
+from lakegate.infer.control import survey_with_control
 from lakegate.infer.folders import Tree, are_neighbours
 from lakegate.infer.groups import Group, data_files, free_name, group_files, project_path
 from lakegate.infer.kinds import kinds_with_senders
 from lakegate.infer.notes import reading_notes, sender_notes, stranger_notes, type_notes
 from lakegate.infer.samples import Sample, take_sample
 from lakegate.infer.senders import SendersContract, draft_with_senders
-from lakegate.infer.survey import headers_of, survey_files
+from lakegate.infer.survey import headers_of
 from lakegate.project import PROJECT_FILE
 from lakegate.storage import Storage
 from lakegate.storage.files import write_error
@@ -109,6 +110,7 @@ def _draft_feeds(engine: Engine, root: Path, paths: Sequence[Path]) -> tuple[lis
             notes += _repeats(contract, partial(project_path, root))
         else:
             notes += [*reading_notes(contract.survey), *_repeats(contract, lambda path: path.name)]
+            notes += [f"{name}: {note}." for note in contract.control.notes()]
         notes += type_notes(name, contract.guesses)
         if contract.guesses:
             feeds[name] = replace(contract, group=replace(contract.group, name=name))
@@ -120,7 +122,7 @@ def _draft_plain(engine: Engine, group: Group, sampled: Mapping[tuple[Path, ...]
     if sample := sampled.get(tuple(group.files)):
         return contract_from(group, sample)
     with engine.session() as session:
-        return draft_contract(session, group, survey_files(session, group.files))
+        return draft_contract(session, group, *survey_with_control(session, group.files))
 
 
 def _samples(engine: Engine, tree: Tree) -> list[Sample]:

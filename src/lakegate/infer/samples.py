@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from lakegate.engine import Session
+from lakegate.infer.control import DraftedControl, survey_with_control
 from lakegate.infer.date_ways import Ways, narrow_ways
 from lakegate.infer.folders import Series
 from lakegate.infer.keys import KeyFacts, key_facts
 from lakegate.infer.renames import merge_renamed
-from lakegate.infer.survey import VALUES, Survey, survey_files
+from lakegate.infer.survey import VALUES, Survey
 from lakegate.infer.types import Guess, TypeGuesser
 from lakegate.readers import NULL_WORDS, numbers
 
@@ -62,12 +63,13 @@ class Sample:
     columns: list[SentColumn]
     decimal: str | None
     keys: KeyFacts
+    control: DraftedControl
 
 
 def take_sample(session: Session, series: Series) -> Sample:
-    survey = survey_files(session, series.files)
+    survey, control = survey_with_control(session, series.files)
     if delimiter := _rare_delimiter(survey):
-        survey = survey_files(session, series.files, delimiter)
+        survey, control = survey_with_control(session, series.files, delimiter)
     aliases = merge_renamed(session, survey)
     guesser = TypeGuesser(session, survey)
     is_bool, is_null = numbers.any_bool("text"), numbers.is_among("lower(text)", NULL_WORDS)
@@ -91,7 +93,7 @@ def take_sample(session: Session, series: Series) -> Sample:
         )
         for name, former_names in aliases.items()
     ]
-    return Sample(series, survey, columns, guesser.decimal, key_facts(session, survey))
+    return Sample(series, survey, columns, guesser.decimal, key_facts(session, survey), control)
 
 
 def _ways(guesser: TypeGuesser, name: str, guess: Guess, texts: Iterable[str]) -> list[Guess]:

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 
 from lakegate.infer import groups
 from lakegate.infer.common_type import common_type
 from lakegate.infer.contract import Contract
+from lakegate.infer.control import DraftedControl
 from lakegate.infer.dialects import Dialect, dialect_of
 from lakegate.infer.folders import Tree
 from lakegate.infer.glossary import is_measure
@@ -34,11 +36,17 @@ class SendersContract(Contract):
     def most_deliveries(self) -> int:
         return self.longest_series
 
+    @cached_property
+    def _shared_control(self) -> list[str]:
+        first, *others = (dialect.control for dialect in self.dialects.values())
+        return first if all(other == first for other in others) else []
+
     def _read(self) -> Iterator[str]:
         yield from ()
 
     def _after_columns(self) -> Iterator[str]:
         yield f"derive: {{{self.sender_column}: _sender}}"
+        yield from self._shared_control
         yield "senders:  # A file from any other folder is held."
         yield from indented(self._senders())
 
@@ -62,6 +70,8 @@ class SendersContract(Contract):
         if globs := self.own_globs.get(name):
             yield f"files: {one_or_listed(globs)}"
         yield from self.dialects[name].lines()
+        if not self._shared_control:
+            yield from self.dialects[name].control
 
 
 def draft_with_senders(root: Path, tree: Tree, kind: Kind, others: Collection[Path]) -> SendersContract:
@@ -109,6 +119,7 @@ def draft_with_senders(root: Path, tree: Tree, kind: Kind, others: Collection[Pa
         guesses=guesses,
         decimal=None,
         key=likely_key(facts, labels).within(sender_column),
+        control=DraftedControl(),
         dialects=dialects,
         own_globs=own_globs,
         sender_column=sender_column,

@@ -8,6 +8,7 @@ from lakegate.engine import Session, literal
 from lakegate.errors import UsageError
 from lakegate.infer.wrappers import likely_list
 from lakegate.project import Limits, ReadOptions
+from lakegate.project.control import Control
 from lakegate.readers import (
     FAULT,
     PADDING,
@@ -62,6 +63,7 @@ class Survey:
     unreadable: dict[Path, Reason] = field(default_factory=dict)
     delimiter: str | None = None
     """One that would not be detected."""
+    control: Control | None = None
     sheet: str | None = None
     chosen_list: str | None = None
     """The JSON list that was taken for the records, where a file left that open."""
@@ -118,22 +120,21 @@ def headers_of(session: Session, path: Path) -> frozenset[str]:
         return frozenset()
 
 
-def survey_files(session: Session, paths: list[Path], delimiter: str | None = None) -> Survey:
+def survey_files(session: Session, paths: list[Path], delimiter: str | None, control: Control) -> Survey:
     """Read every file of one feed, and fill `VALUES`."""
-    survey = _read_all(session, paths, frozenset(), delimiter)
+    survey = _read_all(session, paths, frozenset(), Survey(delimiter=delimiter, control=control))
     plain = (file for file in survey.files if "records" not in file.source.detected)
     columns = frozenset(match_key(name) for file in plain for name in file.names)
     if survey.chosen_list and match_key(survey.chosen_list) in columns:
         # Other files show that the list is part of a record.
-        return _read_all(session, paths, columns, delimiter)
+        return _read_all(session, paths, columns, Survey(delimiter=delimiter, control=control))
     return survey
 
 
-def _read_all(session: Session, paths: list[Path], known: frozenset[str], delimiter: str | None) -> Survey:
+def _read_all(session: Session, paths: list[Path], known: frozenset[str], survey: Survey) -> Survey:
     session.rows(
         f"CREATE OR REPLACE TABLE {VALUES} (file INT, name VARCHAR, text VARCHAR, kind VARCHAR, n BIGINT)"
     )
-    survey = Survey(delimiter=delimiter)
     digests: set[str] = set()
     spellings: dict[str, str] = {}
     for path in paths:
@@ -160,7 +161,7 @@ def _open(
     """Open a file, choosing for it wherever a run would hold it and name a setting."""
     options = ReadOptions(delimiter=survey.delimiter, sheet=survey.sheet, records=records)
     try:
-        return open_source(session, path, Request(options, Limits(), known))
+        return open_source(session, path, Request(options, Limits(), known, control=survey.control))
     except SeveralSheets as error:
         survey.sheet = error.sheets[0]
         return _open(session, path, survey, known)

@@ -4,11 +4,27 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 
+from lakegate.engine import ident, syntax
+
 _OTHER_TYPE = re.compile(r"(?i)null|true|false|yes|no|on|off|y|n|\d.*")
 
 
 def quoted(text: str) -> str:
     return _string(text).replace("${", "$${")
+
+
+def single_quoted(text: str) -> str:
+    """Return a string in which backslashes stay as they are."""
+    return "'" + text.replace("'", "''").replace("${", "$${") + "'"
+
+
+def sql_name(name: str) -> str:
+    """Return a column's name for SQL, in quotes only if it needs them."""
+    try:
+        is_bare = name.isidentifier() and syntax.expression(name)["class"] == "COLUMN_REF"
+    except syntax.BadSql:
+        is_bare = False
+    return name if is_bare else ident(name)
 
 
 def scalar(text: str) -> str:
