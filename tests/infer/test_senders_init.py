@@ -87,6 +87,14 @@ def test_an_open_decimal_mark_is_not_settled_by_other_senders(tmp_path, thousand
     assert published(tmp_path, "s", "sender, qty") == [("a", 5)]
 
 
+def test_points_that_could_be_thousands_are_left_to_settle(tmp_path):
+    files = {"inbox/a/s.csv": "sku\tamount\nx\t2.25\n", "inbox/b/s.csv": "sku\tamount\nx\t1.200\n"}
+    assert "from b: the decimal mark of amount is open" in init(tmp_path, files)[1]
+    edit(tmp_path, r"read: \{\}", 'read: {decimal: ","}')
+    run(tmp_path)
+    assert published(tmp_path, "s", "amount") == [(2.25,), (1200,)]
+
+
 def test_a_match_by_type_alone_is_announced(tmp_path):
     fill_inbox(tmp_path, {"a": ISO, "b": ISO, "oulu": FINNISH}, days=1)
     feeds, notes = init(tmp_path)
@@ -218,3 +226,20 @@ def test_tagged_first_and_last_lines_become_control(tmp_path, other):
     write(tmp_path, {"inbox/a/s_2.csv": content.replace("TRL,1", "TRL,2")})
     run(tmp_path, code=3)
     assert published(tmp_path, "s", "day(day), qty") == [(1, 5), (2, 3), (2, 4)]
+
+
+@pytest.mark.parametrize(
+    ("header", "value", "is_alias"),
+    [
+        ("price_cents", 9, False),
+        ("gesamtpreis", 3.5, False),
+        ("preis", 310, False),
+        ("unit_price", 3.5, True),
+    ],
+)
+def test_a_number_that_may_be_in_another_unit_is_no_alias(tmp_path, header, value, is_alias):
+    ours, theirs = "day,sku,price\n2026-03-01,x,1.50\n", f"day,sku,{header}\n2026-03-01,x,{value}\n"
+    files = {"a/s.csv": ours, "b/s.csv": ours, "c/s.csv": theirs, "lone_1.csv": theirs, "lone_2.csv": ours}
+    feeds, notes = init(tmp_path, {f"inbox/{name}": content for name, content in files.items()})
+    assert [header not in feed.columns for feed in feeds.values()] == [is_alias, is_alias]
+    assert (f"{header} is kept apart from price" in notes) != is_alias

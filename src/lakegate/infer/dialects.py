@@ -11,6 +11,8 @@ from lakegate.infer.types import Guess
 from lakegate.infer.yaml_text import comment, indented, listed, mapping, scalar
 from lakegate.readers import match_key
 
+_WHERE = "See `To settle` in the draft"
+
 
 @dataclass
 class Dialect:
@@ -53,13 +55,16 @@ def dialect_of(
             (sure if binding.is_sure else unsure).extend(f"`{alias}` as {name}" for alias in aliases)
             _add_settings(dialect, sent, binding, guess, aliases)
             _add_doubts(dialect, name, sent, guess)
+            if binding.doubt:
+                _add_resemblance(dialect, binding)
     if sure:
         dialect.notes.append(f"reading {', '.join(sure)}")
     if unsure:
         dialect.notes.append(
             f"reading {', '.join(unsure)}, though only types and places suggest it. Check that"
         )
-    if absent := [name for name in usual if name not in sent_as]:
+    resembled = {binding.resembles for binding in bindings.values()}
+    if absent := [name for name in usual if name not in sent_as and name not in resembled]:
         dialect.notes.append(
             f"no header was matched to {', '.join(absent)}. If one means that, give `aliases`"
         )
@@ -95,21 +100,32 @@ def _add_settings(
         dialect.columns[binding.column] = f"{{{', '.join(settings)}}}{comment('; '.join(remarks))}"
 
 
+def _add_resemblance(dialect: Dialect, binding: Binding) -> None:
+    name, other = binding.column, binding.resembles
+    dialect.questions.append(
+        f"is {name} the same as {other}, in the same unit? If so, drop the column and make it an alias."
+    )
+    dialect.notes.append(f"{name} is kept apart from {other}, since {binding.doubt}. {_WHERE}")
+
+
 def _add_doubts(dialect: Dialect, name: str, sent: SentColumn, guess: Guess) -> None:
-    where = "See `To settle` in the draft"
     if guess.is_time and len(sent.as_time) > 1:
         choices = " or ".join(listed(way.formats) for way in sent.as_time)
         dialect.questions.append(f"are the `formats` of {name} {choices}? Keep only the right one.")
         parts = "year, month and day" if any(way.is_year_first for way in sent.as_time) else "day and month"
-        dialect.notes.append(f"the order of {parts} in {name} is open, so a run holds such files. {where}")
+        dialect.notes.append(f"the order of {parts} in {name} is open, so a run holds such files. {_WHERE}")
     if guess.is_time and sent.ways.is_year_assumed:
         dialect.notes.append(f"in {name}, {YEAR_LAST}")
-    if sent.guess.open_mark and guess.is_number and (guess.type == "int" or not sent.guess.is_number):
+    # A lone point is taken for a decimal one, which only commas between the fields make all but certain.
+    is_taken = guess.type != "int" and sent.guess.is_number
+    has_commas = all(file.source.detected.get("delimiter") == "," for file in dialect.survey.files)
+    if sent.guess.open_mark and guess.is_number and not (is_taken and has_commas):
         dialect.questions.append(
             f"is `{sent.guess.open_mark}` in {name} a fraction or thousands? "
             'Give `read` either `decimal: "."` or `decimal: ","`, and check the type.'
         )
-        dialect.notes.append(f"the decimal mark of {name} is open, so a run accepts no such value. {where}")
+        outcome = "takes its points for decimal ones" if is_taken else "accepts no such value"
+        dialect.notes.append(f"the decimal mark of {name} is open, so a run {outcome}. {_WHERE}")
     fits = sent.as_time if guess.is_time else sent.families & {"int", "fraction"} or not guess.is_number
     if sent.values and not fits:
         dialect.notes.append(f"{name} has odd values. A run will quarantine those that are no {guess.type}")

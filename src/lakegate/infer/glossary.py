@@ -1,5 +1,6 @@
 """What the commonest words in headers mean, across Western languages."""
 
+import re
 import unicodedata
 
 _ANY_TYPE = {
@@ -37,6 +38,8 @@ _NUMBERS = {
 }
 _SHORTEST_PART = 5
 """A word of this many letters is also recognised within a compound, such as `einzelpreis`."""
+_IDLE = re.compile(r"|unit(aire|ario)?|einzel|each|per|pro|of|de|sold|sales?|verkaufs")
+"""Words that leave a measure what it is."""
 
 
 def _by_word(meanings: dict[str, str]) -> dict[str, str]:
@@ -51,11 +54,33 @@ _ENGLISH = {*_ANY_TYPE, *_NUMBERS, "day", "sku", "item", "qty", "units", "total"
 def meanings(name: str, is_number: bool = False) -> frozenset[str]:
     """Return what the known words in a snake_case name mean: `artikelnummer` gives `product` and `id`."""
     known = _NUMBER_WORDS if is_number else _WORDS
-    found = set()
-    for word in unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().split("_"):
-        parts = (part for part in known if len(part) >= _SHORTEST_PART and part in word)
-        found |= {known[word]} if word in known else {known[part] for part in parts}
+    found: set[str] = set()
+    for word in _words(name):
+        found |= {known[part] for part in _known_parts(word, known)}
     return frozenset(found)
+
+
+def terms(name: str) -> frozenset[str]:
+    """Return all that a number's name says: its meanings, and the unknown words that could change them."""
+    found = set(meanings(name, is_number=True))
+    for word in _words(name):
+        rest = word
+        for part in sorted(_known_parts(word, _NUMBER_WORDS), key=len, reverse=True):
+            rest = rest.replace(part, "")
+        if not _IDLE.fullmatch(rest) and (rest == word or len(rest) > 2):
+            found.add(rest)
+    # A price is that of one item, whether or not its name says so.
+    return frozenset(found - {"product", "quantity"} if "price" in found else found)
+
+
+def _words(name: str) -> list[str]:
+    return unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().split("_")
+
+
+def _known_parts(word: str, known: dict[str, str]) -> list[str]:
+    return (
+        [word] if word in known else [part for part in known if len(part) >= _SHORTEST_PART and part in word]
+    )
 
 
 def are_opposed(left: frozenset[str], right: frozenset[str]) -> bool:

@@ -21,6 +21,9 @@ class Binding:
     column: str
     signs: tuple[str, ...] = ()
     is_sure: bool = True
+    resembles: str = ""
+    """Another column that it would be, but for `doubt`."""
+    doubt: str = ""
 
 
 @dataclass
@@ -55,15 +58,18 @@ class Kind:
 
     def absorb(self, other: "Kind", matches: Iterable[Match]) -> None:
         """Take in another kind's series. Its columns that match none of these are added."""
-        moved = {}
+        moved, apart = {}, {}
         for match in matches:
             ours, theirs = self.columns[match.ours], other.columns[match.theirs]
+            if match.doubt:
+                apart[theirs.name] = Binding(theirs.name, resembles=ours.name, doubt=match.doubt)
+                continue
             self.columns[match.ours] = Column(ours.name, ours.sent + theirs.sent)
             moved[theirs.name] = Binding(ours.name, match.signs, match.is_sure)
         self.columns += [column for column in other.columns if column.name not in moved]
         self.samples += other.samples
         self.bindings += [
-            {name: moved.get(binding.column, binding) for name, binding in bindings.items()}
+            {name: (moved | apart).get(binding.column, binding) for name, binding in bindings.items()}
             for bindings in other.bindings
         ]
 

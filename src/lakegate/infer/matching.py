@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
+from lakegate.infer.amounts import differ_in_magnitude, says_more
 from lakegate.infer.glossary import are_opposed, meanings
 from lakegate.infer.renames import are_numbered, sound_alike
 from lakegate.infer.samples import SentColumn
@@ -62,6 +63,8 @@ class Match:
     """The evidence, in words."""
     is_sure: bool
     """Whether names or values speak for it, and not only types and places."""
+    doubt: str = ""
+    """Why they must stay two columns all the same."""
 
 
 def match_columns(ours: Sequence[Column], theirs: Sequence[Column]) -> list[Match]:
@@ -88,7 +91,9 @@ def _likeliest(ours: Sequence[Column], theirs: Sequence[Column], made: Sequence[
     for left, right in product(open_ours, open_theirs):
         if evidence := _evidence(ours[left], theirs[right], is_same_order and left == right):
             score, signs = evidence
-            scored.append((score, Match(left, right, signs, any(score[:2]))))
+            scored.append(
+                (score, Match(left, right, signs, any(score[:2]), _doubt(ours[left], theirs[right])))
+            )
     unrivalled = [
         (score, match)
         for score, match in scored
@@ -120,6 +125,17 @@ def _evidence(
         return None
     signs = {"meaning": likeness, "values": has_values, "type": bool(common), "place": is_in_place}
     return tuple(map(int, signs.values())), tuple(sign for sign, holds in signs.items() if holds)
+
+
+def _doubt(ours: Column, theirs: Column) -> str:
+    """Return why two columns of numbers may not be in one unit, if anything suggests that."""
+    if not all(column.families & _NUMBERS and "time" not in column.families for column in (ours, theirs)):
+        return ""
+    if says_more(ours.name, theirs.name):
+        return "one name says more"
+    are_codes = any("id" in meaning for meaning in ours.meanings | theirs.meanings)
+    values = ([value for sent in column.sent for value in sent.values] for column in (ours, theirs))
+    return "its values are of another magnitude" if not are_codes and differ_in_magnitude(*values) else ""
 
 
 def _differ_in_name(ours: Column, theirs: Column) -> bool:

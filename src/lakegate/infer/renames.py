@@ -5,9 +5,12 @@ from difflib import SequenceMatcher
 from itertools import combinations
 
 from lakegate.engine import Session, literal
+from lakegate.infer.amounts import differ_in_magnitude, says_more
+from lakegate.infer.glossary import meanings
 from lakegate.infer.survey import VALUES, Survey
 
 _LEAST_SHARED = 3
+_VALUES_COMPARED = 200
 
 
 def merge_renamed(session: Session, survey: Survey) -> dict[str, list[str]]:
@@ -45,6 +48,8 @@ def _likely(session: Session, survey: Survey, apart: list[tuple[str, str]]) -> l
             FROM words a JOIN words b ON a.text = b.text AND a.name <> b.name
             GROUP BY ALL HAVING count(*) >= {_LEAST_SHARED}""")
     }
+    kept = f"min_by(text, hash(text), {_VALUES_COMPARED})"
+    some_values = dict(session.rows(f"SELECT name, {kept} {values} GROUP BY 1"))
     swapped = _swapped_in_place(survey)
     scores = {}
     for left, right in apart:
@@ -54,6 +59,11 @@ def _likely(session: Session, survey: Survey, apart: list[tuple[str, str]]) -> l
             shared.get((left, right), 0) >= 0.5,
             is_alike and {left, right} in swapped,
         ]
+        are_amounts = is_figure.get(left) and is_figure.get(right) and "id" not in meanings(f"{left}_{right}")
+        if are_amounts and (
+            says_more(left, right) or differ_in_magnitude(some_values[left], some_values[right])
+        ):
+            continue
         if any(signs) and not are_numbered(left, right):
             scores[left, right] = (sum(signs), signs[0], shared.get((left, right), 0))
     return sorted(scores, key=scores.__getitem__, reverse=True)
