@@ -243,3 +243,18 @@ def test_a_number_that_may_be_in_another_unit_is_no_alias(tmp_path, header, valu
     feeds, notes = init(tmp_path, {f"inbox/{name}": content for name, content in files.items()})
     assert [header not in feed.columns for feed in feeds.values()] == [is_alias, is_alias]
     assert (f"{header} is kept apart from price" in notes) != is_alias
+
+
+def test_what_a_draft_cannot_use_is_announced(tmp_path):
+    french = ORDERS.replace("2026-03-0", "").replace(",1,", ",1er mars 2026,").replace(",2,", ",2 août 2026,")
+    files = {"a/1.csv": ORDERS, "a/1.csv.md5": "", "b/1.csv": french, "c/1.csv.gpg": ""}
+    _, notes = init(tmp_path, {f"inbox/{name}": content for name, content in files.items()})
+    for said in (
+        "encrypted file in inbox/c/",
+        "`pgp`",
+        "`control.sidecar`",
+        "placed is drafted as text",
+        "1er mars",
+    ):
+        assert said in notes
+    assert "`pgp`" in cli("-C", tmp_path / "other", "init", tmp_path / "inbox/c").err

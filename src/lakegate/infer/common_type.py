@@ -36,11 +36,14 @@ def _type(name: str, filled: Sequence[SentColumn]) -> Guess:
     are_amounts = is_measure(name) or any(guess.places for guess in numbers)
     if len(numbers) == len(filled) or (2 * len(numbers) > len(filled) and are_amounts):
         return _number(numbers)
+    announced = next(
+        (sent.guess.remark for sent in filled if sent.guess.is_announced and not sent.guess.is_time), ""
+    )
     if len(types) == 1:
-        return Guess(
-            types.pop(), remark=next((sent.guess.remark for sent in filled if sent.guess.remark), "")
-        )
-    return Guess(remark=f"its senders differ: {', '.join(sorted(types))}")
+        remark = announced or next((sent.guess.remark for sent in filled if sent.guess.remark), "")
+        return Guess(types.pop(), remark=remark, is_announced=bool(announced))
+    remarks = (f"its senders differ: {', '.join(sorted(types))}", announced)
+    return Guess(remark="; ".join(filter(None, remarks)), is_announced=True)
 
 
 def _time(ways: Sequence[Guess]) -> Guess:

@@ -17,6 +17,7 @@ from lakegate.storage.inbox import FolderInbox
 _ENDING = re.compile(
     r"(?i)(\.(csv|tsv|psv|tab|txt|dat|jsonl?|ndjson|parquet|pq|xls[xmb]?|ods|gz|zst|zstd|zip|bz2|xz))+$"
 )
+PGP_ADVICE = "Draft from decrypted copies; then set `pgp`, and have `files` take the encrypted ones."
 MONTH = (
     "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
     "|nov(ember)?|dec(ember)?"
@@ -92,12 +93,27 @@ def _data_files(root: Path, given: Path) -> list[Path]:
         return [path]
     if not path.is_dir():
         raise UsageError(f"There is no file or folder {given}.")
-    names = sorted(offer.name for offer in FolderInbox(path, "**/*").offers() if not offer.is_temporary)
-    files = [path / name for name in names if _ENDING.search(name)]
+    present = files_in(path)
+    files = [file for file in present if _ENDING.search(file.name)]
     files = [file for file in files if not _NOT_DATA.search(project_path(root, file))]
+    if not files and any(map(is_encrypted, present)):
+        raise UsageError(f"{given} holds only encrypted files. {PGP_ADVICE}")
     if not files:
         raise UsageError(f"{given} holds no CSV, JSON, Parquet or Excel files. Name the files themselves.")
     return files
+
+
+def files_in(folder: Path) -> list[Path]:
+    names = sorted(offer.name for offer in FolderInbox(folder, "**/*").offers() if not offer.is_temporary)
+    return [folder / name for name in names]
+
+
+def is_encrypted(file: Path) -> bool:
+    """Whether its name says so. An `.asc` beside the file that it is named for is only a signature."""
+    is_armoured = (
+        file.suffix.lower() == ".asc" and _ENDING.search(file.stem) and not file.with_suffix("").exists()
+    )
+    return file.suffix.lower() in (".gpg", ".pgp") or bool(is_armoured)
 
 
 def project_path(root: Path, file: Path) -> str:

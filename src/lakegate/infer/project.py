@@ -13,6 +13,7 @@ from lakegate.infer.control import survey_with_control
 from lakegate.infer.folders import Tree, are_neighbours
 from lakegate.infer.groups import Group, data_files, free_name, group_files, project_path
 from lakegate.infer.kinds import kinds_with_senders
+from lakegate.infer.left_out import left_out_notes
 from lakegate.infer.notes import reading_notes, sender_notes, stranger_notes, type_notes
 from lakegate.infer.samples import Sample, take_sample
 from lakegate.infer.senders import SendersContract, draft_with_senders
@@ -114,7 +115,7 @@ def _draft_feeds(engine: Engine, root: Path, paths: Sequence[Path]) -> tuple[lis
         notes += type_notes(name, contract.guesses)
         if contract.guesses:
             feeds[name] = replace(contract, group=replace(contract.group, name=name))
-    notes += stranger_notes(kinds, samples)
+    notes += [*stranger_notes(kinds, samples), *left_out_notes(root, paths, files)]
     return [feeds[name] for name in sorted(feeds)], notes
 
 

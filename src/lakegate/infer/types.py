@@ -99,6 +99,10 @@ class TypeGuesser:
         may_be_time = dated and (figures < 1 or _DATED.search(name) or self._is_dotted(values))
         if may_be_time and (time_guess := self._time(values)):
             return time_guess
+        if may_be_time and figures < 1 and self._all(values, _IS_WORDED_DATE):
+            (example,) = self._session.row(f"SELECT min(text) FROM {values}")
+            remark = f"dates such as `{example}` cannot be read; months must be numbers or English"
+            return Guess(remark=remark, is_announced=True)
         if figures == 1 and not _CODE.search(name):
             return self._number(name, values, set(kinds))
         if figures < 1 and (figures or kinds == ["float"]) and self._all(values, _IS_PLAIN_FLOAT):
@@ -226,6 +230,9 @@ class TypeGuesser:
 
 
 _IS_FIGURE = matches("text", r"[-+]?[\d.,][\d.,'’ \x{a0}\x{202f}]*([eE][-+]?\d+)?")
+_IS_WORDED_DATE = matches(
+    "text", r"(\pL+\.?,? )?\d\d?(er|\.)?[-/ ](de )?\pL{3,}\.?[-/ ](de )?(\d\d){1,2}(,? \d\d?:\d\d.*)?"
+)
 _IS_PLAIN_FLOAT = matches("text", r"(?i)nan|-?inf(inity)?|-?(0|[1-9]\d{0,14})(\.\d+)?(e[-+]\d\d?)?")
 _SHAPE = (
     r"regexp_replace(regexp_replace(regexp_replace(regexp_replace(text, '(:\d\d)\.\d+$', '\1.f'), "
