@@ -262,3 +262,26 @@ def test_any_history_gives_finite_results(oddities, data):
         json.dumps(asdict(result) | {"reason": result.reason.to_json()}, allow_nan=False)
         assert result.message
         assert not result.is_bad or math.isfinite(result.baseline)
+
+
+def test_a_long_baseline_is_the_same_from_profiles_alone(project, monkeypatch):
+    project.define(f={"columns": {"n": "int"}, "learn": "warn", "as_of": "_file::date", "resend": "replaces"})
+
+    def drop(day, rows):
+        project.drop("f", f"2026-03-{day:02}", [{"n": day * 100 + number} for number in range(rows)])
+
+    for day in range(1, 14):
+        drop(day, 20 + day % 5)
+    project.lake.run()
+    project.lake.recall("f/2026-03-02", "wrong")
+    drop(3, 60)
+    drop(14, 300)
+
+    def learned_checks():
+        deliveries = project.lake.run(dry_run=True).deliveries
+        return [(check.name, check.message, check.low, check.high) for check in deliveries[-1].checks]
+
+    from_profiles = learned_checks()
+    monkeypatch.setattr("lakegate.pipeline.baselines._RECENT", 56)
+    assert from_profiles == learned_checks()
+    assert "12 " in from_profiles[-1][1]

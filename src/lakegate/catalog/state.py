@@ -348,8 +348,8 @@ class LakeState:
 
     def findings(self, batches: Sequence[Batch], with_details: bool = True) -> list[Findings]:
         """Return what the row gate found in each batch. The audit and the profile are the details."""
-        stored = dict(self._findings)
         wanted = {batch.id: batch.gate_key for batch in batches if not batch.new_findings}
+        stored = {id: self._findings[id] for id in wanted if id in self._findings}
         results = schema.gate_results.c
         query = select(
             results.batch_id, results.gate_key, results.findings, results.details_file, results.details_line

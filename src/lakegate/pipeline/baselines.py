@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 
+from lakegate.catalog.profiles import profiles_before
 from lakegate.checks import Baseline, judge_drift, learned, measure_key
 from lakegate.engine import ident, literal
 from lakegate.models.tasks import AuditTask
@@ -11,6 +13,17 @@ from lakegate.pipeline.plan import Plan
 from lakegate.project import Check, Feed, feed_table
 from lakegate.units import Batch, CheckResult, DataFile, Findings, Measures, Reason, Shape, Table, Unit
 from lakegate.units.wording import RunCode
+
+_RECENT = 7
+"""How many batches of a learned baseline may have their rows read. Of the rest, profiles are enough."""
+
+
+def load_history(plan: Plan, candidates: Sequence[Batch]) -> list[Batch]:
+    """Return, in order, as many of one sender's published batches as these of its candidates need."""
+    history = plan.history(candidates, _RECENT + 1)  # One may be the batch that a candidate replaces.
+    # A baseline passes over approved and empty batches, and so may reach further back.
+    is_plain = all(batch.gate_result.accepted and not batch.waived for batch in history)
+    return history if is_plain else plan.history(candidates, learned.HISTORY + 1)
 
 
 def checked_rows(parts: Sequence[Batch]) -> Table:
@@ -108,8 +121,27 @@ def _measure(plan: Plan, check: Check, table: Table, where: str = "true") -> Mea
 
 def _learn(plan: Plan, batch: Batch, history: Sequence[Batch]) -> list[CheckResult]:
     feed, batches = plan.project.feeds[batch.feed], [batch, *history]
-    current, *earlier = (
+    current, *loaded = (
         profiled(feed, lead, findings, plan.parts_of(lead))
         for lead, findings in zip(batches, plan.state.findings(batches), strict=True)
     )
+    by_order = _older_profiles(plan, batch, history)
+    by_order |= {(lead.as_of, lead.position): past for lead, past in zip(history, loaded, strict=True)}
+    earlier = [by_order[order] for order in sorted(by_order)[-learned.HISTORY :]]
     return learned.judge(feed, current, [past for past in earlier if past.profile], plan.engine.session)
+
+
+def _older_profiles(
+    plan: Plan, batch: Batch, history: Sequence[Batch]
+) -> dict[tuple[datetime, datetime], learned.ProfiledBatch]:
+    """Return the stored batches before the recent ones, by `as_of` and position. They come without rows."""
+    if len(history) < _RECENT:
+        return {}
+    is_dated = bool(plan.project.feeds[batch.feed].as_of)
+    return {
+        (old.as_of, old.position): learned.ProfiledBatch(
+            old.name, old.as_of, old.profile, old.waived, dated=is_dated
+        )
+        for old in profiles_before(plan.state, history[-_RECENT], learned.HISTORY - _RECENT + 1)
+        if old.batch not in plan.batches and old.position != batch.position
+    }

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from lakegate.checks import learned
 from lakegate.errors import did_you_mean, nearest
 from lakegate.pipeline import sets
-from lakegate.pipeline.baselines import check_against_history
+from lakegate.pipeline.baselines import check_against_history, load_history
 from lakegate.pipeline.clashes import Clashes, are_clashing, can_clash, clash_result, find_clashes
 from lakegate.pipeline.decryption import fails_pgp
 from lakegate.pipeline.feed_tables import added_columns, stack, stage_feed
@@ -62,9 +62,11 @@ class _BatchGate:
         self._feed = plan.project.feeds[feed]
         self._layout = plan.definitions.layouts[feed]
         self._histories = {
-            sender: plan.history(batches, learned.HISTORY + 1)
+            sender: load_history(plan, batches)
             for sender, batches in grouped(candidates, lambda batch: batch.sender).items()
         }
+        if self._feed.learn.level != "off":  # In one query, rather than one for each sender.
+            plan.state.findings([batch for history in self._histories.values() for batch in history])
         self._newly_published = grouped(
             (batch for batch in plan.in_hand(feed) if batch.state == "published"), lambda batch: batch.sender
         )

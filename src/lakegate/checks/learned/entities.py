@@ -139,15 +139,13 @@ def _judge(pairing: Pairing, current: ProfiledBatch, recent: Sequence[ProfiledBa
     now = pairing.compare(recent[-1], current)
     if now is None:
         return []
-    pairs = [(pairing.compare(old, new), new) for old, new in pairwise(recent)]
-    pairs_that_match = [
-        (comparison, batch)
-        for comparison, batch in pairs
-        if comparison and comparison.matched > 0.5 * comparison.entities
-    ]
-    if len(pairs_that_match) < MINIMUM - 2:
+    # More history only widens the limits, so what passes against the last pair needs no other.
+    last = _usual_changes(pairing, recent[-2:])
+    if last.comparisons and not any(_failures(pairing, now, last)):
         return []
-    usual = _UsualChanges(*zip(*pairs_that_match, strict=True))
+    usual = _usual_changes(pairing, recent)
+    if len(usual.comparisons) < MINIMUM - 2:
+        return []
     failures = list(_failures(pairing, now, usual))
     if failures and recent[-1].waived and (against_earlier := pairing.compare(recent[-2], current)):
         # An approved delivery may have been a one-off, which this one undoes.
@@ -156,6 +154,16 @@ def _judge(pairing: Pairing, current: ProfiledBatch, recent: Sequence[ProfiledBa
         }
         failures = [failure for failure in failures if (failure.metric, failure.column) in confirmed]
     return failures
+
+
+def _usual_changes(pairing: Pairing, batches: Sequence[ProfiledBatch]) -> _UsualChanges:
+    """Compare each batch with the one before it, and keep the pairs that have most entities in common."""
+    matching = [
+        (comparison, new)
+        for old, new in pairwise(batches)
+        if (comparison := pairing.compare(old, new)) and comparison.matched > 0.5 * comparison.entities
+    ]
+    return _UsualChanges([comparison for comparison, _ in matching], [batch for _, batch in matching])
 
 
 def _failures(pairing: Pairing, now: Comparison, usual: _UsualChanges) -> Iterator[Measurement]:
