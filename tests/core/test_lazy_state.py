@@ -27,8 +27,7 @@ def loaded(monkeypatch):
 
 
 @pytest.mark.parametrize("mode", ["append", "replace", "merge"])
-def test_one_more_day_loads_as_much_after_many_days_as_after_fewer(project, loaded, monkeypatch, mode):
-    monkeypatch.setattr("lakegate.checks.learned.HISTORY", 3)
+def test_one_more_day_loads_as_much_after_many_days_as_after_fewer(project, loaded, mode):
     project.define(x={**DAILY, "mode": mode, "key": ["day", "id"], "partition_by": "day", "sequence": "day"})
     drift = [{"drift": "count(*)", "within": "10%"}]
     project.model(
@@ -36,7 +35,7 @@ def test_one_more_day_loads_as_much_after_many_days_as_after_fewer(project, load
     )
     project.model("serving.report", "from serving.daily", partition_by="day")
     counts = []
-    for first, last in ((0, 6), (7, 20)):
+    for first, last in ((0, 9), (10, 20)):
         deliver(project, range(first, last))
         loaded.clear()
         assert len(deliver(project, [last]).tables) == 3

@@ -4,6 +4,8 @@ import pytest
 from crash_faults import DEATH, DISK_FULL, FAULTS, IO_ERROR, needs_space, run_child
 from crash_lake import COMMANDS, Scene
 
+pytestmark = pytest.mark.slow
+
 
 def steps_of(scene):
     scene.reset()
@@ -27,7 +29,6 @@ def last(steps, step):
     return len(steps) - 1 - steps[::-1].index(step)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("command", ["run", "replace"])
 def test_one_catalog_commit_is_what_switches_the_state(tmp_path, base_settings, command):
     scene = Scene(tmp_path, command, base_settings)
@@ -48,7 +49,6 @@ def test_gc_records_before_it_deletes(tmp_path, base_settings):
     strike(scene, steps, DEATH, steps.index("delete") + 1)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_fault_at_every_step(tmp_path, base_settings, command, fault):

@@ -14,6 +14,8 @@ from lakegate.catalog import open_catalog, schema
 from lakegate.project import load_project
 from lakegate.storage import Storage
 
+pytestmark = pytest.mark.slow
+
 WRITERS = 4
 ACROSS_TABLES = """
     select (select count(*) from refined.readings), (select count(*) from serving.summary),

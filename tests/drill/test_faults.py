@@ -15,6 +15,8 @@ from lakegate.pipeline.baselines import checked_rows
 from lakegate.project.learn import PinnedFault
 from lakegate.readers import Request
 
+pytestmark = pytest.mark.slow
+
 
 def typed(day):
     return [row | {"takings": Decimal(str(row["takings"]))} for row in sales(day)]

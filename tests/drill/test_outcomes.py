@@ -3,6 +3,8 @@
 import pytest
 from drills import COLUMNS, FORMATS, drill, jsonl, publish_sales, sales
 
+pytestmark = pytest.mark.slow
+
 KEY = ["shop", "day"]
 
 

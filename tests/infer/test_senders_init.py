@@ -11,6 +11,8 @@ from vendor_folders import FINNISH, FRENCH, GERMAN, ISO, SHEET, TITLED, UK, US, 
 import lakegate
 from lakegate.project import load_project
 
+pytestmark = pytest.mark.slow
+
 ORDERS = "order_id,placed,total\n1,2026-03-01,10.50\n2,2026-03-02,7.25\n"
 PEOPLE = "id,name,joined\n1,Ann,2026-03-01\n2,Bo,2026-03-02\n"
 EARLY = date(2026, 3, 1)
@@ -38,7 +40,6 @@ def edit(root, pattern, replacement):
     path.write_text(re.sub(pattern, replacement, path.read_text()))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("first", [date(2026, 3, 9), EARLY])
 def test_twenty_vendors_in_four_dialects_are_published_with_no_edit(tmp_path, first):
     vendors = {f"vendor_{number:02}": (ISO, GERMAN, US, UK)[number % 4] for number in range(20)}
@@ -50,7 +51,6 @@ def test_twenty_vendors_in_four_dialects_are_published_with_no_edit(tmp_path, fi
     assert published(tmp_path) == truth
 
 
-@pytest.mark.slow
 def test_other_dialects_odd_names_and_the_suggestions(tmp_path):
     vendors = {"no": ISO, "007": FRENCH, "a: b": GERMAN, "Café [1]": SHEET, "${x}": TITLED, "may": UK}
     truth = fill_inbox(tmp_path, vendors | {"null": replace(US, delimiter="^")}, EARLY, days=2)
@@ -206,7 +206,6 @@ def test_a_two_digit_year_may_come_first(tmp_path, name, days, formats):
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "other",
     [

@@ -7,6 +7,8 @@ import pytest
 from integration_parts import add_settings, needs, recipe
 from vendors import SMALL, define_sales, drop_day, unmount
 
+pytestmark = pytest.mark.slow
+
 SENDERS = {"north": {"publisher": "n&b=1/ü@example.org"}, "zebra": {"publisher": "z@example.org"}, "mute": {}}
 NORTH, ZEBRA = "/?to=n%26b%3D1%2F%C3%BC%40example.org", "/?to=z%40example.org"
 
@@ -118,7 +120,6 @@ def test_a_target_that_no_sender_could_hear_is_refused(project, target, message)
     assert message in project.cli("status", code=2).err
 
 
-@pytest.mark.slow
 @needs("apprise", "aiosmtpd")
 def test_the_recipe_mails_each_vendor(project, receiver, monkeypatch):
     from aiosmtpd.controller import Controller

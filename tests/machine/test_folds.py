@@ -7,6 +7,8 @@ import pytest
 from lakegate import DirtyWarning
 from lakegate.models import fold_task
 
+pytestmark = pytest.mark.slow
+
 COLUMNS = {"id": "int", "plan": "text", "seats": "int"}
 BY_NAME = "left(_file, 10)::timestamp"
 

@@ -27,6 +27,8 @@ from lakegate.storage import open_storage
 from lakegate.storage.stores import open_store
 from lakegate.units.wording import GateCode
 
+pytestmark = pytest.mark.slow
+
 slow = pytest.mark.slow
 OVERVIEWS = (["status"], ["log", "-n", "0"], ["verify"], ["gc", "--dry-run"])
 MUST_BE_UPGRADED = "must be upgraded once, by someone who may write"

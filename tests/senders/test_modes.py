@@ -7,6 +7,8 @@ import pytest
 
 from lakegate.models import fold_task
 
+pytestmark = pytest.mark.slow
+
 CONTRACTS = {
     "replace": {"mode": "replace"},
     "merge": {"mode": "merge", "key": ["k"]},
@@ -84,7 +86,6 @@ def test_a_sequence(project, name):
     try_sequence(project, CONTRACTS[name], seed=len(name), in_parts="own" in name or name == "replace")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(20, 26))
 @pytest.mark.parametrize("name", CONTRACTS)
 def test_further_sequences(project, name, seed):

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 ORDERS = {"columns": {"id": "int"}}
 LINES = {"columns": {"id": "int", "qty": "int"}, "checks": [{"references": {"id": "refined.orders.id"}}]}
 BY_DAY = r"regexp_extract(_file, '\d+')"

@@ -6,6 +6,8 @@ from projects import Project, storage_in
 
 from lakegate.catalog.catalog import catalog_at
 
+pytestmark = pytest.mark.slow
+
 HISTORY = [
     "from meta.commits",
     "from meta.deliveries",

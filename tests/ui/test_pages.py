@@ -11,6 +11,8 @@ from projects import Project
 from review_page import HELD, Visitor
 from vendors import define_sales, drop_day, unmount
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "<img src=x onerror=alert(1)>{{7*7}}"
 NAME = f'"{HOSTILE}.csv'
 RECORDS = 120

@@ -11,6 +11,8 @@ from projects import Project
 import lakegate
 from lakegate.models import fold_task
 
+pytestmark = pytest.mark.slow
+
 NUMBERS = {"id": "int", "v": "int"}
 HARMS = ["deleted", "altered", "cut short"]
 
@@ -199,7 +201,6 @@ def test_an_export_follows_a_rebuilt_file(project):
     assert stored_rows(exported) == stored_rows(path_of(project, "serving.total")) != []
 
 
-@pytest.mark.slow
 def test_a_bucket_and_its_cache_are_both_mended(s3, tmp_path):
     project = Project(tmp_path / "project", {"storage": f"{s3.new_bucket()}/lake"})
     meters.define(project)

@@ -1,9 +1,13 @@
 import inspect
 import sys
 
+import pytest
+
 from lakegate.catalog import open_catalog
 from lakegate.project import load_project
 from lakegate.units import Attribution, Changes, Unit, new_id
+
+pytestmark = pytest.mark.slow
 
 LENGTH = 10_000
 

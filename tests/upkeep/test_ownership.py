@@ -6,6 +6,8 @@ import meters
 import pytest
 from projects import Project
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def original(project):
