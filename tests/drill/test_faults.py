@@ -46,15 +46,11 @@ def corrupt(project, *pins):
         return found
 
 
-def slow(cases):
-    return [pytest.param(case, marks=pytest.mark.slow) for case in sorted(cases)]
-
-
 def changed(rows, change):
     return [row | change(row) for row in rows]
 
 
-@pytest.mark.parametrize("form", ["european csv", *slow(FORMATS.keys() - {"european csv"})])
+@pytest.mark.parametrize("form", FORMATS)
 def test_each_fault_changes_just_what_it_targets(project, form):
     publish_sales(project, write=FORMATS[form], key=["shop", "day"])
     found = corrupt(project, None, *(PinnedFault(fault=fault) for fault in FAULTS))
@@ -85,9 +81,7 @@ def test_each_fault_changes_just_what_it_targets(project, form):
     assert [row["items"] for row in rows["outlier"] if row not in sent] == [sent[-1]["items"] * 100]
 
 
-@pytest.mark.parametrize(
-    "form", ["json", "parquet", "xlsx", *slow(FORMATS.keys() - {"json", "parquet", "xlsx"})]
-)
+@pytest.mark.parametrize("form", FORMATS)
 def test_a_copy_is_in_its_deliverys_own_format(project, form):
     publish_sales(project, write=FORMATS[form])
     found = corrupt(

@@ -10,13 +10,9 @@ from machine.sequences import run_sequences
 
 pytestmark = pytest.mark.slow
 
-SEQUENCES = int(os.environ.get("LAKEGATE_SEQUENCES", "3"))
+SEQUENCES = int(os.environ.get("LAKEGATE_SEQUENCES", "25"))
 SEED = int(os.environ.get("LAKEGATE_SEED", "0"))
 
 
 def test_the_lake_agrees_with_the_oracle_after_every_step():
     assert run_sequences(SEQUENCES, SEED)["sequences"] >= SEQUENCES
-
-
-def test_further_sequences():
-    assert run_sequences(25, SEED + 1)["sequences"] >= 25

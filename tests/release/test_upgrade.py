@@ -29,7 +29,6 @@ from lakegate.units.wording import GateCode
 
 pytestmark = pytest.mark.slow
 
-slow = pytest.mark.slow
 OVERVIEWS = (["status"], ["log", "-n", "0"], ["verify"], ["gc", "--dry-run"])
 MUST_BE_UPGRADED = "must be upgraded once, by someone who may write"
 
@@ -62,7 +61,7 @@ def database(old, postgres):  # noqa: F811
     return name
 
 
-@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=slow)])
+@pytest.fixture(params=["sqlite", "postgres"])
 def on_either(request, old):
     if request.param == "postgres":
         request.getfixturevalue("database")
@@ -108,7 +107,6 @@ def test_the_overviews_and_the_catalog_s_tables_read_as_before(on_either, monkey
     assert_answers(on_either, lambda command: command in OVERVIEWS or "meta." in command[-1])
 
 
-@slow
 def test_every_answer_is_as_before(on_either):
     assert_answers(on_either, lambda command: True)
 
@@ -124,7 +122,6 @@ def test_the_next_run_does_only_what_the_release_would_have_done(on_either, capl
     assert not caplog.records
 
 
-@slow
 def test_decisions_go_on_working(on_either, caplog):
     lake = on_either.lake
     lake.status()
@@ -207,7 +204,6 @@ def test_unsent_lineage_events_are_sent_once(old):
     assert {event["job"]["name"] for event in sent[len(unsent) :]} == {"serving.by_shop"}
 
 
-@slow
 @needs("deltalake")
 def test_exports_are_neither_broken_nor_written_again(old):
     from deltalake import DeltaTable
@@ -322,7 +318,6 @@ def test_the_one_commit_is_what_upgrades(tmp_path):
     assert [upgrade_with_fault(tmp_path, *fault)[1] for fault in faults] == [False, True, False]
 
 
-@slow
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_at_every_step_of_the_upgrade(tmp_path, fault):
     steps, _ = upgrade_with_fault(tmp_path)
@@ -335,7 +330,6 @@ def test_a_fault_at_every_step_of_the_upgrade(tmp_path, fault):
 # Shared lakes.
 
 
-@slow
 def test_roles_keep_their_grants_and_a_reader_is_told_what_is_needed(old, postgres, database):  # noqa: F811
     def connect_as(role):
         url = postgres.url(database).replace("tester:", f"{role.replace('%', '%25').replace(' ', '%20')}:")
@@ -365,7 +359,6 @@ def test_roles_keep_their_grants_and_a_reader_is_told_what_is_needed(old, postgr
     assert old.lake.run().commit
 
 
-@slow
 def test_postgres_is_left_analyzed_and_without_cell_values(old, postgres, database):  # noqa: F811
     old.lake.status()
     tables = dict(
@@ -377,7 +370,6 @@ def test_postgres_is_left_analyzed_and_without_cell_values(old, postgres, databa
     assert MARKER not in str([postgres.execute(f"TABLE {name}", database) for name in tables])
 
 
-@slow
 def test_a_slow_storage_does_not_end_the_transaction(old, database, monkeypatch):
     add = DetailsWriter.add
     monkeypatch.setattr(postgres_catalog, "SILENCE_SECONDS", 3)
@@ -385,7 +377,6 @@ def test_a_slow_storage_does_not_end_the_transaction(old, database, monkeypatch)
     assert_answers(old, lambda command: command == ["status"])
 
 
-@slow
 def test_a_lake_in_a_bucket_upgrades(old, s3):  # noqa: F811
     url = f"{s3.new_bucket()}/lake"
     bucket, disk = open_store(url, old.root), open_store("lake", old.root)

@@ -81,14 +81,9 @@ def _change_layers(monkeypatch):
     monkeypatch.setattr(fold_task, "MOST_CHANGED", 10)
 
 
-@pytest.mark.parametrize("name", ["replace", "own snapshot", "shared history"])
-def test_a_sequence(project, name):
-    try_sequence(project, CONTRACTS[name], seed=len(name), in_parts="own" in name or name == "replace")
-
-
 @pytest.mark.parametrize("seed", range(20, 26))
 @pytest.mark.parametrize("name", CONTRACTS)
-def test_further_sequences(project, name, seed):
+def test_random_sequences(project, name, seed):
     try_sequence(project, CONTRACTS[name], seed, in_parts=seed % 3 == 0)
 
 

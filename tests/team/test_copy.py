@@ -18,7 +18,7 @@ HISTORY = [
 ]
 
 
-@pytest.fixture(params=["folder", pytest.param("services", marks=pytest.mark.slow)])
+@pytest.fixture(params=["folder", "services"])
 def target(request, tmp_path):
     if request.param == "folder":
         return {"catalog": f"sqlite:///{tmp_path}/copy/catalog.db", "storage": str(tmp_path / "copy")}
