@@ -282,6 +282,6 @@ def test_a_long_baseline_is_the_same_from_profiles_alone(project, monkeypatch):
         return [(check.name, check.message, check.low, check.high) for check in deliveries[-1].checks]
 
     from_profiles = learned_checks()
-    monkeypatch.setattr("lakegate.pipeline.baselines._RECENT", 56)
+    monkeypatch.setattr("lakegate.pipeline.baselines._IN_FULL", 56)
     assert from_profiles == learned_checks()
     assert "12 " in from_profiles[-1][1]

@@ -16,6 +16,12 @@ def seen(state: LakeState, feed: str, paths: Collection[str]) -> dict[str, Seen]
     return {row.path: Seen(*row) for row in rows}
 
 
+def stamps(state: LakeState, feed: str, paths: Collection[str]) -> dict[str, str]:
+    """Return the stamp of what was last taken from each of these paths, if anything."""
+    query = select(schema.seen.c.path, schema.seen.c.stamp).filter_by(feed=feed)
+    return dict(state.rows_with(query, schema.seen.c.path, paths))
+
+
 def markers(state: LakeState, set_name: str) -> list[Marker]:
     rows = state.connection.execute(select(schema.markers).filter_by(set_name=set_name))
     return [Marker(*row) for row in rows]

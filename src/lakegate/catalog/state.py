@@ -37,6 +37,7 @@ _UNITS_WITH_FILES = select(*UNIT_COLUMNS).select_from(
         schema.files, schema.files.c.location == schema.unit_files.c.location
     )
 )
+_FINDINGS = select(*schema.gate_results.c["batch_id", "gate_key", "findings", "details_file", "details_line"])
 
 
 def select_units(*others: Any) -> Select[Any]:
@@ -350,11 +351,7 @@ class LakeState:
         """Return what the row gate found in each batch. The audit and the profile are the details."""
         wanted = {batch.id: batch.gate_key for batch in batches if not batch.new_findings}
         stored = {id: self._findings[id] for id in wanted if id in self._findings}
-        results = schema.gate_results.c
-        query = select(
-            results.batch_id, results.gate_key, results.findings, results.details_file, results.details_line
-        )
-        for row in self.rows_with(query, results.batch_id, wanted.keys() - stored.keys()):
+        for row in self.rows_with(_FINDINGS, schema.gate_results.c.batch_id, wanted.keys() - stored.keys()):
             if row.gate_key == wanted[row.batch_id]:
                 stored[row.batch_id] = findings = load(Findings, row.findings)
                 if with_details and (record := self.details.get(row.details_file, row.details_line)):

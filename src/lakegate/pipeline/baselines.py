@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from lakegate.catalog.profiles import profiles_before
 from lakegate.checks import Baseline, judge_drift, learned, measure_key
@@ -14,13 +15,13 @@ from lakegate.project import Check, Feed, feed_table
 from lakegate.units import Batch, CheckResult, DataFile, Findings, Measures, Reason, Shape, Table, Unit
 from lakegate.units.wording import RunCode
 
-_RECENT = 7
-"""How many batches of a learned baseline may have their rows read. Of the rest, profiles are enough."""
+_IN_FULL = 2
+"""How much history is loaded as batches: the latest, and one more in case a candidate replaces it."""
 
 
 def load_history(plan: Plan, candidates: Sequence[Batch]) -> list[Batch]:
     """Return, in order, as many of one sender's published batches as these of its candidates need."""
-    history = plan.history(candidates, _RECENT + 1)  # One may be the batch that a candidate replaces.
+    history = plan.history(candidates, _IN_FULL)
     # A baseline passes over approved and empty batches, and so may reach further back.
     is_plain = all(batch.gate_result.accepted and not batch.waived for batch in history)
     return history if is_plain else plan.history(candidates, learned.HISTORY + 1)
@@ -121,27 +122,36 @@ def _measure(plan: Plan, check: Check, table: Table, where: str = "true") -> Mea
 
 def _learn(plan: Plan, batch: Batch, history: Sequence[Batch]) -> list[CheckResult]:
     feed, batches = plan.project.feeds[batch.feed], [batch, *history]
-    current, *loaded = (
-        profiled(feed, lead, findings, plan.parts_of(lead))
-        for lead, findings in zip(batches, plan.state.findings(batches), strict=True)
-    )
-    by_order = _older_profiles(plan, batch, history)
-    by_order |= {(lead.as_of, lead.position): past for lead, past in zip(history, loaded, strict=True)}
+    plan.state.findings(batches)  # In one query, rather than one for each.
+    by_order = _older_profiles(plan, batch, history[-1]) if history else {}
+    by_order |= {(lead.as_of, lead.position): _profiled(plan, lead) for lead in history}
     earlier = [by_order[order] for order in sorted(by_order)[-learned.HISTORY :]]
+    current = _profiled(plan, batch)
     return learned.judge(feed, current, [past for past in earlier if past.profile], plan.engine.session)
 
 
 def _older_profiles(
-    plan: Plan, batch: Batch, history: Sequence[Batch]
+    plan: Plan, batch: Batch, previous: Batch
 ) -> dict[tuple[datetime, datetime], learned.ProfiledBatch]:
-    """Return the stored batches before the recent ones, by `as_of` and position. They come without rows."""
-    if len(history) < _RECENT:
-        return {}
+    """Return the stored batches before the previous one, by `as_of` and position. Few need their rows."""
     is_dated = bool(plan.project.feeds[batch.feed].as_of)
+
+    def with_rows(id: str) -> learned.ProfiledBatch:
+        return _profiled(plan, *plan.by_id([id]))
+
     return {
         (old.as_of, old.position): learned.ProfiledBatch(
-            old.name, old.as_of, old.profile, old.waived, dated=is_dated
+            old.name,
+            old.as_of,
+            old.profile,
+            old.waived,
+            dated=is_dated,
+            with_rows=partial(with_rows, old.batch),
         )
-        for old in profiles_before(plan.state, history[-_RECENT], learned.HISTORY - _RECENT + 1)
+        for old in profiles_before(plan.state, previous, learned.HISTORY)
         if old.batch not in plan.batches and old.position != batch.position
     }
+
+
+def _profiled(plan: Plan, lead: Batch) -> learned.ProfiledBatch:
+    return profiled(plan.project.feeds[lead.feed], lead, plan.findings(lead), plan.parts_of(lead))

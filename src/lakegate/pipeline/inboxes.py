@@ -93,8 +93,8 @@ def find_new_offers(project: Project, catalog: Catalog, inboxes: Inboxes) -> Off
 
 def untaken(state: LakeState, feed: str, offers: Sequence[Offer]) -> list[Offer]:
     """Return the offers whose stamps differ from those last taken from their paths."""
-    seen = arrivals.seen(state, feed, [offer.path for offer in offers])
-    return [offer for offer in offers if offer.path not in seen or seen[offer.path].stamp != offer.stamp]
+    stamps = arrivals.stamps(state, feed, [offer.path for offer in offers])
+    return [offer for offer in offers if stamps.get(offer.path) != offer.stamp]
 
 
 def _waits(project: Project, new: Mapping[str, Sequence[Offer]]) -> dict[str, float]:

@@ -37,6 +37,8 @@ class ProfiledBatch:
     schema: Schema = ()
     dated: bool = False
     """Whether `as_of` comes from the feed's `as_of`, rather than from its arrival."""
+    with_rows: Callable[[], "ProfiledBatch"] | None = None
+    """If `files` and `schema` have not been loaded, returns the batch with them."""
 
     @property
     def rows(self) -> int:

@@ -66,6 +66,7 @@ class Pairing:
 
     def compare(self, old: ProfiledBatch, new: ProfiledBatch) -> Comparison | None:
         """Compare two batches. Returns None if either has no stored rows, or lacks a column of the key."""
+        old, new = (batch.with_rows() if batch.with_rows else batch for batch in (old, new))
         if not all(batch.files and set(self.key) <= dict(batch.schema).keys() for batch in (old, new)):
             return None
         contents = ((tuple(file.sha256 for file in batch.files), batch.rows) for batch in (old, new))
