@@ -77,6 +77,8 @@ def _records(state: LakeState, condition: ColumnElement[bool]) -> list[UnitRecor
 
 def ids_starting(state: LakeState, prefix: str, most: int) -> list[str]:
     query = select(_UNITS.id).where(_UNITS.id.startswith(prefix, autoescape=True), _WAS_PUBLISHED)
+    if state.connection.dialect.name == "sqlite":  # It uses no index for LIKE, and sorts text by its bytes.
+        query = query.where(_UNITS.id.between(prefix, f"{prefix}~"))
     return list(state.connection.scalars(query.limit(most)))
 
 
