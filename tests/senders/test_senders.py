@@ -159,6 +159,26 @@ def test_editing_one_sender_replays_only_its_files(project):
     assert project.lake.verify(rebuild=True).ok
 
 
+@pytest.mark.parametrize("cause", ["recall", "resend"])
+@pytest.mark.parametrize("south_sku", ["s1", "s9"])
+def test_rows_that_return_may_not_take_anothers_key(project, cause, south_sku):
+    define(project, mode="replace", key="sku", resend="replaces")
+    project.send("sales", "north/a.csv", "day,sku,qty\n2026-03-01,s0,1\n2026-03-01,s1,2\n")
+    project.send("sales", "north/b.csv", "day,sku,qty\n2026-03-01,s0,4\n")
+    project.send("sales", "south/a.csv", f"day,sku,qty\n2026-03-01,{south_sku},8\n")
+    if cause == "recall":
+        project.lake.recall("sales/north/b.csv", reason="wrong")
+    else:
+        project.send("sales", "north/b.csv", "day,sku,qty\n2026-03-02,s2,16\n")
+    is_taken = south_sku == "s1"
+    assert daily(project)[1] == (8 if is_taken else 11)
+    assert project.files("held") == (["north/a.csv"] if is_taken else [])
+    assert project.lake.verify(rebuild=True).ok
+
+    project.lake.recall("sales/south/a.csv", reason="not theirs")
+    assert (daily(project)[1], project.files("held")) == (3, [])
+
+
 def test_an_edit_to_one_sender_may_not_take_anothers_key(project):
     define(project, senders=BOTH, key="sku")
     send(project, "north", 1, 5)

@@ -18,6 +18,7 @@ from lakegate.pipeline.publish import changes_for, shrunk_partitions
 from lakegate.pipeline.repair import Repairs
 from lakegate.pipeline.repeats import drop_repeated_sets, drop_repeats
 from lakegate.pipeline.replay import refuse_failing_contracts
+from lakegate.pipeline.returning import reopen_clashing
 from lakegate.pipeline.row_gate import gate_rows
 from lakegate.pipeline.sets import assemble_sets
 from lakegate.units import Changes, TableDiff
@@ -94,4 +95,6 @@ def judge(plan: Plan) -> Attempt:
                 verdicts = verdicts.hold([attempt.verdicts[blame.culprit.id].adding(blame.results)], attempt)
             else:  # It fails without them too, or was approved.
                 verdicts = verdicts.refuse_build(blame)
-    return verdicts.outcome()
+    final = verdicts.outcome()
+    reopened = reopen_clashing(plan, final)
+    return judge(reopened) if reopened else final
