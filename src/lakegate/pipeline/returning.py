@@ -12,7 +12,7 @@ from lakegate.units.wording import RunCode
 
 
 def reopen_clashing(plan: Plan, final: Attempt) -> Plan | None:
-    """Return the plan with each batch waiting again whose rows return with a key that is taken, if any does."""
+    """Return the plan with the batches whose returning rows clash set to be judged again; None if none do."""
     members = (member for batch in _clashing(plan, final) for member in plan.members(batch))
     waiting = {
         member.id: replace(member, state="waiting", reason=Reason(RunCode.RECEIVED))
