@@ -28,6 +28,11 @@ def harm(path, how):
         path.write_bytes(content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :])
 
 
+def lose_details(project, how="altered"):
+    for path in (project.root / "lake/data/details").iterdir():
+        harm(path, how)
+
+
 def path_of(project, ref):
     return Path(project.lake.unit(ref).locations[0].url)
 
@@ -171,14 +176,113 @@ def test_a_hold_outlives_the_loss_of_its_details(project):
     checks = [{"name": "small", "expect": "v < 9", "on_fail": "hold"}]
     project.define(x={"columns": NUMBERS, "checks": checks})
     project.send("x", "a.csv", "id,v\n1,77\n")
-    for path in (project.root / "lake/data/details").iterdir():
-        harm(path, "altered")
+    lose_details(project)
     [held] = project.lake.status().held
     assert [check.sample for check in held.checks if check.holds] == [()]
     project.send("x", "b.csv", "id,v\n2,1\n")
     [held] = project.lake.status().held
     assert [check.sample[0]["v"] for check in held.checks if check.holds] == ["77"]
     assert project.rows("from refined.x") == [(2, 1)]
+
+
+@pytest.mark.parametrize("how", HARMS)
+@pytest.mark.parametrize("repairs_first", [False, True])
+def test_every_hold_outlives_a_details_file_that_they_share(project, how, repairs_first):
+    project.define(x={"columns": NUMBERS, "checks": [{"expect": "max(v) < 9"}]})
+    for number in (1, 2, 3):
+        project.drop("x", f"{number}.csv", f"id,v\n{number},77\n")
+    project.lake.run()
+    lose_details(project, how)
+    if repairs_first:
+        assert project.lake.verify(repair=True).ok
+        assert [held.rows_received for held in project.lake.status().held] == [1, 1, 1]
+    project.send("x", "4.csv", "id,v\n4,1\n")
+    assert (project.rows("from refined.x"), len(project.files("held"))) == ([(4, 1)], 3)
+
+
+def test_learned_checks_keep_their_history_when_its_details_are_lost(project):
+    def rows(number, scale):
+        return "id,v\n" + "".join(
+            f"{number * 100 + n},{(10 + (n + number) % 9) * scale}\n" for n in range(60)
+        )
+
+    project.define(x={"columns": NUMBERS, "learn": "hold"})
+    for number in range(8):
+        project.drop("x", f"{number}.csv", rows(number, 1))
+    project.lake.run()
+    lose_details(project)
+    project.send("x", "8.csv", rows(8, 1000))
+    assert project.files("held") == ["8.csv"]
+
+
+def test_a_model_may_return_to_the_level_before_an_approved_jump_whose_details_are_lost(project):
+    project.define(x={"columns": NUMBERS, "partition_by": "id"})
+    checks = [{"drift": "sum(v)", "within": "50%"}]
+    project.model("serving.m", "from refined.x", partition_by="id", checks=checks)
+    project.send("x", "1.csv", "id,v\n1,10\n")
+    project.send("x", "2.csv", "id,v\n2,1000\n")
+    project.lake.approve("x/2.csv", reason="a real spike")
+    lose_details(project)
+    project.send("x", "3.csv", "id,v\n3,10\n")
+    assert project.one("select count(*) from serving.m") == 3
+
+
+def test_a_models_hold_can_be_approved_without_its_sample(project):
+    project.define(x={"columns": NUMBERS})
+    project.model("serving.m", "from refined.x", checks=[{"expect": "v < 9"}])
+    project.send("x", "1.csv", "id,v\n1,77\n")
+    lose_details(project)
+    project.lake.approve("x/1.csv", reason="right after all")
+    assert project.rows("from serving.m") == [(1, 77)]
+
+
+@pytest.mark.parametrize("folder", ["data", "data/refined.x"])
+def test_a_rejected_delivery_keeps_its_record_when_its_rows_are_lost(project, folder):
+    project.define(x={"columns": NUMBERS, "max_quarantine": "60%", "checks": [{"expect": "max(v) < 9"}]})
+    project.send("x", "1.csv", "id,v\n1,77\n2,many\n")
+    shutil.rmtree(project.root / "lake" / folder)
+    project.lake.reject("x/1.csv", reason="wrong")
+    project.lake.gc()
+    rejected = project.lake.show("x/1.csv")
+    assert (rejected.rows_received, rejected.rows_accepted, rejected.rows_quarantined) == (2, 1, 1)
+    assert project.one("select count(*) from quarantine.x") == 1
+    assert project.lake.verify().ok
+
+
+def test_an_edit_replays_lost_rows_that_refer_to_another_table(project):
+    child = {"columns": NUMBERS, "checks": [{"references": {"id": "refined.y.id"}}]}
+    project.define(x=child, y={"columns": NUMBERS})
+    project.send("y", "1.csv", "id,v\n1,1\n")
+    project.send("x", "1.csv", "id,v\n1,2\n")
+    path_of(project, "refined.x").unlink()
+    project.define(x=child | {"derive": {"twice": "v * 2"}}, y={"columns": NUMBERS})
+    project.lake.run()
+    assert project.rows("from refined.x") == [(1, 2, 4)]
+
+
+@pytest.mark.parametrize("rate", [2, 3])
+def test_a_python_model_keeps_its_unit_only_if_it_comes_out_the_same(project, rate):
+    project.define(x={"columns": NUMBERS})
+    project.write("rate.txt", "2")
+    project.write(
+        "models/serving/m.py",
+        f'''"""lakegate\ninputs: [refined.x]\n"""
+from pathlib import Path
+
+def model(x):
+    rate = int(Path({str(project.root / "rate.txt")!r}).read_text())
+    return [{{"v": row["v"] * rate}} for row in x.to_pylist()]
+''',
+    )
+    project.model("serving.total", "select sum(v)::int from serving.m")
+    project.send("x", "1.csv", "id,v\n1,10\n")
+    before = project.lake.unit("serving.m").id
+    project.write("rate.txt", str(rate))
+    path_of(project, "serving.m").unlink()
+    project.lake.run()
+    assert project.one("from serving.m") == project.one("from serving.total") == 10 * rate
+    assert (project.lake.unit("serving.m").id == before) == (rate == 2)
+    assert project.lake.verify(rebuild=True).ok
 
 
 def test_an_absent_storage_writes_nothing_off(metered, tmp_path):

@@ -203,9 +203,10 @@ def check_rows(audit: Audit, details: DetailsWriter, **shared: object) -> list[R
 
 
 def _without_values(result: CheckResult) -> CheckResult:
-    return (
-        replace(result, sample=(), reason=result.reason.without_values()) if result.quotes_values else result
-    )
+    if not result.quotes_values:
+        return result
+    signature = result.signature if result.holds else ""  # For a waiver, should the details be lost.
+    return replace(result, sample=(), reason=result.reason.without_values(), stored_signature=signature)
 
 
 def to_audit(rows: Sequence[Any], details: DetailsReader) -> Audit:

@@ -5,6 +5,7 @@ A file holds one JSON record on each line. A transaction writes its own, and its
 
 import io
 import logging
+from collections.abc import Iterable
 from typing import Any
 
 from sqlalchemy import Connection, select
@@ -56,6 +57,10 @@ class DetailsReader:
         self._storage = storage.pinned()
         self._is_strict = is_strict
         self._lines: dict[str, list[bytes]] = {}
+
+    def skip(self, locations: Iterable[str]) -> None:
+        """Do without these files, which the caller knows to be lost."""
+        self._lines |= {location: [] for location in locations}
 
     def get(self, location: str | None, line: int) -> bytes | None:
         """Return a record, or None if there is none or its file is lost."""

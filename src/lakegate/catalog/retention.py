@@ -26,8 +26,8 @@ class ReferencedFiles:
     """The published units, past ones too, that lie in those files. Oldest first."""
     sidecars: set[str]
     """The locations of deliveries' sidecars."""
-    of_batches: dict[str, str]
-    """By location: the batch whose gate result needs it."""
+    of_batches: dict[str, set[str]]
+    """By location: the batches whose gate results need it. Many share a details file."""
     of_records: set[str]
     """The locations that checks, verdicts and the log point at."""
     pinned: set[str]
@@ -53,6 +53,9 @@ def referenced_files(state: LakeState) -> ReferencedFiles:
     execute, scalars, time = state.connection.execute, state.connection.scalars, schema.units.c.published_time
     sidecar = schema.batches.c.sidecar
     pointers = [table.c.details_file for table in (schema.checks, schema.verdicts, schema.events)]
+    of_batches: dict[str, set[str]] = {}
+    for location, batch_id in gate_files(state):
+        of_batches.setdefault(location, set()).add(batch_id)
     return ReferencedFiles(
         files={row.location: DataFile(*row) for row in execute(select(*FILE_COLUMNS).where(_IS_STORED))},
         units=tuple(
@@ -61,7 +64,7 @@ def referenced_files(state: LakeState) -> ReferencedFiles:
         sidecars={
             load(DataFile, text).location for text in scalars(select(sidecar).where(sidecar.is_not(None)))
         },
-        of_batches=dict(gate_files(state)),
+        of_batches=of_batches,
         of_records={
             location
             for column in (*pointers, schema.checks.c.evidence)

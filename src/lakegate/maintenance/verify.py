@@ -110,7 +110,9 @@ def _repair(context: Context) -> None:
 def _subjects(referenced: ReferencedFiles, batches: Iterable[Batch]) -> dict[str, str]:
     """Return, by location, what a person would call a file."""
     refs = {batch.id: batch.ref for batch in batches}
-    of_batches = {location: refs.get(id, id) for location, id in referenced.of_batches.items()}
+    of_batches = {
+        location: min(refs.get(id, id) for id in ids) for location, ids in referenced.of_batches.items()
+    }
     return of_batches | {unit.file.location: refs.get(unit.id, unit.ref) for unit in referenced.units}
 
 

@@ -100,9 +100,13 @@ class _UnitJudge:
         if previous is None:
             return []
         key = measure_key(check)
-        measures = (self.audits.get(previous.id) or plan.state.audit(previous.id)).measures
-        if key not in measures:  # The check is newer than that unit, or could not run on it.
+        audit = self.audits.get(previous.id) or plan.state.audit(previous.id)
+        measures = audit.measures
+        if key not in measures:  # The check is newer than that unit or could not run on it, or they are lost.
             measures = _run(plan, Shape(previous.schema), [previous], (check,), {})[previous.id].measures
+            if label and any(result.name == check.name and result.waived for result in audit.results):
+                for before in self._baselines(check, previous)[-1:]:
+                    measures = {**measures, _BEFORE + key: before.measures[key]}
         levels = [
             (label or Reason(RunCode.PUBLISHED_TABLE), key),
             (Reason(RunCode.LEVEL_BEFORE), _BEFORE + key),

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from operator import attrgetter
 from typing import TypeVar
 
 from lakegate.catalog import details, retention
@@ -24,6 +25,7 @@ log = logging.getLogger("lakegate")
 T = TypeVar("T")
 _RECORDS = (f"{details.FOLDER}/", "data/evidence/")
 """The folders whose files only explain a verdict. The lake can go on without them."""
+_STALE = "/stale"
 
 
 class Repairs:
@@ -79,35 +81,32 @@ class Repairs:
             return
         with self._transaction() as (plan, changes):
             referenced = retention.referenced_files(plan.state)
-            batch_ids = {
-                referenced.of_batches[location] for location in self.lost & referenced.of_batches.keys()
-            }
+            batch_ids = {id for location in self.lost for id in referenced.of_batches.get(location, ())}
             units = plan.state.current_units(
                 [unit.id for unit in referenced.units if unit.file.location in self.lost]
             )
             # With every original gone too, it is the storage that is absent, and it may come back.
             is_absent = all(plan.engine.storage.is_lost(file, deep=False) for file in referenced.originals)
+            stale = {}
             if not is_absent:
                 changes.lost = {location for location in self.lost if location.startswith(_RECORDS)}
                 pending = (batch for batch in plan.by_id(batch_ids) if batch.is_pending)
-                changes.batches = [replace(batch, gate_key="", judged_inputs="") for batch in pending]
-                changes.settled = "" if changes.batches else None  # The run gates them like new ones.
-        with self._transaction() as (plan, changes):
+                stale = {batch.id: _with_stale_key(plan, batch) for batch in pending}
+                changes.settled = "" if stale else None  # The run gates them again before any verdict.
+            regated: dict[str, Batch] = {}
             for batch in plan.by_id(batch_ids):
                 with self._unless_sources_are_lost():
-                    self._regate(plan, changes, batch)
+                    regated |= self._regate(plan, changes, stale.get(batch.id, batch))
+            changes.batches = list((stale | regated).values())
         for table in self._workspace.definitions.schemas:  # Each after its inputs.
             if lost_units := [unit for unit in units if unit.dataset == table and not unit.batch]:
-                rebuild = (
-                    _rebuilt_model_files if self._workspace.definitions.is_model(table) else _refolded_files
-                )
                 with self._transaction() as (plan, changes), self._unless_sources_are_lost():
-                    for unit, file in rebuild(plan, lost_units):
-                        changes.repointed |= {unit.id: file} if file.rows == unit.file.rows else {}
+                    _rebuild(plan, changes, lost_units)
         if not is_absent:
             self._write_off([unit.id for unit in units], batch_ids)
 
-    def _regate(self, plan: Plan, changes: Changes, batch: Batch) -> None:
+    def _regate(self, plan: Plan, changes: Changes, batch: Batch) -> dict[str, Batch]:
+        """Give a batch's lost units new files. Returns it by its id, with new findings, if that was done."""
         layout, old = plan.definitions.layouts.get(batch.feed), batch.gate_result
         is_needed = batch.state == "published" or (old.quarantine and old.quarantine.location in self.lost)
         if not (
@@ -115,16 +114,16 @@ class Repairs:
             and layout
             and batch.gate_key.startswith(plan.definitions.rows_key(batch.feed, batch.sender))
         ):
-            return
+            return {}
         [gated] = gate(plan, [batch], [old.added])
         files = {unit.partition: unit.file for unit in gated.units}
-        sizes = {unit.partition: unit.file.rows for unit in batch.units}
-        if {
-            name: file.rows for name, file in files.items()
-        } == sizes and gated.gate_result.schema == old.schema:
-            changes.batches.append(replace(gated, gate_result=replace(gated.gate_result, units=batch.units)))
-            lost_units = (unit for unit in batch.units if unit.file.location in self.lost)
-            changes.repointed |= {unit.id: files[unit.partition] for unit in lost_units}
+        old_sizes = {unit.partition: unit.file.rows for unit in batch.units}
+        new_sizes = {partition: file.rows for partition, file in files.items()}
+        if new_sizes != old_sizes or gated.gate_result.schema != old.schema:
+            return {}
+        lost_units = (unit for unit in batch.units if unit.file.location in self.lost)
+        changes.repointed |= {unit.id: files[unit.partition] for unit in lost_units}
+        return {batch.id: replace(gated, gate_result=replace(gated.gate_result, units=batch.units))}
 
     def _write_off(self, unit_ids: Collection[str], batch_ids: Collection[str]) -> None:
         """Record as lost for good each file that no published table or batch needs any longer."""
@@ -148,8 +147,9 @@ class Repairs:
     def _transaction(self) -> Iterator[tuple[Plan, Changes]]:
         changes = Changes("repair")
         with self._workspace.plan("repair", is_strict=False) as plan:
+            plan.state.details.skip(self.lost)
             yield plan, changes
-        if changes.batches or changes.repointed or changes.lost:
+        if changes.batches or changes.repointed or changes.dirty or changes.lost:
             self._workspace.commit(changes)
 
     @contextmanager
@@ -159,6 +159,25 @@ class Repairs:
         except DamagedError as error:
             if error.location not in self.lost:
                 raise
+
+
+def _with_stale_key(plan: Plan, batch: Batch) -> Batch:
+    """Return the batch under a gate key that fits no contract. Its counts stay, for a rejection."""
+    gate_key = f"{batch.gate_key.removesuffix(_STALE)}{_STALE}"
+    return replace(batch, gate_key=gate_key, judged_inputs="", new_findings=plan.findings(batch))
+
+
+def _rebuild(plan: Plan, changes: Changes, units: Sequence[Unit]) -> None:
+    """Give one table's units new files. A model's unit that differs becomes dirty, for the run to audit."""
+    model = plan.project.models.get(units[0].dataset)
+    # Python can read anything, so only equal bytes prove equal values. SQL may give its rows in any order.
+    measure = attrgetter("sha256" if model and model.language == "python" else "rows")
+    for unit, file in (_rebuilt_model_files if model else _refolded_files)(plan, units):
+        if measure(file) == measure(unit.file):
+            changes.repointed[unit.id] = file
+        elif model:
+            changes.dirty.add(unit.id)
+            changes.settled = ""
 
 
 def _rebuilt_model_files(plan: Plan, units: Sequence[Unit]) -> Iterator[tuple[Unit, DataFile]]:

@@ -112,10 +112,12 @@ def _audit_across_tables(plan: Plan, verdicts: Sequence[Verdict]) -> Sequence[Ve
     if attempt.is_broken:
         return verdicts  # The edit is refused for that.
     new = check_across_tables(plan, batches, attempt.tables)
-    old = check_across_tables(plan.before_judging, list(map(plan.as_decided, batches)), attempt.tables)
+    failing = [batch for batch in batches if any(result.is_bad for result in new.get(batch.id, ()))]
+    old = check_across_tables(plan.before_judging, list(map(plan.as_decided, failing)), attempt.tables)
     audited = []
     for verdict in verdicts:
-        pairs = zip(new.get(verdict.batch.id, ()), old.get(verdict.batch.id, ()), strict=True)
+        id = verdict.batch.id
+        pairs = zip(new[id], old[id], strict=True) if id in old else ()
         worse = {
             now.name: now
             for now, before in pairs

@@ -43,6 +43,8 @@ class CheckResult:
     """For a model's failure: every delivery behind the unit."""
     waivable: bool = True
     waived: bool = False
+    stored_signature: str = ""
+    """Set where the sample that `signature` covers has been taken out."""
 
     @property
     def message(self) -> Worded:
@@ -73,7 +75,8 @@ class CheckResult:
     def signature(self) -> str:
         """Equal for the same failure met again, so that a waiver covers it and nothing worse."""
         measured = None if self.measured is None else f"{self.measured:.9g}"
-        return digest(self.subject, self.name, self.status, measured, self.failing, self.sample)
+        fields = (self.subject, self.name, self.status, measured, self.failing, self.sample)
+        return self.stored_signature or digest(*fields)
 
 
 @dataclass(frozen=True, slots=True)
