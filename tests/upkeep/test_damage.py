@@ -227,6 +227,18 @@ def test_a_model_may_return_to_the_level_before_an_approved_jump_whose_details_a
     assert project.one("select count(*) from serving.m") == 3
 
 
+def test_a_loss_does_not_reopen_a_models_verdict(project):
+    project.define(x={"columns": NUMBERS}, known={"columns": NUMBERS, "mode": "replace"})
+    project.send("known", "1.csv", "id,v\n1,1\n")
+    project.send("x", "1.csv", "id,v\n1,1\n")
+    project.model("serving.m", "from refined.x", checks=[{"references": {"id": "refined.known.id"}}])
+    project.send("known", "2.csv", "id,v\n2,1\n")
+    assert project.files("held") == ["2.csv"]
+    lose_details(project, "deleted")
+    project.lake.run()
+    assert project.files("held") == ["2.csv"]
+
+
 def test_a_models_hold_can_be_approved_without_its_sample(project):
     project.define(x={"columns": NUMBERS})
     project.model("serving.m", "from refined.x", checks=[{"expect": "v < 9"}])

@@ -15,7 +15,7 @@ from lakegate.pipeline.folds import fold_recipe
 from lakegate.pipeline.lost_files import changed_folders, find_lost_files
 from lakegate.pipeline.model_tables import build
 from lakegate.pipeline.plan import Plan
-from lakegate.pipeline.row_gate import gate
+from lakegate.pipeline.row_gate import gate, with_stale_key
 from lakegate.pipeline.workspace import Workspace
 from lakegate.storage.files import is_derived
 from lakegate.units import Batch, Changes, DataFile, Event, Table, Unit, files_in
@@ -25,7 +25,6 @@ log = logging.getLogger("lakegate")
 T = TypeVar("T")
 _RECORDS = (f"{details.FOLDER}/", "data/evidence/")
 """The folders whose files only explain a verdict. The lake can go on without them."""
-_STALE = "/stale"
 
 
 class Repairs:
@@ -91,7 +90,7 @@ class Repairs:
             if not is_absent:
                 changes.lost = {location for location in self.lost if location.startswith(_RECORDS)}
                 pending = (batch for batch in plan.by_id(batch_ids) if batch.is_pending)
-                stale = {batch.id: _with_stale_key(plan, batch) for batch in pending}
+                stale = {batch.id: with_stale_key(plan, batch) for batch in pending}
                 changes.settled = "" if stale else None  # The run gates them again before any verdict.
             regated: dict[str, Batch] = {}
             for batch in plan.by_id(batch_ids):
@@ -159,12 +158,6 @@ class Repairs:
         except DamagedError as error:
             if error.location not in self.lost:
                 raise
-
-
-def _with_stale_key(plan: Plan, batch: Batch) -> Batch:
-    """Return the batch under a gate key that fits no contract. Its counts stay, for a rejection."""
-    gate_key = f"{batch.gate_key.removesuffix(_STALE)}{_STALE}"
-    return replace(batch, gate_key=gate_key, judged_inputs="", new_findings=plan.findings(batch))
 
 
 def _rebuild(plan: Plan, changes: Changes, units: Sequence[Unit]) -> None:

@@ -16,6 +16,7 @@ from lakegate.units import Batch, CheckResult, Findings, GateResult, Reason, Sch
 from lakegate.units.wording import RunCode
 
 _UNJUDGEABLE = ("readable", "as_of")
+_STALE = "/stale"
 
 
 def gate_rows(plan: Plan, feeds: Iterable[str] | None = None) -> Plan:
@@ -85,12 +86,20 @@ def _gate_stale(plan: Plan, feed: str, batches: Sequence[Batch]) -> list[Batch]:
                 f"{rows_key}/{digest(checks_key, as_of, batch.position, *filter(None, [sender]), *others)}"
             )
             if gate_key != batch.gate_key and not fails_pgp(batch):
-                stale.append(replace(batch, as_of=as_of, gate_key=gate_key, judged_inputs=""))
+                # The loss of its files is no cause to reopen a model's verdict on it.
+                judged_inputs = batch.judged_inputs if batch.gate_key == gate_key + _STALE else ""
+                stale.append(replace(batch, as_of=as_of, gate_key=gate_key, judged_inputs=judged_inputs))
     pinned = [_published_types(plan, batch) for batch in stale]
     return [
         batch if times.get(batch.id, True) else _undated(plan.project.feeds[feed], batch)
         for batch in gate(plan, stale, pinned)
     ]
+
+
+def with_stale_key(plan: Plan, batch: Batch) -> Batch:
+    """Return a pending batch so that the next run gates it again. Its counts stay, for a rejection."""
+    gate_key = batch.gate_key.removesuffix(_STALE) + _STALE
+    return replace(batch, gate_key=gate_key, new_findings=plan.findings(batch))
 
 
 def _published_types(plan: Plan, batch: Batch) -> Schema:
