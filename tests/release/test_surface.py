@@ -1,10 +1,14 @@
 """A program written against a release keeps working, and the docs cover all that it may use."""
 
+import copy
+import dataclasses
 import json
+import pickle
 import re
 from pathlib import Path
 
 import jsonschema
+import pydantic
 from projects import cli
 from release import surface
 from ruamel.yaml import YAML
@@ -19,6 +23,25 @@ def test_nothing_that_was_released_is_removed_or_changed():
 
 def test_every_addition_is_recorded():
     assert sorted(surface.surface() - RECORDED) == [], "run tests/release/surface.py to record these for good"
+
+
+def test_results_hold_plain_text(project):
+    def texts(value):
+        if isinstance(value, dict | tuple):
+            for item in value.items() if isinstance(value, dict) else value:
+                yield from texts(item)
+        elif isinstance(value, str):
+            yield value
+
+    project.define(items={"columns": {"n": {"type": "int", "aliases": ["number"]}}})
+    result = project.send("items", "1.csv", "number\n1\nmany\n")
+    [held] = result.held
+    assert held.reason and held.repairs and held.quarantine_reasons
+    for value in (result, held, held.checks[0], *project.lake.log()):
+        assert set(map(type, texts(dataclasses.asdict(value)))) == {str}
+        assert list(vars(value)) == [field.name for field in dataclasses.fields(value)]
+        assert pickle.loads(pickle.dumps(value)) == copy.deepcopy(value) == value
+        assert pydantic.TypeAdapter(type(value)).dump_json(value)
 
 
 def test_the_reference_names_every_command_flag_key_method_and_column():

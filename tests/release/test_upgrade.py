@@ -22,6 +22,7 @@ from lakegate.catalog import migrations
 from lakegate.catalog import postgres as postgres_catalog
 from lakegate.catalog.details import DetailsWriter
 from lakegate.catalog.migrations import bulk
+from lakegate.lake.explained import reason_behind
 from lakegate.project import load_project
 from lakegate.storage import open_storage
 from lakegate.storage.stores import open_store
@@ -154,7 +155,7 @@ def test_the_tables_are_those_of_a_new_lake(old, project):
 
 def test_paths_accepted_rows_and_header_repairs_are_told(old):
     [aliased] = [batch for batch in old.lake.deliveries("sales") if batch.file == "may/09.csv"]
-    codes = {words.reason.code for words in aliased.repairs}
+    codes = {reason_behind(aliased, words).code for words in aliased.repairs}
     assert codes == {GateCode.READ_BY_ALIAS, GateCode.HEADERS_RESPELLED}
     with sqlite_catalog(old) as catalog:
         paths = dict(catalog.execute("select name, path from lakegate_delivery_files"))

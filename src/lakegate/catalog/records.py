@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Row, exists, func, or_, select, true
 from lakegate.catalog import schema
 from lakegate.catalog.codec import UNIT_COLUMNS, chunks, to_reason, to_unit
 from lakegate.catalog.state import LakeState, select_units
-from lakegate.units import Attribution, Batch, CheckResult, Unit
+from lakegate.units import Attribution, Batch, CheckResult, Reason, Unit
 
 _UNITS, _VERDICTS = schema.units.c, schema.verdicts.c
 _WAS_PUBLISHED = _UNITS.published_time.is_not(None)
@@ -37,7 +37,7 @@ class EventRecord:
     actor: str
     action: str
     subject: str
-    reason: str | None
+    reason: Reason | None
     unit: str | None
     commit: int | None
 
@@ -162,7 +162,7 @@ def events(
             row.actor,
             row.action,
             row.subject,
-            reason.worded() if reason else None,
+            reason,
             row.unit_id,
             row.commit_id,
         )

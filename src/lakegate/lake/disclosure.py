@@ -9,11 +9,12 @@ from dataclasses import replace
 from functools import cached_property
 
 from lakegate import checks
+from lakegate.lake.explained import explained, reason_behind
 from lakegate.lake.results import CheckReport, DeliveryReport, SenderReport
 from lakegate.pipeline.senders import batch_name
 from lakegate.project import Project, feed_table
 from lakegate.units import Reason, State
-from lakegate.units.reasons import Figure, Worded
+from lakegate.units.reasons import Figure
 from lakegate.units.wording import CheckCode, Code, FileCode, GateCode, RunCode
 
 OTHER_CHECK = "another check"
@@ -64,17 +65,18 @@ class Disclosure:
     def delivery(self, report: DeliveryReport) -> DeliveryReport:
         """Return a report in which checks that saw other data are left out or, if they hold it, blank."""
         shown = [
-            check if is_own else self._blank(check)
+            check if is_own else self._blank(check, cause)
             for check in report.checks
-            for is_own in [check.table == self._table and self._is_own(check.name, check.message.reason)]
+            for cause in [reason_behind(check, check.message)]
+            for is_own in [check.table == self._table and self._is_own(check.name, cause)]
             if is_own or (check.holds and report.state == "held")
         ]
-        reason = report.reason.reason if isinstance(report.reason, Worded) else None
-        return replace(
-            report,
-            reason=self.verdict(report.state, reason).worded() if reason else None,
-            checks=tuple(check for index, check in enumerate(shown) if check not in shown[:index]),
-        )
+        distinct = tuple(check for index, check in enumerate(shown) if check not in shown[:index])
+        reasons = {repair: reason_behind(report, repair) for repair in report.repairs}
+        if report.reason is None:
+            return explained(replace(report, checks=distinct), reasons)
+        told = self.verdict(report.state, reason_behind(report, report.reason))
+        return explained(replace(report, reason=str(told), checks=distinct), reasons | {str(told): told})
 
     def sender(self, report: SenderReport) -> SenderReport:
         """Return a report whose scorecard names no model, and no check that reads other tables."""
@@ -86,12 +88,12 @@ class Disclosure:
             reasons[name if is_own else OTHER_CHECK] += count
         return replace(report, scorecard=replace(report.scorecard, hold_reasons=dict(reasons.most_common())))
 
-    def _blank(self, check: CheckReport) -> CheckReport:
+    def _blank(self, check: CheckReport, cause: Reason) -> CheckReport:
         return replace(
             check,
             name=OTHER_CHECK,
             table=self._table,
-            message=_in_general(check.message.reason).worded(),
+            message=str(_in_general(cause)),
             **dict.fromkeys(["partition", "measured", "limit", "baseline", "low", "high"]),  # type: ignore[arg-type]
             failing=0,
             sample=(),

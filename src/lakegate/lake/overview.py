@@ -72,8 +72,9 @@ def log(state: LakeState, limit: int | None, offset: int = 0) -> tuple[LogEntry,
     ]
     for event in records.events(state, end):
         unit = UUID(event.unit) if event.unit else None
+        reason = str(event.reason) if event.reason else None
         entries.append(
-            LogEntry(event.time, event.actor, event.action, event.subject, event.reason, unit, event.commit)
+            LogEntry(event.time, event.actor, event.action, event.subject, reason, unit, event.commit)
         )
     return tuple(sorted(entries, key=lambda entry: entry.time, reverse=True)[offset:end])
 

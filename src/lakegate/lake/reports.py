@@ -7,6 +7,7 @@ from uuid import UUID
 
 from lakegate.catalog import LakeState, arrivals, lineage, records
 from lakegate.catalog.records import UnitRecord
+from lakegate.lake.explained import explained
 from lakegate.lake.results import CheckReport, DataUnit, DeliveryReport, FaultReport, HoleReport, TableChange
 from lakegate.storage import Storage
 from lakegate.units import Audit, Batch, CheckResult, InboxFault, TableState, Tally
@@ -17,7 +18,8 @@ _AGREEMENT = 0.25
 
 def check_report(result: CheckResult) -> CheckReport:
     facts = {name: getattr(result, name) for name in CheckReport.__dataclass_fields__ if name != "has_rows"}
-    return CheckReport(**facts, has_rows=result.evidence is not None)
+    report = CheckReport(**facts, has_rows=result.evidence is not None)
+    return explained(report, {report.message: result.reason})
 
 
 def check_reports(results: Iterable[CheckResult]) -> tuple[CheckReport, ...]:
@@ -103,14 +105,15 @@ def delivery_reports(
         ).values()
     }
     shifts = _level_shifts(state, batches, audits)
-    return tuple(
-        DeliveryReport(
+    reports = []
+    for batch, findings in zip(batches, state.findings(batches, with_details=False), strict=True):
+        report = DeliveryReport(
             id=UUID(batch.id),
             ref=batch.ref if batch.id in latest or batch.id not in publishers else batch.id[:8],
             feed=batch.feed,
             file=batch.file_name,
             state=batch.state,
-            reason=batch.reason.worded() if batch.reason else None,
+            reason=str(batch.reason) if batch.reason else None,
             publisher=publishers.get(batch.id, ""),
             arrived=batch.arrived,
             as_of=batch.as_of,
@@ -128,8 +131,9 @@ def delivery_reports(
             sender=batch.sender or None,
             name=batch.name,
         )
-        for batch, findings in zip(batches, state.findings(batches, with_details=False), strict=True)
-    )
+        reasons = [*(repair for repair, _ in findings.repairs), *filter(None, [batch.reason])]
+        reports.append(explained(report, {str(reason): reason for reason in reasons}))
+    return tuple(reports)
 
 
 def _level_shifts(state: LakeState, batches: Sequence[Batch], audits: Mapping[str, Audit]) -> dict[str, str]:
@@ -151,7 +155,7 @@ def _by_sentence(tally: Tally) -> dict[str, int]:
     """Two reasons can read alike, as when a check is named `duplicate`; their counts are added."""
     counts: dict[str, int] = {}
     for reason, count in tally:
-        counts[reason.worded()] = counts.get(str(reason), 0) + count
+        counts[str(reason)] = counts.get(str(reason), 0) + count
     return counts
 
 

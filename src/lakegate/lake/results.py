@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
 
+from lakegate.lake.explained import Explained
 from lakegate.lake.notebook import Displayed
 from lakegate.units import Location, Sample, Schema, State, TableDiff
-from lakegate.units.reasons import Worded
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class DataUnit(Displayed):
 
 
 @dataclass(frozen=True)
-class CheckReport:
+class CheckReport(Explained):
     name: str
     table: str
     partition: str | None
@@ -47,7 +47,7 @@ class CheckReport:
     holds: bool
     waived: bool
     waivable: bool
-    message: Worded
+    message: str
     measured: float | None
     limit: str | None
     baseline: float | None
@@ -78,7 +78,7 @@ class Measurement:
 
 
 @dataclass(frozen=True)
-class DeliveryReport(Displayed):
+class DeliveryReport(Displayed, Explained):
     id: UUID
     ref: str
     """What to pass to a command: `feed/name`, or the id's prefix once a later file has that name."""

@@ -6,6 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from lakegate.errors import counted
+from lakegate.lake.explained import after_status
 from lakegate.ui import words
 from lakegate.units.wording import percent
 
@@ -42,7 +43,7 @@ def environment() -> Environment:
             words.when,
             words.abridged,
         ),
-        *(words.amount, words.outcome, words.subject, words.unit_state, counted, percent),
+        *(words.amount, words.outcome, words.subject, words.unit_state, after_status, counted, percent),
     )
     templates.filters |= {function.__name__: function for function in filters} | {
         "sentence": _sentence,

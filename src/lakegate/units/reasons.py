@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from lakegate.units.wording import CheckCode, Code, RunCode, code_named, fill
+from lakegate.units.wording import Code, RunCode, code_named, fill
 
 Figure: TypeAlias = "float | str | Reason | tuple[Figure, ...] | None"
 
@@ -13,17 +13,6 @@ class Quoted(str):
     """Text that is, or may hold, a cell's value. It is stored in a details file, never in the catalog."""
 
     __slots__ = ()
-
-
-class Worded(str):
-    """A reason's sentence that still knows its reason, so that nobody has to parse it."""
-
-    reason: "Reason"
-
-    @property
-    def after_status(self) -> str:
-        """The sentence as it reads after a check's status, which a skipped check's would repeat."""
-        return str(self.reason.figures["cause"] if self.reason.code is CheckCode.CHECK_SKIPPED else self)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,11 +43,6 @@ class Reason:
 
     def __str__(self) -> str:
         return fill(self.code, {"column": self.column, **self.figures})
-
-    def worded(self) -> Worded:
-        sentence = Worded(self)
-        sentence.reason = self
-        return sentence
 
     def has(self, code: Code) -> bool:
         """Whether this reason, or one within it, has the code."""

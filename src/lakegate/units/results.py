@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from lakegate.units.identity import digest
-from lakegate.units.reasons import Reason, Worded
+from lakegate.units.reasons import Reason
 from lakegate.units.tables import DataFile
 from lakegate.units.wording import RunCode
 
@@ -47,8 +47,8 @@ class CheckResult:
     """Set where the sample that `signature` covers has been taken out."""
 
     @property
-    def message(self) -> Worded:
-        return self.reason.worded()
+    def message(self) -> str:
+        return str(self.reason)
 
     @property
     def is_bad(self) -> bool:

@@ -45,7 +45,7 @@ def span(names: Sequence[str]) -> str:
 
 def counts(deliveries: Sequence["DeliveryReport"]) -> str:
     """Return the rows accepted, and what was repaired and quarantined, with the commonest causes."""
-    from lakegate.units.reasons import Worded
+    from lakegate.lake.explained import reason_behind
     from lakegate.units.wording import GateCode
 
     text = counted(sum(delivery.rows_accepted for delivery in deliveries), "row")
@@ -53,10 +53,11 @@ def counts(deliveries: Sequence["DeliveryReport"]) -> str:
     reasons = sum((Counter(delivery.quarantine_reasons) for delivery in deliveries), Counter[str]())
     # A repaired header touches every record, but only a repaired cell counts as a repaired row.
     header_repairs = {
-        repair: repair.reason
-        for repair in repairs
-        if isinstance(repair, Worded)
-        and repair.reason.code in (GateCode.READ_BY_ALIAS, GateCode.HEADERS_RESPELLED)
+        repair: reason
+        for delivery in deliveries
+        for repair in delivery.repairs
+        if (reason := reason_behind(delivery, repair)).code
+        in (GateCode.READ_BY_ALIAS, GateCode.HEADERS_RESPELLED)
     }
     if repaired := sum(delivery.rows_repaired for delivery in deliveries):
         cell_repairs = (repair for repair, _ in repairs.most_common() if repair not in header_repairs)
@@ -156,10 +157,10 @@ def advise_on_waiting(delivery: "DeliveryReport") -> None:
 
 
 def _lacks_files(delivery: "DeliveryReport") -> bool:
-    from lakegate.units.reasons import Worded
+    from lakegate.lake.explained import reason_behind
     from lakegate.units.wording import RunCode
 
-    code = delivery.reason.reason.code if isinstance(delivery.reason, Worded) else None
+    code = reason_behind(delivery, delivery.reason).code if delivery.reason else None
     return code in (RunCode.SET_INCOMPLETE, RunCode.SIDECAR_MISSING)
 
 

@@ -12,7 +12,6 @@ from lakegate.sinks.alerts.channels import Alert, send_alert
 from lakegate.sinks.news import new_events
 from lakegate.sinks.protocol import RECIPIENT, Cursor, Message
 from lakegate.units import Batch, digest
-from lakegate.units.reasons import Worded
 
 _OCCASIONS = {"held": "held", "refused": "held", "recalled": "recalled"}
 _LONGEST_REASON = 1500  # Chat services refuse long messages, and one refusal blocks all that follow.
@@ -111,7 +110,7 @@ class AlertSink:
         if sender and feed in self._project.feeds:
             publisher = self._project.publisher_of(feed, sender) or publisher
         reason = self._for_sender(event, batch) if self._target.is_for_senders else event.reason
-        alert = self._alert(_OCCASIONS[event.action], event.subject, reason or "", event.time)
+        alert = self._alert(_OCCASIONS[event.action], event.subject, str(reason or ""), event.time)
         return feed, alert | {
             "unit": event.unit,
             "commit": event.commit,
@@ -122,12 +121,10 @@ class AlertSink:
     def _for_sender(self, event: EventRecord, batch: Batch | None) -> str | None:
         from lakegate.lake.disclosure import Disclosure
 
-        if not (batch and isinstance(event.reason, Worded)):
+        if not (batch and event.reason):
             return None
         disclosure = Disclosure(self._project, batch.feed, batch.sender)
-        return str(
-            disclosure.verdict("recalled" if event.action == "recalled" else "held", event.reason.reason)
-        )
+        return str(disclosure.verdict("recalled" if event.action == "recalled" else "held", event.reason))
 
     def _about_lateness(self, message: Message) -> tuple[str, Alert]:
         due = datetime.fromisoformat(message["due"])

@@ -68,7 +68,7 @@ class EventBuilder:
             by_table.setdefault(result.table or name, []).append(result)
         checked = [self._checked(table, by_table[table], message) for table in by_table]
         # The run's id is a digest of these, so they stay as they are.
-        run = {"table": event.subject, "unit": event.unit, "reason": event.reason}
+        run = {"table": event.subject, "unit": event.unit, "reason": event.reason and str(event.reason)}
         run |= {"time": event.time.isoformat(), "ends": message["ends"]}
         return self._event(run, f"{name}.checks", checked, error=f"{event.subject} is held: {event.reason}")
 
