@@ -14,6 +14,7 @@ import sqlalchemy
 from crash_faults import DEATH, DISK_FULL, FAULTS, IO_ERROR, needs_space, run_child
 from integration_parts import needs
 from integrations.conftest import no_proxy, receiver  # noqa: F401
+from projects import Project
 from release import busy_lake
 from release.busy_lake import MARKER, answer, expected, redefine, thaw
 from team.fixtures import postgres, s3, s3_server  # noqa: F401
@@ -22,9 +23,12 @@ from lakegate.catalog import migrations
 from lakegate.catalog import postgres as postgres_catalog
 from lakegate.catalog.details import DetailsWriter
 from lakegate.catalog.migrations import bulk
+from lakegate.errors import StorageError
 from lakegate.lake.explained import reason_behind
+from lakegate.pipeline.context import open_context
 from lakegate.project import load_project
 from lakegate.storage import open_storage
+from lakegate.storage.owner import claim
 from lakegate.storage.stores import open_store
 from lakegate.units.wording import GateCode
 
@@ -75,12 +79,20 @@ def assert_answers(project, is_wanted):
     }
     assert recorded
     for command, given in recorded.items():
+        if json.loads(command)[0] == "gc":
+            claim_storage(project)
         actual = answer(project, json.loads(command))
         if command == '["verify"]':  # It now counts details files too.
             actual[1]["files"] -= len(
                 [key for key in open_storage(load_project(project.root)).stored() if "/details/" in key]
             )
         assert without_new_fields(actual, given) == given, command
+
+
+def claim_storage(project):
+    """Do as the next run would, but leave the catalog as it is."""
+    with open_context(project.root) as context, context.catalog.read() as state:
+        claim(state.storage, context.catalog.identity(state.connection))
 
 
 def without_new_fields(actual, given):
@@ -212,6 +224,7 @@ def test_exports_are_neither_broken_nor_written_again(old):
     def exported_files():
         return {*old.root.glob("lake/data/*/_delta_log/*"), *old.root.glob("lake/data/refined.merged/*")}
 
+    claim_storage(old)
     old.lake.gc()
     before = exported_files()
     merged = DeltaTable(old.root / "lake/data/refined.merged").to_pyarrow_table()
@@ -228,6 +241,38 @@ def test_a_restored_backup_upgrades_to_the_same_lake(old):
     assert dump(old, "catalog.db.format-1") == before
     shutil.copyfile(old.root / "lake/catalog.db.format-1", old.root / "lake/catalog.db")
     assert old.lake.run().commit
+    assert old.lake.verify().ok
+
+
+def copied_by_hand(project, folder):
+    copy = Project(folder)
+    shutil.copytree(project.root, folder, dirs_exist_ok=True)
+    redefine(copy, {"storage": str(project.root / "lake")})
+    return copy
+
+
+def test_a_copy_of_an_upgraded_catalog_cannot_collect(old, tmp_path):
+    old.lake.status()
+    copy = copied_by_hand(old, tmp_path / "copy")
+    assert "is a copy of the one that owns" in copy.cli("gc", code=1).err
+    copy.lake.run()
+    assert "is a copy of the one that owns" in copy.cli("gc", code=1).err
+
+
+@pytest.mark.parametrize("may_write_owner", [True, False])
+def test_a_copy_that_is_upgraded_first_deletes_nothing(old, tmp_path, monkeypatch, may_write_owner):
+    def refuse(*_):
+        raise StorageError("Permission denied.")
+
+    copy = copied_by_hand(old, tmp_path / "copy")
+    with monkeypatch.context() as patch:
+        if not may_write_owner:
+            patch.setattr("lakegate.storage.Storage.write_text", refuse)
+        copy.lake.status()
+        old.lake.status()
+    for _ in range(2):  # The first must not claim the storage for the second.
+        collected = copy.lake.gc()
+        assert collected.unknown and not collected.files
     assert old.lake.verify().ok
 
 

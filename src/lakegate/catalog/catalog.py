@@ -11,7 +11,7 @@ from typing import TypeVar
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import SQLAlchemyError
 
-from lakegate.catalog import migrations, schema
+from lakegate.catalog import copy_rows, migrations, schema
 from lakegate.catalog.database import Database
 from lakegate.catalog.sqlite import SqliteDatabase
 from lakegate.catalog.state import LakeState
@@ -71,6 +71,8 @@ class Catalog:
                     connection.execute(schema.lake.update().values(revision=schema.lake.c.revision + 1))
                     revision = connection.execute(select(schema.lake.c.revision)).scalar_one()
                     identity = self.identity(connection)
+                    if has_migrated and not copy_rows.is_empty(connection):
+                        owner.reserve(self.storage, identity)
             if has_migrated:
                 with suppress(SQLAlchemyError, sqlite3.Error):  # It only frees space.
                     self.database.vacuum()

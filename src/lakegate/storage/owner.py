@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 
 from lakegate.errors import StorageError
@@ -16,14 +17,26 @@ class Owner:
     """Where that catalog is, which tells it from a copy made without `lakegate copy`."""
     successors: tuple[str, ...] = ()
     """The ids of copies that may still take over, since the owner has not written after they were made."""
+    has_written: bool = True
+    """False while it has only upgraded the lake, which a copy of the real owner may have done first."""
 
 
 def claim(storage: Storage, writer: Owner) -> None:
     """Make the writer the storage's sole owner. Raises StorageError if it belongs to another lake."""
     stored = require_owner(storage, writer)
-    address = stored.address if stored and _is_clone(storage, stored, writer) else writer.address
-    if stored != (owner := Owner(writer.lake, address)):
+    owner = replace(stored, successors=()) if stored and _is_clone(storage, stored, writer) else writer
+    if stored != owner:
         _write(storage, owner)
+
+
+def reserve(storage: Storage, upgraded: Owner) -> None:
+    """Name a catalog that has been upgraded, so that no copy of it can claim the storage first.
+
+    A storage that cannot be written is left to the next writer.
+    """
+    with suppress(StorageError):
+        if storage.read_text(OWNER_FILE) is None:
+            _write(storage, replace(upgraded, has_written=False))
 
 
 def name_successor(storage: Storage, writer: Owner, successor: str) -> None:
@@ -38,7 +51,12 @@ def require_owner(storage: Storage, writer: Owner, may_be_clone: bool = True) ->
     way_out = f"If this catalog is now the only one in use there, delete {storage.url(OWNER_FILE)}."
     try:
         recorded = json.loads(text)
-        owner = Owner(recorded["lake"], recorded["address"], tuple(recorded["successors"]))
+        owner = Owner(
+            recorded["lake"],
+            recorded["address"],
+            tuple(recorded["successors"]),
+            recorded.get("has_written", True),
+        )
     except (ValueError, TypeError, KeyError):
         raise StorageError(f"The record of who owns {storage.url('')} is damaged. {way_out}") from None
     has_taken_its_place = (
