@@ -135,6 +135,16 @@ def test_the_next_run_does_only_what_the_release_would_have_done(on_either, capl
     assert not caplog.records
 
 
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_python_model_is_rebuilt_only_by_an_edit_of_its_own(old, is_edited):
+    with sqlite_catalog(old) as catalog, catalog:  # As if the release's last run had left nothing undone.
+        catalog.execute("update lakegate_notes set value = 'before the edit' where name = 'settled'")
+    redefine(old, sales={"description": "an unrelated edit"})
+    if is_edited:
+        old.write("models/serving/labels.py", busy_lake.LABELS_MODEL.replace(" is ", " was "))
+    assert ("serving.labels" in [change.table for change in old.lake.run().tables]) == is_edited
+
+
 def test_decisions_go_on_working(on_either, caplog):
     lake = on_either.lake
     lake.status()

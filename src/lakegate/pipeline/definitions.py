@@ -110,7 +110,7 @@ def bind(project: Project, state: LakeState) -> Definitions:
     for node in graph.nodes.values():
         schemas[node.name] = binder.schema(node, {name: schemas[name] for name in node.inputs}) or ()
         _require_partition_column(node, schemas[node.name])
-    fingerprints = {name: _fingerprints(project, state, node) for name, node in graph.nodes.items()}
+    fingerprints = {name: _fingerprints(state, node) for name, node in graph.nodes.items()}
     nodes = {name: replace(node, fingerprint=fingerprints[name][1]) for name, node in graph.nodes.items()}
     definitions = Definitions(project, replace(graph, nodes=nodes), binder, layouts, schemas, fingerprints)
     for name in project.feeds:
@@ -120,12 +120,14 @@ def bind(project: Project, state: LakeState) -> Definitions:
     return definitions
 
 
-def _fingerprints(project: Project, state: LakeState, node: Node) -> tuple[str, str]:
-    """A model that format 1 fingerprinted otherwise keeps its recipes until it is next edited."""
+def _fingerprints(state: LakeState, node: Node) -> tuple[str, str]:
+    """A model that format 1 fingerprinted otherwise keeps its recipes until it is next edited.
+
+    Format 1 kept no source, so until the first run only an edit that it would have seen counts.
+    """
     stored, source = state.table_state(node.name), node.fingerprint
     if not stored.fingerprints:
-        may_be_unedited = state.is_settled(project.fingerprint) or state.is_settled("")
-        return source, node.format_1_fingerprint if stored.checks_key and may_be_unedited else source
+        return source, node.format_1_fingerprint if stored.checks_key else source
     if stored.fingerprints[0] == source:
         return stored.fingerprints
     return source, digest(source) if stored.fingerprints[1] == source else source
