@@ -1,7 +1,9 @@
 """Reading the lake, from Python and from the command line."""
 
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -218,3 +220,17 @@ def test_a_filter_on_one_layers_table_does_not_skip_its_namesakes_partitions(pro
     project.model("serving.x", "from refined.x", partition_by="d")
     project.send("x", "1.csv", "d\n1\n2\n")
     assert project.one("select count(*) from refined.x, serving.x where serving.x.d = 1") == 2
+
+
+def test_one_commit_s_deliveries_are_read_in_order_however_the_catalog_lists_them(project):
+    project.define(items={"columns": {"n": "int"}})
+    for n in range(4):
+        project.drop("items", f"{n}.csv", f"n\n{n}\n")
+    project.lake.run()
+    with closing(sqlite3.connect(project.root / "lake/catalog.db")) as catalog, catalog:
+        catalog.execute("update lakegate_spans set rowid = -rowid")
+    assert (
+        project.rows("from refined.items")
+        == project.rows("from refined.items", at=1)
+        == [(0,), (1,), (2,), (3,)]
+    )

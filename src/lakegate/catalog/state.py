@@ -1,6 +1,7 @@
 """`LakeState`: one branch of the lake at one commit, loaded only as far as it is asked about."""
 
 import json
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -216,8 +217,15 @@ class LakeState:
 
     def _current(self, *conditions: Condition, at: int | None = None) -> list[Unit]:
         query = select_units().where(schema.spans.c.unit_id == schema.units.c.id, self.is_current(at))
-        units = map(to_unit, self.connection.execute(query.where(*conditions)).all())
-        return sorted(units, key=lambda unit: (unit.partition or "", unit.layer or 0))
+        units = list(map(to_unit, self.connection.execute(query.where(*conditions)).all()))
+        # What one commit added to a partition comes in the order of its batches.
+        sizes = Counter((unit.partition, unit.layer) for unit in units if unit.batch)
+        orders = self.batch_orders(
+            {unit.batch for unit in units if unit.batch and sizes[unit.partition, unit.layer] > 1}
+        )
+        return sorted(
+            units, key=lambda unit: (unit.partition or "", unit.layer or 0, orders.get(unit.batch or "", ()))
+        )
 
     # Batches.
 
