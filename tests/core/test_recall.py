@@ -255,3 +255,12 @@ def test_a_hold_stands_while_its_check_cannot_be_run_again(project, checked):
     ]
     project.send("known", "b.csv", "id\n9\n")
     assert project.rows("from serving.ids") == [(9,)]
+
+
+@pytest.mark.parametrize(("files", "built"), [("inbox/items/**", ()), ("inbox/items/{sender}/*", ("1",))])
+def test_a_partition_that_only_loses_a_delivery_is_built_only_with_senders(project, files, built):
+    project.define(items={"files": files, "columns": {"day": "int", "n": "int"}, "partition_by": "day"})
+    project.drop("items", "north/a.csv", "day,n\n1,1\n")
+    project.send("items", "south/b.csv", "day,n\n1,2\n")
+    [change] = project.lake.recall("items/north/a.csv", reason="a test export").tables
+    assert (change.built, change.withdrawn) == (built, ("1",))

@@ -163,9 +163,12 @@ def _outdated_holds(plan: Plan, changes: Changes) -> set[str]:
 
 
 def shrunk_partitions(final: Attempt) -> list[tuple[str, str]]:
-    """Return each table and partition that gains no unit, and loses some but not all."""
+    """Return each table and partition that gains no unit, and loses some but not all, of a feed with senders."""
     shrunk = []
-    for name, table in final.tables.items():
+    for feed, layout in final.plan.definitions.layouts.items():
+        if not layout.has_senders:
+            continue
+        table = final.tables[name := feed_table(feed)]
         losing = {unit.partition for unit in table.leaving} - {unit.partition for unit in table.entering}
         shrunk += [(name, partition) for partition in table.only(losing).partitions if partition is not None]
     return shrunk

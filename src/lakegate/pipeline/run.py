@@ -41,7 +41,7 @@ class Outcome:
     diffs: Mapping[str, TableDiff]
     """For a dry run."""
     shrunk: Sequence[tuple[str, str]]
-    """The tables and partitions that only lose units, and keep others."""
+    """In feeds with senders: the tables and partitions that only lose units, and keep others."""
     commit: int | None = None
     lost: tuple[str, ...] = ()
     """The locations of derived files that are lost and could not be rebuilt."""
