@@ -235,7 +235,9 @@ def _shared(bindings: Sequence[Binding]) -> Binding:
     if not first.kinds:
         return replace(first, field=None)
     kind = _common_type(frozenset().union(*(binding.kinds for binding in bindings)))
-    is_json = (each.column.type == "json" or (each.field and each.field.json) for each in bindings)
+    is_json = (
+        binding.column.type == "json" or (binding.field and binding.field.json) for binding in bindings
+    )
     return Binding(first.name, Column(type="text" if kind == "json" and not all(is_json) else kind), None)
 
 
