@@ -136,7 +136,7 @@ class FaultReport:
 class TableChange:
     table: str
     built: tuple[str | None, ...]
-    """The partition of each unit that became current. With senders, also each that only lost some of its units."""
+    """The partition of each unit that became current. With senders, also each that only shrank."""
     withdrawn: tuple[str | None, ...]
     """The partition of each unit that stopped being current."""
     diff: TableDiff | None
