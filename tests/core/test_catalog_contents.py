@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+
 MARKER = "zebra-4711"
 
 
@@ -38,3 +40,25 @@ def test_no_cell_value_reaches_the_catalog_though_every_report_shows_it(project)
     assert any(MARKER in (entry.reason or "") for entry in project.lake.log())
     assert MARKER in str([check.sample for check in project.lake.show("checked/1.csv").checks])
     assert project.one(f"select count(*) from meta.checks where contains(message, '{MARKER}')") >= 2
+
+
+@pytest.mark.parametrize(
+    ("feed", "first_record"),
+    [
+        ({"columns": {"label": "text", "n": "int"}}, "zebra,4711047110"),
+        ({"columns": {"label": {"type": "text", "required": True}}}, "zebra4711047110"),
+        ({"columns": {"label": "text"}, "new_columns": "hold"}, "zebra,4711047110"),
+        ({}, "2026-01-01,4711047110"),
+    ],
+)
+def test_a_record_in_place_of_a_header_stays_out_of_the_catalog_until_approved(project, feed, first_record):
+    project.define(people=feed)
+    [held] = project.send("people", "1.csv", f"{first_record}\n{first_record.replace('4', '5')}\n").held
+    stored = b"".join(path.read_bytes() for path in (project.root / "lake").glob("catalog.db*"))
+    assert b"4711047110" not in stored and b"zebra" not in stored
+    assert first_record.split(",")[0] in project.lake.show(held.ref).reason
+    assert project.lake.verify().ok and not project.lake.run().deliveries
+
+    [approved] = project.lake.approve(held.ref, reason="that is its header").published
+    assert approved.rows_accepted == held.rows_accepted
+    assert str(project.rows("from refined.people")).count("5711057110") == held.rows_accepted

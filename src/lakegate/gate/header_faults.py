@@ -11,25 +11,39 @@ from lakegate.units.wording.templates import MOST_LISTED
 
 def header_faults(feed: Feed, mapping: ColumnMapping) -> list[Reason]:
     """Return each reason for which the header holds its batch."""
-    undeclared = tuple(mapping.undeclared)
+    undeclared = undeclared_headers(feed, mapping)
     absent = [binding.name for binding in mapping.declared if binding.field is None and binding.is_required]
     faults = [
         Reason.of(GateCode.REQUIRED_COLUMN_ABSENT, name, hint=_alias_hint(name, undeclared))
         for name in absent[:MOST_LISTED]
     ]
-    if mapping.declared and len(mapping.absent) == len(mapping.declared):
+    if _lacks_every_column(mapping):
         hint = Reason.of(
-            GateCode.SUGGEST_HEADER_SETTINGS, headers=tuple(header[:40] for header in undeclared)
+            GateCode.SUGGEST_HEADER_SETTINGS, headers=tuple(Quoted(header[:40]) for header in undeclared)
         )
         faults = [Reason.of(GateCode.NO_DECLARED_COLUMN, hint=hint if undeclared else None), *faults[:1]]
-    if not (mapping.declared or feed.read.header_row) and is_figures(undeclared):
-        faults.append(Reason.of(GateCode.HEADER_LOOKS_LIKE_RECORD, header=Quoted(undeclared[0])))
+    if _looks_like_record(feed, mapping):
+        faults.append(Reason.of(GateCode.HEADER_LOOKS_LIKE_RECORD, header=undeclared[0]))
     for name, rivals in mapping.contested.items():
         others = tuple(rival for rival in rivals if rival != name)
         faults.append(Reason.of(GateCode.COLUMN_CONTESTED, name, count=len(rivals), others=others))
     if undeclared and feed.new_columns == "hold":
         faults.append(Reason.of(GateCode.UNDECLARED_COLUMNS, headers=undeclared))
     return faults
+
+
+def undeclared_headers(feed: Feed, mapping: ColumnMapping) -> tuple[str, ...]:
+    """Return the headers that match no column, as cells' values if the row may be a record."""
+    is_doubted = _lacks_every_column(mapping) or _looks_like_record(feed, mapping)
+    return tuple(map(Quoted, mapping.undeclared) if is_doubted else mapping.undeclared)
+
+
+def _lacks_every_column(mapping: ColumnMapping) -> bool:
+    return bool(mapping.declared) and len(mapping.absent) == len(mapping.declared)
+
+
+def _looks_like_record(feed: Feed, mapping: ColumnMapping) -> bool:
+    return not (mapping.declared or feed.read.header_row) and is_figures(mapping.undeclared)
 
 
 def _alias_hint(name: str, undeclared: tuple[str, ...]) -> Reason | None:
@@ -41,6 +55,8 @@ def _alias_hint(name: str, undeclared: tuple[str, ...]) -> Reason | None:
         or list(headers)
     )
     if len(aliases) == 1:
-        return Reason.of(GateCode.SUGGEST_ALIAS, name, header=headers[aliases[0]], alias=aliases[0])
+        header = headers[aliases[0]]
+        alias = Quoted(aliases[0]) if isinstance(header, Quoted) else aliases[0]
+        return Reason.of(GateCode.SUGGEST_ALIAS, name, header=header, alias=alias)
     candidates = tuple(headers[alias] for alias in aliases)
     return Reason.of(GateCode.SUGGEST_ALIASES, name, headers=candidates) if candidates else None

@@ -7,6 +7,7 @@ from lakegate.engine import Session
 from lakegate.gate import outputs
 from lakegate.gate.control import ControlCheck, as_warning
 from lakegate.gate.files import Files, Part
+from lakegate.gate.header_faults import undeclared_headers
 from lakegate.gate.keys import find_readable_keys, keep_keys
 from lakegate.gate.reading import BatchReader, ReadBatch
 from lakegate.gate.results import BatchReport, PartReport, unreadable
@@ -103,7 +104,9 @@ def _findings(report: PartReport, control: CheckResult | None) -> Findings:
         detected=report.files.detected,
         absent=report.absent,
         undeclared=tuple(
-            dict.fromkeys(header for file in report.files for header in file.mapping.undeclared)
+            dict.fromkeys(
+                header for file in report.files for header in undeclared_headers(report.feed, file.mapping)
+            )
         ),
         repairs=report.repairs,
         reasons=report.reasons,

@@ -1,5 +1,6 @@
 """Turning the final attempt into the changes of one catalog transaction."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from lakegate.models.fold import history_columns
@@ -11,6 +12,7 @@ from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.staged_table import StagedTable
 from lakegate.project import feed_table
 from lakegate.units import Audit, Batch, Changes, Event, Reason, TableState
+from lakegate.units.headless import is_headless, without_header
 from lakegate.units.wording import RunCode
 
 
@@ -23,7 +25,7 @@ def changes_for(final: Attempt) -> Changes:
     for name, model in project.models.items():
         changes.datasets[name] = project.attribution(model.options.publisher, model.options.labels)
     commit = plan.state.next_commit()
-    for batch in sorted(plan.batches.values(), key=lambda batch: batch.arrived):
+    for batch in sorted(_storable_batches(plan), key=lambda batch: batch.arrived):
         _add_batch(changes, plan, batch, commit)
     for table in final.tables.values():
         _add_table(changes, plan, table)
@@ -41,6 +43,21 @@ def changes_for(final: Attempt) -> Changes:
     if any(map(fails_pgp, plan.pending())):  # Keys are in no fingerprint, so each run tries them again.
         changes.settled = ""
     return changes
+
+
+def _storable_batches(plan: Plan) -> Iterator[Batch]:
+    """Yield the plan's batches. A header that may be a record is left out until someone approves it."""
+    batches = plan.batches.values()
+    # The parts of one set share their undeclared columns.
+    headless = {
+        batch.lead or batch.id for batch in batches if batch.new_findings and is_headless(batch.new_findings)
+    }
+    for batch in batches:
+        is_unpublished = batch.state != "published" and batch.commit is None
+        if is_unpublished and batch.new_findings and (batch.lead or batch.id) in headless:
+            yield without_header(batch, batch.new_findings)
+        else:
+            yield batch
 
 
 def _add_batch(changes: Changes, plan: Plan, batch: Batch, commit: int) -> None:
@@ -163,7 +180,7 @@ def _outdated_holds(plan: Plan, changes: Changes) -> set[str]:
 
 
 def shrunk_partitions(final: Attempt) -> list[tuple[str, str]]:
-    """Return each table and partition that gains no unit, and loses some but not all, of a feed with senders."""
+    """Return each partition of a feed with senders that gains no unit, and loses some but not all."""
     shrunk = []
     for feed, layout in final.plan.definitions.layouts.items():
         if not layout.has_senders:

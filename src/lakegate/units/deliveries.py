@@ -73,7 +73,7 @@ class Findings:
     absent: tuple[str, ...] = ()
     """Declared columns that the batch lacks."""
     undeclared: tuple[str, ...] = ()
-    """Headers, as sent, that match no declared column."""
+    """Headers, as sent, that match no declared column. `Quoted` if they may be a record."""
     repairs: Tally = ()
     reasons: Tally = ()
     """Why records were quarantined."""

@@ -31,6 +31,7 @@ from lakegate.units.wording import CheckCode, GateCode, RunCode
 Json = dict[str, Any]
 
 PREFIX = "former_lakegate_"
+_HEADLESS = ("none of the declared columns is there", "looks like a record")
 _TYPES: dict[str, Any] = {
     **dict.fromkeys(["time", "arrived", "place", "as_of", "published_time", "recall_time"], Moment),
     **dict.fromkeys(["closed", "is_dirty", "is_collected"], Boolean),
@@ -127,6 +128,12 @@ def to_findings(text: str | None) -> Findings:
         audit=Audit(tuple(map(to_check_result, audit.get("results", ()))), audit.get("measures", {})),
         profile=stored.get("profile"),
     )
+
+
+def was_headless(findings: Findings) -> bool:
+    """Whether the row gate found that the header may be a record."""
+    messages = (result.message for result in findings.audit.results if result.name == "schema")
+    return any(words in message for message in messages for words in _HEADLESS)
 
 
 def to_table_state(text: str) -> TableState:

@@ -35,6 +35,7 @@ from lakegate.catalog.migrations.grants import copy_grants
 from lakegate.errors import StorageError
 from lakegate.storage import Storage
 from lakegate.units import MAIN, Audit, Batch, DataFile, Findings, files_in, new_id, utc_now
+from lakegate.units.headless import without_header
 
 _UNCHANGED = (schema.lake, schema.seen, schema.sources, schema.source_tables, schema.replicas)
 _NEW = [table for table in schema.metadata.sorted_tables if table not in _UNCHANGED]
@@ -167,10 +168,11 @@ class _Rows:
             sent = {name: getattr(row, name) for name in ("name", "location", "sha256", "size")}
             add(schema.delivery_files, {"delivery_id": row.id, "path": batch.path, **sent})
             add(schema.batches, codec.batch_row(batch))
-            add(schema.verdicts, codec.verdict_row(batch, MAIN, self._details))
             if row.gated:
-                gate_result = old.to_gate_result(row.gated, row.id, row.feed)
-                self._add_gate_result(replace(batch, gate_result=gate_result), old.to_findings(row.findings))
+                batch = _with_gate_result(batch, row)
+            add(schema.verdicts, codec.verdict_row(batch, MAIN, self._details))
+            if batch.new_findings:
+                self._add_gate_result(batch, batch.new_findings)
 
     def _add_gate_result(self, batch: Batch, findings: Findings) -> None:
         add = self._bulk.add
@@ -266,6 +268,12 @@ def _to_batch(row: Any) -> Batch:
         judged_inputs=row.judged_on,
         gate_key=row.gate_key,
     )
+
+
+def _with_gate_result(batch: Batch, row: Any) -> Batch:
+    gate_result, findings = old.to_gate_result(row.gated, row.id, row.feed), old.to_findings(row.findings)
+    batch = replace(batch, gate_result=gate_result, new_findings=findings)
+    return without_header(batch, findings) if batch.commit is None and old.was_headless(findings) else batch
 
 
 def _folder(path: ColumnElement[str]) -> ColumnElement[str]:
