@@ -1,6 +1,7 @@
 """A storage belongs to one catalog, since a catalog cannot see what another one needs."""
 
 import shutil
+import uuid
 
 import meters
 import pytest
@@ -74,3 +75,11 @@ def test_another_lake_cannot_move_in_until_the_record_is_deleted(original, tmp_p
     assert "is damaged" in other.cli("run", code=1).err
     record.unlink()
     assert other.lake.run().published
+
+
+def test_gc_leaves_an_unclaimed_storage_alone_until_even_an_idle_run(original):
+    orphan = original.write(f"lake/data/serving.total/{uuid.uuid4()}.parquet", "left by a crash")
+    (original.root / "lake/owner.json").unlink()
+    assert not original.lake.gc().files
+    assert original.lake.run().commit is None
+    assert original.lake.gc().files and not orphan.exists()

@@ -10,7 +10,6 @@ from lakegate.maintenance.orphans import find_orphans, mismatch
 from lakegate.pipeline.context import Context
 from lakegate.storage import Storage, owner
 from lakegate.storage.files import GENERATED_NAME
-from lakegate.storage.owner import Owner
 from lakegate.units import Changes, Event, utc_now
 
 log = logging.getLogger("lakegate")
@@ -35,7 +34,7 @@ def collect(context: Context, dry_run: bool) -> Collected:
         return Collected(dry_run, tuple(sizes), sum(sizes.values()), unknown)
     with context.catalog.write(claims_storage=False) as writer:
         storage, sizes, unknown = _find_garbage(context)
-        if _is_claimed(storage, writer.identity):  # A first claim is left to a command that adds something.
+        if not owner.awaits_claim(storage):  # The first claim is never made by a command that only deletes.
             owner.claim(storage, writer.identity)  # Only now is the storage known to go with this catalog.
         events = [Event("collected", counted(len(sizes), "file"))] if sizes else []
         # Even with nothing to record: it proves that the lease was still ours after the listing,
@@ -54,12 +53,11 @@ def _find_garbage(context: Context) -> tuple[Storage, dict[str, int], tuple[str,
         expired, stored = retention.expired(state, referenced, since), storage.stored()
         if problem := mismatch(storage, referenced, stored):
             raise StorageError(f"Nothing was deleted. {problem}")
-        is_claimed = not stored or _is_claimed(
-            storage, context.catalog.identity(state.connection), may_be_clone=False
-        )
+        if stored:
+            owner.require_owner(storage, context.catalog.identity(state.connection), may_be_clone=False)
     orphans = find_orphans(storage, referenced, stored)
     strangers = {*orphans.deletable, *filter(GENERATED_NAME.fullmatch, orphans.unknown)} - referenced.gone
-    if strangers and not is_claimed:
+    if strangers and owner.awaits_claim(storage):
         log.warning(
             "Nothing is deleted until a run has claimed %s: it holds files that may be another catalog's.",
             storage.url(""),
@@ -70,12 +68,6 @@ def _find_garbage(context: Context) -> tuple[Storage, dict[str, int], tuple[str,
         {location: stored.get(location, 0) for location in sorted({*orphans.deletable, *expired})},
         orphans.unknown,
     )
-
-
-def _is_claimed(storage: Storage, identity: Owner, may_be_clone: bool = True) -> bool:
-    """Whether the storage's owner has written to it. Raises StorageError if it is another catalog."""
-    recorded = owner.require_owner(storage, identity, may_be_clone)
-    return recorded is not None and recorded.has_written
 
 
 def _delete(storage: Storage, location: str) -> bool:

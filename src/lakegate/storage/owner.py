@@ -39,6 +39,14 @@ def reserve(storage: Storage, upgraded: Owner) -> None:
             _write(storage, replace(upgraded, has_written=False))
 
 
+def awaits_claim(storage: Storage) -> bool:
+    """Whether no owner has written to the storage yet. A damaged record is left for a writer to report."""
+    text = storage.read_text(OWNER_FILE)
+    with suppress(ValueError, TypeError, KeyError):
+        return text is None or not json.loads(text)["has_written"]
+    return False
+
+
 def name_successor(storage: Storage, writer: Owner, successor: str) -> None:
     owner = require_owner(storage, writer) or writer
     _write(storage, replace(owner, successors=tuple({*owner.successors, successor})))
