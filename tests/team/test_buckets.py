@@ -170,5 +170,14 @@ def test_a_missing_bucket_is_named(s3, tmp_path):
     meters.define(project, files="s3://nowhere/inbox/*.csv")
     assert (
         "s3://nowhere/inbox/ cannot be listed: the store answered NoSuchBucket"
-        in project.cli("run", code=3).text
+        in project.cli("run", code=1).err
     )
+
+
+def test_a_missing_bucket_stops_only_its_sender(s3, tmp_path):
+    project = Project(tmp_path / "project")
+    senders = {"north": {}, "south": {"files": "s3://nowhere/inbox/*.csv"}}
+    project.define(items={"files": "inbox/items/{sender}/*", "columns": {"n": "int"}, "senders": senders})
+    project.drop("items", "north/1.csv", "n\n1\n")
+    assert "s3://nowhere/inbox/ cannot be listed" in project.cli("run", code=3).text
+    assert project.rows("select n from refined.items") == [(1,)]

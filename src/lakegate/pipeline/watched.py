@@ -27,6 +27,7 @@ class Watched:
 
 
 def list_inboxes(project: Project, inboxes: Inboxes) -> Watched:
+    """Raises StorageError if a feed without senders has a bucket that cannot be listed."""
     ready_globs = {name: marker_globs(project, name) for name in project.settings.sets}
     feed_globs = {name: list(_feed_globs(feed)) for name, feed in project.feeds.items()}
     # Markers first, so that a part which came before its marker cannot be missed.
@@ -68,6 +69,8 @@ def _with_senders(
     by_path: dict[str, Offer] = {}
     known = tuple(feed.senders)
     for glob, owner, suffix in globs:
+        if glob.is_in_bucket and not feed.has_senders and isinstance(error := listings[glob], StorageError):
+            raise error  # Schedulers count on exit code 1 here.
         # A sidecar's glob fails with its file's, which is reported.
         for offer in _offers(listings, glob, Watched() if suffix else watched, name, owner):
             sender = owner or sender_in(glob.pattern, offer.name, known)

@@ -26,6 +26,10 @@ class Glob:
         """The pattern, with wildcards for the sender."""
         return self.pattern.replace(PLACEHOLDER, "?*")
 
+    @property
+    def is_in_bucket(self) -> bool:
+        return "://" in self.pattern and not self.pattern.startswith(SFTP_SCHEME)
+
 
 Listings = dict[Glob, Listing | StorageError]
 
@@ -45,7 +49,7 @@ class Inboxes:
         for glob in dict.fromkeys(globs):
             if glob.pattern.startswith(SFTP_SCHEME):
                 by_login.setdefault((split_sftp_url(glob.pattern)[0], glob.sftp or Sftp()), []).append(glob)
-            elif "://" in glob.pattern:
+            elif glob.is_in_bucket:
                 listings[glob] = _listing(BucketInbox(glob.plain))
             else:
                 listings[glob] = _listing(FolderInbox(self._root, glob.plain))
