@@ -41,10 +41,10 @@ def reserve(storage: Storage, upgraded: Owner) -> None:
 
 def awaits_claim(storage: Storage) -> bool:
     """Whether no owner has written to the storage yet. A damaged record is left for a writer to report."""
-    text = storage.read_text(OWNER_FILE)
-    with suppress(ValueError, TypeError, KeyError):
-        return text is None or not json.loads(text)["has_written"]
-    return False
+    if (text := storage.read_text(OWNER_FILE)) is None:
+        return True
+    owner = _parse(text)
+    return owner is not None and not owner.has_written
 
 
 def name_successor(storage: Storage, writer: Owner, successor: str) -> None:
@@ -57,16 +57,8 @@ def require_owner(storage: Storage, writer: Owner, may_be_clone: bool = True) ->
     if (text := storage.read_text(OWNER_FILE)) is None:
         return None
     way_out = f"If this catalog is now the only one in use there, delete {storage.url(OWNER_FILE)}."
-    try:
-        recorded = json.loads(text)
-        owner = Owner(
-            recorded["lake"],
-            recorded["address"],
-            tuple(recorded["successors"]),
-            recorded.get("has_written", True),
-        )
-    except (ValueError, TypeError, KeyError):
-        raise StorageError(f"The record of who owns {storage.url('')} is damaged. {way_out}") from None
+    if (owner := _parse(text)) is None:
+        raise StorageError(f"The record of who owns {storage.url('')} is damaged. {way_out}")
     has_taken_its_place = (
         storage.is_on_disk and owner.address == writer.address
     )  # The owner's catalog is gone.
@@ -89,6 +81,20 @@ def _is_clone(storage: Storage, owner: Owner, writer: Owner) -> bool:
         return False
     is_file = storage.is_on_disk and not owner.address.startswith("postgresql:")
     return not is_file or os.path.exists(os.path.join(os.path.realpath(storage.url("")), owner.address))
+
+
+def _parse(text: str) -> Owner | None:
+    """Return the owner that a record names, or None if the record is damaged."""
+    try:
+        recorded = json.loads(text)
+        return Owner(
+            recorded["lake"],
+            recorded["address"],
+            tuple(recorded["successors"]),
+            recorded.get("has_written", True),
+        )
+    except (ValueError, TypeError, KeyError):
+        return None
 
 
 def _write(storage: Storage, owner: Owner) -> None:
