@@ -64,13 +64,13 @@ class Disclosure:
 
     def delivery(self, report: DeliveryReport) -> DeliveryReport:
         """Return a report in which checks that saw other data are left out or, if they hold it, blank."""
-        shown = [
-            check if is_own else self._blank(check, cause)
-            for check in report.checks
-            for cause in [reason_behind(check, check.message)]
-            for is_own in [check.table == self._table and self._is_own(check.name, cause)]
-            if is_own or (check.holds and report.state == "held")
-        ]
+        shown = []
+        for check in report.checks:
+            cause = reason_behind(check, check.message)
+            if check.table == self._table and self._is_own(check.name, cause):
+                shown.append(check)
+            elif check.holds and report.state == "held":
+                shown.append(self._blank(check, cause))
         distinct = tuple(check for index, check in enumerate(shown) if check not in shown[:index])
         reasons = {repair: reason_behind(report, repair) for repair in report.repairs}
         if report.reason is None:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from lakegate.units import Reason
-from lakegate.units.wording import CheckCode
 
 
 class Explained:
@@ -32,9 +31,3 @@ def reason_behind(result: Explained, sentence: str) -> Reason:
     """Return the reason for one of a result's sentences. An unknown one is taken to quote a value."""
     reasons: Mapping[str, Reason] = getattr(result, "_reasons", {})
     return reasons.get(sentence) or Reason.quoting(sentence)
-
-
-def after_status(check: Explained, message: str) -> str:
-    """Return a check's message as it reads after its status, which a skipped check's would repeat."""
-    reason = reason_behind(check, message)
-    return str(reason.figures["cause"]) if reason.code is CheckCode.CHECK_SKIPPED else message

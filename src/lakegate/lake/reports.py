@@ -7,10 +7,11 @@ from uuid import UUID
 
 from lakegate.catalog import LakeState, arrivals, lineage, records
 from lakegate.catalog.records import UnitRecord
-from lakegate.lake.explained import explained
+from lakegate.lake.explained import explained, reason_behind
 from lakegate.lake.results import CheckReport, DataUnit, DeliveryReport, FaultReport, HoleReport, TableChange
 from lakegate.storage import Storage
 from lakegate.units import Audit, Batch, CheckResult, InboxFault, TableState, Tally
+from lakegate.units.wording import CheckCode
 
 _AGREEMENT = 0.25
 """How far apart two holds may measure and still be one level shift."""
@@ -20,6 +21,12 @@ def check_report(result: CheckResult) -> CheckReport:
     facts = {name: getattr(result, name) for name in CheckReport.__dataclass_fields__ if name != "has_rows"}
     report = CheckReport(**facts, has_rows=result.evidence is not None)
     return explained(report, {report.message: result.reason})
+
+
+def after_status(check: CheckReport) -> str:
+    """Return a check's message as it reads after its status, which a skipped check's would repeat."""
+    reason = reason_behind(check, check.message)
+    return str(reason.figures["cause"]) if reason.code is CheckCode.CHECK_SKIPPED else check.message
 
 
 def check_reports(results: Iterable[CheckResult]) -> tuple[CheckReport, ...]:

@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from lakegate.errors import counted
-from lakegate.lake.explained import after_status
+from lakegate.lake.reports import after_status
 from lakegate.ui import words
 from lakegate.units.wording import percent
 

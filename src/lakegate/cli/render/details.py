@@ -93,7 +93,7 @@ def _render_delivery(delivery: "DeliveryReport") -> None:
 
 
 def _render_checks(checks: Sequence["CheckReport"], ref: str, own_table: str) -> None:
-    from lakegate.lake.explained import after_status
+    from lakegate.lake.reports import after_status
 
     if checks:
         say()
@@ -108,7 +108,7 @@ def _render_checks(checks: Sequence["CheckReport"], ref: str, own_table: str) ->
         word = f"{check.status:<{INDENT}}"
         outcome = f" ({'waived' if check.waived else effect})" if is_bad else ""
         style = "bold red" if check.holds else "yellow" if is_bad else "dim"
-        message = after_status(check, check.message)
+        message = after_status(check)
         say((word, style), where, (check.name, "bold"), outcome, (f": {message}" if message else ""))
         if check.sample:
             say_table(list(check.sample[0]), [list(row.values()) for row in check.sample], INDENT + 2, 50)
