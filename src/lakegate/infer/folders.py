@@ -74,8 +74,8 @@ class Tree:
             return
         uses = Counter(stem for stems in by_stem.values() for stem, files in stems.items() for _ in files)
         for folder, stems in sorted(by_stem.items()):
-            strays = {stem for stem in stems if uses[stem] == 1 and _may_be_sender(stem)}
-            for stem, files in _without_strays(stems, strays, headers_of):
+            odd_stems = {stem for stem in stems if uses[stem] == 1 and _may_be_sender(stem)}
+            for stem, files in _with_odd_files_joined(stems, odd_stems, headers_of):
                 yield Series(folder, stem, groups.oldest_first(files))
 
     def below_sender(self, file: Path, level: int) -> str:
@@ -140,15 +140,15 @@ def _words(name: str) -> list[str]:
     return [*words, "".join(words)]
 
 
-def _without_strays(
-    stems: Mapping[str, list[Path]], strays: Collection[str], headers_of: Callable[[Path], Hashable]
+def _with_odd_files_joined(
+    stems: Mapping[str, list[Path]], odd_stems: Collection[str], headers_of: Callable[[Path], Hashable]
 ) -> Iterator[tuple[str, list[Path]]]:
     """Yield a folder's stems and their files. An oddly named file joins those that have its headers."""
     alike: dict[Hashable, list[str]] = {}
     for stem, files in stems.items():
-        alike.setdefault(headers_of(files[-1]) if strays and len(stems) > 1 else stem, []).append(stem)
+        alike.setdefault(headers_of(files[-1]) if odd_stems and len(stems) > 1 else stem, []).append(stem)
     for group in alike.values():
-        regular = [stem for stem in group if stem not in strays]
+        regular = [stem for stem in group if stem not in odd_stems]
         if len(regular) > 1:
             yield from ((stem, stems[stem]) for stem in group)
         else:
