@@ -2,7 +2,7 @@ import pytest
 
 from lakegate.readers import FAULT, has_wrong_field_count, text
 from lakegate.units import Reason
-from lakegate.units.wording import FileCode
+from lakegate.units.wording import FileCode, TextCode
 
 TOWNS = {"id": "int", "town": "text"}
 ROWS = [("1", "Köln"), ("2", "Malmö")]
@@ -125,7 +125,7 @@ def test_empty_fields_after_every_record_are_no_columns(gate):
 def test_only_a_wrong_field_count_is_told_as_one(gate):
     faults = [
         str(Reason.of(code, count=1, width=2, limit=9))
-        for code in FileCode
+        for code in (*FileCode, *TextCode)
         if code.name.startswith("RECORD_")
     ]
     with gate.engine.session() as session:

@@ -5,7 +5,7 @@ import codecs
 import pytest
 
 from lakegate.readers import text
-from lakegate.units.wording import FileCode
+from lakegate.units.wording import TextCode
 
 TOWNS = {"id": "int", "town": "text"}
 WESTERN = [
@@ -86,7 +86,7 @@ def test_a_few_bytes_do_not_pass_for_utf_16(gate, value, encoding):
 def test_utf_8_with_a_stray_byte_is_held_until_it_is_declared(gate):
     content = towns("Köln", "Leeds").encode() + b"3,Orl\xe9ans\n"
     reason = gate(content, TOWNS).results["readable"].reason
-    assert (reason.code, reason.figures["word"]) == (FileCode.ENCODING_GARBLED, "KÃ¶ln")
+    assert (reason.code, reason.figures["word"]) == (TextCode.ENCODING_GARBLED, "KÃ¶ln")
     for outcome in (gate(content, TOWNS, read={"encoding": "utf-8"}), gate(codecs.BOM_UTF8 + content, TOWNS)):
         assert outcome.rows == [("1", "Köln"), ("2", "Leeds")]
         assert outcome.reasons == {4: ["schema: the record has bytes that are not text"]}

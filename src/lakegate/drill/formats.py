@@ -46,7 +46,7 @@ def _write_file(session: Session, specimen: Specimen, copy: Copy, options: ReadO
         elif specimen.format in ("json", "jsonl"):
             _write_text(target, specimen, *_json(session, specimen, copy))
         else:
-            _write_workbook(session, target, specimen, copy, options.sheet or specimen.detected["sheet"])
+            _write_workbook(session, target, specimen, copy, str(options.sheet or specimen.detected["sheet"]))
     return _stored(session, path)
 
 

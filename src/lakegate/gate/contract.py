@@ -43,10 +43,11 @@ def declared_schema(feed: Feed) -> Schema:
 
 def origin_schema(feed: Feed) -> Schema:
     """Return the columns that tell `derive` where a record is from."""
-    # Another sender of the feed may send archives, which this sender's contract does not show.
+    # Another sender of the feed may send archives or workbooks, which this sender's contract does not show.
     names = {name.lower() for name in (*feed.columns, *feed.derive)}
-    has_member = (feed.has_members or feed.has_senders) and "_member" not in names
-    texts = ["_file", *["_sender"] * feed.has_senders, *["_member"] * has_member]
+    is_known = {"_member": feed.has_members, "_sheet": feed.read.sheet is not None}
+    places = [name for name in is_known if (is_known[name] or feed.has_senders) and name not in names]
+    texts = ["_file", *["_sender"] * feed.has_senders, *places]
     return (*((name, "VARCHAR") for name in texts), ("_as_of", "TIMESTAMP"))
 
 
@@ -89,6 +90,8 @@ def _check_reading(session: Session, feed: Feed) -> None:
     except (LookupError, ValueError):
         problem = f"`{encoding}` is not an encoding; write it like utf-8, utf-16 or cp1252"
         raise Misplaced(("read", "encoding"), problem) from None
+    if feed.read.only is not None:
+        _require(session, numbers.matches("''", feed.read.only), ("read", "only"), _NOT_RE2)
     if zone is not None:
         problem = f"`{zone}` is not a time zone; write it like Europe/Paris"
         if re.fullmatch(r"(?i)(utc|gmt)?[-+].*", zone):  # Conventions disagree on which way the sign points.

@@ -15,7 +15,7 @@ from lakegate.readers import FAULT
 from lakegate.readers.numbers import MarkEvidence
 from lakegate.readers.times import TIME_TYPES, OrderEvidence
 from lakegate.units import Quoted, Reason
-from lakegate.units.wording import GateCode
+from lakegate.units.wording import ValueCode
 
 _NO_MARKS = MarkEvidence(0, 0, 0, 0, None)
 _NO_ORDER = OrderEvidence(None, None, None, None)
@@ -111,7 +111,7 @@ class Evidence:
         )
         for column in self.columns:
             if column.has_empty:
-                spellings.hints.append(Reason(GateCode.SUGGEST_EMPTY_AS_NULL))
+                spellings.hints.append(Reason(ValueCode.SUGGEST_EMPTY_AS_NULL))
             if column.has_unusual and column.cell.sql_type in TIME_TYPES:
                 _settle_order(spellings, column)
             elif column.has_unusual:
@@ -182,14 +182,14 @@ def _order_doubt(name: str, evidence: OrderEvidence) -> Reason:
     mark = next(character for character in example if character in "-/.")
     clock = " %H:%M" + ":%S" * (example.count(":") > 1) if ":" in example else ""
     hint = Reason.of(
-        GateCode.SUGGEST_DATE_ORDER,
+        ValueCode.SUGGEST_DATE_ORDER,
         day_first=f"%d{mark}%m{mark}%Y{clock}",
         month_first=f"%m{mark}%d{mark}%Y{clock}",
     )
     if not evidence.day_first:
-        return Reason.of(GateCode.DATE_ORDER_OPEN, name, example=example, hint=hint)
+        return Reason.of(ValueCode.DATE_ORDER_OPEN, name, example=example, hint=hint)
     month_first = Quoted(evidence.month_first)
-    return Reason.of(GateCode.DATE_ORDER_MIXED, name, day_first=example, month_first=month_first, hint=hint)
+    return Reason.of(ValueCode.DATE_ORDER_MIXED, name, day_first=example, month_first=month_first, hint=hint)
 
 
 def _settle_marks(spellings: Spellings, columns: Sequence[_ColumnEvidence]) -> None:
@@ -205,6 +205,6 @@ def _settle_marks(spellings: Spellings, columns: Sequence[_ColumnEvidence]) -> N
         if mark == ",":
             spellings.note("decimal marks", cell, mark)
         if mark == "." and cell.sql_type == "BIGINT" and evidence.unsure_points and not cell.options.decimal:
-            spellings.hints.append(Reason.of(GateCode.SUGGEST_DECIMAL_COMMA, name, example=example))
+            spellings.hints.append(Reason.of(ValueCode.SUGGEST_DECIMAL_COMMA, name, example=example))
         if mark is None:
-            spellings.doubts.append(Reason.of(GateCode.DECIMAL_MARK_OPEN, name, example=example))
+            spellings.doubts.append(Reason.of(ValueCode.DECIMAL_MARK_OPEN, name, example=example))

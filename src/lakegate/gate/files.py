@@ -11,9 +11,8 @@ from typing import Any
 from lakegate.engine import Session, literal
 from lakegate.gate.columns import ColumnMapping
 from lakegate.gate.load import Loaded
-from lakegate.readers import MEMBERS, Source
+from lakegate.readers import MEMBERS, SHEETS, Source, located
 from lakegate.units import CheckResult, DataFile, Digests, Reason
-from lakegate.units.wording import FileCode
 
 _LINES_PER_FILE = 10**12
 
@@ -33,7 +32,7 @@ class Part:
 
 @dataclass(frozen=True, slots=True)
 class LoadedFile:
-    """A part, or one member of a part that is an archive."""
+    """A part, or one member or sheet of a part that has several."""
 
     number: int
     """Its place in the batch, from 0."""
@@ -47,9 +46,8 @@ class LoadedFile:
         return bool(self.loaded.received or not self.source.is_keyed)
 
     def naming(self, reason: Reason) -> Reason:
-        """Return the reason with the member that it concerns, if the file is one."""
-        member = self.source.member_name
-        return Reason.of(FileCode.IN_MEMBER, member=member, cause=reason) if member else reason
+        """Return the reason with the member or sheet that it concerns, if the file is one."""
+        return located(reason, self.source.member_name, self.source.sheet)
 
 
 def numbered(source: Source, number: int) -> Source:
@@ -82,9 +80,13 @@ class Files:
     @property
     def detected(self) -> dict[str, Any]:
         """The settings that the files of one part were read with."""
-        by_member = {
-            file.source.member_name: file.source.detected | file.loaded.spellings.detected for file in self
-        }
+        by_member: dict[str | None, dict[str, Any]] = {}
+        for file in self:
+            source = file.source
+            own = by_member.setdefault(source.member_name, {})
+            if source.sheet is not None:
+                own = own.setdefault(SHEETS, {}).setdefault(source.sheet, {})
+            own |= source.detected | file.loaded.spellings.detected
         return by_member.get(None, {MEMBERS: by_member} if by_member else {})
 
     @property
@@ -135,10 +137,12 @@ class Files:
         return origin | row | {"_line": str(line)}
 
     def _origins(self) -> dict[str, list[str | None]]:
-        """Return each file's `_file` and `_member`, as far as they are needed to find it."""
+        """Return each file's `_file`, `_member` and `_sheet`, as far as they are needed to find it."""
         origins: dict[str, list[str | None]] = {}
         if self.files[0].part is not self.files[-1].part:
             origins["_file"] = [file.part.name for file in self]
         if any(file.source.member for file in self):
             origins["_member"] = [file.source.member_name for file in self]
+        if any(file.source.sheet for file in self):
+            origins["_sheet"] = [file.source.sheet for file in self]
         return origins

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lakegate.engine import Session, literal
+from lakegate.gate.amendments import amended
 from lakegate.gate.cells import Cell, Derived
 from lakegate.gate.columns import ColumnMapping, known_headers, match, share_added
 from lakegate.gate.contract import declared_schema, derived_schema, origin_schema
@@ -13,7 +14,7 @@ from lakegate.gate.files import Files, LoadedFile, Part, numbered
 from lakegate.gate.load import Load, Stack
 from lakegate.gate.typed_rows import TypedRows
 from lakegate.project import Feed, Limits
-from lakegate.readers import Request, Source, Unreadable, naming_member, open_sources, reading
+from lakegate.readers import Request, Source, Unreadable, naming, open_sources, reading
 from lakegate.units import Reason, Schema
 from lakegate.units.wording import FileCode, GateCode
 
@@ -53,6 +54,7 @@ class BatchReader:
                 self.feed.allow_empty or len(parts) > 1,
                 part.recorded,
                 None if index in as_published else self.feed.control,
+                columns={name: column.at for name, column in self.feed.columns.items()},
             )
             with _noting_fault(faults, index):
                 opened += [_Opened(index, *found) for found in self._open(part, request)]
@@ -66,7 +68,7 @@ class BatchReader:
         stack = Stack(batch.rows)
         for number, (file, mapping) in enumerate(zip(opened, mappings, strict=True)):
             source, part = numbered(file.source, number), parts[file.part]
-            with _noting_fault(faults, file.part), naming_member(source.member_name), reading():
+            with _noting_fault(faults, file.part), naming(source.member_name, source.sheet), reading():
                 loaded = self._load(part, source, mapping, schema).run(batch.rows)
                 batch.parts[file.part].files.append(LoadedFile(number, part, source, mapping, loaded))
                 if len(opened) > 1:
@@ -76,7 +78,8 @@ class BatchReader:
 
     def _open(self, part: Part, request: Request) -> Iterator[tuple[Source, ColumnMapping]]:
         for source in open_sources(self.session, self.session.storage.fetch(part.stored), request):
-            with naming_member(source.member_name), reading():
+            with naming(source.member_name, source.sheet), reading():
+                source = amended(self.session, source, part)
                 mapping = match(self.session, source, self.feed, self.pinned)
             yield source, mapping
 
@@ -87,7 +90,8 @@ class BatchReader:
 
     def _load(self, part: Part, source: Source, mapping: ColumnMapping, schema: Schema) -> Load:
         feed, types = self.feed, dict(schema)
-        origin = {**self.origin, "_file": part.name, "_member": source.member_name}
+        place = {"_file": part.name, "_member": source.member_name, "_sheet": source.detected.get("sheet")}
+        origin = self.origin | place
         return Load(
             source,
             [

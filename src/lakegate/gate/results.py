@@ -16,7 +16,7 @@ from lakegate.gate.row_checks import Checked
 from lakegate.gate.typed_rows import QUARANTINED, REASONS, TypedRows, commonest_first
 from lakegate.project import Feed
 from lakegate.units import CheckResult, Reason, Tally
-from lakegate.units.wording import GateCode, percent
+from lakegate.units.wording import GateCode, ValueCode, percent
 from lakegate.units.wording.templates import MOST_LISTED
 
 OnFail = Literal["hold", "warn", "quarantine", "allow"]
@@ -116,15 +116,17 @@ class PartReport:
         return to_headers + commonest_first(to_cells)
 
     def encoding(self) -> list[CheckResult]:
-        """Return a warning if a reader had to guess, or else nothing."""
-        warnings = self._of_each_file(lambda file: file.source.warnings)
+        """Return a warning if a reader had to guess the encoding, or else nothing."""
+        warnings = self._of_each_file(lambda file: filter(_is_of_encoding, file.source.warnings))
         return [CheckResult("encoding", "failed", "warn", Reason.joined(*warnings))] if warnings else []
 
     def schema(self) -> CheckResult:
         faults = self._of_each_file(
             lambda file: header_faults(self.feed, file.mapping) if file.has_header else []
         )
+        faults += self._of_each_file(lambda file: file.source.doubts)
         causes: list[Cause] = [("hold", fault) for fault in faults]
+        causes += [("warn", warning) for warning in self._of_each_file(_layout_warnings)]
         if aliased := dict.fromkeys(pair for file in self.files for pair in file.mapping.aliased.items()):
             columns = tuple(
                 Reason.of(GateCode.COLUMN_CAME_AS, name, header=header) for name, header in aliased
@@ -214,7 +216,7 @@ class PartReport:
             if reason.has(GateCode.WRONG_TYPE)
         )
         has_bad_time = any(cause.figures["expected"] in _TIME_TYPES for cause in causes)
-        return hints[:1] + ([Reason(GateCode.SUGGEST_DATE_FORMATS)] if has_bad_time else [])
+        return hints[:1] + ([Reason(ValueCode.SUGGEST_DATE_FORMATS)] if has_bad_time else [])
 
     def _with_quarantined(self, result: CheckResult, code: GateCode) -> CheckResult:
         """Give a failed result the records that were quarantined under `code`, as its evidence."""
@@ -233,6 +235,19 @@ def _with_evidence(session: Session, files: Files, result: CheckResult, select: 
     evidence = session.write(files.with_true_lines(select), "evidence")
     sample = session.sample(f"FROM {session.read(evidence)}")
     return replace(result, measured=evidence.rows, failing=evidence.rows, sample=sample, evidence=evidence)
+
+
+def _is_of_encoding(warning: Reason) -> bool:
+    return warning.code.name.startswith("ENCODING_")
+
+
+def _layout_warnings(file: LoadedFile) -> list[Reason]:
+    """Return what the reader says of the file, and of the fields that the feed takes."""
+    warnings = [warning for warning in file.source.warnings if not _is_of_encoding(warning)]
+    for binding in (*file.mapping.declared, *file.mapping.added):
+        if sent := binding.field:
+            warnings += sent.warnings + (sent.text_warnings if binding.column.type == "text" else ())
+    return warnings
 
 
 def _header_repairs(file: LoadedFile) -> list[Reason]:

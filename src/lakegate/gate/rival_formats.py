@@ -10,7 +10,7 @@ from lakegate.gate.evidence import Spellings
 from lakegate.readers import FAULT
 from lakegate.readers.times import ISO, with_rival_iso
 from lakegate.units import Quoted, Reason
-from lakegate.units.wording import GateCode
+from lakegate.units.wording import ValueCode
 
 FORMATS = "formats"
 """In `detected`: the formats that each column was read by. It is there even if no column has any, since its
@@ -57,7 +57,7 @@ def _settle(session: Session, cell: Cell, earlier: Sequence[str], found: Spellin
     if earlier == _FIRST_THAT_FITS:
         if changed := _read_otherwise(examples, cell.formats, in_use):
             found.note(FORMATS, cell, _FIRST_THAT_FITS)
-            found.warnings.append(_dispute(GateCode.FIRST_FORMAT_KEPT, cell, changed, candidates))
+            found.warnings.append(_dispute(ValueCode.FIRST_FORMAT_KEPT, cell, changed, candidates))
             return cell
     elif _disputed(examples, in_use):
         in_use = _without_newcomers(examples, in_use, earlier)
@@ -65,7 +65,7 @@ def _settle(session: Session, cell: Cell, earlier: Sequence[str], found: Spellin
     declared = tuple(name for name in in_use if name != ISO)
     if not (disputed := _disputed(examples, in_use)):
         return replace(cell, formats_in_use=declared)
-    found.doubts.append(_dispute(GateCode.FORMATS_DISAGREE, cell, disputed, in_use))
+    found.doubts.append(_dispute(ValueCode.FORMATS_DISAGREE, cell, disputed, in_use))
     return replace(cell, formats_in_use=declared, rivals=tuple(in_use))
 
 
@@ -114,10 +114,10 @@ def _read_otherwise(
     return _disputed(examples, in_use) or next(differing, None)
 
 
-def _dispute(code: GateCode, cell: Cell, example: _Example, formats: Collection[str]) -> Reason:
+def _dispute(code: ValueCode, cell: Cell, example: _Example, formats: Collection[str]) -> Reason:
     format_by_reading = {reading: name for name, reading in example.readings.items() if name in formats}
     readings = tuple(
-        Reason.of(GateCode.READ_BY_FORMAT, reading=Quoted(reading), format=name)
+        Reason.of(ValueCode.READ_BY_FORMAT, reading=Quoted(reading), format=name)
         for reading, name in format_by_reading.items()
     )
     return Reason.of(code, cell.binding.name, example=Quoted(example.text), readings=readings)

@@ -21,13 +21,13 @@ from lakegate.readers import (
     column_names,
     is_figures,
     match_key,
-    open_source,
+    open_file,
     reading,
     snake_case,
 )
 from lakegate.storage.files import checksum
 from lakegate.units import Reason
-from lakegate.units.wording import FileCode
+from lakegate.units.wording import DraftCode, TextCode
 
 VALUES = "_lg_values"
 """`file` (its position), `name`, `text`, `kind` (the format's own type) and `n` (how many rows)."""
@@ -86,7 +86,7 @@ class Survey:
     def encoding_warning(self) -> Reason | None:
         """The warning about the first file whose encoding was guessed."""
         warnings = (warning for file in self.files for warning in file.source.warnings)
-        return next((warning for warning in warnings if warning.code is FileCode.ENCODING_GUESSED), None)
+        return next((warning for warning in warnings if warning.code is TextCode.ENCODING_GUESSED), None)
 
     @property
     def encoding(self) -> str | None:
@@ -161,7 +161,7 @@ def _open(
     """Open a file, choosing for it wherever a run would hold it and name a setting."""
     options = ReadOptions(delimiter=survey.delimiter, sheet=survey.sheet, records=records)
     try:
-        return open_source(session, path, Request(options, Limits(), known, control=survey.control))
+        return open_file(session, path, Request(options, Limits(), known, control=survey.control))[0]
     except SeveralSheets as error:
         survey.sheet = error.sheets[0]
         return _open(session, path, survey, known)
@@ -170,7 +170,7 @@ def _open(
         if chosen:
             survey.chosen_list = chosen
             return _open(session, path, survey, known, chosen)
-        return open_source(session, path, Request(options, Limits(), frozenset(map(match_key, error.keys))))
+        return open_file(session, path, Request(options, Limits(), frozenset(map(match_key, error.keys))))[0]
 
 
 def _load(session: Session, path: Path, source: Source, file: int, spellings: dict[str, str]) -> SurveyedFile:
@@ -182,9 +182,9 @@ def _load(session: Session, path: Path, source: Source, file: int, spellings: di
     if not names and "records" in source.detected:  # A wrapper around no records.
         return SurveyedFile(path, [], 0, [], 0, True, source)
     if not names:
-        raise Unreadable.of(FileCode.FILE_HAS_NO_COLUMNS)
+        raise Unreadable.of(DraftCode.FILE_HAS_NO_COLUMNS)
     if is_figures(headers) and not source.is_keyed:
-        raise Unreadable.of(FileCode.FILE_HAS_NO_HEADER)
+        raise Unreadable.of(DraftCode.FILE_HAS_NO_HEADER)
     names = [spellings.setdefault(match_key(name), name) for name in names]
     sound = f"FROM ({source.rows}) WHERE {FAULT} IS NULL"
     cells = ", ".join(

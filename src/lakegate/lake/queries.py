@@ -66,7 +66,7 @@ def failing_rows(context: Context, state: LakeState, target: Target, check: str)
 def quarantined(context: Context, state: LakeState, target: Target) -> Rows:
     name = target.feed if isinstance(target, Batch) else target.dataset.removeprefix("refined.")
     feed = context.project.feeds.get(name)
-    place = ["file", "member", "line"] if feed and feed.has_members else ["file", "line"]
+    place = ["file", *(column[1:] for column in (feed.places if feed else ())), "line"]
     if not isinstance(target, Batch) and feed and feed.has_senders:
         place.insert(0, "sender")
     columns = "".join(f"_{column} AS {column}, " for column in place)

@@ -13,7 +13,6 @@ _ORIGINS: dict[tuple[str, str], Callable[[Batch], str]] = {
     ("_sender", "VARCHAR"): lambda batch: batch.sender,
     ("_file", "VARCHAR"): lambda batch: batch.file_name,
 }
-_MEMBER = (("_member", "VARCHAR"),)
 _LINE = (("_line", "BIGINT"),)
 _QUARANTINE = (*_LINE, ("_reasons", "VARCHAR[]"), ("_record", "VARCHAR"))
 _LONGEST_UNION = 100
@@ -28,8 +27,8 @@ def raw_rows(
     """
     from lakegate.readers import raw_selects
 
-    origins, member = _origins(feed), _member(feed)
-    taken = [column for column, _ in origins + member]
+    origins, places = _origins(feed), _places(feed)
+    taken = [column for column, _ in origins + places]
     wanted = _needed(session, name, batches, sql, origins) or batches[-1:]  # One still gives the columns.
     selects = []
     for batch, findings in zip(wanted, state.findings(wanted, with_details=False), strict=True):
@@ -38,26 +37,27 @@ def raw_rows(
         origin = "".join(
             f"{literal(_ORIGINS[column, kind](batch))}::{kind} AS {column}, " for column, kind in origins
         )
-        by_member = raw_selects(session, session.storage.fetch(batch.raw), findings.detected, taken)
-        for member_name, select in by_member.items():
-            place = f"{literal(member_name)}::VARCHAR AS _member, _line" if member else "_line"
-            selects.append(f"SELECT * EXCLUDE (_line), {origin}{place} FROM ({select})")
+        by_place = raw_selects(session, session.storage.fetch(batch.raw), findings.detected, taken)
+        for (member, sheet), select in by_place.items():
+            names = {"_member": member, "_sheet": sheet}
+            place = "".join(f"{literal(names[column])}::VARCHAR AS {column}, " for column, _ in places)
+            selects.append(f"SELECT * EXCLUDE (_line), {origin}{place}_line FROM ({select})")
     declared = tuple((column, "VARCHAR") for column in (feed.columns if feed else ()))
-    return _union(session, name, selects or [typed_nulls(declared + origins + member + _LINE)])
+    return _union(session, name, selects or [typed_nulls(declared + origins + places + _LINE)])
 
 
 def quarantine_rows(
     session: Session, name: str, batches: Sequence[Batch], sql: str, feed: Feed | None
 ) -> str:
     """Return a SELECT of the quarantined records that a query can need."""
-    origins, schema = _origins(feed), _member(feed) + _QUARANTINE
+    origins, schema = _origins(feed), _places(feed) + _QUARANTINE
     wanted = _needed(
         session, name, [batch for batch in batches if batch.gate_result.quarantine], sql, origins
     )
     if not wanted:
         return typed_nulls(origins + schema)
     files = [
-        (file, _stored_schema(session, file) if _member(feed) else _QUARANTINE)
+        (file, _stored_schema(session, file) if _places(feed) else _QUARANTINE)
         for batch in wanted
         if (file := batch.gate_result.quarantine)
     ]
@@ -72,7 +72,7 @@ def quarantine_rows(
 def batch_quarantine(session: Session, batch: Batch, feed: Feed | None) -> str:
     """Return one batch's part of `quarantine.<feed>`, in the order in which its file is written."""
     file = batch.gate_result.quarantine
-    rows = session.stack([(file, _stored_schema(session, file))] if file else [], _member(feed) + _QUARANTINE)
+    rows = session.stack([(file, _stored_schema(session, file))] if file else [], _places(feed) + _QUARANTINE)
     return f"SELECT {literal(batch.file_name)} AS _file, * FROM ({rows})"
 
 
@@ -81,12 +81,12 @@ def _origins(feed: Feed | None) -> Schema:
     return tuple(column for column in _ORIGINS if column[0] != "_sender" or (feed and feed.has_senders))
 
 
-def _member(feed: Feed | None) -> Schema:
-    return _MEMBER if feed and feed.has_members else ()
+def _places(feed: Feed | None) -> Schema:
+    return tuple((column, "VARCHAR") for column in (feed.places if feed else ()))
 
 
 def _stored_schema(session: Session, quarantine: DataFile) -> Schema:
-    """Return the columns of a quarantine file, which has `_member` only if its batch is an archive."""
+    """Return the columns of a quarantine file, which has `_member` or `_sheet` only if its batch does."""
     return session.schema(f"FROM {session.read(quarantine)}")
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import pairwise
+from typing import Any
 from uuid import UUID
 
 from lakegate.catalog import LakeState, arrivals, lineage, records
@@ -11,6 +12,7 @@ from lakegate.lake.explained import explained, reason_behind
 from lakegate.lake.results import CheckReport, DataUnit, DeliveryReport, FaultReport, HoleReport, TableChange
 from lakegate.storage import Storage
 from lakegate.units import Audit, Batch, CheckResult, InboxFault, TableState, Tally
+from lakegate.units.deliveries import RULES
 from lakegate.units.wording import CheckCode
 
 _AGREEMENT = 0.25
@@ -132,7 +134,7 @@ def delivery_reports(
             partitions=batch.gate_result.named,
             repairs=_by_sentence(findings.repairs),
             quarantine_reasons=_by_sentence(findings.reasons),
-            detected=findings.detected,
+            detected=_settings(findings.detected),
             checks=check_reports(audits[batch.id].results),
             shift_of=UUID(shifts[batch.id]) if batch.id in shifts else None,
             sender=batch.sender or None,
@@ -178,3 +180,12 @@ def _agree(one: Audit, other: Audit) -> bool:
 
 def _is_near(a: float | None, b: float | None) -> bool:
     return a is not None and b is not None and abs(a - b) <= _AGREEMENT * max(abs(a), abs(b))
+
+
+def _settings(detected: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what was detected, without the edition of the rules, which is no setting of the file."""
+    return {
+        topic: _settings(choice) if isinstance(choice, dict) else choice
+        for topic, choice in detected.items()
+        if not (topic == RULES and isinstance(choice, int))
+    }

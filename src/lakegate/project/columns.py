@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from lakegate.project.fields import Definition, Misplaced, Names, Scalar, TypeName, sql_type
+from lakegate.project.fields import Definition, Misplaced, Names, Scalar, Span, TypeName, sql_type
 
 FORMATS_NEED_A_TIME = "`formats` applies to date, timestamp and timestamptz columns"
 
@@ -29,6 +29,8 @@ class Column(Definition):
     on_invalid: Literal["quarantine", "blank"] = "quarantine"
     """`blank` makes a bad cell NULL and keeps its record."""
     trim: bool = True
+    at: Span | None = None
+    """In a fixed-width file: its characters, counted from 1, both ends included."""
 
     @property
     def sql_type(self) -> str:

@@ -47,7 +47,7 @@ class Feed(Definition):
         Field(default_factory=dict)
     )
     derive: dict[str, Scalar] = Field(default_factory=dict)
-    """Computed columns, in order. They may use `_file`, `_as_of`, `_sender` and `_member`."""
+    """Computed columns, in order. They may use `_file`, `_as_of`, `_sender`, `_member` and `_sheet`."""
     mode: Literal["append", "replace", "merge", "scd2"] = "append"
     key: Names = ()
     version_by: str | None = None
@@ -91,7 +91,21 @@ class Feed(Definition):
 
     @property
     def has_members(self) -> bool:
-        return any(read.member for read in (self.read, *(own.read for own in self.senders.values())))
+        return any(read.member for read in self._reads)
+
+    @property
+    def has_sheets(self) -> bool:
+        """Whether a batch may have several sheets of one workbook."""
+        return any(read.has_several_sheets for read in self._reads)
+
+    @property
+    def places(self) -> tuple[str, ...]:
+        """The columns that, with `_line`, say where in its file a record is."""
+        return ("_member",) * self.has_members + ("_sheet",) * self.has_sheets
+
+    @property
+    def _reads(self) -> tuple[ReadOptions, ...]:
+        return (self.read, *(sender.read for sender in self.senders.values()))
 
     def accepts(self, sender: str) -> bool:
         """Whether it takes files from this sender, which is empty for a file that has none."""
@@ -160,7 +174,7 @@ class Feed(Definition):
     @model_validator(mode="after")
     def _columns_exist(self) -> Self:
         seen: set[str] = set()
-        reserved = {*RESERVED_COLUMNS, "_sender" * self.has_senders, "_member" * self.has_members}
+        reserved = {*RESERVED_COLUMNS, "_sender" * self.has_senders, *self.places}
         for section in ("columns", "derive"):
             for name in getattr(self, section):
                 if not name or name.lower() in reserved or name.lower().startswith(INTERNAL_PREFIX):

@@ -104,6 +104,14 @@ def parse_size(value: object) -> int:
     return int(TypeAdapter(ByteSize).validate_python(text.removesuffix("b") + "b"))
 
 
+def _span(value: object) -> str:
+    if match := re.fullmatch(r"(\d{1,8})(?: ?[-–] ?(\d{1,8}))?", str(value)):
+        first, last = int(match[1]), int(match[2] or match[1])
+        if 1 <= first <= last:
+            return f"{first}-{last}"
+    raise ValueError(f"`{value}` is not a range of characters; write it like 9-16, counting from 1")
+
+
 def check_name(name: str) -> str:
     if not re.fullmatch(r"[^\W\d]\w*", name):
         raise ValueError(f"`{name}` cannot name a table; use letters, digits and _, with no digit first")
@@ -123,6 +131,8 @@ Duration = Annotated[timedelta, BeforeValidator(_duration), WithJsonSchema({"typ
 Size = Annotated[int, BeforeValidator(parse_size), WithJsonSchema({"type": ["string", "integer"]})]
 Scalar = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
 """A value kept exactly as it was written: `007` stays `007`."""
+Span = Annotated[str, BeforeValidator(_span), WithJsonSchema({"type": ["string", "integer"]})]
+"""The first and last character of a field, as in `9-16`."""
 Names = Annotated[
     tuple[str, ...],
     BeforeValidator(_listed),

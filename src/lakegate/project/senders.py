@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from lakegate.project.columns import Column
 from lakegate.project.control import Control
-from lakegate.project.fields import Definition, Duration, Names, Scalar, Share
+from lakegate.project.fields import Definition, Duration, Names, Scalar, Share, Span
 from lakegate.project.read import ReadOptions
 from lakegate.project.transfer import Globs, Pgp, Sftp
 
@@ -21,6 +21,8 @@ class SenderColumn(Definition):
     """strptime patterns, in place of the feed's."""
     map: dict[str, Scalar | None] = Field(default_factory=dict)
     """Further replacements of values."""
+    at: Span | None = None
+    """Its characters in a fixed-width file, in place of the feed's."""
 
 
 class Sender(Definition):
@@ -44,16 +46,22 @@ class Sender(Definition):
         names = ("publisher", "control", "sftp", "pgp", "expect_every", "max_quarantine")
         return {name: value for name in names if (value := getattr(self, name)) is not None} | {
             "columns": {name: self._column(name, column) for name, column in columns.items()},
-            "read": read.model_copy(update=self.read.model_dump(exclude_unset=True)),
+            "read": self._read(read),
         }
+
+    def _read(self, read: ReadOptions) -> ReadOptions:
+        own = self.read.model_dump(exclude_unset=True)
+        # Either of these settles where the header is, so the feed's other one must not contradict it.
+        unset = {"header": None} if self.read.header_row else {}
+        unset |= {"header_row": None} if self.read.header is False else {}
+        return read.model_copy(update=unset | own)
 
     def _column(self, name: str, column: Column) -> Column:
         own = self.columns.get(name, SenderColumn())
         claimed = {alias for other in self.columns.values() for alias in other.aliases}
         aliases = (*own.aliases, *(alias for alias in column.aliases if alias not in claimed))
-        return column.model_copy(
-            update={"aliases": aliases, "formats": own.formats or column.formats, "map": column.map | own.map}
-        )
+        spelling = {"formats": own.formats or column.formats, "map": column.map | own.map}
+        return column.model_copy(update={"aliases": aliases, "at": own.at or column.at, **spelling})
 
 
 def check_sender_name(name: str) -> str:

@@ -1,13 +1,16 @@
 """Turning a delivery's bytes, in whatever form they were saved, into records of text."""
 
 from lakegate.readers.archives import MEMBERS
-from lakegate.readers.formats import open_source, open_sources, raw_selects, reading
-from lakegate.readers.headers import RECORDS_ABOVE, column_names, is_figures, match_key, snake_case
+from lakegate.readers.formats import open_file, open_sources, reading
+from lakegate.readers.headers import RECORDS_ABOVE, is_figures
 from lakegate.readers.json_cells import keys_within, reach
+from lakegate.readers.names import column_names, match_key, snake_case
+from lakegate.readers.raw import raw_selects
 from lakegate.readers.source import (
     FAULT,
     NULL_WORDS,
     PADDING,
+    SHEETS,
     AmbiguousJson,
     Field,
     Request,
@@ -15,7 +18,8 @@ from lakegate.readers.source import (
     Source,
     Unreadable,
     has_wrong_field_count,
-    naming_member,
+    located,
+    naming,
 )
 
 __all__ = [
@@ -24,6 +28,7 @@ __all__ = [
     "NULL_WORDS",
     "PADDING",
     "RECORDS_ABOVE",
+    "SHEETS",
     "AmbiguousJson",
     "Field",
     "Request",
@@ -34,9 +39,10 @@ __all__ = [
     "has_wrong_field_count",
     "is_figures",
     "keys_within",
+    "located",
     "match_key",
-    "naming_member",
-    "open_source",
+    "naming",
+    "open_file",
     "open_sources",
     "raw_selects",
     "reach",

@@ -21,7 +21,7 @@ from lakegate.readers.source import (
     Request,
     Unreadable,
     first_bytes,
-    naming_member,
+    naming,
     scratch_file,
 )
 from lakegate.storage.globs import fits
@@ -98,7 +98,7 @@ def _require_distinct(entries: list[_Entry]) -> None:
 
 def _extract(session: Session, entry: _Entry, kind: str, request: Request) -> Path:
     assert request.growth
-    with scratch_file(session) as (path, target), naming_member(entry.name):
+    with scratch_file(session) as (path, target), naming(entry.name):
         for chunk in inflated(entry.open, kind):
             request.check_growth(0, target.tell() + len(chunk))
             target.write(chunk)

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lakegate.engine import Session
 from lakegate.readers.csv_grammar import count_lines
 from lakegate.readers.figures import Figures, find_figures, in_full
 from lakegate.readers.headers import RECORDS_ABOVE, count_known
-from lakegate.readers.source import PADDING, ControlLine, Request, scratch_file
+from lakegate.readers.source import PADDING, ControlLine, Request, Source, scratch_file
 from lakegate.readers.text import line_chunks
 
 CONTROL_LINES = "control_lines"
@@ -58,8 +58,9 @@ def missing_control_lines(request: Request) -> tuple[ControlLine, ...]:
     return tuple(ControlLine(setting, None) for setting in _SETTINGS if _is_required(request, setting))
 
 
-def describe_control_lines(lines: Sequence[ControlLine]) -> dict[str, Any]:
-    return {CONTROL_LINES: {line.setting: line.number for line in lines}} if lines else {}
+def with_control_lines(source: Source, lines: tuple[ControlLine, ...]) -> Source:
+    numbers = {CONTROL_LINES: {line.setting: line.number for line in lines}} if lines else {}
+    return replace(source, control_lines=lines, detected=source.detected | numbers)
 
 
 def past_control_lines(request: Request, lines: Sequence[ControlLine]) -> Request:

@@ -30,7 +30,7 @@ from lakegate.readers.source import (
 from lakegate.readers.text import UNDECODABLE, line_chunks, line_end, read_csv
 from lakegate.readers.totals import mark_totals
 from lakegate.units import Reason
-from lakegate.units.wording import FileCode
+from lakegate.units.wording import FileCode, TextCode
 
 _BLANK_LINES = re.compile(rb"[\r\n]+")
 _SWALLOWED_RECORDS = 3
@@ -134,16 +134,16 @@ class _Scan:
             if inside and count_lines(inside[0]) >= _SWALLOWED_RECORDS:
                 return replace(line, is_misquoted=True)
         if end - start > self.request.limits.record_size:
-            raise Unreadable.of(FileCode.QUOTED_VALUE_TOO_LONG, limit=self.request.limits.record_size)
+            raise Unreadable.of(TextCode.QUOTED_VALUE_TOO_LONG, limit=self.request.limits.record_size)
         return record
 
     def _fault(self, text: bytes, record: Record) -> Reason | None:
         if UNDECODABLE in text:
             return Reason.of(FileCode.RECORD_NOT_TEXT)
         if record.is_misquoted:
-            return Reason.of(FileCode.RECORD_MISQUOTED)
+            return Reason.of(TextCode.RECORD_MISQUOTED)
         if not extent(self.dialect.headers) <= len(record.cells) <= self._width:
-            return Reason.of(FileCode.RECORD_FIELD_COUNT, count=len(record.cells), width=self._width)
+            return Reason.of(TextCode.RECORD_FIELD_COUNT, count=len(record.cells), width=self._width)
         return None
 
 
@@ -170,7 +170,9 @@ def read_delimited(session: Session, path: Path, request: Request) -> Source:
         source = _source(scan, tidied, skip=0)
         if not listing.is_empty:
             source = _with_listed(source, listing.table("fault", "record"), scan.has_sound_listed)
-    return mark_totals(session, replace(source, detected=source.detected | header), scan.last_record())
+    return mark_totals(
+        session, replace(source, detected=source.detected | header), scan.last_record(), request
+    )
 
 
 def _source(scan: _Scan, path: Path, skip: int) -> Source:

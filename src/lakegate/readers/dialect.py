@@ -8,7 +8,7 @@ from itertools import islice
 from lakegate.readers.csv_grammar import LINE, Record, count_lines, splitter
 from lakegate.readers.headers import HEAD_ROWS, count_known, extent, find_header
 from lakegate.readers.source import Request, Unreadable
-from lakegate.units.wording import FileCode
+from lakegate.units.wording import FileCode, TextCode
 
 _COMMON = (",", "\t", ";", "|", "\x1f", "\x01")
 _RARE = ("^", "~", ":", " ")
@@ -38,9 +38,10 @@ def detect_dialect(head: bytes, request: Request) -> Dialect:
         or (None if is_tsv else request.recorded.get("delimiter"))
         or (announced[1].decode() if announced else "\t" if is_tsv else None)
     )
-    header_row = options.header_row or request.recorded_header_row(delimiter=given)
+    declared = max(options.header_rows, default=None)
+    header_row = declared or request.recorded_header_row(delimiter=given)
     header_start = _start_of_line(head, header_row) if header_row else None
-    start = _start_of_line(head, options.header_row) if options.header_row else _after_sep_line(head)
+    start = _start_of_line(head, declared) if declared else _after_sep_line(head)
     dialects = []
     for delimiter in [given] if given else _candidates(head, request):
         if dialect := _try_delimiter(head, start, header_start, delimiter, request):
@@ -50,7 +51,7 @@ def detect_dialect(head: bytes, request: Request) -> Dialect:
             if given or known > 1 or delimiter in _COMMON:
                 dialects.append(dialect)
     if not dialects and header_row:
-        raise Unreadable.of(FileCode.NO_HEADER_AT_LINE, line=header_row)
+        raise Unreadable.of(TextCode.NO_HEADER_AT_LINE, line=header_row)
     if not dialects:
         raise Unreadable.of(FileCode.FILE_IS_BLANK)
     return max(dialects, key=lambda dialect: dialect.score)

@@ -1,64 +1,41 @@
-"""Finding the header among a file's first rows, and naming its columns."""
+"""Finding the header among a file's first rows."""
 
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
-from lakegate.project import INTERNAL_PREFIX, RESERVED_COLUMNS
+from lakegate.readers.names import match_key
 from lakegate.readers.source import NULL_WORDS, Request
 
 HEAD_ROWS = 100
 """How many rows are searched for the header."""
 RECORDS_ABOVE = "records_above_header"
 """In `Source.detected`: the lines above the header that are quarantined as records."""
+FIELDS = "fields"
+"""In `Source.detected`, beside `header: False`: the names that the fields were given."""
 
 _MOST_WORDY_TITLES = 5
 """Where no figures tell titles from records, more rows than this are taken for records."""
 _FIGURE = re.compile(r"[-+]?\d[\d.,:/ T-]*")
 
 
-@lru_cache(maxsize=8192)
-def snake_case(header: str) -> str:
-    """Return a header as a column name, in any script: `Order ID` and `orderId` both give `order_id`."""
-    text = unicodedata.normalize("NFKC", header)
-    text = re.sub(r"(?<=[a-z\d])(?=[A-Z][a-zA-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", text)
-    kept = "".join(char if unicodedata.category(char)[0] in "LMN" else " " for char in text.lower())
-    return "_".join(kept.split())
+def headerless_names(request: Request) -> list[str] | None:
+    """Return the names of the fields if the file has no header, or None if it has one.
+
+    They are the declared columns. A published file keeps the recorded ones once their number has changed.
+    """
+    if request.options.header_row or request.setting("header") is not False:
+        return None
+    declared, recorded = list(request.columns), request.recorded.get(FIELDS)
+    return recorded if recorded and len(recorded) != len(declared) else declared
 
 
-def match_key(header: str) -> str:
-    """Return a key that is equal for headers that differ only in case, spacing or punctuation."""
-    return snake_case(header).replace("_", "").casefold() or header.strip()
-
-
-def column_names(headers: Sequence[str], taken: Iterable[str] = ()) -> list[str]:
-    """Return a distinct snake_case name for each header."""
-    return _distinct([snake_case(header) for header in headers], taken, match_key)
-
-
-def raw_names(headers: Sequence[str], taken: Iterable[str] = ()) -> list[str]:
-    """Return the headers as sent, changed only where SQL could not tell them apart, or from `taken`."""
-    names = [header.replace("\0", "") if header.strip() else "" for header in headers]
-    names = [name[1:] if name.lower().startswith(INTERNAL_PREFIX) else name for name in names]
-    return _distinct(names, [*RESERVED_COLUMNS, *taken], str.lower)
-
-
-def _distinct(names: Sequence[str], taken: Iterable[str], key: Callable[[str], str]) -> list[str]:
-    used = set(map(key, taken))
-    sent = set(map(key, names))
-    numbers: dict[str, int] = {}
-    distinct = []
-    for position, given in enumerate(names, 1):
-        name = stem = given or f"column_{position}"
-        while key(name) in used or (name != given and key(name) in sent):
-            numbers[stem] = numbers.get(stem, 1) + 1
-            name = f"{stem}_{numbers[stem]}"
-        used.add(key(name))
-        distinct.append(name)
-    return distinct
+def joined_header(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Return one header from several rows, each column's cells joined from the top."""
+    columns = zip_longest(*rows, fillvalue="")
+    return [" ".join(cell.strip() for cell in column if cell.strip()) for column in columns]
 
 
 def count_known(row: Sequence[str], expected: frozenset[str]) -> int:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from lakegate.engine import Session, ident, literal
 from lakegate.readers import json_cells
-from lakegate.readers.headers import match_key
 from lakegate.readers.json_documents import find_wrapper, write_lines
+from lakegate.readers.names import match_key
 from lakegate.readers.source import FAULT, PADDING, Request, Source, Unreadable, fault_literal, scratch_file
 from lakegate.readers.text import UNDECODABLE, line_chunks, read_csv
 from lakegate.units import new_id

@@ -1,6 +1,7 @@
 """Excel workbooks."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from itertools import chain, islice
 from pathlib import Path
@@ -23,7 +24,7 @@ from lakegate.readers.totals import mark_totals
 from lakegate.readers.xls import inspect_xls
 from lakegate.readers.xlsx import BookFacts, SheetFacts, inspect_xlsx
 from lakegate.units import Reason
-from lakegate.units.wording import FileCode
+from lakegate.units.wording import FileCode, SheetCode
 
 Row = list[object]
 
@@ -48,7 +49,7 @@ class _Book:
         self._request.check_width(facts.columns)
         cells, limit = facts.columns * facts.rows, self._request.limits.sheet_cells
         if cells > limit:
-            raise Unreadable.of(FileCode.SHEET_TOO_LARGE, sheet=name, cells=cells, limit=limit)
+            raise Unreadable.of(SheetCode.SHEET_TOO_LARGE, sheet=name, cells=cells, limit=limit)
         sheet = self._book.get_sheet_by_name(name)
         if sheet.start is None or sheet.end is None:
             return
@@ -69,7 +70,7 @@ class _Book:
         from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
         if self._request.options.sheet is not None:
-            return self._named(self._request.options.sheet)
+            return self._named(str(self._request.options.sheet))
         if "sheet" in self._request.recorded:
             return self._named(self._request.recorded["sheet"])
         visible = [
@@ -91,8 +92,10 @@ class _Book:
         if named or (wanted.isdecimal() and 1 <= int(wanted) <= len(names)):
             return named[0] if named else names[int(wanted) - 1]
         if near := nearest(wanted, names):
-            raise Unreadable.of(FileCode.SHEET_MISSPELLED, sheet=wanted, sheets=tuple(names), nearest=near[0])
-        raise Unreadable.of(FileCode.SHEET_MISSING, sheet=wanted, sheets=tuple(names))
+            raise Unreadable.of(
+                SheetCode.SHEET_MISSPELLED, sheet=wanted, sheets=tuple(names), nearest=near[0]
+            )
+        raise Unreadable.of(SheetCode.SHEET_MISSING, sheet=wanted, sheets=tuple(names))
 
     def _score(self, name: str) -> tuple[bool, int, bool]:
         """Return whether a sheet has content, how many known headers, and whether it is more than a note."""
@@ -102,7 +105,7 @@ class _Book:
         return bool(widths), known, len(widths) > 1 and max(widths) > 1
 
 
-def read_workbook(session: Session, path: Path, request: Request, kind: str) -> Source:
+def read_workbook(session: Session, path: Path, request: Request, kind: str) -> list[Source]:
     with path.open("rb") as stream, scratch_file(session) as side:
         listing = Listing(*side)
         try:
@@ -110,7 +113,9 @@ def read_workbook(session: Session, path: Path, request: Request, kind: str) -> 
             book = _Book(stream, facts, request)
             name = book.choose_sheet()
             rows = book.rows(name)
-            header_row = request.options.header_row or request.recorded_header_row(sheet=name)
+            header_row = max(request.options.header_rows, default=0) or request.recorded_header_row(
+                sheet=name
+            )
             head = list(islice(rows, header_row or HEAD_ROWS))
         except (Unreadable, KeyboardInterrupt, SystemExit):
             raise
@@ -137,17 +142,19 @@ def read_workbook(session: Session, path: Path, request: Request, kind: str) -> 
         f"SELECT line AS _line, {_AS_CSV} AS _record FROM {table}",
         {"format": kind, "sheet": name} | header | ({"epoch": 1904} if facts.is_1904 else {}),
     )
-    return mark_totals(session, source, last[: extent(headers)])
+    return [
+        replace(mark_totals(session, source, last[: extent(headers)], request), recorded=request.recorded)
+    ]
 
 
 def _header_index(rows: list[list[str]], header_row: int | None, request: Request) -> int:
     if header_row:
         if len(rows) < header_row or not extent(rows[-1]):
-            raise Unreadable.of(FileCode.NO_HEADER_AT_ROW, row=header_row)
+            raise Unreadable.of(SheetCode.NO_HEADER_AT_ROW, row=header_row)
         return header_row - 1
     index = find_header(rows, request.expected)
     if index is None:
-        raise Unreadable.of(FileCode.SHEET_IS_BLANK)
+        raise Unreadable.of(SheetCode.SHEET_IS_BLANK)
     return index
 
 

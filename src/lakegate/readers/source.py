@@ -14,11 +14,17 @@ from lakegate.project.control import Control
 from lakegate.readers.figures import Figures
 from lakegate.storage.files import write_error
 from lakegate.units import Reason
+from lakegate.units.deliveries import RULES
 from lakegate.units.reasons import Figure
-from lakegate.units.wording import Code, FileCode
+from lakegate.units.wording import Code, FileCode, SheetCode, TextCode
 
 FAULT = "_lg_fault"
 """In a source's rows: what is wrong with a malformed record, or NULL."""
+
+LATEST_RULES = 2
+"""Raise it with any rule that would hold a published file, or read it otherwise."""
+SHEETS = "sheets"
+"""In the `detected` of a workbook whose `read.sheet` may name several: each sheet's own, by name."""
 
 PADDING = " \t\xa0\r\n"
 NULL_WORDS = ("na", "n/a", "#n/a", "null", "none", "-", "\\n")
@@ -43,7 +49,7 @@ class SeveralSheets(Unreadable):
     """More than one sheet could hold the records."""
 
     def __init__(self, sheets: list[str]) -> None:
-        super().__init__(Reason.of(FileCode.SHEET_AMBIGUOUS, sheets=tuple(sheets)))
+        super().__init__(Reason.of(SheetCode.SHEET_AMBIGUOUS, sheets=tuple(sheets)))
         self.sheets = sheets
 
 
@@ -59,14 +65,25 @@ class AmbiguousJson(Unreadable):
 
 
 @contextmanager
-def naming_member(name: str | None) -> Iterator[None]:
-    """Say in which member of an archive, if any, reading failed."""
+def naming(member: str | None, sheet: str | None = None) -> Iterator[None]:
+    """Say in which member of an archive, and in which of several sheets, reading failed."""
     try:
         yield
     except Unreadable as error:
-        if name is None:
+        if member is None and sheet is None:
             raise
-        raise Unreadable.of(FileCode.IN_MEMBER, member=name, cause=error.reason) from error
+        raise Unreadable(located(error.reason, member, sheet)) from error
+
+
+def located(reason: Reason, member: str | None, sheet: str | None) -> Reason:
+    """Return the reason with the member and the sheet that it concerns, where there is one."""
+    reason = Reason.of(FileCode.IN_SHEET, sheet=sheet, cause=reason) if sheet else reason
+    return Reason.of(FileCode.IN_MEMBER, member=member, cause=reason) if member else reason
+
+
+def rules_of(recorded: Mapping[str, Any]) -> int:
+    """Return the edition of the reading rules for a file: the recorded one, or for a new file the latest."""
+    return int(recorded.get(RULES, 1)) if recorded else LATEST_RULES
 
 
 @dataclass
@@ -96,6 +113,18 @@ class Request:
     control: Control | None = None
     growth: Growth | None = None
     """For a member of an archive, whose limits are shared."""
+
+    columns: Mapping[str, str | None] = field(default_factory=dict)
+    """The declared columns in order, each with its `at`. They name the fields where no header does."""
+
+    @property
+    def rules(self) -> int:
+        return rules_of(self.recorded)
+
+    def setting(self, name: str) -> Any:
+        """Return one of the `read` settings, or if it is not set, what was recorded under its name."""
+        declared = getattr(self.options, name)
+        return self.recorded.get(name) if declared is None else declared
 
     def recorded_header_row(self, **layout: str | None) -> int | None:
         """Return the recorded header row, unless it was found in another sheet or with another delimiter."""
@@ -131,6 +160,10 @@ class Field:
     """A number as a spreadsheet shows it, without the noise of binary fractions."""
     native: tuple[str, str] | None = None
     """The SQL and type of a value that needs no parsing."""
+    warnings: tuple[Reason, ...] = ()
+    """What to say if the feed takes the field."""
+    text_warnings: tuple[Reason, ...] = ()
+    """What to say if the feed takes it as text."""
 
 
 class Member(NamedTuple):
@@ -166,8 +199,12 @@ class Source:
     """The padding characters that may occur at all; looking for the others would be wasted work."""
     warnings: tuple[Reason, ...] = ()
     """What the reader had to guess."""
+    doubts: tuple[Reason, ...] = ()
+    """What the reader could not settle. It holds the batch; an approval publishes it as it was read."""
     member: Member | None = None
     """Set if `read.member` took it from an archive."""
+    sheet: str | None = None
+    """Set if it is one of the sheets of a workbook that is read as several."""
     control_lines: tuple[ControlLine, ...] = ()
     recorded: Mapping[str, Any] = field(default_factory=dict)
     """For a replay: the `detected` of the reading that was published."""
@@ -179,21 +216,25 @@ class Source:
     @property
     def is_typed(self) -> bool:
         """Whether the format gives its cells types of their own."""
-        return str(self.detected["format"]) != "csv"
+        return self.detected["format"] not in ("csv", "fixed", "xml")
 
     @property
     def is_keyed(self) -> bool:
         """Whether each record names its own fields, so that their spelling may vary."""
-        return self.detected["format"] in ("json", "jsonl")
+        return self.detected["format"] in ("json", "jsonl", "xml")
+
+    @property
+    def rules(self) -> int:
+        return rules_of(self.recorded)
 
 
 def has_wrong_field_count() -> str:
     """Return the SQL condition, over a source's rows, that a record has too few or too many fields."""
-    pattern = re.sub(r"\{.*?\}", "%", FileCode.RECORD_FIELD_COUNT.value)
+    pattern = re.sub(r"\{.*?\}", "%", TextCode.RECORD_FIELD_COUNT.value)
     return f"{FAULT} LIKE {literal(pattern)}"
 
 
-def fault_literal(code: FileCode) -> str:
+def fault_literal(code: Code) -> str:
     """Return the SQL literal that `FAULT` holds for this kind of malformed record."""
     return literal(str(Reason.of(code)))
 

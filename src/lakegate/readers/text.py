@@ -10,7 +10,7 @@ from lakegate.engine import Session, literal
 from lakegate.engine.scan import path_literal
 from lakegate.readers.source import CHUNK, Request, Unreadable, first_bytes, scratch_file
 from lakegate.units import Quoted, Reason
-from lakegate.units.wording import FileCode
+from lakegate.units.wording import FileCode, TextCode
 
 UNDECODABLE = b"\0"
 """Stands in for bytes that are not text in the file's encoding, which makes their record malformed."""
@@ -64,7 +64,7 @@ def as_utf8(session: Session, path: Path, request: Request) -> Decoded:
         _refuse_garbled(path)
     is_guess = is_new_guess or (not declared and request.recorded.get("encoding_guessed"))
     if is_guess and (phrase := next(_non_ascii_phrases(path), None)):
-        return Decoded(utf8, encoding, (_showing(FileCode.ENCODING_GUESSED, phrase),))
+        return Decoded(utf8, encoding, (_showing(TextCode.ENCODING_GUESSED, phrase),))
     return Decoded(utf8, encoding)
 
 
@@ -75,7 +75,7 @@ def _detect_encoding(sample: bytes) -> str:
     candidates = _NARROW + _WIDE if b"\0" in sample else _NARROW
     match = charset_normalizer.from_bytes(sample, cp_isolation=candidates).best()
     if match is None:
-        raise Unreadable.of(FileCode.FILE_IS_NOT_TEXT if _is_binary(sample) else FileCode.ENCODING_UNKNOWN)
+        raise Unreadable.of(FileCode.FILE_IS_NOT_TEXT if _is_binary(sample) else TextCode.ENCODING_UNKNOWN)
     return "utf-8" if match.encoding == "ascii" else codecs.lookup(match.encoding).name
 
 
@@ -85,7 +85,7 @@ def _refuse_garbled(path: Path) -> None:
     # Text that is valid UTF-8 throughout is garbled by any code page, though it may not look so.
     phrases = _non_ascii_phrases(path)
     if garbled := next(phrases if _is_valid_utf8(path) else filter(is_bad, phrases), None):
-        raise Unreadable(_showing(FileCode.ENCODING_GARBLED, garbled))
+        raise Unreadable(_showing(TextCode.ENCODING_GARBLED, garbled))
 
 
 def _non_ascii_phrases(path: Path) -> Iterator[str]:
@@ -96,7 +96,7 @@ def _non_ascii_phrases(path: Path) -> Iterator[str]:
             yield from (phrase.decode(_GUESS, "replace") for phrase in phrases if not phrase.isascii())
 
 
-def _showing(code: FileCode, phrase: str) -> Reason:
+def _showing(code: TextCode, phrase: str) -> Reason:
     """Return a reason that quotes the longest word of the phrase that is not ASCII."""
     word = max(re.findall(r"[^ ]{,20}[^\0-\x7f][^ ]{,20}", phrase), key=len)
     return Reason.of(code, encoding=_GUESS, word=Quoted(word))
@@ -140,7 +140,7 @@ def _transcode(session: Session, path: Path, encoding: str) -> Path:
                 target.write(decoder.decode(chunk).encode())
             target.write(decoder.decode(b"", final=True).encode())
         except UnicodeError as error:
-            code = FileCode.NOT_DECLARED_ENCODING
+            code = TextCode.NOT_DECLARED_ENCODING
             raise Unreadable.of(code, encoding=encoding, error=Quoted(error)) from error
     return copy
 

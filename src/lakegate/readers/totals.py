@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from lakegate.engine import Session
 from lakegate.readers.headers import is_figures
-from lakegate.readers.source import FAULT, Source, fault_literal
+from lakegate.readers.source import FAULT, Request, Source, fault_literal
 from lakegate.units.wording import FileCode
 
 _LABEL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|totaal|totale):?")
 
 
-def mark_totals(session: Session, source: Source, last: Sequence[str]) -> Source:
+def mark_totals(session: Session, source: Source, last: Sequence[str], request: Request) -> Source:
     """Mark the `last` record as malformed if it has a gap, a label such as `Total`, and then only figures."""
     filled = [cell.strip() for cell in last if cell.strip()]
     figures = ["0" if cell.startswith("=") else cell for cell in filled[1:]]

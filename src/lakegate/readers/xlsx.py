@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lakegate.readers.source import CHUNK, Request, Unreadable
-from lakegate.units.wording import FileCode
+from lakegate.units.wording import FileCode, SheetCode
 
 _CELL_ADDRESS = re.compile(rb""" r=["']([A-Z]{1,3})(\d{1,9})["'][^>]*+(?<!/)>""")
 _ROW = re.compile(rb"""row r=["'](\d{1,9})""")
@@ -61,7 +61,7 @@ def _whole_rows(archive: zipfile.ZipFile, part: str, request: Request) -> Iterat
         while data := stream.read(CHUNK):
             rows, _, rest = (rest + data).rpartition(b"row>")
             if len(rest) > max(request.limits.record_size, CHUNK) and b"sheetData>" not in rest:
-                raise Unreadable.of(FileCode.SHEET_ROW_TOO_LONG, limit=request.limits.record_size)
+                raise Unreadable.of(SheetCode.SHEET_ROW_TOO_LONG, limit=request.limits.record_size)
             yield rows
     yield rest
 

@@ -10,6 +10,8 @@ from lakegate.units.tables import DataFile, Schema, Unit
 
 State = Literal["published", "held", "waiting", "rejected", "recalled", "replaced"]
 PENDING: tuple[State, ...] = ("held", "waiting")
+RULES = "rules"
+"""In `Findings.detected`: the edition of the reading rules. A replay keeps to it. Absent for the first."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,23 +2,17 @@
 
 from enum import unique
 
-from lakegate.units.wording.templates import Code
+from lakegate.units.wording.templates import RESEND, Code, the_limit
 
-_RESEND = "Ask for it to be sent again"
-_ASK_FOR_TABLE = "not a table. Ask for CSV, JSON, Parquet or Excel"
 _IF_JSON_LINES = "if it has one record to a line, set `read.format: jsonl`"
-
-
-def _limit(setting: str) -> str:
-    unit = " bytes" if setting.endswith("size") else ""
-    return f"the limit of {{limit:,}}{unit}. If that is meant, raise `limits.{setting}`"
+_ASK_FOR_TABLE = "not a table. Ask for CSV, JSON, Parquet or Excel"
 
 
 @unique
 class FileCode(Code):
     # The file as a whole.
-    FILE_HAS_NO_BYTES = f"it is empty (0 bytes). {_RESEND}"
-    FILE_IS_BLANK = f"it is empty: there is not even a header. {_RESEND}"
+    FILE_HAS_NO_BYTES = f"it is empty (0 bytes). {RESEND}"
+    FILE_IS_BLANK = f"it is empty: there is not even a header. {RESEND}"
     FILE_IS_PDF = f"it is a PDF, {_ASK_FOR_TABLE}"
     FILE_IS_WEB_PAGE = f"it is a web page, {_ASK_FOR_TABLE}"
     FILE_IS_XML = f"it is XML, {_ASK_FOR_TABLE}"
@@ -28,8 +22,8 @@ class FileCode(Code):
         "it is not text, a workbook or Parquet. Ask for the right file; if it is text, set `read.encoding`"
     )
     NOT_DECLARED_FORMAT = "it is not {format}. Correct `read.format`, or remove it"
-    FILE_DAMAGED = f"it is damaged or cut short ({{error}}). {_RESEND}"
-    CONTAINER_DAMAGED = f"the {{format}} file is damaged or cut short ({{error}}). {_RESEND}"
+    FILE_DAMAGED = f"it is damaged or cut short ({{error}}). {RESEND}"
+    CONTAINER_DAMAGED = f"the {{format}} file is damaged or cut short ({{error}}). {RESEND}"
 
     # Compression.
     COMPRESSED_TOO_OFTEN = "it is compressed more than {limit} times over. Send it compressed once"
@@ -38,8 +32,9 @@ class FileCode(Code):
 
     # Archives.
     IN_MEMBER = "in `{member}`: {cause}"
+    IN_SHEET = "in the sheet `{sheet}`: {cause}"
     NOT_AN_ARCHIVE = "it is not a zip or tar archive. Ask for one, or remove `read.member`"
-    ARCHIVE_IS_EMPTY = f"the archive holds 0 files. {_RESEND}"
+    ARCHIVE_IS_EMPTY = f"the archive holds 0 files. {RESEND}"
     NO_MEMBER_MATCHES = (
         "no member matches `{pattern}`; it holds {names:`list}. "
         "Ask for the right file, or correct `read.member`"
@@ -47,34 +42,9 @@ class FileCode(Code):
     MEMBER_REPEATED = "it has {count} members named `{member}`. Ask for an archive with each file once"
     TOO_MANY_MEMBERS = "it has more than {limit:,} members. Ask for it to be split into several archives"
 
-    # Encoding.
-    ENCODING_UNKNOWN = (
-        "its encoding is not recognised as UTF-8, UTF-16 or Windows-1252. Name it in `read.encoding`, "
-        "such as cp1252, cp1250, cp1251 or shift_jis, or ask for UTF-8"
-    )
-    ENCODING_GUESSED = (
-        "its encoding was guessed to be {encoding}, which gives `{word}`. If that is right, set "
-        "`read.encoding: {encoding}`; if not, name the right one there, such as cp1250"
-    )
-    ENCODING_GARBLED = (
-        "its encoding was guessed to be {encoding}, which gives the garbled `{word}`. Name the right one in "
-        "`read.encoding`; with utf-8, a stray byte spoils only its own record"
-    )
-    NOT_DECLARED_ENCODING = "it is not {encoding} text ({error}). Correct `read.encoding`"
-
-    # Headers and sheets.
-    NO_HEADER_AT_LINE = "line {line} holds no header. Correct `read.header_row`"
-    NO_HEADER_AT_ROW = "row {row} holds no header. Correct `read.header_row`"
-    SHEET_IS_BLANK = f"the sheet is empty: there is not even a header. {_RESEND}"
-    SHEET_AMBIGUOUS = "the records could be in any of the sheets {sheets}. Name one in `read.sheet`"
-    SHEET_MISSING = "it has no sheet `{sheet}`, only {sheets}. Correct `read.sheet`"
-    SHEET_MISSPELLED = (
-        "it has no sheet `{sheet}`, only {sheets}. Did you mean `{nearest}`? Correct `read.sheet`"
-    )
-
     # JSON.
     JSON_BROKEN = (
-        f"the JSON is broken or cut short at line {{line:,}} ({{error}}). {_RESEND}; {_IF_JSON_LINES}"
+        f"the JSON is broken or cut short at line {{line:,}} ({{error}}). {RESEND}; {_IF_JSON_LINES}"
     )
     JSON_SIGN_MISSING = "`{sign}` is missing"
     JSON_LIST_AMBIGUOUS = (
@@ -85,26 +55,19 @@ class FileCode(Code):
     JSON_LIST_MISSING = "the JSON at line {line:,} has no list at `{path}`. Correct `read.records`"
 
     # Limits.
-    RECORD_TOO_LONG = f"a record is longer than {_limit('record_size')}"
-    SHEET_ROW_TOO_LONG = f"a row is longer than {_limit('record_size')}"
-    QUOTED_VALUE_TOO_LONG = f"a quoted value runs on for more than {_limit('record_size')}"
-    FILE_TOO_WIDE = f"it has {{count:,}} columns, over {_limit('columns')}"
-    JSON_TOO_DEEP = f"a record is nested deeper than {_limit('json_depth')}"
-    DECOMPRESSED_TOO_LARGE = f"it decompresses to more than {_limit('decompressed_size')}"
-    COMPRESSION_RATIO_TOO_HIGH = f"it grows on decompression by a factor over {_limit('compression_ratio')}"
-    SHEET_TOO_LARGE = f"the sheet {{sheet}} spans {{cells:,}} cells, over {_limit('sheet_cells')}"
+    RECORD_TOO_LONG = f"a record is longer than {the_limit('record_size')}"
+    FILE_TOO_WIDE = f"it has {{count:,}} columns, over {the_limit('columns')}"
+    JSON_TOO_DEEP = f"a record is nested deeper than {the_limit('json_depth')}"
+    DECOMPRESSED_TOO_LARGE = f"it decompresses to more than {the_limit('decompressed_size')}"
+    COMPRESSION_RATIO_TOO_HIGH = (
+        f"it grows on decompression by a factor over {the_limit('compression_ratio')}"
+    )
 
     # One malformed record. These are stored as text, so none may quote a cell.
     RECORD_NOT_TEXT = "the record has bytes that are not text"
-    RECORD_MISQUOTED = "the record has a stray or unclosed quote"
-    RECORD_FIELD_COUNT = "the record has {count:#field}, not {width}"
     RECORD_REPEATS_HEADER = "the record repeats the header"
     RECORD_ABOVE_HEADER = "the record is above the header (if it is a title, set `read.header_row`)"
     RECORD_IS_TOTALS = "the record is a row of totals"
     RECORD_NOT_JSON = "the record is not valid JSON"
     RECORD_NOT_OBJECT = "the record is not a JSON object"
     RECORD_REPEATS_KEY = "the record has a key twice"
-
-    # Why `init` passes over a file.
-    FILE_HAS_NO_COLUMNS = "it has no columns"
-    FILE_HAS_NO_HEADER = "its first row looks like a record, not a header. Ask for a header"

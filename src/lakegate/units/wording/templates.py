@@ -9,6 +9,7 @@ from typing import Any
 from lakegate.errors import counted
 
 MOST_LISTED = 5
+RESEND = "Ask for it to be sent again"
 
 
 class Code(Enum):
@@ -21,6 +22,12 @@ class Code(Enum):
         {names:`list}    each item in backticks, then any of the above
         {hint:if; }      nothing if the figure is empty; otherwise `; ` and the figure
     """
+
+
+def the_limit(setting: str) -> str:
+    """Return the end of a sentence about one of the `limits`."""
+    unit = " bytes" if setting.endswith("size") else ""
+    return f"the limit of {{limit:,}}{unit}. If that is meant, raise `limits.{setting}`"
 
 
 class _Filler(Formatter):

@@ -1,0 +1,18 @@
+"""Why a workbook cannot be read, and what is unusual in one."""
+
+from enum import unique
+
+from lakegate.units.wording.templates import RESEND, Code, the_limit
+
+
+@unique
+class SheetCode(Code):
+    NO_HEADER_AT_ROW = "row {row} holds no header. Correct `read.header_row`"
+    SHEET_IS_BLANK = f"the sheet is empty: there is not even a header. {RESEND}"
+    SHEET_AMBIGUOUS = "the records could be in any of the sheets {sheets}. Name one in `read.sheet`"
+    SHEET_MISSING = "it has no sheet `{sheet}`, only {sheets}. Correct `read.sheet`"
+    SHEET_MISSPELLED = (
+        "it has no sheet `{sheet}`, only {sheets}. Did you mean `{nearest}`? Correct `read.sheet`"
+    )
+    SHEET_ROW_TOO_LONG = f"a row is longer than {the_limit('record_size')}"
+    SHEET_TOO_LARGE = f"the sheet {{sheet}} spans {{cells:,}} cells, over {the_limit('sheet_cells')}"

@@ -1,0 +1,26 @@
+"""Why text cannot be decoded, or split into records."""
+
+from enum import unique
+
+from lakegate.units.wording.templates import Code, the_limit
+
+
+@unique
+class TextCode(Code):
+    ENCODING_UNKNOWN = (
+        "its encoding is not recognised as UTF-8, UTF-16 or Windows-1252. Name it in `read.encoding`, "
+        "such as cp1252, cp1250, cp1251 or shift_jis, or ask for UTF-8"
+    )
+    ENCODING_GUESSED = (
+        "its encoding was guessed to be {encoding}, which gives `{word}`. If that is right, set "
+        "`read.encoding: {encoding}`; if not, name the right one there, such as cp1250"
+    )
+    ENCODING_GARBLED = (
+        "its encoding was guessed to be {encoding}, which gives the garbled `{word}`. Name the right one in "
+        "`read.encoding`; with utf-8, a stray byte spoils only its own record"
+    )
+    NOT_DECLARED_ENCODING = "it is not {encoding} text ({error}). Correct `read.encoding`"
+    NO_HEADER_AT_LINE = "line {line} holds no header. Correct `read.header_row`"
+    QUOTED_VALUE_TOO_LONG = f"a quoted value runs on for more than {the_limit('record_size')}"
+    RECORD_MISQUOTED = "the record has a stray or unclosed quote"
+    RECORD_FIELD_COUNT = "the record has {count:#field}, not {width}"
