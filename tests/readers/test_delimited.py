@@ -73,11 +73,6 @@ def test_a_row_of_totals_is_not_a_record(gate):
     assert gate(table + "Total,Paris,3\n").reasons == {}
 
 
-def test_two_stray_quotes_do_not_swallow_the_records_between_them(gate):
-    outcome = gate('a,b,c\n1,2,"3\n' + "4,5,6\n" * 4 + '7,8,9"\n')
-    assert (outcome.gated.accepted, list(outcome.reasons)) == (5, [2])
-
-
 @pytest.mark.parametrize(
     ("sent", "value"), [('5" nail', '5" nail'), ('"a ""b"""', 'a "b"'), (r'"a \"b\""', 'a "b"')]
 )

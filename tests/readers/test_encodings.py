@@ -53,9 +53,16 @@ def test_unicode_is_read_without_a_warning(gate, encoding, names):
 
 @pytest.mark.parametrize("encoding", ["cp1252", "cp1250", "cp1251", "shift_jis"])
 def test_a_declared_encoding_is_not_doubted(gate, encoding):
-    town = {"cp1252": "Ã©", "cp1250": "Wrocław", "cp1251": "Москва", "shift_jis": "東京"}[encoding]
+    town = {"cp1252": "Ã© é", "cp1250": "Wrocław", "cp1251": "Москва", "shift_jis": "東京"}[encoding]
     outcome = gate(towns(town).encode(encoding), TOWNS, read={"encoding": encoding})
     assert (outcome.rows, warning(outcome)) == ([("1", town)], None)
+
+
+def test_utf_8_under_a_declared_code_page_is_held_unless_it_was_published(gate):
+    outcome = gate(towns("Köln"), TOWNS, read={"encoding": "cp1252"})
+    assert "gives `KÃ¶ln`, but the file is valid UTF-8" in outcome.holds["schema"]
+    recorded = {"format": "csv", "encoding": "cp1252"}
+    assert gate(towns("Köln"), TOWNS, read={"encoding": "cp1252"}, recorded=recorded).holds == {}
 
 
 def test_a_byte_order_mark_overrules_the_declared_encoding(gate):

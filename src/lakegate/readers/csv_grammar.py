@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\n|\r|\Z)")
+BLANK_LINES = re.compile(rb"[\r\n]+")
 _QUOTED = {'"': rb'[^"]*+(?:""[^"]*+)*+', "\\": rb'[^"\\]*+(?:\\.[^"\\]*+)*+'}
 
 
@@ -65,6 +66,14 @@ class Splitter:
         field = rb"(?:%b|%b)" % (quoted, self._plain % rb'"\0\x1a')
         end = rb"\r(?!\n)" if line_end == b"\r" else line_end
         return re.compile(rb"(?:%b(?:%b%b){%d}%b)*+" % (field, re.escape(self._mark), field, width - 1, end))
+
+    @cached_property
+    def closed_lines(self) -> re.Pattern[bytes]:
+        """A pattern for lines of any width that plainly leave no quote open."""
+        quoted = rb'"[^"\r\n]*+"' if self._escape == '"' else rb'"[^"\\\r\n]*+"'
+        return re.compile(
+            rb'(?:[^"\r\n]*+(?:%b(?![^%b\r\n])[^"\r\n]*+)*+[\r\n])*+' % (quoted, re.escape(self._mark))
+        )
 
     def is_plain(self, chunk: bytes, width: int, line_end: bytes) -> bool:
         """Whether a whole chunk is regular and has no quotes. This is quicker than the pattern."""

@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import Any
 
 from lakegate.readers.names import match_key
 from lakegate.readers.source import NULL_WORDS, Request
+from lakegate.units import Reason
+from lakegate.units.wording import TextCode
 
 HEAD_ROWS = 100
 """How many rows are searched for the header."""
@@ -33,9 +35,26 @@ def headerless_names(request: Request) -> list[str] | None:
 
 
 def joined_header(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Return one header from several rows, each column's cells joined from the top."""
-    columns = zip_longest(*rows, fillvalue="")
-    return [" ".join(cell.strip() for cell in column if cell.strip()) for column in columns]
+    """Return one header from several rows, each column's cells joined from the top.
+
+    Text has no merged cells, so a label with a cell below it also heads unlabelled columns to its right.
+    A row that repeats a label has had its merged cells filled, and is taken as it is.
+    """
+    columns = [[cell.strip() for cell in column] for column in zip_longest(*rows, fillvalue="")]
+    for level in range(len(rows) - 1):
+        if any(left[: level + 1] == right[: level + 1] and left[level] for left, right in pairwise(columns)):
+            continue
+        for left, right in pairwise(columns):
+            is_beside = left[:level] == right[:level] and any(left[level + 1 :]) and any(right[level + 1 :])
+            if is_beside and not right[level]:
+                right[level] = left[level]
+    return [" ".join(filter(None, column)) for column in columns]
+
+
+def unexpected_header(line: int, row: Sequence[str], request: Request) -> tuple[Reason, ...]:
+    """Return a doubt if the first record of a file that should have no header names most of the columns."""
+    is_header = count_known(row, request.expected) * 2 > max(len(request.columns), 1)
+    return (Reason.of(TextCode.HEADER_NOT_EXPECTED, line=line),) if is_header else ()
 
 
 def count_known(row: Sequence[str], expected: frozenset[str]) -> int:
@@ -93,7 +112,7 @@ def _count_filled(row: Sequence[str]) -> int:
     return sum(1 for cell in row if cell.strip())
 
 
-def _figures(row: Sequence[str]) -> set[int]:
+def figure_places(row: Sequence[str]) -> set[int]:
     """Return the positions of a row's numbers and dates."""
     return {place for place, cell in enumerate(row) if _FIGURE.fullmatch(cell.strip())}
 
@@ -102,15 +121,15 @@ def _follows_titles(rows: Sequence[Sequence[str]], index: int, known: int) -> bo
     """Whether the rows above one with `known` declared headers are titles, rather than records."""
     width = extent(rows[index])
     as_wide = [row for row in rows[:index] if extent(row) >= width]
-    if as_wide and known < 2 and _figures(rows[index]):
+    if as_wide and known < 2 and figure_places(rows[index]):
         return False  # A record, one of whose values happens to be a column's name.
     is_set_apart = not extent(rows[index - 1]) and (width <= 2 or len(as_wide) <= 2)
     if not as_wide or is_set_apart or (len(as_wide) == 1 and known >= min(width, 2)):
         return True
-    shapes = [figures for row in rows[index + 1 :] if (figures := _figures(row))]
+    shapes = [figures for row in rows[index + 1 :] if (figures := figure_places(row))]
     if not shapes:
         return known == width > 1 and len(as_wide) <= _MOST_WORDY_TITLES
-    return known >= min(width, 2) and not any(_figures(row) in shapes for row in as_wide)
+    return known >= min(width, 2) and not any(figure_places(row) in shapes for row in as_wide)
 
 
 def _unknown_header(rows: Sequence[Sequence[str]], filled: list[int]) -> int:
@@ -121,16 +140,18 @@ def _unknown_header(rows: Sequence[Sequence[str]], filled: list[int]) -> int:
         return index
     below = next(index for index in filled if extent(rows[index]) * 2 > usual)
     is_set_apart = not extent(rows[below - 1]) and not is_figures(rows[below])
-    return below if (not _figures(rows[below]) or is_set_apart) and below != filled[-1] else filled[0]
+    return below if (not figure_places(rows[below]) or is_set_apart) and below != filled[-1] else filled[0]
 
 
 def _above_figures(rows: Sequence[Sequence[str]], filled: list[int], width: int) -> int | None:
     """Find a full row of words that heads a column of figures, below rows that are narrower or set apart."""
-    start = next((index for index in filled if extent(rows[index]) >= width and _figures(rows[index])), 0)
-    if not start or not set.intersection(*(_figures(rows[index]) for index in filled if index >= start)):
+    start = next(
+        (index for index in filled if extent(rows[index]) >= width and figure_places(rows[index])), 0
+    )
+    if not start or not set.intersection(*(figure_places(rows[index]) for index in filled if index >= start)):
         return None
     index, words = start - 1, [cell.strip().lower() for cell in rows[start - 1][:width]]
-    if len(words) < width or not all(words) or _figures(words) or set(words) & set(NULL_WORDS):
+    if len(words) < width or not all(words) or figure_places(words) or set(words) & set(NULL_WORDS):
         return None
     as_wide = sum(extent(row) >= width for row in rows[:index])
     return index if not as_wide or (as_wide == 1 and not extent(rows[index - 1])) else None

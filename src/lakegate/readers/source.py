@@ -126,7 +126,14 @@ class Request:
         declared = getattr(self.options, name)
         return self.recorded.get(name) if declared is None else declared
 
-    def recorded_header_row(self, **layout: str | None) -> int | None:
+    def header_rows(self, **layout: str | None) -> tuple[int, ...]:
+        """Return the declared header rows, or else those recorded in this layout; none if neither has any."""
+        recorded = self.recorded_header_row(**layout) or ()
+        if self.options.header_row or self.options.header is False:
+            return self.options.header_rows
+        return (recorded,) if isinstance(recorded, int) else tuple(recorded)
+
+    def recorded_header_row(self, **layout: str | None) -> Any:
         """Return the recorded header row, unless it was found in another sheet or with another delimiter."""
         return self.recorded.get("header_row") if layout.items() <= self.recorded.items() else None
 

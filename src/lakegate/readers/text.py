@@ -14,6 +14,8 @@ from lakegate.units.wording import FileCode, TextCode
 
 UNDECODABLE = b"\0"
 """Stands in for bytes that are not text in the file's encoding, which makes their record malformed."""
+SUBSTITUTE = "\x1a"
+"""Takes its place in lines that the engine reads whole, and would split at a NUL."""
 
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -42,6 +44,7 @@ class Decoded(NamedTuple):
     encoding: str
     """The encoding that it was sent in."""
     warnings: tuple[Reason, ...] = ()
+    doubts: tuple[Reason, ...] = ()
 
 
 def as_utf8(session: Session, path: Path, request: Request) -> Decoded:
@@ -65,6 +68,10 @@ def as_utf8(session: Session, path: Path, request: Request) -> Decoded:
     is_guess = is_new_guess or (not declared and request.recorded.get("encoding_guessed"))
     if is_guess and (phrase := next(_non_ascii_phrases(path), None)):
         return Decoded(utf8, encoding, (_showing(TextCode.ENCODING_GUESSED, phrase),))
+    is_code_page = not codecs.lookup(encoding).name.startswith("utf")
+    if declared and is_code_page and non_ascii and request.rules > 1 and _is_valid_utf8(path):
+        phrase = next(_non_ascii_phrases(path, encoding))
+        return Decoded(utf8, encoding, doubts=(_showing(TextCode.TEXT_IS_UTF8, phrase, encoding),))
     return Decoded(utf8, encoding)
 
 
@@ -88,18 +95,18 @@ def _refuse_garbled(path: Path) -> None:
         raise Unreadable(_showing(TextCode.ENCODING_GARBLED, garbled))
 
 
-def _non_ascii_phrases(path: Path) -> Iterator[str]:
-    """Yield the text between digits and delimiters that depends on the guess, without most repeats."""
+def _non_ascii_phrases(path: Path, encoding: str = _GUESS) -> Iterator[str]:
+    """Yield the text between digits and delimiters that depends on the encoding, without most repeats."""
     for chunk in _character_chunks(path):
         if not chunk.isascii():
             phrases = dict.fromkeys(chunk.translate(_BREAKS).split(b"\n"))
-            yield from (phrase.decode(_GUESS, "replace") for phrase in phrases if not phrase.isascii())
+            yield from (phrase.decode(encoding, "replace") for phrase in phrases if not phrase.isascii())
 
 
-def _showing(code: TextCode, phrase: str) -> Reason:
+def _showing(code: TextCode, phrase: str, encoding: str = _GUESS) -> Reason:
     """Return a reason that quotes the longest word of the phrase that is not ASCII."""
-    word = max(re.findall(r"[^ ]{,20}[^\0-\x7f][^ ]{,20}", phrase), key=len)
-    return Reason.of(code, encoding=_GUESS, word=Quoted(word))
+    word = max(re.findall(r"[^ ]{,20}[^\0-\x7f][^ ]{,20}", phrase), key=len, default=phrase[:40])
+    return Reason.of(code, encoding=encoding, word=Quoted(word))
 
 
 def _is_binary(head: bytes) -> bool:
@@ -161,6 +168,21 @@ def line_chunks(path: Path, request: Request, start: int = 0) -> Iterator[bytes]
                 yield data[:cut]
     if rest:
         yield rest
+
+
+def plain_lines(session: Session, path: Path, request: Request) -> tuple[Path, int]:
+    """Return the file with LF line ends and no NUL, and a bound on the length of its lines."""
+    longest, is_plain = 0, True
+    for chunk in line_chunks(path, request):
+        longest = max(longest, len(chunk))
+        is_plain = is_plain and b"\r" not in chunk and UNDECODABLE not in chunk
+    if not is_plain:
+        with scratch_file(session) as (copy, target):
+            for chunk in line_chunks(path, request):
+                lines = chunk.replace(UNDECODABLE, SUBSTITUTE.encode())
+                target.write(lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+        path = copy
+    return path, longest
 
 
 def line_end(text: bytes) -> bytes:

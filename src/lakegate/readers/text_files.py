@@ -11,7 +11,9 @@ from lakegate.readers.control_lines import (
     with_control_lines,
 )
 from lakegate.readers.delimited import read_delimited
+from lakegate.readers.fixed_width import read_fixed_width
 from lakegate.readers.json_records import json_format, read_json
+from lakegate.readers.line_filter import LineFilter
 from lakegate.readers.source import Request, Source, first_bytes, scratch_file
 from lakegate.readers.text import as_utf8
 
@@ -21,23 +23,38 @@ _HEAD_SIZE = 1 << 16
 def read_text(session: Session, path: Path, request: Request) -> Source:
     if not path.stat().st_size:
         return with_control_lines(_no_records(session, request), missing_control_lines(request))
-    path, encoding, warnings = as_utf8(session, path, request)
+    path, encoding, warnings, doubts = as_utf8(session, path, request)
     path, control_lines = take_control_lines(session, path, request)
     request = past_control_lines(request, control_lines)
     head = first_bytes(path, _HEAD_SIZE)
     may_be_empty = request.allow_empty or any(line.number for line in control_lines)
-    text_format = (
-        request.options.format or request.recorded.get("format") or json_format(head, request.expected)
-    )
+    text_format = request.setting("format") or _detect_format(head, request)
     if may_be_empty and len(head) < _HEAD_SIZE and not head.strip():
         source = _no_records(session, request)
     elif text_format in ("json", "jsonl"):
-        source = read_json(session, path, request, text_format)
+        line_filter = LineFilter(request)
+        source = read_json(session, line_filter.copy(session, path), request, text_format)
+        source = replace(source, detected=source.detected | line_filter.detected)
+    elif text_format == "fixed":
+        source = read_fixed_width(session, path, request)
     else:
         source = read_delimited(session, path, request)
     detected = {"format": None, "encoding": encoding} | ({"encoding_guessed": True} if warnings else {})
-    source = replace(source, detected=detected | source.detected, warnings=warnings)
+    source = replace(
+        source,
+        detected=detected | source.detected,
+        warnings=warnings + source.warnings,
+        doubts=doubts + source.doubts,
+    )
     return with_control_lines(source, control_lines)
+
+
+def _detect_format(head: bytes, request: Request) -> str | None:
+    """Return `json` or `jsonl`, or None for delimited text."""
+    if request.setting("comment"):
+        comment = request.setting("comment").encode()
+        head = b"\n".join(line for line in head.splitlines() if not line.startswith(comment))
+    return json_format(head, request.expected)
 
 
 def _no_records(session: Session, request: Request) -> Source:

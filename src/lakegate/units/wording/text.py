@@ -20,6 +20,24 @@ class TextCode(Code):
         "`read.encoding`; with utf-8, a stray byte spoils only its own record"
     )
     NOT_DECLARED_ENCODING = "it is not {encoding} text ({error}). Correct `read.encoding`"
+    TEXT_IS_UTF8 = (
+        "`read.encoding` is {encoding}, which gives `{word}`, but the file is valid UTF-8. "
+        "If the sender has changed to that, remove `read.encoding`"
+    )
+    DELIMITER_AMBIGUOUS = (
+        "its fields could be divided by {delimiters:`join or }. Name one in `read.delimiter`"
+    )
+    HEADER_NOT_EXPECTED = (
+        "line {line} names the columns, but is read as a record. If it is a header, "
+        "remove `read.header: false`, or for fixed width set `read.header_row`"
+    )
+    QUOTE_SPANS_RECORDS = (
+        "a quote on line {line:,} is closed on line {last:,}, and those lines look like records. "
+        "If they are one value, set `read.multiline: true`; if the quotes are stray, set it to false"
+    )
+    COLUMN_MOVED = "the header has {column} at {found}, outside its `at: {at}`. Correct `at`"
+    RECORD_LENGTH = "the record is not as long as most"
+    RECORD_MISALIGNED = "a value of the record runs across the edge of a column's `at`"
     NO_HEADER_AT_LINE = "line {line} holds no header. Correct `read.header_row`"
     QUOTED_VALUE_TOO_LONG = f"a quoted value runs on for more than {the_limit('record_size')}"
     RECORD_MISQUOTED = "the record has a stray or unclosed quote"

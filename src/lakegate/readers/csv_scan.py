@@ -1,0 +1,168 @@
+"""A pass over a delimited file's records, which sets apart those that the engine must not be given."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import repeat
+from pathlib import Path
+from typing import IO
+
+from lakegate.readers.csv_grammar import BLANK_LINES, Record, count_lines, splitter
+from lakegate.readers.dialect import Dialect
+from lakegate.readers.headers import extent, figure_places
+from lakegate.readers.listed import Listing
+from lakegate.readers.source import (
+    PADDING,
+    Request,
+    Unreadable,
+)
+from lakegate.readers.text import UNDECODABLE, line_chunks
+from lakegate.units import Reason
+from lakegate.units.wording import FileCode, TextCode
+
+_SWALLOWED_RECORDS = 3
+"""A quoted value does not hold this many lines that are each a whole record, as a rule."""
+_LOOKAHEAD = 1 << 16
+"""How far the end of such a value is awaited."""
+
+
+@dataclass
+class Scan:
+    """A pass over the records, and what it learns."""
+
+    path: Path
+    dialect: Dialect
+    request: Request
+    line_end: bytes
+    first_line: int
+    longest: int = 0
+    padding: set[str] = field(default_factory=set)
+    has_sound_listed: bool = False
+    tail: bytes = b""
+    misquoted: int = 0
+    """How many malformed records have a quote."""
+    doubt: Reason | None = None
+
+    def __post_init__(self) -> None:
+        self._width = len(self.dialect.headers)
+        self._splitter = splitter(self.dialect.delimiter, self.dialect.escape)
+
+    @cached_property
+    def _regular(self) -> re.Pattern[bytes]:
+        return self._splitter.regular(self._width, self.line_end)
+
+    def is_clean(self) -> bool:
+        """Whether every line is regular, so that the engine can read the file as it is."""
+        return all(self._regular_until(chunk, 0) == len(chunk) for chunk in self._chunks())
+
+    def tidy(self, target: IO[bytes], listing: Listing) -> None:
+        """Copy the regular lines to `target`, with blank ones in place of the records that are listed."""
+        blank = b'""' + self.dialect.delimiter.encode() * (self._width - 1) + self.line_end
+        line, blanks = self.first_line, 0
+        for text, record in self._pieces():
+            lines = count_lines(text)
+            if record:
+                if "".join(record.cells).strip(PADDING + "\0\x1a"):
+                    self._take(listing, line, text, record)
+                blanks += lines
+            elif text:
+                target.writelines(repeat(blank, blanks))
+                target.write(text)
+                blanks = 0
+            line += lines
+
+    def _take(self, listing: Listing, line: int, text: bytes, record: Record) -> None:
+        fault, last = self._fault(text, record), line + len(text.splitlines()) - 1
+        self.misquoted += bool(fault) and b'"' in text
+        if last > line and not (fault or self.doubt) and self._looks_like_records(text):
+            self.doubt = Reason.of(TextCode.QUOTE_SPANS_RECORDS, line=line, last=last)
+        self.set_aside(listing, line, text, record, fault)
+
+    def set_aside(
+        self, listing: Listing, line: int, text: bytes, record: Record, fault: Reason | None
+    ) -> None:
+        """Add a record that the engine is not given to the listing."""
+        self.has_sound_listed |= fault is None
+        self.padding.update("\r\n")
+        cells = [cell.replace("\0", "\ufffd") for cell in record.cells[: self._width]]
+        sent = text.decode().rstrip("\r\n").replace("\0", "\ufffd")
+        listing.add(line, cells, fault=str(fault) if fault else None, record=sent)
+
+    def last_record(self) -> list[str]:
+        """Return the last record's cells under the named headers, if it is one line."""
+        blank = b" \t" + self.dialect.delimiter.encode()
+        last = next((line for line in reversed(self.tail.splitlines()[1:]) if line.strip(blank)), b"")
+        return self._splitter.record(last, 0).cells[: extent(self.dialect.headers)]
+
+    def _chunks(self) -> Iterator[bytes]:
+        for chunk in line_chunks(self.path, self.request, self.dialect.start):
+            self.longest, self.tail = max(self.longest, len(chunk)), chunk[-4096:]
+            self.padding.update(char for char in " \t\xa0" if char.encode()[-1:] in chunk)
+            yield chunk if chunk.endswith((b"\n", b"\r")) else chunk + self.line_end
+
+    def _regular_until(self, chunk: bytes, start: int) -> int:
+        if not start and self._splitter.is_plain(chunk, self._width, self.line_end):
+            return len(chunk)
+        run = self._regular.match(chunk, start)
+        return run.end() if run else start
+
+    def _pieces(self) -> Iterator[tuple[bytes, Record | None]]:
+        """Yield runs of regular lines, and between them single odd records."""
+        chunks = self._chunks()
+        for chunk in chunks:
+            start = 0
+            while (end := self._regular_until(chunk, start)) < len(chunk):
+                yield chunk[start:end], None
+                record = self._record(chunk, end)
+                if record.is_open and (more := next(chunks, None)):
+                    chunk, start = chunk[end:] + more, 0
+                    continue
+                yield chunk[end : record.end], record
+                start = record.end
+            yield chunk[start:], None
+
+    def _record(self, chunk: bytes, start: int) -> Record:
+        if blank := BLANK_LINES.match(chunk, start):
+            return Record([], blank.end())
+        record = self._splitter.record(chunk, start)
+        end = len(chunk) if record.is_open else record.end
+        line = self._splitter.line(chunk, start)
+        if end > line.end and self._has_stray_quote(record, chunk, line.end, end):
+            return replace(line, is_misquoted=True)
+        if end - start > self.request.limits.record_size:
+            raise Unreadable.of(TextCode.QUOTED_VALUE_TOO_LONG, limit=self.request.limits.record_size)
+        return record
+
+    def _has_stray_quote(self, record: Record, chunk: bytes, second_line: int, end: int) -> bool:
+        """Whether a quote that its line leaves open is a mistake, rather than the start of a value."""
+        multiline = self.request.setting("multiline")
+        if multiline is not None:
+            return not multiline
+        # By the standard, a record that is sound stays whole. One that is still open may yet be sound.
+        is_sound = len(record.cells) == self._width and not record.is_misquoted
+        if self.request.rules > 1 and (is_sound or (record.is_open and end - second_line < _LOOKAHEAD)):
+            return False
+        inside = self._regular.match(chunk, second_line, end) if self._width > 2 else None
+        return bool(inside and count_lines(inside[0]) >= _SWALLOWED_RECORDS)
+
+    def _looks_like_records(self, text: bytes) -> bool:
+        """Whether the lines of one sound record could as well be records with two stray quotes."""
+        if self.request.rules == 1 or self.request.setting("multiline") or self._width == 1:
+            return False
+        lines = text.replace(b'"', b"").splitlines()
+        first, *inner, last = (self._splitter.line(line, 0).cells for line in lines)
+        whole = sum(len(row) == self._width for row in inner)
+        if min(len(first), len(last)) < self._width or 2 * whole < len(inner):
+            return False
+        is_alike = bool(figure_places(first)) and figure_places(first) == figure_places(last)
+        return is_alike or (self._width > 2 and whole >= _SWALLOWED_RECORDS)
+
+    def _fault(self, text: bytes, record: Record) -> Reason | None:
+        if UNDECODABLE in text:
+            return Reason.of(FileCode.RECORD_NOT_TEXT)
+        if record.is_misquoted:
+            return Reason.of(TextCode.RECORD_MISQUOTED)
+        if not extent(self.dialect.headers) <= len(record.cells) <= self._width:
+            return Reason.of(TextCode.RECORD_FIELD_COUNT, count=len(record.cells), width=self._width)
+        return None
