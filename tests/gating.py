@@ -121,6 +121,26 @@ def parquet(columns):
     return saved.getvalue()
 
 
+def orc(columns, compression="zlib"):
+    import pyarrow.orc
+
+    pyarrow.orc.write_table(pyarrow.table(columns), saved := io.BytesIO(), compression=compression)
+    return saved.getvalue()
+
+
+def avro(columns, types, codec="deflate"):
+    """Every field may be null."""
+    import fastavro
+
+    unions = {name: kind if isinstance(kind, list) else [kind] for name, kind in types.items()}
+    fields = [{"name": name, "type": ["null", *kinds]} for name, kinds in unions.items()]
+    records = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    fastavro.writer(
+        saved := io.BytesIO(), {"type": "record", "name": "row", "fields": fields}, records, codec
+    )
+    return saved.getvalue()
+
+
 def zipped(files):
     with zipfile.ZipFile(saved := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in files.items():

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from lakegate.drill import Drill
     from lakegate.lake.lake import Lake
     from lakegate.lake.results import (
+        AmendmentReport,
         CheckReport,
         DataUnit,
         DeliveryReport,
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
         Lineage,
         LogEntry,
         Measurement,
+        Rejects,
         RunResult,
         Scorecard,
         SenderReport,
@@ -55,6 +57,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "AmendmentReport",
     "CatalogError",
     "CheckReport",
     "Collected",
@@ -75,6 +78,7 @@ __all__ = [
     "LogEntry",
     "Measurement",
     "RefusedError",
+    "Rejects",
     "Rows",
     "RunResult",
     "Scorecard",

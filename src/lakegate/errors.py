@@ -31,7 +31,7 @@ class DefinitionError(UsageError):
 
 
 class RefusedError(LakegateError):
-    """An approval cannot waive what holds the delivery. Nothing was changed."""
+    """An approval cannot waive a failure, or an amendment would cause one. Nothing was changed."""
 
     exit_code = 3
 

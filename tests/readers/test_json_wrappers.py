@@ -80,3 +80,29 @@ def test_a_named_list_that_is_not_there_holds_the_delivery(gate, document):
 def test_a_wrapper_cut_short_after_its_list_is_held(gate):
     content = json.dumps({"parts": RECORDS, "next": "page 2"})[:-4]
     assert "cut short" in gate(content, PARTS, read={"records": "parts"}).holds["readable"]
+
+
+@pytest.mark.parametrize("columns", [None, {"city": "text", "size": "int"}])
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"city": {"a": "Oslo", "b": "Rome"}, "size": {"a": 1, "b": 2}}',
+        '{"city": ["Oslo", "Rome"], "size": [1, 2]}',
+        '{"0": {"city": "Oslo", "size": 1}, "1": {"city": "Rome", "size": 2}}',
+        '{"columns": ["city", "size"], "index": [0], "data": [["Oslo", 1]]}',
+        '{"city": {"0": "Oslo"}}',
+    ],
+)
+def test_a_table_by_column_is_held(gate, content, columns):
+    assert "by column" in gate(content, columns).holds["readable"]
+
+
+@pytest.mark.parametrize("columns", [{"to": "json"}, {"city": {"aliases": ["to.city"]}}])
+def test_a_record_whose_nested_values_are_declared_is_one(gate, columns):
+    assert gate('{"to": {"city": "Oslo"}, "by": {"city": "Rome"}}', columns).gated.accepted == 1
+
+
+@pytest.mark.parametrize("columns", [None, {"city": "text"}])
+def test_a_list_further_in_is_named(gate, columns):
+    content = '{"ok": true, "result": {"page": {"rows": [{"city": "Oslo"}]}}}'
+    assert "`result.page.rows`" in gate(content, columns).holds["readable"]

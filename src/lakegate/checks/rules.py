@@ -68,6 +68,12 @@ def on_fail(check: Check, is_feed: bool) -> Literal["hold", "warn", "quarantine"
 
 def passes(check: Check) -> str:
     """Return SQL that is true or false, never NULL, for one row or group of `expect` or `references`."""
+    if check.exempt and is_row_rule(check):
+        return f"CASE WHEN {syntax.holds(check.exempt)} THEN true ELSE {_test(check)} END"
+    return _test(check)
+
+
+def _test(check: Check) -> str:
     if check.references:
         return " AND ".join(_exists(ident(column), target) for column, target in check.references.items())
     rule = predicate(check.expect or "")

@@ -1,9 +1,10 @@
 """A copy of a delivery, as SQL over its specimen, and edits to its cells."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from lakegate.drill.specimen import Column, Specimen
-from lakegate.engine import literal
+from lakegate.drill.specimen import MALFORMED, Column, Specimen
+from lakegate.engine import Session, literal
 from lakegate.readers import Field
 
 
@@ -34,6 +35,16 @@ class Copy:
         fields = list(self.fields)
         fields[column.position] = edited(field, rows, text, kind, stored_as)
         return replace(self, fields=tuple(fields))
+
+    def records(self, session: Session, record: str, framed: str) -> Path:
+        """A file of each row's `record`, set in `framed`: SQL over `record` and its `number`, from 1."""
+        path = session.scratch_path()
+        records = f"""
+            SELECT coalesce({MALFORMED}, {record}) AS record, row_number() OVER (ORDER BY _line) AS number
+            FROM {self.rows}"""
+        text = f"SELECT encode({framed}) FROM ({records}) ORDER BY number"
+        session.rows(f"COPY ({text}) TO {literal(str(path))} (FORMAT blob)")
+        return path
 
 
 def edited(field: Field, rows: str, text: str, kind: str, stored_as: str | None = None) -> Field:

@@ -32,6 +32,8 @@ def duplicated(target: Target) -> Copy:
 
 
 def schema_changed(target: Target) -> Copy:
+    if not target.specimen.names_its_fields:
+        raise NotApplicable("the file's fields are known by their places, not by a header")
     column = target.column("column to rename", lambda column: not column.path)
     if column.path:
         raise NotApplicable(f"{column.name} is nested, so it has no header to rename")
@@ -76,15 +78,17 @@ def missing_partition(target: Target) -> Copy:
 
 def type_drift(target: Target) -> Copy:
     specimen, rows = target.specimen, target.rows()
-    if specimen.format == "csv":
-        raise NotApplicable("CSV has no types: every value is sent as text")
+    if name := {"csv": "CSV", "xml": "XML", "fixed": "fixed width"}.get(specimen.format):
+        raise NotApplicable(f"{name} has no types: every value is sent as text")
 
     def is_typed(column: Column) -> bool:
         return bool(column.number and target.count(f"{rows} AND {_is_typed(column)}"))
 
     column = target.column("number that is sent as a number", is_typed)
-    if specimen.format == "parquet" and 0 < target.count(rows) < specimen.checked:
-        raise NotApplicable("a Parquet column has one type, and `where` picks only some rows")
+    if specimen.is_columnar and 0 < target.count(rows) < specimen.checked:
+        raise NotApplicable(
+            f"a {specimen.format.title()} column has one type, and `where` picks only some rows"
+        )
     rows = f"({rows} AND {_is_typed(column)})"
     copy = Copy.of(specimen, f"{column.name} sent as text in {target.changing(rows)}", column)
     return copy.setting(column, rows, _cell(column).text, "'text'", "VARCHAR")

@@ -3,27 +3,26 @@
 import io
 import json
 import zipfile
-from html import escape
 from pathlib import Path
 from shutil import copyfileobj
 from typing import IO
+from xml.sax.saxutils import escape, quoteattr
 
 from lakegate.drill.copies import Copy, as_json
-from lakegate.drill.specimen import MALFORMED, Specimen
+from lakegate.drill.specimen import LINE, Specimen
+from lakegate.drill.targets import NotApplicable
+from lakegate.drill.workbooks import write_workbook
 from lakegate.engine import Session, ident, literal
-from lakegate.project import ReadOptions
 from lakegate.readers.archives import extract_members
+from lakegate.readers.fixed_width import SPANS, Span
+from lakegate.readers.numbers import let
 from lakegate.readers.source import Request, scratch_file
 from lakegate.units import DataFile
-
-_OFFICE = "http://schemas.openxmlformats.org"
-_SHEETS = f'xmlns="{_OFFICE}/spreadsheetml/2006/main"'
-_LINKS = f"{_OFFICE}/officeDocument/2006/relationships"
 
 
 def write_copy(session: Session, specimen: Specimen, copy: Copy, request: Request) -> DataFile:
     """Store the copy as a file or, if it is of an archive's member, as a zip with the other members."""
-    file = _write_file(session, specimen, copy, request.options)
+    file = _write_file(session, specimen, copy)
     if not specimen.member:
         return file
     members = extract_members(session, session.storage.fetch(specimen.batch.raw), request)
@@ -36,34 +35,25 @@ def write_copy(session: Session, specimen: Specimen, copy: Copy, request: Reques
     return _stored(session, path)
 
 
-def _write_file(session: Session, specimen: Specimen, copy: Copy, options: ReadOptions) -> DataFile:
-    if specimen.format == "parquet":
-        values = (f"{field.native[0]} AS {ident(field.header)}" for field in copy.fields if field.native)
+def _write_file(session: Session, specimen: Specimen, copy: Copy) -> DataFile:
+    if specimen.is_columnar:
+        values = (
+            f"{field.native[0] if field.native else field.text} AS {ident(field.header)}"
+            for field in copy.fields
+        )
         return session.write(f"SELECT {', '.join(values)} FROM {copy.rows} ORDER BY _line", "drill")
+    writers = {"csv": _delimited, "json": _json, "jsonl": _json, "fixed": _fixed_width, "xml": _xml}
     with scratch_file(session) as (path, target):
-        if specimen.format == "csv":
-            _write_text(target, specimen, *_delimited(session, specimen, copy))
-        elif specimen.format in ("json", "jsonl"):
-            _write_text(target, specimen, *_json(session, specimen, copy))
+        if writer := writers.get(specimen.format):
+            _write_text(target, specimen, *writer(session, specimen, copy))
         else:
-            _write_workbook(session, target, specimen, copy, str(options.sheet or specimen.detected["sheet"]))
+            write_workbook(session, target, specimen, copy)
     return _stored(session, path)
 
 
 def _stored(session: Session, path: Path) -> DataFile:
     with path.open("rb") as written:
         return session.storage.receive(written, "drill")
-
-
-def _records(session: Session, copy: Copy, record: str, framed: str) -> Path:
-    """A file of each row's `record`, set in `framed`: SQL over `record` and its `number`, from 1."""
-    path = session.scratch_path()
-    records = f"""
-        SELECT coalesce({MALFORMED}, {record}) AS record, row_number() OVER (ORDER BY _line) AS number
-        FROM {copy.rows}"""
-    text = f"SELECT encode({framed}) FROM ({records}) ORDER BY number"
-    session.rows(f"COPY ({text}) TO {literal(str(path))} (FORMAT blob)")
-    return path
 
 
 def _write_text(target: IO[bytes], specimen: Specimen, head: str, body: Path, tail: str) -> None:
@@ -87,56 +77,64 @@ def _delimited(session: Session, specimen: Specimen, copy: Copy) -> tuple[str, P
 
     (header,) = session.row(f"SELECT {line([literal(field.header) for field in copy.fields])}")
     record = line([field.text for field in copy.fields])
-    body = _records(session, copy, record, f"record || {literal(specimen.line_end)}")
-    return specimen.preamble + header + specimen.line_end, body, specimen.trailer
+    body = copy.records(session, record, f"record || {literal(specimen.line_end)}")
+    # Of a header of several rows, the last takes all the names.
+    rows, empty = specimen.header_rows, specimen.detected["delimiter"] * (len(copy.fields) - 1)
+    lines = [*[empty] * (rows[-1] - rows[0]), header] if rows else []
+    return specimen.preamble + "".join(line + specimen.line_end for line in lines), body, specimen.trailer
 
 
-def _json(session: Session, specimen: Specimen, copy: Copy) -> tuple[str, Path, str]:
+def _json_record(copy: Copy) -> str:
     members = (
         f"{literal(json.dumps(field.header) + ': ')} || {as_json(field.text, field.kind)}"
         for field in copy.fields
     )
-    record, end = f"'{{' || concat_ws(', ', {', '.join(members)}) || '}}'", literal(specimen.line_end)
+    return f"'{{' || concat_ws(', ', {', '.join(members)}) || '}}'"
+
+
+def _json(session: Session, specimen: Specimen, copy: Copy) -> tuple[str, Path, str]:
+    record, end = _json_record(copy), literal(specimen.line_end)
     if specimen.format == "jsonl":
-        return specimen.preamble, _records(session, copy, record, f"record || {end}"), specimen.trailer
-    body = _records(session, copy, record, f"if(number > 1, ',', '') || {end} || record")
+        return specimen.preamble, copy.records(session, record, f"record || {end}"), specimen.trailer
+    body = copy.records(session, record, f"if(number > 1, ',', '') || {end} || record")
     wrapper = specimen.detected.get("records")
     return (f"{{{json.dumps(wrapper)}: [", body, "]}") if wrapper else ("[", body, "]")
 
 
-def _write_workbook(session: Session, target: IO[bytes], specimen: Specimen, copy: Copy, sheet: str) -> None:
-    """An `.xls` becomes an `.xlsx`, whose cells have the same types."""
-    top = specimen.detected["header_row"]
-    titles = ", ".join(_sheet_cell(literal(field.header), "'text'") for field in copy.fields)
-    (header,) = session.row(f"SELECT concat({titles})")
-    record = f"concat({', '.join(_sheet_cell(field.text, field.kind) for field in copy.fields)})"
-    body = _records(session, copy, record, f"""concat('<row r="', number + {top}, '">', record, '</row>')""")
-    with zipfile.ZipFile(target, "w") as book, body.open("rb") as rows:
-        book.writestr("_rels/.rels", _link("officeDocument", "xl/workbook.xml"))
-        book.writestr("xl/_rels/workbook.xml.rels", _link("worksheet", "worksheets/sheet1.xml"))
-        book.writestr(
-            "xl/workbook.xml",
-            f'<workbook {_SHEETS} xmlns:r="{_LINKS}"><sheets>'
-            f'<sheet name="{escape(sheet)}" sheetId="1" r:id="only"/></sheets></workbook>',
-        )
-        with book.open("xl/worksheets/sheet1.xml", "w", force_zip64=True) as part:
-            part.write(f'<worksheet {_SHEETS}><sheetData><row r="{top}">{header}</row>'.encode())
-            copyfileobj(rows, part)
-            part.write(b"</sheetData></worksheet>")
+def _fixed_width(session: Session, specimen: Specimen, copy: Copy) -> tuple[str, Path, str]:
+    """Write each field's value over its characters, and leave the rest of the line as it was sent."""
+    spans = [Span.parse(at) for at in specimen.detected[SPANS].values()]
+    record = f"rpad({LINE}, greatest(length({LINE}), {max(span.last for span in spans)})::INT, ' ')"
+    for span, field in zip(spans, copy.fields, strict=True):
+        text, width = f"coalesce({field.text}, '')", span.last - span.first + 1
+        if session.rows(f"FROM {copy.rows} WHERE length({text}) > {width} LIMIT 1"):
+            raise NotApplicable(f"the values would not fit the {width} characters of {field.header}")
+        written = f"concat(left(line, {span.first - 1}), lpad({text}, {width}, ' '), line[{span.last + 1}:])"
+        is_same = f"{field.text} IS NOT DISTINCT FROM {span.sql(LINE)}"
+        record = let("line", record, f"if({is_same}, line, {written})")
+    body = copy.records(session, record, f"record || {literal(specimen.line_end)}")
+    return specimen.preamble, body, specimen.trailer
 
 
-def _link(kind: str, target: str) -> str:
-    return (
-        f'<Relationships xmlns="{_OFFICE}/package/2006/relationships">'
-        f'<Relationship Id="only" Type="{_LINKS}/{kind}" Target="{target}"/></Relationships>'
+def _xml(session: Session, specimen: Specimen, copy: Copy) -> tuple[str, Path, str]:
+    """Attributes become children, which are read alike."""
+    *ancestors, name = f"records.{specimen.detected['records']}".split(".")
+    lines = copy.records(session, _json_record(copy), "record || chr(10)")
+    with scratch_file(session) as (body, target), lines.open(encoding="utf-8") as records:
+        for record in records:
+            members = json.loads(record, parse_int=str, parse_float=str)
+            target.write(_element(name, members).encode() + b"\n")
+    head = "".join(f"<{ancestor}>" for ancestor in ancestors)
+    declaration = f'<?xml version="1.0" encoding="{specimen.detected["encoding"]}"?>'
+    return declaration + head, body, "".join(f"</{ancestor}>" for ancestor in reversed(ancestors))
+
+
+def _element(name: str, value: object) -> str:
+    if isinstance(value, list):
+        return "".join(_element(name, item) for item in value)
+    members = value if isinstance(value, dict) else {"#text": value}
+    attributes = "".join(
+        f" {key[1:]}={quoteattr(str(text or ''))}" for key, text in members.items() if key[0] == "@"
     )
-
-
-def _sheet_cell(text: str, kind: str) -> str:
-    escaped = f"replace(replace(replace({text}, '&', '&amp;'), '<', '&lt;'), chr(13), '&#13;')"
-    return f"""CASE
-        WHEN {text} IS NULL THEN '<c/>'
-        WHEN {kind} = 'float' THEN '<c><v>' || {text} || '</v></c>'
-        WHEN {kind} = 'bool' THEN '<c t="b"><v>' || if({text} = 'true', '1', '0') || '</v></c>'
-        WHEN {kind} <> 'text' THEN '<c t="d"><v>' || replace({text}, ' ', 'T') || '</v></c>'
-        ELSE '<c t="inlineStr"><is><t xml:space="preserve">' || {escaped} || '</t></is></c>' END"""
+    children = "".join(_element(key, inner) for key, inner in members.items() if key[0] not in "@#")
+    return f"<{name}{attributes}>{escape(str(members.get('#text') or ''))}{children}</{name}>"

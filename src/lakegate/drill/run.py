@@ -109,7 +109,10 @@ class _FeedDrill:
         self._in_models = frozenset(column for column in self._specimen.columns if column.lower() in words)
 
         # Written as the faulty copies are, so that nothing the writing changes is credited to a check.
-        self.unharmed = self._send(Copy.of(self._specimen))
+        try:
+            self.unharmed = self._send(Copy.of(self._specimen))
+        except NotApplicable as reason:
+            raise UsageError(f"{self._specimen.batch.ref} cannot be copied for a drill: {reason}.") from None
         findings = self.unharmed.plan.findings(self.unharmed.admitted[0])
         if is_unjudgeable(findings):
             raise UsageError(
@@ -126,12 +129,12 @@ class _FeedDrill:
 
     def try_fault(self, pin: PinnedFault) -> tuple[Trial, Miss | None]:
         target = Target(self._session, self._feed, self._specimen, pin, self._in_models, self._previous)
+        batch, is_in_transit = self._specimen.batch, pin.fault in IN_TRANSIT
         try:
             copy = FAULTS[pin.fault](target)
+            attempt = self._send(copy, batch.sidecar if is_in_transit else None)
         except NotApplicable as reason:
             return Trial(pin.fault, "not_applicable", str(reason)), None
-        batch, is_in_transit = self._specimen.batch, pin.fault in IN_TRANSIT
-        attempt = self._send(copy, batch.sidecar if is_in_transit else None)
         before, after = self.unharmed.tables, attempt.tables
         is_changed = attempt.is_broken or any(
             has_changed(self._session, before[name].whole, after[name].whole) for name in self._served

@@ -2,28 +2,33 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from lakegate.checks import BATCH
 from lakegate.engine import Session, ident, idents
 from lakegate.engine.types import is_date_or_timestamp, is_numeric
-from lakegate.gate.columns import Binding, known_headers, match
+from lakegate.gate.amendments import amended
+from lakegate.gate.columns import Binding, match
 from lakegate.gate.files import rows_of_file
 from lakegate.gate.typed_rows import REASONS, ROWS, WAS_CHECKED
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.row_gate import gate_task
 from lakegate.project import Feed
-from lakegate.readers import FAULT, MEMBERS, Field, Request, Source, match_key, open_sources
+from lakegate.readers import FAULT, MEMBERS, SHEETS, Field, Request, Source, match_key, open_sources
 from lakegate.readers.compression import unpack
 from lakegate.readers.source import ControlLine
 from lakegate.readers.text import as_utf8, line_chunks, line_end
+from lakegate.readers.workbooks import sheet_names
 from lakegate.units import Batch, GateResult, Schema
 
 PLACE = "_lg_place"
 """The position, from 1, of a record that the feed's checks see. NULL on those that faults leave alone."""
 MALFORMED = "_lg_malformed"
 """The text of a record that cannot be split into cells."""
+LINE = "_lg_line"
+"""In a fixed-width file: the text of every record."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,8 @@ class Specimen:
     """How many records have a `PLACE`."""
     member: str | None = None
     """Of an archive: the largest member. Faults leave the others alone."""
+    sheets: tuple[tuple[str, "Specimen | None"], ...] = ()
+    """Of a workbook: every sheet in order, and the records of the others that are read."""
     preamble: str = ""
     """The lines above the header."""
     trailer: str = ""
@@ -70,19 +77,36 @@ class Specimen:
     def format(self) -> str:
         return str(self.detected["format"])
 
+    @property
+    def is_columnar(self) -> bool:
+        """Whether each column has one type. A copy of such a file is written as Parquet."""
+        return self.format in ("parquet", "avro", "orc")
+
+    @property
+    def header_rows(self) -> list[int]:
+        rows = self.detected.get("header_row", [])
+        return rows if isinstance(rows, list) else [rows]
+
+    @property
+    def names_its_fields(self) -> bool:
+        return self.format != "fixed" and self.detected.get("header") is not False
+
 
 def open_specimen(plan: Plan, batch: Batch) -> Specimen:
     result = batch.gate_result
     task = gate_task(plan, batch, [batch], result.added, {batch.id: plan.findings(batch)})
     feed, recorded = task.feed, task.parts[0].recorded
-    request = Request(feed.read, task.limits, known_headers(feed), recorded=recorded, control=feed.control)
+    request = Request.of(feed, task.limits, recorded)
     with plan.engine.session() as session:
         # Stored rows have lost their line numbers; the gate leaves them in the session.
         [(_, findings)] = task.run(session)
         path = session.storage.fetch(batch.raw)
-        sources = open_sources(session, path, request)
-        source = max(sources, key=lambda source: source.member.path.stat().st_size if source.member else 0)
+        sources = [
+            amended(session, one, task.parts[0].amendments) for one in open_sources(session, path, request)
+        ]
+        source = max(sources, key=partial(_size, session))
         detected = findings.detected[MEMBERS][source.member.name] if source.member else findings.detected
+        detected = detected[SHEETS][source.sheet] if source.sheet else detected
         mapping = match(session, source, feed, task.pinned)
         bindings = [binding for binding in mapping.declared + mapping.added if binding.field]
         sent = _one_spelling(source, bindings)
@@ -99,10 +123,29 @@ def open_specimen(plan: Plan, batch: Batch) -> Specimen:
         (checked,) = session.row(f"SELECT count({PLACE}) FROM {rows}")
         fields = tuple(cells[field] for field in sent)
         specimen = Specimen(batch, rows, fields, columns, detected, checked, source.member_name)
+        path = unpack(session, source.member.path if source.member else path, request)[0]
+        if "sheet" in detected:
+            others = [one for one in sources if one.member == source.member and one is not source]
+            return _with_sheets(session, specimen, path, others)
         if "encoding" not in detected:
             return specimen
-        path = source.member.path if source.member else path
         return _with_lines(session, specimen, path, replace(request, recorded=detected), source.control_lines)
+
+
+def _size(session: Session, source: Source) -> tuple[int, int]:
+    """Return the size of a source's member, and then of its sheet."""
+    rows = session.row(f"SELECT count(*) FROM ({source.rows})")[0] if source.sheet else 0
+    return source.member.path.stat().st_size if source.member else 0, rows
+
+
+def _with_sheets(session: Session, specimen: Specimen, path: Path, others: Sequence[Source]) -> Specimen:
+    sheets: dict[str, Specimen | None] = dict.fromkeys(sheet_names(path))
+    for source in others:
+        rows, cells = _store(session, source, source.fields, "SELECT 0::BIGINT AS _line")
+        sheets[source.detected["sheet"]] = Specimen(
+            specimen.batch, rows, tuple(cells.values()), {}, source.detected, 0
+        )
+    return replace(specimen, sheets=tuple(sheets.items()))
 
 
 def _one_spelling(source: Source, bindings: Sequence[Binding]) -> list[Field]:
@@ -140,6 +183,7 @@ def _store(
         selected += [f"{field.native[0]} AS {value}"] if field.native else []
         cells[field] = Field(field.header, text, kind, native=field.native and (value, field.native[1]))
     is_in_preamble = f"list_contains({source.detected.get('records_above_header', [])}, _line)"
+    line = f"LEFT JOIN (SELECT _line, _record AS {LINE} FROM ({source.records})) USING (_line)"
     file = session.write(
         f"""WITH sent AS MATERIALIZED (
                 SELECT {", ".join(selected)} FROM ({source.rows}) WHERE NOT {is_in_preamble}),
@@ -147,7 +191,8 @@ def _store(
             malformed AS (
                 SELECT _line, _record AS {MALFORMED} FROM ({source.records})
                 WHERE _line IN (SELECT _line FROM sent WHERE {FAULT} IS NOT NULL))
-            FROM sent LEFT JOIN typed USING (_line) LEFT JOIN malformed USING (_line) ORDER BY _line""",
+            FROM sent LEFT JOIN typed USING (_line) LEFT JOIN malformed USING (_line)
+            {line if source.detected["format"] == "fixed" else ""} ORDER BY _line""",
         "drill",
     )
     return session.read(file), cells
@@ -184,10 +229,11 @@ def _with_lines(
     session: Session, specimen: Specimen, path: Path, request: Request, control_lines: Sequence[ControlLine]
 ) -> Specimen:
     """Return the specimen with the lines around its records."""
-    path, _ = unpack(session, path, request)
     head = next(line_chunks(as_utf8(session, path, request)[0], request))
     end = line_end(head).decode()
     control = {line.setting: line.text + end for line in control_lines if line.number}
-    above = head.splitlines(keepends=True)[: specimen.detected.get("header_row", 1) - 1]
+    # A fixed-width header is not written from the fields, so it stays as it was.
+    rows, is_fixed = specimen.header_rows, specimen.format == "fixed"
+    above = head.splitlines(keepends=True)[: max(rows, default=0) if is_fixed else min(rows, default=1) - 1]
     preamble = b"".join(above).decode() or control.get("first_line", "")
     return replace(specimen, preamble=preamble, trailer=control.get("last_line", ""), line_end=end)

@@ -229,3 +229,8 @@ def is_aggregate(node: Node) -> bool:
     names = {call["function_name"].lower() for call in calls if not call["is_operator"]}
     # Listing all aggregates takes 30 ms, which the usual ones spare a run.
     return bool(names and (names & _USUAL_AGGREGATES or names & _aggregates()))
+
+
+def holds(condition: str) -> str:
+    """Return SQL for whether a user's condition is true. It is false where that is NULL or fails."""
+    return f"(try({bare(condition)}) IS TRUE)"

@@ -11,7 +11,7 @@ from lakegate.gate.columns import Binding
 from lakegate.project import ReadOptions
 from lakegate.readers import NULL_WORDS, PADDING, Field, Source, numbers, times
 from lakegate.units import Reason
-from lakegate.units.wording import GateCode
+from lakegate.units.wording import GateCode, ValueCode
 
 _NULL_WORDS = f"(?i){'|'.join(map(re.escape, NULL_WORDS))}"
 _ENDS = ("starts_with", "suffix")
@@ -223,8 +223,23 @@ class Cell:
         return f"coalesce({value}, CASE WHEN {spelling.is_serial} OR NOT {is_spelled} THEN {serial} END)"
 
     @property
-    def _zone(self) -> str:
-        return self.options.timezone or "UTC"
+    def _zone(self) -> times.Zone:
+        name = self.options.timezone
+        return times.Zone(name, is_strict=self.source.rules > 1) if name else times.UTC
+
+    def unread_times(self, spelling: Spelling | None) -> list[tuple[str, Reason]]:
+        """Return the causes, each after its condition, for which a well-spelled time has no value."""
+        if not self.is_parsed or self.sql_type not in ("TIMESTAMP", times.ZONED):
+            return []
+        tests = {ValueCode.TIME_TOO_FINE: times.is_finer_than_microseconds(self.text)}
+        if self._zone.is_strict and spelling:
+            in_utc = replace(self, options=self.options.model_copy(update={"timezone": None}))
+            code = ValueCode.TIME_AT_CLOCK_CHANGE if self.sql_type == times.ZONED else ValueCode.TIME_REPEATED
+            tests[code] = f"{in_utc.parsed(spelling, self.text, self.is_spelled)} IS NOT NULL"
+        return [
+            (f"CASE WHEN {self.value} IS NULL THEN {test} END", Reason(code, self.binding.name))
+            for code, test in tests.items()
+        ]
 
     def rules(self, text: str) -> list[tuple[str, Reason]]:
         """Return each way that a cell can be invalid: a condition, and its reason."""

@@ -7,6 +7,8 @@ from lakegate.engine import Session
 from lakegate.project import Column, Feed
 from lakegate.project.fields import contract_type
 from lakegate.readers import Field, Source, column_names, keys_within, match_key, reach
+from lakegate.readers.names import namesakes, punctuated_key, signs, with_signs_spelled
+from lakegate.readers.source import reached_into
 from lakegate.units import Schema
 
 _EXACT = 2**53
@@ -34,6 +36,18 @@ class ColumnMapping:
     """Each column whose header differs in case, spacing or punctuation, and that header."""
     contested: dict[str, list[str]] = field(default_factory=dict)
     """Each column that differing fields have an equal claim to, and the names that tell them apart."""
+    in_repeated: dict[str, str] = field(default_factory=dict)
+    """Each column whose alias leads into an XML element that a record has several of, and that element."""
+    signs: dict[str, str] = field(default_factory=dict)
+    """By column, its header's signs; or if only punctuation tells that from another, all of it."""
+
+    @property
+    def exactly_aliased(self) -> list[str]:
+        return [
+            binding.name
+            for binding in self.declared
+            if binding.field and binding.field.header.strip() in binding.column.aliases
+        ]
 
     @property
     def added_schema(self) -> Schema:
@@ -44,28 +58,16 @@ class ColumnMapping:
         return [binding.name for binding in self.declared if binding.field is None]
 
 
-def known_headers(feed: Feed) -> frozenset[str]:
-    """Return the match key of every header that the contract knows."""
-    names = [header for name, column in feed.columns.items() for header in (name, *column.aliases)]
-    return frozenset(map(match_key, names)) | _roots(feed)
-
-
-def _roots(feed: Feed) -> set[str]:
-    """Return the match keys of the nested values that dotted aliases reach into."""
-    aliases = (alias for column in feed.columns.values() for alias in column.aliases)
-    return {match_key(alias.partition(".")[0]) for alias in aliases if "." in alias}
-
-
 def match(session: Session, source: Source, feed: Feed, pinned: Schema) -> ColumnMapping:
     """Bind each declared column to its field, and add the undeclared fields that the feed takes."""
     names = column_names([sent.header for sent in source.fields])
-    claims = _claims(source.fields, names, feed)
+    claims = _claims(source, names, feed)
     mapping = ColumnMapping()
     used: set[int] = set()
     for name, column in feed.columns.items():
-        ranked = sorted(claims.get(name, ()))
+        ranked = _of_one_meaning(source, column, sorted(claims.get(name, ())))
         equals = [index for rank, index in ranked if source.is_keyed or rank == ranked[0][0]]
-        differ = len(equals) > 1 and not _agree(session, source, equals)
+        differ = len(equals) > 1 and not _agree(session, source, equals, column.aliases)
         if differ and ranked[0][0] == ranked[1][0]:
             mapping.contested[name] = [names[index] for index in equals]
         # A lesser claim that differs is kept as a column, and still serves records that have only it.
@@ -83,27 +85,50 @@ def match(session: Session, source: Source, feed: Feed, pinned: Schema) -> Colum
         )
     rest = [index for index in range(len(names)) if index not in used]
     _add_undeclared(session, source, feed, pinned, mapping, _undeclared(session, source, names, rest))
+    mapping.in_repeated = {
+        name: path
+        for path in sorted(source.repeated, reverse=True)
+        for name, column in feed.columns.items()
+        if any(_leads_into(alias, path) for alias in column.aliases)
+    }
+    mapping.signs = _signs(source, mapping.declared + mapping.added)
     return mapping
 
 
-def _claims(fields: Sequence[Field], names: list[str], feed: Feed) -> dict[str, list[tuple[int, int]]]:
+def _leads_into(alias: str, path: str) -> bool:
+    keys, above = ([match_key(key) for key in dotted.split(".")] for dotted in (alias, path))
+    return len(keys) > len(above) and keys[: len(above)] == above
+
+
+def _claims(source: Source, names: list[str], feed: Feed) -> dict[str, list[tuple[int, int]]]:
     """Return the rank and index of each field that could mean each column.
 
-    A name outranks an alias, and an exact spelling a loose one.
+    A name outranks an alias, an exact spelling a loose one, and a header with no sign one that loses its own.
     """
     aliases = {alias: name for name, column in feed.columns.items() for alias in column.aliases}
     loose_names = {match_key(name): name for name in feed.columns}
     loose_aliases = {match_key(alias): name for alias, name in aliases.items()}
+    headers, heeds_signs = [sent.header.strip() for sent in source.fields], source.rules > 1
+    signed_aliases = {
+        (match_key(alias), signs(alias)): name for alias, name in aliases.items() if signs(alias)
+    }
+    told_apart = {
+        match_key(header)
+        for header in namesakes(headers)
+        if heeds_signs and (header in aliases or (match_key(header), signs(header)) in signed_aliases)
+    }
     claims: dict[str, list[tuple[int, int]]] = {}
-    for index, (sent, numbered) in enumerate(zip(fields, names, strict=True)):
-        header, key = sent.header.strip(), match_key(sent.header)
-        is_numbered = match_key(numbered) != key
+    for index, (header, numbered) in enumerate(zip(headers, names, strict=True)):
+        key, sign = match_key(header), signs(header) if heeds_signs else ""
+        is_numbered = match_key(numbered) != key and key not in told_apart
         options = [
             (0, numbered if is_numbered and numbered in feed.columns else None),
             (0, header if header in feed.columns else None),
-            (2, aliases.get(header) or (aliases.get(numbered) if is_numbered else None)),
-            (1, loose_names.get(key)),
-            (3, loose_aliases.get(key)),
+            (3, aliases.get(header) or (aliases.get(numbered) if is_numbered else None)),
+            (4, signed_aliases.get((key, sign))),
+            (1, loose_names.get(match_key(with_signs_spelled(header))) if sign else None),
+            (5 if sign else 2, loose_names.get(key)),
+            (6 if sign else 4, loose_aliases.get(key)),
         ]
         for rank, name in options:
             if name:
@@ -112,12 +137,40 @@ def _claims(fields: Sequence[Field], names: list[str], feed: Feed) -> dict[str, 
     return claims
 
 
-def _agree(session: Session, source: Source, indexes: Sequence[int]) -> bool:
-    """Whether no record gives these fields different values."""
-    texts = ", ".join(source.fields[index].text for index in indexes)
-    return not session.rows(
-        f"SELECT 1 FROM ({source.rows}) WHERE least({texts}) <> greatest({texts}) LIMIT 1"
+def _of_one_meaning(source: Source, column: Column, ranked: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Return the claims on a column, less the lesser ones whose signs set them apart from the best."""
+    return [
+        (rank, index)
+        for rank, index in ranked
+        if rank == ranked[0][0] or _mean_the_same(source, [ranked[0][1], index], column.aliases)
+    ]
+
+
+def _mean_the_same(source: Source, indexes: Sequence[int], aliases: Sequence[str]) -> bool:
+    """Whether these fields' headers have the same signs, or are declared as aliases."""
+    headers = [source.fields[index].header.strip() for index in indexes]
+    is_declared = all(header in aliases or not signs(header) for header in headers) and any(
+        map(signs, aliases)
     )
+    return source.rules == 1 or is_declared or len(set(map(signs, headers))) == 1
+
+
+def _agree(session: Session, source: Source, indexes: Sequence[int], aliases: Sequence[str] = ()) -> bool:
+    """Whether these fields can be one: no sign sets them apart, and no record gives them two values."""
+    texts = ", ".join(source.fields[index].text for index in indexes)
+    differing = f"SELECT 1 FROM ({source.rows}) WHERE least({texts}) <> greatest({texts}) LIMIT 1"
+    return _mean_the_same(source, indexes, aliases) and not session.rows(differing)
+
+
+def _signs(source: Source, bindings: Sequence[Binding]) -> dict[str, str]:
+    alike = set() if source.is_keyed else namesakes([sent.header for sent in source.fields])
+    signed = {match_key(header) for header in alike if signs(header)}
+    headers = {binding.name: binding.field.header for binding in bindings if binding.field}
+    marks = {
+        name: punctuated_key(header) if header in alike and match_key(header) not in signed else signs(header)
+        for name, header in headers.items()
+    }
+    return {name: mark for name, mark in marks.items() if mark}
 
 
 def _merged(fields: Sequence[Field]) -> Field:
@@ -146,21 +199,25 @@ def _nested(session: Session, source: Source, paths: Sequence[str]) -> list[Fiel
         root, *keys = path.split(".")
         parents = (sent for sent in source.fields if keys and match_key(sent.header) == match_key(root))
         for parent in parents:
-            fields += [reach(parent, spelled) for spelled in _spellings(session, source, parent, keys)]
+            fields += [
+                reach(parent, spelled) for spelled in _spellings(session, source, parent, keys) or [keys]
+            ]
     return fields
 
 
-def _spellings(session: Session, source: Source, parent: Field, keys: list[str]) -> list[list[str]]:
+def _spellings(
+    session: Session, source: Source, parent: Field, keys: list[str], above: Sequence[str] = ()
+) -> list[list[str]]:
     """Return the ways that records spell a path into a nested value; the contract's own comes first."""
-    paths: list[list[str]] = [[]]
-    for key in keys:
-        paths = [
-            [*path, sent]
-            for path in paths
-            for sent in keys_within(session, source, parent, path) or [key]  # A list has positions.
-            if match_key(sent) == match_key(key)
-        ]
-    return sorted(paths, key=lambda path: (path != keys, path)) or [keys]
+    if not keys:
+        return [list(above)]
+    paths = []
+    for sent in keys_within(session, source, parent, above) or keys[:1]:  # A list has positions.
+        if match_key(sent) == match_key(keys[0]):
+            paths += _spellings(session, source, parent, keys[1:], [*above, sent])
+        elif source.detected["format"] == "xml" and match_key(sent) == match_key(".".join(keys)):
+            paths.append([*above, sent])  # The attribute of an element that has text stands beside it.
+    return sorted(paths, key=lambda path: (path != [*above, *keys], path))
 
 
 def _undeclared(session: Session, source: Source, names: list[str], rest: list[int]) -> dict[str, Field]:
@@ -186,7 +243,7 @@ def _add_undeclared(
     fields: dict[str, Field],
 ) -> None:
     known = {match_key(name): (name, contract_type(kind)) for name, kind in pinned}
-    reached = _roots(feed)
+    reached = reached_into(feed)
     must_look = source.is_typed and feed.new_columns != "ignore"
     looked_at = {name: sent for name, sent in fields.items() if must_look or not sent.header.strip()}
     seen = dict(zip(looked_at, _kinds(session, source, list(looked_at.values())), strict=True))

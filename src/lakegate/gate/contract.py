@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 
-from lakegate.engine import QueryError, Session, ident, literal, syntax, typed_nulls
+from lakegate.engine import QueryError, Session, literal, syntax, typed_nulls
 from lakegate.engine.types import is_numeric, storable_type
 from lakegate.errors import did_you_mean
 from lakegate.gate.aggregates import evaluate
@@ -15,6 +15,7 @@ from lakegate.project.control import KNOWN_FIGURES, Control
 from lakegate.project.fields import Misplaced
 from lakegate.readers import match_key, numbers, times
 from lakegate.readers.figures import group_names, in_full
+from lakegate.readers.names import punctuated_key
 from lakegate.units import Schema
 
 Path = tuple[str | int, ...]
@@ -32,6 +33,8 @@ def contract_schema(session: Session, feed: Feed) -> Schema:
         _check_syntax(session, ("columns", name), column)
         _check_constants(session, ("columns", name), column)
     schema = declared_schema(feed) + derived_schema(session, feed)
+    if feed.delete_when:
+        _check_condition(session, schema, feed.delete_when)
     if feed.control:
         _check_control(session, feed.control, schema)
     return schema
@@ -63,17 +66,31 @@ def derived_schema(session: Session, feed: Feed) -> Schema:
 
 def _derived_type(session: Session, known: Schema, name: str, sql: str) -> str:
     try:
-        tree = syntax.expression(sql)
-        syntax.require_pure(f"SELECT {sql}")
-        if any(node.get("class") in ("SUBQUERY", "WINDOW", "STAR") for node in syntax.walk(tree)):
-            raise syntax.BadSql(_ONE_ROW)
-        [(_, kind)] = session.schema(
-            f"SELECT try({syntax.bare(sql)}) AS {ident(name)} FROM ({typed_nulls(known)})"
-        )
-    except (syntax.BadSql, QueryError) as error:
-        problem = _ONE_ROW if re.search(r"TRY|UNNEST", str(error)) else str(error)
-        raise Misplaced(("derive", name), f"`{name}` cannot be derived: {problem}") from error
-    return storable_type(kind)
+        return storable_type(_row_value_type(session, known, sql))
+    except syntax.BadSql as error:
+        raise Misplaced(("derive", name), f"`{name}` cannot be derived: {error}") from error
+
+
+def _check_condition(session: Session, schema: Schema, sql: str) -> None:
+    try:
+        kind = _row_value_type(session, schema, sql)
+    except syntax.BadSql as error:
+        raise Misplaced(("delete_when",), f"`delete_when` cannot be computed: {error}") from error
+    if kind != "BOOLEAN":
+        raise Misplaced(("delete_when",), "`delete_when` must be true or false for a row, like op = 'D'")
+
+
+def _row_value_type(session: Session, known: Schema, sql: str) -> str:
+    """Return the type of an expression over one row. Raises BadSql if it is anything else."""
+    tree = syntax.expression(sql)
+    syntax.require_pure(f"SELECT {sql}")
+    if any(node.get("class") in ("SUBQUERY", "WINDOW", "STAR") for node in syntax.walk(tree)):
+        raise syntax.BadSql(_ONE_ROW)
+    try:
+        [(_, kind)] = session.schema(f"SELECT try({syntax.bare(sql)}) FROM ({typed_nulls(known)})")
+    except QueryError as error:
+        raise syntax.BadSql(_ONE_ROW if re.search(r"TRY|UNNEST", str(error)) else str(error)) from error
+    return kind
 
 
 _ONE_ROW = (
@@ -110,7 +127,7 @@ def _check_names(feed: Feed) -> None:
     for name, column in feed.columns.items():
         for alias in column.aliases:
             owner = column_of.setdefault(alias, name)
-            if owner == name and match_key(alias) != match_key(name) and "." not in alias:
+            if owner == name and match_key(alias) != match_key(name) and not _may_resemble(alias):
                 owner = column_of_match_key.setdefault(match_key(alias), name)
             if owner != name:
                 raise Misplaced(("columns", name, "aliases"), f"the header `{alias}` already means `{owner}`")
@@ -119,6 +136,11 @@ def _check_names(feed: Feed) -> None:
             raise Misplaced(
                 ("checks", index), f"the row gate has a check named `{check.name}`; choose another name"
             )
+
+
+def _may_resemble(alias: str) -> bool:
+    """Whether an alias has punctuation by which it can be told from another column's header."""
+    return punctuated_key(alias) != match_key(alias)
 
 
 def _check_syntax(session: Session, path: Path, column: Column) -> None:
@@ -199,7 +221,7 @@ def _check_constants(session: Session, path: Path, column: Column) -> None:
     if is_numeric(kind):
         exact_value = numbers.any_number("text", kind, ".")
     elif kind in times.TIME_TYPES:
-        exact_value = times.any_time("text", kind, "UTC", None, iso_only=True)
+        exact_value = times.any_time("text", kind, times.UTC, None, iso_only=True)
     else:
         exact_value = numbers.any_bool("text") if kind == "BOOLEAN" else plain_value("text", kind)
     texts = ", ".join(literal(text) for _, text in constants)

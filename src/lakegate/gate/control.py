@@ -181,7 +181,7 @@ class ControlCheck:
 
     def _times(self, text: str, sql_type: str, used: set[str], files: Files) -> list[str]:
         """Read a date or time by the formats that the `used` columns settled on, or else by others."""
-        zone = self.feed.read.timezone or "UTC"
+        zone = times.Zone(self.feed.read.timezone or "UTC")
         columns = (column for name, column in self.feed.columns.items() if name.lower() in used)
         declared = [spelling for column in columns for spelling in column.formats]
         in_use = {

@@ -28,6 +28,7 @@ class Part:
     sidecar: DataFile | None = None
     sent: Digests | None = None
     """Of the file as it came, if that is not `stored`."""
+    amendments: tuple[DataFile, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from lakegate.gate.columns import ColumnMapping
 from lakegate.project import Feed
 from lakegate.readers import is_figures, snake_case
 from lakegate.units import Quoted, Reason
-from lakegate.units.wording import GateCode
+from lakegate.units.wording import FileCode, GateCode
 from lakegate.units.wording.templates import MOST_LISTED
 
 
@@ -27,6 +27,9 @@ def header_faults(feed: Feed, mapping: ColumnMapping) -> list[Reason]:
     for name, rivals in mapping.contested.items():
         others = tuple(rival for rival in rivals if rival != name)
         faults.append(Reason.of(GateCode.COLUMN_CONTESTED, name, count=len(rivals), others=others))
+    faults += [
+        Reason.of(FileCode.XML_ELEMENT_REPEATS, name, path=path) for name, path in mapping.in_repeated.items()
+    ]
     if undeclared and feed.new_columns == "hold":
         faults.append(Reason.of(GateCode.UNDECLARED_COLUMNS, headers=undeclared))
     return faults

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from lakegate.checks import BATCH
 from lakegate.engine import Session, ident, idents
 from lakegate.gate.cells import Cell, Derived, with_columns
+from lakegate.gate.deletions import Deletions
 from lakegate.gate.evidence import Evidence, Spellings
 from lakegate.gate.repair import REPAIRED, REPAIRS, Repair
 from lakegate.gate.rival_formats import settle_formats
@@ -44,6 +45,7 @@ class Load:
     constants: str
     """`_file` and its like, for a select list."""
     schema: Schema
+    deletions: Deletions | None
 
     def run(self, rows: TypedRows) -> Loaded:
         """Create `BATCH` with the records that are plain or can be repaired, and quarantine the others."""
@@ -68,7 +70,8 @@ class Load:
         if misread := evidence.misread_points(spellings):
             self._type_plain_records(session, misread)
 
-        odd = Repair(odd_cells, self.derived, self.constants, rows.reasons).run(session, odd_texts, spellings)
+        repair = Repair(odd_cells, self.derived, self.constants, rows.reasons, self.deletions)
+        odd = repair.run(session, odd_texts, spellings)
         rows.add_quarantined(f"FROM {REPAIRED} WHERE {REASONS} IS NOT NULL")
         if rows.quarantined - quarantined_before == odd:
             session.rows(f"DELETE FROM {_ODD_ROWS}; ALTER TABLE {BATCH} DROP COLUMN {_SET_ASIDE}")

@@ -2,14 +2,15 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from lakegate.engine import Session, literal
 from lakegate.gate.amendments import amended
 from lakegate.gate.cells import Cell, Derived
-from lakegate.gate.columns import ColumnMapping, known_headers, match, share_added
+from lakegate.gate.columns import ColumnMapping, match, share_added
 from lakegate.gate.contract import declared_schema, derived_schema, origin_schema
+from lakegate.gate.deletions import Deletions
 from lakegate.gate.files import Files, LoadedFile, Part, numbered
 from lakegate.gate.load import Load, Stack
 from lakegate.gate.typed_rows import TypedRows
@@ -47,14 +48,10 @@ class BatchReader:
         faults: dict[int, Reason] = {}
         opened: list[_Opened] = []
         for index, part in enumerate(parts):
-            request = Request(
-                self.feed.read,
-                self.limits,
-                known_headers(self.feed),
-                self.feed.allow_empty or len(parts) > 1,
-                part.recorded,
-                None if index in as_published else self.feed.control,
-                columns={name: column.at for name, column in self.feed.columns.items()},
+            request = replace(
+                Request.of(self.feed, self.limits, part.recorded),
+                allow_empty=self.feed.allow_empty or len(parts) > 1,
+                control=None if index in as_published else self.feed.control,
             )
             with _noting_fault(faults, index):
                 opened += [_Opened(index, *found) for found in self._open(part, request)]
@@ -79,7 +76,7 @@ class BatchReader:
     def _open(self, part: Part, request: Request) -> Iterator[tuple[Source, ColumnMapping]]:
         for source in open_sources(self.session, self.session.storage.fetch(part.stored), request):
             with naming(source.member_name, source.sheet), reading():
-                source = amended(self.session, source, part)
+                source = amended(self.session, source, part.amendments)
                 mapping = match(self.session, source, self.feed, self.pinned)
             yield source, mapping
 
@@ -101,6 +98,7 @@ class BatchReader:
             [Derived(name, sql, types[name], feed.is_required(name)) for name, sql in feed.derive.items()],
             ", ".join(f"{literal(origin[name])}::{kind} AS {name}" for name, kind in origin_schema(feed)),
             schema,
+            Deletions.of(feed),
         )
 
 

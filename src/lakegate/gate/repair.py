@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from lakegate.engine import Session, ident, idents, literal
 from lakegate.gate.cells import Cell, Derived, a_type, with_columns
+from lakegate.gate.deletions import Deletions
 from lakegate.gate.evidence import Spellings
 from lakegate.gate.typed_rows import REASONS, NumberedReasons
 from lakegate.readers import FAULT
@@ -29,13 +30,16 @@ class Repair:
     constants: str
     """`_file` and its like, for a select list."""
     reasons: NumberedReasons
+    deletions: Deletions | None
 
     def run(self, session: Session, texts: str, spellings: Spellings) -> int:
         """Create `REPAIRED` from `texts`, a SELECT with each cell's cleaned text. Return its row count."""
         faults = session.rows(f"SELECT DISTINCT {FAULT} FROM ({texts}) WHERE {FAULT} IS NOT NULL")
-        records = self._judged(self._parsed(texts, spellings), [fault for (fault,) in faults])
+        records = self._judged(self._parsed(texts, spellings), spellings, [fault for (fault,) in faults])
         for derived in self.derived:
             records = self._with_derived(records, derived)
+        if self.deletions:
+            records = self.deletions.excused(records, self.reasons)
         names = [*(cell.binding.name for cell in self.cells), *(derived.name for derived in self.derived)]
         columns = f"_line, {idents(names)}, {FAULT}, {REASONS}, {REPAIRS}"
         blanking = (cell for cell in self.cells if cell.binding.column.on_invalid == "blank")
@@ -59,7 +63,7 @@ class Repair:
             values += [f"_lg_list{number}[{place}] AS {cell.value}" for place, cell in enumerate(cells, 1)]
         return with_columns(with_columns(texts, lists), values)
 
-    def _judged(self, parsed: str, faults: Sequence[str]) -> str:
+    def _judged(self, parsed: str, spellings: Spellings, faults: Sequence[str]) -> str:
         """Apply the columns' rules, and give each value its column's name."""
         is_padded = " OR ".join(filter(None, (cell.is_padded for cell in self.cells))) or "false"
         repairs = [self._first([(is_padded, Reason(GateCode.TRIMMED))])]
@@ -68,7 +72,8 @@ class Repair:
             name, column = cell.binding.name, cell.binding.column
             is_blanked = column.on_invalid == "blank"
             code = GateCode.BLANKED if is_blanked else GateCode.BREAKS_TYPE
-            rules = [(test, Reason.of(code, name, cause=cause)) for test, cause in cell.rules(cell.text)]
+            causes = [*cell.unread_times(spellings.by_cell.get(cell.index)), *cell.rules(cell.text)]
+            rules = [(test, Reason.of(code, name, cause=cause)) for test, cause in causes]
             problems.append(f"{self._first(rules)} AS {cell.problem}")
             value, reason = cell.value, cell.problem
             if is_blanked:

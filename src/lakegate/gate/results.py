@@ -16,7 +16,7 @@ from lakegate.gate.row_checks import Checked
 from lakegate.gate.typed_rows import QUARANTINED, REASONS, TypedRows, commonest_first
 from lakegate.project import Feed
 from lakegate.units import CheckResult, Reason, Tally
-from lakegate.units.wording import GateCode, ValueCode, percent
+from lakegate.units.wording import FileCode, GateCode, ValueCode, percent
 from lakegate.units.wording.templates import MOST_LISTED
 
 OnFail = Literal["hold", "warn", "quarantine", "allow"]
@@ -134,7 +134,8 @@ class PartReport:
             causes.append(self._repair_cause(Reason.of(GateCode.COLUMNS_ALIASED, columns=columns)))
         # An absent column is a fault of the header, and is not told again for each record.
         counts = self._counted_causes(GateCode.BREAKS_SCHEMA, skipped_columns=self.absent)
-        result = self._result("schema", causes, counts, [], GateCode.SCHEMA_AS_DECLARED)
+        hints = [Reason(FileCode.SUGGEST_TOTALS)] * any(_is_of_totals(reason) for reason, _ in self.reasons)
+        result = self._result("schema", causes, counts, hints, GateCode.SCHEMA_AS_DECLARED)
         return self._with_quarantined(result, GateCode.BREAKS_SCHEMA)
 
     def types(self) -> CheckResult:
@@ -235,6 +236,12 @@ def _with_evidence(session: Session, files: Files, result: CheckResult, select: 
     evidence = session.write(files.with_true_lines(select), "evidence")
     sample = session.sample(f"FROM {session.read(evidence)}")
     return replace(result, measured=evidence.rows, failing=evidence.rows, sample=sample, evidence=evidence)
+
+
+def _is_of_totals(reason: Reason) -> bool:
+    cause = reason.figures.get("cause")
+    faults = (FileCode.RECORD_IS_TOTALS.value, FileCode.RECORD_IS_NOTE.value)
+    return isinstance(cause, Reason) and cause.figures.get("record_fault") in faults
 
 
 def _is_of_encoding(warning: Reason) -> bool:

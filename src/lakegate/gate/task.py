@@ -100,14 +100,17 @@ class GateTask:
 
 
 def _findings(report: PartReport, control: CheckResult | None) -> Findings:
+    mappings = [file.mapping for file in report.files]
     return Findings(
         detected=report.files.detected,
         absent=report.absent,
         undeclared=tuple(
             dict.fromkeys(
-                header for file in report.files for header in undeclared_headers(report.feed, file.mapping)
+                header for mapping in mappings for header in undeclared_headers(report.feed, mapping)
             )
         ),
+        signs={name: sign for mapping in mappings for name, sign in mapping.signs.items()},
+        aliased=tuple(dict.fromkeys(name for mapping in mappings for name in mapping.exactly_aliased)),
         repairs=report.repairs,
         reasons=report.reasons,
         audit=Audit((*report.encoding(), *filter(None, [control]), report.schema(), report.types())),

@@ -117,7 +117,7 @@ def _day_formats(way: Guess) -> set[str]:
 
 def _day(way: Guess) -> str:
     iso = times.plain_time("left(text, 10)", "DATE")
-    return f"coalesce({times.formatted_time('text', 'DATE', way.formats, 'UTC')}, {iso})"
+    return f"coalesce({times.formatted_time('text', 'DATE', way.formats, times.UTC)}, {iso})"
 
 
 def _spans(session: Session, name: str, way: Guess) -> dict[int, tuple[date, date]]:

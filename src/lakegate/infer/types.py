@@ -117,7 +117,7 @@ class TypeGuesser:
         values = f"({self._filled} AND name = {literal(name)})"
         for pattern, formats in _TERSE_DATES.items():
             if self._all(values, matches("text", pattern)):
-                readings = ((one, times.formatted_time("text", "DATE", [one], "UTC")) for one in formats)
+                readings = ((one, times.formatted_time("text", "DATE", [one], times.UTC)) for one in formats)
                 fitting = (
                     one for one, day in readings if self._all(values, f"year({day}) BETWEEN 1900 AND 2100")
                 )
@@ -222,10 +222,10 @@ class TypeGuesser:
         self, values: str, sql_type: str, formats: Sequence[str], order: times.Order | None
     ) -> bool:
         readings = [times.plain_time("text", sql_type)]
-        readings += [times.formatted_time("text", sql_type, formats, "UTC")] if formats else []
+        readings += [times.formatted_time("text", sql_type, formats, times.UTC)] if formats else []
         if self._all(values, f"coalesce({', '.join(readings)}) IS NOT NULL"):
             return True  # Spared the reader of every spelling, which is slow to plan.
-        readings += [times.any_time("text", sql_type, "UTC", order, iso_only=bool(formats))]
+        readings += [times.any_time("text", sql_type, times.UTC, order, iso_only=bool(formats))]
         return self._all(values, f"coalesce({', '.join(readings)}) IS NOT NULL")
 
 

@@ -1,4 +1,4 @@
-"""The calls that go through the pipeline: run, ingest, approve, reject and recall."""
+"""The calls that go through the pipeline: run, ingest, and people's decisions."""
 
 import logging
 from dataclasses import replace
@@ -29,7 +29,7 @@ log = logging.getLogger("lakegate")
 
 
 def receive(context: Context, action: str, offers: Offers, dry_run: bool) -> RunResult:
-    result = _run(context, Request(action, None, dry_run, offers))
+    result = perform(context, Request(action, None, dry_run, offers))
     return replace(
         result, skipped=offers.skipped, needs_decision=result.needs_decision or bool(offers.faults)
     )
@@ -42,7 +42,7 @@ def approve(context: Context, ref: str, reason: str, dry_run: bool) -> RunResult
             return decisions.approve_batch(plan, target)
         return decisions.approve_table(plan, target.dataset, target.partition)
 
-    return _run(context, Request("approve", reason, dry_run, decide=decide))
+    return perform(context, Request("approve", reason, dry_run, decide=decide))
 
 
 def reject(context: Context, ref: str, reason: str, dry_run: bool) -> RunResult:
@@ -52,7 +52,7 @@ def reject(context: Context, ref: str, reason: str, dry_run: bool) -> RunResult:
             return decisions.reject_batch(plan, target)
         return decisions.accept_hole(plan, target.dataset, target.partition)
 
-    return _run(context, Request("reject", reason, dry_run, decide=decide))
+    return perform(context, Request("reject", reason, dry_run, decide=decide))
 
 
 def recall(
@@ -73,7 +73,7 @@ def recall(
             return decisions.recall_batch(plan, target, rebuild)
         return decisions.recall_unit(plan, target, rebuild) if target else plan
 
-    return _run(context, Request("recall", reason, dry_run, offers, decide))
+    return perform(context, Request("recall", reason, dry_run, offers, decide))
 
 
 def _correction(project: Project, state: LakeState, ref: str, file: Offer) -> Offers:
@@ -101,6 +101,9 @@ def _shares_file(one: Batch, other: Batch) -> bool:
 def _recallable(project: Project, state: LakeState, ref: str) -> Batch | Unit | None:
     """Return the batch or model unit meant; None for a unit that is already recalled."""
     target: Target = resolve(project, state, ref, "published", "recalled")
+    if isinstance(target, Unit) and target.kind == "bytes":
+        [amended] = state.batches_by_id([target.batch or ""])
+        raise UsageError(f"{ref} is an amendment, which goes only with its delivery. Recall {amended.ref}.")
     if isinstance(target, Batch):
         project.feed(target.feed)
         return target
@@ -121,7 +124,7 @@ def _recallable(project: Project, state: LakeState, ref: str) -> Batch | Unit | 
     )
 
 
-def _run(context: Context, request: Request) -> RunResult:
+def perform(context: Context, request: Request) -> RunResult:
     outcome = run(context, request)
     with context.catalog.read() as state:
         result = _result(state, outcome, request.dry_run)

@@ -22,6 +22,7 @@ from lakegate.lake.results import (
     Lineage,
     LogEntry,
     Measurement,
+    Rejects,
     RunResult,
     SenderReport,
     Status,
@@ -127,6 +128,24 @@ class Lake:
             else:
                 result = actions.recall(context, str(ref), reason, correction, dry_run, rebuild)
         return self._with_sinks_updated(context, result)
+
+    def rejects(self, ref: Ref, to: str | os.PathLike[str]) -> Rejects:
+        """Write a delivery's quarantined records to a new `.csv` or `.xlsx` file, to be mended."""
+        from lakegate.lake import mending
+
+        with self._reading() as (context, state):
+            return mending.rejects(context, state, str(ref), Path(to))
+
+    def amend(
+        self, ref: Ref, file: str | os.PathLike[str], reason: str, *, dry_run: bool = False
+    ) -> RunResult:
+        """Put the file's records in the place of the delivery's quarantined ones, and judge it again."""
+        from lakegate.lake import mending
+
+        context = self._context_for(ref, reason)
+        return self._with_sinks_updated(
+            context, mending.amend(context, str(ref), Path(file), reason, dry_run)
+        )
 
     def publish(
         self,

@@ -97,4 +97,4 @@ def _by_id(state: LakeState, prefix: str) -> Batch | Unit:
     if len(units) > 1:
         listed = ", ".join(f"{unit.id} ({unit.ref})" for unit in units)
         raise UsageError(f"`{prefix}` starts several ids; give more of one: {listed}")
-    return state.batches_by_id([units[0].id])[0] if units[0].kind == "bytes" else units[0]
+    return next(iter(state.batches_by_id([units[0].id])), units[0])

@@ -108,6 +108,28 @@ class DeliveryReport(Displayed, Explained):
 
 
 @dataclass(frozen=True)
+class Rejects:
+    """The file that `rejects` wrote."""
+
+    ref: str
+    path: str
+    records: int
+
+
+@dataclass(frozen=True)
+class AmendmentReport:
+    id: UUID
+    """Of the amendment's own unit."""
+    ref: str
+    records: int
+    """How many it changes."""
+    unchanged: int
+    """How many rows of the file change nothing, and so stay quarantined."""
+    columns: tuple[str, ...]
+    """The headers under which it changes a cell."""
+
+
+@dataclass(frozen=True)
 class HoleReport:
     table: str
     partition: str
@@ -145,7 +167,7 @@ class TableChange:
 
 @dataclass(frozen=True)
 class RunResult(Displayed):
-    """What a run, ingest, approval, rejection or recall did, or in a dry run would do."""
+    """What a run, ingest, approval, rejection, recall or amendment did, or in a dry run would do."""
 
     commit: int | None = None
     dry_run: bool = False
@@ -168,6 +190,7 @@ class RunResult(Displayed):
     withdrawn: tuple[HoleReport, ...] = ()
     """Those of `holes` that were published partitions until this call."""
     faults: tuple[FaultReport, ...] = ()
+    amendment: AmendmentReport | None = None
 
     @property
     def published(self) -> tuple[DeliveryReport, ...]:

@@ -21,14 +21,17 @@ from lakegate.pipeline.model_tables import StagedModel, stage_model
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.row_gate import gate
 from lakegate.project import feed_table
-from lakegate.readers import MEMBERS
+from lakegate.readers import MEMBERS, SHEETS
 from lakegate.readers.control_lines import CONTROL_LINES
 from lakegate.units import Batch, Table
+from lakegate.units.deliveries import RULES
 
 _MOST_LISTED = 5
 _CURES = {
     CONTROL_LINES: "use `lakegate recall --replace-with`: it was published under another `control`",
     FORMATS: "keep only the right one in the column's `formats`",
+    **dict.fromkeys(("encoding", "delimiter", "header_row", "sheet", "records"), "set the feed's `read`"),
+    RULES: "set the feed's `read`, or send the same file with `lakegate recall --replace-with`",
 }
 """By what was detected otherwise. Control lines come first, since they change all that is read after them."""
 
@@ -103,16 +106,17 @@ def _gate_again(plan: Plan, stored: Sequence[Batch]) -> tuple[list[Batch], dict[
     differing = {
         batch.ref: _differing_topics(plan.findings(batch).detected, plan.findings(replay).detected)
         for batch in as_new
-        if (replay := replayed.get(batch.id)) and _content(batch) != _content(replay)
+        if (replay := replayed.get(batch.id)) and _content(plan, batch) != _content(plan, replay)
     }
     return [replayed.get(batch.id, batch) for batch in as_new], differing
 
 
 def _differing_topics(one: Mapping[str, Any], other: Mapping[str, Any]) -> set[str]:
-    """Return the keys under which two readings of a file, or of any of its members, differ."""
+    """Return the keys under which two readings of a file, or of its members or sheets, differ."""
     topics = {key for key in {*one, *other} if _settled(one, key) != _settled(other, key)}
-    for name in one.get(MEMBERS, {}).keys() & other.get(MEMBERS, {}).keys():
-        topics |= _differing_topics(one[MEMBERS][name], other[MEMBERS][name])
+    for parts in (MEMBERS, SHEETS):
+        for name in one.get(parts, {}).keys() & other.get(parts, {}).keys():
+            topics |= _differing_topics(one[parts][name], other[parts][name])
     return topics
 
 
@@ -223,5 +227,6 @@ def _counts(batch: Batch) -> tuple[int, int, int]:
     return batch.gate_result.received, batch.gate_result.accepted, batch.gate_result.quarantined
 
 
-def _content(batch: Batch) -> object:
-    return _counts(batch), [unit.file.sha256 for unit in batch.units]
+def _content(plan: Plan, batch: Batch) -> object:
+    holds = {result.name for result in plan.findings(batch).audit.holding}
+    return _counts(batch), [unit.file.sha256 for unit in batch.units], holds

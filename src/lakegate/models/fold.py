@@ -7,7 +7,7 @@ state (which then stands in as batch 0). That is why they all agree.
 from collections.abc import Sequence
 from datetime import datetime
 
-from lakegate.engine import ident, idents, literal, same_key
+from lakegate.engine import ident, idents, literal, same_key, syntax
 from lakegate.units import Layout, Schema
 
 RANK = "_lg_rank"
@@ -56,7 +56,12 @@ def fold(
         return _history(layout, columns, rows, times, newest)
     return f"""
         SELECT {idents(columns)} FROM ({rows}) {f"WHERE _lg_until > {len(times)}" if layout.snapshot else ""}
-        QUALIFY row_number() OVER (PARTITION BY {idents(layout.key)} ORDER BY {newest}) = 1"""
+        QUALIFY row_number() OVER (PARTITION BY {idents(layout.key)} ORDER BY {newest}) = 1
+            AND NOT {_deletes(layout)}"""
+
+
+def _deletes(layout: Layout) -> str:
+    return syntax.holds(layout.delete_when) if layout.delete_when else "false"
 
 
 def _next_snapshot(layout: Layout, senders: Sequence[str]) -> str:
@@ -108,6 +113,7 @@ def _history(
         # A key that comes back with its old version was still absent in between.
         start = f"if(_lg_is_return, greatest({TIME}, {delivery_time(times, '_lg_first')}::{kind}), {TIME})"
     tracked = [ident(name) for name in layout.track or columns if name not in layout.key]
+    tracked.append("_lg_deletes")
     differs = [
         "row_number() OVER w = 1",
         *(f"{name} IS DISTINCT FROM lag({name}) OVER w" for name in tracked),
@@ -115,7 +121,9 @@ def _history(
     window = f"WINDOW w AS (PARTITION BY {life} ORDER BY _lg_start ROWS UNBOUNDED PRECEDING)"
     # Of a run of rows that agree in the tracked columns, the last gives the values and the first the time.
     return f"""
-        WITH _lg_dated AS (SELECT *, {start} AS _lg_start, {end} AS _lg_end FROM ({rows})),
+        WITH _lg_dated AS (
+            SELECT *, {start} AS _lg_start, {end} AS _lg_end, {_deletes(layout)} AS _lg_deletes
+            FROM ({rows})),
         _lg_lasting AS (
             FROM _lg_dated WHERE _lg_end IS NULL OR _lg_start < _lg_end
             QUALIFY row_number() OVER (PARTITION BY {life}, _lg_start ORDER BY {newest}) = 1),
@@ -124,4 +132,4 @@ def _history(
                max(if(_lg_opens, _lg_start, NULL)) OVER w AS _valid_from,
                coalesce(lead(_lg_start) OVER w, _lg_end) AS _valid_to
         FROM _lg_marked {window}
-        QUALIFY coalesce(lead(_lg_opens) OVER w, true)"""
+        QUALIFY coalesce(lead(_lg_opens) OVER w, true) AND NOT _lg_deletes"""

@@ -40,7 +40,8 @@ class FoldTask:
         if self.table.units:
             return self._step(session)
         rows = self._rows(session, self.added)
-        if self.layout.mode == "merge" and len(self.added) == 1 and not self.layout.version_by:
+        is_one_merge = self.layout.mode == "merge" and len(self.added) == 1
+        if is_one_merge and not (self.layout.version_by or self.layout.delete_when):
             state = f"SELECT {idents(self._columns)} FROM ({rows})"  # The gate has made its keys unique.
         else:
             state = self._fold(session, rows, self.added)

@@ -5,18 +5,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from lakegate.checks import learned
-from lakegate.errors import did_you_mean, nearest
+from lakegate.errors import did_you_mean
 from lakegate.pipeline import sets
 from lakegate.pipeline.baselines import check_against_history, load_history
 from lakegate.pipeline.clashes import Clashes, are_clashing, can_clash, clash_result, find_clashes
 from lakegate.pipeline.decryption import fails_pgp
 from lakegate.pipeline.feed_tables import added_columns, stack, stage_feed
+from lakegate.pipeline.header_changes import with_header_changes
 from lakegate.pipeline.plan import Plan, grouped, in_order
 from lakegate.pipeline.resends import check_resend, namesakes
 from lakegate.pipeline.row_gate import conformed, is_unjudgeable
 from lakegate.project import feed_table
 from lakegate.units import Batch, CheckResult, Reason
-from lakegate.units.wording import RunCode
+from lakegate.units.wording import GateCode, RunCode
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,13 @@ class Verdict:
     @property
     def holding(self) -> list[CheckResult]:
         return [result for result in self.results if result.holds]
+
+    @property
+    def cause(self) -> CheckResult:
+        """The first failure that holds it; but of those that share `max_quarantine`, the largest."""
+        sharing = [result for result in self.holding if result.reason.has(GateCode.TOO_MANY_QUARANTINED)]
+        first = self.holding[0]
+        return max(sharing, key=lambda result: result.failing) if first in sharing else first
 
     def adding(self, results: Iterable[CheckResult]) -> "Verdict":
         """Return it with more results: a model's, or the feed's own, which are labelled and waived here."""
@@ -124,7 +132,7 @@ class _BatchGate:
             outside and CheckResult(sets.CHECK, "failed", reason=outside),
             check_resend(plan, batch, self._slot_holders.get(batch.slot), self._in_slot.get(batch.slot, ())),
             self._check_repeat(batch),
-            *self._with_renames(batch, history),
+            *with_header_changes(plan, batch, history[-1] if history else None),
             self._check_keys(batch),
             *check_against_history(plan, batch, history),
         ]
@@ -155,30 +163,6 @@ class _BatchGate:
         return CheckResult(
             "repeat", "failed", reason=Reason.of(RunCode.REPEAT, name=twins[0].name, state=state)
         )
-
-    def _with_renames(self, batch: Batch, history: Sequence[Batch]) -> Sequence[CheckResult]:
-        """Return the row gate's results, failing `schema` if a column vanishes just as another appears."""
-        findings = self._plan.findings(batch)
-        results = findings.audit.results
-        if not (findings.absent and findings.undeclared):
-            return results
-        before = self._plan.findings(history[-1]) if history else None
-        # The row gate has named the required ones.
-        optional = (name for name in findings.absent if not self._feed.is_required(name))
-        vanished = tuple(name for name in optional if not (before and name in before.absent))
-        appeared = tuple(name for name in findings.undeclared if not (before and name in before.undeclared))
-        if not (vanished and appeared):
-            return results
-        alias = [*nearest(vanished[0], appeared), *appeared][0]
-        reason = Reason.of(
-            RunCode.COLUMN_RENAMED, vanished[0], vanished=vanished, appeared=appeared[:8], alias=alias
-        )
-        schema = next(
-            (result for result in results if result.name == "schema"), CheckResult("schema", "passed")
-        )
-        reason = Reason.joined(reason, schema.reason) if schema.is_bad else reason
-        failure = replace(schema, status="failed", on_fail="hold", reason=reason)
-        return [failure, *(result for result in results if result is not schema)]
 
     def _check_keys(self, batch: Batch) -> CheckResult | None:
         sharing = filter(None, map(self._published.get, self._clashes.get(batch.id, ())))

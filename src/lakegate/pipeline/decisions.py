@@ -161,7 +161,8 @@ def _recall_one(plan: Plan, batch: Batch, rebuild: bool) -> Plan:
         # A batch that changed no row is no layer's source, yet the table may differ without it.
         units += plan.state.units(table, [unit.partition for unit in batch.units])
     plan = plan.reporting_on([replace(batch, state="recalled", reason=Reason.given(plan.reason))])
-    plan = _recalled(plan, [batch.id, *(unit.id for unit in units if not unit.is_staged)], table, rebuild)
+    ids = [*(unit.id for unit in batch.received_units), *(unit.id for unit in units if not unit.is_staged)]
+    plan = _recalled(plan, ids, table, rebuild)
     return _logged(plan, "recalled", batch.ref, batch.id)
 
 

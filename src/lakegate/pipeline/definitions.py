@@ -184,6 +184,7 @@ def _layout(project: Project, name: str, binder: Binder) -> Layout:
         has_senders=feed.has_senders,
         sender_column=min(copies, key=lambda column: column not in feed.key, default=None),
         awaited=active if feed.wait_for == "all" else None,
+        delete_when=feed.delete_when,
     )
 
 

@@ -83,7 +83,8 @@ def _has_late_batch(plan: Plan, batches: Sequence[Batch]) -> bool:
 
 
 def _built_as(layout: Layout) -> str:
-    return digest(astuple(layout))
+    # `rows_key` covers `delete_when`, which is left out so that stored fingerprints still match.
+    return digest(astuple(layout)[:-1])
 
 
 def _is_up_to_date(plan: Plan, feed: str, layout: Layout) -> bool:

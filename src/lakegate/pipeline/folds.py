@@ -149,6 +149,8 @@ def _can_resume(layout: Layout, folded: Sequence[Batch], added: Sequence[Batch])
     """Whether the present state says all that the fold needs to know about earlier batches."""
     if layout.snapshot and layout.shares_keys:  # It does not say whose snapshots have a key.
         return False
+    if layout.delete_when and layout.version_by:  # Nor at which version a key was deleted.
+        return False
     is_by_sender = layout.sender_column in layout.key
     last = {batch.sender if is_by_sender else "": batch for batch in folded}
     pairs = [(batch, last[key]) for batch in added if (key := batch.sender if is_by_sender else "") in last]

@@ -206,7 +206,7 @@ def _hold(plan: Plan, verdicts: Collection[Verdict]) -> Plan:
     # Not the verdict's own batch: its columns may be typed to suit one that is held later.
     batches = [(plan.batches[verdict.batch.id], verdict) for verdict in verdicts]
     held = [
-        replace(batch, state="held", reason=reason(verdict.holding[0]))
+        replace(batch, state="held", reason=reason(verdict.cause))
         for batch, verdict in batches
         if batch.is_pending
     ]

@@ -173,6 +173,11 @@ class Plan:
         stored = self.state.as_stored(batch)
         return stored is not None and stored.state == "published"
 
+    def is_amended(self, batch: Batch) -> bool:
+        """Whether this call amends it, and it is published."""
+        stored = self.state.as_stored(batch) if self.was_published(batch) else None
+        return bool(stored and stored.gate_result.amendments != batch.gate_result.amendments)
+
     def findings(self, batch: Batch) -> Findings:
         return batch.new_findings or self.state.findings([batch])[0]
 

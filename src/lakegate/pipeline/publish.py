@@ -64,12 +64,14 @@ def _add_batch(changes: Changes, plan: Plan, batch: Batch, commit: int) -> None:
     stored, was_published = plan.state.as_stored(batch), plan.was_published(batch)
     if batch.state == "published" and not was_published:
         batch = replace(batch, commit=commit)
-        changes.entering.append(batch.raw_unit)
+        changes.entering += batch.received_units
     elif was_published and batch.state != "published":
         batch = replace(batch, commit=None) if batch.is_pending else batch
-        changes.leaving.append(batch.raw_unit)
+        changes.leaving += batch.received_units
+    _add_amendments(changes, plan, batch)
     if batch.state == "published":  # Its rows are recorded with it, whether or not they are current.
-        changes.units += [replace(unit, sources=(batch.id,)) for unit in batch.units if unit.is_staged]
+        sources = tuple(unit.id for unit in batch.received_units)
+        changes.units += [replace(unit, sources=sources) for unit in batch.units if unit.is_staged]
     if (
         batch.sender
         and batch.feed in plan.project.feeds
@@ -85,6 +87,16 @@ def _add_batch(changes: Changes, plan: Plan, batch: Batch, commit: int) -> None:
         changes.audits[batch.id] = Audit(plan.results[batch.id])
     if _is_news(plan, batch):
         changes.events.append(Event(batch.state, batch.ref, batch.reason, batch.id))
+
+
+def _add_amendments(changes: Changes, plan: Plan, batch: Batch) -> None:
+    stored = plan.state.as_stored(batch)
+    new = batch.received_units[len(stored.received_units) :] if stored else ()
+    if new:
+        feed = plan.project.feeds[batch.feed]
+        changes.datasets[batch.raw_unit.dataset] = plan.project.attribution(feed.publisher, feed.labels)
+        changes.units += new
+        changes.entering += new if plan.was_published(batch) else ()
 
 
 def _as_received(batch: Batch) -> object:

@@ -82,6 +82,7 @@ def _gate_stale(plan: Plan, feed: str, batches: Sequence[Batch]) -> list[Batch]:
             parts = plan.parts_of(batch)
             as_of = min(times.get(part.id) or part.position for part in parts)
             others = [(part.id, part.sidecar) for part in parts if batch.lead or part.sidecar]
+            others += [(one.id, one.file) for part in parts for one in part.gate_result.amendments]
             gate_key = (
                 f"{rows_key}/{digest(checks_key, as_of, batch.position, *filter(None, [sender]), *others)}"
             )
@@ -127,6 +128,7 @@ def gate(
     gated = []
     for batch, key in zip(batches, keys, strict=True):
         result, found = outputs[key][[part.id for part in parts_of[_lead(batch)]].index(batch.id)]
+        result = replace(result, amendments=batch.gate_result.amendments)
         gated.append(
             replace(batch, gate_result=_with_partition_names(plan, batch, result), new_findings=found)
         )
@@ -144,7 +146,14 @@ def gate_task(
         column for column in pinned if column[0] not in feed.columns and feed.new_columns != "ignore"
     )
     files = tuple(
-        Part(part.raw, part.file_name, earlier.get(part.id, Findings()).detected, part.sidecar, part.sent)
+        Part(
+            part.raw,
+            part.file_name,
+            earlier.get(part.id, Findings()).detected,
+            part.sidecar,
+            part.sent,
+            tuple(amendment.file for amendment in part.gate_result.amendments),
+        )
         for part in parts
     )
     lead = next((index for index, part in enumerate(parts) if part.id == batch.lead), 0)

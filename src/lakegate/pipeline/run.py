@@ -1,4 +1,4 @@
-"""The run, start to end. `run`, `ingest`, `approve`, `reject`, `recall` and their dry runs all follow it."""
+"""The run, start to end. `run`, `ingest`, every decision and their dry runs all follow it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -31,7 +31,9 @@ class Request:
     dry_run: bool = False
     offers: Offers = field(default_factory=Offers)
     decide: Callable[[Plan], Plan] = lambda plan: plan
-    """An approval, a rejection or a recall, as an edit to the plan."""
+    """An approval, a rejection, a recall or an amendment, as an edit to the plan."""
+    confirm: Callable[[Attempt], None] = lambda final: None
+    """Raises if what would be published must not be."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ def run(context: Context, request: Request) -> Outcome:
                 plan = gate_rows(plan)  # New batches, and stored ones whose contract has changed.
                 plan = refuse_failing_contracts(plan)
                 final = judge(plan)
+                request.confirm(final)
                 changes = changes_for(final)
                 diffs = preview(final, changes) if request.dry_run else {}
                 return Outcome(final, changes, diffs, shrunk_partitions(final))

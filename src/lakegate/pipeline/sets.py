@@ -21,19 +21,26 @@ COMPLETE = "set_complete"
 
 def assemble_sets(plan: Plan) -> Plan:
     """Return the plan with each pending batch in its set, and with what cannot be judged yet."""
-    unset = (batch for batch in plan.pending() if batch.set_key and not plan.project.set_of(batch.feed))
+    unset = (batch for batch in _arriving(plan) if batch.set_key and not plan.project.set_of(batch.feed))
     plan = replace(plan.with_batches(replace(batch, set_key="") for batch in unset), outsiders={})
-    incomplete = {batch.id: reason for batch in plan.pending() if (reason := _missing_sidecar(plan, batch))}
+    incomplete = {batch.id: reason for batch in _arriving(plan) if (reason := _missing_sidecar(plan, batch))}
     for name, file_set in plan.project.settings.sets.items():
-        if pending := [batch for batch in plan.pending() if batch.feed in file_set.feeds]:
+        if pending := [batch for batch in _arriving(plan) if batch.feed in file_set.feeds]:
             plan = _assign(plan, name, pending)
-            members = (batch for batch in plan.pending() if batch.feed in file_set.feeds and batch.set_key)
+            members = (batch for batch in _arriving(plan) if batch.feed in file_set.feeds and batch.set_key)
             for batches in grouped(members, lambda batch: batch.set_key).values():
                 if missing := _missing(plan, name, batches):
                     hint = _resend_hint(plan, batches)
                     reason = Reason.of(RunCode.SET_INCOMPLETE, set=name, missing=missing, hint=hint)
                     incomplete |= {batch.id: reason for batch in batches}
     return replace(plan, incomplete=incomplete)
+
+
+def _arriving(plan: Plan) -> list[Batch]:
+    """Return the pending batches, but for one that is judged again for an amendment. That keeps its set."""
+    return [
+        batch for batch in plan.pending() if not (batch.gate_result.amendments and plan.is_amended(batch))
+    ]
 
 
 def pending_members(plan: Plan, batch: Batch) -> list[Batch]:

@@ -59,6 +59,18 @@ class Check(Definition):
     query: str | None = None
     """A SELECT that must return no rows; `this` is the batch."""
 
+    _exempt: str | None = None
+
+    @property
+    def exempt(self) -> str | None:
+        """SQL for the rows that pass a row rule whatever they hold."""
+        return self._exempt
+
+    def exempting(self, condition: str) -> "Check":
+        copy = self.model_copy()
+        copy._exempt = condition
+        return copy
+
     @property
     def kind(self) -> str:
         return next(kind for kind in _OPTIONS if getattr(self, kind))

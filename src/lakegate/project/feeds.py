@@ -1,5 +1,6 @@
 """A feed's contract."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
@@ -21,7 +22,7 @@ from lakegate.project.fields import (
 )
 from lakegate.project.learn import Learn, Learning, PinnedFault
 from lakegate.project.read import ReadOptions
-from lakegate.project.senders import PLACEHOLDER, Sender, Senders
+from lakegate.project.senders import PLACEHOLDER, Sender, SenderColumn, Senders
 from lakegate.project.transfer import Globs, Pgp, Sftp
 from lakegate.units import digest
 
@@ -56,6 +57,8 @@ class Feed(Definition):
     """For scd2: the columns whose change opens a version. All by default."""
     snapshot: bool = False
     """For merge and scd2: each delivery is complete, so an absent key is deleted."""
+    delete_when: Scalar | None = None
+    """For merge and scd2: SQL that is true for a row that deletes its key."""
     as_of: str | None = None
     """SQL over `_file` and `_sender` that gives a delivery's time."""
     partition_by: str | None = None
@@ -142,7 +145,8 @@ class Feed(Definition):
     @cached_property
     def named_checks(self) -> tuple[Check, ...]:
         """The checks with their names, and with the columns' `values` filled in for `complete`."""
-        return tuple(self._with_values(check) for check in with_names(self.checks))
+        checks = (self._with_values(check) for check in with_names(self.checks))
+        return tuple(check.exempting(self.delete_when) if self.delete_when else check for check in checks)
 
     @cached_property
     def rows_fingerprint(self) -> str:
@@ -153,7 +157,7 @@ class Feed(Definition):
             non_default_settings.pop("description", None)
             columns.append((name, non_default_settings))
         names = ("mode", "key", "version_by", "snapshot", "as_of", "partition_by", "new_columns")
-        settings = self.non_default_settings(*names, "read", "control")
+        settings = self.non_default_settings(*names, "read", "control", "delete_when")
         if self.has_senders:
             settings["senders"] = {
                 name: dialect
@@ -199,6 +203,7 @@ class Feed(Definition):
             ("version_by", self.version_by and not self.key, "a `key`"),
             ("track", self.track and self.mode != "scd2", "`mode: scd2`"),
             ("snapshot", self.snapshot and not self.is_folded, "`mode: merge` or `mode: scd2`"),
+            ("delete_when", self.delete_when and not self.is_folded, "`mode: merge` or `mode: scd2`"),
             ("sequence", self.sequence and not self.partition_by, "`partition_by`"),
             ("wait_for", self.wait_for == "all" and not self.has_senders, f"`senders`, or {PLACEHOLDER}"),
             ("wait_for", self.wait_for == "all" and not self.partition_by, "`partition_by`"),
@@ -229,3 +234,39 @@ class Feed(Definition):
                 if own.formats and not self.columns[column].is_time:
                     raise Misplaced((*path, "formats"), FORMATS_NEED_A_TIME)
         return self
+
+    @model_validator(mode="after")
+    def _fields_can_be_found(self) -> Self:
+        for name, sender in self.senders.items():
+            _require_named_fields(self.for_sender(name), ("senders", name))
+            if self.for_sender(name).read.format != "fixed":
+                _refuse_spans(sender.columns, ("senders", name))
+        if not self.senders:
+            _require_named_fields(self, ())
+        if not any(read.format == "fixed" for read in self._reads):
+            _refuse_spans(self.columns, ())
+        return self
+
+
+def _require_named_fields(contract: Feed, path: tuple[str, ...]) -> None:
+    """Where no header names a file's fields, the contract must."""
+    read, columns = contract.read, contract.columns
+    if read.header is False and not columns:
+        problem = "with no header, the fields are the declared `columns`; list them in the file's order"
+        raise Misplaced((*path, "read", "header"), problem)
+    if read.format != "fixed":
+        return
+    if not any(column.at for column in columns.values()):
+        problem = "`fixed` needs each column's characters; give the columns an `at`, such as `at: 9-16`"
+        raise Misplaced((*path, "read", "format"), problem)
+    for name, column in columns.items():
+        if contract.is_required(name) and not column.at:
+            problem = f"`{name}` is required, so `read.format: fixed` needs its `at`, such as `at: 9-16`"
+            raise Misplaced((*path, "columns", name), problem)
+
+
+def _refuse_spans(columns: Mapping[str, Column | SenderColumn], path: tuple[str, ...]) -> None:
+    for name, column in columns.items():
+        if column.at:
+            problem = "`at` is for fixed-width files; set `read.format: fixed`, or remove it"
+            raise Misplaced((*path, "columns", name, "at"), problem)

@@ -4,6 +4,7 @@ import errno
 import re
 import zipfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -93,6 +94,17 @@ def open_zipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
     if member.flag_bits & 1:
         raise Unreadable.of(FileCode.ZIP_NEEDS_PASSWORD)
     return archive.open(member)
+
+
+@contextmanager
+def blaming_file(kind: str) -> Iterator[None]:
+    """Take whatever a format's library raises for damage, unless the disk is at fault."""
+    try:
+        yield
+    except (LakegateError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # The panics of a parser in Rust do not derive from Exception.
+        raise damaged(kind, error) from error
 
 
 def damaged(kind: str, error: BaseException) -> LakegateError:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import repeat
+from itertools import islice, repeat
 from pathlib import Path
 from typing import IO
 
-from lakegate.readers.csv_grammar import BLANK_LINES, Record, count_lines, splitter
+from lakegate.readers.csv_grammar import BLANK_LINES, LINE, Record, count_lines, splitter
 from lakegate.readers.dialect import Dialect
 from lakegate.readers.headers import extent, figure_places
 from lakegate.readers.listed import Listing
@@ -18,6 +18,7 @@ from lakegate.readers.source import (
     Unreadable,
 )
 from lakegate.readers.text import UNDECODABLE, line_chunks
+from lakegate.readers.totals import SAMPLE_ROWS
 from lakegate.units import Reason
 from lakegate.units.wording import FileCode, TextCode
 
@@ -25,6 +26,7 @@ _SWALLOWED_RECORDS = 3
 """A quoted value does not hold this many lines that are each a whole record, as a rule."""
 _LOOKAHEAD = 1 << 16
 """How far the end of such a value is awaited."""
+_SAMPLE_SIZE = 1 << 16
 
 
 @dataclass
@@ -39,6 +41,7 @@ class Scan:
     longest: int = 0
     padding: set[str] = field(default_factory=set)
     has_sound_listed: bool = False
+    first_chunk: bytes = b""
     tail: bytes = b""
     misquoted: int = 0
     """How many malformed records have a quote."""
@@ -89,15 +92,26 @@ class Scan:
         sent = text.decode().rstrip("\r\n").replace("\0", "\ufffd")
         listing.add(line, cells, fault=str(fault) if fault else None, record=sent)
 
-    def last_record(self) -> list[str]:
-        """Return the last record's cells under the named headers, if it is one line."""
-        blank = b" \t" + self.dialect.delimiter.encode()
-        last = next((line for line in reversed(self.tail.splitlines()[1:]) if line.strip(blank)), b"")
-        return self._splitter.record(last, 0).cells[: extent(self.dialect.headers)]
+    def sample(self) -> list[list[str]]:
+        """Return the cells of the first and last lines, and between them of a few that have a gap."""
+        blank, mark = b" \t\r\n\x1a" + self.dialect.delimiter.encode(), self.dialect.delimiter.encode()
+        first, last = self.first_chunk, self.tail.rstrip(blank)
+        is_cut = len(self.tail) == _SAMPLE_SIZE
+        lines = last.splitlines()[is_cut:]
+        if is_cut or len(lines) > 2 * SAMPLE_ROWS:
+            head = first[:_SAMPLE_SIZE].splitlines()[:-1][:SAMPLE_ROWS]
+            gaps = islice(re.finditer(re.escape(mark * 2), first), SAMPLE_ROWS // 10)
+            starts = dict.fromkeys(first.rfind(self.line_end[-1:], 0, gap.start()) + 1 for gap in gaps)
+            gapped = [line for start in starts if (line := _line_at(first, start)) not in head]
+            lines = [*head, *gapped, *lines[-SAMPLE_ROWS:]]
+        records = (self._splitter.record(line, 0) for line in lines)
+        return [record.cells for record in records if not record.is_misquoted]
 
     def _chunks(self) -> Iterator[bytes]:
-        for chunk in line_chunks(self.path, self.request, self.dialect.start):
-            self.longest, self.tail = max(self.longest, len(chunk)), chunk[-4096:]
+        for number, chunk in enumerate(line_chunks(self.path, self.request, self.dialect.start)):
+            self.longest = max(self.longest, len(chunk))
+            self.first_chunk = self.first_chunk if number else chunk
+            self.tail = ((self.tail if number else b"") + chunk[-_SAMPLE_SIZE:])[-_SAMPLE_SIZE:]
             self.padding.update(char for char in " \t\xa0" if char.encode()[-1:] in chunk)
             yield chunk if chunk.endswith((b"\n", b"\r")) else chunk + self.line_end
 
@@ -166,3 +180,8 @@ class Scan:
         if not extent(self.dialect.headers) <= len(record.cells) <= self._width:
             return Reason.of(TextCode.RECORD_FIELD_COUNT, count=len(record.cells), width=self._width)
         return None
+
+
+def _line_at(text: bytes, start: int) -> bytes:
+    line = LINE.match(text, start)
+    return line[0].rstrip(b"\r\n") if line else b""

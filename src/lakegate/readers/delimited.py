@@ -60,7 +60,7 @@ def read_delimited(session: Session, path: Path, request: Request) -> Source:
         scan, source = min(readings, key=lambda reading: reading[0].misquoted)
     doubts = (*([scan.doubt] if scan.doubt else []), *_header_doubts(head, dialect, request))
     source = replace(source, detected=source.detected | filtered, doubts=doubts)
-    return mark_totals(session, source, scan.last_record(), request)
+    return mark_totals(session, source, scan.sample(), request)
 
 
 def _without_other_lines(session: Session, path: Path, request: Request) -> tuple[Path, dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Text whose fields are ranges of characters."""
 
 import re
+from collections import deque
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
@@ -12,6 +13,7 @@ from lakegate.readers.line_filter import LineFilter
 from lakegate.readers.names import match_key
 from lakegate.readers.source import FAULT, Field, Request, Source, Unreadable, fault_literal
 from lakegate.readers.text import SUBSTITUTE, plain_lines, read_csv
+from lakegate.readers.totals import SAMPLE_ROWS, mark_totals
 from lakegate.units import Reason
 from lakegate.units.wording import FileCode, TextCode
 
@@ -22,25 +24,24 @@ _NO_RECORD = r"[\s\x{a0}\x1a]*|[-=+| ]*[-=]{3}[-=+| ]*"
 """A blank line, or a rule such as reports draw below their header."""
 
 
-class _Span(NamedTuple):
+class Span(NamedTuple):
     first: int
     last: int
 
     @classmethod
-    def parse(cls, text: str) -> "_Span":
+    def parse(cls, text: str) -> "Span":
         return cls(*map(int, text.split("-")))
 
     def cut(self, line: str) -> str:
         return line[self.first - 1 : self.last]
 
-    @property
-    def sql(self) -> str:
-        return f"nullif(trim(substring(_record, {self.first}, {self.last - self.first + 1}), ' '), '')"
+    def sql(self, line: str) -> str:
+        return f"nullif(trim(substring({line}, {self.first}, {self.last - self.first + 1}), ' '), '')"
 
 
 def read_fixed_width(session: Session, path: Path, request: Request) -> Source:
     declared = {name: at for name, at in request.columns.items() if at} or request.recorded.get(SPANS, {})
-    spans = {name: _Span.parse(at) for name, at in declared.items()}
+    spans = {name: Span.parse(at) for name, at in declared.items()}
     request.check_width(len(spans))
     header_rows = _header_rows(path, request)
     line_filter = LineFilter(request, header_rows)
@@ -60,9 +61,9 @@ def read_fixed_width(session: Session, path: Path, request: Request) -> Source:
         (_is_misaligned(session, records, list(spans.values()), bool(header)), TextCode.RECORD_MISALIGNED),
     ]
     fault = " ".join(f"WHEN {condition} THEN {fault_literal(code)}" for condition, code in faults)
-    cells = "".join(f", {span.sql} AS _lg_c{index}" for index, span in enumerate(spans.values()))
+    cells = "".join(f", {span.sql('_record')} AS _lg_c{index}" for index, span in enumerate(spans.values()))
     layout = {"header_row": top if len(header_rows) == 1 else list(header_rows)} if header else {}
-    return Source(
+    source = Source(
         tuple(Field(name, f"_lg_c{index}") for index, name in enumerate(spans)),
         f"SELECT _line, CASE {fault} END AS {FAULT}{cells} FROM ({records})",
         records,
@@ -70,6 +71,15 @@ def read_fixed_width(session: Session, path: Path, request: Request) -> Source:
         padding="\t\xa0",
         doubts=tuple(_moved_columns(header, spans)) if header else _header_doubts(path, spans, request),
     )
+    sample = [[span.cut(line) for span in spans.values()] for line in _outer_lines(path, top)]
+    return mark_totals(session, source, sample, request)
+
+
+def _outer_lines(path: Path, top: int) -> list[str]:
+    """Return the first and last lines below line `top`, with rules as blank ones."""
+    with path.open(encoding="utf-8") as stream:
+        lines = [*islice(stream, top, top + SAMPLE_ROWS), *deque(stream, SAMPLE_ROWS)]
+    return [line if line.strip("-=+| \n\x1a") else "" for line in lines]
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -87,24 +97,24 @@ def _header_rows(path: Path, request: Request) -> tuple[int, ...]:
     return tuple(islice(filled, 1)) if request.options.header else ()
 
 
-def _header_doubts(path: Path, spans: Mapping[str, _Span], request: Request) -> tuple[Reason, ...]:
+def _header_doubts(path: Path, spans: Mapping[str, Span], request: Request) -> tuple[Reason, ...]:
     number, line = next(((number, line) for number, line in _lines(path) if line.strip()), (0, ""))
     return unexpected_header(number, [span.cut(line) for span in spans.values()], request)
 
 
-def _moved_columns(header: Mapping[int, str], spans: Mapping[str, _Span]) -> Iterator[Reason]:
+def _moved_columns(header: Mapping[int, str], spans: Mapping[str, Span]) -> Iterator[Reason]:
     """Yield a doubt for each column that the header names, but not over its span."""
-    labels: dict[str, list[_Span]] = {}
+    labels: dict[str, list[Span]] = {}
     for line in header.values():
         for label in re.finditer(r"\S+", line):
-            labels.setdefault(match_key(label[0]), []).append(_Span(label.start() + 1, label.end()))
+            labels.setdefault(match_key(label[0]), []).append(Span(label.start() + 1, label.end()))
     for name, span in spans.items():
         found = labels.get(match_key(name), [])
         if found and not any(label.first <= span.last and span.first <= label.last for label in found):
             yield Reason.of(TextCode.COLUMN_MOVED, name, found=found[0].first, at=f"{span.first}-{span.last}")
 
 
-def _has_odd_length(session: Session, records: str, spans: list[_Span]) -> str:
+def _has_odd_length(session: Session, records: str, spans: list[Span]) -> str:
     """Return an SQL condition for a record that is shifted or cut short, if most have one length.
 
     One that merely lacks its trailing blanks is sound, unless it ends within a number.
@@ -126,7 +136,7 @@ def _has_odd_length(session: Session, records: str, spans: list[_Span]) -> str:
     return f"(length(_record) <> {usual} AND ({' OR '.join(conditions)}))"
 
 
-def _is_misaligned(session: Session, records: str, spans: list[_Span], has_header: bool) -> str:
+def _is_misaligned(session: Session, records: str, spans: list[Span], has_header: bool) -> str:
     """Return an SQL condition for a record with a value across an edge that most records leave clear.
 
     Packed fields touch, so that counts only where a number would lose digits to a place that no column has.

@@ -11,11 +11,13 @@ import duckdb
 from lakegate.engine import QueryError, Session, cause
 from lakegate.errors import LakegateError
 from lakegate.readers.archives import extract_members
+from lakegate.readers.avro import read_avro
 from lakegate.readers.compression import unpack
 from lakegate.readers.control_lines import (
     missing_control_lines,
     with_control_lines,
 )
+from lakegate.readers.orc import read_orc
 from lakegate.readers.parquet import read_parquet_file
 from lakegate.readers.pgp import PGP_START
 from lakegate.readers.sheets import read_workbook
@@ -31,11 +33,18 @@ from lakegate.units import Quoted
 from lakegate.units.deliveries import RULES
 from lakegate.units.wording import FileCode, TransferCode
 
-_BINARY = {rb"PAR1[^ -~\t\r\n]": "parquet", rb"PK\x03\x04": "xlsx", rb"\xd0\xcf\x11\xe0": "xls"}
+_BINARY = {
+    rb"PAR1[^ -~\t\r\n]": "parquet",
+    rb"PK\x03\x04": "xlsx",
+    rb"\xd0\xcf\x11\xe0": "xls",
+    rb"Obj\x01[\0-\x1f]": "avro",
+    rb"(?s)ORC.{0,61}[\0\x02-\x08]": "orc",
+}
+_TABLE_READERS = {"parquet": read_parquet_file, "avro": read_avro, "orc": read_orc}
 _FOREIGN = {
     rb"%PDF-": FileCode.FILE_IS_PDF,
-    rb"(?i)\s*<(!doctype html|html|head|body|table)\b": FileCode.FILE_IS_WEB_PAGE,
-    rb"\s*<\?xml": FileCode.FILE_IS_XML,
+    rb"(?i)(\s*<\?xml[^>]*>)?\s*<(!doctype html|html)\b": FileCode.FILE_IS_WEB_PAGE,
+    rb"(?i)\s*<(head|body|table)[\s>](?s:.*)<(tr|p|div|h1|title|meta)\b": FileCode.FILE_IS_WEB_PAGE,
     rb"(?s).{257}ustar[\0 ]": FileCode.FILE_IS_TAR,
     PGP_START: TransferCode.PGP_NOT_SET,
 }
@@ -77,8 +86,8 @@ def _read(session: Session, path: Path, request: Request) -> list[Source]:
     binary = _binary_format(first_bytes(path, 512), request)
     if not binary:
         return [replace(read_text(session, path, request), recorded=request.recorded)]
-    if binary == "parquet":
-        sources = [replace(read_parquet_file(session, path, request), recorded=request.recorded)]
+    if reader := _TABLE_READERS.get(binary):
+        sources = [replace(reader(session, path, request), recorded=request.recorded)]
     else:
         sources = read_workbook(session, path, request, binary)
     return [with_control_lines(source, missing_control_lines(request)) for source in sources]

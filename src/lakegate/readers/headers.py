@@ -34,14 +34,14 @@ def headerless_names(request: Request) -> list[str] | None:
     return recorded if recorded and len(recorded) != len(declared) else declared
 
 
-def joined_header(rows: Sequence[Sequence[str]]) -> list[str]:
+def joined_header(rows: Sequence[Sequence[str]], spreads: bool = True) -> list[str]:
     """Return one header from several rows, each column's cells joined from the top.
 
-    Text has no merged cells, so a label with a cell below it also heads unlabelled columns to its right.
+    For want of merged cells, a label with a cell below it `spreads` to unlabelled columns on its right.
     A row that repeats a label has had its merged cells filled, and is taken as it is.
     """
     columns = [[cell.strip() for cell in column] for column in zip_longest(*rows, fillvalue="")]
-    for level in range(len(rows) - 1):
+    for level in range(len(rows) - 1 if spreads else 0):
         if any(left[: level + 1] == right[: level + 1] and left[level] for left, right in pairwise(columns)):
             continue
         for left, right in pairwise(columns):

@@ -2,15 +2,18 @@
 
 import json
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from lakegate.readers.headers import count_known
+from lakegate.readers.names import match_key
 from lakegate.readers.source import CHUNK, AmbiguousJson, Request, Unreadable
 from lakegate.units import Reason
 from lakegate.units.wording import FileCode
 
+_DEEPEST_WRAPPER = 3
+"""How many objects deep a list of records is looked for, to name it in a message."""
 _SPACE = re.compile(r"[ \t\n]*")
 _BREAK = re.compile(r"\n[ \t\n]*")
 # Only a value's end is wanted, and converting a very long number would be slow or refused.
@@ -94,6 +97,13 @@ class _List(NamedTuple):
     length: int
     keys: list[str] | None
     """Those of its first item, if that is an object."""
+    has_lists: bool
+
+
+class _Object(NamedTuple):
+    keys: frozenset[str]
+    lists: dict[str, _List]
+    """The lists of objects within it, by their dotted paths."""
 
 
 def find_wrapper(path: Path, request: Request) -> str | None:
@@ -110,12 +120,26 @@ def find_wrapper(path: Path, request: Request) -> str | None:
             return None
         if cursor.peek():
             return None
-    lists = {key: inner for key, inner in members.items() if inner and inner.keys is not None}
+    if _is_by_column(list(members.values())) and request.nested.isdisjoint(map(match_key, members)):
+        raise Unreadable.of(FileCode.JSON_BY_COLUMN)
+    every_list = {key: inner for key, inner in members.items() if isinstance(inner, _List)}
+    lists = {key: inner for key, inner in every_list.items() if inner.keys is not None}
     # An empty list may be a page of no records. But with no columns to go by, it is no cause for doubt.
     if lists or len(members) == 1 or request.expected:
-        lists |= {key: inner for key, inner in members.items() if inner and not inner.length}
+        lists |= {key: inner for key, inner in every_list.items() if not inner.length}
     known = {key: count_known(inner.keys or (), request.expected) for key, inner in lists.items()}
     most, known_outside = max(known.values(), default=0), count_known(list(members), request.expected)
+    deeper = {
+        f"{key}.{path}": found
+        for key, inner in members.items()
+        if isinstance(inner, _Object)
+        for path, found in inner.lists.items()
+    }
+    best_deeper = max(
+        (count_known(found.keys or (), request.expected) for found in deeper.values()), default=0
+    )
+    if deeper and not (known_outside or most) and (best_deeper or not (lists or request.expected)):
+        raise AmbiguousJson(sorted(deeper, key=lambda path: -deeper[path].length), list(members))
     if not lists or 0 < known_outside >= most:
         return None
     best = [key for key, count in known.items() if count == most]
@@ -124,28 +148,60 @@ def find_wrapper(path: Path, request: Request) -> str | None:
     raise AmbiguousJson(sorted(best, key=lambda key: -lists[key].length), list(members))
 
 
-def _skip_value(cursor: _Cursor) -> _List | None:
-    """Step over a value, and describe it if it is a list. A list is never held whole."""
+def _is_by_column(members: list[_List | _Object | None]) -> bool:
+    """Whether an object's members are alike, as the columns or the keyed rows of a table are."""
+    lists = [member for member in members if isinstance(member, _List) and member.keys is None]
+    if lists and len(lists) == len(members):
+        return any(one.has_lists for one in lists) or (len(set(lists)) == 1 and lists[0].length > 0)
+    objects = [member.keys for member in members if isinstance(member, _Object) and not member.lists]
+    if not (objects and len(objects) == len(members) and len(set(objects)) == 1 and objects[0]):
+        return False
+    return len(objects) > 1 or all(map(str.isdigit, objects[0]))
+
+
+def _lists_in(value: _List | _Object | None) -> list[tuple[str, _List]]:
+    """Return the lists of objects in a value, each after its dotted path."""
+    if isinstance(value, _Object):
+        return list(value.lists.items())
+    return [("", value)] if value and value.keys is not None else []
+
+
+def _skip_value(cursor: _Cursor, depth: int = 0) -> _List | _Object | None:
+    """Step over a value, and describe it if it is a list or an object. A list is never held whole."""
+    if cursor.peek() == "{" and depth < _DEEPEST_WRAPPER:
+        members = {key: _skip_value(cursor, depth + 1) for key in cursor.members()}
+        lists = {
+            f"{key}.{path}".rstrip("."): found
+            for key, inner in members.items()
+            for path, found in _lists_in(inner)
+        }
+        return _Object(frozenset(members), lists)
     if not cursor.take("["):
         cursor.value()
         return None
+    has_lists = cursor.peek() == "["
     keys = list(_decode(cursor.value())[0]) if cursor.peek() == "{" else None
     length = int(keys is not None)
     while not cursor.take("]"):
         if not cursor.take(","):
             cursor.value()
             length += 1
-    return _List(length, keys)
+    return _List(length, keys, has_lists)
 
 
 def write_lines(path: Path, target: IO[bytes], request: Request, list_path: str | None) -> None:
-    """Put each record on the line where it starts or, if that is taken, on the next free one."""
     with path.open(encoding="utf-8") as stream:
-        written = 0
-        for line, record in _records(_Cursor(stream, request), list_path):
-            gap = max(line - written - 1, 0)
-            target.write(b"\n" * gap + _BREAK.sub(" ", record).encode() + b"\n")
-            written += gap + 1
+        records = _records(_Cursor(stream, request), list_path)
+        write_at_lines(((line, _BREAK.sub(" ", record)) for line, record in records), target)
+
+
+def write_at_lines(records: Iterable[tuple[int, str]], target: IO[bytes]) -> None:
+    """Put each record on the line where it starts or, if that is taken, on the next free one."""
+    written = 0
+    for line, record in records:
+        gap = max(line - written - 1, 0)
+        target.write(b"\n" * gap + record.encode() + b"\n")
+        written += gap + 1
 
 
 def _records(cursor: _Cursor, list_path: str | None) -> Iterator[tuple[int, str]]:

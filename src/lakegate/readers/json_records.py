@@ -3,13 +3,14 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from lakegate.engine import Session, ident, literal
 from lakegate.readers import json_cells
 from lakegate.readers.json_documents import find_wrapper, write_lines
 from lakegate.readers.names import match_key
 from lakegate.readers.source import FAULT, PADDING, Request, Source, Unreadable, fault_literal, scratch_file
-from lakegate.readers.text import UNDECODABLE, line_chunks, read_csv
+from lakegate.readers.text import plain_lines, read_csv
 from lakegate.units import new_id
 from lakegate.units.wording import FileCode
 
@@ -61,7 +62,11 @@ def read_json(session: Session, path: Path, request: Request, layout: str) -> So
         with scratch_file(session) as (lines, target):
             write_lines(path, target, request, list_path)
         path = lines
-    path, longest = _plain_lines(session, path, request)
+    return read_json_lines(session, path, request, detected)
+
+
+def read_json_lines(session: Session, path: Path, request: Request, detected: dict[str, Any]) -> Source:
+    path, longest = plain_lines(session, path, request)
     is_filled = f"trim(_record, {literal(PADDING)}) <> ''"
     records = (
         f"SELECT _lg_row AS _line, _record FROM ({read_csv(path, ['_record'], '', longest)}) "
@@ -83,22 +88,6 @@ def _list_path(path: Path, request: Request) -> str | None:
     if request.recorded.get("format") in ("json", "jsonl"):
         return request.recorded.get("records")
     return find_wrapper(path, request)
-
-
-def _plain_lines(session: Session, path: Path, request: Request) -> tuple[Path, int]:
-    """Return the file with LF line ends, and a bound on the length of its lines."""
-    longest, is_plain = 0, True
-    for chunk in line_chunks(path, request):
-        longest = max(longest, len(chunk))
-        is_plain = is_plain and b"\r" not in chunk and UNDECODABLE not in chunk
-    if not is_plain:
-        with scratch_file(session) as (copy, target):
-            for chunk in line_chunks(path, request):
-                # The engine would split a line at a NUL. This control character is as invalid in JSON.
-                lines = chunk.replace(UNDECODABLE, b"\x1a")
-                target.write(lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
-        path = copy
-    return path, longest
 
 
 def _shape(session: Session, records: str, request: Request) -> _Shape:

@@ -57,20 +57,27 @@ class LineFilter:
     def apply(self, records: list[bytes], first: int = 1) -> bytes:
         """Return the records, of which the first is on line `first`, with blanks for those left out."""
         kept, number, last_header_row = [], first, max(self.header_rows, default=0)
-        for record, is_ours in zip(records, self._matches(records), strict=True):
-            is_comment = self._comment.match(record)
+        for record, is_match in zip(records, self._matches(records), strict=True):
             if number in self.header_rows:
                 kept.append(record.removeprefix((self.comment or "").encode()))
-            elif is_ours and not is_comment:
+            elif self._keeps(record, is_match):
                 kept.append(record)
-            else:
-                if record.strip(b" \t\r\n,;\x1a"):
-                    self.counts[COMMENTS if is_comment else OTHER_LINES] += 1
-                # A bare LF could join a CR before it into one line end.
+            else:  # A bare LF could join a CR before it into one line end.
                 kept.append((b"\r" if record.endswith(b"\r") else b"\r\n") * count_lines(record))
             if number <= last_header_row:
                 number += count_lines(record)
         return b"".join(kept)
+
+    def judge(self, records: list[bytes]) -> list[bool]:
+        """Return whether each record is kept."""
+        return list(map(self._keeps, records, self._matches(records)))
+
+    def _keeps(self, record: bytes, is_match: bool) -> bool:
+        """Whether a record stays. One that does not is counted."""
+        is_comment = self._comment.match(record)
+        if (is_comment or not is_match) and record.strip(b" \t\r\n,;\x1a"):
+            self.counts[COMMENTS if is_comment else OTHER_LINES] += 1
+        return is_match and not is_comment
 
     def _matches(self, records: list[bytes]) -> list[bool]:
         """Return whether `only` finds each record. RE2 takes linear time, whatever the text."""

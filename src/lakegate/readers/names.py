@@ -7,6 +7,10 @@ from functools import lru_cache
 
 from lakegate.project import INTERNAL_PREFIX, RESERVED_COLUMNS
 
+_SIGN = re.compile(r"[%‰+±<>≤≥$¢-¥₠-⃀]|(?<!\w)[-\u2212](?=\d)|[-\u2212](?=\W*$)")
+_SIGN_WORDS = {"%": "pct", "‰": "permille", "+": "plus", "-": "minus", "\u2212": "minus", "±": "plus minus"}
+_SIGN_WORDS |= {"<": "lt", ">": "gt", "≤": "le", "≥": "ge", "$": "dollars", "€": "eur", "£": "pounds"}
+
 
 @lru_cache(maxsize=8192)
 def snake_case(header: str) -> str:
@@ -20,6 +24,29 @@ def snake_case(header: str) -> str:
 def match_key(header: str) -> str:
     """Return a key that is equal for headers that differ only in case, spacing or punctuation."""
     return snake_case(header).replace("_", "").casefold() or header.strip()
+
+
+def signs(header: str) -> str:
+    """Return the signs in a header that change its meaning, though `match_key` drops them."""
+    return "".join(_SIGN.findall(unicodedata.normalize("NFKC", header)))
+
+
+def with_signs_spelled(header: str) -> str:
+    """Return a header with words for its signs: `Margin %` gives `Margin pct`."""
+    return _SIGN.sub(lambda sign: f" {_SIGN_WORDS.get(sign[0], '')} ", unicodedata.normalize("NFKC", header))
+
+
+def namesakes(headers: Sequence[str]) -> set[str]:
+    """Return the headers that have another's match key, and differ from it by more than case or spacing."""
+    spellings: dict[str, set[str]] = {}
+    for header in headers:
+        spellings.setdefault(match_key(header), set()).add(punctuated_key(header))
+    return {header for header in headers if len(spellings[match_key(header)]) > 1}
+
+
+def punctuated_key(header: str) -> str:
+    """Return a key that is equal for headers that differ only in case or in what joins their words."""
+    return re.sub(r"[\s_]|(?<=\w)-(?=[^\W\d])", "", header).casefold()
 
 
 def column_names(headers: Sequence[str], taken: Iterable[str] = ()) -> list[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from lakegate.engine import Session, literal
 from lakegate.engine.scan import read_parquet
 from lakegate.project.fields import contract_type
+from lakegate.readers.int96 import cut_nanoseconds
 from lakegate.readers.source import FAULT, Field, Request, Source
 
 _KINDS = {
@@ -17,20 +18,35 @@ _KINDS = {
 }
 
 
-def read_parquet_file(session: Session, path: Path, request: Request) -> Source:
+def read_parquet_file(session: Session, path: Path, request: Request, file_format: str = "parquet") -> Source:
+    """Open a Parquet file, which may be the copy of one in another `file_format`."""
     table = read_parquet([path])
     schema = session.schema(f"FROM {table}")
     request.check_width(len(schema))
     names = [f"_lg_c{index}" for index in range(len(schema))]
     renamed = f"{table} sent({', '.join(names)})"
-    rows = f"SELECT row_number() OVER () AS _line, NULL::VARCHAR AS {FAULT}, * FROM {renamed}"
-    fields = tuple(_field(header, name, kind) for (header, kind), name in zip(schema, names, strict=True))
-    pairs = (
-        f"{literal(field.header)}, {f'{field.text}::JSON' if _is_nested(kind) else name}"
+    fields = [_field(header, name, kind) for (header, kind), name in zip(schema, names, strict=True)]
+    values = [
+        f"{field.text}::JSON" if _is_nested(kind) else name
         for field, name, (_, kind) in zip(fields, names, schema, strict=True)
-    )
+    ]
+    has_times = any(kind.startswith("TIMESTAMP") for _, kind in schema)
+    if has_times and request.rules > 1 and (found := cut_nanoseconds(session, path)):
+        renamed += f" POSITIONAL JOIN {read_parquet([found.path])}"
+        for index in found.columns:
+            values[index] = _with_nanoseconds(names[index], f"_lg_ns{index}")
+            fields[index] = Field(
+                fields[index].header, values[index], "'timestamp'", native=(values[index], "VARCHAR")
+            )
+    rows = f"SELECT row_number() OVER () AS _line, NULL::VARCHAR AS {FAULT}, * FROM {renamed}"
+    pairs = (f"{literal(field.header)}, {value}" for field, value in zip(fields, values, strict=True))
     records = f"SELECT _line, json_object({', '.join(pairs)})::VARCHAR AS _record FROM ({rows})"
-    return Source(fields, rows, records, {"format": "parquet"})
+    return Source(tuple(fields), rows, records, {"format": file_format})
+
+
+def _with_nanoseconds(time: str, nanoseconds: str) -> str:
+    finer = f"strftime({time}, '%Y-%m-%d %H:%M:%S.%f') || lpad({nanoseconds}::VARCHAR, 3, '0')"
+    return f"if({nanoseconds} = 0, {time}::VARCHAR, {finer})"
 
 
 def _is_nested(sql_type: str) -> bool:

@@ -1,32 +1,36 @@
-"""Excel workbooks."""
+"""The records of a workbook's sheets."""
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import date, datetime, timedelta
-from itertools import chain, islice
+from datetime import date, datetime
+from itertools import chain, compress, islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, NamedTuple
 
 from lakegate.engine import Session, literal
-from lakegate.errors import nearest
-from lakegate.readers.compression import damaged
+from lakegate.readers.compression import blaming_file
 from lakegate.readers.headers import (
+    FIELDS,
     HEAD_ROWS,
     RECORDS_ABOVE,
-    count_known,
     describe_header,
     extent,
     find_header,
+    headerless_names,
+    joined_header,
+    unexpected_header,
 )
+from lakegate.readers.line_filter import LineFilter
 from lakegate.readers.listed import Listing
-from lakegate.readers.source import FAULT, Field, Request, SeveralSheets, Source, Unreadable, scratch_file
-from lakegate.readers.totals import mark_totals
+from lakegate.readers.sheet_cells import ShownCells
+from lakegate.readers.source import FAULT, SHEETS, Field, Request, Source, Unreadable, naming, scratch_file
+from lakegate.readers.totals import SAMPLE_ROWS, mark_totals
+from lakegate.readers.workbooks import Book, Merge, Row, cell_text
 from lakegate.readers.xls import inspect_xls
-from lakegate.readers.xlsx import BookFacts, SheetFacts, inspect_xlsx
+from lakegate.readers.xlsx import inspect_xlsx
 from lakegate.units import Reason
-from lakegate.units.wording import FileCode, SheetCode
-
-Row = list[object]
+from lakegate.units.wording import FileCode, SheetCode, TextCode
 
 _LETTERS = {float: "n", int: "n", bool: "b", date: "d", datetime: "t"}
 _KINDS = {"n": "float", "b": "bool", "d": "date", "t": "timestamp"}
@@ -35,142 +39,155 @@ _AS_CSV = """array_to_string([
 ], ',')"""
 
 
-class _Book:
-    def __init__(self, stream: IO[bytes], facts: BookFacts, request: Request) -> None:
-        from python_calamine import CalamineWorkbook
-
-        self._book = CalamineWorkbook.from_filelike(stream)
-        self._facts = facts
-        self._request = request
-
-    def rows(self, name: str) -> Iterator[Row]:
-        """Yield a sheet's rows from its first, without the empty columns to the left of its content."""
-        facts = self._facts.sheets.get(name, SheetFacts())
-        self._request.check_width(facts.columns)
-        cells, limit = facts.columns * facts.rows, self._request.limits.sheet_cells
-        if cells > limit:
-            raise Unreadable.of(SheetCode.SHEET_TOO_LARGE, sheet=name, cells=cells, limit=limit)
-        sheet = self._book.get_sheet_by_name(name)
-        if sheet.start is None or sheet.end is None:
-            return
-        left = min([sheet.start[1] + 1, *map(min, facts.unshown.values())])
-        right = max([sheet.end[1] + 1, *map(max, facts.unshown.values())])
-        before, after = [""] * (sheet.start[1] + 1 - left), [""] * (right - sheet.end[1] - 1)
-        blank: Row = [""] * sheet.width
-        below = [blank] * (max(facts.unshown, default=0) - sheet.end[0] - 1)
-        rows: Iterator[Sequence[object]] = chain(sheet.iter_rows(), below)
-        for number, parsed in enumerate(rows, 1):
-            row: Row = [*before, *parsed, *after]
-            for column, text in facts.unshown.get(number, {}).items():
-                row[column - left] = text
-            yield row
-
-    def choose_sheet(self) -> str:
-        """Return the declared or recorded sheet, or else the visible one that best fits the contract."""
-        from python_calamine import SheetTypeEnum, SheetVisibleEnum
-
-        if self._request.options.sheet is not None:
-            return self._named(str(self._request.options.sheet))
-        if "sheet" in self._request.recorded:
-            return self._named(self._request.recorded["sheet"])
-        visible = [
-            sheet.name
-            for sheet in self._book.sheets_metadata
-            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-        ]
-        if len(visible) == 1:
-            return visible[0]
-        scores = {name: self._score(name) for name in visible}
-        best = [name for name, score in scores.items() if score == max(scores.values())]
-        if len(best) > 1 and max(scores.values())[0]:
-            raise SeveralSheets(best)
-        return (best or self._book.sheet_names)[0]
-
-    def _named(self, wanted: str) -> str:
-        names = self._book.sheet_names
-        named = [name for name in names if name.casefold() == wanted.casefold()]
-        if named or (wanted.isdecimal() and 1 <= int(wanted) <= len(names)):
-            return named[0] if named else names[int(wanted) - 1]
-        if near := nearest(wanted, names):
-            raise Unreadable.of(
-                SheetCode.SHEET_MISSPELLED, sheet=wanted, sheets=tuple(names), nearest=near[0]
-            )
-        raise Unreadable.of(SheetCode.SHEET_MISSING, sheet=wanted, sheets=tuple(names))
-
-    def _score(self, name: str) -> tuple[bool, int, bool]:
-        """Return whether a sheet has content, how many known headers, and whether it is more than a note."""
-        rows = [list(map(_text, row)) for row in islice(self.rows(name), HEAD_ROWS)]
-        known = max((count_known(row, self._request.expected) for row in rows), default=0)
-        widths = [extent(row) for row in rows if extent(row)]
-        return bool(widths), known, len(widths) > 1 and max(widths) > 1
+class _Header(NamedTuple):
+    names: list[str]
+    last_line: int
+    """0 if the sheet has no header."""
+    detected: dict[str, Any]
+    doubts: tuple[Reason, ...] = ()
 
 
 def read_workbook(session: Session, path: Path, request: Request, kind: str) -> list[Source]:
-    with path.open("rb") as stream, scratch_file(session) as side:
+    with path.open("rb") as stream:
+        with blaming_file(kind):
+            book = open_book(stream, path, request, kind)
+            names = book.choose_sheets()
+        declared = request.options
+        are_several = (
+            declared.has_several_sheets if declared.sheet is not None else SHEETS in request.recorded
+        )
+        sources = []
+        for name in names:
+            own = replace(request, recorded=_recorded_for(name, request.recorded))
+            with naming(None, name if are_several else None):
+                source = _read_sheet(session, book, name, own, kind)
+            sources.append(replace(source, sheet=name if are_several else None, recorded=own.recorded))
+    return sources
+
+
+def open_book(stream: IO[bytes], path: Path, request: Request, kind: str) -> Book:
+    return Book(stream, inspect_xlsx(path, request) if kind == "xlsx" else inspect_xls(path), request)
+
+
+def _recorded_for(name: str, recorded: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return what was recorded of one sheet. One that was not read before is read as a new file is."""
+    own: Mapping[str, Any] = recorded[SHEETS].get(name, {}) if SHEETS in recorded else recorded
+    return own
+
+
+def _read_sheet(session: Session, book: Book, name: str, request: Request, kind: str) -> Source:
+    header_rows = request.header_rows(sheet=name)
+    with blaming_file(kind):
+        sheet = book.sheet(name)
+    line_filter, shown = LineFilter(request), ShownCells(sheet, request)
+    head = list(islice(sheet.rows, max(header_rows, default=HEAD_ROWS)))
+    texts = [list(map(cell_text, row)) for row in head]
+    header = _find_header(texts, header_rows, sheet.merges, name, request)
+    request.check_width(len(header.names))
+    records = shown.applied(enumerate(chain(head[header.last_line :], sheet.rows), header.last_line + 1))
+    with scratch_file(session) as side:
         listing = Listing(*side)
-        try:
-            facts = inspect_xlsx(path, request) if kind == "xlsx" else inspect_xls(path)
-            book = _Book(stream, facts, request)
-            name = book.choose_sheet()
-            rows = book.rows(name)
-            header_row = max(request.options.header_rows, default=0) or request.recorded_header_row(
-                sheet=name
-            )
-            head = list(islice(rows, header_row or HEAD_ROWS))
-        except (Unreadable, KeyboardInterrupt, SystemExit):
-            raise
-        except BaseException as error:  # The parser's panics do not derive from Exception.
-            raise damaged(kind, error) from error
-        texts = [list(map(_text, row)) for row in head]
-        index = _header_index(texts, header_row, request)
-        headers = texts[index]
-        request.check_width(len(headers))
-        header = describe_header(index + 1, headers, dict(enumerate(texts[:index], 1)), request, sheet=name)
-        for line in header.get(RECORDS_ABOVE, ()):
+        for line in header.detected.get(RECORDS_ABOVE, ()):
             fault = str(Reason.of(FileCode.RECORD_ABOVE_HEADER))
             listing.add(line, texts[line - 1], kinds=_kind_letters(head[line - 1]), fault=fault)
-        last: list[str] = []
-        for line, row in enumerate(chain(head[index + 1 :], rows), index + 2):
-            cells = list(map(_text, row))
-            if extent(cells):
-                last = cells
-                listing.add(line, cells, kinds=_kind_letters(row))
+        sample = _list_records(listing, _filtered(records, line_filter), len(header.names))
     table = listing.table("kinds", "fault")
+    fields = (
+        replace(
+            _field(text, place + 1),
+            warnings=_of_column(shown.warnings.get(place), text, place),
+            text_warnings=_of_column(shown.text_warnings.get(place), text, place),
+        )
+        for place, text in enumerate(header.names)
+    )
+    epoch = {"epoch": 1904} if book.facts.is_1904 else {}
     source = Source(
-        tuple(_field(header, position) for position, header in enumerate(headers, 1)),
+        tuple(fields),
         f"SELECT line AS _line, fault AS {FAULT}, cells _lg_cells, kinds _lg_kinds FROM {table}",
         f"SELECT line AS _line, {_AS_CSV} AS _record FROM {table}",
-        {"format": kind, "sheet": name} | header | ({"epoch": 1904} if facts.is_1904 else {}),
+        {"format": kind, "sheet": name} | header.detected | epoch | shown.detected | line_filter.detected,
+        doubts=header.doubts,
     )
-    return [
-        replace(mark_totals(session, source, last[: extent(headers)], request), recorded=request.recorded)
-    ]
+    return mark_totals(session, source, sample, request)
 
 
-def _header_index(rows: list[list[str]], header_row: int | None, request: Request) -> int:
-    if header_row:
-        if len(rows) < header_row or not extent(rows[-1]):
-            raise Unreadable.of(SheetCode.NO_HEADER_AT_ROW, row=header_row)
-        return header_row - 1
-    index = find_header(rows, request.expected)
-    if index is None:
-        raise Unreadable.of(SheetCode.SHEET_IS_BLANK)
-    return index
+def _of_column(warning: Reason | None, header: str, place: int) -> tuple[Reason, ...]:
+    return (replace(warning, column=header.strip() or f"column_{place + 1}"),) if warning else ()
+
+
+def _find_header(
+    rows: list[list[str]], lines: tuple[int, ...], merges: Sequence[Merge], sheet: str, request: Request
+) -> _Header:
+    """`rows` are the sheet's first, and `lines` the header's rows if those are known."""
+    comment = request.setting("comment")
+    if comment:
+        rows = [
+            [] if line not in lines and _is_comment(row, comment) else row for line, row in enumerate(rows, 1)
+        ]
+    if (names := headerless_names(request)) is not None:
+        first = next(((line, row) for line, row in enumerate(rows, 1) if extent(row)), (0, []))
+        fields = names or [""] * max(map(len, rows), default=0)
+        return _Header(fields, 0, {"header": False, FIELDS: names}, unexpected_header(*first, request))
+    if not lines:
+        index = find_header(rows, request.expected)
+        if index is None:
+            raise Unreadable.of(SheetCode.SHEET_IS_BLANK)
+        lines = (index + 1,)
+    if len(rows) < lines[-1] or not extent(rows[lines[-1] - 1]):
+        raise Unreadable.of(SheetCode.NO_HEADER_AT_ROW, row=lines[-1])
+    names = _joined(rows, lines, merges) if len(lines) > 1 else rows[lines[0] - 1]
+    above = {line: row for line, row in enumerate(rows[: lines[-1]], 1) if line not in lines}
+    detected = describe_header(lines[-1], names, above, request, sheet=sheet)
+    return _Header(names, lines[-1], detected | ({"header_row": list(lines)} if len(lines) > 1 else {}))
+
+
+def _joined(rows: list[list[str]], lines: tuple[int, ...], merges: Sequence[Merge]) -> list[str]:
+    """Return one header from several rows. A merged cell heads all its columns, and is named once in each."""
+    levels, has_merges = {line: list(rows[line - 1]) for line in lines}, False
+    for merge in merges:
+        if line := next((line for line in lines if line in merge.lines), None):
+            has_merges |= len(merge.places) > 1
+            for place in merge.places:
+                levels[line][place] = rows[merge.lines[0] - 1][merge.places[0]]
+    return joined_header(list(levels.values()), spreads=not has_merges)
+
+
+def _is_comment(cells: Sequence[str], comment: str) -> bool:
+    return bool(cells) and cells[0].startswith(comment)
+
+
+def _filtered(records: Iterator[tuple[int, Row]], line_filter: LineFilter) -> Iterator[tuple[int, Row]]:
+    """Yield the rows that `read.comment` and `read.only` leave. They see a row's cells between commas."""
+    while line_filter.is_set and (some := list(islice(records, 10_000))):
+        lines = [",".join(map(cell_text, row)).rstrip(",").encode() for _, row in some]
+        yield from compress(some, line_filter.judge(lines))
+    yield from records
+
+
+def _list_records(listing: Listing, records: Iterable[tuple[int, Row]], width: int) -> list[list[str]]:
+    """Add the rows that have content to the listing. Return a sample for `mark_totals`."""
+    first: list[list[str]] = []
+    last: deque[list[str]] = deque(maxlen=SAMPLE_ROWS)
+    gapped: list[list[str]] = []
+    for line, row in records:
+        cells = list(map(cell_text, row))
+        if count := extent(cells):
+            fault = (
+                Reason.of(TextCode.RECORD_FIELD_COUNT, count=count, width=width) if count > width else None
+            )
+            listing.add(line, cells, kinds=_kind_letters(row), fault=str(fault) if fault else None)
+        if len(first) < SAMPLE_ROWS:
+            first.append(cells)
+            continue
+        if len(last) == SAMPLE_ROWS and len(gapped) < SAMPLE_ROWS // 10 and "" in last[0][: extent(last[0])]:
+            gapped.append(last[0])
+        if count or not last or extent(last[-1]):
+            last.append(cells)
+    return [*first, *gapped, *last]
 
 
 def _kind_letters(row: Row) -> str:
     return "".join([_LETTERS.get(type(cell), "s") for cell in row])
-
-
-def _text(cell: object) -> str:
-    if isinstance(cell, str):
-        return cell
-    if isinstance(cell, float):
-        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e16 else repr(cell)
-    if isinstance(cell, timedelta):
-        hours, rest = divmod(abs(cell), timedelta(hours=1))
-        return f"{'-' * (cell.days < 0)}{hours}:{str(rest).partition(':')[2]}"
-    return str(cell).lower()
 
 
 def _field(header: str, position: int) -> Field:

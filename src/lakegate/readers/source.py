@@ -9,9 +9,10 @@ from typing import IO, Any, NamedTuple
 
 from lakegate.engine import Session, literal
 from lakegate.errors import LakegateError
-from lakegate.project import Limits, ReadOptions
+from lakegate.project import Feed, Limits, ReadOptions
 from lakegate.project.control import Control
 from lakegate.readers.figures import Figures
+from lakegate.readers.names import match_key
 from lakegate.storage.files import write_error
 from lakegate.units import Reason
 from lakegate.units.deliveries import RULES
@@ -64,6 +65,15 @@ class AmbiguousJson(Unreadable):
         """All the object's keys."""
 
 
+class AmbiguousXml(Unreadable):
+    """Nothing says which of the file's elements are its records."""
+
+    def __init__(self, elements: list[str]) -> None:
+        super().__init__(Reason.of(FileCode.XML_ELEMENT_AMBIGUOUS, elements=tuple(elements)))
+        self.elements = elements
+        """The likeliest comes first."""
+
+
 @contextmanager
 def naming(member: str | None, sheet: str | None = None) -> Iterator[None]:
     """Say in which member of an archive, and in which of several sheets, reading failed."""
@@ -84,6 +94,12 @@ def located(reason: Reason, member: str | None, sheet: str | None) -> Reason:
 def rules_of(recorded: Mapping[str, Any]) -> int:
     """Return the edition of the reading rules for a file: the recorded one, or for a new file the latest."""
     return int(recorded.get(RULES, 1)) if recorded else LATEST_RULES
+
+
+def reached_into(feed: Feed) -> frozenset[str]:
+    """Return the match keys of the nested values that dotted aliases reach into."""
+    aliases = (alias for column in feed.columns.values() for alias in column.aliases)
+    return frozenset(match_key(alias.partition(".")[0]) for alias in aliases if "." in alias)
 
 
 @dataclass
@@ -116,6 +132,26 @@ class Request:
 
     columns: Mapping[str, str | None] = field(default_factory=dict)
     """The declared columns in order, each with its `at`. They name the fields where no header does."""
+    nested: frozenset[str] = frozenset()
+    """The match keys of the headers under which the contract expects nested values."""
+
+    @classmethod
+    def of(cls, feed: Feed, limits: Limits, recorded: Mapping[str, Any]) -> "Request":
+        """Return the request for a file under a contract."""
+        keys = {
+            name: frozenset(map(match_key, (name, *column.aliases))) for name, column in feed.columns.items()
+        }
+        json_keys = (keys[name] for name, column in feed.columns.items() if column.type == "json")
+        return cls(
+            feed.read,
+            limits,
+            reached_into(feed).union(*keys.values()),
+            feed.allow_empty,
+            recorded,
+            feed.control,
+            columns={name: column.at for name, column in feed.columns.items()},
+            nested=reached_into(feed).union(*json_keys),
+        )
 
     @property
     def rules(self) -> int:
@@ -208,6 +244,8 @@ class Source:
     """What the reader had to guess."""
     doubts: tuple[Reason, ...] = ()
     """What the reader could not settle. It holds the batch; an approval publishes it as it was read."""
+    repeated: frozenset[str] = frozenset()
+    """In XML: the dotted paths of the elements that some record has several of."""
     member: Member | None = None
     """Set if `read.member` took it from an archive."""
     sheet: str | None = None

@@ -14,8 +14,10 @@ from lakegate.readers.delimited import read_delimited
 from lakegate.readers.fixed_width import read_fixed_width
 from lakegate.readers.json_records import json_format, read_json
 from lakegate.readers.line_filter import LineFilter
-from lakegate.readers.source import Request, Source, first_bytes, scratch_file
+from lakegate.readers.source import Request, Source, Unreadable, first_bytes, scratch_file
 from lakegate.readers.text import as_utf8
+from lakegate.readers.xml_records import is_xml, read_xml, stated_encoding
+from lakegate.units.wording import TextCode
 
 _HEAD_SIZE = 1 << 16
 
@@ -23,7 +25,7 @@ _HEAD_SIZE = 1 << 16
 def read_text(session: Session, path: Path, request: Request) -> Source:
     if not path.stat().st_size:
         return with_control_lines(_no_records(session, request), missing_control_lines(request))
-    path, encoding, warnings, doubts = as_utf8(session, path, request)
+    path, encoding, warnings, doubts = as_utf8(session, path, _with_stated_encoding(path, request))
     path, control_lines = take_control_lines(session, path, request)
     request = past_control_lines(request, control_lines)
     head = first_bytes(path, _HEAD_SIZE)
@@ -35,6 +37,8 @@ def read_text(session: Session, path: Path, request: Request) -> Source:
         line_filter = LineFilter(request)
         source = read_json(session, line_filter.copy(session, path), request, text_format)
         source = replace(source, detected=source.detected | line_filter.detected)
+    elif text_format == "xml":
+        source = read_xml(session, path, request)
     elif text_format == "fixed":
         source = read_fixed_width(session, path, request)
     else:
@@ -49,8 +53,22 @@ def read_text(session: Session, path: Path, request: Request) -> Source:
     return with_control_lines(source, control_lines)
 
 
+def _with_stated_encoding(path: Path, request: Request) -> Request:
+    """Return the request with the encoding that an XML file names, unless one is declared or recorded."""
+    stated = None if request.setting("encoding") else stated_encoding(first_bytes(path, 256))
+    if not stated:
+        return request
+    try:
+        "".encode(stated)
+    except LookupError:
+        raise Unreadable.of(TextCode.ENCODING_UNKNOWN) from None
+    return replace(request, options=request.options.model_copy(update={"encoding": stated}))
+
+
 def _detect_format(head: bytes, request: Request) -> str | None:
-    """Return `json` or `jsonl`, or None for delimited text."""
+    """Return `xml`, `json` or `jsonl`, or None for delimited text."""
+    if is_xml(head):
+        return "xml"
     if request.setting("comment"):
         comment = request.setting("comment").encode()
         head = b"\n".join(line for line in head.splitlines() if not line.startswith(comment))

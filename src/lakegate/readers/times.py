@@ -6,7 +6,7 @@ The engine's own casts are no judge: they read `03-04-20` as the year 3 and drop
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from lakegate.engine import literal
 from lakegate.readers.numbers import let, matches
@@ -43,6 +43,31 @@ _SERIAL = r"[1-7]\d{4}([.,]\d+)?"
 """Days since 1900 as spreadsheets count them: five digits span 1927 to 2119, and exclude a bare year."""
 
 
+class Zone(NamedTuple):
+    name: str = "UTC"
+    is_strict: bool = False
+    """Whether to give NULL for a local time that a change of the clocks repeats or skips."""
+
+    def convert(self, time: str) -> str:
+        """Return SQL for a local time's instant, or an instant's local time."""
+        return f"timezone({literal(self.name)}, {time})"
+
+    def if_unique(self, local: str, value: str) -> str:
+        """Return SQL for `value`, if the clocks show this local time once."""
+        if not self.is_strict:
+            return value
+        # The instants that it would be by the offset of the day before, and by that of the day after.
+        early, late = (
+            f"({self.convert(f'_lg_l + to_days({days})')} - to_hours({24 * days}))" for days in (-1, 1)
+        )
+        fits_one = f"({self.convert(early)} = _lg_l) <> ({self.convert(late)} = _lg_l)"
+        is_unique = let("_lg_l", local, f"CASE WHEN {early} = {late} THEN true ELSE {fits_one} END")
+        return f"CASE WHEN {is_unique} THEN {value} END"
+
+
+UTC = Zone()
+
+
 def plain_time(text: str, sql_type: str) -> str:
     """Return SQL that reads only ISO as programs write it, which is quick to check."""
     cast = f"try_cast({text} AS {sql_type})"
@@ -54,18 +79,21 @@ def plain_time(text: str, sql_type: str) -> str:
     return f"CASE WHEN {matches(text, pattern)} THEN {cast} END"
 
 
-def _from_local(stamp: str, sql_type: str, zone: str) -> str:
+def _from_local(stamp: str, sql_type: str, zone: Zone) -> str:
     if sql_type == "DATE":
         return f"CASE WHEN {stamp} = {stamp}::DATE THEN {stamp}::DATE END"
-    return f"timezone({literal(zone)}, {stamp})" if sql_type == ZONED else stamp
+    return zone.if_unique(stamp, zone.convert(stamp)) if sql_type == ZONED else stamp
 
 
-def _from_instant(instant: str, sql_type: str, zone: str) -> str:
+def _from_instant(instant: str, sql_type: str, zone: Zone) -> str:
     """Return SQL for an instant in the column's type. A `timestamp` column is in `zone` throughout."""
-    return instant if sql_type == ZONED else f"timezone({literal(zone)}, {instant})::{sql_type}"
+    if sql_type == ZONED:
+        return instant
+    local = f"{zone.convert(instant)}::{sql_type}"
+    return local if sql_type == "DATE" else zone.if_unique(local, local)
 
 
-def formatted_time(text: str, sql_type: str, formats: Sequence[str], zone: str) -> str:
+def formatted_time(text: str, sql_type: str, formats: Sequence[str], zone: Zone) -> str:
     """Return SQL that reads by the first format that fits. One that names a time of day may feed a date."""
     readings = []
     for time_format in formats:
@@ -78,8 +106,15 @@ def formatted_time(text: str, sql_type: str, formats: Sequence[str], zone: str) 
                 if sql_type == "DATE"
                 else _from_local(f"{parsed}::TIMESTAMP", sql_type, zone)
             )
-        readings.append(f"CASE WHEN year({parsed}) >= 1000 THEN {value} END")
+        is_whole = (
+            f" AND nanosecond({parsed}) % 1000 = 0" if "%n" in time_format and sql_type != "DATE" else ""
+        )
+        readings.append(f"CASE WHEN year({parsed}) >= 1000{is_whole} THEN {value} END")
     return f"CASE WHEN lower({text}) <> 'epoch' THEN coalesce({', '.join(readings)}) END"
+
+
+def is_finer_than_microseconds(text: str) -> str:
+    return rf"regexp_matches({text}, ':\d\d[.,]\d{{6}}0*[1-9]')"
 
 
 def with_rival_iso(formats: Sequence[str]) -> list[str]:
@@ -87,7 +122,7 @@ def with_rival_iso(formats: Sequence[str]) -> list[str]:
     return [*formats, ISO] if any(re.match(r"%Y-?%-?d", name) for name in formats) else [*formats]
 
 
-def any_time(text: str, sql_type: str, zone: str, order: Order | None, iso_only: bool = False) -> str:
+def any_time(text: str, sql_type: str, zone: Zone, order: Order | None, iso_only: bool = False) -> str:
     """Return SQL that reads every spelling with a four-digit year. With no `order`, day must equal month."""
     days = _ISO_DAY if iso_only else _ANY_DAY
     compact = r"^((?:19|20)\d\d)(\d\d)(\d\d)"
@@ -131,7 +166,7 @@ def _time_of_day(parts: str) -> str:
     return f"to_microseconds(({seconds}) * 1000000 + rpad({parts}.fraction, 6, '0')::BIGINT)"
 
 
-def serial_time(text: str, sql_type: str, zone: str, epoch: int) -> str:
+def serial_time(text: str, sql_type: str, zone: Zone, epoch: int) -> str:
     """Return SQL that reads a spreadsheet's count of days, as finely as its saved digits allow."""
     start = "1904-01-01" if epoch == 1904 else "1899-12-30"
     seconds = f"replace({text}, ',', '.')::DOUBLE * 86400"

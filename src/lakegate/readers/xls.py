@@ -1,9 +1,9 @@
-"""The error values of an `.xls` file, which the workbook parser gives as blanks that would pass for NULL."""
+"""What the workbook parser does not tell of an `.xls` file: its error values and display formats."""
 
 import io
 from pathlib import Path
 
-from lakegate.readers.xlsx import BookFacts, SheetFacts
+from lakegate.readers.xlsx import BookFacts, SheetFacts, zero_pattern
 
 
 def inspect_xls(path: Path) -> BookFacts:
@@ -15,8 +15,11 @@ def inspect_xls(path: Path) -> BookFacts:
         logfile=io.StringIO(),
         on_demand=True,
         ragged_rows=True,
+        formatting_info=True,
         ignore_workbook_corruption=True,
     ) as book:
+        formats = (book.format_map.get(style.format_key) for style in book.xf_list)
+        patterns = [found and zero_pattern(found.format_str) for found in formats]
         for name in book.sheet_names():
             sheet, facts = book.sheet_by_name(name), SheetFacts()
             for row in range(sheet.nrows):
@@ -26,6 +29,9 @@ def inspect_xls(path: Path) -> BookFacts:
                         for column, cell in enumerate(sheet.row(row), 1)
                         if cell.ctype == xlrd.XL_CELL_ERROR
                     }
+                for column, cell in enumerate(sheet.row(row), 1) if any(patterns) else ():
+                    if cell.ctype == xlrd.XL_CELL_NUMBER and patterns[cell.xf_index]:
+                        facts.padded.setdefault(row + 1, {})[column] = patterns[cell.xf_index]
             sheets[name] = facts
             book.unload_sheet(name)
         return BookFacts(book.datemode == 1, sheets)

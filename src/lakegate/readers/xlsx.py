@@ -1,7 +1,7 @@
 """What the workbook parser does not tell, read from an `.xlsx` file's XML before it is parsed.
 
 The parser lays a whole sheet out in memory, so its size must be known first. It also gives error values and
-uncalculated formulas as blanks, which would pass for NULL.
+uncalculated formulas as blanks, which would pass for NULL, and knows no display formats.
 """
 
 import html
@@ -19,6 +19,9 @@ _ROW = re.compile(rb"""row r=["'](\d{1,9})""")
 _ANY_CELL = re.compile(rb"<(?:\w+:)?c[ />]")
 _ERROR = re.compile(rb' r="([A-Z]+)(\d+)"[^>]*? t="e"[^>]*>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)?<v>([^<]*)')
 _UNCALCULATED = re.compile(rb' r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f>([^<]*)</f>(?:<v ?/>|<v></v>)?</c>')
+_STYLED = re.compile(rb'c (?=[^>]*?\br="([A-Z]+)(\d+)")[^>]*?\bs="(\d+)"[^>]*+(?<!/)>')
+_NUMBER_FORMAT = re.compile(rb'numFmt (?=[^>]*?numFmtId="(\d+)")[^>]*?formatCode="([^"]*)"')
+_CELL_STYLE = re.compile(rb'<(?:\w+:)?xf\b(?:[^>]*?numFmtId="(\d+)")?')
 _SHEET = re.compile(rb'<(?:\w+:)?sheet (?=[^>]*?\bname="([^"]*)")[^>]*?:id="([^"]*)"')
 _TARGET = re.compile(rb'<Relationship (?=[^>]*?\bId="([^"]*)")[^>]*?Target="/?(?:xl/)?([^"]*)"')
 
@@ -31,6 +34,8 @@ class SheetFacts:
     columns: int = 0
     rows: int = 0
     unshown: Unshown = field(default_factory=dict)
+    padded: dict[int, dict[int, str]] = field(default_factory=dict)
+    """Likewise, the `zero_pattern` of each cell that has one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,11 +53,30 @@ def inspect_xlsx(path: Path, request: Request) -> BookFacts:
         book = archive.read("xl/workbook.xml")
         targets = dict(_TARGET.findall(archive.read("xl/_rels/workbook.xml.rels")))
         parts = {part.lower(): part for part in archive.namelist()}
+        patterns = _zero_patterns(archive.read(parts["xl/styles.xml"])) if "xl/styles.xml" in parts else {}
         sheets = {}
         for name, key in _SHEET.findall(book):
             if part := parts.get(f"xl/{targets.get(key, b'').decode()}".lower()):
-                sheets[html.unescape(name.decode())] = _inspect_sheet(_whole_rows(archive, part, request))
+                sheets[html.unescape(name.decode())] = _inspect_sheet(
+                    _whole_rows(archive, part, request), patterns
+                )
     return BookFacts(bool(re.search(rb'date1904="(1|true)', book)), sheets)
+
+
+def zero_pattern(number_format: str) -> str | None:
+    """Return a display format that puts zeros before a whole number, such as `00000-0000`; else None."""
+    pattern = re.sub(r'\[[^]]*\]|[\\"]|^#+', "", number_format.partition(";")[0])
+    is_code = re.fullmatch(r"0[-0 /.]*0", pattern) and pattern.count(".") != 1  # One point is a decimal mark.
+    return pattern if is_code else None
+
+
+def _zero_patterns(styles: bytes) -> dict[bytes, str]:
+    """Return the `zero_pattern` of each cell style that has one, by its number."""
+    formats = {
+        key: zero_pattern(html.unescape(code.decode())) for key, code in _NUMBER_FORMAT.findall(styles)
+    }
+    cell_styles = _CELL_STYLE.findall(styles.partition(b"cellXfs")[2].partition(b"cellXfs>")[0])
+    return {b"%d" % index: pattern for index, key in enumerate(cell_styles) if (pattern := formats.get(key))}
 
 
 def _whole_rows(archive: zipfile.ZipFile, part: str, request: Request) -> Iterator[bytes]:
@@ -66,7 +90,7 @@ def _whole_rows(archive: zipfile.ZipFile, part: str, request: Request) -> Iterat
     yield rest
 
 
-def _inspect_sheet(pieces: Iterator[bytes]) -> SheetFacts:
+def _inspect_sheet(pieces: Iterator[bytes], zero_patterns: dict[bytes, str]) -> SheetFacts:
     facts = SheetFacts()
     for xml in pieces:
         if addresses := _CELL_ADDRESS.findall(xml):
@@ -82,6 +106,9 @@ def _inspect_sheet(pieces: Iterator[bytes]) -> SheetFacts:
             for letters, row, text in pattern.findall(xml) if clue in xml else ():
                 cells = facts.unshown.setdefault(int(row), {})
                 cells[_column_number(letters)] = prefix + html.unescape(text.decode())
+        for letters, row, style in _STYLED.findall(xml) if zero_patterns else ():
+            if style in zero_patterns:
+                facts.padded.setdefault(int(row), {})[_column_number(letters)] = zero_patterns[style]
     return facts
 
 

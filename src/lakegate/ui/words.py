@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from lakegate import CheckReport, DataUnit, Measurement
 
 MARKS = {
-    **dict.fromkeys(["published", "current", "passed", "approved", "committed", "repaired"], "✓"),
+    **dict.fromkeys(["published", "current", "passed", "approved", "amended", "committed", "repaired"], "✓"),
     **dict.fromkeys(["held", "failed", "errored", "refused"], "!"),
     **dict.fromkeys(
         [

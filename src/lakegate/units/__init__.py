@@ -14,6 +14,7 @@ from lakegate.units.changes import (
 )
 from lakegate.units.deliveries import (
     PENDING,
+    Amendment,
     Batch,
     DeliveredFile,
     Delivery,
@@ -30,6 +31,7 @@ from lakegate.units.tables import DataFile, Hole, Location, Schema, Shape, Table
 __all__ = [
     "MAIN",
     "PENDING",
+    "Amendment",
     "Attribution",
     "Audit",
     "Batch",

@@ -34,6 +34,7 @@ class Layout:
     """A column that is derived as `_sender` and nothing else."""
     awaited: tuple[str, ...] | None = None
     """With `wait_for: all`, the active senders; empty if they are whoever has sent anything."""
+    delete_when: str | None = None
 
     @property
     def is_folded(self) -> bool:

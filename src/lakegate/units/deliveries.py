@@ -1,6 +1,6 @@
 """What a sender hands over, the batch that it gives a feed, and what the row gate made of that."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal
 
@@ -43,6 +43,15 @@ class Delivery:
 
 
 @dataclass(frozen=True, slots=True)
+class Amendment:
+    """New values for cells of a batch's quarantined records."""
+
+    id: str
+    file: DataFile
+    """JSON Lines: each record's `member`, `sheet` and `line`, and its changed `cells` by header."""
+
+
+@dataclass(frozen=True, slots=True)
 class GateResult:
     """The files and counts that the row gate produced."""
 
@@ -64,6 +73,8 @@ class GateResult:
     accepted: int = 0
     quarantined: int = 0
     repaired: int = 0
+    amendments: tuple[Amendment, ...] = ()
+    """Those that the bytes are read with, oldest first. Each gating passes them on to the next."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +87,10 @@ class Findings:
     """Declared columns that the batch lacks."""
     undeclared: tuple[str, ...] = ()
     """Headers, as sent, that match no declared column. `Quoted` if they may be a record."""
+    signs: dict[str, str] | None = None
+    """By column, what its header has that its name cannot show, such as `%`. None in older findings."""
+    aliased: tuple[str, ...] = ()
+    """The columns whose header is exactly one of their `aliases`."""
     repairs: Tally = ()
     reasons: Tally = ()
     """Why records were quarantined."""
@@ -158,6 +173,15 @@ class Batch:
     @property
     def raw_unit(self) -> Unit:
         return Unit(self.id, f"raw.{self.feed}", None, "bytes", self.raw)
+
+    @property
+    def received_units(self) -> tuple[Unit, ...]:
+        """Its raw unit, and one for each amendment."""
+        amendments = (
+            replace(self.raw_unit, id=one.id, file=one.file, batch=self.id)
+            for one in self.gate_result.amendments
+        )
+        return (self.raw_unit, *amendments)
 
     @property
     def units(self) -> tuple[Unit, ...]:

@@ -30,6 +30,7 @@ def without_header(batch: Batch, findings: Findings) -> Batch:
             findings,
             detected=_without_columns(findings.detected, names),
             undeclared=(),
+            signs=None,
             repairs=tuple(entry for entry in findings.repairs if entry[0].column not in names),
         ),
     )

@@ -10,7 +10,7 @@ import lakegate
 from lakegate.cli.app import AsJson, Folder, call
 
 _COMMANDS = [
-    *("demo", "init", "run", "ingest", "approve", "reject", "recall"),
+    *("demo", "init", "run", "ingest", "approve", "reject", "recall", "rejects", "amend"),
     *("status", "show", "sql", "log", "diff", "lineage", "ui", "drill", "test"),
     *("publish", "replicate", "export", "verify", "gc", "copy", "schema"),
 ]

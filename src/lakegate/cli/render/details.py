@@ -82,6 +82,7 @@ def _render_delivery(delivery: "DeliveryReport") -> None:
     say()
     if delivery.rows_quarantined:
         advise("To send back", "show", delivery.ref, "--quarantine", "--format", "csv")
+        advise("To mend", "rejects", delivery.ref, "--to", "rejects.xlsx")
     if delivery.state == "held":
         if all(check.waivable for check in delivery.checks if check.holds):
             advise("If it is right", "approve", delivery.ref, "--reason", "...")

@@ -24,6 +24,10 @@ def finish_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
 def render_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
     if result.dry_run:
         say(("Dry run: this is what would happen. Nothing has changed.", "bold"))
+    if amendment := result.amendment:
+        changed = f", in {abridged(amendment.columns)}" if amendment.columns else ""
+        rest = f"; {amendment.unchanged:,} unchanged" if amendment.unchanged else ""
+        headline("amended", amendment.ref, f"{counted(amendment.records, 'record')}{changed}{rest}")
     _render_ended(result.deliveries)
     if not any(delivery.state == "recalled" for delivery in result.deliveries):
         for unit in result.recalled:

@@ -4,7 +4,6 @@ from lakegate.units.wording.checks import CheckCode
 from lakegate.units.wording.drafts import DraftCode
 from lakegate.units.wording.files import FileCode
 from lakegate.units.wording.gate import GateCode
-from lakegate.units.wording.mending import MendingCode
 from lakegate.units.wording.runs import RunCode
 from lakegate.units.wording.sheets import SheetCode
 from lakegate.units.wording.templates import Code, fill, number, percent
@@ -18,7 +17,6 @@ __all__ = [
     "DraftCode",
     "FileCode",
     "GateCode",
-    "MendingCode",
     "RunCode",
     "SheetCode",
     "TextCode",

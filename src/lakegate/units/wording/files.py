@@ -19,7 +19,8 @@ class FileCode(Code):
     FILE_IS_TAR = "it is a tar archive. Name the files to read in `read.member`"
     FILE_IS_OTHER_OFFICE_FORMAT = "it is an office file, but not .xlsx or .xls. Ask for one of those, or CSV"
     FILE_IS_NOT_TEXT = (
-        "it is not text, a workbook or Parquet. Ask for the right file; if it is text, set `read.encoding`"
+        "it is not text, a workbook, Parquet, Avro or ORC. "
+        "Ask for the right file; if it is text, set `read.encoding`"
     )
     NOT_DECLARED_FORMAT = "it is not {format}. Correct `read.format`, or remove it"
     FILE_DAMAGED = f"it is damaged or cut short ({{error}}). {RESEND}"
@@ -54,6 +55,36 @@ class FileCode(Code):
     )
     JSON_LIST_MISSING = "the JSON at line {line:,} has no list at `{path}`. Correct `read.records`"
 
+    JSON_BY_COLUMN = (
+        "it is one JSON object that holds a table by column, or by key, not as a list of records. "
+        "Ask for a list of objects; if the object is one record, declare its nested columns as `json`"
+    )
+
+    # XML, Avro and ORC.
+    XML_BROKEN = f"the XML is broken or cut short at line {{line:,}} ({{error}}). {RESEND}"
+    XML_DECLARES_ENTITY = (
+        "line {line:,} declares an XML entity, and none is resolved. Ask for it without a DTD"
+    )
+    XML_ELEMENT_AMBIGUOUS = (
+        "it is XML, and its records could be {elements:`list}. Name the element in `read.records`"
+    )
+    XML_ELEMENT_MISSING = (
+        "the XML has no element `{element}`, but has {elements:`list}. Correct `read.records`"
+    )
+    XML_ELEMENT_REPEATS = (
+        "{column} is taken from within `{path}`, of which a record has several. "
+        "Take that as a `json` column, or name it in `read.records`"
+    )
+    AVRO_WITHOUT_FIELDS = "its Avro schema is not a record with fields. Ask for one that is"
+    ORC_VALUE_UNREADABLE = "it has an ORC type or value that cannot be read ({error}). Ask for Parquet"
+
+    # Totals.
+    MAY_BE_TOTALS = (
+        "the figures on line {line:,} are the sums of {count:#other record}. If that is a row of totals, "
+        "set `read.totals: true`; if it is a record, set it to false"
+    )
+    SUGGEST_TOTALS = "set `read.totals: true` to pass over totals and notes, or false if these are records"
+
     # Limits.
     RECORD_TOO_LONG = f"a record is longer than {the_limit('record_size')}"
     FILE_TOO_WIDE = f"it has {{count:,}} columns, over {the_limit('columns')}"
@@ -68,6 +99,7 @@ class FileCode(Code):
     RECORD_REPEATS_HEADER = "the record repeats the header"
     RECORD_ABOVE_HEADER = "the record is above the header (if it is a title, set `read.header_row`)"
     RECORD_IS_TOTALS = "the record is a row of totals"
+    RECORD_IS_NOTE = "the record is a note below the table"
     RECORD_NOT_JSON = "the record is not valid JSON"
     RECORD_NOT_OBJECT = "the record is not a JSON object"
     RECORD_REPEATS_KEY = "the record has a key twice"

@@ -69,6 +69,9 @@ class GateCode(Code):
         "to tell them apart, declare {others:list} too"
     )
     UNDECLARED_COLUMNS = "it has undeclared columns ({headers:`list}), and `new_columns` is hold"
+    AMENDED_COLUMN_GONE = (
+        "an amendment gives values for {headers:`list}, which this reading of the file lacks"
+    )
     NO_COLUMN_AT_ALL = "it has no column with a value, and the feed declares none. Declare its `columns`"
 
     # The check `type`.

@@ -72,6 +72,10 @@ class RunCode(Code):
         "{vanished} vanished just as {appeared} appeared. "
         "If it was renamed, add `aliases: [{alias}]` to {column}"
     )
+    HEADER_SIGN_CHANGED = (
+        "the header of {column} has {now}, and had {then} in {previous}, so it may be another thing. "
+        "Declare each such column, with its exact header in `aliases`"
+    )
     KEY_PUBLISHED = (
         "{rows:#row has|rows have} a key ({key}) already published from {names}{others:if and }. "
         "To correct that delivery use `recall --replace-with`; if later rows should win, set `mode: merge`"

@@ -9,10 +9,20 @@ from lakegate.units.wording.templates import RESEND, Code, the_limit
 class SheetCode(Code):
     NO_HEADER_AT_ROW = "row {row} holds no header. Correct `read.header_row`"
     SHEET_IS_BLANK = f"the sheet is empty: there is not even a header. {RESEND}"
-    SHEET_AMBIGUOUS = "the records could be in any of the sheets {sheets}. Name one in `read.sheet`"
+    SHEET_AMBIGUOUS = (
+        "the records could be in any of the sheets {sheets}. Name one in `read.sheet`, or list several"
+    )
     SHEET_MISSING = "it has no sheet `{sheet}`, only {sheets}. Correct `read.sheet`"
     SHEET_MISSPELLED = (
         "it has no sheet `{sheet}`, only {sheets}. Did you mean `{nearest}`? Correct `read.sheet`"
     )
     SHEET_ROW_TOO_LONG = f"a row is longer than {the_limit('record_size')}"
     SHEET_TOO_LARGE = f"the sheet {{sheet}} spans {{cells:,}} cells, over {the_limit('sheet_cells')}"
+    CELL_MERGED_DOWN = (
+        "`{column}` has a cell merged over rows {first:,} to {last:,}, and only the first record "
+        "gets its value. Set `read.merged_cells` to fill, or to blank"
+    )
+    ZEROS_LOST = (
+        "`{column}` shows `{shown}` in row {row:,}, but its leading zeros are only a display format, "
+        "so it is read as `{stored}`. Set `read.leading_zeros` to keep, or to drop"
+    )

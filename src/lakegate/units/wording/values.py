@@ -30,3 +30,10 @@ class ValueCode(Code):
     SUGGEST_DECIMAL_COMMA = 'if `{example}` has a thousands mark, set `read.decimal: ","`'
     SUGGEST_EMPTY_AS_NULL = 'if empty text means NULL, set `read.nulls: [""]`'
     SUGGEST_DATE_FORMATS = "another spelling of dates, such as a two-digit year, needs the column's `formats`"
+    TIME_TOO_FINE = "{column} is finer than a microsecond (a `text` column keeps nanoseconds)"
+    TIME_AT_CLOCK_CHANGE = (
+        "{column} is a time that the clocks of `read.timezone` show twice or skip, so it needs its offset"
+    )
+    TIME_REPEATED = (
+        "{column} is a time that the clocks of `read.timezone` show twice (a `timestamptz` keeps both apart)"
+    )

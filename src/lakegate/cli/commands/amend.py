@@ -1,0 +1,22 @@
+"""`lakegate amend`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lakegate.cli.app import DryRun, ReasonOption, Ref, command, opened
+from lakegate.cli.render.runs import finish_run
+
+
+@command
+def amend(
+    ref: Ref,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="What `rejects` wrote, corrected.")],
+    reason: ReasonOption,
+    dry_run: DryRun = False,
+) -> None:
+    """Put mended records in the place of a delivery's quarantined ones."""
+    with opened() as lake:
+        result = lake.amend(ref, file, reason, dry_run=dry_run)
+    finish_run(result)

@@ -1,0 +1,142 @@
+"""`rejects` and `amend`: a delivery's quarantined records, out to a file and back."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from uuid import UUID
+
+from lakegate.catalog import LakeState
+from lakegate.engine import Session, literal
+from lakegate.errors import UsageError
+from lakegate.gate.amendments import amended, cell_names
+from lakegate.lake import actions
+from lakegate.lake.refs import resolve
+from lakegate.lake.rejects_file import Reject, read_rejects, write_rejects
+from lakegate.lake.resaved import as_typed, is_resaved
+from lakegate.lake.results import AmendmentReport, Rejects, RunResult
+from lakegate.pipeline.context import Context
+from lakegate.pipeline.mending import Cells, Place, amend_batch, confirm_amendment, require_amendable
+from lakegate.pipeline.plan import Plan
+from lakegate.pipeline.run import Request
+from lakegate.project import Feed, Project
+from lakegate.readers import FAULT, match_key
+from lakegate.readers.raw import open_as_recorded
+from lakegate.units import PENDING, Batch, Findings
+
+
+def rejects(context: Context, state: LakeState, ref: str, path: Path) -> Rejects:
+    batch = _delivery(context.project, state, ref)
+    with closing(context.engine(state)) as engine, engine.session() as session:
+        records = list(_rejected(session, context.project, state, batch))
+    write_rejects(path, records)
+    return Rejects(batch.ref, str(path), len(records))
+
+
+def amend(context: Context, ref: str, path: Path, reason: str, dry_run: bool) -> RunResult:
+    mending = _Mending(ref, path)
+    request = Request(
+        "amend",
+        reason,
+        dry_run,
+        decide=mending.decide,
+        confirm=lambda final: confirm_amendment(final, mending.before),
+    )
+    return replace(actions.perform(context, request), amendment=mending.report)
+
+
+@dataclass
+class _Mending:
+    ref: str
+    path: Path
+    before: Batch = field(init=False)
+    report: AmendmentReport = field(init=False)
+
+    def decide(self, plan: Plan) -> Plan:
+        [self.before] = [batch] = plan.by_id([_delivery(plan.project, plan.state, self.ref).id])
+        require_amendable(batch)
+        with plan.engine.session() as session:
+            rejected = {
+                record.place: record for record in _rejected(session, plan.project, plan.state, batch)
+            }
+            mended = read_rejects(session, self.path, plan.project.settings.limits, rejected, batch.ref)
+        changes = [
+            (record.place, cells)
+            for record in mended
+            if (cells := _changes(rejected[record.place], record)) is not None
+        ]
+        if not changes:
+            raise UsageError(
+                f"{self.path} changes no record of {batch.ref}. Correct their cells; "
+                "to accept a malformed record as its cells stand, empty its `_record`."
+            )
+        plan = amend_batch(plan, batch, changes)
+        self.report = AmendmentReport(
+            id=UUID(plan.batches[batch.id].gate_result.amendments[-1].id),
+            ref=batch.ref,
+            records=len(changes),
+            unchanged=len(mended) - len(changes),
+            columns=tuple(dict.fromkeys(name for _, cells in changes for name in cells)),
+        )
+        return plan
+
+
+def _delivery(project: Project, state: LakeState, ref: str) -> Batch:
+    target = resolve(project, state, ref, *PENDING, "published")
+    if not isinstance(target, Batch):
+        raise UsageError(f"{ref} is not a delivery. Name one as FEED/FILE; `quarantine.FEED` lists them.")
+    project.feed(target.feed)
+    return target
+
+
+def _rejected(session: Session, project: Project, state: LakeState, batch: Batch) -> Iterator[Reject]:
+    """Yield the batch's quarantined records, with the cells that any earlier amendment gave them."""
+    if not (file := batch.gate_result.quarantine):
+        return
+    quarantine, amendments = session.read(file), [one.file for one in batch.gate_result.amendments]
+    stored = dict(session.schema(f"FROM {quarantine}"))
+    [findings] = state.findings([batch], with_details=False)
+    for sent in open_as_recorded(session, session.storage.fetch(batch.raw), findings.detected):
+        source, origin = (
+            amended(session, sent, amendments),
+            {"_member": sent.member_name, "_sheet": sent.sheet},
+        )
+        tests = [f"{name} IS NOT DISTINCT FROM {literal(origin[name])}" for name in origin if name in stored]
+        blamed = _blamed_cells(
+            project.feeds[batch.feed].for_sender(batch.sender), findings, cell_names(source)
+        )
+        cells = ", ".join(cell.text for cell in source.fields)
+        for line, reasons, record, texts in session.rows(f"""
+            SELECT _line, _reasons, if({FAULT} IS NULL, NULL, _record), [{cells}]::VARCHAR[]
+            FROM ({source.rows})
+            JOIN (SELECT _line, _reasons, _record FROM {quarantine} WHERE {" AND ".join(tests) or "true"})
+            USING (_line) ORDER BY _line"""):
+            named = dict(zip(cell_names(source), texts, strict=True))
+            at_fault = frozenset(name for reason in reasons for name in blamed.get(reason, ()))
+            yield Reject(
+                Place(sent.member_name, sent.sheet, line), named, "; ".join(reasons), record, at_fault
+            )
+
+
+def _blamed_cells(feed: Feed, findings: Findings, names: list[str]) -> dict[str, list[str]]:
+    """Return, by each reason's sentence, the names of the cells that it finds invalid."""
+    blamed = {}
+    for reason, _ in findings.reasons:
+        if reason.column:
+            aliases = feed.columns[reason.column].aliases if reason.column in feed.columns else ()
+            keys = set(map(match_key, (reason.column, *aliases)))
+            blamed[str(reason)] = [name for name in names if match_key(name) in keys]
+    return blamed
+
+
+def _changes(sent: Reject, mended: Reject) -> Cells | None:
+    """Return the cells that a person has changed, or None if the record is to stay as it is."""
+    changed = {}
+    for name, text in mended.cells.items():
+        old = sent.cells.get(name)
+        new = as_typed(old, text)
+        # In a cell that the reasons name, another spelling may be the very correction.
+        if new != old and not (old and new and is_resaved(old, new, may_be_respelled=name in sent.blamed)):
+            changed[name] = new
+    is_vouched_for = sent.malformed is not None and mended.malformed is None
+    return changed if changed or is_vouched_for else None

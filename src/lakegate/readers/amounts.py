@@ -1,0 +1,58 @@
+"""A table's columns of figures, read as loosely as a report prints them: `$1,200`, `(35)`, `12 %`.
+
+This serves only to check sums. What is published is read by `numbers`.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lakegate.engine import literal
+from lakegate.readers import numbers
+
+_SPACES, _MINUS = " \xa0\u202f", "\u2212"
+_UNIT = rf"(?:[{_SPACES}$€£¥₹%]|[A-Z]{{3}} | [A-Za-z]{{1,3}}\.?){{0,3}}"
+_FIGURE = rf"[-+({_MINUS}]?{_UNIT}-?(\d[\d.,'’{_SPACES}]{{0,40}}?){_UNIT}[-)]?"
+_is_figure = re.compile(_FIGURE, re.ASCII).fullmatch
+_NEGATIVE = f"[-({_MINUS}]"
+_PROBED = 20
+"""A column with no figure among this many of its last values is not looked at further."""
+
+
+@dataclass(frozen=True)
+class Amounts:
+    columns: dict[int, str]
+    """The decimal mark of each column of figures, by its position."""
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[str]], delimiter: str | None) -> "Amounts":
+        columns = {}
+        for place, cells in enumerate(zip(*rows, strict=True)):
+            texts = [cell for cell in cells if cell][-_PROBED:]
+            figures = [figure[1] for figure in map(_is_figure, texts) if figure]
+            fitting = {mark: sum(numbers.parse(text, mark) is not None for text in figures) for mark in ".,"}
+            if 2 * max(fitting.values()) > len(texts):
+                columns[place] = max(",." if delimiter == ";" else ".,", key=fitting.__getitem__)
+        return cls(columns)
+
+    def read(self, row: Sequence[str]) -> dict[int, float]:
+        """Return a row's figures by their positions."""
+        figures = {place: _read(row[place], mark) for place, mark in self.columns.items() if row[place]}
+        return {place: figure for place, figure in figures.items() if figure is not None}
+
+    def sql(self, text: str, place: int) -> str:
+        """Return SQL for a cell's figure in plain digits, or NULL."""
+        mark, trimmed = self.columns[place], f"trim({text})"
+        figure = f"regexp_extract({trimmed}, {literal(f'^{_FIGURE}$')}, 1)"
+        digits = rf"nullif(replace(regexp_replace({figure}, '[^\d{mark}]', '', 'g'), ',', '.'), '')"
+        sign = f"if(regexp_matches({text}, {literal(_NEGATIVE)}), '-', '')"
+        is_plain = numbers.matches(text, r"-?\d+(\.\d+)?" if mark == "." else r"-?\d+")
+        return f"CASE WHEN {is_plain} THEN {text} ELSE {sign} || {digits} END"
+
+
+def _read(text: str, mark: str) -> float | None:
+    if mark == "." and text.isascii() and text.replace(".", "", 1).isdigit():
+        return float(text)
+    figure = _is_figure(text)
+    number = numbers.parse(figure[1], mark) if figure else None
+    return None if number is None else -float(number) if re.search(_NEGATIVE, text) else float(number)

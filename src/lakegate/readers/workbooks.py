@@ -1,0 +1,141 @@
+"""An Excel workbook's sheets: their rows, and which of them hold the records."""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from fnmatch import fnmatchcase
+from itertools import chain, islice, starmap
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from lakegate.errors import nearest
+from lakegate.readers.headers import HEAD_ROWS, count_known, extent
+from lakegate.readers.source import SHEETS, Request, SeveralSheets, Unreadable
+from lakegate.readers.xlsx import BookFacts, SheetFacts
+from lakegate.units.wording import SheetCode
+
+Row = list[object]
+
+
+class Merge(NamedTuple):
+    """A merged cell: the numbers of its rows, and its positions in each `Row`."""
+
+    lines: range
+    places: range
+
+
+class Sheet(NamedTuple):
+    rows: Iterator[Row]
+    """From the sheet's first, without the empty columns to the left of its content."""
+    merges: list[Merge]
+    padded: dict[int, dict[int, str]]
+    """By line and position, the display formats that may put zeros before a number."""
+
+
+class Book:
+    def __init__(self, stream: IO[bytes], facts: BookFacts, request: Request) -> None:
+        from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+        self._book = CalamineWorkbook.from_filelike(stream)
+        self._request = request
+        self.facts = facts
+        self.visible = [
+            sheet.name
+            for sheet in self._book.sheets_metadata
+            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+        ]
+
+    def sheet(self, name: str) -> Sheet:
+        facts = self.facts.sheets.get(name, SheetFacts())
+        self._request.check_width(facts.columns)
+        cells, limit = facts.columns * facts.rows, self._request.limits.sheet_cells
+        if cells > limit:
+            raise Unreadable.of(SheetCode.SHEET_TOO_LARGE, sheet=name, cells=cells, limit=limit)
+        sheet = self._book.get_sheet_by_name(name)
+        if sheet.start is None or sheet.end is None:
+            return Sheet(iter(()), [], {})
+        left = min([sheet.start[1] + 1, *map(min, facts.unshown.values())])
+        right = max([sheet.end[1] + 1, *map(max, facts.unshown.values())])
+        before, after = [""] * (sheet.start[1] + 1 - left), [""] * (right - sheet.end[1] - 1)
+        blank: Row = [""] * sheet.width
+        below = [blank] * (max(facts.unshown, default=0) - sheet.end[0] - 1)
+
+        def whole(number: int, parsed: Sequence[object]) -> Row:
+            row: Row = [*before, *parsed, *after]
+            for column, text in facts.unshown.get(number, {}).items():
+                row[column - left] = text
+            return row
+
+        parsed_rows: Iterator[Sequence[object]] = chain(sheet.iter_rows(), below)
+        rows = starmap(whole, enumerate(parsed_rows, 1))
+        merges = [
+            Merge(range(top + 1, bottom + 2), range(first + 1 - left, min(last + 1, right) + 1 - left))
+            for (top, first), (bottom, last) in sheet.merged_cell_ranges or ()
+            if left <= first + 1 <= right
+        ]
+        padded = {
+            line: {column - left: pattern for column, pattern in cells.items() if left <= column <= right}
+            for line, cells in facts.padded.items()
+        }
+        return Sheet(rows, merges, padded)
+
+    def head(self, name: str) -> list[list[str]]:
+        return [list(map(cell_text, row)) for row in islice(self.sheet(name).rows, HEAD_ROWS)]
+
+    def choose_sheets(self) -> list[str]:
+        """Return the declared or recorded sheets, or else the visible one that best fits the contract."""
+        declared, recorded = self._request.options.sheet, self._request.recorded
+        if declared is not None:
+            wanted = declared if isinstance(declared, tuple) else (declared,)
+            named = {name for one in wanted for name in self._named(one)}
+            return [name for name in self._book.sheet_names if name in named]
+        if SHEETS in recorded or "sheet" in recorded:
+            return list(recorded.get(SHEETS) or [recorded["sheet"]])
+        if len(self.visible) == 1:
+            return self.visible
+        scores = {name: self._score(name) for name in self.visible}
+        best = [name for name, score in scores.items() if score == max(scores.values())]
+        if len(best) > 1 and max(scores.values())[0]:
+            raise SeveralSheets(best)
+        return (best or self._book.sheet_names)[:1]
+
+    def _named(self, wanted: str) -> list[str]:
+        """Return the sheet of this name or position, or else the visible ones that it matches as a glob."""
+        names = self._book.sheet_names
+        if exact := [name for name in names if name.casefold() == wanted.casefold()]:
+            return exact[:1]
+        if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+            return [names[int(wanted) - 1]]
+        if matching := [
+            name for name in self.visible if fnmatchcase(name.strip().casefold(), wanted.casefold())
+        ]:
+            return [name for name in matching if any(map(extent, self.head(name)))] or matching[:1]
+        if near := nearest(wanted, names):
+            raise Unreadable.of(
+                SheetCode.SHEET_MISSPELLED, sheet=wanted, sheets=tuple(names), nearest=near[0]
+            )
+        raise Unreadable.of(SheetCode.SHEET_MISSING, sheet=wanted, sheets=tuple(names))
+
+    def _score(self, name: str) -> tuple[bool, int, bool]:
+        """Return whether a sheet has content, how many known headers, and whether it is more than a note."""
+        rows = self.head(name)
+        known = max((count_known(row, self._request.expected) for row in rows), default=0)
+        widths = [extent(row) for row in rows if extent(row)]
+        return bool(widths), known, len(widths) > 1 and max(widths) > 1
+
+
+def sheet_names(path: Path) -> list[str]:
+    from python_calamine import CalamineWorkbook
+
+    with path.open("rb") as stream:
+        return CalamineWorkbook.from_filelike(stream).sheet_names
+
+
+def cell_text(cell: object) -> str:
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e16 else repr(cell)
+    if isinstance(cell, timedelta):
+        hours, rest = divmod(abs(cell), timedelta(hours=1))
+        return f"{'-' * (cell.days < 0)}{hours}:{str(rest).partition(':')[2]}"
+    return str(cell).lower()
