@@ -220,11 +220,11 @@ def test_a_lone_record_with_a_list_stays_one_record(tmp_path, name, counts):
     assert query(tmp_path, f"select sum({name}) from refined.i") == [(12 * sum(counts),)]
 
 
-def test_a_full_row_above_the_header_is_announced_with_its_setting(tmp_path):
-    write(tmp_path, {"s.csv": "Stock,March\n\nid,qty\n1,5\n2,6\n"})
+def test_a_record_above_the_header_is_announced_with_its_setting(tmp_path):
+    write(tmp_path, {"s.csv": "9,1\nid,qty\n1,5\n2,6\n"})
     notes = cli("-C", tmp_path, "init", tmp_path).err
     assert "s.csv has 1 full row above its header" in notes
-    assert "`read.header_row: 3`" in notes
+    assert "`read.header_row: 2`" in notes
     assert "malformed" not in notes
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lakegate.engine import Session, ident
 from lakegate.infer.control import DraftedControl
 from lakegate.infer.date_ways import narrow_ways
-from lakegate.infer.groups import Group
+from lakegate.infer.groups import Group, free_name
 from lakegate.infer.keys import LikelyKey, key_facts, likely_key
 from lakegate.infer.renames import merge_renamed
 from lakegate.infer.samples import Sample
@@ -69,12 +69,16 @@ class Contract:
             yield f"read: {mapping(read)}{comment(remark if 'encoding' in read else '')}"
 
     def _after_columns(self) -> Iterator[str]:
+        if any(file.source.sheet for file in self.survey.files):
+            yield f"derive: {{{free_name('sheet', self.guesses.__contains__)}: _sheet}}"
         yield from self.control.yaml({name: name for name, guess in self.guesses.items() if guess.is_number})
 
     def _column(self, name: str) -> str:
         guess = self.guesses[name]
-        lists = {"formats": guess.formats, "aliases": self.aliases[name]}
+        exact = filter(None, [self.survey.exact_headers.get(name)])
+        lists = {"formats": guess.formats, "aliases": [*exact, *self.aliases[name]]}
         options = "".join(f", {option}: {listed(values)}" for option, values in lists.items() if values)
+        options += f", at: {at}" if (at := self.survey.reading.spans.get(name)) else ""
         written = f"{{type: {scalar(guess.type)}{options}}}" if options else guess.type
         return f"{scalar(name)}: {written}{comment(guess.remark)}"
 

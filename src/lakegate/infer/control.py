@@ -100,11 +100,9 @@ class DraftedControl:
         ]
 
 
-def survey_with_control(
-    session: Session, paths: list[Path], delimiter: str | None = None
-) -> tuple[Survey, DraftedControl]:
+def survey_with_control(session: Session, paths: list[Path]) -> tuple[Survey, DraftedControl]:
     """Survey the files without their control lines, if they have any."""
-    survey = survey_files(session, paths, delimiter, _PROBE)
+    survey = survey_files(session, paths, _PROBE)
     first, last = (_tagged_line(survey, setting) for setting in _USUAL_TAGS)
     if (
         first
@@ -113,20 +111,20 @@ def survey_with_control(
     ):
         # It hid the true header, without which the last line cannot be compared with the records.
         control = Control(first_line=first.pattern({}), last_line=_NO_LINE)
-        survey = survey_files(session, paths, delimiter, control)
+        survey = survey_files(session, paths, control)
     signs = _signs_of_trailer(session, survey, last) if last else 0
     last = last if signs else None
     while lines := [
         line for line in (first if _is_control_header(survey, first, last) else None, last) if line
     ]:
         control = Control.model_validate({line.setting: line.pattern({}) for line in lines})
-        without = survey_files(session, paths, delimiter, control)
+        without = survey_files(session, paths, control)
         figures = _figures(session, without)
         # One sign could be a record's, as in a last row that says `Unknown`. A figure is a second.
         if without.files and (not last or signs > 1 or last.stated(figures)):
             return without, DraftedControl([(line, line.stated(figures)) for line in lines])
         first, last = first if last else None, None
-        survey = survey_files(session, paths, delimiter, _PROBE)
+        survey = survey_files(session, paths, _PROBE)
     return survey, DraftedControl()
 
 

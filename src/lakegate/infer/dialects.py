@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from lakegate.infer.date_ways import YEAR_LAST
 from lakegate.infer.kinds import Binding
+from lakegate.infer.reading import Settings
 from lakegate.infer.samples import Sample, SentColumn
 from lakegate.infer.survey import Survey
 from lakegate.infer.types import Guess
@@ -17,7 +18,7 @@ _WHERE = "See `To settle` in the draft"
 @dataclass
 class Dialect:
     survey: Survey
-    read: dict[str, str | int]
+    read: Settings
     columns: dict[str, str] = field(default_factory=dict)
     """Each one's settings and comment, as YAML."""
     control: list[str] = field(default_factory=list)
@@ -71,7 +72,17 @@ def dialect_of(
     numbers = {sent.name: name for name, sent in sent_as.items() if guesses[name].is_number}
     dialect.control = sample.control.yaml(numbers)
     dialect.notes += sample.control.notes()
-    if header_row := _header_row(sample.survey):
+    if dialect.read.get("header") is False and list(sent_as) != list(guesses):
+        dialect.questions.append(
+            "it sends no header, so the feed's `columns` must be its fields, in order. Are they?"
+        )
+        dialect.notes.append(
+            f"without a header, its fields are taken for the feed's columns in order. {_WHERE}"
+        )
+    if (
+        isinstance(header_row := dialect.read.get("header_row") or _header_row(sample.survey), int)
+        and header_row > 1
+    ):
         dialect.read["header_row"] = header_row
         dialect.notes.append(f"all above line {header_row} is taken for titles, by `read.header_row`")
     return dialect
@@ -95,8 +106,13 @@ def _add_settings(
         )
     if formats and sent.ways.settled_by:
         remarks.append(f"{sent.ways.settled_by} show the format")
-    lists = {"aliases": aliases, "formats": formats}
-    if settings := [f"{option}: {listed(values)}" for option, values in lists.items() if values]:
+    lists = {
+        "aliases": [*filter(None, [dialect.survey.exact_headers.get(sent.name)]), *aliases],
+        "formats": formats,
+    }
+    settings = [f"{option}: {listed(values)}" for option, values in lists.items() if values]
+    settings += [f"at: {at}"] if (at := dialect.survey.reading.spans.get(sent.name)) else []
+    if settings:
         dialect.columns[binding.column] = f"{{{', '.join(settings)}}}{comment('; '.join(remarks))}"
 
 

@@ -1,5 +1,6 @@
 """What the user must know of how the files were read: what is lost, and what was chosen."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 
@@ -8,14 +9,36 @@ from lakegate.infer.dialects import Dialect
 from lakegate.infer.folders import Folder
 from lakegate.infer.kinds import Kind
 from lakegate.infer.samples import Sample
-from lakegate.infer.survey import Survey
+from lakegate.infer.survey import Survey, SurveyedFile
 from lakegate.infer.types import Guess
+from lakegate.project import ReadOptions
+from lakegate.units.wording import TextCode
 
 _MOST_NAMED = 3
+_PACKED = 8
+_NO_HEADER = (
+    "the first row reads as a record, so there is taken to be no header. Name the columns; "
+    "if it is a header, set `read.header_row` instead"
+)
+_HEADER_DOUBTED = (
+    "every column holds words, so only its place shows the header to be one. "
+    "If it is a record, set `read.header: false`"
+)
+_ONE_COLUMN = (
+    "it is read as one column. If its fields have fixed width, set `read.format: fixed` and each column's "
+    "`at`; if a mark divides them, set `read.delimiter`"
+)
+_CHOICES = {
+    "format": "its columns are aligned with spaces, and read as fixed width. Check that each `at` has room",
+    "only": "it has several record types, and only lines that match `{}` are read. Give the others feeds",
+    "leading_zeros": "numbers keep the leading zeros that the sheet shows, by `read.leading_zeros`",
+    "merged_cells": "a cell merged over several records fills them all, by `read.merged_cells`",
+}
 
 
 def reading_notes(survey: Survey) -> Iterator[str]:
     yield from _losses(survey, "", has_header_row=False)
+    yield from (f"{name}: {note}." for name, note in _layout_notes(survey))
     if warning := survey.encoding_warning:
         name = next(file.path.name for file in survey.files if warning in file.source.warnings)
         encoding, word = warning.figures["encoding"], warning.figures["word"]
@@ -37,6 +60,7 @@ def sender_notes(feed: str, dialects: Mapping[str, Dialect]) -> Iterator[str]:
     words: dict[object, object] = {}
     for name, dialect in dialects.items():
         survey, notes = dialect.survey, [*dialect.notes]
+        notes += [note for _, note in _layout_notes(survey)]
         yield from _losses(survey, f"{name}/", "header_row" in dialect.read)
         if warning := survey.encoding_warning:
             encoding = warning.figures["encoding"]
@@ -86,6 +110,45 @@ def _losses(survey: Survey, folder: str, has_header_row: bool) -> Iterator[str]:
         if malformed := file.malformed - len(above):
             records = counted(malformed, "malformed record")
             yield f"{folder}{file.path.name} has {records}, which a run will quarantine."
+
+
+def _layout_notes(survey: Survey) -> Iterator[tuple[str, str]]:
+    """Yield what was chosen or is in doubt, each after the name of the first file that it concerns."""
+    if not survey.files:
+        return
+    read, first = survey.reading.read, survey.files[0]
+    chosen = []
+    if read.get("header") is False or (read.get("format") == "fixed" and "header_row" not in read):
+        chosen.append(_NO_HEADER)
+    elif all(file.layout.is_doubted and file.path == first.path for file in survey.files):
+        chosen.append(_HEADER_DOUBTED)
+    if _is_one_packed_column(first):
+        chosen.append(_ONE_COLUMN)
+    chosen += [words.format(read[name]) for name, words in _CHOICES.items() if name in read]
+    if len(rows := ReadOptions(header_row=read.get("header_row")).header_rows) > 1:
+        chosen.append(f"lines {', '.join(map(str, rows))} are joined into one header, by `read.header_row`")
+    if sheets := [
+        file.source.sheet for file in survey.files if file.path == first.path and file.source.sheet
+    ]:
+        chosen.append(
+            f"the sheets {', '.join(sheets)} have one header and are read as one table, by `read.sheet`"
+        )
+    yield from ((first.path.name, note) for note in chosen)
+    said: dict[object, tuple[str, str]] = {}
+    for file in survey.files:
+        source = file.source
+        warnings = (one for one in source.warnings if one.code is not TextCode.ENCODING_GUESSED)
+        for reason in (*source.doubts, *warnings, *(one for sent in source.fields for one in sent.warnings)):
+            said.setdefault((reason.code, reason.column), (file.path.name, str(reason)))
+    yield from said.values()
+
+
+def _is_one_packed_column(file: SurveyedFile) -> bool:
+    """Whether a file's only column has long values that are of one length, or have runs of spaces."""
+    texts = [row[0] or "" for row in file.first_rows]
+    is_text = len(file.names) == 1 and file.source.detected["format"] == "csv" and len(texts) > 1
+    is_text &= not any(re.match(r"\d+[-/.]\d+[-/.]\d+\b|[-\d.,]{,19}$", text) for text in texts)
+    return is_text and all(len(text) > _PACKED and re.search(r"\d{4}.*\d|  |\S \d", text) for text in texts)
 
 
 def _advice(survey: Survey) -> str:

@@ -15,6 +15,7 @@ from lakegate.infer.groups import Group, data_files, free_name, group_files, pro
 from lakegate.infer.kinds import kinds_with_senders
 from lakegate.infer.left_out import left_out_notes
 from lakegate.infer.notes import reading_notes, sender_notes, stranger_notes, type_notes
+from lakegate.infer.preview import Preview, preview
 from lakegate.infer.samples import Sample, take_sample
 from lakegate.infer.senders import SendersContract, draft_with_senders
 from lakegate.infer.survey import headers_of
@@ -63,6 +64,7 @@ class DraftedFeed:
     rows: int
     columns: int
     senders: int = 0
+    preview: Preview | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +100,7 @@ def _draft_feeds(engine: Engine, root: Path, paths: Sequence[Path]) -> tuple[lis
     samples = _samples(engine, tree) if are_neighbours(paths) else []
     kinds = kinds_with_senders(samples)
     sent = {file for kind in kinds for file in kind.files}
-    sampled = {tuple(sample.series.files): sample for sample in samples if not sample.survey.delimiter}
+    sampled = {tuple(sample.series.files): sample for sample in samples}
     plain = [_draft_plain(engine, group, sampled) for group in group_files(root, paths, sent)]
     readable = sent.union(*(contract.group.files for contract in plain if contract.guesses))
     with_senders = [draft_with_senders(root, tree, kind, readable.difference(kind.files)) for kind in kinds]
@@ -144,7 +146,14 @@ def _repeats(contract: Contract, name_of: Callable[[Path], str]) -> list[str]:
 def _summary(contract: Contract) -> DraftedFeed:
     senders = len(contract.dialects) if isinstance(contract, SendersContract) else 0
     group = contract.group
-    return DraftedFeed(group.name, len(group.files), contract.survey.rows, len(contract.guesses), senders)
+    return DraftedFeed(
+        group.name,
+        len(group.files),
+        contract.survey.rows,
+        len(contract.guesses),
+        senders,
+        preview(contract.survey),
+    )
 
 
 def refuse_existing(root: Path, names: Sequence[str] = (PROJECT_FILE,)) -> None:

@@ -8,6 +8,7 @@ from lakegate.engine import Session, literal
 from lakegate.infer.amounts import differ_in_magnitude, says_more
 from lakegate.infer.glossary import meanings
 from lakegate.infer.survey import VALUES, Survey
+from lakegate.readers.names import signs
 
 _LEAST_SHARED = 3
 _VALUES_COMPARED = 200
@@ -22,6 +23,13 @@ def merge_renamed(session: Session, survey: Survey) -> dict[str, list[str]]:
     columns: dict[str, list[str]] = {name: [] for name in files}
     latest = {name: name for name in files}
     apart = [(left, right) for left, right in combinations(files, 2) if files[left].isdisjoint(files[right])]
+    # A header with another sign is another thing, however alike they are otherwise.
+    marks = {
+        name: signs(sent.header)
+        for file in survey.files
+        for name, sent in zip(file.names, file.source.fields, strict=False)
+    }
+    apart = [(left, right) for left, right in apart if marks[left] == marks[right]]
     for pair in _likely(session, survey, apart) if apart else ():
         new, old = sorted((latest[name] for name in pair), key=lambda name: -max(files[name]))
         if files[new].isdisjoint(files[old]):
@@ -54,7 +62,7 @@ def _likely(session: Session, survey: Survey, apart: list[tuple[str, str]]) -> l
     scores = {}
     for left, right in apart:
         is_alike = is_figure.get(left) == is_figure.get(right)
-        signs = [
+        clues = [
             is_alike and sound_alike(left, right),
             shared.get((left, right), 0) >= 0.5,
             is_alike and {left, right} in swapped,
@@ -64,8 +72,8 @@ def _likely(session: Session, survey: Survey, apart: list[tuple[str, str]]) -> l
             says_more(left, right) or differ_in_magnitude(some_values[left], some_values[right])
         ):
             continue
-        if any(signs) and not are_numbered(left, right):
-            scores[left, right] = (sum(signs), signs[0], shared.get((left, right), 0))
+        if any(clues) and not are_numbered(left, right):
+            scores[left, right] = (sum(clues), clues[0], shared.get((left, right), 0))
     return sorted(scores, key=scores.__getitem__, reverse=True)
 
 

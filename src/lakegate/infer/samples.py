@@ -68,8 +68,6 @@ class Sample:
 
 def take_sample(session: Session, series: Series) -> Sample:
     survey, control = survey_with_control(session, series.files)
-    if delimiter := _rare_delimiter(survey):
-        survey, control = survey_with_control(session, series.files, delimiter)
     aliases = merge_renamed(session, survey)
     guesser = TypeGuesser(session, survey)
     is_bool, is_null = numbers.any_bool("text"), numbers.is_among("lower(text)", NULL_WORDS)
@@ -101,9 +99,3 @@ def _ways(guesser: TypeGuesser, name: str, guess: Guess, texts: Iterable[str]) -
         return [guess]
     may_be_time = guess.is_year_open or any(re.search(r"\d[-/. ]\d+[-/. ]\d|^\d{6}", text) for text in texts)
     return guesser.ways_as_time(name) if may_be_time else []
-
-
-def _rare_delimiter(survey: Survey) -> str | None:
-    """Return the mark that divides the header, if the files were read as one column."""
-    headers = [sent.header for file in survey.files[-1:] for sent in file.source.fields]
-    return next((mark for mark in "^~" if len(headers) == 1 and mark in headers[0]), None)

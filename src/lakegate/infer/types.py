@@ -3,15 +3,21 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Literal
 
 from lakegate.engine import Session, literal
+from lakegate.infer.glossary import is_measure
 from lakegate.infer.survey import VALUES, Survey
 from lakegate.project.fields import contract_type
 from lakegate.readers import NULL_WORDS, numbers, times
 from lakegate.readers.numbers import MarkEvidence, matches
 
 _CODE = re.compile(r"(^|_)(zip|zipcode|postcode|postal|phone|mobile|fax|ssn|iban)(_|$)")
+_CODE_WORD = re.compile(r"(^|_)(code|id|version|ver|release|icd\d*|sku|account|section|chapter|ref)(_|$)")
+_BIRTH = re.compile(r"birth|(^|_)(born|dob|geb\w*|naissance|nacimiento)(_|$)")
+_YEARS_AHEAD = 10
+"""A two-digit year that would be further ahead could as well be of the last century."""
 _PRICE = re.compile(r"(^|_)(price|cost|fee|salary|revenue)s?(_|$)")
 _MONEY = re.compile(rf"{_PRICE.pattern}|(^|_)(amount|amt|total|subtotal|balance|tax|paid|usd|eur|gbp)(_|$)")
 _DATED = re.compile(r"(^|_)(date|day|dt)(_|$)")
@@ -23,7 +29,7 @@ _TERSE_DATES = {
     r"\d\d-\d\d-\d\d": ("%y-%m-%d", "%d-%m-%y", "%m-%d-%y"),
 }
 """Spellings that could as well be codes."""
-_NEARLY = 0.9
+_NEARLY = 0.75
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,8 +73,9 @@ class TypeGuesser:
         self._session = session
         nulls = ", ".join(map(literal, NULL_WORDS))
         self._filled = f"FROM {VALUES} WHERE lower(text) NOT IN ({nulls})"
-        # A list such as `1,2` in a text column says nothing about numbers.
-        figures = f"{self._filled} AND kind = 'text' QUALIFY bool_and({_IS_FIGURE}) OVER (PARTITION BY name)"
+        # A list such as `1,2` in a text column says nothing about numbers, and nor does a code.
+        is_number = rf"{_IS_FIGURE} AND NOT regexp_matches(text, '^0\d')"
+        figures = f"{self._filled} AND kind = 'text' QUALIFY bool_and({is_number}) OVER (PARTITION BY name)"
         mark_counts = session.rows(
             f"SELECT name, {', '.join(MarkEvidence.aggregates('text'))} FROM ({figures}) GROUP BY 1"
         )
@@ -98,7 +105,7 @@ class TypeGuesser:
             return Guess("bool")
         may_be_time = dated and (figures < 1 or _DATED.search(name) or self._is_dotted(values))
         if may_be_time and (time_guess := self._time(values)):
-            return time_guess
+            return self._unless_century_is_open(name, values, time_guess)
         if may_be_time and figures < 1 and self._all(values, _IS_WORDED_DATE):
             (example,) = self._session.row(f"SELECT min(text) FROM {values}")
             remark = f"dates such as `{example}` cannot be read; months must be numbers or English"
@@ -109,7 +116,7 @@ class TypeGuesser:
             return Guess("float")
         if _NEARLY <= figures < 1:
             (odd,) = self._session.row(f"SELECT min(text) FROM {values} WHERE NOT {_IS_FIGURE}")
-            return Guess(remark=f"numbers, but for values such as `{odd[:30]}`")
+            return Guess(remark=f"numbers, but for values such as `{odd[:30]}`", is_announced=True)
         return Guess()
 
     def ways_as_time(self, name: str) -> list[Guess]:
@@ -130,6 +137,19 @@ class TypeGuesser:
             ways = []
         ways += filter(None, [self._year_first(values, sql_type, shapes)])
         return [Guess(contract_type(sql_type), formats, _short_year_remark(formats)) for formats in ways]
+
+    def _unless_century_is_open(self, name: str, values: str, guess: Guess) -> Guess:
+        short = [one for one in guess.formats if "%y" in one]
+        if not short:
+            return guess
+        day = times.formatted_time("text", "DATE", short, times.UTC)
+        example, year = self._session.row(f"SELECT arg_max(text, {day}), max(year({day})) FROM {values}")
+        if year <= date.today().year + (0 if _BIRTH.search(name) else _YEARS_AHEAD):
+            return guess
+        remark = (
+            f"is the year in `{example}` {year - 100} or {year}? Ask for four digits, or `derive` the date"
+        )
+        return Guess(remark=remark, is_announced=True)
 
     def _year_first(self, values: str, sql_type: str, shapes: Sequence[str]) -> tuple[str, ...]:
         """Return the formats that read `26/03/02` as 2 March 2026, if they fit all the values."""
@@ -176,6 +196,8 @@ class TypeGuesser:
         parsed = pointed if pointed == local else f"CASE WHEN kind = 'text' THEN {local} ELSE {pointed} END"
         if not self._all(values, f"{parsed} IS NOT NULL"):
             return Guess()
+        if remark := self._merged_spellings(name, values, parsed, is_amount=is_money):
+            return Guess(remark=remark, is_announced=True)
         if evidence and (
             evidence.commas or evidence.unsure_commas or (evidence.example and self._is_doubted)
         ):
@@ -186,6 +208,27 @@ class TypeGuesser:
             digits=digits,
             places=0 if has_exponent else places,
             open_mark=(evidence.example or "") if evidence and not self._is_settled else "",
+        )
+
+    def _merged_spellings(self, name: str, values: str, parsed: str, is_amount: bool) -> str:
+        """Return a remark if two values would become one number, unless the name is that of an amount."""
+        texts = f"(SELECT text, {parsed} AS number FROM {values} WHERE kind = 'text')"
+        if _CODE_WORD.search(name):
+            example = self._session.rows(
+                rf"SELECT min(text) FROM {texts} WHERE regexp_matches(text, '\.\d*0$') HAVING count(*) > 0"
+            )
+            if example:
+                return f"codes such as `{example[0][0]}`, which a number would change"
+        elif is_amount or is_measure(name):
+            return ""
+        pairs = self._session.rows(
+            f"SELECT min(text) AS one, max(text) AS other FROM {texts} GROUP BY number "
+            "HAVING one <> other ORDER BY 1 LIMIT 1"
+        )
+        return (
+            "`{}` and `{}` would become one number. If they are one, set a type".format(*pairs[0])
+            if pairs
+            else ""
         )
 
     def _time_evidence(self, values: str) -> tuple[times.OrderEvidence, str, list[str]]:

@@ -45,9 +45,14 @@ def one_or_listed(texts: list[str]) -> str:
     return scalar(texts[0]) if len(texts) == 1 else listed(texts)
 
 
-def mapping(values: Mapping[str, str | int]) -> str:
-    pairs = (f"{key}: {quoted(value) if isinstance(value, str) else value}" for key, value in values.items())
-    return f"{{{', '.join(pairs)}}}"
+def mapping(values: Mapping[str, object]) -> str:
+    return f"{{{', '.join(f'{key}: {_flow(value)}' for key, value in values.items())}}}"
+
+
+def _flow(value: object) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_flow, value))}]"
+    return quoted(value) if isinstance(value, str) else json.dumps(value)
 
 
 def comment(remark: str) -> str:

@@ -35,10 +35,13 @@ class Amounts:
                 columns[place] = max(",." if delimiter == ";" else ".,", key=fitting.__getitem__)
         return cls(columns)
 
-    def read(self, row: Sequence[str]) -> dict[int, float]:
-        """Return a row's figures by their positions."""
-        figures = {place: _read(row[place], mark) for place, mark in self.columns.items() if row[place]}
-        return {place: figure for place, figure in figures.items() if figure is not None}
+    def is_in(self, row: Sequence[str]) -> bool:
+        """Whether a row has a figure."""
+        return any(_read(row[place], mark) is not None for place, mark in self.columns.items())
+
+    def column(self, rows: Sequence[Sequence[str]], place: int) -> list[float]:
+        """Return each row's figure in one column, or 0."""
+        return [_read(row[place], self.columns[place]) or 0 for row in rows]
 
     def sql(self, text: str, place: int) -> str:
         """Return SQL for a cell's figure in plain digits, or NULL."""

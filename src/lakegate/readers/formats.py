@@ -83,7 +83,7 @@ def _edition(source: Source) -> dict[str, int]:
 
 
 def _read(session: Session, path: Path, request: Request) -> list[Source]:
-    binary = _binary_format(first_bytes(path, 512), request)
+    binary = binary_format(first_bytes(path, 512), request)
     if not binary:
         return [replace(read_text(session, path, request), recorded=request.recorded)]
     if reader := _TABLE_READERS.get(binary):
@@ -93,7 +93,7 @@ def _read(session: Session, path: Path, request: Request) -> list[Source]:
     return [with_control_lines(source, missing_control_lines(request)) for source in sources]
 
 
-def _binary_format(start: bytes, request: Request) -> str | None:
+def binary_format(start: bytes, request: Request) -> str | None:
     """Return the format of a file that starts so, or None for text. Raises Unreadable if it is no table."""
     if not (start or request.allow_empty):
         raise Unreadable.of(FileCode.FILE_HAS_NO_BYTES)

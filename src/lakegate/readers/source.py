@@ -244,6 +244,8 @@ class Source:
     """What the reader had to guess."""
     doubts: tuple[Reason, ...] = ()
     """What the reader could not settle. It holds the batch; an approval publishes it as it was read."""
+    totals: int = 0
+    """How many of its rows are totals or notes, and marked as malformed."""
     repeated: frozenset[str] = frozenset()
     """In XML: the dotted paths of the elements that some record has several of."""
     member: Member | None = None

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from lakegate.engine import Session
 
 _NEAREST_STARTS = 8
-"""A run starts at the top, after a total, or after one of so many other candidates."""
+"""A run starts at the top, after a total, or after one of so many headings or spoilt totals."""
 
 
 class _Tally(NamedTuple):
@@ -138,7 +138,7 @@ def _walk(steps: Sequence[tuple[Candidate, _Tally]]) -> Iterator[tuple[Candidate
             levels[:closed] = [running] * min(closed, _NEAREST_STARTS)
         else:
             running = running.plus(candidate.own)
-            starts.append(running)
+            starts += [running] * (candidate.has_word or not any(candidate.own.counts))
 
 
 def _match(candidate: Candidate, run: _Tally) -> Match | None:
@@ -156,11 +156,13 @@ def _match(candidate: Candidate, run: _Tally) -> Match | None:
     has_gap = gap is not None and gap < min(agreeing)
     has_id = any(text and place < (gap or 0) for place, text in candidate.figures.items())
     is_whole = len(agreeing) == sum(candidate.own.counts)
-    is_marked = candidate.has_word or (has_gap and (not has_id or len(agreeing) > 1))
+    digits = sum(len(text.replace(".", "").strip("-0")) for text, _ in agreeing.values())
+    summed = max(count for _, count in agreeing.values())
+    is_close = is_whole or (summed > 1 and (2 * len(agreeing) >= sum(candidate.own.counts) or digits > 3))
+    is_marked = candidate.has_word or (has_gap and is_close and (not has_id or len(agreeing) > 1))
     if not (is_marked or (is_whole and candidate.is_outermost)):
         return None
-    digits = sum(len(text.replace(".", "").strip("-0")) for text, _ in agreeing.values())
-    return Match(max(count for _, count in agreeing.values()), digits, is_marked, run.worded > 0)
+    return Match(summed, digits, is_marked, run.worded > 0)
 
 
 def _agrees(text: str, figure: float, total: float, rounded: int) -> bool:
@@ -171,16 +173,18 @@ def _agrees(text: str, figure: float, total: float, rounded: int) -> bool:
 
 
 def _credible(matches: Matches, candidates: Sequence[Candidate]) -> Matches:
-    """Keep a match that rests on a gap only if most rows with that gap are sums, one of several rows."""
+    """Keep a match that rests on a gap only if most rows with that gap are sums, many of several rows."""
     with_gap = Counter(candidate.first_gap for candidate in candidates if any(candidate.own.counts))
     sums = Counter(candidate.first_gap for candidate, _ in matches)
-    proven = {candidate.first_gap for candidate, match in matches if match.summed > 1}
+    proven = Counter(candidate.first_gap for candidate, match in matches if match.summed > 1)
 
     def is_credible(candidate: Candidate, match: Match) -> bool:
         gap = candidate.first_gap
         if candidate.has_word:
             return bool(proven) or gap is not None
-        return gap in proven and 2 * sums[gap] > with_gap[gap] if match.is_marked else match.summed > 1
+        if not match.is_marked:
+            return match.summed > 1
+        return 4 * sums[gap] >= 3 * with_gap[gap] and 4 * proven[gap] >= with_gap[gap]
 
     credible = {one.line: (one, match) for one, match in matches if is_credible(one, match)}
     # One that is labelled like true totals is no record either, though a bad record has spoilt its sum.

@@ -30,7 +30,7 @@ def read_text(session: Session, path: Path, request: Request) -> Source:
     request = past_control_lines(request, control_lines)
     head = first_bytes(path, _HEAD_SIZE)
     may_be_empty = request.allow_empty or any(line.number for line in control_lines)
-    text_format = request.setting("format") or _detect_format(head, request)
+    text_format = request.setting("format") or detect_format(head, request)
     if may_be_empty and len(head) < _HEAD_SIZE and not head.strip():
         source = _no_records(session, request)
     elif text_format in ("json", "jsonl"):
@@ -65,7 +65,7 @@ def _with_stated_encoding(path: Path, request: Request) -> Request:
     return replace(request, options=request.options.model_copy(update={"encoding": stated}))
 
 
-def _detect_format(head: bytes, request: Request) -> str | None:
+def detect_format(head: bytes, request: Request) -> str | None:
     """Return `xml`, `json` or `jsonl`, or None for delimited text."""
     if is_xml(head):
         return "xml"

@@ -85,28 +85,33 @@ class _Table:
         return list(takewhile(lambda place: place not in self.amounts.columns, from_first))
 
     def may_have_totals(self) -> bool:
-        labels = self.labels
-        rows = [(row, figures) for row in self.rows if (figures := self.amounts.read(row))]
-        if len(rows) < 2:
+        """Whether a row has a word for totals, or stands out by a gap or by its size."""
+        figured = [row for row in self.rows if self.amounts.is_in(row)]
+        if len(figured) < 2:
             return False
-        if has_total_word("\n".join({cell for row, _ in rows for cell in row})):
+        if has_total_word("\n".join({cell for row in figured for cell in row})):
             return True
-        gapped = [figures for row, figures in rows if not all(row[place] for place in labels)]
-        whole = [figures for row, figures in rows if all(row[place] for place in labels)]
-        if gapped and (rows[-1][1] is gapped[-1] or rows[0][1] is gapped[0]):
+        labels, last = self.labels, len(figured) - 1
+        gapped = [index for index, row in enumerate(figured) if not all(row[place] for place in labels)]
+        if len(gapped) <= _FEWEST_SUMMED and {0, last}.intersection(gapped):
             return True
-        for place in self.amounts.columns:
-            sizes = [abs(figures.get(place, 0)) for _, figures in rows]
-            largest = max((abs(figures.get(place, 0)) for figures in whole), default=0)
-            if any(abs(figures.get(place, 0)) > largest for figures in gapped):
-                return True
-            outer = max(sizes[0], sizes[-1])
-            if (
-                len(rows) > _FEWEST_SUMMED
-                and 0 < 0.499 * abs(sum(figures.get(place, 0) for _, figures in rows)) <= outer
-            ):
-                return True
-        return False
+        columns = (self.amounts.column(figured, place) for place in self.amounts.columns)
+        return any(_has_peaks(figures, gapped) or _has_outer_sum(figures) for figures in columns)
+
+
+def _has_peaks(figures: Sequence[float], indexes: Sequence[int]) -> bool:
+    """Whether half of these figures, or more, are larger than the nearest others on both sides."""
+    sizes = [0.0, *map(abs, figures), 0.0]
+    for index in indexes:
+        sizes[index + 1] = 0
+    peaks = sum(abs(figures[index]) > max(sizes[index], sizes[index + 2]) > 0 for index in indexes)
+    return 0 < len(indexes) <= 2 * peaks
+
+
+def _has_outer_sum(figures: Sequence[float]) -> bool:
+    """Whether the first or the last figure is as large as all the others together."""
+    outer = max(abs(figures[0]), abs(figures[-1]))
+    return len(figures) > _FEWEST_SUMMED and 0 < 0.499 * abs(sum(figures)) <= outer
 
 
 def _find_totals(
@@ -185,7 +190,7 @@ def _with_faults(source: Source, faults: dict[int, Code]) -> Source:
         lines = sorted(line for line in faults if faults[line] is code)
         cases += f" WHEN {_is_among(lines)} THEN {fault_literal(code)}"
     rows = f"SELECT * REPLACE (CASE{cases} ELSE {FAULT} END AS {FAULT}) FROM ({source.rows})"
-    return replace(source, rows=rows) if faults else source
+    return replace(source, rows=rows, totals=len(faults)) if faults else source
 
 
 def _without(source: Source, lines: Sequence[int]) -> Source:

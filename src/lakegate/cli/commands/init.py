@@ -8,10 +8,13 @@ import typer
 
 from lakegate.cli.app import call, command, finish
 from lakegate.cli.output import complain, say, say_table
-from lakegate.errors import UsageError
+from lakegate.errors import UsageError, counted
 
 if TYPE_CHECKING:
     from lakegate.infer import Draft, DraftedFeed
+    from lakegate.infer.preview import Preview
+
+_COLUMNS_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -69,4 +72,18 @@ def _render(started: Started) -> None:
             for feed in started.feeds
         )
         say_table(["feed", "files", "rows", "columns", "senders"][:shown], rows, indent=2)
+    for feed in started.feeds:
+        if feed.preview:
+            _render_preview(feed.name, feed.preview)
     say("Look it over, then: ", (call.spell("run"), "bold"))
+
+
+def _render_preview(feed: str, preview: "Preview") -> None:
+    hidden = len(preview.columns) - _COLUMNS_SHOWN
+    more = f" (and {counted(hidden, 'more column')})" if hidden > 0 else ""
+    say(f"{feed}, as read from {preview.file}{more}:")
+    say_table(
+        preview.columns[:_COLUMNS_SHOWN], (row[:_COLUMNS_SHOWN] for row in preview.rows), indent=2, widest=24
+    )
+    for what in preview.left_out:
+        say(f"  Left out: {what}.")

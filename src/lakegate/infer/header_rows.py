@@ -1,0 +1,225 @@
+"""Telling the header of a table from its titles and its records, by what its columns hold."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, takewhile
+
+from lakegate.readers import NULL_WORDS
+from lakegate.readers.headers import extent
+
+Row = Sequence[str]
+
+_KINDS = {
+    "time": re.compile(
+        r"(?i)(\d{1,4}[-/.] ?(\d\d?|[a-z]{3})[-/.] ?\d{2,4}|\d{4}-\d\d|\d\d?:\d\d)([ T:.].*)?"
+    ),
+    "number": re.compile(r"[-+(]?[$€£]? ?-?[\d.,]*\d[\d.,'’ \xa0]*([eE][-+]?\d+)? ?[%€)*-]?"),
+    "bool": re.compile(r"(?i)true|false"),
+    "email": re.compile(r"[^@\s]+@[^@\s]+"),
+}
+_WORD = "word"
+_YEAR = re.compile(r"(19|20)\d\d")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|.*[°%/²³µ].*|-|[kcm]?[gmlst]|[kMG]?Wh?|[A-Z]{3}|h?Pa|deg ?[CF]|ppm|days|hours"
+)
+_USUAL = 0.7
+"""A column has a kind if this share of its later values do."""
+_MOST_HEADER_ROWS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Top:
+    """How a table begins."""
+
+    header: tuple[int, ...]
+    """The header's lines; none if the first row is a record."""
+    first_record: int
+    has_records_above: bool = False
+
+
+def find_top(numbered: Mapping[int, Row]) -> Top | None:
+    """Return the reading of a table's first rows, by line, under which its columns are consistent.
+
+    Returns None if no column has values of a kind that a header would differ from.
+    """
+    rows = {line: [cell.strip() for cell in row] for line, row in numbered.items() if extent(row)}
+    lines = _from_main_table(rows)
+    table = _Table([rows[line] for line in lines])
+    if not table.kinds:
+        return Top((), lines[0]) if table.starts_with_a_usual_row() else None
+    start = next((index for index in range(len(lines)) if table.is_record(index)), None)
+    if start is None:
+        return None
+    if late := table.header_below_records(start):
+        return Top((lines[late],), lines[late + 1], has_records_above=True)
+    header = table.header_above(start, lines)
+    if not header and table.is_header_of_figures(start):
+        header = [*table.upper_rows(start, lines), start]
+    first = header[-1] + 1 if header else start
+    return Top(tuple(lines[index] for index in header), lines[first])
+
+
+def _from_main_table(rows: Mapping[int, Row]) -> list[int]:
+    """Return the lines from the largest block on, if it has a header of its own; else all of them."""
+    lines = list(rows)
+    blocks = [[line] for line in lines[:1]]
+    for above, line in pairwise(lines):
+        blocks += [[]] * (line > above + 1)
+        blocks[-1] = [*blocks[-1], line]
+    largest = max(blocks, key=lambda block: sum(extent(rows[line]) for line in block), default=[])
+    table = _Table([rows[line] for line in largest])
+    start = next((index for index in range(len(largest)) if table.is_record(index)), 0)
+    has_header = len(blocks) > 1 and start > 0 and table.header_above(start, largest)
+    return largest if has_header else lines
+
+
+def _kind(cell: str) -> str | None:
+    """Return a kind, or for a code its shape. None stands for no value."""
+    if not cell or cell.lower() in NULL_WORDS:
+        return None
+    if kind := next((kind for kind, pattern in _KINDS.items() if pattern.fullmatch(cell)), None):
+        return kind
+    is_code = len(cell) < 40 and " " not in cell and re.search(r"\d", cell)
+    return re.sub(r"\d+", "9", re.sub("[a-z]", "a", re.sub("[A-Z]", "A", cell))) if is_code else _WORD
+
+
+class _Table:
+    def __init__(self, rows: Sequence[Row]) -> None:
+        later = rows[len(rows) // 2 :]
+        self._width = max(map(extent, later), default=0)
+        self._rows = [[*row, *[""] * (self._width - len(row))] for row in rows]
+        self._cell_kinds = [list(map(_kind, row)) for row in self._rows]
+        self.kinds: dict[int, str] = {}
+        """Of the columns that hold something other than words, by position."""
+        self._filled: set[int] = set()
+        for place in range(self._width if len(rows) > 1 else 0):
+            counts = Counter(filter(None, (row[place] for row in self._cell_kinds[len(rows) // 2 :])))
+            for kind, count in counts.most_common(1):
+                self._filled.add(place)
+                # One of a few rows may be a note or a total.
+                if kind != _WORD and (count >= _USUAL * counts.total() or 1 < count == counts.total() - 1):
+                    self.kinds[place] = kind
+        # Codes can resemble their header, as `q1` does `a1`, so they count only where nothing else does.
+        self.kinds = {place: kind for place, kind in self.kinds.items() if kind in _KINDS} or self.kinds
+
+    def _fits(self, index: int) -> list[bool]:
+        """Return, for each value that a row has in a column with a kind, whether it is of that kind."""
+        kinds = self._cell_kinds[index]
+        return [kinds[place] == kind for place, kind in self.kinds.items() if kinds[place]]
+
+    def _is_wide(self, index: int) -> bool:
+        filled = sum(bool(self._rows[index][place]) for place in self._filled)
+        return 2 * filled > len(self._filled) or (filled > 0 and not self._rows[index][0])
+
+    def is_record(self, index: int) -> bool:
+        fits = self._fits(index)
+        return 2 * sum(fits) > len(fits) and (self._is_wide(index) or 2 * len(fits) > len(self.kinds))
+
+    def _is_names(self, index: int) -> bool:
+        return self._is_wide(index) and not all(self._fits(index))
+
+    def starts_with_a_usual_row(self) -> bool:
+        """Whether most of the first row's values come again in their columns, and yet no row repeats it."""
+        first, *others = self._rows or [[]]
+        recurring = [any(row[place] == cell for row in others) for place, cell in enumerate(first) if cell]
+        return first not in others and len(recurring) > 1 and 2 * sum(recurring) >= len(recurring)
+
+    def header_below_records(self, start: int) -> int | None:
+        """Return the index of a full row of names that has one or two rows like records above it."""
+        for index in range(start + 1, min(start + 3, len(self._rows) - 1)):
+            is_full = all(self._rows[index][: self._width]) and not any(self._fits(index))
+            is_first_names = not any(map(self._is_names, range(start)))
+            if (
+                is_full
+                and is_first_names
+                and len(self._fits(index)) == len(self.kinds)
+                and self.is_record(index + 1)
+            ):
+                return index
+        return None
+
+    def header_above(self, start: int, lines: Sequence[int]) -> list[int]:
+        """Return the indexes of the header's rows, given that of the first row that is plainly a record."""
+        last = next((index for index in reversed(range(start)) if self._is_names(index)), None)
+        if last is None:
+            return []
+        while (
+            last
+            and self._is_complete(last - 1)
+            and lines[last - 1] + 1 == lines[last]
+            and self._may_be_record(last)
+        ):
+            last -= 1
+        # A complete header above rows that merely lack values wins over one of those with a bad value.
+        first = next((index for index in range(last) if self._is_complete(index)), last)
+        is_one_block = lines[first] + last - first == lines[last]
+        if (
+            is_one_block
+            and all(self._is_sparse_record(index) for index in range(first + 1, last))
+            and first + 1 < last
+        ):
+            last = first
+        return [*self.upper_rows(last, lines), last]
+
+    def _is_sparse_record(self, index: int) -> bool:
+        return self._is_wide(index) and not self._fits(index)
+
+    def _is_complete(self, index: int) -> bool:
+        """Whether a row could be the header by itself: a distinct name, and no value, for every column."""
+        names = [
+            self._rows[index][place]
+            for place in self._filled | set(self.kinds)
+            if place or self._rows[index][0]
+        ]
+        has_values = any(self._fits(index)) or "time" in self._cell_kinds[index]
+        return all(names) and len(set(names)) == len(names) and not has_values
+
+    def _may_be_record(self, index: int) -> bool:
+        """Whether a row below a complete header is a record with bad values, rather than a row of units."""
+        row, fits = self._rows[index], self._fits(index)
+        if any(fits):
+            return True
+        if any(_UNIT.fullmatch(row[place]) for place in self.kinds):
+            return False
+        later = self._rows[index + 1 :]
+        recurs = any(other[place] == row[place] != "" for other in later for place in range(self._width))
+        has_labels = any(row[place] for place in self._filled.difference(self.kinds))
+        return recurs or (has_labels and len(fits) < 2) or len(self._filled) < 2
+
+    def upper_rows(self, last: int, lines: Sequence[int]) -> list[int]:
+        """Return the indexes of the rows above a header's last that are part of it."""
+
+        def is_part(index: int) -> bool:
+            row = self._rows[index]
+            is_adjacent = lines[index] + last - index == lines[last]
+            is_title = not any(row[1:]) or row[0].endswith(":") or extent(row) > self._width
+            return is_adjacent and not is_title
+
+        upper = list(takewhile(is_part, reversed(range(max(last - _MOST_HEADER_ROWS + 1, 0), last))))
+        names = [self._rows[last][place] for place in self._filled]
+        if all(names[1:]) and len(set(names)) == len(names):  # It needs no more, so only names above count.
+            names_first = (index for index in upper if self._rows[index][0] and not self._rows[last][0])
+            upper = list(takewhile({*filter(self._is_complete, upper), *names_first}.__contains__, upper))
+        return upper[::-1]
+
+    def is_header_of_figures(self, index: int) -> bool:
+        """Whether a row's numbers are years, or count up, as those of the rows below it do not."""
+
+        def is_series(row: Row) -> bool:
+            numbers = [
+                row[place]
+                for place, kind in self.kinds.items()
+                if kind == "number" and _kind(row[place]) == kind
+            ]
+            if not (numbers and all(map(str.isdecimal, numbers))):
+                return False
+            steps = {int(right) - int(left) for left, right in pairwise(numbers)}
+            return (all(map(_YEAR.fullmatch, numbers)) and 0 not in steps) or (
+                len(numbers) > 2 and steps == {1}
+            )
+
+        row, below = self._rows[index], self._rows[index + 1 : index + 6]
+        has_values = any(_kind(row[place]) == kind != "number" for place, kind in self.kinds.items())
+        return bool(below) and is_series(row) and not has_values and not any(map(is_series, below))
