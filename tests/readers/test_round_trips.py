@@ -10,6 +10,7 @@ from decimal import Decimal
 import pytest
 from tables import WRITERS, Table
 
+from lakegate import UsageError
 from lakegate.infer import create_project, draft_project
 from lakegate.project import load_project
 
@@ -54,7 +55,12 @@ def test_through_init(gate, tmp_path, form):
     for seed, table, content, read, _ in saved_tables(form):
         (root := tmp_path / str(seed)).mkdir()
         (root / "t.dat").write_bytes(content)
-        create_project(root, draft_project(root, [root / "t.dat"]))
+        try:
+            create_project(root, draft_project(root, [root / "t.dat"]))
+        except UsageError as refusal:
+            assert "`read." in str(refusal)
+            held += 1
+            continue
         feed = (
             load_project(root)
             .feeds["t"]

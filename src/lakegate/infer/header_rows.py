@@ -118,7 +118,10 @@ class _Table:
         return 2 * sum(fits) > len(fits) and (self._is_wide(index) or 2 * len(fits) > len(self.kinds))
 
     def _is_names(self, index: int) -> bool:
-        return self._is_wide(index) and not all(self._fits(index))
+        row, fits = self._rows[index], self._fits(index)
+        # The first column's name may be in a merged cell above.
+        is_lower = not (row[0] or fits) and all(other[0] for other in self._rows[index + 1 :])
+        return self._is_wide(index) and (not all(fits) or is_lower)
 
     def starts_with_a_usual_row(self) -> bool:
         """Whether most of the first row's values come again in their columns, and yet no row repeats it."""
@@ -181,7 +184,7 @@ class _Table:
         row, fits = self._rows[index], self._fits(index)
         if any(fits):
             return True
-        if any(_UNIT.fullmatch(row[place]) for place in self.kinds):
+        if not row[0] or any(_UNIT.fullmatch(row[place]) for place in self.kinds):
             return False
         later = self._rows[index + 1 :]
         recurs = any(other[place] == row[place] != "" for other in later for place in range(self._width))
