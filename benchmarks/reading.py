@@ -12,7 +12,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 
 import duckdb
@@ -25,6 +27,11 @@ from lakegate.storage.stores import DiskStore
 
 MEMORY_LIMIT = 256_000_000
 FEED = {"columns": {"id": "int", "town": "text", "day": "date", "fee": "decimal(12,2)"}, "key": ["id"]}
+SPANS = {"id": "1-9", "town": "10-19", "day": "20-29", "fee": "30-38"}
+FIXED = {
+    "read": {"format": "fixed"},
+    "columns": {name: {"type": kind, "at": SPANS[name]} for name, kind in FEED["columns"].items()},
+}
 
 
 def copied(options: str, town: str = "town") -> Callable[[Path, int], None]:
@@ -53,6 +60,47 @@ def one_bad_cell(path: Path, rows: int) -> None:
         text.write("-1,Oslo,2026-01-01,unread\n")
 
 
+def records(rows: int) -> Iterator[dict[str, object]]:
+    for number in range(rows):
+        day, fee = date(2026, 3, number % 28 + 1), Decimal(number % 99991).scaleb(-2)
+        yield {"id": number, "town": f"Köln {number % 977}", "day": day, "fee": fee}
+
+
+def with_total(path: Path, rows: int) -> None:
+    copied("FORMAT csv")(path, rows)
+    with path.open("a") as text:
+        text.write(f",Yekun,,{sum(record['fee'] for record in records(rows))}\n")
+
+
+def fixed_width(path: Path, rows: int) -> None:
+    with path.open("w", encoding="utf-8") as text:
+        text.writelines("{id:9}{town:10}{day}{fee:9}\n".format(**record) for record in records(rows))
+
+
+def xml(path: Path, rows: int) -> None:
+    row = '<row id="{id}"><town>{town}</town><day>{day}</day><fee>{fee}</fee></row>\n'
+    with path.open("w", encoding="utf-8") as text:
+        text.writelines(chain(["<rows>"], (row.format(**record) for record in records(rows)), ["</rows>"]))
+
+
+def avro(path: Path, rows: int) -> None:
+    import fastavro
+
+    types = {"id": "long", "town": "string", "day": {"type": "int", "logicalType": "date"}}
+    types["fee"] = {"type": "bytes", "logicalType": "decimal", "precision": 12, "scale": 2}
+    fields = [{"name": name, "type": kind} for name, kind in types.items()]
+    with path.open("wb") as target:
+        fastavro.writer(target, {"type": "record", "name": "row", "fields": fields}, records(rows), "deflate")
+
+
+def orc(path: Path, rows: int) -> None:
+    import pyarrow.orc
+    import pyarrow.parquet
+
+    copied("FORMAT parquet")(path, rows)
+    pyarrow.orc.write_table(pyarrow.parquet.read_table(path), path, stripe_size=8 << 20)
+
+
 def workbook(path: Path, rows: int) -> None:
     import openpyxl
 
@@ -73,9 +121,14 @@ FORMS = {
     "CSV, gzip": (copied("FORMAT csv, COMPRESSION gzip"), 1),
     "CSV, European export": (european, 1),
     "CSV, a newline in every record": (copied("FORMAT csv", "town || chr(10) || 'West'"), 0.25),
+    "CSV, a total at the end": (with_total, 1),
+    "fixed width": (fixed_width, 1),
     "JSON Lines": (copied("FORMAT json"), 1),
     "JSON array": (copied("FORMAT json, ARRAY true"), 0.25),
+    "XML": (xml, 0.25),
     "Parquet": (copied("FORMAT parquet"), 1),
+    "Avro": (avro, 1),
+    "ORC": (orc, 1),
     "xlsx": (workbook, 0.05),
 }
 
@@ -84,13 +137,14 @@ def past_limits() -> Iterator[tuple[str, bytes]]:
     yield "one line of 200 MB", b"id\n" + b"x" * 200_000_000
     yield "100,000 columns", b",".join(b"c%d" % column for column in range(100_000)) + b"\n"
     yield "JSON 1,000,000 deep", b'{"id":' + b"[" * 1_000_000 + b"]" * 1_000_000 + b"}\n"
+    yield "XML 1,000,000 deep", b"<?xml version='1.0'?>" + b"<a>" * 1_000_000
     yield "gzip that expands to 20 GB", gzip.compress(b"1\n" * 10_000_000) * 1000
 
 
 def gate(path: Path) -> dict[str, object]:
     with tempfile.TemporaryDirectory() as folder, path.open("rb") as stream:
         storage = Storage(DiskStore(Path(folder)), Path(folder))
-        feed = Feed.model_validate({**FEED, "learn": "off"})
+        feed = Feed.model_validate(FEED | (FIXED if path.name == "fixed width" else {}) | {"learn": "off"})
         task = GateTask(
             "f", feed, (Part(storage.receive(stream, "raw"), path.name),), datetime.now(UTC), Limits()
         )
@@ -126,8 +180,8 @@ def main(rows: int) -> None:
         for name, (write, share) in FORMS.items():
             runs = []
             for count in (int(rows * share), int(rows * share) * 10):
-                write(path, count)
-                runs.append(measure(path))
+                write(path.with_name(name), count)
+                runs.append(measure(path.with_name(name)))
                 assert (runs[-1]["accepted"], runs[-1]["holds"]) == (count, []), runs[-1]
             small, large = runs
             ratio = large["seconds"] / small["seconds"]

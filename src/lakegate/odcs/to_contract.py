@@ -26,7 +26,7 @@ _LOGICAL_BY_START = {
 _SHARES = ("tolerance", "within", "max_rise", "max_fall", "max_quarantine")
 _FEED_OPTIONS = (
     *("derive", "mode", "key", "version_by", "track", "snapshot", "as_of", "partition_by", "sequence"),
-    *("new_columns", "max_quarantine", "on_repair", "allow_empty", "resend", "read"),
+    *("new_columns", "max_quarantine", "on_repair", "allow_empty", "resend", "read", "delete_when"),
 )
 
 
@@ -103,7 +103,7 @@ def _feed(name: str, feed: Feed, table: Table) -> Options:
 def _column(feed: Feed, name: str, column: Column) -> Options:
     described = _property(name, column.sql_type, feed.partition_by)
     ours = column.non_default_settings(
-        "aliases", "formats", "map", "on_invalid", "trim", "min", "max", "pattern", "values"
+        "aliases", "formats", "map", "on_invalid", "trim", "min", "max", "pattern", "values", "at"
     )
     options = described.pop("logicalTypeOptions", {})
     for ours_name, theirs in (("min", "minimum"), ("max", "maximum")):
