@@ -34,6 +34,21 @@ def test_a_deleting_row_needs_only_its_key_and_version(project):
     assert project.rows("select _line from quarantine.f order by 1") == [(5,), (6,), (7,)]
 
 
+def test_an_unreadable_cell_deletes_nothing(project):
+    feed = {
+        "mode": "merge",
+        "derive": {"left": "coalesce(qty, 0)"},
+        "delete_when": '"left" = 0',
+        "max_quarantine": "50%",
+    }
+    project.define(f=FEED | feed)
+    project.send("f", "1.csv", "id,qty\n1,5\n2,6\n3,7\n4,8\n")
+    project.send("f", "2.csv", "id,qty\n1,five\n2,0\n3,\n")
+    assert project.rows("select id from refined.f order by 1") == [(1,), (4,)]
+    project.send("f", "3.csv", "id\n4\n")
+    assert project.rows("select id from refined.f") == [(1,)]
+
+
 def expected(changes, mode):
     """`changes` are (id, time, qty), in the order that they count; a qty of None deletes."""
     versions = []

@@ -163,6 +163,7 @@ def test_an_amendment_that_fails_a_gate_changes_nothing(project, cells, words):
         (lambda rows: rows[0].update(_line="4"), "twice"),
         (lambda rows: [{"Qty": "1", "ID": "2"}], "no column `_line`"),
         (lambda rows: [{"_line": "3", "Qtty": "1"}], "Did you mean"),
+        (lambda rows: rows[0].update(ID="8", Name="pin", Qty="1"), "another delivery"),
         (lambda rows: rows, "changes no record"),
     ],
 )
@@ -172,9 +173,39 @@ def test_a_file_that_does_not_fit_is_a_usage_error(project, change, words):
     assert words in " ".join(mend(project, "f/a.csv", change, code=2).text.split())
 
 
+def test_an_old_approval_covers_nothing_worse_and_a_newer_check_does_not_judge(project):
+    checks = [{"expect": "sum(qty) < 5"}]
+    project.define(f=FEED | {"checks": checks})
+    project.send("f", "a.csv", SENT)
+    project.lake.approve("f/a.csv", "fine")
+    project.define(f=FEED | {"checks": [*checks, {"expect": "count(*) > 99"}]})
+    project.lake.run()
+    assert "--approve" in mend(project, "f/a.csv", tenfold, code=3).text
+    mend(project, "f/a.csv", tenfold, "--approve")
+    assert table(project) == ALL
+
+
+def test_a_number_in_a_sheet_keeps_its_size_beside_decimal_commas(project):
+    project.define(f=FEED | {"columns": {"id": "int", "kg": "decimal(9,3)"}})
+    project.send("f", "a.csv", "id;kg\n1;1,50\n2;abc\n")
+    project.lake.amend("f/a.csv", project.write("r.xlsx", workbook([["_line", "kg"], [3, 1.234]])), "asked")
+    assert project.rows("select kg::text from refined.f order by id") == [("1.500",), ("1.234",)]
+
+
+def test_an_amendment_survives_a_rename_and_holds_a_resend_that_would_undo_it(project):
+    project.define(f=FEED | {"read": {"header": False}})
+    project.send("f", "a.csv", content := SENT.partition("\n")[2])
+    mend(project, "f/a.csv", tenfold)
+    project.define(f=FEED | {"read": {"header": False}, "columns": {"id": "int", "name": "text", "n": "int"}})
+    assert "amended" in project.send("f", "a.csv", content + "4,pin,1\n").held[0].reason
+    assert project.rows("from refined.f order by id") == ALL
+
+
 def test_a_malformed_record_stays_until_someone_vouches_for_it(project):
     project.define(f=FEED)
     project.send("f", "a.csv", "id,name,qty\n1,nut,5\n2,bolt,10,x\n3,cog,30,y\n")
+    mend(project, "f/a.csv", lambda rows: [{"_line": "3", "_reasons": "x", "qty": "10"}], code=2)
+    assert "only `_record`" in mend(project, "f/a.csv", lambda rows: rows[0].update(_record="2"), code=2).text
     mend(project, "f/a.csv", lambda rows: rows[0].update(_record=""))
     assert table(project) == ALL[:2]
 
@@ -186,11 +217,11 @@ AWKWARD = [
     "12345678901234567890",
     "2026-03-04",
     "a\r\nb",
-    " Dvořák ",
+    "Dvořák",
     "1.50",
     "_x0041_\x07",
 ]
-RESAVED = ["'=1+1", "'=x", "7", "1,23457E+19", "04.03.2026", "a\nb", " Dvořák ", "1,5", "_x0041_\x07"]
+RESAVED = ["'=1+1", "'=x", "7", "1,23457E+19", "04.03.2026", "a\nb", "Dvořák", "1,5", "_x0041_\x07"]
 
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx"])
@@ -230,11 +261,13 @@ def test_a_spreadsheet_runs_no_formula_and_spoils_no_cell(project, suffix):
         ("10", "100"),
         ("1.26", "1.3"),
         ("1234567890123456", "1234567890123457"),
-        ("1,200", "12"),
+        ("1.500", "1500"),
+        ("1926-03-04 10:00:00", "2026-03-04"),
+        ("2026-03-04 10:00:00", "2026-04-03 10:00"),
     ],
 )
 def test_a_persons_change_is_not_taken_for_a_spreadsheets(old, new):
-    assert not is_resaved(old, new, may_be_respelled=False)
+    assert not is_resaved(old, new, is_at_fault=False)
 
 
 def test_respelling_is_a_correction_in_the_cell_at_fault(project):

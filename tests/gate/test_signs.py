@@ -46,7 +46,7 @@ def test_a_header_whose_sign_changes_holds_the_delivery(project, columns, first,
     assert "the header of price has" in project.one("select reason from meta.deliveries where state = 'held'")
 
 
-@pytest.mark.parametrize("pair", [("Rate %", "Rate"), ("C++", "C#"), ("PM2.5", "PM25")])
+@pytest.mark.parametrize("pair", [("Rate %", "Rate"), ("C++", "C#"), ("c", "C"), ("PM2.5", "PM25")])
 def test_namesakes_that_only_their_order_tells_apart_may_not_swap(project, pair):
     project.define(f={"columns": dict.fromkeys(["rate", "rate_2", "c", "c_2", "pm25", "pm25_2"], "int")})
     project.send("f", "1.csv", "{},{}\n1,2\n".format(*pair))

@@ -40,6 +40,7 @@ CASES = {
         "no header",
     ),
     "no header, in a sheet": (workbook([["Ann", 5, 2.5], ["Bo", 12, 3.25]]), UNNAMED, "no header"),
+    "a title and no header": ("Stock,,\n,,\n" + BODY, UNNAMED, "1 row of totals or notes"),
     "control lines and no header": ("HDR,20260301\n" + BODY + "TRL,2\n", UNNAMED, "control.first_line"),
     "a wide title": ("Stock,2026-03-01,v2\nwho,n,kg\n" + BODY, NAMED, "`Stock 2026-03-01 v2`"),
     "a preamble": ("Site:,North,\nMade:,today,\n,,\nwho,n,kg\n" + BODY, NAMED, "`Site: North`"),
@@ -67,6 +68,28 @@ CASES = {
         "fixed width",
     ),
     "aligned, with no header": ("Ann    5   2.5\r\nBo    12  3.25\r\n", UNNAMED, "no header"),
+    "ruled": (
+        "who  n      kg\n---- ------ ------\nAnn       5    2.5\nBo       12   3.25\n",
+        NAMED,
+        "fixed width",
+    ),
+    "aligned, with decimal commas": (
+        "who    n    kg\nAnn    5   2,5\nBo    12  3,25\n",
+        NAMED,
+        "fixed width",
+    ),
+    "years below a group": (
+        "who,Sold,Sold\n,2024,2025\n" + BODY,
+        ["who", "sold_2024", "sold_2025"],
+        "joined",
+    ),
+    "years above": (",2024,2025\nwho,Q1,Q1\n" + BODY, ["who", "2024_q1", "2025_q1"], "joined"),
+    "a pair above": ("Customer,ACME,Ltd\nwho,n,qty\n" + BODY, ["who", "n", "qty"], "`Customer ACME Ltd`"),
+    "a crosstab": (
+        "Sum,Labels,\nwho,2024,2025\n" + BODY + "Grand Total,17,5.75\n",
+        ["who", "2024", "2025"],
+        "1 row of totals",
+    ),
     "spaces": ("who n kg\n" + BODY.replace(",", " "), NAMED, "Ann"),
     "xml": (
         "<r><by>me</by><i who='Ann'><n>5</n><kg>2.5</kg></i><i who='Bo'><n>12</n><kg>3.25</kg></i></r>",
@@ -115,7 +138,7 @@ def test_sheets_with_one_header_are_one_table(tmp_path):
 def test_record_types_are_told_apart(tmp_path):
     said, _, rows = drafted(tmp_path, "O|7\nL|nut|5\nL|cog|6\nO|8\nL|pin|1\n")
     assert rows == ["L|nut|5", "L|cog|6", "L|pin|1"]
-    assert "2 lines of other record types" in said
+    assert "2 lines of other kinds" in said
 
 
 def test_aligned_columns_fit_every_file_and_keep_their_spaces(tmp_path):
@@ -132,6 +155,16 @@ def test_aligned_columns_fit_every_file_and_keep_their_spaces(tmp_path):
         ("who,n,kg\nAnn,,\nBo,5,1\nCy,6,2\n", 3, "Ann"),
         ("a,b,c\nx,y,\nz,w,v\np,q,1\nr,s,2\nm,u,3\n", 5, "x"),
         ("order,n\n#1001,5\n#1002,7\n", 2, "#1001"),
+        ("Account:,x,\n2026-03-01,,5\n2026-03-02,,6\n", 2, "1 line of another kind"),
+        ("Pending,Tea,-3.50\n2026-03-02,Bus,-9.10\n2026-03-03,Pay,9\n", 3, "no header"),
+        ("A-1,Rent,2000\nA-2,Food,350\nA-3,Bus,20\n", 3, "no header"),
+        ("Rent,2000\nFood,350\nBus,20\n", 2, "If it is a record"),
+        ("id,who,n\n1,Ann,5\n\n2,Bo,none yet\n3,Cy,7\n4,Di,8\n5,Ed,9\n", 5, "Ann"),
+        ("#1,2026-01-01\n#2,2026-01-02\n3,2026-01-03\n4,2026-01-04\n", 4, "no header"),
+        ("Sample,Lead,Zinc\nS1,<0.5,ND\nS2,1.3,1.5\nS3,2,4\n", 3, "<0.5"),
+        ("Land,2023,2024\nAland,..,..\nBland,1,2\nCland,3,5\n", 3, "Aland"),
+        ("Made at\n2026-01-01 10:00\n2026-01-02 11:00\n", 2, "made_at"),
+        ("Price,Close,High\nTicker,A,A\nDate,,\n2026-01-01,1,2\n2026-01-02,3,5\n", 2, "lines 1, 2, 3"),
         ("#1001,5\n#1002,7\n", 2, "no header"),
         ("who,town\nAnn,Oslo\nBo,Rome\n", 2, "read.header: false"),
         ("Ann,Oslo\nBo,Rome\nCy,Oslo\n", 3, "no header"),
@@ -154,6 +187,8 @@ def test_no_record_is_lost_and_a_doubt_names_its_setting(tmp_path, content, coun
     [
         ("n,grade\n1,1.1\n2,1.10\n", ["1|1.1", "2|1.10"], "`1.1` and `1.10` would become one"),
         ("n,version\n1,2.9\n2,2.10\n", ["1|2.9", "2|2.10"], "codes such as `2.10`"),
+        ("n,icd_code\n1,250.1\n2,401.9\n", ["1|250.1", "2|401.9"], "codes such as"),
+        ("n,born\n1,27/02/78\n2,14/09/99\n", ["1|27/02/78", "2|14/09/99"], "1999 or 2099"),
         ("n,price\n1,2.5\n2,2.50\n", ["1|2.50", "2|2.50"], ""),
         ("n,hired\n1,27/02/61\n2,14/09/99\n", ["1|27/02/61", "2|14/09/99"], "1961 or 2061"),
     ],

@@ -82,3 +82,17 @@ def test_each_sender_has_its_own_ranges(project):
         project.write(f"inbox/{sender}/a.txt", content)
     project.lake.run()
     assert project.rows("from refined.stock order by id") == [(1, 5), (2, 12), (3, 7)]
+
+
+@pytest.mark.parametrize(
+    ("content", "words", "holds"),
+    [
+        ("0001nut       120\n0002bolt      130\n", "go on past character 15", False),
+        ("\ufeff0001Köln   120\n0002Gävle  130\n0003Oslo    140\n", "in bytes", True),
+        ("0001nut     1200002bolt    130", "line end", True),
+    ],
+)
+def test_a_fault_that_most_records_share_is_said(gate, content, words, holds):
+    columns = {"id": {"at": "1-4"}, "name": {"at": "5-12"}, "qty": {"at": "13-15"}}
+    result = gate(content, columns, read={"format": "fixed"}).results["schema"]
+    assert (words in result.message, result.holds, result.warns) == (True, holds, not holds)

@@ -106,3 +106,10 @@ def test_a_column_added_later_is_absent_from_a_published_file_with_no_header(gat
     detected = gate("1,nut,5\n", ITEMS, read=HEADERLESS).findings.detected
     replay = gate("1,nut,5\n", ITEMS | {"kg": "float"}, read=HEADERLESS, recorded=detected)
     assert replay.rows == [("1", "nut", "5", None)]
+
+
+def test_stray_quotes_in_another_record_type_swallow_no_record(gate):
+    content, columns = 'O,1\nL,"5 inch\nO,2\nL,7 inch"\nO,3\n', {"kind": "text", "id": "int"}
+    read = {"header": False, "only": "^O,"}
+    assert "read.multiline" in gate(content, columns, read=read).holds["readable"]
+    assert gate(content, columns, read=read | {"multiline": False}).gated.accepted == 3

@@ -32,26 +32,45 @@ TABLES = {
     "subtotals above": ([["N", None, 7, 17.75], A, B, ["S", None, 10, 38.25], C, D], [2, 5]),
     "a group of one": ([A, B, ["N", None, 7, 17.75], C, ["S", None, 9, -2.25]], [4, 6]),
     "records after it": ([A, B, ["N Ergebnis", None, 7, 17.75], C, D], [4]),
+    "before a larger record": ([A, B, ["N", None, 7, 17.75], ["S", "e", 90, 900.5]], [4]),
+    "an outline": (
+        [
+            ["N", None, 7, 17.75],
+            [None, *A[1:]],
+            [None, *B[1:]],
+            ["S", None, 10, 38.25],
+            [None, *C[1:]],
+            [None, *D[1:]],
+            ["Hepsi", None, 17, 56],
+        ],
+        [2, 5, 8],
+    ),
+    "all at the end": ([A, B, C, D, ["N Total", None, 7, 17.75], ["S Total", None, 10, 38.25]], [6, 7]),
+    "a rollup": ([A, B, ["N", "NULL", 7, 17.75], C, D, ["S", "-", 10, 38.25]], [4, 7]),
+    "by year": ([[2025, *A[1:]], [2025, *B[1:]], [2025, None, 7, 17.75], [2026, *C[1:]]], [4]),
+    "a count beside the label": ([A, B, ["N Total", "2 shops", 7, 17.75], C], [4]),
+    "rounded shares": ([*[["N", "a", None, 33.3]] * 3, ["N", "Total", None, "100.0"]], [5]),
+    "over a bad value": ([A, ["N", "b", "4O", "x"], C, [None, "Summa", 52, 99]], [5]),
     "below a heading": ([A, ["South", None, None, None], C, D, ["Summa", None, 10, 38.25]], [6]),
     "printed": (
         [["N", "a", "1,200", "$5.00"], ["N", "b", "(200)", "$0.50"], ["Zbroj", None, "1,000", "$5.50"]],
         [4],
     ),
-    "one that is wrong": ([A, B, ["N sum", None, 8, 1], C, D, ["S sum", None, 10, 38.25]], [4, 7]),
+    "one that is wrong": ([A, B, ["N total", None, 8, 1], C, D, ["S total", None, 10, 38.25]], [4, 7]),
     "rounded": ([["N", "a", None, 100.3], ["N", "b", None, 200.3], ["Alle", None, None, 300.7]], [4]),
 }
 
 
 @pytest.mark.parametrize("case", TABLES)
-def test_totals_are_quarantined_or_passed_over(gate, case):
+def test_totals_are_quarantined_and_if_declared_hold_nothing(gate, case):
     rows, lines = TABLES[case]
     for content in as_files([HEADER, *rows]):
         outcome = gate(content)
         assert (lines_of_totals(outcome), outcome.gated.quarantined) == (lines, len(lines))
         assert "read.totals" in outcome.results["schema"].message
-        declared = gate(content, read={"totals": True})
-        assert (declared.rows, declared.gated.quarantined) == (outcome.rows, 0)
-        assert len(declared.raw) == len(declared.rows)
+        declared = gate(content, read={"totals": True}, max_quarantine=0)
+        assert (declared.rows, declared.gated.quarantined) == (outcome.rows, len(lines))
+        assert not declared.holds
         assert gate(content, read={"totals": False}).gated.accepted == len(rows)
 
 
@@ -66,6 +85,9 @@ def test_totals_are_quarantined_or_passed_over(gate, case):
         [HEADER, A, B, ["S", None, 7, 17.75], ["S", None, 5, 1], ["S", None, 2, 2]],
         [["id", "who", "n", "note"], [1, "a", 10, "x"], [2, "b", 20, "y"], [3, "c", 30, None]],
         [["id", "who", "n"], [7, "a", 10], [8, "b", 20], [9, None, 30]],
+        [["day", "who", "n"], ["2026-03-01", "a", 20], ["2026-03-02", "b", 30], ["2026-03-03", None, 50]],
+        [["who", "n"], ["a", 5], ["b", 10], ["All Bar One", 15]],
+        [["who", "note", "n"], ["Oral Total", None, 4], ["b", "x", 4], ["c", None, 40], ["d", "y", 7]],
         [["who", "n"], ["Summer", 1], ["Sumner", 2], ["Totally", 3]],
     ],
 )
@@ -103,14 +125,30 @@ def test_one_subtotal_far_from_both_ends(gate):
     assert [lines_of_totals(gate(content)) for content in as_files(rows)] == [[302]] * 2
 
 
+def test_subtotals_that_nothing_sets_apart_hold_the_file(gate):
+    content = "who,n\nNorth,35\nAnn,10\nBo,25\nSouth,51\nCy,20\nDi,31\nGrand Total,86\n"
+    for read in ({}, {"totals": True}):
+        assert "subtotals" in gate(content, read=read).holds["schema"]
+
+
+def test_declared_totals_do_not_hold_a_snapshot(gate):
+    feed = {"mode": "merge", "key": "id", "snapshot": True, "read": {"totals": True}}
+    assert not gate("id,who,n\n7,a,10\n8,b,21\n,Total,31\n", {"id": "int"}, **feed).holds
+
+
 def test_notes_below_a_table_are_no_records(gate):
     for rows in ([A, B, [None] * 4], [A, B, ["Sum", None, 7, 17.75]]):
         for content in as_files([HEADER, *rows, ["Source: tills", None, None, None]]):
             outcome = gate(content)
             assert (outcome.gated.accepted, outcome.reasons[5]) == (
                 2,
-                ["schema: the record is a note below the table"],
+                ["schema: the record is a note, set apart from the table"],
             )
+
+
+def test_so_is_a_title_where_there_is_no_header(gate):
+    for content in as_files([["Stock", None, None, None], [None] * 4, A, B]):
+        assert list(gate(content, dict.fromkeys(HEADER, "text"), read={"header": False}).reasons) == [1]
 
 
 def test_a_fixed_width_report_has_totals_too(gate):

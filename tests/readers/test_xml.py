@@ -58,6 +58,8 @@ def test_a_path_tells_apart_elements_of_one_name(gate):
         ("<!DOCTYPE r SYSTEM 'r.dtd'><r><i id='1' name='&a;'/></r>", {}, "undefined entity"),
         (PLAIN, {"records": "Item"}, "no element `Item`, but has `item`"),
         ("<r><a id='1'/><a id='2'/><b id='3'/><b id='4'/></r>", {}, "could be `a`, `b`"),
+        ("<r><sale id='1' name='a'/><refund id='2'/></r>", {}, "could be `sale`, `refund`"),
+        ("<error><code>500</code></error>", {"records": "item"}, "but has `error`"),
         ("<r>" + "<a>" * 200 + "</a>" * 200 + "</r>", {}, "json_depth"),
         ("<r><i id='1'>" + "<n>x</n>" * 99_999 + "</i></r>", {}, "record_size"),
         ("<?xml version='1.0'?><r a='" + "x" * 999_999, {}, "record_size"),

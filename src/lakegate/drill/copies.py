@@ -59,4 +59,6 @@ def edited(field: Field, rows: str, text: str, kind: str, stored_as: str | None 
 
 
 def as_json(text: str, kind: str) -> str:
-    return f"coalesce(if({kind} = 'text', to_json({text})::VARCHAR, {text}), 'null')"
+    return (
+        f"coalesce(if({kind} = 'text' OR NOT json_valid({text}), to_json({text})::VARCHAR, {text}), 'null')"
+    )

@@ -1,11 +1,13 @@
 """Putting the cells of amendments in the place of those that were sent."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from lakegate.engine import Session, ident, literal
 from lakegate.engine.scan import path_literal
 from lakegate.readers import FAULT, PADDING, Field, Source, numbers
+from lakegate.readers.fixed_width import SPANS
 from lakegate.readers.json_cells import json_field
 from lakegate.readers.names import raw_names
 from lakegate.units import DataFile, Reason, new_id
@@ -15,8 +17,20 @@ _CELLS = "_lg_amended"
 
 
 def cell_names(source: Source) -> list[str]:
-    """Return the name by which an amendment knows each of a source's fields."""
+    """Return the header that each of a source's fields has in a rejects file."""
     return raw_names([field.header for field in source.fields], ["_member", "_sheet"])
+
+
+def cell_keys(source: Source) -> list[str]:
+    """Return what an amendment calls each field: its header, or else its place, which no rename moves."""
+    if source.detected.get("header") is False:
+        return [f"column_{place}" for place in range(1, len(source.fields) + 1)]
+    return list(source.detected[SPANS].values()) if SPANS in source.detected else cell_names(source)
+
+
+def part_read(detected: Mapping[str, Any]) -> str | None:
+    """Return the sheet, element or list within which a file's lines were numbered."""
+    return detected.get("sheet") or detected.get("records")
 
 
 def amended(session: Session, source: Source, amendments: Sequence[DataFile]) -> Source:
@@ -33,11 +47,11 @@ def amended(session: Session, source: Source, amendments: Sequence[DataFile]) ->
                list_reduce(list(cells ORDER BY turn), lambda old, new: map_concat(old, new)) AS {_CELLS}
         FROM ({changes})
         WHERE member IS NOT DISTINCT FROM {literal(source.member_name)}
-          AND coalesce(sheet = {literal(source.detected.get("sheet"))}, true) GROUP BY line""")
+          AND coalesce(part = {literal(part_read(source.detected))}, true) GROUP BY line""")
     if not count:
         return source
     changed = {name for (name,) in session.rows(f"SELECT DISTINCT unnest(map_keys({_CELLS})) FROM {table}")}
-    names = cell_names(source)
+    names = cell_keys(source)
     fields = tuple(
         _amended_field(source, field, name) if name in changed else field
         for field, name in zip(source.fields, names, strict=True)
@@ -51,7 +65,7 @@ def amended(session: Session, source: Source, amendments: Sequence[DataFile]) ->
 
 
 def _read(session: Session, file: DataFile) -> str:
-    columns = "{member: 'VARCHAR', sheet: 'VARCHAR', line: 'BIGINT', cells: 'MAP(VARCHAR, VARCHAR)'}"
+    columns = "{member: 'VARCHAR', part: 'VARCHAR', line: 'BIGINT', cells: 'MAP(VARCHAR, VARCHAR)'}"
     return (
         f"read_json({path_literal(session.storage.fetch(file))}, format = 'newline_delimited', "
         f"columns = {columns}, maximum_object_size = {min(file.size, 1 << 28) + 1024}, "

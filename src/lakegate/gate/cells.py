@@ -224,15 +224,14 @@ class Cell:
 
     @property
     def _zone(self) -> times.Zone:
-        name = self.options.timezone
-        return times.Zone(name, is_strict=self.source.rules > 1) if name else times.UTC
+        return times.Zone(self.options.timezone or times.UTC.name, is_strict=self.source.rules > 1)
 
     def unread_times(self, spelling: Spelling | None) -> list[tuple[str, Reason]]:
         """Return the causes, each after its condition, for which a well-spelled time has no value."""
         if not self.is_parsed or self.sql_type not in ("TIMESTAMP", times.ZONED):
             return []
         tests = {ValueCode.TIME_TOO_FINE: times.is_finer_than_microseconds(self.text)}
-        if self._zone.is_strict and spelling:
+        if self._zone.is_strict and self.options.timezone and spelling:
             in_utc = replace(self, options=self.options.model_copy(update={"timezone": None}))
             code = ValueCode.TIME_AT_CLOCK_CHANGE if self.sql_type == times.ZONED else ValueCode.TIME_REPEATED
             tests[code] = f"{in_utc.parsed(spelling, self.text, self.is_spelled)} IS NOT NULL"

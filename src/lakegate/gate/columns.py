@@ -7,7 +7,7 @@ from lakegate.engine import Session
 from lakegate.project import Column, Feed
 from lakegate.project.fields import contract_type
 from lakegate.readers import Field, Source, column_names, keys_within, match_key, reach
-from lakegate.readers.names import namesakes, punctuated_key, signs, with_signs_spelled
+from lakegate.readers.names import namesakes, signs, with_signs_spelled
 from lakegate.readers.source import reached_into
 from lakegate.units import Schema
 
@@ -39,7 +39,7 @@ class ColumnMapping:
     in_repeated: dict[str, str] = field(default_factory=dict)
     """Each column whose alias leads into an XML element that a record has several of, and that element."""
     signs: dict[str, str] = field(default_factory=dict)
-    """By column, its header's signs; or if only punctuation tells that from another, all of it."""
+    """By column, its header's signs; or if only case or punctuation tells that from another, all of it."""
 
     @property
     def exactly_aliased(self) -> list[str]:
@@ -163,11 +163,12 @@ def _agree(session: Session, source: Source, indexes: Sequence[int], aliases: Se
 
 
 def _signs(source: Source, bindings: Sequence[Binding]) -> dict[str, str]:
-    alike = set() if source.is_keyed else namesakes([sent.header for sent in source.fields])
-    signed = {match_key(header) for header in alike if signs(header)}
-    headers = {binding.name: binding.field.header for binding in bindings if binding.field}
+    spellings: dict[tuple[str, str], set[str]] = {}
+    for header in () if source.is_keyed else (sent.header.strip() for sent in source.fields):
+        spellings.setdefault((match_key(header), signs(header)), set()).add(header)
+    headers = {binding.name: binding.field.header.strip() for binding in bindings if binding.field}
     marks = {
-        name: punctuated_key(header) if header in alike and match_key(header) not in signed else signs(header)
+        name: header if len(spellings.get((match_key(header), signs(header)), ())) > 1 else signs(header)
         for name, header in headers.items()
     }
     return {name: mark for name, mark in marks.items() if mark}

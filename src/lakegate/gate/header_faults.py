@@ -4,24 +4,28 @@ from lakegate.errors import nearest
 from lakegate.gate.columns import ColumnMapping
 from lakegate.project import Feed
 from lakegate.readers import is_figures, snake_case
+from lakegate.readers.headers import figure_places
 from lakegate.units import Quoted, Reason
 from lakegate.units.wording import FileCode, GateCode
 from lakegate.units.wording.templates import MOST_LISTED
 
 
-def header_faults(feed: Feed, mapping: ColumnMapping) -> list[Reason]:
+def header_faults(feed: Feed, mapping: ColumnMapping, only_deletes: bool) -> list[Reason]:
     """Return each reason for which the header holds its batch."""
     undeclared = undeclared_headers(feed, mapping)
     absent = [binding.name for binding in mapping.declared if binding.field is None and binding.is_required]
     faults = [
         Reason.of(GateCode.REQUIRED_COLUMN_ABSENT, name, hint=_alias_hint(name, undeclared))
-        for name in absent[:MOST_LISTED]
+        for name in ([] if only_deletes else absent[:MOST_LISTED])
     ]
     if _lacks_every_column(mapping):
         hint = Reason.of(
             GateCode.SUGGEST_HEADER_SETTINGS, headers=tuple(Quoted(header[:40]) for header in undeclared)
         )
-        faults = [Reason.of(GateCode.NO_DECLARED_COLUMN, hint=hint if undeclared else None), *faults[:1]]
+        faults = [
+            Reason.of(GateCode.NO_DECLARED_COLUMN, hint=hint if undeclared else None),
+            *faults[: not figure_places(undeclared)],
+        ]
     if _looks_like_record(feed, mapping):
         faults.append(Reason.of(GateCode.HEADER_LOOKS_LIKE_RECORD, header=undeclared[0]))
     for name, rivals in mapping.contested.items():

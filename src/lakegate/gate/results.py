@@ -15,6 +15,7 @@ from lakegate.gate.repair import REPAIRED, REPAIRS
 from lakegate.gate.row_checks import Checked
 from lakegate.gate.typed_rows import QUARANTINED, REASONS, TypedRows, commonest_first
 from lakegate.project import Feed
+from lakegate.readers.totals import is_totals_or_note
 from lakegate.units import CheckResult, Reason, Tally
 from lakegate.units.wording import FileCode, GateCode, ValueCode, percent
 from lakegate.units.wording.templates import MOST_LISTED
@@ -51,7 +52,9 @@ class BatchReport:
     @cached_property
     def excess(self) -> Reason | None:
         """Why the batch is past `max_quarantine`, if it is."""
-        bad, received, allowed = self.checked.bad_records, self.files.received, self.feed.max_quarantine
+        expected = sum(file.source.totals for file in self.files if file.source.detected.get("totals"))
+        bad, received = self.checked.bad_records - expected, self.files.received - expected
+        allowed = self.feed.max_quarantine
         if bad <= allowed * received + 1e-9:
             return None
         return Reason.of(
@@ -77,7 +80,7 @@ class BatchReport:
         return CheckResult("empty", "failed", reason=reason, measured=0, limit="at least 1 row")
 
     def _snapshot(self) -> CheckResult:
-        session, is_keyless = self.rows.session, f"NOT {self.has_key}"
+        session, is_keyless = self.rows.session, f"NOT {self.has_key} AND NOT {is_totals_or_note()}"
         if not (self.has_key and session.rows(f"SELECT 1 FROM {QUARANTINED} WHERE {is_keyless} LIMIT 1")):
             return CheckResult("snapshot", "passed", reason=Reason(GateCode.KEYS_READABLE))
         result = CheckResult("snapshot", "failed", reason=Reason(GateCode.KEYS_UNREADABLE), limit="0 records")
@@ -122,7 +125,9 @@ class PartReport:
 
     def schema(self) -> CheckResult:
         faults = self._of_each_file(
-            lambda file: header_faults(self.feed, file.mapping) if file.has_header else []
+            lambda file: (
+                header_faults(self.feed, file.mapping, self._only_deletes(file)) if file.has_header else []
+            )
         )
         faults += self._of_each_file(lambda file: file.source.doubts)
         causes: list[Cause] = [("hold", fault) for fault in faults]
@@ -134,9 +139,15 @@ class PartReport:
             causes.append(self._repair_cause(Reason.of(GateCode.COLUMNS_ALIASED, columns=columns)))
         # An absent column is a fault of the header, and is not told again for each record.
         counts = self._counted_causes(GateCode.BREAKS_SCHEMA, skipped_columns=self.absent)
-        hints = [Reason(FileCode.SUGGEST_TOTALS)] * any(_is_of_totals(reason) for reason, _ in self.reasons)
+        has_totals = any(file.source.totals for file in self.files) and not self.feed.read.totals
+        hints = [Reason(FileCode.SUGGEST_TOTALS)] * has_totals
         result = self._result("schema", causes, counts, hints, GateCode.SCHEMA_AS_DECLARED)
         return self._with_quarantined(result, GateCode.BREAKS_SCHEMA)
+
+    def _only_deletes(self, file: LoadedFile) -> bool:
+        """Whether a file that lacks a required column has records, and none of them misses it."""
+        is_missed = any(reason.column in file.mapping.absent for reason, _ in self.reasons)
+        return bool(self.feed.delete_when and file.loaded.received) and not is_missed
 
     def types(self) -> CheckResult:
         doubts = self._of_each_file(lambda file: file.loaded.spellings.doubts)
@@ -236,12 +247,6 @@ def _with_evidence(session: Session, files: Files, result: CheckResult, select: 
     evidence = session.write(files.with_true_lines(select), "evidence")
     sample = session.sample(f"FROM {session.read(evidence)}")
     return replace(result, measured=evidence.rows, failing=evidence.rows, sample=sample, evidence=evidence)
-
-
-def _is_of_totals(reason: Reason) -> bool:
-    cause = reason.figures.get("cause")
-    faults = (FileCode.RECORD_IS_TOTALS.value, FileCode.RECORD_IS_NOTE.value)
-    return isinstance(cause, Reason) and cause.figures.get("record_fault") in faults
 
 
 def _is_of_encoding(warning: Reason) -> bool:

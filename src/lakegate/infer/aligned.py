@@ -1,7 +1,7 @@
 """Finding the columns of text that is aligned with spaces."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import pairwise
 from operator import or_
@@ -29,14 +29,34 @@ def runs(positions: int) -> list[Span]:
     return [Span(run.start() + 1, run.end()) for run in re.finditer("1+", f"{positions:b}"[::-1])]
 
 
+def ruled_spans(lines: Iterable[str]) -> list[Span]:
+    """Return the columns that a rule of dashes with gaps marks out, if there is one."""
+    rule = next((line for line in lines if re.fullmatch(r" *[-=]+( +[-=]+)+ *", line)), "")
+    return [Span(run.start() + 1, run.end()) for run in re.finditer(r"\S+", rule)]
+
+
+def without_footer(lines: Iterable[str]) -> Iterator[str]:
+    """Yield the lines, but for a single one at the end that a blank line sets apart."""
+    held: list[str] = []
+    for line in lines:
+        if line.strip() and any(map(str.strip, held)):
+            yield from held
+            held = []
+        if held or not line.strip():
+            held.append(line)
+        else:
+            yield line
+
+
 def as_rows(lines: Mapping[int, str]) -> dict[int, list[str]]:
     """Split lines at the gaps that the later ones share; nothing if they are not aligned.
 
     A line with no space in a wide gap, or none but single ones, is a title, and has one cell.
     """
     filled = {number: line for number, line in lines.items() if not is_rule(line)}
-    later = list(filled.values())[len(filled) // 2 :]
-    columns = runs(occupied(later))
+    table = [line for line in without_footer(lines.values()) if not is_rule(line)]
+    ruled = ruled_spans(lines.values())
+    columns = ruled or runs(occupied(table[len(table) // 2 :]))
     if len(columns) < 2 or len(filled) < 2:
         return {}
     return {number: _cells(line, columns) for number, line in filled.items()}

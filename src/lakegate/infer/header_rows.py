@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
+from typing import Literal
 
-from lakegate.readers import NULL_WORDS
+from lakegate.infer.glossary import is_measure
+from lakegate.readers import NULL_WORDS, snake_case
 from lakegate.readers.headers import extent
 
 Row = Sequence[str]
@@ -15,10 +17,11 @@ _KINDS = {
     "time": re.compile(
         r"(?i)(\d{1,4}[-/.] ?(\d\d?|[a-z]{3})[-/.] ?\d{2,4}|\d{4}-\d\d|\d\d?:\d\d)([ T:.].*)?"
     ),
-    "number": re.compile(r"[-+(]?[$€£]? ?-?[\d.,]*\d[\d.,'’ \xa0]*([eE][-+]?\d+)? ?[%€)*-]?"),
+    "number": re.compile(r"[-+(<>≤≥]?[$€£]? ?-?[\d.,]*\d[\d.,'’ \xa0]*([eE][-+]?\d+)? ?[%€)*-]?"),
     "bool": re.compile(r"(?i)true|false"),
     "email": re.compile(r"[^@\s]+@[^@\s]+"),
 }
+_NO_VALUE = re.compile(r"(?i)[.:…?*]*|n\.? ?[ad]\.?|tb[acd]")
 _WORD = "word"
 _YEAR = re.compile(r"(19|20)\d\d")
 _UNIT = re.compile(
@@ -37,6 +40,8 @@ class Top:
     """The header's lines; none if the first row is a record."""
     first_record: int
     has_records_above: bool = False
+    doubted: int | None = None
+    """A line that could as well be read the other way: as a record if it is a header, or the reverse."""
 
 
 def find_top(numbered: Mapping[int, Row]) -> Top | None:
@@ -55,10 +60,20 @@ def find_top(numbered: Mapping[int, Row]) -> Top | None:
     if late := table.header_below_records(start):
         return Top((lines[late],), lines[late + 1], has_records_above=True)
     header = table.header_above(start, lines)
-    if not header and table.is_header_of_figures(start):
-        header = [*table.upper_rows(start, lines), start]
     first = header[-1] + 1 if header else start
-    return Top(tuple(lines[index] for index in header), lines[first])
+    is_unsure = first < start and not table.is_sparse_record(first)
+    doubted = (
+        first
+        if header and is_unsure
+        else header[0]
+        if len(header) == 1 and table.has_values(header[0])
+        else None
+    )
+    return Top(
+        tuple(lines[index] for index in header),
+        lines[first],
+        doubted=None if doubted is None else lines[doubted],
+    )
 
 
 def _from_main_table(rows: Mapping[int, Row]) -> list[int]:
@@ -69,15 +84,21 @@ def _from_main_table(rows: Mapping[int, Row]) -> list[int]:
         blocks += [[]] * (line > above + 1)
         blocks[-1] = [*blocks[-1], line]
     largest = max(blocks, key=lambda block: sum(extent(rows[line]) for line in block), default=[])
-    table = _Table([rows[line] for line in largest])
+    table, whole = (_Table([rows[line] for line in some]) for some in (largest, lines))
     start = next((index for index in range(len(largest)) if table.is_record(index)), 0)
-    has_header = len(blocks) > 1 and start > 0 and table.header_above(start, largest)
-    return largest if has_header else lines
+    header = table.header_above(start, largest) if len(blocks) > 1 else []
+    # What seems its header is a record with a bad value if like records stand above, as wide.
+    earlier = range(lines.index(largest[0]))
+    continues = any(
+        whole.is_record(index) and extent(rows[lines[index]]) == extent(rows[largest[start]])
+        for index in earlier
+    )
+    return largest if header and not (continues and table.may_be_record(header[-1])) else lines
 
 
 def _kind(cell: str) -> str | None:
     """Return a kind, or for a code its shape. None stands for no value."""
-    if not cell or cell.lower() in NULL_WORDS:
+    if cell.lower() in NULL_WORDS or _NO_VALUE.fullmatch(cell):
         return None
     if kind := next((kind for kind, pattern in _KINDS.items() if pattern.fullmatch(cell)), None):
         return kind
@@ -102,12 +123,17 @@ class _Table:
                 if kind != _WORD and (count >= _USUAL * counts.total() or 1 < count == counts.total() - 1):
                     self.kinds[place] = kind
         # Codes can resemble their header, as `q1` does `a1`, so they count only where nothing else does.
-        self.kinds = {place: kind for place, kind in self.kinds.items() if kind in _KINDS} or self.kinds
+        self._codes = {place: kind for place, kind in self.kinds.items() if kind not in _KINDS}
+        self.kinds = {place: kind for place, kind in self.kinds.items() if kind in _KINDS} or self._codes
 
     def _fits(self, index: int) -> list[bool]:
         """Return, for each value that a row has in a column with a kind, whether it is of that kind."""
-        kinds = self._cell_kinds[index]
-        return [kinds[place] == kind for place, kind in self.kinds.items() if kinds[place]]
+        kinds, is_series = self._cell_kinds[index], self._is_series(index)
+        return [kinds[place] == kind and not is_series for place, kind in self.kinds.items() if kinds[place]]
+
+    def has_values(self, index: int) -> bool:
+        """Whether a row has a value of its column's kind, even a year."""
+        return any(self._cell_kinds[index][place] == kind for place, kind in self.kinds.items())
 
     def _is_wide(self, index: int) -> bool:
         filled = sum(bool(self._rows[index][place]) for place in self._filled)
@@ -115,13 +141,15 @@ class _Table:
 
     def is_record(self, index: int) -> bool:
         fits = self._fits(index)
-        return 2 * sum(fits) > len(fits) and (self._is_wide(index) or 2 * len(fits) > len(self.kinds))
+        return 0 < len(fits) <= 2 * sum(fits) and (self._is_wide(index) or 2 * len(fits) > len(self.kinds))
 
     def _is_names(self, index: int) -> bool:
         row, fits = self._rows[index], self._fits(index)
-        # The first column's name may be in a merged cell above.
+        if not self._is_wide(index):  # Below the other names, the first column's may have a row to itself.
+            return fits == [False] and 0 in self.kinds and index > 0 and self._is_wide(index - 1)
+        # Or it may be in a merged cell above.
         is_lower = not (row[0] or fits) and all(other[0] for other in self._rows[index + 1 :])
-        return self._is_wide(index) and (not all(fits) or is_lower)
+        return not all(fits) or is_lower
 
     def starts_with_a_usual_row(self) -> bool:
         """Whether most of the first row's values come again in their columns, and yet no row repeats it."""
@@ -152,7 +180,7 @@ class _Table:
             last
             and self._is_complete(last - 1)
             and lines[last - 1] + 1 == lines[last]
-            and self._may_be_record(last)
+            and self.may_be_record(last)
         ):
             last -= 1
         # A complete header above rows that merely lack values wins over one of those with a bad value.
@@ -160,13 +188,13 @@ class _Table:
         is_one_block = lines[first] + last - first == lines[last]
         if (
             is_one_block
-            and all(self._is_sparse_record(index) for index in range(first + 1, last))
+            and all(self.is_sparse_record(index) for index in range(first + 1, last))
             and first + 1 < last
         ):
             last = first
-        return [*self.upper_rows(last, lines), last]
+        return [*self._upper_rows(last, lines), last]
 
-    def _is_sparse_record(self, index: int) -> bool:
+    def is_sparse_record(self, index: int) -> bool:
         return self._is_wide(index) and not self._fits(index)
 
     def _is_complete(self, index: int) -> bool:
@@ -176,53 +204,68 @@ class _Table:
             for place in self._filled | set(self.kinds)
             if place or self._rows[index][0]
         ]
-        has_values = any(self._fits(index)) or "time" in self._cell_kinds[index]
+        has_values = any(self._fits(index)) or self._cell_kinds[index].count("time") == 1
         return all(names) and len(set(names)) == len(names) and not has_values
 
-    def _may_be_record(self, index: int) -> bool:
-        """Whether a row below a complete header is a record with bad values, rather than a row of units."""
+    def _is_units(self, index: int) -> bool:
+        return any(_UNIT.fullmatch(self._rows[index][place]) for place in self.kinds)
+
+    def may_be_record(self, index: int) -> bool:
+        """Whether a row below a complete header is a record with bad values, rather than names or units."""
         row, fits = self._rows[index], self._fits(index)
-        if any(fits):
+        if row[0] and self.has_values(index):
             return True
-        if not row[0] or any(_UNIT.fullmatch(row[place]) for place in self.kinds):
+        if (
+            not row[0]
+            or self._is_units(index)
+            or any(is_measure(snake_case(row[place])) for place in self.kinds)
+        ):
             return False
         later = self._rows[index + 1 :]
         recurs = any(other[place] == row[place] != "" for other in later for place in range(self._width))
         has_labels = any(row[place] for place in self._filled.difference(self.kinds))
-        return recurs or (has_labels and len(fits) < 2) or len(self._filled) < 2
+        has_code = any(self._cell_kinds[index][place] == shape for place, shape in self._codes.items())
+        return recurs or has_code or (has_labels and len(fits) < 2) or len(self._filled) < 2
 
-    def upper_rows(self, last: int, lines: Sequence[int]) -> list[int]:
+    def _upper_rows(self, last: int, lines: Sequence[int]) -> list[int]:
         """Return the indexes of the rows above a header's last that are part of it."""
+        names = [self._rows[last][place] for place in sorted(self._filled)]
+        is_enough = all(names[1:]) and len(set(names)) == len(names)
 
         def is_part(index: int) -> bool:
             row = self._rows[index]
             is_adjacent = lines[index] + last - index == lines[last]
             is_title = not any(row[1:]) or row[0].endswith(":") or extent(row) > self._width
-            return is_adjacent and not is_title
+            is_needed = (
+                not is_enough
+                or bool(row[0] and not names[0])
+                or (self._is_units(last) and self._is_complete(index))
+            )
+            return is_adjacent and is_needed and not is_title
 
-        upper = list(takewhile(is_part, reversed(range(max(last - _MOST_HEADER_ROWS + 1, 0), last))))
-        names = [self._rows[last][place] for place in self._filled]
-        if all(names[1:]) and len(set(names)) == len(names):  # It needs no more, so only names above count.
-            names_first = (index for index in upper if self._rows[index][0] and not self._rows[last][0])
-            upper = list(takewhile({*filter(self._is_complete, upper), *names_first}.__contains__, upper))
-        return upper[::-1]
+        return list(takewhile(is_part, reversed(range(max(last - _MOST_HEADER_ROWS + 1, 0), last))))[::-1]
 
-    def is_header_of_figures(self, index: int) -> bool:
+    def _is_series(self, index: int) -> bool:
         """Whether a row's numbers are years, or count up, as those of the rows below it do not."""
 
-        def is_series(row: Row) -> bool:
-            numbers = [
-                row[place]
-                for place, kind in self.kinds.items()
-                if kind == "number" and _kind(row[place]) == kind
-            ]
-            if not (numbers and all(map(str.isdecimal, numbers))):
-                return False
-            steps = {int(right) - int(left) for left, right in pairwise(numbers)}
-            return (all(map(_YEAR.fullmatch, numbers)) and 0 not in steps) or (
-                len(numbers) > 2 and steps == {1}
-            )
+        kinds, below = self._cell_kinds[index], range(index + 1, min(index + 6, len(self._rows)))
+        series = self._series(index)
+        has_others = any(
+            kinds[place] == kind != "number" for place, kind in (self._codes | self.kinds).items()
+        )
+        is_below_names = index > 0 and all(self._cell_kinds[index - 1][place] for place in self.kinds)
+        if not (series and below) or has_others or (series == "count" and is_below_names):
+            return False
+        return series not in map(self._series, below)
 
-        row, below = self._rows[index], self._rows[index + 1 : index + 6]
-        has_values = any(_kind(row[place]) == kind != "number" for place, kind in self.kinds.items())
-        return bool(below) and is_series(row) and not has_values and not any(map(is_series, below))
+    def _series(self, index: int) -> Literal["years", "count"] | None:
+        kinds = self._cell_kinds[index]
+        numbers = [
+            self._rows[index][place] for place, kind in self.kinds.items() if kinds[place] == kind == "number"
+        ]
+        if not (numbers and all(number.isdecimal() and len(number) < 5 for number in numbers)):
+            return None
+        if all(map(_YEAR.fullmatch, numbers)):
+            return "years"
+        steps = {int(right) - int(left) for left, right in pairwise(numbers)}
+        return "count" if len(numbers) > 3 and steps == {1} and int(numbers[0]) < 2 else None

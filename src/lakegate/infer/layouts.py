@@ -11,13 +11,13 @@ from lakegate.engine import Session
 from lakegate.infer import aligned
 from lakegate.infer.header_rows import Row, find_top
 from lakegate.readers import Request, match_key
-from lakegate.readers.headers import extent, find_header
+from lakegate.readers.headers import extent, figure_places, find_header
 from lakegate.readers.heads import TextHead, read_head
-from lakegate.readers.total_words import has_total_word
+from lakegate.readers.total_words import is_total_label
 
 _COMMENT_MARKS = ("#", "//", "%")
 _RECORD_TYPE = re.compile(r"[A-Z0-9]{1,4}")
-_SUMMARY = re.compile(r"(?i)summary|overview|ytd|pivot")
+_ASIDE = re.compile(r"(?i)summary|overview|ytd|pivot|^lists?$|lookup|legend")
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Layout:
     """The match keys of a header that has records above it."""
     is_doubted: bool = False
     """Whether nothing but its place says that the first row is a header."""
+    doubted_line: int | None = None
+    """One that could be the header as well as a record."""
     delimiter: str | None = None
     comment: str | None = None
     only: str | None = None
@@ -65,8 +67,12 @@ def _of_rows(rows: Mapping[int, Row]) -> Layout:
     titles = {
         line: " ".join(filter(None, map(str.strip, row))) for line, row in filled.items() if line < start
     }
+    if top and titles and not top.header:
+        # No setting passes over the first lines of a file without a header, but a pattern may.
+        is_told_by_digit = all(row[0][:1].isdigit() == (line >= start) for line, row in filled.items())
+        return Layout((), start, titles, only=r"^\d" if is_told_by_digit else None)
     if top:
-        return Layout(top.header, top.first_record, titles)
+        return Layout(top.header, top.first_record, titles, doubted_line=top.doubted)
     return Layout(titles=titles, is_doubted=len(filled) - len(titles) > 1)
 
 
@@ -108,7 +114,7 @@ def _comment_mark(head: TextHead) -> str | None:
     like_records = [
         line for line, row in marked.items() if extent(row) == width and not row[0].startswith(f"{mark} ")
     ]
-    if any(line > min(records) for line in like_records):
+    if any(line > min(records) or figure_places(marked[line][1:]) for line in like_records):
         return None
     first = next(iter(rows.values()))
     may_be_header = len(marked) == 1 and len(first) == width and all(first[1:])
@@ -125,19 +131,21 @@ def _of_spaced_text(head: TextHead, rows: Mapping[int, Row]) -> Layout | None:
         and len(later[0]) > 1
         and len(later[0]) in map(len, filled[: len(filled) // 2])
     )
+    is_split &= bool(re.search(rb"[;|^~]|(?<!\d),|,(?!\d)", head.text)) or b"  " not in head.text
     if not later or is_split or any("\t" in line or '"' in line for line in head.lines.values()):
         return None
     cells = aligned.as_rows(head.lines)
-    is_padded = 2 * sum("  " in line.strip() for line in head.lines.values()) > len(filled)
+    is_padded = 2 * sum("  " in line.strip() for line in head.lines.values()) >= len(filled)
     if cells and is_padded and (layout := _of_rows(cells)).header is not None:
-        return replace(layout, aligned=head)
+        return replace(layout, aligned=head, only=None)
     if cells and is_padded:
         return Layout((min(cells),), min(cells) + 1, is_doubted=True, aligned=head)
     words = head.rows(" ")
     counts = {len(row) for row in words.values() if extent(row)}
     layout = _of_rows(words) if len(counts) == 1 and min(counts) > 1 else Layout()
+    is_time = counts == {2} and bool(re.search(rb"\d \d\d?:\d\d", head.text))
     is_likely = layout.header or (layout.header == () and min(counts) > 2)
-    return replace(layout, delimiter=" ") if is_likely else None
+    return replace(layout, delimiter=" ") if is_likely and not is_time else None
 
 
 def _record_type(rows: Mapping[int, Row]) -> str | None:
@@ -158,18 +166,24 @@ def _of_workbook(heads: Mapping[str, Sequence[Row]]) -> Layout:
         return next(iter(layouts.values()), Layout())
     groups: dict[object, list[str]] = {}
     for name, layout in layouts.items():
-        is_summary = has_total_word(name) or _SUMMARY.search(name)
-        groups.setdefault(name if is_summary else _header_keys(sheets[name], layout) or name, []).append(name)
+        groups.setdefault(name if _is_aside(name) else _header_keys(sheets[name], layout) or name, []).append(
+            name
+        )
 
-    def size(names: list[str]) -> tuple[bool, int]:
+    def size(names: list[str]) -> tuple[bool, bool, bool, int]:
         filled = [extent(row) for name in names for row in sheets[name].values() if extent(row)]
-        return max(filled) > 1, len(filled)
+        return max(filled) > 1, not _is_aside(names[0]), layouts[names[0]].header is not None, sum(filled)
 
     names = max(groups.values(), key=size)
     layout = replace(layouts[names[0]], other_sheets=[name for name in sheets if name not in names])
     if len({layouts[name].header for name in names}) > 1:  # A run finds each sheet's by the columns.
         layout = replace(layout, header=None)
     return replace(layout, sheet=_naming(names, list(sheets)))
+
+
+def _is_aside(sheet: str) -> bool:
+    """Whether a sheet's name says that it sums up or explains the others."""
+    return is_total_label(sheet) or bool(_ASIDE.search(sheet))
 
 
 def _header_keys(rows: Mapping[int, Row], layout: Layout) -> tuple[frozenset[str], ...]:

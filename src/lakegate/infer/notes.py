@@ -24,13 +24,18 @@ _HEADER_DOUBTED = (
     "every column holds words, so only its place shows the header to be one. "
     "If it is a record, set `read.header: false`"
 )
+_MAY_BE_RECORD = "line {} has figures, yet is taken for a header. If it is a record, set `read.header: false`"
+_MAY_BE_HEADER = (
+    "line {0} is taken for a record, though it has words where others have figures. "
+    "If it is the header, or part of it, set `read.header_row`"
+)
 _ONE_COLUMN = (
     "it is read as one column. If its fields have fixed width, set `read.format: fixed` and each column's "
     "`at`; if a mark divides them, set `read.delimiter`"
 )
 _CHOICES = {
     "format": "its columns are aligned with spaces, and read as fixed width. Check that each `at` has room",
-    "only": "it has several record types, and only lines that match `{}` are read. Give the others feeds",
+    "only": "only the lines that match `{}` are read. Give any other record type a feed of its own",
     "leading_zeros": "numbers keep the leading zeros that the sheet shows, by `read.leading_zeros`",
     "merged_cells": "a cell merged over several records fills them all, by `read.merged_cells`",
 }
@@ -107,7 +112,7 @@ def _losses(survey: Survey, folder: str, has_header_row: bool) -> Iterator[str]:
                 "which a run will quarantine. "
                 f"To skip titles, set `read.header_row: {file.source.detected['header_row']}`."
             )
-        if malformed := file.malformed - len(above):
+        if malformed := file.malformed - len(above) - file.source.totals:
             records = counted(malformed, "malformed record")
             yield f"{folder}{file.path.name} has {records}, which a run will quarantine."
 
@@ -120,8 +125,16 @@ def _layout_notes(survey: Survey) -> Iterator[tuple[str, str]]:
     chosen = []
     if read.get("header") is False or (read.get("format") == "fixed" and "header_row" not in read):
         chosen.append(_NO_HEADER)
-    elif all(file.layout.is_doubted and file.path == first.path for file in survey.files):
+        if first.layout.titles and not {"only", "totals"} & read.keys():
+            chosen.append(
+                f"line {min(first.layout.titles)} seems no record. Set `read.comment` or `read.only`"
+            )
+    elif all(
+        file.layout.is_doubted and (file is first or file.names != first.names) for file in survey.files
+    ):
         chosen.append(_HEADER_DOUBTED)
+    elif line := first.layout.doubted_line:
+        chosen.append((_MAY_BE_RECORD if first.layout.header == (line,) else _MAY_BE_HEADER).format(line))
     if _is_one_packed_column(first):
         chosen.append(_ONE_COLUMN)
     chosen += [words.format(read[name]) for name, words in _CHOICES.items() if name in read]

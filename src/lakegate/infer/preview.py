@@ -7,13 +7,11 @@ from lakegate.errors import counted
 from lakegate.infer.layouts import Layout
 from lakegate.infer.survey import Survey
 from lakegate.readers.line_filter import COMMENTS, OTHER_LINES
-from lakegate.readers.totals import LEFT_OUT
 
 _MOST_NAMED = 3
 _COUNTED = {
     COMMENTS: ("comment line", "comment lines", "comment"),
-    OTHER_LINES: ("line of another record type", "lines of other record types", "only"),
-    LEFT_OUT: ("row of totals or notes", "rows of totals or notes", "totals"),
+    OTHER_LINES: ("line of another kind", "lines of other kinds", "only"),
 }
 
 
@@ -42,6 +40,8 @@ def _left_out(survey: Survey) -> Iterator[str]:
     for key, (one, several, setting) in _COUNTED.items():
         if count := sum(file.source.detected.get(key, 0) for file in survey.files):
             yield f"{counted(count, one, several)}, by `read.{setting}`"
+    if count := sum(file.source.totals for file in survey.files):
+        yield f"{counted(count, 'row of totals or notes', 'rows of totals or notes')}, to quarantine"
     if sheets := list(dict.fromkeys(name for layout in layouts.values() for name in layout.other_sheets)):
         named = ", ".join(f"`{name}`" for name in sheets)
         noun = "sheet" if len(sheets) == 1 else "sheets"

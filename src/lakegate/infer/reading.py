@@ -86,9 +86,11 @@ class Reading:
         if layout.header is not None and _structure(layout) != _structure(self._usual):
             raise Unreadable.of(DraftCode.FILE_LAID_OUT_OTHERWISE)
         sources = self._open(session, path, known, {"sheet": layout.sheet})
-        if needed := self._needed(session, layout, sources):
+        needed: Settings = {}
+        while more := self._needed(session, layout, sources).items() - needed.items():
+            needed |= more
             sources = self._open(session, path, known, {"sheet": layout.sheet} | needed)
-            self._adopt(needed)
+        self._adopt(needed)
         return sources
 
     def _open(self, session: Session, path: Path, known: frozenset[str], own: Settings) -> list[Source]:
@@ -147,14 +149,15 @@ def _spans(layouts: Sequence[Layout]) -> dict[str, str]:
     for layout in layouts:
         assert layout.aligned
         lines = islice(layout.aligned.every_line(), layout.first_record - 1, None)
-        positions |= aligned.occupied(
-            line for line in lines if not (layout.comment and line.startswith(layout.comment))
-        )
+        sent = (line for line in lines if not (layout.comment and line.startswith(layout.comment)))
+        positions |= aligned.occupied(aligned.without_footer(sent))
     records = [
         line
         for number, line in first.aligned.lines.items()
         if number >= first.first_record and not aligned.is_rule(line)
     ]
-    spans = aligned.spans(positions | aligned.occupied(header), header, records)
+    spans = aligned.ruled_spans(first.aligned.lines.values()) or aligned.spans(
+        positions | aligned.occupied(header), header, records
+    )
     names = column_names([" ".join(span.cut(line) for line in header) for span in spans])
     return {name: f"{span.first}-{span.last}" for name, span in zip(names, spans, strict=True)}

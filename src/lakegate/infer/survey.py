@@ -238,8 +238,12 @@ def _load(
         )
     )
     is_ascii = all(ascii_by_column.values()) and "".join(headers).isascii()
-    filled = ascii_by_column.keys()
-    kept = [name for name, header in zip(names, headers, strict=True) if header.strip() or name in filled]
+    filled, is_by_place = ascii_by_column.keys(), source.detected.get("header") is False
+    kept = [
+        name
+        for name, header in zip(names, headers, strict=True)
+        if header.strip() or name in filled or is_by_place
+    ]
     (malformed,) = session.row(f"SELECT count({FAULT}) FROM ({source.rows})")
     shown = ", ".join(source.fields[names.index(name)].text for name in dict.fromkeys(kept))
     first_rows = session.rows(f"SELECT {shown} {sound} LIMIT {_ROWS_SHOWN}") if kept and not file else []

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Literal
 
@@ -14,7 +14,9 @@ from lakegate.readers import NULL_WORDS, numbers, times
 from lakegate.readers.numbers import MarkEvidence, matches
 
 _CODE = re.compile(r"(^|_)(zip|zipcode|postcode|postal|phone|mobile|fax|ssn|iban)(_|$)")
-_CODE_WORD = re.compile(r"(^|_)(code|id|version|ver|release|icd\d*|sku|account|section|chapter|ref)(_|$)")
+_CODE_WORD = re.compile(
+    r"(^|_)(code|id|version|ver|release|icd\d*|sku|account|section|chapter|ref|cent(er|re)|no|nr)(_|$)"
+)
 _BIRTH = re.compile(r"birth|(^|_)(born|dob|geb\w*|naissance|nacimiento)(_|$)")
 _YEARS_AHEAD = 10
 """A two-digit year that would be further ahead could as well be of the last century."""
@@ -144,11 +146,10 @@ class TypeGuesser:
             return guess
         day = times.formatted_time("text", "DATE", short, times.UTC)
         example, year = self._session.row(f"SELECT arg_max(text, {day}), max(year({day})) FROM {values}")
-        if year <= date.today().year + (0 if _BIRTH.search(name) else _YEARS_AHEAD):
-            return guess
-        remark = (
-            f"is the year in `{example}` {year - 100} or {year}? Ask for four digits, or `derive` the date"
-        )
+        if year <= date.today().year + _YEARS_AHEAD and not _BIRTH.search(name):
+            return replace(guess, is_announced=True)
+        either = f"{1900 + year % 100} or {2000 + year % 100}"
+        remark = f"is the year in `{example}` {either}? Ask for four digits, or `derive` the date"
         return Guess(remark=remark, is_announced=True)
 
     def _year_first(self, values: str, sql_type: str, shapes: Sequence[str]) -> tuple[str, ...]:
@@ -213,9 +214,9 @@ class TypeGuesser:
     def _merged_spellings(self, name: str, values: str, parsed: str, is_amount: bool) -> str:
         """Return a remark if two values would become one number, unless the name is that of an amount."""
         texts = f"(SELECT text, {parsed} AS number FROM {values} WHERE kind = 'text')"
-        if _CODE_WORD.search(name):
+        if _CODE_WORD.search(name.rpartition("_")[2]):
             example = self._session.rows(
-                rf"SELECT min(text) FROM {texts} WHERE regexp_matches(text, '\.\d*0$') HAVING count(*) > 0"
+                f"SELECT min(text) FROM {texts} WHERE contains(text, '.') HAVING count(*) > 0"
             )
             if example:
                 return f"codes such as `{example[0][0]}`, which a number would change"

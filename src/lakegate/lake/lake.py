@@ -137,14 +137,20 @@ class Lake:
             return mending.rejects(context, state, str(ref), Path(to))
 
     def amend(
-        self, ref: Ref, file: str | os.PathLike[str], reason: str, *, dry_run: bool = False
+        self,
+        ref: Ref,
+        file: str | os.PathLike[str],
+        reason: str,
+        *,
+        approve: bool = False,
+        dry_run: bool = False,
     ) -> RunResult:
         """Put the file's records in the place of the delivery's quarantined ones, and judge it again."""
         from lakegate.lake import mending
 
         context = self._context_for(ref, reason)
         return self._with_sinks_updated(
-            context, mending.amend(context, str(ref), Path(file), reason, dry_run)
+            context, mending.amend(context, str(ref), Path(file), reason, approve, dry_run)
         )
 
     def publish(

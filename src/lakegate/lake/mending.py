@@ -1,26 +1,28 @@
 """`rejects` and `amend`: a delivery's quarantined records, out to a file and back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 from uuid import UUID
 
 from lakegate.catalog import LakeState
 from lakegate.engine import Session, literal
 from lakegate.errors import UsageError
-from lakegate.gate.amendments import amended, cell_names
+from lakegate.gate.amendments import amended, cell_keys, cell_names
 from lakegate.lake import actions
+from lakegate.lake.corrections import Corrections
 from lakegate.lake.refs import resolve
 from lakegate.lake.rejects_file import Reject, read_rejects, write_rejects
-from lakegate.lake.resaved import as_typed, is_resaved
 from lakegate.lake.results import AmendmentReport, Rejects, RunResult
+from lakegate.pipeline.attempt import Attempt
 from lakegate.pipeline.context import Context
-from lakegate.pipeline.mending import Cells, Place, amend_batch, confirm_amendment, require_amendable
+from lakegate.pipeline.mending import AmendmentFails, Place, amend_batch, confirm_amendment, require_amendable
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.run import Request
 from lakegate.project import Feed, Project
-from lakegate.readers import FAULT, match_key
+from lakegate.readers import FAULT, MEMBERS, match_key
 from lakegate.readers.raw import open_as_recorded
 from lakegate.units import PENDING, Batch, Findings
 
@@ -33,22 +35,25 @@ def rejects(context: Context, state: LakeState, ref: str, path: Path) -> Rejects
     return Rejects(batch.ref, str(path), len(records))
 
 
-def amend(context: Context, ref: str, path: Path, reason: str, dry_run: bool) -> RunResult:
+def amend(context: Context, ref: str, path: Path, reason: str, approve: bool, dry_run: bool) -> RunResult:
     mending = _Mending(ref, path)
-    request = Request(
-        "amend",
-        reason,
-        dry_run,
-        decide=mending.decide,
-        confirm=lambda final: confirm_amendment(final, mending.before),
-    )
-    return replace(actions.perform(context, request), amendment=mending.report)
+    request = Request("amend", reason, dry_run, decide=mending.decide, confirm=mending.confirm)
+    try:
+        result = actions.perform(context, request)
+    except AmendmentFails as failure:
+        if not (approve and failure.waivable):
+            raise
+        mending.approved = failure.waivable
+        result = actions.perform(context, request)
+    return replace(result, amendment=mending.report)
 
 
 @dataclass
 class _Mending:
     ref: str
     path: Path
+    approved: tuple[str, ...] = ()
+    """The names of the checks to waive."""
     before: Batch = field(init=False)
     report: AmendmentReport = field(init=False)
 
@@ -60,25 +65,38 @@ class _Mending:
                 record.place: record for record in _rejected(session, plan.project, plan.state, batch)
             }
             mended = read_rejects(session, self.path, plan.project.settings.limits, rejected, batch.ref)
-        changes = [
-            (record.place, cells)
-            for record in mended
-            if (cells := _changes(rejected[record.place], record)) is not None
-        ]
-        if not changes:
+        feed = plan.project.feeds[batch.feed].for_sender(batch.sender)
+        corrections = Corrections(_decimal_mark(feed, plan.findings(batch).detected))
+        for record in mended:
+            corrections.add(rejected[record.place], record)
+        if not corrections.changes:
             raise UsageError(
                 f"{self.path} changes no record of {batch.ref}. Correct their cells; "
                 "to accept a malformed record as its cells stand, empty its `_record`."
             )
-        plan = amend_batch(plan, batch, changes)
+        plan = amend_batch(plan, batch, corrections.changes, self.approved)
         self.report = AmendmentReport(
             id=UUID(plan.batches[batch.id].gate_result.amendments[-1].id),
             ref=batch.ref,
-            records=len(changes),
-            unchanged=len(mended) - len(changes),
-            columns=tuple(dict.fromkeys(name for _, cells in changes for name in cells)),
+            records=len(corrections.changes),
+            unchanged=len(mended) - len(corrections.changes),
+            columns=tuple(corrections.columns),
+            restored=tuple(corrections.restored),
         )
         return plan
+
+    def confirm(self, final: Attempt) -> None:
+        confirm_amendment(final, self.before, self.approved)
+
+
+def _decimal_mark(feed: Feed, detected: Mapping[str, Any]) -> str | None:
+    """Return it as `Corrections` has it. Of an archive's members, the first speaks for all."""
+    detected = next(iter(detected.get(MEMBERS, {}).values()), detected)
+    if detected.get("format") not in ("csv", "fixed", "xml"):
+        return None
+    return feed.read.decimal or (
+        "," if detected.get("decimal marks") else "" if detected.get("delimiter") == ";" else "."
+    )
 
 
 def _delivery(project: Project, state: LakeState, ref: str) -> Batch:
@@ -105,6 +123,7 @@ def _rejected(session: Session, project: Project, state: LakeState, batch: Batch
         blamed = _blamed_cells(
             project.feeds[batch.feed].for_sender(batch.sender), findings, cell_names(source)
         )
+        keys = dict(zip(cell_names(source), cell_keys(source), strict=True))
         cells = ", ".join(cell.text for cell in source.fields)
         for line, reasons, record, texts in session.rows(f"""
             SELECT _line, _reasons, if({FAULT} IS NULL, NULL, _record), [{cells}]::VARCHAR[]
@@ -114,7 +133,7 @@ def _rejected(session: Session, project: Project, state: LakeState, batch: Batch
             named = dict(zip(cell_names(source), texts, strict=True))
             at_fault = frozenset(name for reason in reasons for name in blamed.get(reason, ()))
             yield Reject(
-                Place(sent.member_name, sent.sheet, line), named, "; ".join(reasons), record, at_fault
+                Place(sent.member_name, sent.sheet, line), named, "; ".join(reasons), record, at_fault, keys
             )
 
 
@@ -127,16 +146,3 @@ def _blamed_cells(feed: Feed, findings: Findings, names: list[str]) -> dict[str,
             keys = set(map(match_key, (reason.column, *aliases)))
             blamed[str(reason)] = [name for name in names if match_key(name) in keys]
     return blamed
-
-
-def _changes(sent: Reject, mended: Reject) -> Cells | None:
-    """Return the cells that a person has changed, or None if the record is to stay as it is."""
-    changed = {}
-    for name, text in mended.cells.items():
-        old = sent.cells.get(name)
-        new = as_typed(old, text)
-        # In a cell that the reasons name, another spelling may be the very correction.
-        if new != old and not (old and new and is_resaved(old, new, may_be_respelled=name in sent.blamed)):
-            changed[name] = new
-    is_vouched_for = sent.malformed is not None and mended.malformed is None
-    return changed if changed or is_vouched_for else None

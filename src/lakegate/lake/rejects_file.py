@@ -4,17 +4,16 @@ import csv
 import io
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
 from lakegate.engine import Session
 from lakegate.errors import UsageError, did_you_mean
-from lakegate.lake.resaved import as_typed
+from lakegate.lake.resaved import as_typed, guarded
 from lakegate.pipeline.mending import Cells, Place
 from lakegate.project import Limits, ReadOptions
 from lakegate.readers import FAULT, Request, Source, Unreadable, match_key, open_file
-from lakegate.spreadsheets import inert
 from lakegate.storage.files import write_error
 
 log = logging.getLogger("lakegate")
@@ -33,6 +32,10 @@ class Reject:
     """The whole record, if it could not be split into its cells."""
     blamed: frozenset[str] = frozenset()
     """The cells that its reasons name."""
+    keys: Mapping[str, str] = field(default_factory=dict)
+    """By header, what an amendment calls each cell."""
+    numbers: frozenset[str] = frozenset()
+    """In a mended workbook: the cells that hold numbers, not text."""
 
     @property
     def own_cells(self) -> dict[str, str | None]:
@@ -66,7 +69,7 @@ def write_rejects(path: Path, records: Sequence[Reject]) -> None:
 
 def _write_csv(path: Path, rows: Iterator[list[str]]) -> None:
     with path.open("x", encoding="utf-8-sig", newline="") as target:  # Excel knows UTF-8 only by its mark.
-        csv.writer(target).writerows(map(inert, row) for row in rows)
+        csv.writer(target).writerows(map(guarded, row) for row in rows)
 
 
 def _write_workbook(path: Path, rows: Iterator[list[str]]) -> None:
@@ -91,16 +94,19 @@ def read_rejects(
     known = [*dict.fromkeys(name for record in rejected.values() for name in record.cells), *_OWN_COLUMNS]
     source = _open(session, path, limits, known)
     names = _names(source, known, path, ref)
-    texts = ", ".join(field.text for field in source.fields)
+    texts = ", ".join(sent.text for sent in source.fields)
+    kinds = ", ".join(sent.kind for sent in source.fields)
     records: dict[Place, Reject] = {}
-    for number, fault, row in session.rows(
-        f"SELECT _line, {FAULT}, [{texts}] FROM ({source.rows}) ORDER BY 1"
+    for number, fault, row, row_kinds in session.rows(
+        f"SELECT _line, {FAULT}, [{texts}], [{kinds}] FROM ({source.rows}) ORDER BY 1"
     ):
         where = f"{path}, line {number}"
         if fault:
             raise UsageError(f"{where}: {fault}. Correct that.")
         cells = {name: text for name, text in zip(names, row, strict=True) if name}
-        member, sheet, line, _, malformed = (as_typed(None, cells.pop(name, None)) for name in _OWN_COLUMNS)
+        member, sheet, line, reasons, malformed = (
+            as_typed(None, cells.pop(name, None)) for name in _OWN_COLUMNS
+        )
         place = Place(member, sheet, int(line) if line and line.strip().isdecimal() else 0)
         if place not in rejected:
             within = "".join(f" of `{name}`" for name in (sheet, member) if name)
@@ -112,7 +118,12 @@ def read_rejects(
             raise UsageError(f"{where}: `_line` {line} is there twice. Keep one row for each record.")
         if foreign := [name for name, text in cells.items() if text and name not in rejected[place].cells]:
             raise UsageError(f"{where}: that record's file has no column `{foreign[0]}`. Empty the cell.")
-        records[place] = Reject(place, cells, malformed=malformed)
+        if reasons and "_record" not in names:  # Taking the column out is not emptying it.
+            malformed = rejected[place].malformed
+        numbers = frozenset(
+            name for name, kind in zip(names, row_kinds, strict=True) if name and kind == "float"
+        )
+        records[place] = Reject(place, cells, reasons or "", malformed, numbers=numbers)
     return list(records.values())
 
 
@@ -136,9 +147,9 @@ def _open(session: Session, path: Path, limits: Limits, known: list[str]) -> Sou
 def _names(source: Source, known: list[str], path: Path, ref: str) -> list[str | None]:
     """Return the column that each of the file's fields is; None for a nameless one."""
     spelled = {match_key(name): name for name in reversed(known)}
-    spelled |= {spelling: name for name in known for spelling in (name, inert(name))}
+    spelled |= {spelling: name for name in known for spelling in (name, guarded(name))}
     names = []
-    for header in (field.header for field in source.fields):
+    for header in (sent.header for sent in source.fields):
         name = spelled.get(header) or spelled.get(match_key(header))
         if header.strip() and len(known) > len(_OWN_COLUMNS) and (not name or name in names):
             problem = " twice." if name else f", which {ref} lacks.{did_you_mean(header, known)}"

@@ -139,6 +139,7 @@ def delivery_reports(
             shift_of=UUID(shifts[batch.id]) if batch.id in shifts else None,
             sender=batch.sender or None,
             name=batch.name,
+            amendments=tuple(UUID(amendment.id) for amendment in batch.gate_result.amendments),
         )
         reasons = [*(repair for repair, _ in findings.repairs), *filter(None, [batch.reason])]
         reports.append(explained(report, {str(reason): reason for reason in reasons}))

@@ -105,6 +105,8 @@ class DeliveryReport(Displayed, Explained):
     sender: str | None = None
     name: str = ""
     """What follows the feed in a REF: `file`, after its sender unless that is in it."""
+    amendments: tuple[UUID, ...] = ()
+    """The ids of their units, oldest first."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,8 @@ class AmendmentReport:
     """How many rows of the file change nothing, and so stay quarantined."""
     columns: tuple[str, ...]
     """The headers under which it changes a cell."""
+    restored: tuple[str, ...]
+    """Those under which a cell keeps its sent value, since a spreadsheet seems only to have respelled it."""
 
 
 @dataclass(frozen=True)

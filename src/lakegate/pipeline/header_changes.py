@@ -7,6 +7,7 @@ from lakegate.errors import nearest
 from lakegate.pipeline.plan import Plan
 from lakegate.project import Feed
 from lakegate.units import Batch, CheckResult, Findings, Reason
+from lakegate.units.headless import is_headless
 from lakegate.units.wording import RunCode
 from lakegate.units.wording.templates import MOST_LISTED
 
@@ -33,7 +34,7 @@ def _renames(feed: Feed, findings: Findings, before: Findings | None) -> Iterato
     optional = (name for name in findings.absent if not feed.is_required(name))
     vanished = tuple(name for name in optional if not (before and name in before.absent))
     appeared = tuple(name for name in findings.undeclared if not (before and name in before.undeclared))
-    if vanished and appeared:
+    if vanished and appeared and not (is_headless(findings) and len(feed.columns) > 1):
         alias = [*nearest(vanished[0], appeared), *appeared][0]
         yield Reason.of(
             RunCode.COLUMN_RENAMED, vanished[0], vanished=vanished, appeared=appeared[:8], alias=alias

@@ -82,6 +82,8 @@ def check_resend(
     ):
         return None
     only_extends = checksum(plan.engine.storage.fetch(batch.raw), published.raw.size) == published.raw.sha256
+    if only_extends and published.gate_result.amendments:
+        return CheckResult(_CHECK, "failed", reason=Reason(RunCode.RESENT_WITHOUT_AMENDMENT))
     return None if only_extends else CheckResult(_CHECK, "failed", reason=Reason(RunCode.RESENT))
 
 

@@ -9,6 +9,7 @@ from lakegate.engine import Session
 from lakegate.readers.compression import blaming_file
 from lakegate.readers.parquet import read_parquet_file
 from lakegate.readers.source import Request, Source, Unreadable, scratch_file
+from lakegate.units import Quoted
 from lakegate.units.wording import FileCode
 
 _GROUP_SIZE = 4 << 20
@@ -71,7 +72,10 @@ def _groups(blocks: Any, sent: int, request: Request) -> Iterator[list[Record]]:
         request.check_growth(sent, inflated)
         if size > request.limits.record_size * max(block.num_records, 1):
             raise Unreadable.of(FileCode.RECORD_TOO_LONG, limit=request.limits.record_size)
-        records += block
+        try:
+            records += block
+        except OverflowError as error:  # A date or a time beyond the year 9999.
+            raise Unreadable.of(FileCode.VALUE_UNREADABLE, error=Quoted(error)) from error
         if inflated - yielded > _GROUP_SIZE:
             yield records
             records, yielded = [], inflated

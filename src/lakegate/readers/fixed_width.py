@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -71,8 +72,26 @@ def read_fixed_width(session: Session, path: Path, request: Request) -> Source:
         padding="\t\xa0",
         doubts=tuple(_moved_columns(header, spans)) if header else _header_doubts(path, spans, request),
     )
-    sample = [[span.cut(line) for span in spans.values()] for line in _outer_lines(path, top)]
+    lines = _outer_lines(path, top)
+    if request.rules > 1:
+        source = _with_length_doubts(source, [line.rstrip("\n") for line in lines if line], spans)
+    sample = [[span.cut(line) for span in spans.values()] for line in lines]
     return mark_totals(session, source, sample, request)
+
+
+def _with_length_doubts(source: Source, lines: list[str], spans: Mapping[str, Span]) -> Source:
+    """Return the source with a word on what these of its lines show to be wrong with all of them alike."""
+    if not (lines and spans):
+        return source
+    name, end = max(((name, span.last) for name, span in spans.items()), key=lambda pair: pair[1])
+    doubts, warnings = [], []
+    if len(lines) == 1 and len(lines[0].rstrip()) >= 2 * end:
+        doubts.append(Reason.of(TextCode.LINE_ENDS_MISSING, length=len(lines[0]), end=end))
+    elif len({len(line.encode()) for line in lines}) == 1 < len(set(map(len, lines))):
+        doubts.append(Reason(TextCode.PADDED_BY_BYTES))
+    elif 2 * sum(bool(re.fullmatch(r"[\d.,]\d", line[end - 1 : end + 1])) for line in lines) >= len(lines):
+        warnings.append(Reason.of(TextCode.NUMBER_RUNS_ON, name, end=end))
+    return replace(source, doubts=(*source.doubts, *doubts), warnings=tuple(warnings))
 
 
 def _outer_lines(path: Path, top: int) -> list[str]:

@@ -35,11 +35,14 @@ class TextHead:
 
     @cached_property
     def lines(self) -> dict[int, str]:
-        return {number: line.decode() for number, line in enumerate(self.text.splitlines(), 1)}
+        return {
+            number: line.decode().replace("\xa0", " ")
+            for number, line in enumerate(self.text.splitlines(), 1)
+        }
 
     def every_line(self) -> Iterator[str]:
         with self.path.open(encoding="utf-8") as stream:
-            yield from (line.rstrip("\n") for line in stream)
+            yield from (line.rstrip("\n").replace("\xa0", " ") for line in stream)
 
     def without(self, comment: str | None) -> "TextHead":
         """Return it with blanks for the lines that start so."""

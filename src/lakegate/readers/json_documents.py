@@ -120,7 +120,9 @@ def find_wrapper(path: Path, request: Request) -> str | None:
             return None
         if cursor.peek():
             return None
-    if _is_by_column(list(members.values())) and request.nested.isdisjoint(map(match_key, members)):
+    declared = [inner for key, inner in members.items() if match_key(key) in request.expected]
+    is_by_column = _is_by_column(list(members.values())) or (len(declared) > 1 and _is_by_column(declared))
+    if is_by_column and request.nested.isdisjoint(map(match_key, members)):
         raise Unreadable.of(FileCode.JSON_BY_COLUMN)
     every_list = {key: inner for key, inner in members.items() if isinstance(inner, _List)}
     lists = {key: inner for key, inner in every_list.items() if inner.keys is not None}
@@ -138,8 +140,9 @@ def find_wrapper(path: Path, request: Request) -> str | None:
     best_deeper = max(
         (count_known(found.keys or (), request.expected) for found in deeper.values()), default=0
     )
-    if deeper and not (known_outside or most) and (best_deeper or not (lists or request.expected)):
-        raise AmbiguousJson(sorted(deeper, key=lambda path: -deeper[path].length), list(members))
+    if deeper and not (known_outside or most) and (best_deeper or not request.expected):
+        every = deeper | lists
+        raise AmbiguousJson(sorted(every, key=lambda path: -every[path].length), list(members))
     if not lists or 0 < known_outside >= most:
         return None
     best = [key for key, count in known.items() if count == most]
@@ -235,7 +238,7 @@ def _items_at(cursor: _Cursor, list_path: str) -> Generator[tuple[int, str], Non
         return False
     is_found = False
     for key in cursor.members():
-        if not is_found and key == list_path and cursor.peek() == "[":
+        if key == list_path and cursor.peek() == "[":
             yield from _items(cursor)
             is_found = True
         elif not is_found and list_path.startswith(f"{key}."):

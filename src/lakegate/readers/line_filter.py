@@ -106,9 +106,22 @@ class LineFilter:
                         self._check_size(len(chunk) - end)
                         chunk, start = chunk[end:] + more, 0
                         continue
+                    self._refuse_swallowed(chunk[end : record.end], splitter.delimiter)
                     start = record.end
                 records.append(chunk[end:start])
             yield records + chunk[start:].splitlines(keepends=True)
+
+    def _refuse_swallowed(self, record: bytes, delimiter: str) -> None:
+        """Raise Unreadable if a record that `only` leaves out has lines in its quotes that it would take."""
+        lines = record.splitlines()
+        first, *inner = self._matches(lines)
+        if (
+            not first
+            and any(inner)
+            and delimiter.encode() in lines[-1]
+            and not self.request.setting("multiline")
+        ):
+            raise Unreadable.of(TextCode.QUOTE_HIDES_RECORDS)
 
     def _check_size(self, size: int) -> None:
         if size > (limit := self.request.limits.record_size):

@@ -7,9 +7,18 @@ from functools import lru_cache
 
 from lakegate.project import INTERNAL_PREFIX, RESERVED_COLUMNS
 
-_SIGN = re.compile(r"[%‰+±<>≤≥$¢-¥₠-⃀]|(?<!\w)[-\u2212](?=\d)|[-\u2212](?=\W*$)")
+_SIGN = re.compile(r"[%‰+±∆<>≤≥$¢-¥₠-⃀]|(?<!\w)[-\u2212](?=\d)|[-\u2212](?=\W*$)")
 _SIGN_WORDS = {"%": "pct", "‰": "permille", "+": "plus", "-": "minus", "\u2212": "minus", "±": "plus minus"}
-_SIGN_WORDS |= {"<": "lt", ">": "gt", "≤": "le", "≥": "ge", "$": "dollars", "€": "eur", "£": "pounds"}
+_SIGN_WORDS |= {
+    "∆": "change",
+    "<": "lt",
+    ">": "gt",
+    "≤": "le",
+    "≥": "ge",
+    "$": "dollars",
+    "€": "eur",
+    "£": "pounds",
+}
 
 
 @lru_cache(maxsize=8192)

@@ -28,5 +28,5 @@ def read_orc(session: Session, path: Path, request: Request) -> Source:
                     request.check_growth(path.stat().st_size, inflated)
                     writer.write_batch(stripe)
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
-            raise Unreadable.of(FileCode.ORC_VALUE_UNREADABLE, error=Quoted(str(error)[:200])) from error
+            raise Unreadable.of(FileCode.VALUE_UNREADABLE, error=Quoted(str(error)[:200])) from error
     return read_parquet_file(session, copy, request, "orc")

@@ -59,7 +59,7 @@ class ShownCells:
         shown = _displayed(digits, pattern)
         if self._leading_zeros == "keep":
             row[place] = shown
-        elif not self._leading_zeros and shown.startswith("0") and shown != digits:
+        elif not self._leading_zeros and len(digits) < pattern.count("0"):
             reason = Reason.of(SheetCode.ZEROS_LOST, row=line, shown=Quoted(shown), stored=Quoted(digits))
             self.text_warnings.setdefault(place, reason)
 

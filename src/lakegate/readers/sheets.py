@@ -62,7 +62,10 @@ def read_workbook(session: Session, path: Path, request: Request, kind: str) -> 
             with naming(None, name if are_several else None):
                 source = _read_sheet(session, book, name, own, kind)
             sources.append(replace(source, sheet=name if are_several else None, recorded=own.recorded))
-    return sources
+    with blaming_file(kind):
+        missed = book.missed_sheets(names) if request.rules > 1 and not request.recorded else []
+    warnings = (Reason.of(SheetCode.SHEETS_NOT_READ, sheets=tuple(missed)),) if missed else ()
+    return [replace(sources[0], warnings=sources[0].warnings + warnings), *sources[1:]]
 
 
 def open_book(stream: IO[bytes], path: Path, request: Request, kind: str) -> Book:

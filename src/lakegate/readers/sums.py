@@ -2,46 +2,15 @@
 
 import math
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from lakegate.engine import Session
+from lakegate.readers.sum_candidates import Candidate, Tally
 
 _NEAREST_STARTS = 8
 """A run starts at the top, after a total, or after one of so many headings or spoilt totals."""
-
-
-class _Tally(NamedTuple):
-    """Each column's sum over some rows, and how many of its figures there are not zero."""
-
-    sums: tuple[float, ...]
-    counts: tuple[int, ...]
-    worded: int = 0
-    """How many of the rows have a word for totals."""
-
-    def plus(self, other: "_Tally", sign: int = 1) -> "_Tally":
-        return _Tally(
-            tuple(one + sign * more for one, more in zip(self.sums, other.sums, strict=True)),
-            tuple(one + sign * more for one, more in zip(self.counts, other.counts, strict=True)),
-            self.worded + sign * other.worded,
-        )
-
-
-@dataclass(frozen=True, slots=True)
-class Candidate:
-    """A row that has a gap or a word for totals, or that is the first or last to have figures."""
-
-    line: int
-    figures: dict[int, str]
-    """By column, in plain digits."""
-    first_gap: int | None
-    has_word: bool
-    is_outermost: bool
-    own: _Tally
-    below: _Tally
-    """Of the rows between it and the next candidate."""
+_MOST_LEVELS = 4
 
 
 class Match(NamedTuple):
@@ -50,146 +19,139 @@ class Match(NamedTuple):
     digits: int
     """How many significant digits agree."""
     is_marked: bool
-    """Whether a word or a gap sets the row apart from the records."""
-    counts_worded: bool = False
-    """Whether the sum takes a row with such a word for a record."""
+    """Whether a label or a gap sets the row apart from the records."""
+    counts_labelled: bool = False
+    """Whether the sum takes a row with such a label for a record."""
 
 
-Matches = list[tuple[Candidate, Match]]
+Matches = dict[int, Match]
+"""By line."""
 
 
-def find_sums(
-    session: Session, rows: str, figures: Mapping[int, str], first_gap: str, has_word: str
-) -> Matches:
-    """Return the candidates among `rows` that are sums, each with how well it agrees.
+def find_sums(candidates: Sequence[Candidate]) -> Matches:
+    """Return the candidates that are sums of the records above or below them, with how well they agree."""
 
-    The other arguments are SQL over a row; `figures` is by column.
-    """
-    candidates = list(_candidates(session, rows, figures, first_gap, has_word))
-    upward = [(candidate, above.below) for above, candidate in pairwise(candidates)]
-    upward[:0] = [(first, first.own.plus(first.own, -1)) for first in candidates[:1]]
-    downward = [(candidate, candidate.below) for candidate in reversed(candidates)]
-    # Most reports put their totals below what they sum, and some above.
-    readings = (_credible(list(_walk(steps)), candidates) for steps in (upward, downward))
-    return max(readings, key=lambda matches: (sum(match.is_marked for _, match in matches), len(matches)))
+    def in_turn(*directions: bool) -> Matches:
+        found: Matches = {}
+        for is_upward in directions:
+            totals = {line for line, match in found.items() if match.is_marked}
+            found |= _credible(dict(_walk(_steps(candidates, is_upward), totals)), candidates, totals)
+        return found
 
-
-def _candidates(
-    session: Session, rows: str, figures: Mapping[int, str], first_gap: str, has_word: str
-) -> Iterator[Candidate]:
-    """Yield the candidates in order. The first row is always one, so that every row is below one."""
-    names = [f"figure{place}" for place in figures]
-    numbers = [f"try_cast({name} AS DOUBLE)" for name in names]
-    session.rows(f"""
-        CREATE OR REPLACE TABLE _lg_figures AS
-        SELECT _line, {first_gap} AS first_gap, {has_word} AS has_word,
-               {", ".join(f"{sql} AS {name}" for sql, name in zip(figures.values(), names, strict=True))}
-        FROM ({rows})""")
-    outermost = session.row(f"""
-        SELECT min(_line) FILTER (has_figure), max(_line) FILTER (has_figure), min(_line)
-        FROM (SELECT _line, coalesce({", ".join(names)}) IS NOT NULL AS has_figure FROM _lg_figures)""")
-    lines = [line for line in outermost if line]
-    found = session.rows(f"""
-        WITH candidates AS (
-            FROM _lg_figures
-            WHERE first_gap IS NOT NULL OR has_word OR list_contains({lines}::BIGINT[], _line)),
-        runs AS (
-            SELECT candidates._line,
-                   [{", ".join(f"coalesce(fsum({number}), 0)" for number in numbers)}] AS sums,
-                   [{", ".join(f"count(nullif({number}, 0))" for number in numbers)}] AS counts
-            FROM (FROM _lg_figures ANTI JOIN candidates USING (_line)) records
-            ASOF JOIN (SELECT _line FROM candidates) candidates ON records._line > candidates._line
-            GROUP BY 1)
-        SELECT _line, [{", ".join(names)}], first_gap, has_word, sums, counts
-        FROM candidates LEFT JOIN runs USING (_line) ORDER BY _line""")
-    session.rows("DROP TABLE _lg_figures")
-    zeros = (0,) * len(names)
-    for line, texts, gap, is_worded, sums, counts in found:
-        values = tuple(map(_number, texts))
-        own = _Tally(values, tuple(int(value != 0) for value in values), bool(is_worded))
-        by_column = dict(zip(figures, (text or "" for text in texts), strict=True))
-        below = _Tally(tuple(sums or zeros), tuple(counts or zeros))
-        yield Candidate(line, by_column, gap, bool(is_worded), line in outermost[:2], own, below)
+    # A pivot table may have its subtotals above their records, and its total below them all.
+    readings = in_turn(True, False), in_turn(False, True)
+    matches = max(readings, key=lambda found: sum(match.is_marked for match in found.values()))
+    return _unproven(candidates, matches) | matches
 
 
-def _number(text: str | None) -> float:
-    try:
-        return float(text or 0)
-    except ValueError:
-        return 0
+def is_total_of_levels(candidates: Sequence[Candidate]) -> bool:
+    """Whether the rows above a last total come to a multiple of it, as they do with subtotals among them."""
+    *others, last = candidates[: max(index for index, one in enumerate(candidates) if one.is_outermost) + 1]
+    above = Tally.of([*(one.own for one in others), *(one.below for one in others)], last.own)
+    pairs = [(figure, total) for figure, total in zip(last.own.sums, above.sums, strict=True) if figure]
+    multiples = range(2, _MOST_LEVELS + 1) if last.is_labelled and max(above.counts) > 3 else ()
+    return any(math.isclose(figure * times, total) for times in multiples for figure, total in pairs)
 
 
-def _walk(steps: Sequence[tuple[Candidate, _Tally]]) -> Iterator[tuple[Candidate, Match]]:
-    """Yield the candidates that are sums of what precedes them. A step is one, and the rows before it."""
-    if not steps:
-        return
-    running = top = steps[0][1].plus(steps[0][1], -1)
-    levels: list[_Tally] = []  # From the innermost out, where the present group of each level began.
-    starts: deque[_Tally] = deque(maxlen=_NEAREST_STARTS)
+def _steps(candidates: Sequence[Candidate], is_upward: bool) -> list[tuple[Candidate, Tally]]:
+    """Return each candidate in the order of a walk, with the records between it and the one before."""
+    if not is_upward:
+        return [(candidate, candidate.below) for candidate in reversed(candidates)]
+    first = [(candidate, Tally.of([], candidate.own)) for candidate in candidates[:1]]
+    return first + [(candidate, above.below) for above, candidate in pairwise(candidates)]
+
+
+def _walk(steps: Sequence[tuple[Candidate, Tally]], totals: Collection[int]) -> Iterator[tuple[int, Match]]:
+    """Yield the lines of the candidates that are sums of what precedes them. `totals` are known already."""
+    running = top = Tally.of([], steps[0][1])
+    levels: list[Tally] = []  # From the innermost out, where the present group of each level began.
+    starts: deque[Tally] = deque(maxlen=_NEAREST_STARTS)
     for candidate, records in steps:
         running = running.plus(records)
+        if candidate.line in totals:
+            continue
         tried = enumerate([*levels, top, *reversed(starts)])
         matches = ((level, _match(candidate, running.plus(start, -1))) for level, start in tried)
         level, match = next(((level, match) for level, match in matches if match), (0, None))
         if match:
-            yield candidate, match
+            yield candidate.line, match
         if match and match.is_marked:
             closed = level + 1 if level <= len(levels) else 1
             levels[:closed] = [running] * min(closed, _NEAREST_STARTS)
         else:
             running = running.plus(candidate.own)
-            starts += [running] * (candidate.has_word or not any(candidate.own.counts))
+            is_outer_gap = candidate.is_outermost and candidate.first_gap is not None
+            starts += [running] * (candidate.is_labelled or is_outer_gap or not any(candidate.own.counts))
 
 
-def _match(candidate: Candidate, run: _Tally) -> Match | None:
-    """Compare a row's figures with a run's sums. Beside a label, some may be shares or means."""
+def _match(candidate: Candidate, run: Tally) -> Match | None:
+    """Compare a row's figures with a run's sums. Beside a label or a gap, some may be shares or means."""
+    gap = candidate.first_gap
     stated = zip(candidate.figures.items(), candidate.own.sums, run.sums, run.counts, strict=True)
-    may_round = candidate.has_word or candidate.first_gap is not None
-    agreeing = {
-        place: (text, count)
+    # Figures to the left of a gap name the group, as a year does.
+    compared = [
+        (text, figure, total, count)
         for (place, text), figure, total, count in stated
-        if figure and _agrees(text, figure, total, count if may_round else 0)
-    }
+        if figure and (gap is None or place > gap)
+    ]
+    may_round = 50 if candidate.is_labelled else 1000 if gap is not None else math.inf
+    agreeing = [
+        (text, count)
+        for text, figure, total, count in compared
+        if _agrees(text, figure, total, count, may_round)
+    ]
     if not agreeing:
         return None
-    gap = candidate.first_gap
-    has_gap = gap is not None and gap < min(agreeing)
-    has_id = any(text and place < (gap or 0) for place, text in candidate.figures.items())
-    is_whole = len(agreeing) == sum(candidate.own.counts)
-    digits = sum(len(text.replace(".", "").strip("-0")) for text, _ in agreeing.values())
-    summed = max(count for _, count in agreeing.values())
-    is_close = is_whole or (summed > 1 and (2 * len(agreeing) >= sum(candidate.own.counts) or digits > 3))
-    is_marked = candidate.has_word or (has_gap and is_close and (not has_id or len(agreeing) > 1))
-    if not (is_marked or (is_whole and candidate.is_outermost)):
-        return None
-    return Match(summed, digits, is_marked, run.worded > 0)
+    digits = sum(len(text.replace(".", "").strip("-0")) for text, _ in agreeing)
+    summed, is_whole = max(count for _, count in agreeing), len(agreeing) == len(compared)
+    is_close = is_whole or (summed > 1 and (2 * len(agreeing) >= len(compared) or digits > 3))
+    is_marked = candidate.is_labelled or (gap is not None and is_close and not candidate.has_own_id)
+    if is_marked or (is_whole and candidate.is_outermost and gap is None):
+        return Match(summed, digits, is_marked, run.labelled > 0)
+    return None
 
 
-def _agrees(text: str, figure: float, total: float, rounded: int) -> bool:
-    """Whether a figure is a sum, allowing for the rounding of so many of the figures in it."""
+def _agrees(text: str, figure: float, total: float, count: float, one_in: float) -> bool:
+    """Whether a figure is the sum of so many, which rounding may have moved by up to one part in `one_in`."""
     unit = 10.0 ** -len(text.partition(".")[2])
-    slack = min(unit * rounded / 2, abs(figure) / 1000)
-    return math.isclose(figure, total, rel_tol=1e-11, abs_tol=max(slack, min(unit, abs(figure)) / 1000))
+    slack = min(unit * count / 2, abs(figure) / one_in) if count > 1 else 0
+    return math.isclose(figure, total, rel_tol=1e-11, abs_tol=slack + min(unit, abs(figure)) / 1000)
 
 
-def _credible(matches: Matches, candidates: Sequence[Candidate]) -> Matches:
-    """Keep a match that rests on a gap only if most rows with that gap are sums, many of several rows."""
-    with_gap = Counter(candidate.first_gap for candidate in candidates if any(candidate.own.counts))
-    sums = Counter(candidate.first_gap for candidate, _ in matches)
-    proven = Counter(candidate.first_gap for candidate, match in matches if match.summed > 1)
+def _credible(matches: Matches, candidates: Sequence[Candidate], totals: Collection[int]) -> Matches:
+    """Keep a match only if it, or others of its kind, are sums of several rows.
 
-    def is_credible(candidate: Candidate, match: Match) -> bool:
-        gap = candidate.first_gap
-        if candidate.has_word:
-            return bool(proven) or gap is not None
+    One that rests on a gap alone also needs most rows with that gap to be sums.
+    """
+    kinds = {one.line: (one.first_gap, one.is_labelled) for one in candidates if any(one.own.counts)}
+    rows = Counter(kind for line, kind in kinds.items() if line not in totals)
+    sums = Counter(kinds[line] for line in matches)
+    proven = Counter(kinds[line] for line, match in matches.items() if match.summed > 1)
+
+    def is_credible(kind: tuple[int | None, bool], match: Match) -> bool:
+        gap, is_labelled = kind
         if not match.is_marked:
-            return match.summed > 1
-        return 4 * sums[gap] >= 3 * with_gap[gap] and 4 * proven[gap] >= with_gap[gap]
+            return match.summed > 1 and not totals
+        if is_labelled:
+            return proven[kind] > 0
+        return 3 * sums[kind] >= 2 * rows[kind] and 4 * proven[kind] >= rows[kind] and gap is not None
 
-    credible = {one.line: (one, match) for one, match in matches if is_credible(one, match)}
-    # One that is labelled like true totals is no record either, though a bad record has spoilt its sum.
-    gaps = {one.first_gap for one, _ in credible.values() if one.has_word} - {None}
-    if any(match.counts_worded for _, match in credible.values()):
-        gaps.clear()
-    alike = (one for one in candidates if one.has_word and one.first_gap in gaps and any(one.own.counts))
-    return list(({one.line: (one, Match(0, 0, True)) for one in alike} | credible).values())
+    return {line: match for line, match in matches.items() if is_credible(kinds[line], match)}
+
+
+def _unproven(candidates: Sequence[Candidate], matches: Matches) -> Matches:
+    """Return the rows with a label, and a gap that no record has, that are totals though they do not add up.
+
+    A bad record may have spoilt the sum. One of them must add up, be the last, or exceed a row beside it.
+    """
+    if any(match.counts_labelled for match in matches.values()):
+        return {}
+    figured = [one for one in candidates if any(one.figures.values())]
+    usual_gaps = {None, *(one.first_gap for one in figured if not (one.is_labelled or one.line in matches))}
+    odd = [
+        one for one in figured if one.is_labelled and one.first_gap not in usual_gaps and not one.has_own_id
+    ]
+    gaps = {
+        one.first_gap for one in odd if one.line in matches or one is figured[-1] or one.exceeds_neighbours
+    }
+    return {one.line: Match(0, 0, True) for one in odd if one.first_gap in gaps}

@@ -18,6 +18,8 @@ TIME_TYPES = ("DATE", "TIMESTAMP", ZONED)
 ISO = "ISO"
 """Stands among a column's formats for the spelling that it reads without being told."""
 
+_SHARED_ABBREVIATION = r"(?i)\b(ACT|ART|AST|BST|ECT|IST|NST|SST)\b"
+"""Each names several zones, and the engine takes BST for Bangladesh's."""
 _ISO_DAY = r"\d{4}-\d\d-\d\d"
 _ISO_TIME = r"[T ]([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
@@ -54,7 +56,7 @@ class Zone(NamedTuple):
 
     def if_unique(self, local: str, value: str) -> str:
         """Return SQL for `value`, if the clocks show this local time once."""
-        if not self.is_strict:
+        if not self.is_strict or self.name == UTC.name:
             return value
         # The instants that it would be by the offset of the day before, and by that of the day after.
         early, late = (
@@ -100,6 +102,10 @@ def formatted_time(text: str, sql_type: str, formats: Sequence[str], zone: Zone)
         parsed = f"try_strptime({text}, {literal(time_format)})"
         if "%z" in time_format or "%Z" in time_format:
             value = _from_instant(parsed, sql_type, zone)
+            if zone.is_strict and "%Z" in time_format:
+                value = (
+                    f"CASE WHEN NOT regexp_matches({text}, {literal(_SHARED_ABBREVIATION)}) THEN {value} END"
+                )
         else:
             value = (
                 f"{parsed}::DATE"

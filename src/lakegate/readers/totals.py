@@ -1,29 +1,32 @@
-"""Rows of totals among the records, which would double every sum, and the notes below a table.
+"""Rows of totals among the records, which would double every sum, and the notes around a table.
 
 A row is one of totals if its figures are the sums of a run of records, and something sets it apart: a word
 such as `Total`, or a gap where they have a label. Arithmetic alone could be chance, so it warns or holds.
 """
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import dropwhile, takewhile
+from itertools import dropwhile, pairwise, takewhile
 
 from lakegate.engine import Session, literal
 from lakegate.readers.amounts import Amounts
 from lakegate.readers.headers import extent, is_figures
-from lakegate.readers.source import FAULT, Request, Source, fault_literal
-from lakegate.readers.sums import Candidate, Match, find_sums
-from lakegate.readers.total_words import TOTAL_WORD, has_total_word
+from lakegate.readers.numbers import is_among, matches
+from lakegate.readers.source import FAULT, NULL_WORDS, Request, Source, fault_literal
+from lakegate.readers.sum_candidates import RowSql, find_candidates
+from lakegate.readers.sums import find_sums, is_total_of_levels
+from lakegate.readers.total_words import BARE_WORD, LABEL, has_total_label
 from lakegate.units import Reason
 from lakegate.units.wording import Code, FileCode
 
 SAMPLE_ROWS = 100
 """How many of a table's first rows, and of its last, are looked at for signs of totals."""
-LEFT_OUT = "totals_left_out"
-"""In `Source.detected`: how many rows `read.totals: true` passed over."""
 
+_ID = r"\d[\d ./:T-]*"
 _PLAIN_LABEL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|totaal|totale):?")
+_GAPS = ("", *NULL_WORDS)
 _MOST_NOTES = 10
 _FEWEST_SUMMED = 3
 """A row with nothing but arithmetic against it is not doubted unless it is the sum of this many."""
@@ -34,7 +37,7 @@ Row = Sequence[str]
 
 
 def mark_totals(session: Session, source: Source, sample: Sequence[Row], request: Request) -> Source:
-    """Return the source with its totals and notes marked as malformed or, if they are declared, left out.
+    """Return the source with its totals and notes marked as malformed.
 
     `sample` has the first and last rows, blank ones too. The rest is read only if they hint at totals.
     """
@@ -48,14 +51,23 @@ def mark_totals(session: Session, source: Source, sample: Sequence[Row], request
     filled = [row for row in rows if any(row)]
     faults: dict[int, Code] = {}
     if filled and _is_plain_total(filled[-1]):
-        faults = dict.fromkeys(_last_lines(session, source, 1), FileCode.RECORD_IS_TOTALS)
+        faults = dict.fromkeys(_outer_lines(session, source, 1, "DESC"), FileCode.RECORD_IS_TOTALS)
     if request.rules > 1 or declared:
         table = _Table(filled, Amounts.of(filled, source.detected.get("delimiter")))
         totals, source = _find_totals(session, source, table, bool(declared))
         faults |= dict.fromkeys(totals, FileCode.RECORD_IS_TOTALS)
         if notes := _count_notes(rows, table, has_totals=bool(faults)):
-            faults |= dict.fromkeys(_last_lines(session, source, notes), FileCode.RECORD_IS_NOTE)
-    return _without(source, sorted(faults)) if declared else _with_faults(source, faults)
+            faults |= dict.fromkeys(_outer_lines(session, source, notes, "DESC"), FileCode.RECORD_IS_NOTE)
+        # With no header, nothing else tells a title from a record.
+        if source.detected.get("header") is False and (titles := _count_notes(rows[::-1], table, False)):
+            faults |= dict.fromkeys(_outer_lines(session, source, titles, "ASC"), FileCode.RECORD_IS_NOTE)
+    return _with_faults(source, faults)
+
+
+def is_totals_or_note() -> str:
+    """Return the SQL condition, over a source's rows, that one is no record for that reason."""
+    faults = ", ".join(map(fault_literal, (FileCode.RECORD_IS_TOTALS, FileCode.RECORD_IS_NOTE)))
+    return f"coalesce({FAULT} IN ({faults}), false)"
 
 
 def _is_plain_total(row: Row) -> bool:
@@ -76,7 +88,11 @@ class _Table:
     def labels(self) -> list[int]:
         """The columns that name a record: those that many rows fill, to the left of some figures."""
         places = range(max(self.amounts.columns, default=0))
-        return [place for place in places if 3 * sum(bool(row[place]) for row in self.rows) >= len(self.rows)]
+        return [
+            place
+            for place in places
+            if 3 * sum(row[place].lower() not in _GAPS for row in self.rows) >= len(self.rows)
+        ]
 
     @property
     def names(self) -> list[int]:
@@ -84,28 +100,61 @@ class _Table:
         from_first = dropwhile(self.amounts.columns.__contains__, self.labels)
         return list(takewhile(lambda place: place not in self.amounts.columns, from_first))
 
+    def sql(self, texts: Sequence[str]) -> RowSql:
+        """`texts` are the SQL of a row's cells."""
+        trimmed = [f"coalesce(trim({text}), '')" for text in texts]
+        gaps = [f"if({is_among(f'lower({trimmed[place]})', _GAPS)}, {place}, NULL)" for place in self.labels]
+        first_gap = f"coalesce({', '.join([*gaps, 'NULL::INT'])})"
+        labels = [f"regexp_matches({text}, {literal(LABEL)})" for text in trimmed]
+        for place, following in pairwise(self.names):
+            # In a row with no gap, a name after the bare word shows that to be a name too: `Total, Paris`.
+            is_name = rf"regexp_matches({trimmed[following]}, '\pL') AND {first_gap} IS NULL"
+            is_bare = f"regexp_matches({trimmed[place]}, {literal(BARE_WORD)})"
+            labels[place] = f"({labels[place]} AND NOT ({is_bare} AND {is_name}))"
+        return RowSql(
+            {place: self.amounts.sql(texts[place], place) for place in self.amounts.columns},
+            first_gap,
+            f"({' OR '.join(labels[place] for place in range(max(self.amounts.columns)) or [0])})",
+            f"if({matches(trimmed[0], _ID)}, {trimmed[0]}, NULL)",
+        )
+
     def may_have_totals(self) -> bool:
         """Whether a row has a word for totals, or stands out by a gap or by its size."""
         figured = [row for row in self.rows if self.amounts.is_in(row)]
         if len(figured) < 2:
             return False
-        if has_total_word("\n".join({cell for row in figured for cell in row})):
+        if has_total_label({cell for row in figured for cell in row}):
             return True
-        labels, last = self.labels, len(figured) - 1
-        gapped = [index for index, row in enumerate(figured) if not all(row[place] for place in labels)]
-        if len(gapped) <= _FEWEST_SUMMED and {0, last}.intersection(gapped):
+        labels, by_gap = self.labels, dict[int, list[int]]()
+        for index, row in enumerate(figured):
+            for place in [place for place in labels if row[place].lower() in _GAPS][:1]:
+                by_gap.setdefault(place, []).append(index)
+        rare = (gapped for gapped in by_gap.values() if len(gapped) <= _FEWEST_SUMMED)
+        if any({0, len(figured) - 1}.intersection(gapped) for gapped in rare):
             return True
-        columns = (self.amounts.column(figured, place) for place in self.amounts.columns)
-        return any(_has_peaks(figures, gapped) or _has_outer_sum(figures) for figures in columns)
+        return any(
+            _has_outer_sum(figures) or any(_stand_out(figures, gapped) for gapped in by_gap.values())
+            for figures in (self.amounts.column(figured, place) for place in self.amounts.columns)
+        )
 
 
-def _has_peaks(figures: Sequence[float], indexes: Sequence[int]) -> bool:
-    """Whether half of these figures, or more, are larger than the nearest others on both sides."""
-    sizes = [0.0, *map(abs, figures), 0.0]
-    for index in indexes:
-        sizes[index + 1] = 0
-    peaks = sum(abs(figures[index]) > max(sizes[index], sizes[index + 2]) > 0 for index in indexes)
-    return 0 < len(indexes) <= 2 * peaks
+def _stand_out(figures: Sequence[float], indexes: Sequence[int]) -> bool:
+    """Whether a third of these figures, or more, are the sum of a run beside them or far above all in it."""
+    edges = [-1, *indexes, len(figures)]
+    runs = [figures[start + 1 : end] for start, end in pairwise(edges)]
+
+    def tops(figure: float, run: Sequence[float]) -> bool:
+        return (
+            len(run) > 1
+            and bool(figure)
+            and (math.isclose(figure, sum(run)) or abs(figure) > 2 * max(map(abs, run)))
+        )
+
+    count = sum(
+        tops(figures[index], above) or tops(figures[index], below)
+        for index, (above, below) in zip(indexes, pairwise(runs), strict=True)
+    )
+    return 0 < len(indexes) <= 3 * count
 
 
 def _has_outer_sum(figures: Sequence[float]) -> bool:
@@ -120,34 +169,22 @@ def _find_totals(
     """Return the lines of the totals, and the source with a word on any row that may be one."""
     if not table.may_have_totals():
         return [], source
-    texts = [field.text for field in source.fields]
-    gaps = (f"if(coalesce(trim({texts[place]}), '') = '', {place}, NULL)" for place in table.labels)
-    first_gap = f"coalesce({', '.join([*gaps, 'NULL::INT'])})"
-    # In a row with no gap, a name after the word shows that to be a name too, as in `Total, Paris`.
-    names = [
-        rf"if(regexp_matches({texts[place]}, '\pL'), {texts[place]}, NULL)" for place in reversed(table.names)
-    ]
-    whole = f"concat_ws(' ', {', '.join(texts)})"
-    label = f"if({first_gap} IS NULL, coalesce({', '.join([*names, whole])}), {whole})"
-    matches = find_sums(
-        session,
-        f"FROM ({source.rows}) WHERE {FAULT} IS NULL",
-        {place: table.amounts.sql(texts[place], place) for place in table.amounts.columns},
-        first_gap,
-        has_word=f"regexp_matches({label}, {literal(TOTAL_WORD)})",
-    )
-    totals = [candidate.line for candidate, match in matches if match.is_marked or is_declared]
-    for candidate, match in matches:
-        if candidate.line not in totals and match.summed >= _FEWEST_SUMMED:
-            source = _doubting(source, candidate, match)
-    return totals, source
-
-
-def _doubting(source: Source, candidate: Candidate, match: Match) -> Source:
-    reason = Reason.of(FileCode.MAY_BE_TOTALS, line=candidate.line, count=match.summed)
-    if match.digits > 1 and match.summed + match.digits >= _BEYOND_CHANCE:
-        return replace(source, doubts=(*source.doubts, reason))
-    return replace(source, warnings=(*source.warnings, reason))
+    sound = f"FROM ({source.rows}) WHERE {FAULT} IS NULL"
+    candidates = list(find_candidates(session, sound, table.sql([field.text for field in source.fields])))
+    if not any(candidate.is_outermost for candidate in candidates):
+        return [], source
+    sums = find_sums(candidates)
+    totals = {line for line, match in sums.items() if match.is_marked or is_declared}
+    for line, match in sums.items():
+        if line not in totals and match.summed >= _FEWEST_SUMMED:
+            reason = Reason.of(FileCode.MAY_BE_TOTALS, line=line, count=match.summed)
+            if match.digits > 1 and match.summed + match.digits >= _BEYOND_CHANCE:
+                source = replace(source, doubts=(*source.doubts, reason))
+            else:
+                source = replace(source, warnings=(*source.warnings, reason))
+    if not any(match.summed for match in sums.values()) and is_total_of_levels(candidates):
+        source = replace(source, doubts=(*source.doubts, Reason(FileCode.SUBTOTALS_UNMARKED)))
+    return sorted(totals), source
 
 
 def _count_notes(rows: Sequence[Row], table: _Table, has_totals: bool) -> int:
@@ -162,13 +199,14 @@ def _count_notes(rows: Sequence[Row], table: _Table, has_totals: bool) -> int:
             break
         else:
             notes += 1
-    has_like_records = any(not any(row[1:]) for row in table.rows[: len(table.rows) - notes])
+    inner = list(dropwhile(lambda row: not any(row[1:]), (row for row in rows if any(row))))
+    has_like_records = any(not any(row[1:]) for row in inner[: len(inner) - notes])
     found = notes if has_totals else set_apart
     return 0 if found > _MOST_NOTES or (has_like_records and not has_totals) else found
 
 
-def _last_lines(session: Session, source: Source, count: int) -> Iterator[int]:
-    lines = session.rows(f"SELECT _line FROM ({source.rows}) ORDER BY _line DESC LIMIT {count}")
+def _outer_lines(session: Session, source: Source, count: int, order: str) -> Iterator[int]:
+    lines = session.rows(f"SELECT _line FROM ({source.rows}) ORDER BY _line {order} LIMIT {count}")
     return (line for (line,) in lines)
 
 
@@ -191,8 +229,3 @@ def _with_faults(source: Source, faults: dict[int, Code]) -> Source:
         cases += f" WHEN {_is_among(lines)} THEN {fault_literal(code)}"
     rows = f"SELECT * REPLACE (CASE{cases} ELSE {FAULT} END AS {FAULT}) FROM ({source.rows})"
     return replace(source, rows=rows, totals=len(faults)) if faults else source
-
-
-def _without(source: Source, lines: Sequence[int]) -> Source:
-    rows = f"FROM ({source.rows}) WHERE NOT {_is_among(lines)}"
-    return replace(source, rows=rows, detected=source.detected | {LEFT_OUT: len(lines)}) if lines else source

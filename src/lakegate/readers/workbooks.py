@@ -98,6 +98,15 @@ class Book:
             raise SeveralSheets(best)
         return (best or self._book.sheet_names)[:1]
 
+    def missed_sheets(self, chosen: Sequence[str]) -> list[str]:
+        """Return the other sheets that have half as many declared columns, unless one name or glob chose."""
+        others = [name for name in self.visible if name not in chosen]
+        if isinstance(self._request.options.sheet, str) or not (others and self._request.expected):
+            return []
+        known = self._score(chosen[0])[1]
+        scores = {name: self._score(name) for name in others}
+        return [name for name, (_, own, is_table) in scores.items() if is_table and 0 < known <= 2 * own]
+
     def _named(self, wanted: str) -> list[str]:
         """Return the sheet of this name or position, or else the visible ones that it matches as a glob."""
         names = self._book.sheet_names

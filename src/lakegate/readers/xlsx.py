@@ -65,9 +65,10 @@ def inspect_xlsx(path: Path, request: Request) -> BookFacts:
 
 def zero_pattern(number_format: str) -> str | None:
     """Return a display format that puts zeros before a whole number, such as `00000-0000`; else None."""
-    pattern = re.sub(r'\[[^]]*\]|[\\"]|^#+', "", number_format.partition(";")[0])
-    is_code = re.fullmatch(r"0[-0 /.]*0", pattern) and pattern.count(".") != 1  # One point is a decimal mark.
-    return pattern if is_code else None
+    section = re.sub(r"\[[^]]*\]|[_*].|^#+", "", number_format.partition(";")[0])
+    slots = re.sub(r'"[^"0#]*"|\\[^0#]', "", section)
+    is_code = re.fullmatch(r"0[-0# /.]*[0#]", slots) and slots.count(".") != 1  # One point is a decimal mark.
+    return re.sub(r'[\\"]', "", section).replace("#", "0") if is_code else None
 
 
 def _zero_patterns(styles: bytes) -> dict[bytes, str]:

@@ -13,7 +13,9 @@ from lakegate.engine import Session
 from lakegate.readers.headers import count_known
 from lakegate.readers.json_documents import write_at_lines
 from lakegate.readers.json_records import read_json_lines
+from lakegate.readers.names import match_key
 from lakegate.readers.source import PADDING, AmbiguousXml, Request, Source, Unreadable, scratch_file
+from lakegate.units import Reason
 from lakegate.units.wording import FileCode
 
 _START = re.compile(rb"(?s)\s*<(\?xml|!--|!DOCTYPE|[A-Za-z_][\w:.-]*[\s>].*?(</[A-Za-z_]|/>))")
@@ -21,6 +23,8 @@ _DECLARATION = re.compile(rb"\s*<\?xml\s[^>]*>")
 _ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
 _STANDALONE = b'<?xml version="1.0" standalone="yes"?>'
 """With it, an entity that a DTD elsewhere might define is an error, where it would be dropped."""
+_ERROR = re.compile(r"(?i)\w*(error|fault|exception)\w*")
+"""A reply with such an element, and no records, is not an empty list."""
 _PIECE = 1 << 16
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -42,10 +46,23 @@ def read_xml(session: Session, path: Path, request: Request) -> Source:
     reader = _RecordReader(request, name)
     with scratch_file(session) as (lines, target):
         write_at_lines(reader.records(path), target)
-    if not reader.count and (others := _candidates(_survey(path, request), request)):
-        raise Unreadable.of(FileCode.XML_ELEMENT_MISSING, element=name, elements=tuple(others))
+    if not reader.count:
+        kinds = _survey(path, request)
+        errors = [
+            place[-1]
+            for place in kinds
+            if len(place) < 4 and _ERROR.fullmatch(place[-1]) and kinds[place].keys
+        ]
+        if others := _candidates(kinds, request) or errors:
+            raise Unreadable.of(FileCode.XML_ELEMENT_MISSING, element=name, elements=tuple(others))
     source = read_json_lines(session, lines, request, {"format": "xml", "records": name})
-    return replace(source, repeated=frozenset(reader.repeated))
+    fields = tuple(
+        replace(sent, text_warnings=(Reason(FileCode.XML_TEXT_IS_LIST, sent.header),))
+        if sent.header in reader.repeated and match_key(sent.header) in request.expected
+        else sent
+        for sent in source.fields
+    )
+    return replace(source, fields=fields, repeated=frozenset(reader.repeated))
 
 
 class _Parser:
@@ -232,9 +249,18 @@ def _choose_element(path: Path, request: Request) -> str:
         if kind.keys and place not in parents:  # Its own text is a column too.
             kind.keys.add(place[-1])
     known = {place: count_known(list(kind.keys), request.expected) for place, kind in kinds.items()}
-    best = [place for place, count in known.items() if count == max(known.values())]
-    if max(known.values()) and len(best) == 1:
-        return _shortest_name(best[0], kinds)
+    if most := max(known.values()):
+        best = max(known, key=known.__getitem__)
+        # What lies within or around the records is no rival to them, unless it fits as well.
+        rivals = [
+            place
+            for place, count in known.items()
+            if count == most
+            or (2 * count >= most and place[: len(best)] != best and best[: len(place)] != place)
+        ]
+        if len(rivals) > 1:
+            raise AmbiguousXml([_shortest_name(place, kinds) for place in rivals])
+        return _shortest_name(best, kinds)
     [root], children = ([place for place in kinds if len(place) == depth] for depth in (1, 2))
     if len(children) == 1 and kinds[children[0]].count > 1:
         return _shortest_name(children[0], kinds)

@@ -48,7 +48,7 @@ class Amendment:
 
     id: str
     file: DataFile
-    """JSON Lines: each record's `member`, `sheet` and `line`, and its changed `cells` by header."""
+    """JSON Lines: each record's `member`, `part` and `line`, and its changed `cells`."""
 
 
 @dataclass(frozen=True, slots=True)

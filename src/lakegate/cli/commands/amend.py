@@ -14,9 +14,13 @@ def amend(
     ref: Ref,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="What `rejects` wrote, corrected.")],
     reason: ReasonOption,
+    approve: Annotated[
+        bool,
+        typer.Option("--approve", help="Waive the feed's checks that a published delivery would then fail."),
+    ] = False,
     dry_run: DryRun = False,
 ) -> None:
     """Put mended records in the place of a delivery's quarantined ones."""
     with opened() as lake:
-        result = lake.amend(ref, file, reason, dry_run=dry_run)
+        result = lake.amend(ref, file, reason, approve=approve, dry_run=dry_run)
     finish_run(result)

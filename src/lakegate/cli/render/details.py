@@ -72,6 +72,8 @@ def _render_delivery(delivery: "DeliveryReport") -> None:
     _fact("arrived", when(delivery.arrived))
     _fact("as of", delivery.as_of != delivery.arrived and when(delivery.as_of))
     _fact("read as", _pairs(delivery.detected))
+    if delivery.amendments:
+        _fact("amended by", ", ".join(str(id)[:8] for id in delivery.amendments))
     totals = f"{delivery.rows_accepted:,} accepted + {delivery.rows_quarantined:,} quarantined"
     _fact("records", f"{delivery.rows_received:,} received = {totals}")
     _fact("partitions", abridged(delivery.partitions))

@@ -28,6 +28,8 @@ def render_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
         changed = f", in {abridged(amendment.columns)}" if amendment.columns else ""
         rest = f"; {amendment.unchanged:,} unchanged" if amendment.unchanged else ""
         headline("amended", amendment.ref, f"{counted(amendment.records, 'record')}{changed}{rest}")
+        if amendment.restored:
+            say(" " * verdicts.INDENT, f"Kept as sent, where only respelled: {abridged(amendment.restored)}.")
     _render_ended(result.deliveries)
     if not any(delivery.state == "recalled" for delivery in result.deliveries):
         for unit in result.recalled:

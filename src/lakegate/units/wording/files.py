@@ -75,15 +75,20 @@ class FileCode(Code):
         "{column} is taken from within `{path}`, of which a record has several. "
         "Take that as a `json` column, or name it in `read.records`"
     )
+    XML_TEXT_IS_LIST = "a record has several `{column}`, which become one JSON list. Declare it as `json`"
     AVRO_WITHOUT_FIELDS = "its Avro schema is not a record with fields. Ask for one that is"
-    ORC_VALUE_UNREADABLE = "it has an ORC type or value that cannot be read ({error}). Ask for Parquet"
+    VALUE_UNREADABLE = "it has a type or value that cannot be read ({error}). Ask for Parquet"
 
     # Totals.
     MAY_BE_TOTALS = (
         "the figures on line {line:,} are the sums of {count:#other record}. If that is a row of totals, "
         "set `read.totals: true`; if it is a record, set it to false"
     )
-    SUGGEST_TOTALS = "set `read.totals: true` to pass over totals and notes, or false if these are records"
+    SUGGEST_TOTALS = "set `read.totals: true` if such rows are expected, or false if these are records"
+    SUBTOTALS_UNMARKED = (
+        "its rows add up to a multiple of its total, so some are subtotals that nothing sets apart. "
+        "Ask for a plain table; if they are all records, set `read.totals: false`"
+    )
 
     # Limits.
     RECORD_TOO_LONG = f"a record is longer than {the_limit('record_size')}"
@@ -99,7 +104,7 @@ class FileCode(Code):
     RECORD_REPEATS_HEADER = "the record repeats the header"
     RECORD_ABOVE_HEADER = "the record is above the header (if it is a title, set `read.header_row`)"
     RECORD_IS_TOTALS = "the record is a row of totals"
-    RECORD_IS_NOTE = "the record is a note below the table"
+    RECORD_IS_NOTE = "the record is a note, set apart from the table"
     RECORD_NOT_JSON = "the record is not valid JSON"
     RECORD_NOT_OBJECT = "the record is not a JSON object"
     RECORD_REPEATS_KEY = "the record has a key twice"

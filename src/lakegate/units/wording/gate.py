@@ -58,7 +58,8 @@ class GateCode(Code):
     SUGGEST_ALIASES = "If it is one of {headers:`list}, add that to its `aliases`"
     NO_DECLARED_COLUMN = "none of the declared columns is there{hint:if; }"
     SUGGEST_HEADER_SETTINGS = (
-        "its headers are {headers:`list}. Add `aliases`, or set `read.header_row` or `read.delimiter`"
+        "its headers are {headers:`list}. Add `aliases`, or set `read.header_row`, `read.header: false` "
+        "or `read.delimiter`"
     )
     HEADER_LOOKS_LIKE_RECORD = (
         "its header (`{header}`...) looks like a record. "

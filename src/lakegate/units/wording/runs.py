@@ -72,6 +72,10 @@ class RunCode(Code):
         "{vanished} vanished just as {appeared} appeared. "
         "If it was renamed, add `aliases: [{alias}]` to {column}"
     )
+    RESENT_WITHOUT_AMENDMENT = (
+        "it extends a delivery that was amended, and would replace that without the amendment. "
+        "Approve it, then amend it"
+    )
     HEADER_SIGN_CHANGED = (
         "the header of {column} has {now}, and had {then} in {previous}, so it may be another thing. "
         "Declare each such column, with its exact header in `aliases`"

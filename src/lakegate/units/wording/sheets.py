@@ -26,3 +26,6 @@ class SheetCode(Code):
         "`{column}` shows `{shown}` in row {row:,}, but its leading zeros are only a display format, "
         "so it is read as `{stored}`. Set `read.leading_zeros` to keep, or to drop"
     )
+    SHEETS_NOT_READ = (
+        "declared columns are also in {sheets:`list}, which is not read. Name what to read in `read.sheet`"
+    )

@@ -35,7 +35,23 @@ class TextCode(Code):
         "a quote on line {line:,} is closed on line {last:,}, and those lines look like records. "
         "If they are one value, set `read.multiline: true`; if the quotes are stray, set it to false"
     )
+    QUOTE_HIDES_RECORDS = (
+        "a quoted value in a line that `read.only` leaves out runs over lines that it would take. "
+        "If they are one value, set `read.multiline: true`; if the quotes are stray, set it to false"
+    )
     COLUMN_MOVED = "the header has {column} at {found}, outside its `at: {at}`. Correct `at`"
+    LINE_ENDS_MISSING = (
+        "it is one line of {length:,} characters, though the columns end at {end:,}. Ask for a line end "
+        "after each record; if it is one record, declare the rest as a column"
+    )
+    PADDED_BY_BYTES = (
+        "its records are equally long in bytes but not in characters, which `at` counts. "
+        "Ask for them padded by characters, or in a one-byte encoding"
+    )
+    NUMBER_RUNS_ON = (
+        "the digits of {column} go on past character {end:,}, where its `at` ends. Correct `at`, "
+        "or declare what follows as a column"
+    )
     RECORD_LENGTH = "the record is not as long as most"
     RECORD_MISALIGNED = "a value of the record runs across the edge of a column's `at`"
     NO_HEADER_AT_LINE = "line {line} holds no header. Correct `read.header_row`"
