@@ -15,8 +15,8 @@ _UNIT = rf"(?:[{_SPACES}$€£¥₹%]|[A-Z]{{3}} | [A-Za-z]{{1,3}}\.?){{0,3}}"
 _FIGURE = rf"[-+({_MINUS}]?{_UNIT}-?(\d[\d.,'’{_SPACES}]{{0,40}}?){_UNIT}[-)]?"
 _is_figure = re.compile(_FIGURE, re.ASCII).fullmatch
 _NEGATIVE = f"[-({_MINUS}]"
-_PROBED = 20
-"""A column with no figure among this many of its last values is not looked at further."""
+_PROBED = 10
+"""A column is judged by this many of its last values."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from itertools import islice, repeat
 from pathlib import Path
 from typing import IO
 
-from lakegate.readers.csv_grammar import BLANK_LINES, LINE, Record, count_lines, splitter
+from lakegate.readers.csv_grammar import BLANK_LINES, Record, count_lines, splitter
 from lakegate.readers.dialect import Dialect
 from lakegate.readers.headers import extent, figure_places
 from lakegate.readers.listed import Listing
@@ -18,7 +18,7 @@ from lakegate.readers.source import (
     Unreadable,
 )
 from lakegate.readers.text import UNDECODABLE, line_chunks
-from lakegate.readers.totals import SAMPLE_ROWS
+from lakegate.readers.totals import GAPPED_ROWS, SAMPLE_ROWS
 from lakegate.units import Reason
 from lakegate.units.wording import FileCode, TextCode
 
@@ -26,7 +26,7 @@ _SWALLOWED_RECORDS = 3
 """A quoted value does not hold this many lines that are each a whole record, as a rule."""
 _LOOKAHEAD = 1 << 16
 """How far the end of such a value is awaited."""
-_SAMPLE_SIZE = 1 << 16
+_SAMPLE_SIZE = 1 << 15
 
 
 @dataclass
@@ -99,10 +99,10 @@ class Scan:
         is_cut = len(self.tail) == _SAMPLE_SIZE
         lines = last.splitlines()[is_cut:]
         if is_cut or len(lines) > 2 * SAMPLE_ROWS:
-            head = first[:_SAMPLE_SIZE].splitlines()[:-1][:SAMPLE_ROWS]
-            gaps = islice(re.finditer(re.escape(mark * 2), first), SAMPLE_ROWS // 10)
-            starts = dict.fromkeys(first.rfind(self.line_end[-1:], 0, gap.start()) + 1 for gap in gaps)
-            gapped = [line for start in starts if (line := _line_at(first, start)) not in head]
+            head = first[:_SAMPLE_SIZE].split(self.line_end, SAMPLE_ROWS)[:-1]
+            gapped = islice(
+                _lines_with(first, mark * 2, self.line_end, len(self.line_end.join(head))), GAPPED_ROWS
+            )
             lines = [*head, *gapped, *lines[-SAMPLE_ROWS:]]
         records = (self._splitter.record(line, 0) for line in lines)
         return [record.cells for record in records if not record.is_misquoted]
@@ -182,6 +182,7 @@ class Scan:
         return None
 
 
-def _line_at(text: bytes, start: int) -> bytes:
-    line = LINE.match(text, start)
-    return line[0].rstrip(b"\r\n") if line else b""
+def _lines_with(text: bytes, part: bytes, line_end: bytes, start: int) -> Iterator[bytes]:
+    """Yield the lines that hold `part` after the position `start`."""
+    while (found := text.find(part, start)) >= 0 and (start := text.find(line_end, found)) >= 0:
+        yield text[text.rfind(line_end, 0, found) + len(line_end) : start]

@@ -25,7 +25,7 @@ from lakegate.readers.line_filter import LineFilter
 from lakegate.readers.listed import Listing
 from lakegate.readers.sheet_cells import ShownCells
 from lakegate.readers.source import FAULT, SHEETS, Field, Request, Source, Unreadable, naming, scratch_file
-from lakegate.readers.totals import SAMPLE_ROWS, mark_totals
+from lakegate.readers.totals import GAPPED_ROWS, SAMPLE_ROWS, mark_totals
 from lakegate.readers.workbooks import Book, Merge, Row, cell_text
 from lakegate.readers.xls import inspect_xls
 from lakegate.readers.xlsx import inspect_xlsx
@@ -182,7 +182,7 @@ def _list_records(listing: Listing, records: Iterable[tuple[int, Row]], width: i
         if len(first) < SAMPLE_ROWS:
             first.append(cells)
             continue
-        if len(last) == SAMPLE_ROWS and len(gapped) < SAMPLE_ROWS // 10 and "" in last[0][: extent(last[0])]:
+        if len(last) == SAMPLE_ROWS and len(gapped) < GAPPED_ROWS and "" in last[0][: extent(last[0])]:
             gapped.append(last[0])
         if count or not last or extent(last[-1]):
             last.append(cells)

@@ -1,6 +1,7 @@
 """The words by which reports label their totals. A row needs none if it has a gap."""
 
 import re
+from functools import lru_cache
 
 _AT_EITHER_END = """
     (sub|grand|sous|eind|del)?tota(l|ls|le|li|les|ux|is|al|len|lt|lsum)  somm[ae]  sum[aă]  summen  ukupno
@@ -15,6 +16,7 @@ _WITHOUT_SPACES = """
     รวม  कुल  مجموع  إجمالي  الاجمالي  סה.?כ
 """
 _EDGE = r"[\s.,:;*=()\[\]/_-]"
+_WORD = re.compile(r"[^\s\d.,:;*=()\[\]/_-]{2,}")
 _END, _BARE, _WITHIN = ("|".join(words.split()) for words in (_AT_EITHER_END, _ALONE, _WITHOUT_SPACES))
 
 BARE_WORD = f"(?i)^{_EDGE}*({_END}|{_BARE}){_EDGE}*$"
@@ -28,8 +30,11 @@ def is_total_label(text: str) -> bool:
 
 
 def has_total_label(cells: set[str]) -> bool:
-    """Whether any cell is such a label. Only the words that could begin or end one are tried."""
-    words = {word for cell in cells for word in re.findall(r"[^\s\d.,:;*=()\[\]/_-]{3,}", cell)}
-    found = [word for word in words if re.match(BARE_WORD, word)]
-    suspects = (cell for cell in cells if not cell.isascii() or any(word in cell for word in found))
-    return any(map(is_total_label, suspects))
+    """Whether any cell is such a label. Most tables have none of the words, which is quick to see."""
+    words = set(_WORD.findall(" ".join(cells)))
+    return any(map(_is_suspect, words)) and any(map(is_total_label, cells))
+
+
+@lru_cache(maxsize=4096)
+def _is_suspect(word: str) -> bool:
+    return is_total_label(word)

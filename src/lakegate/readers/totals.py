@@ -21,12 +21,15 @@ from lakegate.readers.total_words import BARE_WORD, LABEL, has_total_label
 from lakegate.units import Reason
 from lakegate.units.wording import Code, FileCode
 
-SAMPLE_ROWS = 100
+SAMPLE_ROWS = 30
 """How many of a table's first rows, and of its last, are looked at for signs of totals."""
+GAPPED_ROWS = 10
+"""And how many of the others, which have a gap."""
 
 _ID = r"\d[\d ./:T-]*"
 _PLAIN_LABEL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|totaal|totale):?")
 _GAPS = ("", *NULL_WORDS)
+_MOST_LISTED = 100
 _MOST_NOTES = 10
 _FEWEST_SUMMED = 3
 """A row with nothing but arithmetic against it is not doubted unless it is the sum of this many."""
@@ -123,7 +126,7 @@ class _Table:
         figured = [row for row in self.rows if self.amounts.is_in(row)]
         if len(figured) < 2:
             return False
-        if has_total_label({cell for row in figured for cell in row}):
+        if has_total_label({cell for row in figured for cell in row[: max(self.amounts.columns) or 1]}):
             return True
         labels, by_gap = self.labels, dict[int, list[int]]()
         for index, row in enumerate(figured):
@@ -212,7 +215,7 @@ def _outer_lines(session: Session, source: Source, count: int, order: str) -> It
 
 def _is_among(lines: Sequence[int]) -> str:
     """Return a condition on `_line` that keeps the rows in their order, as a join would not."""
-    if len(lines) <= SAMPLE_ROWS:
+    if len(lines) <= _MOST_LISTED:
         return f"list_contains({list(lines)}::BIGINT[], _line)"
     marks = bytearray(b"0" * (lines[-1] + 1))
     for line in lines:
