@@ -12,7 +12,7 @@ test: $(VENV)/dev.installed
 	$(BIN)/pytest -n auto -m "not slow"
 
 test-all: $(VENV)/all.installed
-	$(BIN)/pytest -n auto --dist loadfile
+	EVERY_FAULT_AT_EVERY_STEP=1 $(BIN)/pytest -n auto --dist loadfile
 
 lint: $(VENV)/all.installed
 	$(BIN)/ruff check .

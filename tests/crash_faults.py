@@ -181,6 +181,20 @@ class _Injector:
             self._catalog_step("commit")
 
 
+def steps_to_strike(steps, fault):
+    """Return the places of the steps that can meet a fault, the first among them.
+
+    Each fault takes a different third, unless `EVERY_FAULT_AT_EVERY_STEP` is set.
+    """
+    due = [at for at, step in enumerate(steps) if fault != DISK_FULL or needs_space(step)]
+    if os.environ.get("EVERY_FAULT_AT_EVERY_STEP"):
+        return due
+    turn = list(FAULTS).index(fault)
+    # A step that needs no space cannot meet a full disk, so a death takes that turn too.
+    spare = {at for at, step in enumerate(steps) if FAULTS[at % 3] == DISK_FULL and not needs_space(step)}
+    return [at for at in due if at == due[0] or at % 3 == turn or (fault == DEATH and at in spare)]
+
+
 def needs_space(step):
     return step not in ("delete", "catalog begin")
 

@@ -62,6 +62,7 @@ def expected(changes, mode):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("partition_by", [None, "qty"])
 @pytest.mark.parametrize(
     ("mode", "version_by"), [("merge", "seq"), ("merge", None), ("scd2", "seq"), ("scd2", None)]

@@ -6,6 +6,8 @@ import pytest
 
 from lakegate.catalog import codec, state
 
+pytestmark = pytest.mark.slow
+
 DAILY = {"columns": {"day": "date", "id": "int", "v": "int"}, "as_of": "strptime(_file, '%Y-%m-%d.csv')"}
 
 

@@ -10,6 +10,8 @@ from gating import parquet, workbook, zipped
 import lakegate
 from lakegate.lake.resaved import is_resaved
 
+pytestmark = pytest.mark.slow
+
 ITEMS = {"id": "int", "name": "text", "qty": {"type": "int", "min": 1}}
 FEED = {"columns": ITEMS, "max_quarantine": "70%"}
 SENT = "ID,Name,Qty\n1,nut,5\n2,bolt,ten\n3,cog,0\n"

@@ -1,7 +1,7 @@
 """A crash, a full disk or an I/O error at any step leaves the old state or the new, and nothing stuck."""
 
 import pytest
-from crash_faults import DEATH, DISK_FULL, FAULTS, IO_ERROR, needs_space, run_child
+from crash_faults import DEATH, DISK_FULL, FAULTS, IO_ERROR, run_child, steps_to_strike
 from crash_lake import COMMANDS, Scene
 
 pytestmark = pytest.mark.slow
@@ -54,7 +54,7 @@ def test_gc_records_before_it_deletes(tmp_path, base_settings):
 def test_a_fault_at_every_step(tmp_path, base_settings, command, fault):
     scene = Scene(tmp_path, command, base_settings)
     steps = steps_of(scene)
-    due = [at for at, step in enumerate(steps) if fault != DISK_FULL or needs_space(step)]
+    due = steps_to_strike(steps, fault)
     states = [strike(scene, steps, fault, at) for at in due]
     print(f"{command}, {fault}: {len(due)} steps, {states.count('old')} old, {states.count('new')} new")
     assert states[0] == ("new" if command == "gc" else "old")

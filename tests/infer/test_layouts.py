@@ -9,6 +9,8 @@ from projects import cli
 import lakegate
 from lakegate.project import load_project
 
+pytestmark = pytest.mark.slow
+
 
 def drafted(root, *contents):
     """Return what `init` says, the feed's columns, and the rows that a run publishes, as text."""

@@ -49,6 +49,7 @@ def test_under_a_contract(gate, form):
     assert held <= TRIES // 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", WRITERS)
 def test_through_init(gate, tmp_path, form):
     held = 0

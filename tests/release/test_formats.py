@@ -11,6 +11,8 @@ from release.old_lake import contents
 
 from lakegate.catalog.migrations import newest_format
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("version", range(1, newest_format() + 1))
 def test_a_stored_lake_opens_whole_and_goes_on(tmp_path, version):

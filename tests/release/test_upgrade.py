@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import sqlalchemy
-from crash_faults import DEATH, DISK_FULL, FAULTS, IO_ERROR, needs_space, run_child
+from crash_faults import DEATH, FAULTS, IO_ERROR, run_child, steps_to_strike
 from integration_parts import needs
 from integrations.conftest import no_proxy, receiver  # noqa: F401
 from projects import Project
@@ -377,10 +377,9 @@ def test_the_one_commit_is_what_upgrades(tmp_path):
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_at_every_step_of_the_upgrade(tmp_path, fault):
     steps, _ = upgrade_with_fault(tmp_path)
-    for at, step in enumerate(steps):
-        if fault != DISK_FULL or needs_space(step):
-            _, is_upgraded = upgrade_with_fault(tmp_path, fault, at)
-            assert is_upgraded or at <= steps.index("catalog commit"), f"step {at}: {step}"
+    for at in steps_to_strike(steps, fault):
+        _, is_upgraded = upgrade_with_fault(tmp_path, fault, at)
+        assert is_upgraded or at <= steps.index("catalog commit"), f"step {at}: {steps[at]}"
 
 
 # Shared lakes.

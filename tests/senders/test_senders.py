@@ -5,6 +5,8 @@ import pytest
 import lakegate
 from lakegate.storage.globs import sender_in
 
+pytestmark = pytest.mark.slow
+
 SALES = {
     "files": "inbox/sales/{sender}/*.csv",
     "columns": {"day": "date", "sku": "text", "qty": "int"},

@@ -29,5 +29,5 @@ def test_gc_records_before_it_deletes(tmp_path, base_settings):
     test_faults.test_gc_records_before_it_deletes(tmp_path, base_settings)
 
 
-def test_a_death_at_every_step_of_a_run(tmp_path, base_settings):
+def test_deaths_throughout_a_run(tmp_path, base_settings):
     test_faults.test_a_fault_at_every_step(tmp_path, base_settings, "run", test_faults.DEATH)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise, takewhile
 from typing import Literal
 
@@ -83,10 +84,12 @@ def _from_main_table(rows: Mapping[int, Row]) -> list[int]:
     for above, line in pairwise(lines):
         blocks += [[]] * (line > above + 1)
         blocks[-1] = [*blocks[-1], line]
-    largest = max(blocks, key=lambda block: sum(extent(rows[line]) for line in block), default=[])
+    if len(blocks) < 2:
+        return lines
+    largest = max(blocks, key=lambda block: sum(extent(rows[line]) for line in block))
     table, whole = (_Table([rows[line] for line in some]) for some in (largest, lines))
     start = next((index for index in range(len(largest)) if table.is_record(index)), 0)
-    header = table.header_above(start, largest) if len(blocks) > 1 else []
+    header = table.header_above(start, largest)
     # What seems its header is a record with a bad value if like records stand above, as wide.
     earlier = range(lines.index(largest[0]))
     continues = any(
@@ -96,6 +99,7 @@ def _from_main_table(rows: Mapping[int, Row]) -> list[int]:
     return largest if header and not (continues and table.may_be_record(header[-1])) else lines
 
 
+@lru_cache(maxsize=8192)
 def _kind(cell: str) -> str | None:
     """Return a kind, or for a code its shape. None stands for no value."""
     if cell.lower() in NULL_WORDS or _NO_VALUE.fullmatch(cell):

@@ -103,7 +103,8 @@ class Scan:
             gapped = islice(
                 _lines_with(first, mark * 2, self.line_end, len(self.line_end.join(head))), GAPPED_ROWS
             )
-            lines = [*head, *gapped, *lines[-SAMPLE_ROWS:]]
+            is_rare = not any(mark * 2 in line for line in head)
+            lines = [*head, *(gapped if is_rare else ()), *lines[-SAMPLE_ROWS:]]
         records = (self._splitter.record(line, 0) for line in lines)
         return [record.cells for record in records if not record.is_misquoted]
 

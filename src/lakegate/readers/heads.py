@@ -22,7 +22,7 @@ from lakegate.readers.xml_records import is_xml
 
 UNDETECTED = ("^", "~", " ")
 """Delimiters that a run finds only by the declared columns, so that a draft must name them."""
-_LINES = 3 * HEAD_ROWS
+_LINES = 2 * HEAD_ROWS
 
 
 @dataclass(frozen=True)

@@ -186,7 +186,8 @@ def _list_records(listing: Listing, records: Iterable[tuple[int, Row]], width: i
             gapped.append(last[0])
         if count or not last or extent(last[-1]):
             last.append(cells)
-    return [*first, *gapped, *last]
+    is_rare = not any("" in row[: extent(row)] for row in first)
+    return [*first, *(gapped if is_rare else ()), *last]
 
 
 def _kind_letters(row: Row) -> str:

@@ -135,35 +135,40 @@ class _Table:
         rare = (gapped for gapped in by_gap.values() if len(gapped) <= _FEWEST_SUMMED)
         if any({0, len(figured) - 1}.intersection(gapped) for gapped in rare):
             return True
-        return any(
-            _has_outer_sum(figures) or any(_stand_out(figures, gapped) for gapped in by_gap.values())
-            for figures in (self.amounts.column(figured, place) for place in self.amounts.columns)
+        columns = [self.amounts.column(figured, place) for place in self.amounts.columns]
+        return _has_outer_sum(columns) or any(_stand_out(columns, gapped) for gapped in by_gap.values())
+
+
+def _stand_out(columns: Sequence[Sequence[float]], indexes: Sequence[int]) -> bool:
+    """Whether a third of these rows have figures that are the sums of a run beside them, or far above it."""
+    runs = [slice(start + 1, end) for start, end in pairwise([-1, *indexes, len(columns[0])])]
+
+    def tops(index: int, rows: slice) -> bool:
+        pairs = [
+            (column[index], column[rows]) for column in columns if column[index] and len(column[rows]) > 1
+        ]
+        is_sum = any(
+            math.isclose(figure, sum(run), rel_tol=0.001) and figure not in run for figure, run in pairs
         )
-
-
-def _stand_out(figures: Sequence[float], indexes: Sequence[int]) -> bool:
-    """Whether a third of these figures, or more, are the sum of a run beside them or far above all in it."""
-    edges = [-1, *indexes, len(figures)]
-    runs = [figures[start + 1 : end] for start, end in pairwise(edges)]
-
-    def tops(figure: float, run: Sequence[float]) -> bool:
-        return (
-            len(run) > 1
-            and bool(figure)
-            and (math.isclose(figure, sum(run)) or abs(figure) > 2 * max(map(abs, run)))
-        )
+        far = sum(abs(figure) > 2 * max(map(abs, run)) for figure, run in pairs if len(run) > _FEWEST_SUMMED)
+        return is_sum or 3 * far >= 2 * len(pairs) > 0
 
     count = sum(
-        tops(figures[index], above) or tops(figures[index], below)
+        tops(index, above) or tops(index, below)
         for index, (above, below) in zip(indexes, pairwise(runs), strict=True)
     )
-    return 0 < len(indexes) <= 3 * count
+    return len(indexes) <= 3 * count
 
 
-def _has_outer_sum(figures: Sequence[float]) -> bool:
-    """Whether the first or the last figure is as large as all the others together."""
-    outer = max(abs(figures[0]), abs(figures[-1]))
-    return len(figures) > _FEWEST_SUMMED and 0 < 0.499 * abs(sum(figures)) <= outer
+def _has_outer_sum(columns: Sequence[Sequence[float]]) -> bool:
+    """Whether the first or the last row is the sum of the others, or a long table's last is larger."""
+    is_cut = len(columns[0]) > 2 * SAMPLE_ROWS - _MOST_NOTES
+    for index in (0, -1) if len(columns[0]) > _FEWEST_SUMMED else ():
+        pairs = [(column[index], sum(column) - column[index]) for column in columns if column[index]]
+        fits = (math.isclose(own, rest) or (is_cut and index and abs(own) > abs(rest)) for own, rest in pairs)
+        if pairs and all(fits):
+            return True
+    return False
 
 
 def _find_totals(
