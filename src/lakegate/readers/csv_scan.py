@@ -105,6 +105,8 @@ class Scan:
             )
             is_rare = not any(mark * 2 in line for line in head)
             lines = [*head, *(gapped if is_rare else ()), *lines[-SAMPLE_ROWS:]]
+        if not any(b'"' in line for line in lines):
+            return [line.decode().split(self.dialect.delimiter) for line in lines]
         records = (self._splitter.record(line, 0) for line in lines)
         return [record.cells for record in records if not record.is_misquoted]
 
@@ -163,7 +165,9 @@ class Scan:
 
     def _looks_like_records(self, text: bytes) -> bool:
         """Whether the lines of one sound record could as well be records with two stray quotes."""
-        if self.request.rules == 1 or self.request.setting("multiline") or self._width == 1:
+        if text.count(self.dialect.delimiter.encode()) < 2 * (self._width - 1) or self._width == 1:
+            return False
+        if self.request.rules == 1 or self.request.setting("multiline"):
             return False
         lines = text.replace(b'"', b"").splitlines()
         first, *inner, last = (self._splitter.line(line, 0).cells for line in lines)
