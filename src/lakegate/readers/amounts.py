@@ -14,6 +14,7 @@ _SPACES, _MINUS = " \xa0\u202f", "\u2212"
 _UNIT = rf"(?:[{_SPACES}$€£¥₹%]|[A-Z]{{3}} | [A-Za-z]{{1,3}}\.?){{0,3}}"
 _FIGURE = rf"[-+({_MINUS}]?{_UNIT}-?(\d[\d.,'’{_SPACES}]{{0,40}}?){_UNIT}[-)]?"
 _is_figure = re.compile(_FIGURE, re.ASCII).fullmatch
+_are_plain = re.compile(r"-?\d+(\.\d+)?(\n-?\d+(\.\d+)?)*", re.ASCII).fullmatch
 _NEGATIVE = f"[-({_MINUS}]"
 _PROBED = 10
 """A column is judged by this many of its last values."""
@@ -29,7 +30,12 @@ class Amounts:
         columns = {}
         for place, cells in enumerate(zip(*rows, strict=True)):
             texts = [cell for cell in cells if cell][-_PROBED:]
+            if delimiter != ";" and _are_plain("\n".join(texts)):
+                columns[place] = "."
+                continue
             figures = [figure[1] for figure in map(_is_figure, texts) if figure]
+            if 2 * len(figures) <= len(texts):
+                continue
             fitting = {mark: sum(numbers.parse(text, mark) is not None for text in figures) for mark in ".,"}
             if 2 * max(fitting.values()) > len(texts):
                 columns[place] = max(",." if delimiter == ";" else ".,", key=fitting.__getitem__)
@@ -54,7 +60,7 @@ class Amounts:
 
 
 def _read(text: str, mark: str) -> float | None:
-    if mark == "." and text.isascii() and text.replace(".", "", 1).isdigit():
+    if mark == "." and _are_plain(text) and "\n" not in text:
         return float(text)
     figure = _is_figure(text)
     number = numbers.parse(figure[1], mark) if figure else None

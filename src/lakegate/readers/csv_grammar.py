@@ -1,16 +1,15 @@
 """The grammar of delimited text."""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\n|\r|\Z)")
 BLANK_LINES = re.compile(rb"[\r\n]+")
 _QUOTED = {'"': rb'[^"]*+(?:""[^"]*+)*+', "\\": rb'[^"\\]*+(?:\\.[^"\\]*+)*+'}
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
+class Record(NamedTuple):
     cells: list[str]
     end: int
     """Where the next record starts."""

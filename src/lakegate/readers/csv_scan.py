@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice, repeat
 from pathlib import Path
@@ -146,7 +146,7 @@ class Scan:
         end = len(chunk) if record.is_open else record.end
         line = self._splitter.line(chunk, start)
         if end > line.end and self._has_stray_quote(record, chunk, line.end, end):
-            return replace(line, is_misquoted=True)
+            return line._replace(is_misquoted=True)
         if end - start > self.request.limits.record_size:
             raise Unreadable.of(TextCode.QUOTED_VALUE_TOO_LONG, limit=self.request.limits.record_size)
         return record

@@ -64,7 +64,10 @@ def count_known(row: Sequence[str], expected: frozenset[str]) -> int:
 
 def extent(row: Sequence[str]) -> int:
     """Return a row's length without its trailing blanks."""
-    return next((index for index in range(len(row), 0, -1) if row[index - 1].strip()), 0)
+    length = len(row)
+    while length and not row[length - 1].strip():
+        length -= 1
+    return length
 
 
 def is_figures(row: Sequence[str]) -> bool:

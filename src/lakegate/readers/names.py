@@ -35,6 +35,7 @@ def match_key(header: str) -> str:
     return snake_case(header).replace("_", "").casefold() or header.strip()
 
 
+@lru_cache(maxsize=8192)
 def signs(header: str) -> str:
     """Return the signs in a header that change its meaning, though `match_key` drops them."""
     return "".join(_SIGN.findall(unicodedata.normalize("NFKC", header)))
@@ -53,6 +54,7 @@ def namesakes(headers: Sequence[str]) -> set[str]:
     return {header for header in headers if len(spellings[match_key(header)]) > 1}
 
 
+@lru_cache(maxsize=8192)
 def punctuated_key(header: str) -> str:
     """Return a key that is equal for headers that differ only in case or in what joins their words."""
     return re.sub(r"[\s_]|(?<=\w)-(?=[^\W\d])", "", header).casefold()

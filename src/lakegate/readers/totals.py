@@ -8,7 +8,9 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import dropwhile, pairwise, takewhile
+from operator import itemgetter
 
 from lakegate.engine import Session, literal
 from lakegate.readers.amounts import Amounts
@@ -28,7 +30,7 @@ GAPPED_ROWS = 10
 
 _ID = r"\d[\d ./:T-]*"
 _PLAIN_LABEL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|totaal|totale):?")
-_GAPS = ("", *NULL_WORDS)
+_GAPS = frozenset(["", *NULL_WORDS])
 _MOST_LISTED = 100
 _MOST_NOTES = 10
 _FEWEST_SUMMED = 3
@@ -87,15 +89,14 @@ class _Table:
     rows: Sequence[Row]
     amounts: Amounts
 
-    @property
+    @cached_property
     def labels(self) -> list[int]:
         """The columns that name a record: those that many rows fill, to the left of some figures."""
         places = range(max(self.amounts.columns, default=0))
-        return [
-            place
-            for place in places
-            if 3 * sum(row[place].lower() not in _GAPS for row in self.rows) >= len(self.rows)
-        ]
+        return [place for place in places if 3 * self._count_gaps(place) <= 2 * len(self.rows)]
+
+    def _count_gaps(self, place: int) -> int:
+        return sum(map(_GAPS.__contains__, map(str.lower, map(itemgetter(place), self.rows))))
 
     @property
     def names(self) -> list[int]:
@@ -106,7 +107,10 @@ class _Table:
     def sql(self, texts: Sequence[str]) -> RowSql:
         """`texts` are the SQL of a row's cells."""
         trimmed = [f"coalesce(trim({text}), '')" for text in texts]
-        gaps = [f"if({is_among(f'lower({trimmed[place]})', _GAPS)}, {place}, NULL)" for place in self.labels]
+        gaps = [
+            f"if({is_among(f'lower({trimmed[place]})', sorted(_GAPS))}, {place}, NULL)"
+            for place in self.labels
+        ]
         first_gap = f"coalesce({', '.join([*gaps, 'NULL::INT'])})"
         labels = [f"regexp_matches({text}, {literal(LABEL)})" for text in trimmed]
         for place, following in pairwise(self.names):
@@ -129,8 +133,9 @@ class _Table:
         if has_total_label({cell for row in figured for cell in row[: max(self.amounts.columns) or 1]}):
             return True
         labels, by_gap = self.labels, dict[int, list[int]]()
-        for index, row in enumerate(figured):
-            for place in [place for place in labels if row[place].lower() in _GAPS][:1]:
+        gappy = [place for place in labels if self._count_gaps(place)]
+        for index, row in enumerate(figured if gappy else ()):
+            for place in [place for place in gappy if row[place].lower() in _GAPS][:1]:
                 by_gap.setdefault(place, []).append(index)
         rare = (gapped for gapped in by_gap.values() if len(gapped) <= _FEWEST_SUMMED)
         if any({0, len(figured) - 1}.intersection(gapped) for gapped in rare):
