@@ -166,7 +166,6 @@ def test_an_amendment_that_fails_a_gate_changes_nothing(project, cells, words):
         (lambda rows: [{"Qty": "1", "ID": "2"}], "no column `_line`"),
         (lambda rows: [{"_line": "3", "Qtty": "1"}], "Did you mean"),
         (lambda rows: rows[0].update(ID="8", Name="pin", Qty="1"), "another delivery"),
-        (lambda rows: rows, "changes no record"),
     ],
 )
 def test_a_file_that_does_not_fit_is_a_usage_error(project, change, words):
@@ -206,7 +205,8 @@ def test_an_amendment_survives_a_rename_and_holds_a_resend_that_would_undo_it(pr
 def test_a_malformed_record_stays_until_someone_vouches_for_it(project):
     project.define(f=FEED)
     project.send("f", "a.csv", "id,name,qty\n1,nut,5\n2,bolt,10,x\n3,cog,30,y\n")
-    mend(project, "f/a.csv", lambda rows: [{"_line": "3", "_reasons": "x", "qty": "10"}], code=2)
+    for untouched in (lambda rows: rows, lambda rows: [{"_line": "3", "_reasons": "x", "qty": "10"}]):
+        assert "changes no record" in mend(project, "f/a.csv", untouched).err
     assert "only `_record`" in mend(project, "f/a.csv", lambda rows: rows[0].update(_record="2"), code=2).text
     mend(project, "f/a.csv", lambda rows: rows[0].update(_record=""))
     assert table(project) == ALL[:2]
@@ -247,9 +247,10 @@ def test_a_spreadsheet_runs_no_formula_and_spoils_no_cell(project, suffix):
             row[2].value = 1
         book.active["B10"] = "x"  # This library cannot write control characters.
         book.save(path)
-        with pytest.raises(lakegate.UsageError, match="overwrites nothing"):
-            project.lake.rejects("f/a.json", path)
+        with pytest.raises(lakegate.UsageError, match="not replaced"):
+            project.lake.rejects("f/a.json", project.write("other.csv", "a\n1\n"))
         project.lake.amend("f/a.json", path, "asked")
+        assert project.lake.rejects("f/a.json", path).records == 0
     assert [name for _, name, _ in table(project)][: -1 if suffix == "xlsx" else None] == AWKWARD[
         : -1 if suffix == "xlsx" else None
     ]

@@ -397,3 +397,9 @@ def test_a_refused_edit_is_no_concern_of_a_delivery_to_another_feed(project):
     project.model("serving.total", TOTAL, checks=[{"expect": "n < 0"}])
     assert project.lake.run().needs_decision
     assert not project.lake.ingest("other", qty(1)).needs_decision
+
+
+def test_the_reason_names_the_check_that_spent_most_of_max_quarantine(project):
+    project.define(f={"columns": {"id": {"type": "int", "required": True}, "qty": "int"}})
+    [held] = project.send("f", "a.csv", "id,qty\n,1\n" + "1,many\n" * 4 + "2,7\n" * 15).held
+    assert held.reason.startswith("type: qty is not an int (4 records)")

@@ -52,3 +52,15 @@ def test_a_fault_reaches_the_rows_and_nothing_else_changes(project, form, wanted
     assert (late.fired, empty.fired, constant.fired) == (("all",), ("filled",), ())
     assert (renamed.outcome == "not_applicable") == (form == "fixed" or wanted == "header")
     assert (scaled.outcome == "not_applicable") == (form == "fixed")
+
+
+def test_every_fault_can_be_tried_on_nested_xml(project):
+    records = "".join(f"<i id='{id}'><name>n{id}</name><s><qty>{id * 3}</qty></s></i>" for id in range(1, 9))
+    columns = {"id": "int", "name": "text", "qty": {"type": "int", "aliases": ["s.qty"]}}
+    project.define(f={"columns": columns, "checks": [{"name": "small", "expect": "max(qty) < 99"}]})
+    project.send("f", "a.xml", f"<r>{records}</r>")
+    pins = [{"fault": "truncated", "column": "s"}, {"fault": "unit_changed", "column": "qty"}]
+    project.define(
+        f={"columns": columns, "checks": [{"name": "small", "expect": "max(qty) < 99"}], "drill": pins}
+    )
+    assert project.lake.drill("f").faults[1].fired == ("small",)

@@ -77,3 +77,9 @@ def test_an_int96_date_beyond_the_range_of_nanoseconds_is_read(gate):
         "9999-12-31 00:00:00",
         "0001-01-02 00:00:00",
     ]
+
+
+def test_an_abbreviation_of_several_zones_is_not_guessed(gate):
+    column = {"type": "timestamptz", "formats": ["%Y-%m-%d %H:%M %Z"]}
+    outcome = gate("at\n2026-07-01 12:00 BST\n2026-07-01 12:00 GMT\n", {"at": column})
+    assert outcome.values == ["2026-07-01 12:00:00+00"]

@@ -124,3 +124,10 @@ def test_zeros_that_only_a_format_shows_warn_in_a_text_column(gate, save):
     assert "`zip` shows `00501` in row 3" in outcome.results["schema"].message
     assert gate(content, read={"leading_zeros": "keep"}).rows[1] == ("00501", "012-34-5678", "7.0")
     assert gate(content, {"zip": "text"}, read={"leading_zeros": "drop"}).results["schema"].status == "passed"
+
+
+def test_a_sheet_that_has_declared_columns_is_not_left_out_in_silence(gate):
+    content = xlsx({"Jan": [["id", "qty"], [1, 5]], "Feb": [["id", "count"], [2, 6]], "Notes": [["Read me"]]})
+    for read in ({}, {"sheet": ["Jan"]}):
+        assert "also in `Feb`, which" in gate(content, ITEMS, read=read).results["schema"].message
+    assert gate(content, ITEMS, read={"sheet": "Jan"}).results["schema"].status == "passed"

@@ -61,20 +61,14 @@ def find_top(numbered: Mapping[int, Row]) -> Top | None:
     if late := table.header_below_records(start):
         return Top((lines[late],), lines[late + 1], has_records_above=True)
     header = table.header_above(start, lines)
-    first = header[-1] + 1 if header else start
-    is_unsure = first < start and not table.is_sparse_record(first)
-    doubted = (
-        first
-        if header and is_unsure
-        else header[0]
-        if len(header) == 1 and table.has_values(header[0])
-        else None
-    )
-    return Top(
-        tuple(lines[index] for index in header),
-        lines[first],
-        doubted=None if doubted is None else lines[doubted],
-    )
+    if not header:
+        return Top((), lines[start])
+    first, doubted = header[-1] + 1, None
+    if first < start and not table.is_sparse_record(first):
+        doubted = lines[first]
+    elif len(header) == 1 and table.has_values(header[0]):
+        doubted = lines[header[0]]
+    return Top(tuple(lines[index] for index in header), lines[first], doubted=doubted)
 
 
 def _from_main_table(rows: Mapping[int, Row]) -> list[int]:
@@ -111,6 +105,8 @@ def _kind(cell: str) -> str | None:
 
 
 class _Table:
+    """A table's first rows that have content, and the kind of value that each column holds."""
+
     def __init__(self, rows: Sequence[Row]) -> None:
         later = rows[len(rows) // 2 :]
         self._width = max(map(extent, later), default=0)
@@ -163,15 +159,11 @@ class _Table:
 
     def header_below_records(self, start: int) -> int | None:
         """Return the index of a full row of names that has one or two rows like records above it."""
+        if any(map(self._is_names, range(start))):
+            return None
         for index in range(start + 1, min(start + 3, len(self._rows) - 1)):
-            is_full = all(self._rows[index][: self._width]) and not any(self._fits(index))
-            is_first_names = not any(map(self._is_names, range(start)))
-            if (
-                is_full
-                and is_first_names
-                and len(self._fits(index)) == len(self.kinds)
-                and self.is_record(index + 1)
-            ):
+            is_all_names = self._fits(index) == [False] * len(self.kinds)
+            if is_all_names and all(self._rows[index][: self._width]) and self.is_record(index + 1):
                 return index
         return None
 
@@ -180,21 +172,16 @@ class _Table:
         last = next((index for index in reversed(range(start)) if self._is_names(index)), None)
         if last is None:
             return []
-        while (
-            last
-            and self._is_complete(last - 1)
-            and lines[last - 1] + 1 == lines[last]
-            and self.may_be_record(last)
-        ):
+
+        def is_header_over(upper: int, lower: int) -> bool:
+            return self._is_complete(upper) and lines[upper] + lower - upper == lines[lower]
+
+        while last and is_header_over(last - 1, last) and self.may_be_record(last):
             last -= 1
         # A complete header above rows that merely lack values wins over one of those with a bad value.
         first = next((index for index in range(last) if self._is_complete(index)), last)
-        is_one_block = lines[first] + last - first == lines[last]
-        if (
-            is_one_block
-            and all(self.is_sparse_record(index) for index in range(first + 1, last))
-            and first + 1 < last
-        ):
+        between = range(first + 1, last)
+        if between and is_header_over(first, last) and all(map(self.is_sparse_record, between)):
             last = first
         return [*self._upper_rows(last, lines), last]
 

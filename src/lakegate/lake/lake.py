@@ -130,7 +130,7 @@ class Lake:
         return self._with_sinks_updated(context, result)
 
     def rejects(self, ref: Ref, to: str | os.PathLike[str]) -> Rejects:
-        """Write a delivery's quarantined records to a new `.csv` or `.xlsx` file, to be mended."""
+        """Write a delivery's quarantined records to a `.csv` or `.xlsx` file, to be mended."""
         from lakegate.lake import mending
 
         with self._reading() as (context, state):

@@ -31,7 +31,7 @@ def rejects(context: Context, state: LakeState, ref: str, path: Path) -> Rejects
     batch = _delivery(context.project, state, ref)
     with closing(context.engine(state)) as engine, engine.session() as session:
         records = list(_rejected(session, context.project, state, batch))
-    write_rejects(path, records)
+        write_rejects(session, path, records)
     return Rejects(batch.ref, str(path), len(records))
 
 
@@ -55,7 +55,8 @@ class _Mending:
     approved: tuple[str, ...] = ()
     """The names of the checks to waive."""
     before: Batch = field(init=False)
-    report: AmendmentReport = field(init=False)
+    report: AmendmentReport | None = None
+    """None if the file changes no record."""
 
     def decide(self, plan: Plan) -> Plan:
         [self.before] = [batch] = plan.by_id([_delivery(plan.project, plan.state, self.ref).id])
@@ -70,10 +71,7 @@ class _Mending:
         for record in mended:
             corrections.add(rejected[record.place], record)
         if not corrections.changes:
-            raise UsageError(
-                f"{self.path} changes no record of {batch.ref}. Correct their cells; "
-                "to accept a malformed record as its cells stand, empty its `_record`."
-            )
+            return plan
         plan = amend_batch(plan, batch, corrections.changes, self.approved)
         self.report = AmendmentReport(
             id=UUID(plan.batches[batch.id].gate_result.amendments[-1].id),
@@ -86,7 +84,8 @@ class _Mending:
         return plan
 
     def confirm(self, final: Attempt) -> None:
-        confirm_amendment(final, self.before, self.approved)
+        if self.report:
+            confirm_amendment(final, self.before, self.approved)
 
 
 def _decimal_mark(feed: Feed, detected: Mapping[str, Any]) -> str | None:

@@ -43,15 +43,13 @@ class Reject:
         return dict(zip(_OWN_COLUMNS, (member, sheet, str(line), self.reasons, self.malformed), strict=True))
 
 
-def write_rejects(path: Path, records: Sequence[Reject]) -> None:
-    """Write a new file. Raises UsageError rather than overwrite one, which may hold someone's corrections."""
+def write_rejects(session: Session, path: Path, records: Sequence[Reject]) -> None:
+    """Raises UsageError rather than replace anything but an earlier rejects file."""
     writers = {".csv": _write_csv, ".xlsx": _write_workbook}
     if path.suffix.lower() not in writers:
         raise UsageError(f"{path} must end in .csv or .xlsx.")
-    if path.exists():
-        raise UsageError(
-            f"{path} already exists, and `rejects` overwrites nothing. Remove it, or name another."
-        )
+    if path.exists() and not _is_rejects_file(session, path):
+        raise UsageError(f"{path} is not an earlier rejects file, so it is not replaced. Name another file.")
     used = {
         "_line",
         "_reasons",
@@ -67,8 +65,16 @@ def write_rejects(path: Path, records: Sequence[Reject]) -> None:
         raise write_error(str(path), error.strerror or str(error)) from error
 
 
+def _is_rejects_file(session: Session, path: Path) -> bool:
+    try:
+        source = _open(session, path, Limits(), list(_OWN_COLUMNS))
+    except UsageError:
+        return False
+    return {"_line", "_reasons"} <= {sent.header for sent in source.fields}
+
+
 def _write_csv(path: Path, rows: Iterator[list[str]]) -> None:
-    with path.open("x", encoding="utf-8-sig", newline="") as target:  # Excel knows UTF-8 only by its mark.
+    with path.open("w", encoding="utf-8-sig", newline="") as target:  # Excel knows UTF-8 only by its mark.
         csv.writer(target).writerows(map(guarded, row) for row in rows)
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from lakegate.cli.app import DryRun, ReasonOption, Ref, command, opened
+from lakegate.cli.output import complain
 from lakegate.cli.render.runs import finish_run
 
 
@@ -23,4 +24,9 @@ def amend(
     """Put mended records in the place of a delivery's quarantined ones."""
     with opened() as lake:
         result = lake.amend(ref, file, reason, approve=approve, dry_run=dry_run)
-    finish_run(result)
+    if not result.amendment:
+        complain(
+            "warning",
+            f"{file} changes no record. To accept a malformed one as its cells stand, empty its `_record`.",
+        )
+    finish_run(result, "Nothing was amended.")

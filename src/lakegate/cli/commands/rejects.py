@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @command
 def rejects(
-    ref: Ref, to: Annotated[Path, typer.Option(metavar="FILE", help="A new .csv or .xlsx file.")]
+    ref: Ref, to: Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .xlsx file.")]
 ) -> None:
     """Write a delivery's quarantined records to a file, to be mended."""
     with opened() as lake:
