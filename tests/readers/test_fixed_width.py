@@ -96,3 +96,9 @@ def test_a_fault_that_most_records_share_is_said(gate, content, words, holds):
     columns = {"id": {"at": "1-4"}, "name": {"at": "5-12"}, "qty": {"at": "13-15"}}
     result = gate(content, columns, read={"format": "fixed"}).results["schema"]
     assert (words in result.message, result.holds, result.warns) == (True, holds, not holds)
+
+
+def test_a_trailer_is_checked_and_a_missing_one_is_named(gate):
+    settings = {"read": {"format": "fixed"}, "control": {"last_line": r"T(?P<rows>\d+)"}}
+    assert gate("D1\nD2\nT2\n", {"id": {"at": "2-2"}}, **settings).holds == {}
+    assert "last line is missing" in gate("D1\nD2\n", {"id": {"at": "2-2"}}, **settings).holds["control"]

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from lakegate.engine import Session
+from lakegate.gate.claims import agree, of_one_meaning, ranked_claims
 from lakegate.project import Column, Feed
 from lakegate.project.fields import contract_type
 from lakegate.readers import Field, Source, column_names, keys_within, match_key, reach
-from lakegate.readers.names import namesakes, signs, with_signs_spelled
+from lakegate.readers.names import signs
 from lakegate.readers.source import reached_into
 from lakegate.units import Schema
 
@@ -61,13 +62,13 @@ class ColumnMapping:
 def match(session: Session, source: Source, feed: Feed, pinned: Schema) -> ColumnMapping:
     """Bind each declared column to its field, and add the undeclared fields that the feed takes."""
     names = column_names([sent.header for sent in source.fields])
-    claims = _claims(source, names, feed)
+    claims = ranked_claims(source, names, feed)
     mapping = ColumnMapping()
     used: set[int] = set()
     for name, column in feed.columns.items():
-        ranked = _of_one_meaning(source, column, sorted(claims.get(name, ())))
+        ranked = of_one_meaning(source, column, sorted(claims.get(name, ())))
         equals = [index for rank, index in ranked if source.is_keyed or rank == ranked[0][0]]
-        differ = len(equals) > 1 and not _agree(session, source, equals, column.aliases)
+        differ = len(equals) > 1 and not agree(session, source, equals, column.aliases)
         if differ and ranked[0][0] == ranked[1][0]:
             mapping.contested[name] = [names[index] for index in equals]
         # A lesser claim that differs is kept as a column, and still serves records that have only it.
@@ -98,68 +99,6 @@ def match(session: Session, source: Source, feed: Feed, pinned: Schema) -> Colum
 def _leads_into(alias: str, path: str) -> bool:
     keys, above = ([match_key(key) for key in dotted.split(".")] for dotted in (alias, path))
     return len(keys) > len(above) and keys[: len(above)] == above
-
-
-def _claims(source: Source, names: list[str], feed: Feed) -> dict[str, list[tuple[int, int]]]:
-    """Return the rank and index of each field that could mean each column.
-
-    A name outranks an alias, an exact spelling a loose one, and a header with no sign one that loses its own.
-    """
-    aliases = {alias: name for name, column in feed.columns.items() for alias in column.aliases}
-    loose_names = {match_key(name): name for name in feed.columns}
-    loose_aliases = {match_key(alias): name for alias, name in aliases.items()}
-    headers, heeds_signs = [sent.header.strip() for sent in source.fields], source.rules > 1
-    signed_aliases = {
-        (match_key(alias), signs(alias)): name for alias, name in aliases.items() if signs(alias)
-    }
-    told_apart = {
-        match_key(header)
-        for header in namesakes(headers)
-        if heeds_signs and (header in aliases or (match_key(header), signs(header)) in signed_aliases)
-    }
-    claims: dict[str, list[tuple[int, int]]] = {}
-    for index, (header, numbered) in enumerate(zip(headers, names, strict=True)):
-        key, sign = match_key(header), signs(header) if heeds_signs else ""
-        is_numbered = match_key(numbered) != key and key not in told_apart
-        options = [
-            (0, numbered if is_numbered and numbered in feed.columns else None),
-            (0, header if header in feed.columns else None),
-            (3, aliases.get(header) or (aliases.get(numbered) if is_numbered else None)),
-            (4, signed_aliases.get((key, sign))),
-            (1, loose_names.get(match_key(with_signs_spelled(header))) if sign else None),
-            (5 if sign else 2, loose_names.get(key)),
-            (6 if sign else 4, loose_aliases.get(key)),
-        ]
-        for rank, name in options:
-            if name:
-                claims.setdefault(name, []).append((rank, index))
-                break
-    return claims
-
-
-def _of_one_meaning(source: Source, column: Column, ranked: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Return the claims on a column, less the lesser ones whose signs set them apart from the best."""
-    return [
-        (rank, index)
-        for rank, index in ranked
-        if rank == ranked[0][0] or _mean_the_same(source, [ranked[0][1], index], column.aliases)
-    ]
-
-
-def _mean_the_same(source: Source, indexes: Sequence[int], aliases: Sequence[str]) -> bool:
-    """Whether these fields' headers have the same signs, or are declared as aliases."""
-    headers = [source.fields[index].header.strip() for index in indexes]
-    is_declared = all(header in aliases or not signs(header) for header in headers) and any(
-        map(signs, aliases)
-    )
-    return source.rules == 1 or is_declared or len(set(map(signs, headers))) == 1
-
-
-def _agree(session: Session, source: Source, indexes: Sequence[int], aliases: Sequence[str] = ()) -> bool:
-    """Whether these fields can be one: no sign sets them apart, and no record gives them two values."""
-    texts = ", ".join(source.fields[index].text for index in indexes)
-    differing = f"SELECT 1 FROM ({source.rows}) WHERE least({texts}) <> greatest({texts}) LIMIT 1"
-    return _mean_the_same(source, indexes, aliases) and not session.rows(differing)
 
 
 def _signs(source: Source, bindings: Sequence[Binding]) -> dict[str, str]:
@@ -229,7 +168,7 @@ def _undeclared(session: Session, source: Source, names: list[str], rest: list[i
         spellings.setdefault(key, []).append(index)
     merged = {}
     for group in spellings.values():
-        is_one = len(group) == 1 or _agree(session, source, group)
+        is_one = len(group) == 1 or agree(session, source, group)
         for indexes in [group] if is_one else [[index] for index in group]:
             merged[indexes[0]] = _merged([source.fields[index] for index in indexes])
     return {names[index]: merged[index] for index in sorted(merged)}

@@ -92,7 +92,7 @@ class ControlCheck:
         if line.number:
             subject = _Subject(Files([file]), source.member.path, None) if source.member else self._whole
             yield from self._compare(place, line.figures, subject)
-        elif source.detected["format"] not in ("csv", "jsonl"):
+        elif source.detected["format"] not in ("csv", "fixed", "jsonl"):
             yield Reason.of(
                 GateCode.CONTROL_NEEDS_LINES, setting=line.setting, format=source.detected["format"]
             )

@@ -15,7 +15,7 @@ class FileCode(Code):
     FILE_IS_BLANK = f"it is empty: there is not even a header. {RESEND}"
     FILE_IS_PDF = f"it is a PDF, {_ASK_FOR_TABLE}"
     FILE_IS_WEB_PAGE = f"it is a web page, {_ASK_FOR_TABLE}"
-    FILE_IS_XML = f"it is XML, {_ASK_FOR_TABLE}"
+    FILE_IS_XML = f"it is XML, {_ASK_FOR_TABLE}"  # Only in stored verdicts.
     FILE_IS_TAR = "it is a tar archive. Name the files to read in `read.member`"
     FILE_IS_OTHER_OFFICE_FORMAT = "it is an office file, but not .xlsx or .xls. Ask for one of those, or CSV"
     FILE_IS_NOT_TEXT = (

@@ -94,8 +94,8 @@ class GateCode(Code):
     CONTROL_LINE_MISSING = "{place} is missing or does not match `control.{setting}`{found:if: }"
     FOUND_INSTEAD = "`{text}` is in its place"
     CONTROL_NEEDS_LINES = (
-        "`control.{setting}` applies to CSV and JSON Lines, and this is {format}. Ask for one of those, "
-        "or for a sidecar"
+        "`control.{setting}` applies to CSV, fixed width and JSON Lines, and this is {format}. "
+        "Ask for one of those, or for a sidecar"
     )
     SIDECAR_WITHOUT_MATCH = "nothing in the sidecar matches `control.sidecar.pattern`"
     SIDECAR_NOT_TEXT = "the sidecar is not text. Ask for it in UTF-8"
