@@ -144,7 +144,7 @@ def test_groups_are_numbered_as_the_engine_does():
 
 def test_a_format_without_lines_is_held(gate):
     outcome = gate(parquet({"id": [1]}), COLUMNS, control=LINES)
-    assert "applies to CSV and JSON Lines, and this is parquet" in outcome.holds["control"]
+    assert "applies to CSV, fixed width and JSON Lines, and this is parquet" in outcome.holds["control"]
 
 
 def test_a_sidecar_describes_the_file_as_it_was_sent(gate):
