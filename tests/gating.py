@@ -114,6 +114,24 @@ def workbook(*sheets):
     return saved.getvalue()
 
 
+def with_formulas(rows, calc_mode="auto"):
+    """An .xlsx file by XlsxWriter. A tuple is a formula, then maybe its result; a `{=…}` fills two rows."""
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(saved := io.BytesIO(), {"in_memory": True}) as book:
+        book.set_calc_mode(calc_mode)
+        sheet = book.add_worksheet()
+        for line, row in enumerate(rows):
+            for place, cell in enumerate(row):
+                if not isinstance(cell, tuple):
+                    sheet.write(line, place, cell)
+                elif cell[0].startswith("{"):
+                    sheet.write_array_formula(line, place, line + 1, place, cell[0], None, *cell[1:])
+                else:
+                    sheet.write_formula(line, place, cell[0], None, *cell[1:])
+    return saved.getvalue()
+
+
 def parquet(columns):
     import pyarrow.parquet
 

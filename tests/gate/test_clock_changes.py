@@ -79,7 +79,28 @@ def test_an_int96_date_beyond_the_range_of_nanoseconds_is_read(gate):
     ]
 
 
-def test_an_abbreviation_of_several_zones_is_not_guessed(gate):
-    column = {"type": "timestamptz", "formats": ["%Y-%m-%d %H:%M %Z"]}
-    outcome = gate("at\n2026-07-01 12:00 BST\n2026-07-01 12:00 GMT\n", {"at": column})
-    assert outcome.values == ["2026-07-01 12:00:00+00"]
+def test_an_abbreviation_of_a_zone_is_not_guessed(gate):
+    column = {"type": "timestamptz", "formats": ["%d %b %Y %H:%M%Z", "%d %b %Y %H:%M %Z %z"]}
+    unclear = ["BST", "bst", "CST", "PST", "PDT", "IST", "EST", "EDT", "CET", "CEST", "WET", "MIT"]
+    clear = ["GMT", "UTC", "Etc/UTC", "Africa/Accra", " BST +0000"]
+    outcome = gate("at\n" + "".join(f"1 Oct 2026 12:00{zone}\n" for zone in clear + unclear), {"at": column})
+    assert outcome.values == ["2026-10-01 12:00:00+00"] * len(clear)
+    assert ["abbreviates its zone" in reason for [reason] in outcome.reasons.values()] == [True] * len(
+        unclear
+    )
+    for zone in ("BST", "cst", "IST", "PST", "AST"):
+        with pytest.raises(ValueError, match="is not a time zone"):
+            gate.schema(read={"timezone": zone})
+
+
+def test_the_times_in_a_contract_are_in_read_timezone(gate):
+    columns = {
+        "a": {"type": "timestamptz", "min": "2026-03-01", "max": "2026-07-01 12:00:00"},
+        "b": {"type": "timestamptz", "values": ["2026-03-01 10:00:00", "2026-03-01T12:00:00+00:00"]},
+        "c": {"type": "timestamp", "max": "2026-03-01T09:00:00Z"},
+    }
+    good = ["2026-03-01 00:00,2026-03-01 10:00,2026-03-01 10:00", "2026-07-01 12:00,2026-03-01 13:00,"]
+    bad = ["2026-02-28 23:59,,", "2026-07-01 12:01,,", ",2026-03-01 11:00,", ",,2026-03-01 10:01"]
+    settings = {"read": {"timezone": "Europe/Oslo"}, "checks": [{"complete": "b"}]}
+    outcome = gate("\n".join(["a,b,c", *good, *bad]), columns, **settings)
+    assert list(outcome.reasons) == [4, 5, 6, 7] and not outcome.holds

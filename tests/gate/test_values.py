@@ -4,6 +4,7 @@ import csv
 import io
 
 import pytest
+from projects import as_csv
 
 BAD = "quarantined"
 SPELLINGS = {
@@ -165,3 +166,15 @@ def test_options(gate, column, options, cells, expected):
 def test_september_in_each_of_its_abbreviations(gate):
     outcome = gate("day\n1 Sept. 2026\n1-Sept-2026\n1 Sep 2026\n1 September 2026\n", {"day": "date"})
     assert outcome.values == ["2026-09-01"] * 4
+
+
+def test_a_json_column_takes_only_what_the_standard_allows(gate):
+    def deep(inner):
+        return '{"a":[' * 2000 + inner + "]}" * 2000
+
+    good = ['["NaN", "a,]", "\\",}"]', '{"inf": null}', "1e999", "false", deep("1")]
+    bad = ["[1,]", '{"a":1 , }', "[inf]", "NaN", "-Infinity", '["\\\\",nan]', deep("1,"), deep("NaN")]
+    outcome = gate(as_csv([{"v": text} for text in good + bad]), {"v": "json"}, read={"delimiter": ","})
+    assert outcome.values == good and len(outcome.reasons) == len(bad)
+    outcome = gate('{"v": [NaN], "f": 1}\n{"v": [1], "f": NaN}\n', {"v": "json", "f": "float"})
+    assert outcome.rows == [("[1]", "nan")]

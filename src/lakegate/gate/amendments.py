@@ -87,6 +87,7 @@ def _amended_field(source: Source, field: Field, name: str) -> Field:
         json=field.json and cell.json and either(cell.json, field.json),
         shown=field.shown and either(text, field.shown),
         native=None,
+        is_uncalculated=field.is_uncalculated and either("false", field.is_uncalculated),
     )
 
 

@@ -9,9 +9,9 @@ from lakegate.engine import ident, literal, syntax
 from lakegate.engine.types import is_numeric
 from lakegate.gate.columns import Binding
 from lakegate.project import ReadOptions
-from lakegate.readers import NULL_WORDS, PADDING, Field, Source, numbers, times
+from lakegate.readers import NULL_WORDS, PADDING, Field, Source, json_cells, numbers, times
 from lakegate.units import Reason
-from lakegate.units.wording import GateCode, ValueCode
+from lakegate.units.wording import GateCode, SheetCode, ValueCode
 
 _NULL_WORDS = f"(?i){'|'.join(map(re.escape, NULL_WORDS))}"
 _ENDS = ("starts_with", "suffix")
@@ -98,6 +98,8 @@ class Cell:
             parts[f"_lg_sent{self.index}"] = self.sent
         if self.is_parsed and self.source.is_typed:
             parts[f"_lg_sent_kind{self.index}"] = self._field.kind
+        if self._field.is_uncalculated:
+            parts[f"_lg_sent_formula{self.index}"] = f"{self._field.is_uncalculated}::VARCHAR"
         return parts
 
     def set_aside(self) -> "Cell":
@@ -106,7 +108,9 @@ class Cell:
             return self
         text = f"_lg_sent{self.index}"
         native = field.native and (f"_lg_native{self.index}", field.native[1])
+        is_uncalculated = field.is_uncalculated and f"_lg_sent_formula{self.index}::BOOLEAN"
         field = Field(field.header, text, f"_lg_sent_kind{self.index}", None, field.shown and text, native)
+        field = replace(field, is_uncalculated=is_uncalculated)
         return replace(self, binding=replace(self.binding, field=field))
 
     @cached_property
@@ -173,6 +177,8 @@ class Cell:
         if not self.is_parsed and self.sql_type != "JSON":
             return f"({text})::{self.sql_type}"
         value = plain_value(text, self.sql_type)
+        if self.sql_type == "JSON" and self.source.rules > 1:
+            return f"CASE WHEN NOT {json_cells.is_lax(text)} THEN {value} END"
         if not self.formats:
             return value
         # A format may swap ISO's day and month, so it goes first.
@@ -231,6 +237,8 @@ class Cell:
         if not self.is_parsed or self.sql_type not in ("TIMESTAMP", times.ZONED):
             return []
         tests = {ValueCode.TIME_TOO_FINE: times.is_finer_than_microseconds(self.text)}
+        if self._zone.is_strict and any(map(times.names_zone, self.formats)):
+            tests[ValueCode.ZONE_ABBREVIATED] = times.has_abbreviation(self.text)
         if self._zone.is_strict and self.options.timezone and spelling:
             in_utc = replace(self, options=self.options.model_copy(update={"timezone": None}))
             code = ValueCode.TIME_AT_CLOCK_CHANGE if self.sql_type == times.ZONED else ValueCode.TIME_REPEATED
@@ -248,6 +256,8 @@ class Cell:
         def add(condition: str, code: GateCode, **figures: str | Reason) -> None:
             rules.append((condition, Reason(code, name, figures)))
 
+        if self._field.is_uncalculated:
+            rules.append((self._field.is_uncalculated, Reason(SheetCode.FORMULA_NOT_CALCULATED, name)))
         if self.is_parsed or self.sql_type == "JSON":
             add(f"{value} IS NULL AND {text} IS NOT NULL", GateCode.WRONG_TYPE, expected=a_type(column.type))
         if self.sql_type == "DOUBLE" and (column.min, column.max) != (None, None):
@@ -264,6 +274,8 @@ class Cell:
         return rules
 
     def _constant(self, text: str) -> str:
+        if self.sql_type in times.TIME_TYPES and self.options.timezone and self._zone.is_strict:
+            return times.constant(text, self.sql_type, self._zone)
         return literal(text) if self.sql_type == "VARCHAR" else f"{literal(text)}::{self.sql_type}"
 
 

@@ -117,7 +117,7 @@ def _merged(fields: Sequence[Field]) -> Field:
     """Return one field that takes each record's value from the first of `fields` that has one."""
 
     def first(part: str) -> str:
-        cases = (f"WHEN {sent.text} IS NOT NULL THEN {getattr(sent, part)}" for sent in fields)
+        cases = (f"WHEN {sent.text} IS NOT NULL THEN {getattr(sent, part) or 'NULL'}" for sent in fields)
         return f"(CASE {' '.join(cases)} END)"
 
     if len(fields) == 1:
@@ -129,6 +129,7 @@ def _merged(fields: Sequence[Field]) -> Field:
         json=fields[0].json and first("json"),
         shown=fields[0].shown and first("shown"),
         native=None,
+        is_uncalculated=first("is_uncalculated") if any(sent.is_uncalculated for sent in fields) else None,
     )
 
 
@@ -245,7 +246,7 @@ def _kinds(session: Session, source: Source, fields: Sequence[Field]) -> list[fr
     kinds, texts = (", ".join(getattr(sent, part) for sent in fields) for part in ("kind", "text"))
     kinds_by_place = session.rows(rf"""
         SELECT place, list(DISTINCT CASE
-            WHEN kind = 'int' AND try_cast(text AS BIGINT) IS NULL THEN 'text'
+            WHEN kind = 'exact' OR (kind = 'int' AND try_cast(text AS BIGINT) IS NULL) THEN 'text'
             WHEN kind = 'int' AND try_cast(text AS BIGINT) NOT BETWEEN -{_EXACT} AND {_EXACT} THEN 'long'
             WHEN kind LIKE 'time%' AND regexp_matches(text, '\.\d{{7}}') THEN 'text'
             ELSE kind END)

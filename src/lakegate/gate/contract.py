@@ -21,6 +21,8 @@ from lakegate.units import Schema
 Path = tuple[str | int, ...]
 
 _NOT_RE2 = "this is not a regular expression that RE2 takes"
+_UNCLEAR_ZONES = "ACT|AET|AGT|ART|AST|BET|BST|CNT|CST|CTT|ECT|IET|IST|MIT|NET|NST|PLT|PNT|PRT|PST|SST|VST"
+"""Not in the tz database. The engine has its own meaning for each, such as Bangladesh for BST."""
 
 _derived_schemas: dict[str, Schema] = {}
 
@@ -113,6 +115,8 @@ def _check_reading(session: Session, feed: Feed) -> None:
         problem = f"`{zone}` is not a time zone; write it like Europe/Paris"
         if re.fullmatch(r"(?i)(utc|gmt)?[-+].*", zone):  # Conventions disagree on which way the sign points.
             raise Misplaced(("read", "timezone"), problem)
+        if re.fullmatch(_UNCLEAR_ZONES, zone, re.IGNORECASE):
+            raise Misplaced(("read", "timezone"), f"{problem}, since an abbreviation can mean several")
         _require(
             session,
             f"timezone({literal(zone)}, TIMESTAMP '2000-01-01')::VARCHAR",

@@ -9,6 +9,7 @@ from lakegate.checks.learned import profile
 from lakegate.gate import keys
 from lakegate.gate.typed_rows import TypedRows
 from lakegate.project import Check, Feed
+from lakegate.readers import times
 from lakegate.units import CheckResult, Measures, Reason
 from lakegate.units.wording import GateCode
 
@@ -25,13 +26,16 @@ class Checked:
     """Those that the column rules or row rules quarantined. Repeats and withheld groups do not count."""
 
 
-def check_rows(rows: TypedRows, feed: Feed) -> Checked:
+def check_rows(rows: TypedRows, feed: Feed, rules: int) -> Checked:
     """Run the checks that read no other table, and quarantine what they and the key reject.
 
     Row rules go first, so that the batch checks and the profile do not see the records that break them.
+    `rules` is the edition of the reading rules that the rows were read by.
     """
     session = rows.session
     single_table = [check for check in feed.named_checks if not checks.reads(check)]
+    if feed.read.timezone and rules > 1:
+        single_table = [_in_zone(rows, check, times.Zone(feed.read.timezone)) for check in single_table]
     quarantining = [check for check in single_table if checks.on_fail(check, True) == "quarantine"]
     row_rules = [check for check in quarantining if checks.is_row_rule(check)]
     row_audit = checks.audit(session, row_rules, is_feed=True)
@@ -50,6 +54,15 @@ def check_rows(rows: TypedRows, feed: Feed) -> Checked:
         results.append(keys.NO_CONFLICT if is_unique else keys.deduplicate(rows, feed))
     row_rule_names = frozenset(check.name for check in row_rules)
     return Checked(results, batch_audit.measures, batch_profile, row_rule_names, bad_records)
+
+
+def _in_zone(rows: TypedRows, check: Check, zone: times.Zone) -> Check:
+    """Return the check with an offset on each instant that `complete` asks for."""
+    wanted = dict(check.wanted)
+    for name in (name for name, kind in rows.schema if kind == times.ZONED and name in wanted):
+        instants = ", ".join(times.constant(text, times.ZONED, zone) for text in wanted[name])
+        wanted[name] = tuple(rows.session.row(f"SELECT [{instants}]::VARCHAR[]")[0])
+    return check if wanted == check.wanted else check.model_copy(update={"values": wanted})
 
 
 def _failing_rows(rules: Sequence[Check], results: Sequence[CheckResult]) -> list[tuple[Reason, str]]:

@@ -65,7 +65,7 @@ class GateTask:
     def _judge(self, rows: TypedRows, parts: list[Files], control: dict[int, CheckResult]) -> list[Outcome]:
         """Check the typed rows, write the accepted and the quarantined ones, and report on both."""
         feed, files = self.feed, Files([file for part in parts for file in part])
-        checked = check_rows(rows, feed)
+        checked = check_rows(rows, feed, min(file.source.rules for file in files))
         outputs.fetch_quarantined(rows, files)
         has_key = find_readable_keys(rows, feed, files) if feed.snapshot and rows.quarantined else None
         batch = BatchReport(feed, files, rows, checked, has_key)

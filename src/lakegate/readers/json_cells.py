@@ -20,6 +20,14 @@ def is_fragile(document: str) -> str:
     return f"regexp_matches({document}, '{_FRAGILE}')"
 
 
+def is_lax(document: str) -> str:
+    """Return SQL for whether a document has a comma at a list's end, a NaN or an infinity.
+
+    The engine takes those for JSON, which RFC 8259 does not.
+    """
+    return rf"""regexp_matches({document}, '^(?:[^"]|{STRING})*(?:,\s*[\]}}]|(?i:nan|inf))')"""
+
+
 def protected(document: str) -> str:
     """Return SQL for the document with its fractions wrapped in marked strings."""
     # Strings must be matched too, to step over them. That leaves an empty wrapper after each.

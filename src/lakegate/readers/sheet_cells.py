@@ -20,7 +20,10 @@ class ShownCells:
         for merge in sheet.merges:
             if len(merge.lines) > 1:
                 self._starting.setdefault(merge.lines[0], []).append(merge)
-        self.warnings: dict[int, Reason] = {}
+        self.warnings = {
+            place: Reason.of(SheetCode.ZERO_MAY_BE_PLACEHOLDER, row=line)
+            for place, line in sheet.believed_zeros.items()
+        }
         """By position. `text_warnings` matter only to a column of text."""
         self.text_warnings: dict[int, Reason] = {}
 

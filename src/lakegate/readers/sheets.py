@@ -10,6 +10,7 @@ from typing import IO, Any, NamedTuple
 
 from lakegate.engine import Session, literal
 from lakegate.readers.compression import blaming_file
+from lakegate.readers.formulas import Uncalculated
 from lakegate.readers.headers import (
     FIELDS,
     HEAD_ROWS,
@@ -32,7 +33,7 @@ from lakegate.readers.xlsx import inspect_xlsx
 from lakegate.units import Reason
 from lakegate.units.wording import FileCode, SheetCode, TextCode
 
-_LETTERS = {float: "n", int: "n", bool: "b", date: "d", datetime: "t"}
+_LETTERS = {float: "n", int: "n", bool: "b", date: "d", datetime: "t", Uncalculated: "u"}
 _KINDS = {"n": "float", "b": "bool", "d": "date", "t": "timestamp"}
 _AS_CSV = """array_to_string([
     if(regexp_matches(cell, '[",\r\n]'), '"' || replace(cell, '"', '""') || '"', cell) FOR cell IN cells
@@ -81,7 +82,7 @@ def _recorded_for(name: str, recorded: Mapping[str, Any]) -> Mapping[str, Any]:
 def _read_sheet(session: Session, book: Book, name: str, request: Request, kind: str) -> Source:
     header_rows = request.header_rows(sheet=name)
     with blaming_file(kind):
-        sheet = book.sheet(name)
+        sheet = book.sheet(name, minds_formulas=request.rules > 1)
     line_filter, shown = LineFilter(request), ShownCells(sheet, request)
     head = list(islice(sheet.rows, max(header_rows, default=HEAD_ROWS)))
     texts = [list(map(cell_text, row)) for row in head]
@@ -97,7 +98,7 @@ def _read_sheet(session: Session, book: Book, name: str, request: Request, kind:
     table = listing.table("kinds", "fault")
     fields = (
         replace(
-            _field(text, place + 1),
+            _field(text, place + 1, place in sheet.uncalculated),
             warnings=_of_column(shown.warnings.get(place), text, place),
             text_warnings=_of_column(shown.text_warnings.get(place), text, place),
         )
@@ -194,7 +195,7 @@ def _kind_letters(row: Row) -> str:
     return "".join([_LETTERS.get(type(cell), "s") for cell in row])
 
 
-def _field(header: str, position: int) -> Field:
+def _field(header: str, position: int, has_formulas: bool) -> Field:
     text, letter = f"nullif(_lg_cells[{position}], '')", f"_lg_kinds[{position}]"
     kinds = " ".join(f"WHEN '{code}' THEN {literal(kind)}" for code, kind in _KINDS.items())
     number = f"try_cast({text} AS DOUBLE)"
@@ -202,4 +203,7 @@ def _field(header: str, position: int) -> Field:
     shown = f"""CASE WHEN {letter} <> 'n' THEN {text}
         WHEN abs({number}) >= {2**53} THEN 'about ' || {text}
         WHEN contains({text}, '.') AND abs({number}) < 1e13 THEN printf('%.15g', {number}) ELSE {text} END"""
-    return Field(header, text, f"(CASE {letter} {kinds} ELSE 'text' END)", shown=f"({shown})")
+    kind = f"(CASE {letter} {kinds} ELSE 'text' END)"
+    return Field(
+        header, text, kind, shown=f"({shown})", is_uncalculated=f"({letter} = 'u')" if has_formulas else None
+    )

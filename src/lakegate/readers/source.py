@@ -134,6 +134,8 @@ class Request:
     """The declared columns in order, each with its `at`. They name the fields where no header does."""
     nested: frozenset[str] = frozenset()
     """The match keys of the headers under which the contract expects nested values."""
+    takes_deletions: bool = True
+    """Whether the contract says which records delete their key."""
 
     @classmethod
     def of(cls, feed: Feed, limits: Limits, recorded: Mapping[str, Any]) -> "Request":
@@ -151,6 +153,7 @@ class Request:
             feed.control,
             columns={name: column.at for name, column in feed.columns.items()},
             nested=reached_into(feed).union(*json_keys),
+            takes_deletions=bool(feed.delete_when),
         )
 
     @property
@@ -196,7 +199,7 @@ class Field:
     header: str
     text: str
     kind: str = "'text'"
-    """The contract type that the format itself gives the cell."""
+    """The contract type that the format itself gives the cell; `exact` for a number that fits none."""
     json: str | None = None
     """The cell as JSON, if the format is JSON."""
     shown: str | None = None
@@ -207,6 +210,8 @@ class Field:
     """What to say if the feed takes the field."""
     text_warnings: tuple[Reason, ...] = ()
     """What to say if the feed takes it as text."""
+    is_uncalculated: str | None = None
+    """Whether the cell is a formula without a result, if any in the column is."""
 
 
 class Member(NamedTuple):

@@ -18,8 +18,8 @@ TIME_TYPES = ("DATE", "TIMESTAMP", ZONED)
 ISO = "ISO"
 """Stands among a column's formats for the spelling that it reads without being told."""
 
-_SHARED_ABBREVIATION = r"(?i)\b(ACT|ART|AST|BST|ECT|IST|NST|SST)\b"
-"""Each names several zones, and the engine takes BST for Bangladesh's."""
+_ABBREVIATION = r"(?i)(^|[^a-z]|[ap]m)[a-z]{2,3}t($|[^a-z0-9])"
+_NO_ABBREVIATION = r"(?i)[a-z]+/[a-z_/-]+|gmt|uct|sept|oct|sat"
 _ISO_DAY = r"\d{4}-\d\d-\d\d"
 _ISO_TIME = r"[T ]([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
@@ -102,10 +102,8 @@ def formatted_time(text: str, sql_type: str, formats: Sequence[str], zone: Zone)
         parsed = f"try_strptime({text}, {literal(time_format)})"
         if "%z" in time_format or "%Z" in time_format:
             value = _from_instant(parsed, sql_type, zone)
-            if zone.is_strict and "%Z" in time_format:
-                value = (
-                    f"CASE WHEN NOT regexp_matches({text}, {literal(_SHARED_ABBREVIATION)}) THEN {value} END"
-                )
+            if zone.is_strict and names_zone(time_format):
+                value = f"CASE WHEN NOT {has_abbreviation(text)} THEN {value} END"
         else:
             value = (
                 f"{parsed}::DATE"
@@ -117,6 +115,28 @@ def formatted_time(text: str, sql_type: str, formats: Sequence[str], zone: Zone)
         )
         readings.append(f"CASE WHEN year({parsed}) >= 1000{is_whole} THEN {value} END")
     return f"CASE WHEN lower({text}) <> 'epoch' THEN coalesce({', '.join(readings)}) END"
+
+
+def names_zone(time_format: str) -> bool:
+    """Whether a format takes a time's zone from its name, with no offset to outrank that."""
+    return "%Z" in time_format and "%z" not in time_format
+
+
+def has_abbreviation(text: str) -> str:
+    """Return SQL for whether a time has a word such as BST or CET.
+
+    The engine takes BST for Bangladesh and CST for Chicago, reads PST as PDT in July, and knows no PDT.
+    """
+    words = f"regexp_replace({text}, {literal(_NO_ABBREVIATION)}, '0', 'g')"
+    return f"regexp_matches({words}, {literal(_ABBREVIATION)})"
+
+
+def constant(text: str, sql_type: str, zone: Zone) -> str:
+    """Return SQL for an ISO time in a contract. Like a cell, it is in `zone` unless it has an offset."""
+    has_offset = bool(re.search(r"(?i):.*[-+a-z]", text))
+    if sql_type == "DATE" or has_offset == (sql_type == ZONED):
+        return f"{literal(text)}::{sql_type}"
+    return zone.convert(f"{literal(text)}::{ZONED if has_offset else 'TIMESTAMP'}")
 
 
 def is_finer_than_microseconds(text: str) -> str:

@@ -29,6 +29,10 @@ class Sheet(NamedTuple):
     merges: list[Merge]
     padded: dict[int, dict[int, str]]
     """By line and position, the display formats that may put zeros before a number."""
+    uncalculated: set[int]
+    """The positions at which some row has a formula without a result."""
+    believed_zeros: dict[int, int]
+    """By position, the first line with a formula whose result of 0 may be a placeholder."""
 
 
 class Book:
@@ -44,7 +48,8 @@ class Book:
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         ]
 
-    def sheet(self, name: str) -> Sheet:
+    def sheet(self, name: str, minds_formulas: bool = False) -> Sheet:
+        """Return a sheet. If it `minds_formulas`, each cell that lacks its result is `Uncalculated`."""
         facts = self.facts.sheets.get(name, SheetFacts())
         self._request.check_width(facts.columns)
         cells, limit = facts.columns * facts.rows, self._request.limits.sheet_cells
@@ -52,16 +57,21 @@ class Book:
             raise Unreadable.of(SheetCode.SHEET_TOO_LARGE, sheet=name, cells=cells, limit=limit)
         sheet = self._book.get_sheet_by_name(name)
         if sheet.start is None or sheet.end is None:
-            return Sheet(iter(()), [], {})
-        left = min([sheet.start[1] + 1, *map(min, facts.unshown.values())])
-        right = max([sheet.end[1] + 1, *map(max, facts.unshown.values())])
+            return Sheet(iter(()), [], {}, set(), {})
+        size = max(facts.rows, sheet.end[0] + 1), max(facts.columns, sheet.end[1] + 1)
+        unshown = facts.formulas.uncalculated(*size) if minds_formulas else {}
+        uncalculated = {column for texts in unshown.values() for column in texts}
+        for line, texts in facts.unshown.items():
+            unshown[line] = texts | unshown.get(line, {})
+        left = min([sheet.start[1] + 1, *map(min, unshown.values())])
+        right = max([sheet.end[1] + 1, *map(max, unshown.values())])
         before, after = [""] * (sheet.start[1] + 1 - left), [""] * (right - sheet.end[1] - 1)
         blank: Row = [""] * sheet.width
-        below = [blank] * (max(facts.unshown, default=0) - sheet.end[0] - 1)
+        below = [blank] * (max(unshown, default=0) - sheet.end[0] - 1)
 
         def whole(number: int, parsed: Sequence[object]) -> Row:
             row: Row = [*before, *parsed, *after]
-            for column, text in facts.unshown.get(number, {}).items():
+            for column, text in unshown.get(number, {}).items():
                 row[column - left] = text
             return row
 
@@ -76,7 +86,14 @@ class Book:
             line: {column - left: pattern for column, pattern in cells.items() if left <= column <= right}
             for line, cells in facts.padded.items()
         }
-        return Sheet(rows, merges, padded)
+        zeros = facts.formulas.believed_zeros if minds_formulas else {}
+        return Sheet(
+            rows,
+            merges,
+            padded,
+            {column - left for column in uncalculated},
+            {column - left: line for column, line in zeros.items()},
+        )
 
     def head(self, name: str) -> list[list[str]]:
         return [list(map(cell_text, row)) for row in islice(self.sheet(name).rows, HEAD_ROWS)]

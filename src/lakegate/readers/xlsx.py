@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from lakegate.readers.formulas import Formulas, column_number, may_have_placeholders
 from lakegate.readers.source import CHUNK, Request, Unreadable
 from lakegate.units.wording import FileCode, SheetCode
 
@@ -19,6 +20,7 @@ _ROW = re.compile(rb"""row r=["'](\d{1,9})""")
 _ANY_CELL = re.compile(rb"<(?:\w+:)?c[ />]")
 _ERROR = re.compile(rb' r="([A-Z]+)(\d+)"[^>]*? t="e"[^>]*>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)?<v>([^<]*)')
 _UNCALCULATED = re.compile(rb' r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f>([^<]*)</f>(?:<v ?/>|<v></v>)?</c>')
+"""The few that the first edition of the reading rules knew. `Formulas` finds them all."""
 _STYLED = re.compile(rb'c (?=[^>]*?\br="([A-Z]+)(\d+)")[^>]*?\bs="(\d+)"[^>]*+(?<!/)>')
 _NUMBER_FORMAT = re.compile(rb'numFmt (?=[^>]*?numFmtId="(\d+)")[^>]*?formatCode="([^"]*)"')
 _CELL_STYLE = re.compile(rb'<(?:\w+:)?xf\b(?:[^>]*?numFmtId="(\d+)")?')
@@ -36,6 +38,7 @@ class SheetFacts:
     unshown: Unshown = field(default_factory=dict)
     padded: dict[int, dict[int, str]] = field(default_factory=dict)
     """Likewise, the `zero_pattern` of each cell that has one."""
+    formulas: Formulas = field(default_factory=Formulas)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,11 +57,12 @@ def inspect_xlsx(path: Path, request: Request) -> BookFacts:
         targets = dict(_TARGET.findall(archive.read("xl/_rels/workbook.xml.rels")))
         parts = {part.lower(): part for part in archive.namelist()}
         patterns = _zero_patterns(archive.read(parts["xl/styles.xml"])) if "xl/styles.xml" in parts else {}
+        doubts_zeros = may_have_placeholders(book, "xl/calcchain.xml" in parts)
         sheets = {}
         for name, key in _SHEET.findall(book):
             if part := parts.get(f"xl/{targets.get(key, b'').decode()}".lower()):
                 sheets[html.unescape(name.decode())] = _inspect_sheet(
-                    _whole_rows(archive, part, request), patterns
+                    _whole_rows(archive, part, request), patterns, Formulas(doubts_zeros)
                 )
     return BookFacts(bool(re.search(rb'date1904="(1|true)', book)), sheets)
 
@@ -91,11 +95,14 @@ def _whole_rows(archive: zipfile.ZipFile, part: str, request: Request) -> Iterat
     yield rest
 
 
-def _inspect_sheet(pieces: Iterator[bytes], zero_patterns: dict[bytes, str]) -> SheetFacts:
-    facts = SheetFacts()
+def _inspect_sheet(
+    pieces: Iterator[bytes], zero_patterns: dict[bytes, str], formulas: Formulas
+) -> SheetFacts:
+    facts = SheetFacts(formulas=formulas)
     for xml in pieces:
+        formulas.scan(xml + b"row>")  # The piece was cut within this tag.
         if addresses := _CELL_ADDRESS.findall(xml):
-            columns = max(map(_column_number, {letters for letters, _ in addresses}))
+            columns = max(map(column_number, {letters for letters, _ in addresses}))
             rows = max(map(int, {number for _, number in addresses}))
         elif b"v>" in xml or b"t>" in xml:  # Cells need not say where they are.
             columns = max(len(_ANY_CELL.findall(row)) for row in xml.split(b"row>"))
@@ -106,15 +113,8 @@ def _inspect_sheet(pieces: Iterator[bytes], zero_patterns: dict[bytes, str]) -> 
         for pattern, clue, prefix in ((_ERROR, b't="e"', ""), (_UNCALCULATED, b"</f>", "=")):
             for letters, row, text in pattern.findall(xml) if clue in xml else ():
                 cells = facts.unshown.setdefault(int(row), {})
-                cells[_column_number(letters)] = prefix + html.unescape(text.decode())
+                cells[column_number(letters)] = prefix + html.unescape(text.decode())
         for letters, row, style in _STYLED.findall(xml) if zero_patterns else ():
             if style in zero_patterns:
-                facts.padded.setdefault(int(row), {})[_column_number(letters)] = zero_patterns[style]
+                facts.padded.setdefault(int(row), {})[column_number(letters)] = zero_patterns[style]
     return facts
-
-
-def _column_number(letters: bytes) -> int:
-    number = 0
-    for letter in letters:
-        number = number * 26 + letter - ord("A") + 1
-    return number

@@ -4,6 +4,8 @@ from enum import unique
 
 from lakegate.units.wording.templates import RESEND, Code, the_limit
 
+_RECALCULATE = "open the workbook in Excel and save it"
+
 
 @unique
 class SheetCode(Code):
@@ -28,4 +30,9 @@ class SheetCode(Code):
     )
     SHEETS_NOT_READ = (
         "declared columns are also in {sheets:`list}, which is not read. Name what to read in `read.sheet`"
+    )
+    FORMULA_NOT_CALCULATED = f"{{column}} is a formula that was never calculated ({_RECALCULATE})"
+    ZERO_MAY_BE_PLACEHOLDER = (
+        "`{column}` has a formula whose result is 0 in row {row:,}. The workbook was never calculated, "
+        f"but gives other results in that column, so this one is read too. If it is wrong, {_RECALCULATE}"
     )

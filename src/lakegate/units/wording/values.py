@@ -37,3 +37,7 @@ class ValueCode(Code):
     TIME_REPEATED = (
         "{column} is a time that the clocks of `read.timezone` show twice (a `timestamptz` keeps both apart)"
     )
+    ZONE_ABBREVIATED = (
+        "{column} abbreviates its zone, which could mean several (ask for offsets; or spell the abbreviation "
+        "out in `formats`, in place of %Z, and set `read.timezone`)"
+    )
