@@ -1,5 +1,5 @@
 import shutil
-from datetime import datetime
+from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
 
 import pytest
@@ -86,6 +86,90 @@ def test_values_reach_the_gate_as_the_source_gave_them(project, pipeline):
         (1, Decimal("1.25"), datetime(2026, 1, 2, 3, 4, 5), '[{"n":1}]', "x")
     ]
     assert "lots" in str(project.one("select _record from quarantine.orders"))
+
+
+def tables(**items):
+    import dlt
+
+    return [dlt.resource(own, name=name) for name, own in items.items()]
+
+
+def test_no_value_is_forced_into_the_type_of_the_first(project, pipeline):
+    import pandas as pd
+    import pyarrow as pa
+
+    ten, long = datetime(2026, 3, 1, 10), "12345678901234567.89"
+    times = [ten.isoformat(), f"{ten}+01:00", ten, ten.replace(tzinfo=timezone(timedelta(hours=1)))]
+    texts = ["01234", "0x10", "9" * 30, ten.isoformat(), "lots"]
+    # By table: the column's type, what is sent, and what is published. The rest is quarantined.
+    cases = {
+        "texts": ("text", [90210, *texts, Decimal("1.10")], ["90210", *texts, "1.10"]),
+        "ints": ("int", [1, "0x10", "1_000", 2.5, True, 2**63], ["1"]),
+        "bools": ("bool", [True, 7, "no"], ["true", "false"]),
+        "amounts": ("decimal(38,2)", [1.5, long, 2**53 + 1, 1.234], ["1.50", long, f"{2**53 + 1}.00"]),
+        "places": ("decimal(38,12)", [Decimal("0.123456789012")], ["0.123456789012"]),
+        "nested": ("json", [{"a": [1]}, "12", 12], ['{"a":[1]}', '"12"', "12"]),
+        "instants": ("timestamptz", [*times, 1772359200], ["2026-03-01 09:00:00+00"] * 4),
+        "locals": ("timestamp", [*times, f"{ten}.000000001"], [str(ten)] * 4),
+    }
+    items = {name: [{"theValue": value} for value in sent] for name, (_, sent, _) in cases.items()}
+    zoned_or_not = [[ten], [datetime(2026, 3, 1, 9, tzinfo=UTC)]]
+    frames = {
+        "arrow_times": ("timestamptz", zoned_or_not, ["2026-03-01 09:00:00+00"] * 2),
+        "pandas_times": ("timestamp", [*zoned_or_not, [pd.Timestamp(f"{ten}.000000001")]], [str(ten)] * 2),
+        "arrow_types": ("int", [[2**62 + 1], [2.0], [True]], [str(2**62 + 1), "2"]),
+        "arrow_wide": ("decimal(38,2)", [pa.array([Decimal(long)], pa.decimal256(50, 2))], [long]),
+    }
+    for name, (_, sent, _) in frames.items():
+        items[name] = [(pd.DataFrame if "pandas" in name else pa.table)({"theValue": part}) for part in sent]
+    cases |= frames
+    settings = {"max_quarantine": "100%", "read": {"timezone": "Europe/Oslo"}}
+    project.define(**{name: {"columns": {"the_value": case[0]}} | settings for name, case in cases.items()})
+    pipeline.run(tables(**items), loader_file_format="parquet")
+    for name, (_, sent, right) in cases.items():
+        assert project.rows(f"select the_value::varchar from refined.{name}") == [(text,) for text in right]
+        assert project.one(f"select count(*) from quarantine.{name}") == len(sent) - len(right)
+
+
+def test_a_load_with_no_typed_column_blocks_nothing(project, pipeline):
+    import dlt
+
+    feed = {"columns": {"id": "int"}, "allow_empty": True}
+    project.define(nulls=feed, bare=feed, keyless=feed)
+    pipeline.run(tables(nulls=[{"id": None}], bare=[dlt.mark.materialize_table_schema()], keyless=[{}]))
+    landed = {
+        delivery.feed: (delivery.state, delivery.rows_accepted) for delivery in project.lake.deliveries()
+    }
+    assert (landed["nulls"], landed["bare"]) == (("published", 1), ("published", 0))
+    assert landed["keyless"][0] == "held" and not pipeline.has_pending_data
+
+
+def test_hard_deletes_wait_for_delete_when_and_discarded_values_stay_out(project, pipeline, caplog):
+    feed = {"columns": {"id": "int", "gone": "bool"}, "mode": "merge", "key": "id"}
+    project.define(orders=feed)
+    hints = {"write_disposition": "merge", "primary_key": "id", "columns": {"gone": {"hard_delete": True}}}
+    hints |= {"table_name": "orders", "schema_contract": {"columns": "discard_value"}}
+    pipeline.run([{"id": 1, "gone": False}, {"id": 2}], **hints)
+    pipeline.run([{"id": 1, "gone": True}, {"id": 3, "secret": "x"}], **hints)
+    assert len(project.files("held")) == 1 and "`delete_when`" in caplog.text
+    project.define(orders=feed | {"delete_when": "gone"})
+    project.lake.run()
+    assert project.rows("from refined.orders order by id") == [(2, None), (3, None)]
+
+
+def test_another_destination_is_left_as_it_was(project, pipeline, tmp_path):
+    import dlt
+    import pyarrow as pa
+
+    received = []
+    sink = dlt.destination(
+        lambda items, table: received.extend(items if isinstance(items, list) else items.to_pylist()),
+        name="sink",
+        loader_file_format="typed-jsonl",
+    )
+    other = dlt.pipeline("other", str(tmp_path / "dlt"), destination=sink())
+    other.run(tables(a=[{"v": 1}, {"v": "01"}], b=pa.table({"v": [datetime(2026, 3, 1)]})))
+    assert {row["v"] for row in received} == {1, datetime(2026, 3, 1, tzinfo=UTC)}
 
 
 def test_frames_replace_a_table_and_an_empty_load_meets_the_gate(project, pipeline):

@@ -9,10 +9,13 @@ from dlt.common.configuration import configspec
 from dlt.common.configuration.container import Container
 from dlt.common.destination import Destination, DestinationCapabilitiesContext
 from dlt.common.destination.client import DestinationClientConfiguration, JobClientBase, LoadJob
+from dlt.common.destination.configuration import ParquetFormatConfiguration
 from dlt.common.storages.load_package import LoadPackageStateInjectableContext
 from dlt.destinations.job_impl import FinalizedLoadJob
 
-from lakegate.dlt.load import LoadedTable, land
+from lakegate.dlt.load import land, log
+from lakegate.dlt.normalizer import DataItemNormalizer, keep_values
+from lakegate.dlt.tables import LoadedTable
 
 
 @configspec
@@ -39,10 +42,17 @@ class Client(JobClientBase):
         for job in sorted(package.jobs["completed_jobs"], key=lambda job: (job.created_at, job.file_path)):
             files.setdefault(job.job_file_info.table_name, []).append(Path(job.file_path))
         tables = [
-            LoadedTable(name, paths, self.schema.get_table_columns(name), self._disposition(name))
+            LoadedTable(
+                name,
+                paths,
+                self.schema.get_table_columns(name, include_incomplete=True),
+                self._disposition(name),
+            )
             for name, paths in files.items()
             if name not in self.schema.dlt_table_names()
         ]
+        if not isinstance(self.schema.data_item_normalizer, DataItemNormalizer):
+            log.warning("dlt may have changed values before the gate saw them. Unset its `json_normalizer`.")
         land(self.config.project, load_id, tables)
 
     def _disposition(self, table: str) -> str:
@@ -70,8 +80,12 @@ class lakegate(Destination[Configuration, Client]):
     spec = Configuration
 
     def _raw_capabilities(self) -> DestinationCapabilitiesContext:
-        capabilities = DestinationCapabilitiesContext.generic_capabilities("parquet")
-        capabilities.supported_loader_file_formats = ["parquet"]
+        capabilities = DestinationCapabilitiesContext.generic_capabilities()
+        keep_values(capabilities)
+        # Version 2.6 keeps nanoseconds, and frames of differing types then go to separate files.
+        capabilities.parquet_format = ParquetFormatConfiguration(
+            version="2.6", arrow_concat_promote_options="default"
+        )
         capabilities.supported_merge_strategies = ["delete-insert", "upsert", "scd2"]
         # Names and nesting stay as the source has them: matching headers is the row gate's work.
         capabilities.naming_convention = "direct"

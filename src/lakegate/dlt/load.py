@@ -1,36 +1,21 @@
 """One dlt load as deliveries, judged together and taken exactly once."""
 
 import logging
-import re
-from collections.abc import Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from lakegate.catalog import arrivals
-from lakegate.engine import ident, literal
-from lakegate.engine.scan import path_literal
-from lakegate.engine.tasks import connect
+from lakegate.dlt.tables import LoadedTable
 from lakegate.errors import UsageError, did_you_mean
 from lakegate.lake import actions
 from lakegate.pipeline.context import open_context
 from lakegate.pipeline.inboxes import Offers
-from lakegate.project import PROJECT_FILE, Feed, Project
+from lakegate.project import PROJECT_FILE, Project
 from lakegate.sinks.update import update_sinks
 from lakegate.storage import local_file
 
 log = logging.getLogger("lakegate")
-
-
-@dataclass(frozen=True)
-class LoadedTable:
-    name: str
-    files: Sequence[Path]
-    columns: Mapping[str, Mapping[str, Any]]
-    """dlt's hints for each column."""
-    disposition: str
 
 
 def land(folder: str, load_id: str, tables: Sequence[LoadedTable]) -> None:
@@ -46,7 +31,7 @@ def land(folder: str, load_id: str, tables: Sequence[LoadedTable]) -> None:
                 offers.known.append(taken[name][1])
             else:
                 path = Path(scratch, f"{len(offers.by_feed)}.parquet")
-                _combine(table, context.project.feeds[feed], path)
+                table.write(path)
                 offers.by_feed[feed] = [local_file(path, name)]
         result = actions.receive(context, "ingest", offers, dry_run=False)
         update_sinks(context, result)
@@ -66,31 +51,3 @@ def _feed_for(project: Project, table: LoadedTable) -> str:
     if table.disposition in ("replace", "merge") and project.feeds[name].mode == "append":
         log.warning("dlt would %s `%s`, but the feed appends. Set its `mode`.", table.disposition, name)
     return name
-
-
-def _combine(table: LoadedTable, feed: Feed, path: Path) -> None:
-    files = ", ".join(map(path_literal, table.files))
-    source = f"read_parquet([{files}], union_by_name = true, hive_partitioning = false)"
-    with closing(connect()) as database:
-        names = [name for name in database.sql(f"FROM {source}").columns if not name.startswith("_dlt_")]
-        columns = ", ".join(f"{sql} AS {ident(name)}" for name, sql in _as_sent(table, feed, names).items())
-        database.execute(f"COPY (SELECT {columns} FROM {source}) TO {literal(str(path))} (FORMAT parquet)")
-
-
-def _as_sent(table: LoadedTable, feed: Feed, names: Sequence[str]) -> dict[str, str]:
-    """dlt moves a value of the wrong type to a variant column. Put back, it is judged rather than NULL."""
-    spread: dict[str, list[str]] = {}
-    for name in names:
-        own = re.sub(r"(▶|__)v_[a-z]+$", "", name) if table.columns.get(name, {}).get("variant") else name
-        spread.setdefault(own, []).append(ident(name))
-    columns = {}
-    for name, parts in spread.items():
-        kind = table.columns.get(name, {}).get("data_type")
-        if kind == "timestamp" and name in feed.columns and feed.columns[name].type == "timestamp":
-            # dlt calls every time UTC, though the source gave no zone.
-            parts = [f"{part}::TIMESTAMP" if part == ident(name) else part for part in parts]
-        if len(parts) > 1:
-            columns[name] = f"coalesce({', '.join(f'{part}::VARCHAR' for part in parts)})"
-        else:
-            columns[name] = f"{parts[0]}::JSON" if kind == "json" else parts[0]
-    return columns

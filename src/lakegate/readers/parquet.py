@@ -4,11 +4,21 @@ import re
 from pathlib import Path
 
 from lakegate.engine import Session, literal
-from lakegate.engine.scan import read_parquet
+from lakegate.engine.scan import path_literal, read_parquet
 from lakegate.project.fields import contract_type
 from lakegate.readers.int96 import cut_nanoseconds
 from lakegate.readers.source import FAULT, Field, Request, Source
+from lakegate.units import Reason
+from lakegate.units.wording import FileCode
 
+MIXED_PARTS = ("_lg_text", "_lg_kind")
+"""The fields of a struct in which a load from dlt keeps a column whose values differ in type."""
+DELETION_MARK = "lakegate.hard_delete"
+"""In the metadata of a load from dlt: the column that marks some of its rows as deleted."""
+
+_MIXED = f"STRUCT({', '.join(f'{part} VARCHAR' for part in MIXED_PARTS)})"
+_JSON_KINDS = ("int", "float", "decimal(38,9)", "exact", "bool", "json")
+_MIXED_KINDS = (*_JSON_KINDS, "date", "timestamp", "timestamptz")
 _KINDS = {
     r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)": "int",
     r"FLOAT|DOUBLE": "float",
@@ -27,7 +37,7 @@ def read_parquet_file(session: Session, path: Path, request: Request, file_forma
     renamed = f"{table} sent({', '.join(names)})"
     fields = [_field(header, name, kind) for (header, kind), name in zip(schema, names, strict=True)]
     values = [
-        f"{field.text}::JSON" if _is_nested(kind) else name
+        f"{field.json or field.text}::JSON" if _is_nested(kind) else name
         for field, name, (_, kind) in zip(fields, names, schema, strict=True)
     ]
     has_times = any(kind.startswith("TIMESTAMP") for _, kind in schema)
@@ -41,7 +51,16 @@ def read_parquet_file(session: Session, path: Path, request: Request, file_forma
     rows = f"SELECT row_number() OVER () AS _line, NULL::VARCHAR AS {FAULT}, * FROM {renamed}"
     pairs = (f"{literal(field.header)}, {value}" for field, value in zip(fields, values, strict=True))
     records = f"SELECT _line, json_object({', '.join(pairs)})::VARCHAR AS _record FROM ({rows})"
-    return Source(tuple(fields), rows, records, {"format": file_format})
+    doubts = () if request.takes_deletions else _deletion_doubts(session, path)
+    return Source(tuple(fields), rows, records, {"format": file_format}, doubts=doubts)
+
+
+def _deletion_doubts(session: Session, path: Path) -> tuple[Reason, ...]:
+    marks = session.rows(
+        f"SELECT try(decode(value)) FROM parquet_kv_metadata({path_literal(path)}) "
+        f"WHERE key = {literal(DELETION_MARK)}::BLOB"
+    )
+    return tuple(Reason.of(FileCode.DELETIONS_NOT_DECLARED, header=header) for (header,) in marks if header)
 
 
 def _with_nanoseconds(time: str, nanoseconds: str) -> str:
@@ -61,7 +80,15 @@ def _kind(sql_type: str) -> str:
     )
 
 
+def _mixed_field(header: str, name: str) -> Field:
+    text, kind = (f"{name}.{part}" for part in MIXED_PARTS)
+    as_json = f"if({kind} IN {_JSON_KINDS} AND json_valid({text}), {text}, to_json({text})::VARCHAR)"
+    return Field(header, text, f"if({kind} IN {_MIXED_KINDS}, {kind}, 'text')", json=as_json)
+
+
 def _field(header: str, name: str, sql_type: str) -> Field:
+    if sql_type == _MIXED:
+        return _mixed_field(header, name)
     text = f"{name}::JSON::VARCHAR" if _is_nested(sql_type) else f"{name}::VARCHAR"
     if sql_type == "BLOB":  # Older writers store text without saying so.
         text = f"coalesce(try(decode({name})), {text})"
