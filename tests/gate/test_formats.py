@@ -54,6 +54,13 @@ def test_an_open_value_holds_the_delivery_and_is_never_accepted(gate, formats, v
     assert list(outcome.reasons) == [2]  # So an approval publishes no guess.
 
 
+def test_an_empty_cell_is_no_evidence(gate):
+    outcome = gate(
+        "day,n\n25/03/2026,1\n,2\n", {"day": {"type": "date", "formats": ["%d/%m/%Y", "%m/%d/%Y"]}}
+    )
+    assert outcome.values == ["2026-03-25", None]
+
+
 def test_a_sheets_own_dates_are_no_evidence(gate):
     sheet = workbook([["a"], [date(2026, 3, 25)], [date(2026, 1, 2)], ["2026-03-04"]])
     outcome = gate(sheet, {"a": {"type": "date", "formats": "%Y-%d-%m"}})

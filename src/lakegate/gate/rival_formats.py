@@ -81,7 +81,7 @@ def _examples(session: Session, cell: Cell, formats: Sequence[str]) -> list[_Exa
     return [
         _Example(text, {name: reading for name, reading in zip(formats, readings, strict=True) if reading})
         for text, readings in rows
-        if any(readings)
+        if text is not None and any(readings)
     ]
 
 
