@@ -93,6 +93,14 @@ def test_an_abbreviation_of_a_zone_is_not_guessed(gate):
             gate.schema(read={"timezone": zone})
 
 
+def test_an_offset_in_a_format_may_be_z(gate):
+    columns = {"at": {"type": "timestamptz", "formats": ["%d.%m.%Y %H:%M%z"]}}
+    outcome = gate(
+        "at\n01.03.2026 09:00Z\n01.03.2026 10:00+01:00\n", columns, read={"timezone": "Asia/Tokyo"}
+    )
+    assert outcome.values == ["2026-03-01 09:00:00+00"] * 2
+
+
 def test_the_times_in_a_contract_are_in_read_timezone(gate):
     columns = {
         "a": {"type": "timestamptz", "min": "2026-03-01", "max": "2026-07-01 12:00:00"},

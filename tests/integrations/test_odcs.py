@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import meters
 import pytest
@@ -67,7 +68,7 @@ def test_type_options_turn_records_away(project, kind, options, good, bad):
         ({"metric": "nullValues", "mustBeLessThan": 50, "unit": "percent"}, ["a", "b", None], ["a", None]),
         ({"metric": "missingValues", "arguments": {"missingValues": [None, "?"]}, "mustBe": 0}, ["a"], ["?"]),
         ({"metric": "invalidValues", "arguments": {"validValues": ["a"]}, "mustBeLessThan": 2}, "ab", "bc"),
-        ({"rule": "duplicateCount", "mustBeBetween": [0, 1]}, "aa", "aaa"),
+        ({"rule": "duplicateCount", "mustBeBetween": [0, 2]}, "aa", "aaa"),
         ({"type": "sql", "query": "select count(${property}) from {object};", "mustNotBe": 2}, "a", "ab"),
         ({"type": "sql", "query": "select count(*) from items where v = 'x'", "mustBe": 0}, "a", "x"),
     ],
@@ -154,6 +155,13 @@ def rich_project(project):
         "code": {"pattern": "a|b", "map": {"old": "a", "?": None}, "description": "Kind: one letter"},
         "seen": {"type": "timestamptz", "formats": ["%d/%m/%Y %H:%M"], "min": "2020-01-01"},
         "extra": "json",
+        "word": {
+            "values": ["no", "on", "1:30", "null", "2026-03-01", "1_0", "=", "a\x85b"],
+            "pattern": r"\S+",
+        },
+        "level": {"type": "int", "values": [1, "007"]},
+        "rate": {"type": "decimal(38,20)", "values": ["0.00000010"], "max": "1.00000000000000000001"},
+        "is_on": {"type": "bool", "values": ["yes"], "pattern": "(?i)yes"},
     }
     checks = [
         {"complete": "region", "per": "period"},
@@ -162,13 +170,16 @@ def rich_project(project):
         {"references": {"subscriber": "refined.readings.subscriber"}, "on_fail": "warn"},
     ]
     options = {"mode": "merge", "sequence": "month", "expect_every": "36 hours", "max_quarantine": "100%"}
+    options["read"] = {"timezone": "Europe/Oslo"}
     meters.define(project, columns=columns, derive={"twice": "index * 2"}, checks=checks, **options)
 
 
 def test_a_feed_survives_the_round_trip(project, tmp_path):
     rich_project(project)
     location = project.cli("export", "odcs", "refined.readings", "--json").json["location"]
-    (tmp_path / "lakegate.yaml").write_text(import_contract(location)[0])
+    text, left = import_contract(location)
+    assert not left
+    (tmp_path / "lakegate.yaml").write_text(text)
     before, after = (load_project(root).feeds["readings"] for root in (project.root, tmp_path))
     assert after.named_checks == before.named_checks
     settled = {"files", "settle", "learn", "checks", "columns"}
@@ -176,6 +187,16 @@ def test_a_feed_survives_the_round_trip(project, tmp_path):
     for name, column in before.columns.items():
         assert after.columns[name].model_dump(exclude={"required"}) == column.model_dump(exclude={"required"})
         assert after.is_required(name) == before.is_required(name)
+    for version in ((1, 1), (1, 2)):
+        reader = YAML(typ="safe", pure=True)
+        reader.version = version
+        properties = {own["name"]: own for own in reader.load(Path(location))["schema"][0]["properties"]}
+        assert [
+            properties[name]["quality"][0]["arguments"]["validValues"]
+            for name in ("word", "level", "rate", "is_on")
+        ] == [list(before.columns["word"].values), [1, 7], [1e-7], [True]]
+    assert properties["seen"]["logicalTypeOptions"]["defaultTimezone"] == "Europe/Oslo"
+    assert "logicalType" not in properties["extra"]
 
 
 def test_to_replaces_only_an_earlier_export(project):

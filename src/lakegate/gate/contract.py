@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from lakegate.engine import QueryError, Session, literal, syntax, typed_nulls
 from lakegate.engine.types import is_numeric, storable_type
@@ -214,24 +214,30 @@ def _constants(column: Column) -> Iterator[tuple[str, str]]:
 
 
 def _check_constants(session: Session, path: Path, column: Column) -> None:
-    kind = column.sql_type
-    constants = [
-        (option, text)
-        for option, text in _constants(column)
+    constants = list(_constants(column))
+    wrong = misfits(session, column.sql_type, [text for _, text in constants])
+    for option, text in constants:
+        if text in wrong:
+            raise Misplaced((*path, option), f"`{text}` is not {a_type(column.type)}")
+
+
+def misfits(session: Session, kind: str, texts: Sequence[str]) -> set[str]:
+    """Return those of a contract's constants that are not exactly a value of this SQL type."""
+    unsure = [
+        text
+        for text in texts
         if kind != "VARCHAR" and not (kind in ("BIGINT", "DOUBLE") and re.fullmatch(r"-?[0-9]{1,18}", text))
     ]
-    if not constants:
-        return
+    if not unsure:
+        return set()
     if is_numeric(kind):
         exact_value = numbers.any_number("text", kind, ".")
     elif kind in times.TIME_TYPES:
         exact_value = times.any_time("text", kind, times.UTC, None, iso_only=True)
     else:
         exact_value = numbers.any_bool("text") if kind == "BOOLEAN" else plain_value("text", kind)
-    texts = ", ".join(literal(text) for _, text in constants)
+    listed = ", ".join(map(literal, unsure))
     wrong = session.rows(
-        f"FROM unnest([{texts}]) given(text) WHERE ({exact_value} = try_cast(text AS {kind})) IS NOT TRUE"
+        f"FROM unnest([{listed}]) given(text) WHERE ({exact_value} = try_cast(text AS {kind})) IS NOT TRUE"
     )
-    for option, text in constants:
-        if (text,) in wrong:
-            raise Misplaced((*path, option), f"`{text}` is not {a_type(column.type)}")
+    return {text for (text,) in wrong}

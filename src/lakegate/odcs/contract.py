@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 from pydantic.alias_generators import to_camel
+from ruamel.yaml import Node
 
 from lakegate.errors import DefinitionError, UsageError
 from lakegate.project.document import Document
@@ -13,6 +14,11 @@ from lakegate.project.fields import Misplaced, Names
 
 OURS = "lakegate"
 """The custom property that holds what the standard has no word for, and the engine of our own checks."""
+
+_HARMLESS_KEYS = (
+    r"properties|items|businessName|tags|examples|authoritativeDefinitions|classification|encryptedName"
+    r"|criticalDataElement|semanticType|transform\w+"
+)
 
 
 class Section(BaseModel):
@@ -84,6 +90,19 @@ class Property(Element):
     def column(self) -> str:
         return self.physical_name or self.name
 
+    @property
+    def physical(self) -> str:
+        """The physical type, in lower case and with single spaces."""
+        return " ".join(self.physical_type.lower().split())
+
+    @property
+    def unknown_keys(self) -> list[str]:
+        """The keys that are neither read nor known to be documentation, and so may be rules."""
+        return [key for key in self.others if not re.fullmatch(_HARMLESS_KEYS, key)]
+
+    def is_set(self, option: str) -> bool:
+        return str(self.logical_type_options.get(option)).lower() == "true"
+
 
 class Entity(Element):
     properties: tuple[Property, ...] = ()
@@ -102,6 +121,7 @@ class ServiceLevel(Section):
 
     name: str = Field(alias="property")
     value: str = ""
+    value_ext: str | None = None
     unit: str = ""
     element: str = ""
 
@@ -123,6 +143,13 @@ class Contract(Section):
         return version
 
 
+class _ContractDocument(Document):
+    def _plain(self, node: Node, path: tuple[str | int, ...]) -> Any:
+        """Keep a listed `null` apart from the text "null", which a project's file does not."""
+        is_listed = path[-2:-1] in (("validValues",), ("missingValues",))
+        return None if is_listed and str(node.tag).endswith(":null") else super()._plain(node, path)
+
+
 def escape_variables(text: str) -> str:
     """Escape `${NAME}`: a contract is someone else's text, so it must never read the environment."""
     return re.sub(r"\$\{\w+\}", r"$\g<0>", text)
@@ -135,7 +162,7 @@ def read_contract(path: Path) -> Contract:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise DefinitionError(f"{path}:1: this is not UTF-8; save the file as UTF-8") from None
-    document = Document(str(path), escape_variables(text))
+    document = _ContractDocument(str(path), escape_variables(text))
     if not isinstance(document.data, dict) or "kind" not in document.data:
         raise document.error((), "this is not an Open Data Contract: it has no `kind: DataContract`")
     return document.validate(Contract)

@@ -1,19 +1,17 @@
 """Turning a contract into `lakegate.yaml`. Whatever the gate cannot enforce is listed."""
 
-import io
 import os
 import re
 from pathlib import Path
-from typing import Any
-
-from ruamel.yaml import YAML
 
 from lakegate import checks
 from lakegate.checks.audit import expose_this, scan_sql
 from lakegate.engine import QueryError, Session, ident, syntax, typed_nulls
 from lakegate.gate import contract_schema
 from lakegate.odcs import quality
-from lakegate.odcs.columns import Options, column_type, translations
+from lakegate.odcs.column_types import Options, column_type
+from lakegate.odcs.columns import UTC_NAMES, translations
+from lakegate.odcs.constants import TypedColumn
 from lakegate.odcs.contract import (
     Contract,
     Element,
@@ -23,12 +21,13 @@ from lakegate.odcs.contract import (
     escape_variables,
     read_contract,
 )
+from lakegate.odcs.yaml_text import to_yaml
 from lakegate.project import Feed, feed_table
 from lakegate.project.fields import sql_type
 from lakegate.storage import Storage
 from lakegate.storage.stores import DiskStore
 
-_TIME_UNITS = {"y": "year", "yr": "year", "mo": "month", "hr": "hour"}
+_TIME_UNITS = {"y": "year", "yr": "year", "yrs": "year", "mo": "month", "hr": "hour", "hrs": "hour"}
 _SECTIONS = {"servers": "servers; point each feed's `files` at its data", "roles": "access roles"}
 
 
@@ -141,6 +140,7 @@ class _Draft:
             self.not_enforced.append(
                 f"{self.name}: columns; the contract lists none, so each is added as text"
             )
+        self._set_zone()
         lakegate_options = {
             key: value
             for key, value in self.entity.lakegate_options.items()
@@ -149,38 +149,60 @@ class _Draft:
         if lakegate_options and not self.set(lakegate_options):
             self.not_enforced.append(f"{self.name}: the Lakegate options {', '.join(lakegate_options)}")
 
+    def _set_zone(self) -> None:
+        """Set `read.timezone` if all the timestamps have one default zone, since a feed has only one."""
+        zones = {
+            str(field.logical_type_options.get("defaultTimezone", UTC_NAMES[0]))
+            for field in self._properties
+            if self.columns[field.column]["type"].startswith("timestamp")
+        }
+        if len(zones) == 1 and zones.isdisjoint(UTC_NAMES):
+            self.set({"read": {"timezone": zones.pop()}})
+
     def _constrain(self, source: Property) -> None:
         name, where = source.column, f"{self.name}.{source.column}"
-        for description, how in translations(source, self.columns[name]["type"]):
+        zone = self.options.get("read", {}).get("timezone")
+        column = TypedColumn(name, self.columns[name]["type"].lower(), zone, self._session)
+        for description, how, caveat in translations(source, column):
             if isinstance(how, str):
-                self._check(
-                    where,
-                    description,
-                    {"name": f"{name} {description}", "expect": f"{ident(name)} IS NULL OR {how}"},
-                )
-            elif how is None or not self._set_column(name, how):
+                check = {"name": f"{name} {description}", "expect": f"{column.sql} IS NULL OR {how}"}
+                self._check(where, description, check, caveat)
+            elif how is None or not self._set_column(source, how):
                 self.not_enforced.append(f"{where}: {description}")
+            else:
+                self._note(where, description, caveat)
+        self.not_enforced += [f"{where}: `{key}`, which is not a known key" for key in source.unknown_keys]
         if source.unique and self.options.get("key") != [name]:
             distinct = f"count({ident(name)}) = count(DISTINCT {ident(name)})"
             self._check(where, "unique", {"name": f"{name} unique", "expect": distinct})
             self.not_enforced.append(f"{where}: unique across deliveries; it is checked within each")
         for rule in source.quality:
-            options = quality.column_options(rule)
-            if not (options and self._set_column(name, options)):
-                self._check(where, quality.describe(rule), quality.as_check(rule, self.entity, name))
+            options = quality.column_options(rule, column)
+            description, caveat = quality.describe(rule), quality.caveat(rule)
+            if options and self._set_column(source, options):
+                self._note(where, description, caveat)
+            else:
+                self._check(where, description, quality.as_check(rule, self.entity, column), caveat)
 
-    def _set_column(self, name: str, options: Options) -> bool:
-        column = self.columns[name]
+    def _set_column(self, source: Property, options: Options) -> bool:
+        column = self.columns[source.column]
+        # An export has an option twice if the standard's word for it loses its spelling.
+        options = {key: value for key, value in options.items() if key not in source.lakegate_options}
         agrees = all(column.get(key, value) == value for key, value in options.items())
-        if is_sound := agrees and self._is_sound({"columns": {name: column | options}}):
+        if is_sound := agrees and self._is_sound({"columns": {source.column: column | options}}):
             column |= options
         return is_sound
 
-    def _check(self, where: str, description: str, check: Options | None) -> None:
+    def _check(self, where: str, description: str, check: Options | None, caveat: str | None = None) -> None:
         if check and self._can_run(check):
             self._keep(check)
+            self._note(where, description, caveat)
         else:
             self.not_enforced.append(f"{where}: {description}")
+
+    def _note(self, where: str, description: str, caveat: str | None) -> None:
+        if caveat:
+            self.not_enforced.append(f"{where}: {description} in full; {caveat}")
 
     def _keep(self, check: Options) -> None:
         is_taken = any(kept.get("name") == check.get("name", "") for kept in self._checks)
@@ -235,14 +257,22 @@ def _target(reference: str, drafts: list[_Draft]) -> str | None:
 
 
 def _apply_service_level(level: ServiceLevel, drafts: dict[str, _Draft]) -> list[str]:
-    if level.name.lower() in ("frequency", "fy"):
-        table = level.element.partition(".")[0]
+    """Set `expect_every` for a frequency. Returns the level as a note if it is not enforced."""
+    span = level.value if level.value_ext in (None, level.value) else f"{level.value} to {level.value_ext}"
+    note, unit = f"service level: {level.name} {span} {level.unit}".rstrip(), level.unit.lower()
+    if level.name.lower() not in ("frequency", "fy"):
+        return [note]
+    if unit == "m":
+        return [f"{note}, which may be minutes or months; set `expect_every`"]
+    every = f"{span} {_TIME_UNITS.get(unit, unit)}"
+    is_enforced = True
+    for element in level.element.split(","):
+        table = element.strip().partition(".")[0]
         named = [draft for draft in drafts.values() if draft.entity.answers_to(table)]
         meant = named or (list(drafts.values()) if not table or len(drafts) == 1 else [])
-        every = f"{level.value} {_TIME_UNITS.get(level.unit, level.unit)}"
-        if meant and all(draft.set({"expect_every": every}) for draft in meant):
-            return []
-    return [f"service level: {level.name} {level.value} {level.unit}".rstrip()]
+        free = [draft for draft in meant if draft.options.get("expect_every", every) == every]
+        is_enforced &= 0 < len(meant) == sum(draft.set({"expect_every": every}) for draft in free)
+    return [] if is_enforced else [note]
 
 
 def _text(contract: Contract, feeds: dict[str, Options], not_enforced: list[str]) -> str:
@@ -253,12 +283,3 @@ def _text(contract: Contract, feeds: dict[str, Options], not_enforced: list[str]
         for line in lines
     )
     return comments + escape_variables(to_yaml({"feeds": feeds}))
-
-
-def to_yaml(value: dict[str, Any]) -> str:
-    yaml, text = YAML(), io.StringIO()
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.width = 4096
-    yaml.representer.ignore_aliases = lambda _: True
-    yaml.dump(value, text)
-    return text.getvalue()

@@ -2,13 +2,16 @@
 
 import uuid
 from collections.abc import Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from lakegate.errors import UsageError
-from lakegate.odcs.columns import Options, is_number
+from lakegate.odcs.column_types import Options
+from lakegate.odcs.constants import is_number
 from lakegate.odcs.contract import OURS
-from lakegate.odcs.from_contract import to_yaml
+from lakegate.odcs.patterns import anchored, whole_value
+from lakegate.odcs.yaml_text import to_yaml
 from lakegate.pipeline.context import Context
 from lakegate.project import Check, Column, Feed, Project, feed_table
 from lakegate.project.fields import contract_type
@@ -17,7 +20,8 @@ from lakegate.storage.stores import replacing
 from lakegate.units import Table
 
 _HEADING = "# Written by `lakegate export odcs`.\n"
-_LOGICAL = {"VARCHAR": "string", "BOOLEAN": "boolean", "DATE": "date", "TIME": "time", "JSON": "object"}
+_LOGICAL = {"VARCHAR": "string", "BOOLEAN": "boolean", "DATE": "date", "TIME": "time", "JSON": ""}
+"""The standard has no type for any JSON value."""
 _LOGICAL_BY_START = {
     "timestamp": ("TIMESTAMP",),
     "number": ("DOUBLE", "FLOAT", "DECIMAL"),
@@ -68,7 +72,7 @@ def _contract(project: Project, tables: Sequence[Table]) -> Options:
 
 def _period(seconds: float) -> Options:
     unit, size = ("d", 86400) if seconds % 86400 == 0 else ("h", 3600) if seconds % 3600 == 0 else ("s", 1)
-    return {"value": _number(f"{seconds / size:.12g}"), "unit": unit}
+    return {"value": Decimal(f"{seconds / size:.12g}"), "unit": unit}
 
 
 def _entity(project: Project, table: Table) -> Options:
@@ -105,17 +109,22 @@ def _column(feed: Feed, name: str, column: Column) -> Options:
     ours = column.non_default_settings(
         "aliases", "formats", "map", "on_invalid", "trim", "min", "max", "pattern", "values", "at"
     )
-    options = described.pop("logicalTypeOptions", {})
+    options, logical = described.pop("logicalTypeOptions", {}), described.get("logicalType")
+    # An option also stays among ours if importing the standard's word would not give back its spelling.
     for ours_name, theirs in (("min", "minimum"), ("max", "maximum")):
-        if described["logicalType"] in ("integer", "number") and is_number(ours.get(ours_name)):
-            options[theirs] = _number(ours[ours_name])
-        elif described["logicalType"] in ("date", "timestamp") and ours_name in ours:
-            options[theirs] = ours[ours_name]
-        if theirs in options and str(options[theirs]) == ours[ours_name]:
-            del ours[ours_name]
-    if column.pattern and described["logicalType"] == "string":
-        options["pattern"] = f"^(?:{ours.pop('pattern')})$"
-    values = ours.pop("values", None)
+        if ours_name in ours and (column.is_time or isinstance(_typed(ours[ours_name], logical), Decimal)):
+            options[theirs] = _typed(ours[ours_name], logical)
+            if _spelled(options[theirs]) == ours[ours_name]:
+                del ours[ours_name]
+    if column.pattern and logical == "string" and (pattern := anchored(column.pattern)):
+        options["pattern"] = pattern
+        if whole_value(pattern) == column.pattern:
+            del ours["pattern"]
+    if logical == "timestamp" and feed.read.timezone:
+        options["defaultTimezone"] = feed.read.timezone
+    values = [_typed(text, logical) for text in column.values or ()]
+    if values and list(map(_spelled, values)) == ours["values"]:
+        del ours["values"]
     valid = {"metric": "invalidValues", "arguments": {"validValues": values}, "mustBe": 0}
     return described | _present(
         description=column.description,
@@ -144,7 +153,7 @@ def _logical_type(kind: str) -> str:
     if kind.endswith(("INT", "INTEGER")):
         return "integer"
     by_start = (name for name, starts in _LOGICAL_BY_START.items() if kind.startswith(starts))
-    return _LOGICAL.get(kind) or next(by_start, "string")
+    return _LOGICAL.get(kind, next(by_start, "string"))
 
 
 def _rule(check: Check) -> Options:
@@ -166,8 +175,22 @@ def _ours(options: Options) -> list[Options]:
     return [{"property": OURS, "value": options}] if options else []
 
 
-def _number(text: str) -> int | float:
-    return int(text) if text.lstrip("-").isdigit() else float(text)
+def _typed(text: str, logical_type: str | None) -> Decimal | bool | str:
+    """Return one of a column's constants as the YAML value of its type."""
+    if logical_type == "boolean":
+        return text.strip().lower() in ("true", "t", "yes", "y", "on", "1")
+    return Decimal(text) if logical_type in ("integer", "number") and is_number(text) else text
+
+
+def _spelled(value: Decimal | bool | str) -> str:
+    """Return the text that an import gets for a value."""
+    return (
+        f"{value:f}"
+        if isinstance(value, Decimal)
+        else str(value).lower()
+        if isinstance(value, bool)
+        else value
+    )
 
 
 def _present(**values: Any) -> Options:

@@ -100,6 +100,9 @@ def formatted_time(text: str, sql_type: str, formats: Sequence[str], zone: Zone)
     readings = []
     for time_format in formats:
         parsed = f"try_strptime({text}, {literal(time_format)})"
+        if zone.is_strict and "%z" in time_format:  # Unlike other strptimes, the engine's takes no Z.
+            with_offset = rf"regexp_replace({text}, 'Z\b', '+00:00')"
+            parsed = f"coalesce({parsed}, try_strptime({with_offset}, {literal(time_format)}))"
         if "%z" in time_format or "%Z" in time_format:
             value = _from_instant(parsed, sql_type, zone)
             if zone.is_strict and names_zone(time_format):
