@@ -5,6 +5,7 @@ setting against either, so this module steps in, but only while the destination 
 """
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from dlt.common.configuration.container import Container
@@ -20,6 +21,9 @@ from dlt.common.typing import TLoaderFileFormat
 
 AS_SENT = "_dlt_as_sent"
 """A column that holds each row as its source gave it, in dlt's typed JSON."""
+
+_STAND_INS = {"timestamp": datetime(2000, 1, 1)}
+"""For the types whose values dlt goes on to work on."""
 
 
 def keep_values(capabilities: DestinationCapabilitiesContext) -> None:
@@ -91,9 +95,15 @@ class DataItemNormalizer(relational.DataItemNormalizer):
         return _with_copies(rows) if self._is_active else rows
 
     def coerce_type(self, to_type: TDataType, from_type: TDataType, value: Any) -> Any:
-        coerced = super().coerce_type(to_type, from_type, value)
-        # Only whether it fits matters, and dlt cannot write an integer of more than 64 bits.
-        return value if self._is_active and to_type == "bigint" else coerced
+        if not self._is_active:
+            return super().coerce_type(to_type, from_type, value)
+        try:
+            super().coerce_type(to_type, from_type, value)
+        except (ArithmeticError, OSError, TypeError) as error:
+            # dlt makes a variant column on a ValueError, and fails the load for good on any other.
+            raise ValueError(str(error)) from error
+        # Only whether it fits matters, and dlt cannot write all that it makes, such as 65-bit integers.
+        return _STAND_INS.get(to_type, value)
 
 
 def _with_copies(rows: TNormalizedRowIterator) -> TNormalizedRowIterator:

@@ -12,8 +12,11 @@ from typing import NamedTuple
 _TAG = rb"<(?:\w+:)?"
 _ROW = re.compile(_TAG + rb"row\b([^>]*)>")
 _ROW_OR_CELL = re.compile(_TAG + rb"(?:row\b([^>]*)>|c\b([^>]*+)(?:(?<=/)>|>(.*?)</(?:\w+:)?c>))", re.DOTALL)
-_FORMULA = re.compile(_TAG + rb"f\b([^>]*+)(?:(?<=/)>|>([^<]*)</[^>]*>)")
-_WITHOUT_RESULT = re.compile(_FORMULA.pattern + rb"(?!<(?:\w+:)?v>[^<])")
+_AFTER_F = rb"\b([^>]*+)(?:(?<=/)>|>([^<]*)</[^>]*>)"
+_FORMULA = re.compile(_TAG + rb"f" + _AFTER_F)
+# These start with a letter that is rare in a sheet, so that searching a clean one costs next to nothing.
+_ANY_CLUE = re.compile(rb"f(?<=[<:]f)" + _AFTER_F)
+_NO_RESULT_CLUE = re.compile(_ANY_CLUE.pattern + rb"(?!<(?:\w+:)?v>[^<])")
 _RESULT = re.compile(_TAG + rb"(?:v|is)\b[^>]*>([^<]*)")
 _IS_TEXT = re.compile(rb"""\bt=["'](?:str|inlineStr)["']""")
 _ADDRESS = re.compile(rb"""\br=["']([A-Z]{0,3})(\d{1,9})""")
@@ -60,11 +63,12 @@ class Formulas:
 
     def scan(self, xml: bytes) -> None:
         """Take the next rows."""
-        if self._open_arrays or (_FORMULA if self._doubts_zeros else _WITHOUT_RESULT).search(xml):
+        if self._open_arrays or (_ANY_CLUE if self._doubts_zeros else _NO_RESULT_CLUE).search(xml):
             for column, attributes, content in self._cells(xml):
                 self._note(column, attributes, content)
         else:
-            for attributes in _ROW.findall(xml):
+            # Rows need counting only from the last that says where it is.
+            for attributes in _ROW.findall(xml, max(xml.rfind(b"<row r="), 0)):
                 self._start_row(attributes)
 
     def uncalculated(self, rows: int, columns: int) -> dict[int, dict[int, str]]:
