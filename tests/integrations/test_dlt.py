@@ -109,7 +109,11 @@ def test_no_value_is_forced_into_the_type_of_the_first(project, pipeline):
         "amounts": ("decimal(38,2)", [1.5, long, 2**53 + 1, 1.234], ["1.50", long, f"{2**53 + 1}.00"]),
         "places": ("decimal(38,12)", [Decimal("0.123456789012")], ["0.123456789012"]),
         "nested": ("json", [{"a": [1]}, "12", 12], ['{"a":[1]}', '"12"', "12"]),
-        "instants": ("timestamptz", [*times[2:], 1772359200, 10**18, *times[:2]], ["2026-03-01 09:00:00+00"] * 4),
+        "instants": (
+            "timestamptz",
+            [*times[2:], 1772359200, 10**18, *times[:2]],
+            ["2026-03-01 09:00:00+00"] * 4,
+        ),
         "locals": ("timestamp", [*times, f"{ten}.000000001"], [str(ten)] * 4),
     }
     items = {name: [{"theValue": value} for value in sent] for name, (_, sent, _) in cases.items()}

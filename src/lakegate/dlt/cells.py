@@ -47,6 +47,8 @@ def mixed(values: Sequence[Any]) -> Any:
 
 def _kind(value: Any) -> str:
     """Return a value's contract type; or `bytes`, or `exact` for a number that is too long for the usual."""
+    if type(value) in _KINDS:
+        return "exact" if type(value) is int and value >= 2**63 else _KINDS[type(value)]
     if isinstance(value, datetime):
         return "timestamptz" if value.tzinfo else "timestamp"
     if isinstance(value, bytes):
@@ -55,10 +57,12 @@ def _kind(value: Any) -> str:
         places, digits = -int(value.as_tuple().exponent), value.adjusted() + 1
         fits = places <= _USUAL_SCALE and digits <= MOST_DIGITS - _USUAL_SCALE
         return f"decimal({MOST_DIGITS},{_USUAL_SCALE})" if fits else "exact"
-    return "exact" if isinstance(value, int) and value >= 2**63 else _KINDS.get(type(value), "text")
+    return "text"
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
     if isinstance(value, bool | dict | list):
         return json.dumps(value)
     if isinstance(value, bytes):

@@ -1,17 +1,19 @@
 """The files of one table of a load, as one Parquet file of the values that its source gave."""
 
 import gzip
+import pickle
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from dlt.common.json import json
+from dlt.common.json import custom_pua_decode_nested, json
 
 from lakegate.dlt.cells import MIXED, MOST_DIGITS, column_of, mixed
 from lakegate.dlt.normalizer import AS_SENT
@@ -34,12 +36,18 @@ class LoadedTable:
     disposition: str
 
     def write(self, path: Path) -> None:
-        """Write the delivery. The files are read twice, since a column's last value may decide its type."""
+        """Write the delivery."""
+        with TemporaryFile(dir=path.parent) as waiting:
+            self._write(path, waiting)
+
+    def _write(self, path: Path, waiting: IO[bytes]) -> None:
+        """The pieces wait on disk until all are read, since a column's last value may decide its type."""
         types: dict[str, set[Any]] = {}
         marks: dict[str, str] = {}
-        rows = 0
+        rows = pieces = 0
         for piece in self._pieces():
-            rows += piece.rows
+            pickle.dump(piece, waiting)
+            rows, pieces = rows + piece.rows, pieces + 1
             marks.update((DELETION_MARK, name) for name in self._marks_in(piece))
             for name, values in piece.columns.items():
                 types.setdefault(name, set()).update([values.type] if values.null_count < piece.rows else [])
@@ -50,8 +58,9 @@ class LoadedTable:
             path.write_bytes(b"{}\n" * rows)
             return
         schema = pa.schema([(name, _shared_type(types.get(name, set()))) for name in names], marks)
+        waiting.seek(0)
         with pq.ParquetWriter(path, schema) as writer:
-            for piece in self._pieces():
+            for piece in (pickle.load(waiting) for _ in range(pieces)):
                 writer.write_table(pa.table([_in_type(piece, field) for field in schema], schema=schema))
 
     def _marks_in(self, piece: _Piece) -> Iterator[str]:
@@ -66,7 +75,7 @@ class LoadedTable:
         for path in self.files:
             if path.suffix != ".parquet":
                 with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as lines:
-                    yield from (self._of_rows(json.typed_loadb(line)) for line in lines)
+                    yield from (self._of_rows(json.loadb(line)) for line in lines)
                 continue
             with pq.ParquetFile(path) as file:
                 yield from map(
@@ -91,7 +100,7 @@ class LoadedTable:
         """Return a row as its source gave it, without the values that dlt was told to discard."""
         kept = {self._variants.get(name, name): value for name, value in row.items()}
         if AS_SENT not in row:
-            return kept
+            return dict(custom_pua_decode_nested(kept))
         sent = json.typed_loads(row[AS_SENT])
         return {name: value for name, value in sent.items() if name in kept or value is None}
 
