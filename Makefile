@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
-BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
+BIN := $(VENV)/$(SCRIPTS)
 
 .PHONY: demo test test-all lint bench
 
@@ -14,10 +15,10 @@ test: $(VENV)/dev.installed
 test-all: $(VENV)/all.installed
 	EVERY_FAULT_AT_EVERY_STEP=1 $(BIN)/pytest -n auto --dist loadfile
 
-lint: $(VENV)/all.installed
+lint: $(VENV)/all.installed $(VENV)/mypy/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(VENV)/mypy/$(SCRIPTS)/mypy --python-executable $(BIN)/python
 	$(BIN)/lint-imports
 
 bench: $(VENV)/all.installed
@@ -25,6 +26,12 @@ bench: $(VENV)/all.installed
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
+
+# mypy has an environment of its own, because it and dbt need different versions of pathspec.
+$(VENV)/mypy/installed: | $(VENV)/pyvenv.cfg
+	$(PYTHON) -m venv $(VENV)/mypy
+	$(VENV)/mypy/$(SCRIPTS)/python -m pip install --quiet "mypy>=2"
+	@touch $@
 
 EXTRAS_core :=
 EXTRAS_dev := [dev,ui]

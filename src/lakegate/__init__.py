@@ -33,6 +33,7 @@ if TYPE_CHECKING:
         CheckReport,
         DataUnit,
         DeliveryReport,
+        Exported,
         FaultReport,
         FeedReport,
         HoleReport,
@@ -43,15 +44,16 @@ if TYPE_CHECKING:
         RunResult,
         Scorecard,
         SenderReport,
+        SinkReport,
         Status,
         TableChange,
         TableReport,
+        TableSummary,
     )
     from lakegate.lake.rows import Rows
     from lakegate.maintenance.copy import Copied
     from lakegate.maintenance.gc import Collected
     from lakegate.maintenance.verify import Verification
-    from lakegate.pipeline.context import Context
     from lakegate.units import Location, TableDiff
 
 __version__ = "0.1.0"
@@ -68,6 +70,7 @@ __all__ = [
     "DeliveryReport",
     "DirtyWarning",
     "Drill",
+    "Exported",
     "FaultReport",
     "FeedReport",
     "HoleReport",
@@ -83,11 +86,13 @@ __all__ = [
     "RunResult",
     "Scorecard",
     "SenderReport",
+    "SinkReport",
     "Status",
     "StorageError",
     "TableChange",
     "TableDiff",
     "TableReport",
+    "TableSummary",
     "UnknownOutcomeError",
     "UsageError",
     "Verification",
@@ -115,15 +120,9 @@ def open(
     """Open the project in a folder. `progress` is called with a step's name, tasks done and tasks in all."""
     from lakegate.lake.lake import Lake
     from lakegate.project import find_project
+    from lakegate.sinks.lazy import LazySinks
 
-    return Lake(find_project(path), progress, _update_sinks)
-
-
-def _update_sinks(context: "Context", result: "RunResult") -> None:
-    if context.project.settings.has_integrations:
-        from lakegate.sinks.update import update_sinks
-
-        update_sinks(context, result)
+    return Lake(find_project(path), progress, LazySinks())
 
 
 def __getattr__(name: str) -> Any:

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 
 _EXTRA_MODULES = {
+    "dbt": ["dbt", "dbt_common"],
     "delta": ["deltalake"],
     "dlt": ["dlt"],
     "iceberg": ["pyiceberg"],
     "notify": ["apprise"],
     "openlineage": ["openlineage", "sqlglot"],
+    "postgres": ["adbc_driver_postgresql"],
     "sftp": ["asyncssh"],
 }
 

@@ -18,7 +18,9 @@ RECORDED = set(surface.RECORD.read_text().splitlines())
 
 
 def test_nothing_that_was_released_is_removed_or_changed():
-    assert sorted(RECORDED - surface.surface()) == []
+    present = surface.surface()
+    once_required = {f"{line} required" for line in present if line.startswith("command ")}
+    assert sorted(RECORDED - present - once_required) == []
 
 
 def test_every_addition_is_recorded():

@@ -14,11 +14,13 @@ from lakegate.errors import UsageError
 from lakegate.lake import overview
 from lakegate.lake.history import commit_for
 from lakegate.lake.idle import idle_result
+from lakegate.lake.outboxes import drop_messages, sink_named
 from lakegate.lake.refs import Slice, one_unit, resolve
 from lakegate.lake.reports import data_units, delivery_reports, fault_report
 from lakegate.lake.results import (
     DataUnit,
     DeliveryReport,
+    Exported,
     Lineage,
     LogEntry,
     Measurement,
@@ -27,8 +29,10 @@ from lakegate.lake.results import (
     SenderReport,
     Status,
     TableReport,
+    TableSummary,
 )
 from lakegate.lake.senders import require_senders, sender_named
+from lakegate.lake.sinks import ExportRequest, Sinks
 from lakegate.lake.spans import Bound, span_of
 from lakegate.pipeline.context import Context
 from lakegate.pipeline.inboxes import find_new_offers
@@ -46,7 +50,6 @@ if TYPE_CHECKING:
 Ref = str | UUID
 Moment = int | str | datetime
 """A commit's id, or a time."""
-SinkUpdater = Callable[[Context, RunResult], None]
 
 
 class Lake:
@@ -56,11 +59,11 @@ class Lake:
         self,
         root: Path,
         progress: Callable[[str, int, int], None] | None = None,
-        update_sinks: SinkUpdater | None = None,
+        sinks: Sinks | None = None,
     ) -> None:
         self.root = root
         self._progress = progress
-        self._update_sinks = update_sinks
+        self._sinks = sinks
         self._catalogs: dict[object, Catalog] = {}
 
     def __repr__(self) -> str:
@@ -77,7 +80,10 @@ class Lake:
 
                 result = actions.receive(context, "run", offers, dry_run)
         result = replace(result, faults=tuple(map(fault_report, dict.fromkeys(offers.faults))))
-        return self._with_sinks_updated(context, result)
+        result = self._with_sinks_updated(context, result)
+        if offers.outage:  # With no other inbox, this is a failed run, and schedulers count on exit code 1.
+            raise offers.outage
+        return result
 
     def ingest(
         self,
@@ -106,10 +112,13 @@ class Lake:
         return self._with_sinks_updated(context, actions.approve(context, str(ref), reason, dry_run))
 
     def reject(self, ref: Ref, reason: str, *, dry_run: bool = False) -> RunResult:
-        """Turn a held delivery down for good, or accept that a hole will not be filled."""
+        """Turn a held delivery down for good, accept a hole, or drop the messages that a sink refuses."""
         from lakegate.lake import actions
 
-        context = self._context_for(ref, reason)
+        context = self._context_for(ref, reason, may_be_sink=True)
+        if sink := sink_named(context.project, ref):
+            dropped = drop_messages(context.catalog, sink, reason, dry_run)
+            return RunResult(dry_run=dry_run, dropped_messages=dropped)
         return self._with_sinks_updated(context, actions.reject(context, str(ref), reason, dry_run))
 
     def recall(
@@ -177,6 +186,24 @@ class Lake:
         place = str(url) if "://" in str(url) else str(Path(url).expanduser().absolute())
         return files.replicate(self._context(), str(ref), place, labels or {})
 
+    def export(
+        self,
+        format: Literal["postgres", "delta", "iceberg", "duckdb"],
+        tables: Sequence[str] = (),
+        *,
+        to: str | os.PathLike[str] | None = None,
+        schema: str | None = None,
+        reload: bool = False,
+        take_over: bool = False,
+    ) -> Exported:
+        """Export these tables, or all, once. `to` is a database's URL for postgres, and a file for duckdb."""
+        if not self._sinks:
+            raise UsageError("To export, get the lake from `lakegate.open`.")
+        names = [tables] if isinstance(tables, str) else tables
+        return self._sinks.export(
+            self._context(), ExportRequest(format, names, to, schema, reload, take_over)
+        )
+
     def sql(self, query: str, *, at: Moment | None = None) -> "Rows":
         """Query the published tables, as they are or as they were. Warns `DirtyWarning` if one is dirty."""
         from lakegate.lake import queries
@@ -185,7 +212,7 @@ class Lake:
             return queries.query(context, state, query, None if at is None else commit_for(state, at))
 
     def status(self) -> Status:
-        """What is held, waiting, dirty, late or unreadable, and how each sender stands."""
+        """What is held, waiting, dirty, late, unreadable or behind, and how each sender stands."""
         with self._reading() as (context, state):
             return overview.status(context, state)
 
@@ -252,6 +279,13 @@ class Lake:
         """The names of the feeds' tables, the models and the datasets of files."""
         return tuple(self.graph())
 
+    def summaries(self) -> tuple[TableSummary, ...]:
+        """Each of `tables`, with its kind and description."""
+        from lakegate.lake.tables import table_summaries
+
+        with self._reading() as (context, state):
+            return table_summaries(context.project, state)
+
     def graph(self) -> Mapping[str, tuple[str, ...]]:
         """The tables that each table reads. Each comes after its inputs."""
         from lakegate.lake.tables import table_inputs
@@ -314,16 +348,20 @@ class Lake:
         """Check every stored file against the catalog; with `rebuild`, every table against a fresh build.
 
         With `repair`, missing and damaged files are first rebuilt from their sources, where they can be.
+        Each PostgreSQL export is compared with the lake.
         """
         from lakegate.maintenance.verify import verify
 
-        return verify(self._context(), rebuild, repair)
+        context = self._context()
+        verification = verify(context, rebuild, repair)
+        problems = (*verification.problems, *(self._sinks.compare(context) if self._sinks else ()))
+        return replace(verification, ok=not problems, problems=problems)
 
     def gc(self, *, dry_run: bool = False) -> "Collected":
         """Delete the files that nothing needs any longer. Raw bytes are always kept."""
         from lakegate.maintenance.gc import collect
 
-        return collect(self._context(), dry_run)
+        return collect(self._context(), dry_run, self._sinks.outdated_files if self._sinks else None)
 
     def copy(self, *, catalog: str | None = None, storage: str | None = None) -> "Copied":
         """Copy the lake and its history to another catalog, another storage or both, and verify the copy."""
@@ -335,12 +373,13 @@ class Lake:
         project = load_project(self.root)
         return Context(project, self._catalog(project), self._progress)
 
-    def _context_for(self, ref: Ref, reason: str) -> Context:
+    def _context_for(self, ref: Ref, reason: str, may_be_sink: bool = False) -> Context:
         """A decision that is wrongly put changes nothing, and does not wait for the lease to say so."""
         if not reason.strip():
             raise UsageError("Give a reason; it goes on record with the decision.")
         with self._reading() as (context, state):
-            resolve(context.project, state, ref)
+            if not (may_be_sink and sink_named(context.project, ref)):
+                resolve(context.project, state, ref)
         return context
 
     def _catalog(self, project: Project) -> Catalog:
@@ -359,6 +398,6 @@ class Lake:
             yield context, state
 
     def _with_sinks_updated(self, context: Context, result: RunResult) -> RunResult:
-        if self._update_sinks and not result.dry_run:
-            self._update_sinks(context, result)
+        if self._sinks and not result.dry_run:
+            self._sinks.update(context, result)
         return result

@@ -6,6 +6,7 @@ from uuid import UUID
 from lakegate.catalog import LakeState, arrivals, lineage, recent, records
 from lakegate.errors import counted
 from lakegate.lake.lateness import expectations
+from lakegate.lake.outboxes import sinks_behind
 from lakegate.lake.refs import Slice, Target, current_units
 from lakegate.lake.reports import data_units, delivery_reports, fault_report, hole_reports, refusal_reports
 from lakegate.lake.results import FeedReport, Lineage, LogEntry, Status
@@ -31,8 +32,9 @@ def status(context: Context, state: LakeState) -> Status:
         for fault, since in arrivals.inbox_faults(state).items()
         if fault.feed in project.feeds
     )
+    behind = tuple(sinks_behind(project, state))
     needs_decision = any(
-        [reports, refused, awaited, dirty, dirty_tables, faults, *(feed.is_late for feed in feeds)]
+        [reports, refused, awaited, dirty, dirty_tables, faults, behind, *(feed.is_late for feed in feeds)]
     )
     return Status(
         state.commit or None,
@@ -45,6 +47,7 @@ def status(context: Context, state: LakeState) -> Status:
         needs_decision,
         dirty_tables,
         faults,
+        behind,
     )
 
 

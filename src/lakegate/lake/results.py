@@ -1,11 +1,12 @@
 """What the public API returns. `--json` prints these same fields."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
 
+from lakegate.errors import counted
 from lakegate.lake.explained import Explained
 from lakegate.lake.notebook import Displayed
 from lakegate.units import Location, Sample, Schema, State, TableDiff
@@ -159,6 +160,40 @@ class FaultReport:
 
 
 @dataclass(frozen=True)
+class SinkReport:
+    """An export, an alert's target or an OpenLineage server that is behind."""
+
+    ref: str
+    """Its key and position in `lakegate.yaml`, as in `notify:1`."""
+    name: str
+    commits: int
+    """For an export: how many have changed its tables since it was up to date."""
+    unsent: int
+    """How many alerts or lineage events wait."""
+    refused: int
+    """How many of those the receiver turned down for what they are. `reject` drops them."""
+    cause: str | None
+    """None if the writer stopped before trying, or is still at work."""
+    since: datetime | None
+
+    @property
+    def lag(self) -> str:
+        """How far behind it is, in words."""
+        if self.unsent:
+            return f"{self.unsent:,} unsent" + (f", {self.refused:,} of them refused" if self.refused else "")
+        return f"{counted(self.commits, 'commit')} behind" if self.commits else "not up to date"
+
+
+@dataclass(frozen=True)
+class Exported:
+    format: str
+    location: str | None
+    """What to give a reader; None when each of several tables has its own."""
+    tables: dict[str, str]
+    """Each table's location."""
+
+
+@dataclass(frozen=True)
 class TableChange:
     table: str
     built: tuple[str | None, ...]
@@ -195,6 +230,8 @@ class RunResult(Displayed):
     """Those of `holes` that were published partitions until this call."""
     faults: tuple[FaultReport, ...] = ()
     amendment: AmendmentReport | None = None
+    dropped_messages: int = 0
+    """How many unsent alerts or lineage events `reject` gave up on."""
 
     @property
     def published(self) -> tuple[DeliveryReport, ...]:
@@ -277,6 +314,7 @@ class Status(Displayed):
     """Models that a recall has left out of date although no unit of theirs is dirty, as when empty."""
     faults: tuple[FaultReport, ...] = ()
     """What the last run could not read."""
+    behind: tuple[SinkReport, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -303,6 +341,18 @@ class TableReport(Displayed):
     learned: tuple[CheckReport, ...]
     """For a feed without senders: what its history has taught."""
     senders: tuple[SenderReport, ...] = ()
+    column_descriptions: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class TableSummary(Displayed):
+    """A table, as `show` lists it."""
+
+    name: str
+    kind: Literal["feed", "model", "files"]
+    description: str | None
+    inputs: tuple[str, ...]
+    unit_count: int
 
 
 @dataclass(frozen=True)

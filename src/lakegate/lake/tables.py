@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from contextlib import closing
 from dataclasses import replace
+from typing import Literal
 
 from lakegate.catalog import LakeState, recent, records
 from lakegate.catalog.track_record import Span
@@ -11,7 +12,7 @@ from lakegate.errors import UsageError, did_you_mean
 from lakegate.lake.history import require_kept
 from lakegate.lake.refs import Slice, current_units
 from lakegate.lake.reports import check_reports, data_units, hole_reports
-from lakegate.lake.results import SenderReport, TableReport
+from lakegate.lake.results import SenderReport, TableReport, TableSummary
 from lakegate.lake.senders import sender_reports
 from lakegate.models.graph import build_graph
 from lakegate.pipeline.baselines import profiled
@@ -29,6 +30,23 @@ def table_inputs(project: Project, state: LakeState) -> dict[str, tuple[str, ...
     inputs: dict[str, tuple[str, ...]] = dict.fromkeys(map(feed_table, project.feeds), ())
     inputs |= {name: node.inputs for name, node in build_graph(project).nodes.items()}
     return inputs | dict.fromkeys(sorted(records.file_datasets(state) - inputs.keys()), ())
+
+
+def table_summaries(project: Project, state: LakeState) -> tuple[TableSummary, ...]:
+    return tuple(
+        TableSummary(
+            name,
+            _kind(project, name),
+            project.descriptions(name)[0],
+            inputs,
+            recent.count_units(state, name, None),
+        )
+        for name, inputs in table_inputs(project, state).items()
+    )
+
+
+def _kind(project: Project, table: str) -> Literal["feed", "model", "files"]:
+    return "feed" if project.feed_of(table) else "model" if table in project.models else "files"
 
 
 def table_report(
@@ -60,10 +78,11 @@ def table_report(
     if len(senders) <= _MOST_SENDERS_LEARNED:
         senders = tuple(_with_learned(project, state, sender) for sender in senders)
     has_own_history = feed and not project.feeds[feed].has_senders
+    description, column_descriptions = project.descriptions(name)
     return TableReport(
         name=name,
-        kind="feed" if feed else "model" if node else "files",
-        description=definition.description if definition else None,
+        kind=_kind(project, name),
+        description=description,
         publisher=attribution.publisher if attribution else None,
         labels=attribution.labels if attribution else {},
         inputs=node.inputs if node else (),
@@ -79,6 +98,7 @@ def table_report(
         refused=check_reports(refusals),
         learned=check_reports(_learned(project, state, feed, "") if feed and has_own_history else ()),
         senders=senders,
+        column_descriptions=column_descriptions,
     )
 
 

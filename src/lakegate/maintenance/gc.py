@@ -1,6 +1,7 @@
 """`gc`: deleting the files that nothing needs any longer."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -13,6 +14,9 @@ from lakegate.storage.files import GENERATED_NAME
 from lakegate.units import Changes, Event, utc_now
 
 log = logging.getLogger("lakegate")
+
+OutdatedFiles = Callable[[Storage, datetime], dict[str, int]]
+"""Gives the sizes of the exports' own files that nothing has needed since a time."""
 
 
 @dataclass(frozen=True)
@@ -28,12 +32,12 @@ class Collected:
     """Locations that the catalog does not name, left alone because they may be someone's only copy."""
 
 
-def collect(context: Context, dry_run: bool) -> Collected:
+def collect(context: Context, dry_run: bool, outdated: OutdatedFiles | None = None) -> Collected:
     if dry_run or not context.catalog.database.exists():  # Taking the lease would create a catalog.
-        _, sizes, unknown = _find_garbage(context)
+        _, sizes, unknown = _find_garbage(context, outdated)
         return Collected(dry_run, tuple(sizes), sum(sizes.values()), unknown)
     with context.catalog.write(claims_storage=False) as writer:
-        storage, sizes, unknown = _find_garbage(context)
+        storage, sizes, unknown = _find_garbage(context, outdated)
         if not owner.awaits_claim(storage):  # The first claim is never made by a command that only deletes.
             owner.claim(storage, writer.identity)  # Only now is the storage known to go with this catalog.
         events = [Event("collected", counted(len(sizes), "file"))] if sizes else []
@@ -44,7 +48,9 @@ def collect(context: Context, dry_run: bool) -> Collected:
     return Collected(False, tuple(deleted), sum(sizes[location] for location in deleted), unknown)
 
 
-def _find_garbage(context: Context) -> tuple[Storage, dict[str, int], tuple[str, ...]]:
+def _find_garbage(
+    context: Context, outdated: OutdatedFiles | None
+) -> tuple[Storage, dict[str, int], tuple[str, ...]]:
     """Return the storage, the size of each location to delete, and the orphans to leave alone."""
     now = utc_now()
     since = now - min(context.project.settings.retain, now - datetime.fromtimestamp(0, UTC))
@@ -63,11 +69,8 @@ def _find_garbage(context: Context) -> tuple[Storage, dict[str, int], tuple[str,
             storage.url(""),
         )
         return storage, {}, tuple(sorted({*strangers, *orphans.unknown}))
-    return (
-        storage,
-        {location: stored.get(location, 0) for location in sorted({*orphans.deletable, *expired})},
-        orphans.unknown,
-    )
+    sizes = {location: stored.get(location, 0) for location in sorted({*orphans.deletable, *expired})}
+    return storage, sizes | (outdated(storage, since) if outdated else {}), orphans.unknown
 
 
 def _delete(storage: Storage, location: str) -> bool:

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from lakegate.errors import UsageError
+from lakegate.lake.results import Exported
 from lakegate.odcs.columns import Options, is_number
 from lakegate.odcs.contract import OURS
 from lakegate.odcs.from_contract import to_yaml
 from lakegate.pipeline.context import Context
 from lakegate.project import Check, Column, Feed, Project, feed_table
 from lakegate.project.fields import contract_type
-from lakegate.sinks.exports import Exported, chosen_tables
+from lakegate.sinks.exports.choice import chosen_tables
 from lakegate.storage.stores import replacing
 from lakegate.units import Table
 

@@ -109,7 +109,7 @@ def bind(project: Project, state: LakeState) -> Definitions:
         schemas[feed_table(name)] = (*declared, *added)
     for node in graph.nodes.values():
         schemas[node.name] = binder.schema(node, {name: schemas[name] for name in node.inputs}) or ()
-        _require_partition_column(node, schemas[node.name])
+        _require_named_columns(node, schemas[node.name])
     fingerprints = {name: _fingerprints(state, node) for name, node in graph.nodes.items()}
     nodes = {name: replace(node, fingerprint=fingerprints[name][1]) for name, node in graph.nodes.items()}
     definitions = Definitions(project, replace(graph, nodes=nodes), binder, layouts, schemas, fingerprints)
@@ -212,11 +212,14 @@ def as_of_sql(feed: Feed) -> str:
     return f"try(({syntax.bare(feed.as_of or '')})::TIMESTAMPTZ::TIMESTAMP)"
 
 
-def _require_partition_column(node: Node, schema: Schema) -> None:
-    column, names = node.model.options.partition_by, [name.lower() for name, _ in schema]
-    if column and names and column.lower() not in names:
-        problem = f"the result has no column `{column}`.{did_you_mean(column, names)}"
-        raise node.model.header.error(("partition_by",), problem)
+def _require_named_columns(node: Node, schema: Schema) -> None:
+    options, names = node.model.options, [name.lower() for name, _ in schema]
+    named: dict[Path, str | None] = {("partition_by",): options.partition_by}
+    named |= {("columns", column): column for column in options.columns}
+    for path, column in named.items():
+        if column and names and column.lower() not in names:
+            problem = f"the result has no column `{column}`.{did_you_mean(column, names)}"
+            raise node.model.header.error(path, problem)
 
 
 def _require_readable(check: Check) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lakegate.catalog import Catalog, LakeState, arrivals
-from lakegate.errors import StorageError
+from lakegate.errors import LakegateError, StorageError
 from lakegate.pipeline.watched import list_inboxes
 from lakegate.project import Project
 from lakegate.storage import Inboxes, Offer
@@ -30,6 +30,8 @@ class Offers:
     changing: list[tuple[str, Offer]] = field(default_factory=list)
     """Feeds and files left for a later run, because they are still being written."""
     faults: list[InboxFault] = field(default_factory=list)
+    outage: LakegateError | None = None
+    """Why no inbox at all could be read, if that is to fail the run."""
     is_listing: bool = False
     """Whether every inbox was looked at, so that `faults` are all that there are."""
 
@@ -66,7 +68,7 @@ class Offers:
 def find_new_offers(project: Project, catalog: Catalog, inboxes: Inboxes) -> Offers:
     """Return the files that may be new, once they have stopped changing."""
     watched = list_inboxes(project, inboxes)
-    offers = Offers(faults=watched.faults, is_listing=True)
+    offers = Offers(faults=watched.faults, outage=watched.outage, is_listing=True)
     offers.sidecars = {offer.url: offer for listed in watched.sidecars.values() for offer in listed}
     with catalog.read() as state:
         new = {

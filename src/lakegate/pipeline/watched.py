@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from lakegate.errors import StorageError
+from lakegate.errors import LakegateError
 from lakegate.pipeline.markers import marker_globs
 from lakegate.pipeline.senders import globs_of, sidecar_suffix
 from lakegate.project import Feed, Project
@@ -24,10 +24,11 @@ class Watched:
     markers: dict[str, list[Offer]] = field(default_factory=dict)
     """By set."""
     faults: list[InboxFault] = field(default_factory=list)
+    outage: LakegateError | None = None
+    """Set if every inbox is a bucket that cannot be listed, and no feed has senders."""
 
 
 def list_inboxes(project: Project, inboxes: Inboxes) -> Watched:
-    """Raises StorageError if a feed without senders has a bucket that cannot be listed."""
     ready_globs = {name: marker_globs(project, name) for name in project.settings.sets}
     feed_globs = {name: list(_feed_globs(feed)) for name, feed in project.feeds.items()}
     # Markers first, so that a part which came before its marker cannot be missed.
@@ -36,6 +37,15 @@ def list_inboxes(project: Project, inboxes: Inboxes) -> Watched:
         + [glob for globs in feed_globs.values() for glob, _, _ in globs]
     )
     watched = Watched()
+    errors = [
+        error for glob, error in listings.items() if glob.is_in_bucket and isinstance(error, LakegateError)
+    ]
+    if (
+        errors
+        and len(errors) == len(listings)
+        and not any(feed.has_senders for feed in project.feeds.values())
+    ):
+        watched.outage = errors[0]
     for name, globs in ready_globs.items():
         feed = project.settings.sets[name].feeds[0]
         watched.markers[name] = [
@@ -69,8 +79,6 @@ def _with_senders(
     by_path: dict[str, Offer] = {}
     known = tuple(feed.senders)
     for glob, owner, suffix in globs:
-        if glob.is_in_bucket and not feed.has_senders and isinstance(error := listings[glob], StorageError):
-            raise error  # Schedulers count on exit code 1 here.
         # A sidecar's glob fails with its file's, which is reported.
         for offer in _offers(listings, glob, Watched() if suffix else watched, name, owner):
             sender = owner or sender_in(glob.pattern, offer.name, known)
@@ -89,7 +97,7 @@ def _sort_out(watched: Watched, name: str, feed: Feed, offers: list[Offer]) -> N
 def _offers(listings: Listings, glob: Glob, watched: Watched, feed: str, sender: str) -> list[Offer]:
     """Return a glob's offers, and note what could not be listed."""
     listing = listings[glob]
-    if isinstance(listing, StorageError):
+    if isinstance(listing, LakegateError):
         watched.faults.append(InboxFault(feed, sender, glob.pattern, str(listing)))
         return []
     watched.faults += [

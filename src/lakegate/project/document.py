@@ -157,7 +157,7 @@ def _keys_at(definition: type[BaseModel], path: Path) -> list[str]:
         if field and (inner := _definition_in(field.annotation)):
             definition = inner
             is_entry_name = getattr(field.annotation, "__origin__", None) is dict
-    return list(definition.model_fields)
+    return [field.alias or name for name, field in definition.model_fields.items()]
 
 
 def _definition_in(annotation: Any) -> type[BaseModel] | None:

@@ -56,6 +56,17 @@ class Project:
         name = table.partition(".")[2]
         return name if name in self.feeds and feed_table(name) == table else None
 
+    def descriptions(self, table: str) -> tuple[str | None, dict[str, str]]:
+        """Return a table's description, and those of its columns by name."""
+        feed = self.feed_of(table)
+        if not feed and table not in self.models:
+            return None, {}
+        definition = self.feeds[feed] if feed else self.models[table].options
+        columns = {
+            name: column.description for name, column in definition.columns.items() if column.description
+        }
+        return definition.description, columns
+
     @cached_property
     def models(self) -> dict[str, Model]:
         models: dict[str, Model] = {}

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Callable, Collection
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 from urllib.parse import quote, urlsplit
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from lakegate.errors import did_you_mean
+from lakegate.project.exports import Export
 from lakegate.project.feeds import Feed
 from lakegate.project.fields import Definition, Misplaced, Names
+from lakegate.units import digest
 
 Occasion = Literal["held", "recalled", "late"]
 PUBLISHER = "{publisher}"
@@ -35,18 +37,16 @@ def _require_web_address(url: str) -> None:
         raise ValueError("write this URL as https://host/path, with spaces and other letters percent-encoded")
 
 
-class Export(Definition):
-    format: Literal["delta", "iceberg", "duckdb"]
-    tables: Names = ()
-    """By default, every feed's table and every model."""
-
-
 class AlertTarget(Definition):
     url: str = Field(repr=False)
     """An http(s) URL is sent JSON. Any other, such as `mailto://` or `slack://`, goes through Apprise."""
     on: Annotated[tuple[Occasion, ...], BeforeValidator(_one_or_more)] = ("held", "recalled", "late")
     senders: Names = ()
     """Send only what concerns these senders, in terms fit for them to read."""
+
+    @property
+    def key(self) -> str:
+        return f"alerts/{digest(self.url)}"
 
     @property
     def is_by_publisher(self) -> bool:
@@ -104,6 +104,10 @@ class LineageTarget(Definition):
     api_key: str | None = Field(None, repr=False)
     namespace: str = "lakegate"
 
+    @property
+    def key(self) -> str:
+        return f"openlineage/{digest(self.url, self.file, self.namespace)}"
+
     @field_validator("url")
     @classmethod
     def _is_a_url(cls, url: str) -> str:
@@ -117,6 +121,12 @@ class LineageTarget(Definition):
         if self.api_key and not re.fullmatch(r"[!-~]+", self.api_key):
             raise Misplaced(("api_key",), "`api_key` holds a space or a character that no header can carry")
         return self
+
+
+class NamedSink(NamedTuple):
+    ref: str
+    """Its key and position in `lakegate.yaml`, as in `notify:1`. Its URL may be a secret."""
+    settings: Export | AlertTarget | LineageTarget
 
 
 class Integrations(Definition):
@@ -143,13 +153,17 @@ class Integrations(Definition):
     """Where to send lineage events."""
 
     @property
-    def has_integrations(self) -> bool:
-        return any(getattr(self, name) for name in Integrations.model_fields)
+    def sinks(self) -> list[NamedSink]:
+        return [
+            *(NamedSink(f"exports:{number}", export) for number, export in enumerate(self.exports, 1)),
+            *(NamedSink(f"notify:{number}", target) for number, target in enumerate(self.notify, 1)),
+            *([NamedSink("openlineage:1", self.openlineage)] if self.openlineage else []),
+        ]
 
     @model_validator(mode="after")
     def _none_repeats(self) -> Self:
         named: dict[str, list[object]] = {
-            "exports": [export.format for export in self.exports],
+            "exports": [export.key for export in self.exports],
             "notify": [target.url for target in self.notify],
         }
         for key, names in named.items():

@@ -4,9 +4,9 @@ import ast
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
 from lakegate.errors import DefinitionError
 from lakegate.project.checks import Check, with_names
@@ -16,11 +16,23 @@ from lakegate.project.fields import Definition, Labels, Misplaced, Names
 _SQL_HEADER = re.compile(r"/\*\s*lakegate\b(.*?)\*/", re.DOTALL)
 
 
+class ModelColumn(Definition):
+    description: str | None = None
+
+
+def _described(value: object) -> object:
+    return {"description": value} if isinstance(value, str) else value or {}
+
+
 class ModelOptions(Definition):
     description: str | None = None
     publisher: str | None = None
     """Whom to contact about this model."""
     labels: Labels = Field(default_factory=dict)
+    columns: dict[
+        str, Annotated[ModelColumn, BeforeValidator(_described, json_schema_input_type=str | ModelColumn)]
+    ] = Field(default_factory=dict)
+    """What its columns mean."""
     partition_by: str | None = None
     lookback: NonNegativeInt = 0
     """How many earlier partitions of its inputs each partition reads."""

@@ -15,9 +15,6 @@ Cursor = dict[str, Any]
 
 
 class Sink(Protocol):
-    key: str
-    """What its cursor and unsent messages are stored under. It holds no secret."""
-
     def pending(self, state: LakeState, cursor: Cursor | None) -> tuple[list[Message], Cursor]:
         """Return the messages that have become due since `cursor`, and the cursor that follows them.
 
@@ -25,4 +22,7 @@ class Sink(Protocol):
         """
 
     def send(self, message: Message, writer: Writer) -> None:
-        """Send one message, or raise. After a crash it may be given the same message again."""
+        """Send one message, or raise. After a crash it may be given the same message again.
+
+        `Refused` says that the fault is this message's own, so that later ones need not wait for it.
+        """

@@ -4,10 +4,10 @@ import errno
 import io
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
@@ -34,6 +34,18 @@ class Listed:
     version: str
     modified: float
 
+    @classmethod
+    def of(cls, key: str, size: int, e_tag: str | None, modified: datetime) -> "Listed":
+        return cls(key, size, e_tag or str(modified.timestamp()), modified.timestamp())
+
+
+class OddKey(OSError):
+    """obstore cannot name a key with an empty, `.` or `..` part, or with a control character."""
+
+
+def is_odd(key: str) -> bool:
+    return bool(re.search(r"(^|/)\.{0,2}(/|$)|[\x00-\x1f\x7f]", key))
+
 
 @dataclass(frozen=True, slots=True)
 class Bucket:
@@ -59,17 +71,41 @@ class Bucket:
         with _plain_errors():
             self._client().delete(key)
 
-    def list(self, folder: str, deep: bool = True) -> Iterator[Listed]:
-        with _plain_errors():
-            client = self._client()
-            pages = (
-                client.list(folder, chunk_size=1000)
-                if deep
-                else [client.list_with_delimiter(folder)["objects"]]
-            )
-            for entry in (entry for page in pages for entry in page):
-                modified = entry["last_modified"].timestamp()
-                yield Listed(entry["path"], entry["size"], entry["e_tag"] or str(modified), modified)
+    def list(self, folder: str, deep: bool = True) -> Sequence[Listed]:
+        try:
+            with _plain_errors():
+                client = self._client()
+                pages = (
+                    client.list(folder, chunk_size=1000)
+                    if deep
+                    else [client.list_with_delimiter(folder)["objects"]]
+                )
+                return [
+                    Listed.of(entry["path"], entry["size"], entry["e_tag"], entry["last_modified"])
+                    for page in pages
+                    for entry in page
+                ]
+        except OddKey:
+            if self.url.partition(":")[0] not in _S3:
+                raise
+        return self._list_any_keys(folder, deep)
+
+    def _list_any_keys(self, folder: str, deep: bool) -> Sequence[Listed]:
+        """One odd key makes obstore fail a whole page. AWS's own client, which starts slowly, does not."""
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        prefix = f"{folder.rstrip('/')}/" if folder else ""
+        try:
+            pages = _aws_client(os.environ).get_paginator("list_objects_v2")
+            return [
+                Listed.of(entry["Key"].rstrip("/"), entry["Size"], entry["ETag"], entry["LastModified"])
+                for page in pages.paginate(
+                    Bucket=self.url.partition("://")[2], Prefix=prefix, Delimiter="" if deep else "/"
+                )
+                for entry in page.get("Contents", ())
+            ]
+        except (BotoCoreError, ClientError) as error:
+            raise OSError(errno.EIO, redact(str(error).partition(": ")[0])) from error
 
     def _client(self) -> Any:
         cloud = (pair for pair in os.environ.items() if pair[0].startswith(("AWS_", "GOOGLE_", "AZURE_")))
@@ -128,6 +164,21 @@ def _connect(url: str, variables: frozenset[tuple[str, str]]) -> Any:
     return store.from_url(url, config=config, client_options=client, retry_config=retries)
 
 
+def _aws_client(environment: Mapping[str, str]) -> Any:
+    from botocore import UNSIGNED, config, session
+
+    is_anonymous = environment.get("AWS_SKIP_SIGNATURE", "").lower() == "true"
+    return session.get_session().create_client(
+        "s3",
+        region_name=environment.get("AWS_REGION") or environment.get("AWS_DEFAULT_REGION") or "us-east-1",
+        endpoint_url=s3_options(environment).get("endpoint"),
+        aws_access_key_id=environment.get("AWS_ACCESS_KEY_ID"),  # As for obstore, these win over a profile.
+        aws_secret_access_key=environment.get("AWS_SECRET_ACCESS_KEY"),
+        aws_session_token=environment.get("AWS_SESSION_TOKEN"),
+        config=config.Config(signature_version=UNSIGNED if is_anonymous else None),
+    )
+
+
 @contextmanager
 def _plain_errors() -> Iterator[None]:
     try:
@@ -138,6 +189,8 @@ def _plain_errors() -> Iterator[None]:
         yield
     except (BaseError, OSError, ValueError) as error:
         text = str(error)
+        if re.search("empty path segment|illegal character sequence", text):
+            raise OddKey(errno.EIO, f"{_cause(text)}; rename that object") from error
         is_absent = isinstance(error, FileNotFoundError) and "NoSuchBucket" not in text
         raise OSError(errno.ENOENT if is_absent else errno.EIO, _cause(text)) from error
 

@@ -214,11 +214,11 @@ class Storage:
             with suppress(StorageError):
                 self.delete(file.location)
 
-    def stored(self, folders: Sequence[str] = FOLDERS) -> dict[str, int]:
-        """Return every location in the lake's own store, with its size. Exports' metadata is left out."""
+    def stored(self, folders: Sequence[str] = FOLDERS, with_metadata: bool = False) -> dict[str, int]:
+        """Return every location in the lake's own store, with its size; exports' metadata only if asked."""
         try:
             listed = (entry for folder in folders for entry in self.store.list(folder))
-            return {key: size for key, size in listed if not _METADATA.fullmatch(key)}
+            return {key: size for key, size in listed if with_metadata or not _METADATA.fullmatch(key)}
         except OSError as error:
             raise StorageError(f"{self.store.url('')} cannot be listed: {_cause(error)}.") from error
 

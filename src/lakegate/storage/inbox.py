@@ -2,16 +2,19 @@
 
 import errno
 import glob
+import logging
 import os
+import posixpath
 import re
 import stat
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import IO, Protocol
 
 from lakegate.errors import StorageError, UsageError
-from lakegate.storage.buckets import split_url
+from lakegate.storage.buckets import is_odd, split_url
 from lakegate.storage.globs import fits, has_wildcard, split_glob
 from lakegate.storage.stores import digest_stream
 
@@ -22,6 +25,7 @@ _TEMPORARY = re.compile(
     re.IGNORECASE,
 )
 _NO_FOLDER = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+_ODD_KEY = "a key with an empty, `.` or `..` part, or with a control character, cannot be read"
 
 
 class Inbox(Protocol):
@@ -67,25 +71,25 @@ class Offer:
 
 
 @dataclass(frozen=True, slots=True)
-class UnlistedFolder:
-    """A folder in an inbox that may hold files for its glob, but could not be listed."""
+class Unlisted:
+    """A folder that may hold files for a glob but cannot be listed, or an object that cannot be named."""
 
     name: str
-    """Its path below the glob's fixed part, with a slash at the end."""
+    """Its path below the glob's fixed part. A folder's ends in a slash."""
     path: str
     """Its path as the glob spells it."""
     cause: str
 
     @staticmethod
-    def of(fixed: str, folder: str, error: OSError) -> "UnlistedFolder":
+    def of(fixed: str, folder: str, error: OSError) -> "Unlisted":
         name = printable(folder)
-        return UnlistedFolder(name, fixed + name, f"the folder cannot be listed: {error.strerror or error}")
+        return Unlisted(name, fixed + name, f"the folder cannot be listed: {error.strerror or error}")
 
 
 @dataclass(frozen=True, slots=True)
 class Listing:
     offers: list[Offer]
-    unlisted: list[UnlistedFolder] = field(default_factory=list)
+    unlisted: list[Unlisted] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,7 @@ class FolderInbox:
         errors = dict(_unreadable_folders(os.path.join(self.root, fixed), rest))
         if error := errors.get(""):
             raise StorageError(f"{fixed or self.root} cannot be listed: {error.strerror}.")
-        unlisted = [UnlistedFolder.of(fixed, name, error) for name, error in errors.items()]
+        unlisted = [Unlisted.of(fixed, name, error) for name, error in errors.items()]
         return Listing(list(self.offers()), unlisted)
 
     def offers(self) -> Iterator[Offer]:
@@ -126,24 +130,32 @@ class BucketInbox:
     pattern: str
 
     def listing(self) -> Listing:
-        return Listing(list(self.offers()))
-
-    def offers(self) -> Iterator[Offer]:
         bucket, keys = split_url(self.pattern)
         fixed, rest = split_glob(keys)
         try:
-            objects = list(bucket.list(fixed, deep="/" in rest or rest == "**"))
+            objects = bucket.list(fixed, deep="/" in rest or rest == "**")
         except OSError as error:
             raise StorageError(f"{bucket.url}/{fixed} cannot be listed: {error.strerror}.") from error
         # Consoles mark a folder with an empty object.
         folders = {fixed.rstrip("/"), *(listed.key.rpartition("/")[0] for listed in objects)}
+        listing = Listing([])
         for listed in objects:
             name, url = listed.key.removeprefix(fixed), f"{bucket.url}/{listed.key}"
-            if (listed.size or listed.key not in folders) and fits(name, rest):
-                yield Offer(self, name, url, url, f"{listed.size}:{listed.version}", listed.modified)
+            if not listed.size and listed.key in folders:
+                continue
+            if not is_odd(listed.key):
+                stamp = f"{listed.size}:{listed.version}"
+                listing.offers.extend(
+                    [Offer(self, name, url, url, stamp, listed.modified)] * fits(name, rest)
+                )
+            elif fits(name, rest) or fits(posixpath.normpath(name).lstrip("/"), rest):
+                listing.unlisted.append(Unlisted(name, url.replace("\0", "\\0"), f"{_ODD_KEY}; rename it"))
+            else:
+                _warn_once(f"{url} is passed over: {_ODD_KEY}.")
+        return listing
 
     def stamps(self, offers: Sequence[Offer]) -> dict[str, str]:
-        return {offer.path: offer.stamp for offer in self.offers()}
+        return {offer.path: offer.stamp for offer in self.listing().offers}
 
     def open(self, offer: Offer) -> IO[bytes]:
         bucket, key = split_url(offer.url)
@@ -174,6 +186,11 @@ class FileInbox:
 def local_file(file: Path, name: str | None = None) -> Offer:
     [offer] = FileInbox(file, name).listing().offers
     return offer
+
+
+@cache
+def _warn_once(warning: str) -> None:
+    logging.getLogger("lakegate").warning("%s", warning)
 
 
 def is_passed_over(folder: str) -> bool:

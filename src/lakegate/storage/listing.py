@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lakegate.errors import StorageError, UsageError, require_extra
+from lakegate.errors import LakegateError, StorageError, UsageError, require_extra
 from lakegate.project.senders import PLACEHOLDER
 from lakegate.project.transfer import SFTP_SCHEME, Account, Sftp, split_sftp_url
 from lakegate.storage.inbox import BucketInbox, FolderInbox, Inbox, Listing
@@ -31,7 +31,7 @@ class Glob:
         return "://" in self.pattern and not self.pattern.startswith(SFTP_SCHEME)
 
 
-Listings = dict[Glob, Listing | StorageError]
+Listings = dict[Glob, Listing | LakegateError]
 
 
 class Inboxes:
@@ -88,8 +88,8 @@ class Inboxes:
         return {glob: _listing(SftpInbox(self._connections[login], glob.plain, folders)) for glob in globs}
 
 
-def _listing(inbox: Inbox) -> Listing | StorageError:
+def _listing(inbox: Inbox) -> Listing | LakegateError:
     try:
         return inbox.listing()
-    except StorageError as error:
+    except (StorageError, UsageError) as error:  # The second: a bucket lacks its credentials or its extra.
         return error

@@ -8,7 +8,7 @@ from typing import IO
 from lakegate.errors import StorageError
 from lakegate.project.transfer import split_sftp_url
 from lakegate.storage.globs import has_wildcard, split_glob
-from lakegate.storage.inbox import Listing, Offer, UnlistedFolder, is_passed_over, printable
+from lakegate.storage.inbox import Listing, Offer, Unlisted, is_passed_over, printable
 from lakegate.storage.sftp_client import Connection, Entry
 
 Folders = dict[str, list[Entry] | OSError]
@@ -42,7 +42,7 @@ class SftpInbox:
                 )
                 for path, file in files.items()
             ],
-            [UnlistedFolder.of(self._fixed, folder, error) for folder, error in errors.items()],
+            [Unlisted.of(self._fixed, folder, error) for folder, error in errors.items()],
         )
 
     def stamps(self, offers: Sequence[Offer]) -> dict[str, str]:

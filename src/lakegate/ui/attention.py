@@ -4,7 +4,16 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from lakegate import CheckReport, DataUnit, DeliveryReport, FaultReport, FeedReport, HoleReport, Status
+from lakegate import (
+    CheckReport,
+    DataUnit,
+    DeliveryReport,
+    FaultReport,
+    FeedReport,
+    HoleReport,
+    SinkReport,
+    Status,
+)
 
 T = TypeVar("T")
 
@@ -21,6 +30,7 @@ class Attention:
     dirty_tables: list[str]
     late: list[FeedReport]
     faults: list[FaultReport]
+    behind: list[SinkReport]
 
     @classmethod
     def of(cls, status: Status) -> "Attention":
@@ -33,6 +43,7 @@ class Attention:
             dirty_tables=list(status.dirty_tables),
             late=[feed for feed in status.feeds if feed.is_late],
             faults=list(status.faults),
+            behind=list(status.behind),
         )
 
     @property

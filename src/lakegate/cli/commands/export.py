@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lakegate.cli.app import call, command, finish
+from lakegate.cli.app import call, command, finish, opened
 from lakegate.cli.output import say
 from lakegate.errors import UsageError, counted
 
 if TYPE_CHECKING:
-    from lakegate.sinks.exports import Exported
+    from lakegate import Exported
 
 
 class Format(StrEnum):
+    postgres = "postgres"
     delta = "delta"
     iceberg = "iceberg"
     duckdb = "duckdb"
@@ -23,31 +24,41 @@ class Format(StrEnum):
 
 @command
 def export(
-    format: Annotated[Format, typer.Argument(metavar="FORMAT", help="delta, iceberg, duckdb or odcs.")],
+    format: Annotated[
+        Format, typer.Argument(metavar="FORMAT", help="postgres, delta, iceberg, duckdb or odcs.")
+    ],
     tables: Annotated[list[str] | None, typer.Argument(metavar="[TABLE]...", help="By default, all.")] = None,
     to: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="For duckdb and odcs: where to write.")
+        str | None,
+        typer.Option(metavar="URL|FILE", help="For postgres, the database; for duckdb and odcs, the file."),
     ] = None,
+    schema: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For postgres: one schema, not one for each layer.")
+    ] = None,
+    reload: Annotated[bool, typer.Option("--reload", help="For postgres: send every row again.")] = False,
+    take_over: Annotated[
+        bool, typer.Option("--take-over", help="For postgres: replace the rows that another lake put there.")
+    ] = False,
 ) -> None:
-    """Let other engines read the tables, or write their data contract."""
-    from lakegate.pipeline.context import open_context
-    from lakegate.sinks import exports
+    """Publish the tables to a database or other engines, or write their data contract."""
+    if format is not Format.odcs:
+        with opened() as lake:
+            options = {"reload": reload, "take_over": take_over}
+            exported = lake.export(format.value, tables or (), to=to, schema=schema, **options)
+    elif schema or reload or take_over:
+        raise UsageError("--schema, --reload and --take-over apply only to postgres.")
+    else:
+        from lakegate.odcs.to_contract import export_contract
+        from lakegate.pipeline.context import open_context
 
-    if to and format in (Format.delta, Format.iceberg):
-        raise UsageError(f"A {format} export stays with the lake's files, so it takes no --to.")
-    with open_context(call.root) as context:
-        if format == Format.odcs:
-            from lakegate.odcs.to_contract import export_contract
-
-            exported = export_contract(context, tables or (), to)
-        else:
-            exported = exports.export(context, format.value, tables or (), to)
+        with open_context(call.root) as context:
+            exported = export_contract(context, tables or (), Path(to) if to else None)
     finish(exported, _render)
 
 
 def _render(exported: "Exported") -> None:
     summary = f"Exported {counted(len(exported.tables), 'table')}"
     say(f"{summary} to {exported.location}" if exported.location else f"{summary}.")
-    if not exported.location:
-        for name, location in exported.tables.items():
+    for name, location in exported.tables.items():
+        if location not in (exported.location, name):
             say(f"  {name.ljust(max(map(len, exported.tables)))}  {location}")

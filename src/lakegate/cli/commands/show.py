@@ -4,14 +4,17 @@ from typing import Annotated
 
 import typer
 
-from lakegate.cli.app import Ref, RowFormat, call, command, finish, opened
+from lakegate.cli.app import RowFormat, call, command, finish, opened
 from lakegate.cli.render import details, rows
 from lakegate.errors import UsageError
 
 
 @command
 def show(
-    ref: Ref,
+    ref: Annotated[
+        str | None,
+        typer.Argument(metavar="[REF]", help="feed/name, layer.table[@partition] or a unit's id."),
+    ] = None,
     check: Annotated[
         str | None, typer.Option(metavar="NAME", help="List the rows that fail this check.")
     ] = None,
@@ -32,7 +35,13 @@ def show(
         str | None, typer.Option(metavar="WHEN", help="Where they end; a date counts whole.")
     ] = None,
 ) -> None:
-    """Describe a delivery, table, partition, unit or sender."""
+    """Describe a delivery, table, partition, unit or sender; or list the tables."""
+    if ref is None:
+        if check or quarantine or html or since or until:
+            raise UsageError("Name what to show, such as a delivery or a table.")
+        with opened() as lake:
+            finish(lake.summaries(), details.render_summaries)
+        return
     if (check or quarantine) and (since or until):
         raise UsageError("--since and --until choose a scorecard's span, so they go with no list of rows.")
     if sum(map(bool, (check, quarantine, html))) > 1:

@@ -11,7 +11,7 @@ from lakegate.cli.render.verdicts import INDENT, abridged, advise, headline
 from lakegate.errors import counted
 
 if TYPE_CHECKING:
-    from lakegate import CheckReport, DataUnit, DeliveryReport, SenderReport, TableReport
+    from lakegate import CheckReport, DataUnit, DeliveryReport, SenderReport, TableReport, TableSummary
 
 _MOST_UNITS = 15
 
@@ -26,6 +26,15 @@ def render_details(report: "DeliveryReport | TableReport | DataUnit | SenderRepo
         _render_learned(report.learned)
     else:
         render_unit(report)
+
+
+def render_summaries(tables: Sequence["TableSummary"]) -> None:
+    rows = [(table.name, table.kind, table.unit_count, _one_line(table.description)) for table in tables]
+    say_table(["table", "kind", "units", "description"], rows) if rows else say("There are no tables yet.")
+
+
+def _one_line(description: str | None) -> str:
+    return " ".join((description or "").split())
 
 
 def render_unit(unit: "DataUnit") -> None:
@@ -124,12 +133,14 @@ def _render_checks(checks: Sequence["CheckReport"], ref: str, own_table: str) ->
 def _render_table(table: "TableReport") -> None:
     from lakegate.project.fields import contract_type
 
-    headline(table.kind, table.name, table.description or "")
+    headline(table.kind, table.name, _one_line(table.description))
     _fact("publisher", table.publisher)
     _fact("labels", _pairs(table.labels))
     _fact("reads", ", ".join(table.inputs))
     _fact("partitions", table.partition_by and f"by {table.partition_by}")
     _fact("columns", ", ".join(f"{name} {contract_type(kind)}" for name, kind in table.schema))
+    for name, description in table.column_descriptions.items():
+        say(" " * INDENT, (name, "bold"), f": {_one_line(description)}")
     say()
     if table.senders:  # One unit for each sender and partition would say less than the grid does.
         _fact("units", f"{table.unit_count:,}; meta.units has them")

@@ -6,7 +6,7 @@ from lakegate.cli.output import say, say_table, when
 from lakegate.cli.render import senders, verdicts
 
 if TYPE_CHECKING:
-    from lakegate import Status
+    from lakegate import SinkReport, Status
 
 
 def render_status(status: "Status") -> None:
@@ -18,6 +18,8 @@ def render_status(status: "Status") -> None:
     for table in status.dirty_tables:
         verdicts.headline("dirty", table, "a recall has changed its inputs: `run` rebuilds it")
     verdicts.render_faults(status.faults)
+    for sink in status.behind:
+        _render_behind(sink)
     for feed in status.feeds:
         senders.render_late(feed.senders)
         senders.render_partial(feed.senders)
@@ -41,3 +43,13 @@ def render_status(status: "Status") -> None:
     if with_senders:
         say()
     say((f"At commit {status.commit}." if status.commit else "Nothing is published yet.", "dim"))
+
+
+def _render_behind(sink: "SinkReport") -> None:
+    since = f" (since {when(sink.since)})" if sink.since else ""
+    verdicts.headline("behind", f"{sink.name} ({sink.ref})", f"{sink.lag}{since}")
+    if sink.cause:
+        say(" " * verdicts.INDENT, sink.cause)
+    verdicts.advise("To catch up", "run")
+    if sink.refused:
+        verdicts.advise("To give up", "reject", sink.ref, "--reason", "...")

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 STYLES = {"published": "green", "held": "bold red", "refused": "bold red", "recalled": "magenta"}
 STYLES |= dict.fromkeys(["waiting", "dirty", "late", "skipped", "warning", "hole", "withdrawn"], "yellow")
-STYLES["unreadable"] = "bold red"
+STYLES |= dict.fromkeys(["unreadable", "behind"], "bold red")
 INDENT = 11
 _PAD = " " * INDENT
 MOST_LINES = 8

@@ -14,14 +14,13 @@ from lakegate.sinks.protocol import RECIPIENT, Cursor, Message
 from lakegate.units import Batch, digest
 
 _OCCASIONS = {"held": "held", "refused": "held", "recalled": "recalled"}
-_LONGEST_REASON = 1500  # Chat services refuse long messages, and one refusal blocks all that follow.
+_LONGEST_REASON = 1500  # Chat services refuse long messages.
 
 
 class AlertSink:
     """Its cursor holds the last event seen, each missed time that was reported, and the faults that were."""
 
     def __init__(self, context: Context, target: AlertTarget, result: RunResult) -> None:
-        self.key = f"alerts/{digest(target.url)}"
         self._context = context
         self._project = context.project
         self._target = target

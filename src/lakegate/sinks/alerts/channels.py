@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from lakegate.errors import require_extra
 from lakegate.project.integrations import AlertTarget
-from lakegate.sinks.network import TIMEOUT_SECONDS, Unsent, network_cause
+from lakegate.sinks.network import TIMEOUT_SECONDS, Unsent, network_cause, require_success
 
 Alert = dict[str, Any]
 """The JSON that a webhook is sent, without its `text`."""
@@ -48,8 +48,7 @@ def _post(url: str, body: Alert) -> None:
             status = response.status
     except (OSError, HTTPException) as error:
         raise Unsent(network_cause(error)) from None
-    if status // 100 != 2:
-        raise Unsent(f"the server answered HTTP {status}")
+    require_success(status)
 
 
 def _through_apprise(url: str, title: str, text: str) -> None:

@@ -9,10 +9,12 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from deltalake import DeltaTable, Schema
 from deltalake.exceptions import TableNotFoundError
 
+from lakegate.errors import StorageError
 from lakegate.sinks.exports.portable import PortableTable, folder
 from lakegate.storage import Storage
 from lakegate.storage.buckets import s3_options
@@ -34,7 +36,10 @@ def write_table(storage: Storage, table: PortableTable) -> str:
         version = existing.version() + 1 if existing else 0
         about = {"commitInfo": {"timestamp": now, "operation": "WRITE", "engineInfo": "Lakegate"}}
         lines = "".join(f"{json.dumps(action)}\n" for action in (about, *actions))
-        storage.write_text(f"{folder(table.name)}/_delta_log/{version:020}.json", lines)
+        entry = f"{folder(table.name)}/_delta_log/{version:020}.json"
+        if storage.read_text(entry) is not None:  # The protocol forbids replacing one.
+            raise StorageError(f"{storage.url(entry)} exists, but deltalake does not read it")
+        storage.write_text(entry, lines)
         if version and version % _CHECKPOINT_EVERY == 0:
             _open(location).create_checkpoint()
     return location
@@ -45,7 +50,8 @@ def _open(location: str) -> DeltaTable:
     if options.get("endpoint", "").startswith("http://"):
         options["allow_http"] = "true"
     # As a URL, a folder's `#`, `?` and `%` keep their meaning.
-    return DeltaTable(location if "://" in location else Path(location).as_uri(), storage_options=options)
+    url = quote(location, safe=":/") if "://" in location else Path(location).as_uri()
+    return DeltaTable(url, storage_options=options)
 
 
 def _schema_actions(table: PortableTable, existing: DeltaTable | None, now: int) -> Iterator[dict[str, Any]]:

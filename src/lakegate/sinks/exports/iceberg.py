@@ -1,73 +1,120 @@
-"""Iceberg metadata that names a table's files, laid out as a table with no catalog: `vN` files and a hint."""
+"""Iceberg metadata that names a table's files: in a catalog, and in the layout of a table with none."""
 
-import re
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
+from pyiceberg.catalog import Catalog, load_catalog
 from pyiceberg.catalog.memory import InMemoryCatalog
-from pyiceberg.table import Table
+from pyiceberg.exceptions import NoSuchTableError
+from pyiceberg.io.pyarrow import parquet_file_to_data_file, schema_to_pyarrow
+from pyiceberg.manifest import DataFile
+from pyiceberg.table import StaticTable, Table, TableProperties, Transaction
 
-from lakegate.sinks.exports.iceberg_io import StoreIO
+from lakegate.errors import StorageError
+from lakegate.sinks.exports.iceberg_history import catalog_files, home_of, version_key, versions
+from lakegate.sinks.exports.iceberg_io import OWN_IO
 from lakegate.sinks.exports.portable import PortableTable
 from lakegate.storage import Storage
-from lakegate.units import digest
-
-_NAME = ("lake", "table")
-_OWN_IO = {"py-io-impl": f"{StoreIO.__module__}.{StoreIO.__name__}"}
-_LAYOUT = "lakegate.layout"
-"""A table property: the fingerprint of the columns and the place that the metadata was written for."""
 
 
-def write_table(storage: Storage, table: PortableTable) -> str:
+@contextmanager
+def open_catalog(properties: Mapping[str, str] | None, root: Path) -> Iterator[Catalog]:
+    """PyIceberg commits only through a catalog. Without one of the user's, this one lasts for one export."""
+    if properties is None:
+        catalog: Catalog = InMemoryCatalog("lakegate", **OWN_IO)
+    else:
+        given = {**OWN_IO, **properties}
+        if given.get("uri", "").startswith("sqlite:///"):
+            given["uri"] = f"sqlite:///{root / given['uri'].removeprefix('sqlite:///')}"
+        catalog = load_catalog(given.pop("name", None), **given)
+    with closing(catalog):
+        yield catalog
+
+
+def write_table(storage: Storage, catalog: Catalog, table: PortableTable) -> str:
     """Bring the table's metadata up to date, and return the URL of its newest file."""
-    home = f"exports/iceberg/{table.name}"
-    keys = [key for key, _ in storage.store.list(f"{home}/metadata")]
-    matches = (re.search(r"/v(\d+)\.metadata\.json$", key) for key in keys)
-    version = max((int(match[1]) for match in matches if match), default=0)
-    layout = digest(str(table.schema), storage.url(home))
-    # PyIceberg commits only through a catalog; this one lasts for one commit.
-    with closing(InMemoryCatalog("lakegate", warehouse=storage.url(home), **_OWN_IO)) as catalog:
-        catalog.create_namespace(_NAME[0])
-        existing = catalog.register_table(_NAME, storage.url(_key(home, version))) if version else None
-        if existing and existing.properties.get(_LAYOUT) != layout:
-            catalog.drop_table(_NAME)
-            existing = None
-        properties = {_LAYOUT: layout, "commit.manifest-merge.enabled": "true"}
-        staged = existing or catalog.create_table(
-            _NAME, table.schema, storage.url(home), properties=properties
-        )
-        if _point_at(staged, [storage.url(file.location) for file in table.files]) or not existing:
-            version += 1
-            storage.write_text(_key(home, version), _without_history(staged))
+    home = home_of(table.name)
+    version = max(versions(key for key, _ in storage.store.list(f"{home}/metadata")), default=0)
+    newest = StaticTable.from_metadata(storage.url(version_key(home, version)), OWN_IO) if version else None
+    listed = _listed(catalog, table, storage.url(home), newest)
+    with listed.transaction() as transaction:
+        _match_columns(transaction, listed, table)
+        _match_files(transaction, listed, [storage.url(file.location) for file in table.files])
+    # Earlier snapshots would offer recalled rows and deleted files.
+    if earlier := [old.snapshot_id for old in listed.snapshots() if old != listed.current_snapshot()]:
+        listed.maintenance.expire_snapshots().by_ids(earlier).commit()
+    if newest is None or _state_of(newest) != _state_of(listed):
+        version += 1
+        metadata = listed.metadata.model_copy(update={"metadata_log": []})
+        storage.write_text(version_key(home, version), metadata.model_dump_json())
     storage.write_text(f"{home}/metadata/version-hint.text", str(version))
-    for key, _ in list(storage.store.list(f"{home}/metadata")):
-        if re.search(r"/\d+-[^/]+\.metadata\.json$", key):  # The passing catalog's own.
+    for key in catalog_files([key for key, _ in storage.store.list(f"{home}/metadata")]):
+        if isinstance(catalog, InMemoryCatalog) or storage.url(key) != listed.metadata_location:
             storage.store.delete(key)
-    return storage.url(_key(home, version))
+    return storage.url(version_key(home, version))
 
 
-def _key(home: str, version: int) -> str:
-    return f"{home}/metadata/v{version}.metadata.json"
+def _listed(catalog: Catalog, table: PortableTable, location: str, newest: Table | None) -> Table:
+    """Return the catalog's table, which is first registered or created if it has none."""
+    layer, _, name = table.name.partition(".")
+    with suppress(NoSuchTableError):
+        listed = catalog.load_table((layer, name))
+        if listed.location() != location:
+            raise StorageError(
+                f"the catalog's {table.name} lies in {listed.location()}, not in this lake, and is left alone. "
+                "Drop it from the catalog, without purging, or leave it out of `tables`"
+            )
+        return listed
+    catalog.create_namespace_if_not_exists(layer)
+    if newest and newest.location() == location:  # A project that has moved starts afresh.
+        return catalog.register_table((layer, name), newest.metadata_location)
+    properties = {TableProperties.MANIFEST_MERGE_ENABLED: "true"}
+    return catalog.create_table((layer, name), table.schema, location, properties=properties)
 
 
-def _point_at(table: Table, paths: list[str]) -> bool:
-    """Make these the table's files, and return whether anything had to change."""
-    old = {task.file.file_path: task.file for task in table.scan().plan_files()}
-    gone, added = old.keys() - set(paths), [path for path in paths if path not in old]
-    if not (gone or added):
-        return False
-    with table.transaction() as transaction:
-        if gone:
-            with transaction.update_snapshot().overwrite() as overwrite:
-                for path in gone:
-                    overwrite.delete_data_file(old[path])
-        if added:
-            transaction.add_files(added, check_duplicate_files=False)
-    return True
+def _state_of(table: Table) -> object:
+    return table.metadata.table_uuid, table.schema().fields, table.metadata.current_snapshot_id
 
 
-def _without_history(table: Table) -> str:
-    """Return the metadata with one snapshot. Earlier ones would offer recalled rows and deleted files."""
-    metadata = table.metadata
-    current = [snapshot for snapshot in metadata.snapshots if snapshot == metadata.current_snapshot()]
-    kept = {"snapshots": current, "snapshot_log": metadata.snapshot_log[-1:], "metadata_log": []}
-    return metadata.model_copy(update=kept).model_dump_json()
+def _match_columns(transaction: Transaction, listed: Table, table: PortableTable) -> None:
+    """A column of another type is a new column. The table keeps its UUID, which readers hold on to."""
+    wanted = Catalog._convert_schema_if_needed(table.schema)
+    old, new = (schema_to_pyarrow(schema, include_field_ids=False) for schema in (listed.schema(), wanted))
+    if old != new:
+        with transaction.update_schema(allow_incompatible_changes=True) as update:
+            for column in (column for column in old if column not in new):
+                update.delete_column((column.name,))
+            for field, column in zip(wanted.fields, new, strict=True):
+                if column not in old:
+                    update.add_column((field.name,), field.field_type)
+        with transaction.update_schema() as update:
+            for name in reversed(new.names):
+                update.move_first((name,))
+    # The lake's files have no field ids, so readers find their columns by name.
+    mapping = transaction.table_metadata.schema().name_mapping
+    if transaction.table_metadata.name_mapping() != mapping:
+        transaction.set_properties({TableProperties.DEFAULT_NAME_MAPPING: mapping.model_dump_json()})
+
+
+def _match_files(transaction: Transaction, listed: Table, paths: list[str]) -> None:
+    old = {task.file.file_path: task.file for task in listed.scan().plan_files()}
+    if gone := old.keys() - set(paths):
+        with transaction.update_snapshot().overwrite() as overwrite:
+            for path in gone:
+                overwrite.delete_data_file(old[path])
+    if added := [path for path in paths if path not in old]:
+        with transaction.update_snapshot().merge_append() as append:
+            for path in added:
+                append.append_data_file(_data_file(transaction, listed, path))
+
+
+def _data_file(transaction: Transaction, listed: Table, path: str) -> DataFile:
+    metadata = transaction.table_metadata
+    try:
+        return parquet_file_to_data_file(listed.io, metadata, path)
+    except (OverflowError, ValueError):  # Bounds pass through Python, whose years run from 1 to 9999.
+        unbounded = {**metadata.properties, TableProperties.DEFAULT_WRITE_METRICS_MODE: "counts"}
+        return parquet_file_to_data_file(
+            listed.io, metadata.model_copy(update={"properties": unbounded}), path
+        )

@@ -55,3 +55,7 @@ class _Draft(io.BufferedWriter):
         if not self.closed:
             super().close()
             self._store.put(self._key)
+
+
+OWN_IO = {"py-io-impl": f"{__name__}.{StoreIO.__name__}"}
+"""The properties that make PyIceberg use it."""

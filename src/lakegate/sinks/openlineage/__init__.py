@@ -11,7 +11,6 @@ from lakegate.pipeline.context import Context
 from lakegate.project.integrations import LineageTarget
 from lakegate.sinks.news import new_events
 from lakegate.sinks.protocol import Cursor, Message
-from lakegate.units import digest
 
 if TYPE_CHECKING:
     from lakegate.sinks.openlineage.events import EventBuilder
@@ -21,7 +20,6 @@ class LineageSink:
     """Its cursor holds the last event and commit seen. A run is two messages: its start and its end."""
 
     def __init__(self, context: Context, target: LineageTarget, result: RunResult) -> None:
-        self.key = f"openlineage/{digest(target.url, target.file, target.namespace)}"
         self._context = context
         self._target = target
         self._result = result

@@ -1,7 +1,9 @@
 """Sending events through the official client's transports."""
 
 from contextlib import closing
+from http import HTTPStatus
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from openlineage.client.event_v2 import RunEvent
@@ -10,7 +12,7 @@ from openlineage.client.transport.file import FileConfig, FileTransport
 from openlineage.client.transport.http import HttpConfig, HttpTransport
 
 from lakegate.project.integrations import LineageTarget
-from lakegate.sinks.network import TIMEOUT_SECONDS, Unsent, network_cause
+from lakegate.sinks.network import TIMEOUT_SECONDS, Unsent, network_cause, require_success
 
 
 def emit(event: RunEvent, target: LineageTarget, root: Path) -> None:
@@ -19,8 +21,7 @@ def emit(event: RunEvent, target: LineageTarget, root: Path) -> None:
         with closing(_transport(target, root)) as transport:
             transport.emit(event)
     except (OSError, RuntimeError) as error:
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        raise Unsent(f"the server answered HTTP {status}" if status else network_cause(error)) from None
+        raise Unsent(network_cause(error)) from None
 
 
 def _transport(target: LineageTarget, root: Path) -> Transport:
@@ -36,4 +37,12 @@ def _transport(target: LineageTarget, root: Path) -> Transport:
         **({"endpoint": ""} if urlsplit(target.url).path.strip("/") else {}),
         **({"auth": {"type": "api_key", "api_key": target.api_key}} if target.api_key else {}),
     }
-    return HttpTransport(HttpConfig.from_dict(options))
+    transport = HttpTransport(HttpConfig.from_dict(options))
+    transport.session.hooks["response"].append(_require_taken)
+    return transport
+
+
+def _require_taken(response: Any, **_: object) -> None:
+    """The client would follow any redirect, even to a login page, and call the event sent."""
+    if response.status_code != HTTPStatus.PERMANENT_REDIRECT or not response.is_redirect:
+        require_success(response.status_code)

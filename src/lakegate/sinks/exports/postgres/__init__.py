@@ -1,0 +1,1 @@
+"""The export to PostgreSQL, in which all tables switch in one transaction."""
