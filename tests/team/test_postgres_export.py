@@ -20,8 +20,8 @@ def test_only_changed_partitions_are_sent_and_a_recall_follows(project, warehous
     meters.define(project, warehouse.export())
     meters.deliver(project, [1, 2, 3])
     warehouse.sql(
-        "create view mine as select * from serving.summary; create index by_region on serving.summary (region); "
-        "grant select on serving.summary to public"
+        "create view mine as select * from serving.summary; "
+        "create index by_region on serving.summary (region); grant select on serving.summary to public"
     )
     before = warehouse.writers("refined.readings", "period")
     meters.deliver(project, [4])
@@ -112,7 +112,7 @@ VALUES = [
     (
         """'{"a": "NaN \\" -Infinity", "a": -1e999, "\\u0000": 0}'::json""",
         "json",
-        '{"a": "NaN \\" -Infinity", "a": -1e999, "\\u0000": 0}',
+        '{"a":"NaN \\" -Infinity","a":-1e999,"\\u0000":0}',
     ),
     ("['2026-01-01'::date, null]", "date[]", "{2026-01-01,NULL}"),
     ("['a,b', chr(0)]", "text[]", '{"a,b",\ufffd}'),

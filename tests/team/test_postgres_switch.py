@@ -11,11 +11,12 @@ from team.servers import Relay, free_port
 pytestmark = pytest.mark.slow
 
 ITEMS = {"columns": {"id": "int"}}
-AGREEMENT = (
-    "select (select coalesce(sum(m3), 0) from refined.consumption), (select coalesce(sum(m3), 0) from serving.summary), "
-    "(select coalesce(max(m3), 0) from serving.total), (select max(lake_commit) from refined._lakegate_tables), "
-    "(select max(lake_commit) from serving._lakegate_tables)"
-)
+AGREEMENT = """select
+    (select coalesce(sum(m3), 0) from refined.consumption),
+    (select coalesce(sum(m3), 0) from serving.summary),
+    (select coalesce(max(m3), 0) from serving.total),
+    (select max(lake_commit) from refined._lakegate_tables),
+    (select max(lake_commit) from serving._lakegate_tables)"""
 
 
 class Killed(BaseException):
@@ -131,18 +132,29 @@ def test_a_kill_at_any_step_leaves_the_old_commit(project, warehouse, before_eac
     assert not project.lake.status().needs_decision
 
 
-@pytest.mark.parametrize("has_landed", [True, False])
-def test_a_connection_lost_at_the_commit_sends_no_row_twice(project, warehouse, has_landed, monkeypatch):
+def test_a_connection_lost_around_the_commit_sends_no_row_twice(project, warehouse, monkeypatch):
+    from lakegate.sinks.exports.postgres.connection import Transaction
+
+    def lose_the_answer(transaction, sql, *parameters, run=Transaction.run):
+        run(transaction, sql, *parameters)
+        if sql == "COMMIT":
+            raise ConnectionResetError
+
     monkeypatch.setenv("PGGSSENCMODE", "disable")
     with closing(Relay(warehouse.server.port)) as relay:
         project.define(warehouse.export(to=warehouse.server.url(warehouse.name, relay.port)), items=ITEMS)
         project.send("items", "1.csv", "id\n1\n")
-        relay.arm(b"COPY ", has_landed)
+        relay.arm(b"COPY ", delivers=False)
         project.send("items", "2.csv", "id\n2\n")
-        assert relay.cuts == 1
-        assert warehouse.one("select count(*) from refined.items") == 1 + has_landed
+        assert (relay.cuts, warehouse.one("select count(*) from refined.items")) == (1, 1)
+        with monkeypatch.context() as patch:
+            patch.setattr(Transaction, "run", lose_the_answer)
+            project.lake.run()
+        assert project.lake.status().behind
+        assert warehouse.one("select count(*) from refined.items") == 2
         project.lake.run()
-        assert warehouse.sql("select id from refined.items order by id") == [(1,), (2,)]
+    assert warehouse.sql("select id from refined.items order by id") == [(1,), (2,)]
+    assert not project.lake.status().behind
 
 
 def test_a_database_that_is_down_is_behind_and_nothing_new_opens_no_connection(project, warehouse, caplog):

@@ -37,7 +37,7 @@ class Warehouse:
     def assert_equals(self, project, *tables):
         for table in tables or project.lake.tables():
             with project.lake.sql(f"from {table}") as rows:
-                names, ours = ", ".join(f'"{name}"' for name in rows.columns), rows.fetchall()
+                names, ours = ", ".join(f'"{name}"' for name, _ in rows.schema), rows.fetchall()
             assert sorted(self.sql(f"select {names} from {table}"), key=str) == sorted(ours, key=str), table
 
 

@@ -1,8 +1,7 @@
 """`lakegate export`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -14,12 +13,7 @@ if TYPE_CHECKING:
     from lakegate import Exported
 
 
-class Format(StrEnum):
-    postgres = "postgres"
-    delta = "delta"
-    iceberg = "iceberg"
-    duckdb = "duckdb"
-    odcs = "odcs"
+Format = Literal["postgres", "delta", "iceberg", "duckdb", "odcs"]
 
 
 @command
@@ -41,10 +35,11 @@ def export(
     ] = False,
 ) -> None:
     """Publish the tables to a database or other engines, or write their data contract."""
-    if format is not Format.odcs:
+    if format != "odcs":
         with opened() as lake:
-            options = {"reload": reload, "take_over": take_over}
-            exported = lake.export(format.value, tables or (), to=to, schema=schema, **options)
+            exported = lake.export(
+                format, tables or (), to=to, schema=schema, reload=reload, take_over=take_over
+            )
     elif schema or reload or take_over:
         raise UsageError("--schema, --reload and --take-over apply only to postgres.")
     else:

@@ -62,7 +62,7 @@ def _listed(catalog: Catalog, table: PortableTable, location: str, newest: Table
         listed = catalog.load_table((layer, name))
         if listed.location() != location:
             raise StorageError(
-                f"the catalog's {table.name} lies in {listed.location()}, not in this lake, and is left alone. "
+                f"the catalog's {table.name} lies in {listed.location()}, not in this lake. "
                 "Drop it from the catalog, without purging, or leave it out of `tables`"
             )
         return listed
