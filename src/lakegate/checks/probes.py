@@ -8,7 +8,7 @@ from typing import Any
 
 from lakegate.checks.rules import is_row_rule, passes, predicate
 from lakegate.engine import ident, idents, literal, same_key, syntax
-from lakegate.project import Check
+from lakegate.project import Check, DataTest
 from lakegate.units import Quoted, Reason
 from lakegate.units.wording import CheckCode, percent
 
@@ -215,7 +215,31 @@ class Query(Probe):
         return syntax.bare(self.check.query or "")
 
 
+class DataTestQuery(Query):
+    check: DataTest
+
+    def over_groups(self, *values: str) -> list[str]:
+        test = self.check
+        verdict = f"(count(*), ({test.fail_calc})::DOUBLE, {test.fail_calc} {test.fails_if})"
+        return [f"(SELECT {verdict} FROM ({self.failing_rows()}))", "count(*)"]
+
+    def read(self, values: Sequence[Any]) -> Outcome:
+        (rows, measured, is_failed), test = values[0], self.check
+        if test.non_default_settings("fail_calc", "fails_if"):
+            reason = Reason.of(
+                CheckCode.TEST_MEASURES,
+                measure=test.fail_calc,
+                value=Quoted(f"{measured:.15g}" if measured is not None else "NULL"),
+                limit=test.fails_if,
+            )
+        else:
+            reason = Reason.of(CheckCode.TEST_FINDS_ROWS, rows=rows)
+        return Outcome(rows, bool(is_failed), finite(measured), f"not {test.fails_if}", reason)
+
+
 def probe_for(check: Check) -> Probe:
+    if isinstance(check, DataTest):
+        return DataTestQuery(check)
     if is_row_rule(check):
         return RowRule(check)
     if check.expect:

@@ -59,7 +59,7 @@ def _node(model: Model, inputs: tuple[str, ...], checks: tuple[Check, ...]) -> N
     options = model.options.non_default_settings("partition_by", "lookback", "inputs", "engine")
     check_settings = [
         {name: value for name, value in check.non_default_settings().items() if name != "description"}
-        for check in checks
+        for check in (*checks, *model.tests)
     ]
     return Node(
         model,

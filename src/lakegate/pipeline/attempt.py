@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from lakegate.models.tasks import AuditTask
 from lakegate.pipeline.baselines import checked_rows
 from lakegate.pipeline.batch_gate import Verdict, judge_batches
+from lakegate.pipeline.data_tests import run_tests
 from lakegate.pipeline.feed_tables import stage_feed
 from lakegate.pipeline.model_checks import check_model
 from lakegate.pipeline.model_tables import Failure, frozen_model, stage_model
@@ -93,10 +94,9 @@ def _check_published_members(attempt: Attempt, admitted: Sequence[Batch]) -> dic
 
 def must_wait(plan: Plan, batch: Batch) -> bool:
     """Whether a batch cannot be published for now, whatever its own checks say."""
-    feeds_frozen_table = bool(plan.frozen) and feed_table(batch.feed) in plan.definitions.graph.upstream(
-        plan.frozen
-    )
-    return feeds_frozen_table or batch.id in plan.stalled
+    definitions = plan.definitions
+    behind_frozen = definitions.graph.upstream(definitions.tested_with(plan.frozen)) if plan.frozen else ()
+    return feed_table(batch.feed) in behind_frozen or batch.id in plan.stalled
 
 
 def stage(plan: Plan) -> Attempt:
@@ -116,6 +116,7 @@ def stage(plan: Plan) -> Attempt:
             skipped |= graph.downstream([name]) if models[name].errors else set()
     audits: dict[str, Audit] = {}
     failures: list[Failure] = []
+    is_broken = any(model.errors for model in models.values())
     for name, model in models.items():
         checked = {} if model.errors else check_model(plan, graph.nodes[name], model, tables)
         failures += model.errors
@@ -123,7 +124,11 @@ def stage(plan: Plan) -> Attempt:
             Failure(result, model.windows[id]) for id, audit in checked.items() for result in audit.holding
         ]
         audits |= checked
-    return Attempt(plan, tables, audits, failures, is_broken=any(model.errors for model in models.values()))
+        if not is_broken:
+            tested, failed_tests = run_tests(plan, graph.nodes[name], tables, checked)
+            audits |= tested
+            failures += failed_tests
+    return Attempt(plan, tables, audits, failures, is_broken)
 
 
 def check_across_tables(

@@ -1,6 +1,6 @@
 """A project's definitions, analysed and proved sound before anything is written."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -16,13 +16,14 @@ from lakegate.models.duckdb_sql import explain
 from lakegate.models.fold import history_columns
 from lakegate.models.graph import Graph, build_graph
 from lakegate.models.node import Node
-from lakegate.project import Check, Feed, Project, feed_table
+from lakegate.project import Check, DataTest, Feed, Project, feed_table
 from lakegate.project.document import Document, Path
 from lakegate.project.fields import Misplaced
 from lakegate.project.sets import FileSet
 from lakegate.units import CheckResult, Layout, Schema, Shape, digest
 
 _HISTORY_COLUMNS = ("_valid_from", "_valid_to")
+_ANY_COLUMN = (("unread", "VARCHAR"),)
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,13 @@ class Definitions:
             return self.project.feeds[feed].named_checks
         return self.graph.nodes[table].checks if self.is_model(table) else ()
 
+    def tests_of(self, table: str) -> tuple[DataTest, ...]:
+        return self.graph.nodes[table].model.tests if self.is_model(table) else ()
+
+    def tested_with(self, models: Iterable[str]) -> set[str]:
+        """Return these models, and the tables that their dbt tests read."""
+        return {table for model in models for table in (model, *self.tables_read_by(self.tests_of(model)))}
+
     def own_checks(self, table: str) -> tuple[Check, ...]:
         """Return the checks that need nothing but the rows being checked."""
         return tuple(check for check in self.checks_of(table) if not checks.reads(check))
@@ -74,7 +82,8 @@ class Definitions:
 
     def check_for(self, result: CheckResult) -> Check | None:
         """Return the declared check that gave a result."""
-        return next((check for check in self.checks_of(result.table) if check.name == result.name), None)
+        declared = (*self.checks_of(result.table), *self.tests_of(result.table))
+        return next((check for check in declared if check.name == result.name), None)
 
     def needs_staging(self, result: CheckResult) -> bool:
         """Whether a result comes from a model, or from a check that reads another table."""
@@ -89,13 +98,13 @@ class Definitions:
 
     def seen_by_checks(self, model: str) -> set[str]:
         """Return the tables that can change what a model's checks see."""
-        return self.graph.upstream([model, *self.tables_read_by(self.checks_of(model))])
+        return self.graph.upstream([*self.tested_with([model]), *self.tables_read_by(self.checks_of(model))])
 
 
 def bind(project: Project, state: LakeState) -> Definitions:
     """Analyse the project against empty tables. Raises DefinitionError."""
     graph, binder, columns_ever = build_graph(project), Binder(state.storage), state.columns_ever()
-    layouts = {name: _layout(project, name, binder) for name in project.feeds}
+    layouts = {name: layout_of_contract(project, name, binder) for name in project.feeds}
     for name, file_set in project.settings.sets.items():
         with binder.session({}) as session, _Where(project.document, ("sets", name)).blaming("match"):
             _require_over_names(session, file_set.match, match_sql(file_set), has_senders=False)
@@ -117,6 +126,7 @@ def bind(project: Project, state: LakeState) -> Definitions:
         _require_sound(definitions, feed_table(name), _Where(project.document, ("feeds", name)))
     for node in graph.nodes.values():
         _require_sound(definitions, node.name, _Where(node.model.header, ()))
+        _require_sound_tests(definitions, node.model.tests)
     return definitions
 
 
@@ -139,9 +149,9 @@ class _Where:
     path: Path
 
     @contextmanager
-    def blaming(self, *below: str | int) -> Iterator[Callable[[str], DefinitionError]]:
+    def blaming(self, *below: str | int, subject: str = "") -> Iterator[Callable[[str], DefinitionError]]:
         def error(problem: str, *further: str | int) -> DefinitionError:
-            return self.document.error((*self.path, *below, *further), problem)
+            return self.document.error((*self.path, *below, *further), subject + problem)
 
         try:
             yield error
@@ -153,7 +163,7 @@ class _Where:
             raise error(explain(failed)) from None
 
 
-def _layout(project: Project, name: str, binder: Binder) -> Layout:
+def layout_of_contract(project: Project, name: str, binder: Binder) -> Layout:
     feed, where = project.feeds[name], _Where(project.document, ("feeds", name))
     with binder.session({}) as session:
         with where.blaming():
@@ -240,18 +250,34 @@ def _require_readable(check: Check) -> None:
 
 
 def _require_sound(definitions: Definitions, table: str, where: _Where) -> None:
-    known, columns = definitions.graph.tables, definitions.schemas[table]
+    columns = definitions.schemas[table]
     if not definitions.is_model(table):
         columns = tuple(column for column in columns if column[0] not in _HISTORY_COLUMNS)
     for index, check in enumerate(definitions.checks_of(table)):
-        with where.blaming("checks", index) as error:
-            _require_readable(check)
-            for name in checks.reads(check) - known.keys():
-                raise error(f"there is no table {name}.{did_you_mean(name, known.values())}")
-            read = {name: definitions.schemas[name] for name in definitions.tables_read_by([check])}
-            if not columns or not all(read.values()):
-                continue  # Only a build can tell these columns; a mistake then shows as an errored check.
-            with definitions.binder.session(read) as session:
-                session.rows(f"CREATE VIEW {checks.BATCH} AS {typed_nulls(columns)}")
-                expose_this(session)
-                session.schema(scan_sql([check])[0])
+        with where.blaming("checks", index):
+            _require_runnable(definitions, [check], columns)
+
+
+def _require_sound_tests(definitions: Definitions, tests: Sequence[DataTest]) -> None:
+    """They are proved together, since a project has many; and one by one only to find which is at fault."""
+    try:
+        _require_runnable(definitions, tests, _ANY_COLUMN)
+    except (Misplaced, syntax.BadSql, QueryError):
+        for test in tests:
+            with _Where(Document(test.file, ""), ()).blaming(subject=f"the test {test.name}: "):
+                _require_runnable(definitions, [test], _ANY_COLUMN)
+
+
+def _require_runnable(definitions: Definitions, declared: Sequence[Check], columns: Schema) -> None:
+    known = definitions.graph.tables
+    for check in declared:
+        _require_readable(check)
+        for name in checks.reads(check) - known.keys():
+            raise Misplaced((), f"there is no table {name}.{did_you_mean(name, known.values())}")
+    read = {name: definitions.schemas[name] for name in definitions.tables_read_by(declared)}
+    # If only a build can tell the columns, a mistake shows as an errored check.
+    if declared and columns and all(read.values()):
+        with definitions.binder.session(read) as session:
+            session.rows(f"CREATE VIEW {checks.BATCH} AS {typed_nulls(columns)}")
+            expose_this(session)
+            session.schema(scan_sql(declared)[0])

@@ -13,7 +13,7 @@ from lakegate.units import Batch
 def freeze(plan: Plan, tables: Collection[str], attempt: Attempt) -> Plan:
     """Freeze these tables, all that must agree with them, and any edited contract that they rest on."""
     plan = replace(plan, frozen=plan.frozen | _tied_models(plan, tables, attempt))
-    upstream = plan.definitions.graph.upstream(plan.frozen)
+    upstream = plan.definitions.graph.upstream(plan.definitions.tested_with(plan.frozen))
     for feed, layout in plan.definitions.layouts.items():
         if feed_table(feed) in upstream and layout_of(plan, feed, is_frozen=True) != layout:
             plan = keep_contract(plan, feed)
@@ -48,6 +48,9 @@ def _tied_models(plan: Plan, tables: Collection[str], attempt: Attempt) -> set[s
     frozen = graph.downstream(graph.nodes.keys() & set(tables))
     while True:
         wider = frozen | graph.downstream(moved & graph.upstream(frozen))
+        # A frozen model's tests do not run, so what they read must not move, unless it is to lose rows.
+        tested = graph.upstream(plan.definitions.tested_with(frozen))
+        wider |= graph.downstream(((moved & tested) - dirty) & graph.nodes.keys())
         # Models that one recall left dirty turn clean together.
         wider |= graph.downstream(dirty & graph.downstream(graph.upstream(frozen & dirty)))
         wider &= graph.nodes.keys()  # A feed drops recalled rows whatever happens.

@@ -44,6 +44,14 @@ def check_model(
     return judge.audits
 
 
+def waivers_of(plan: Plan, model: str) -> set[str]:
+    """Return the signatures of a model's approved failures. One lapses with the batch that it let in."""
+    waivers = plan.decided_on(model, "waiver")
+    batches = plan.by_id({waiver.batch for waiver in waivers if waiver.batch})
+    valid_for = {None, *(batch.id for batch in batches if batch.state == "published")}
+    return {waiver.value for waiver in waivers if waiver.batch in valid_for}
+
+
 @dataclass
 class _UnitJudge:
     """Takes a model's units in order, since each may be the next one's baseline."""
@@ -81,10 +89,7 @@ class _UnitJudge:
 
     @cached_property
     def _waivers(self) -> set[str]:
-        waivers = self.plan.decided_on(self.node.name, "waiver")
-        batches = self.plan.by_id({waiver.batch for waiver in waivers if waiver.batch})
-        valid_for = {None, *(batch.id for batch in batches if batch.state == "published")}
-        return {waiver.value for waiver in waivers if waiver.batch in valid_for}
+        return waivers_of(self.plan, self.node.name)
 
     def _baselines(self, check: Check, unit: Unit) -> list[Baseline]:
         plan, name = self.plan, self.node.name

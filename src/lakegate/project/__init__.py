@@ -1,6 +1,6 @@
 """Frozen definitions: `lakegate.yaml` and the models."""
 
-from lakegate.project.checks import Check
+from lakegate.project.checks import Check, DataTest
 from lakegate.project.columns import Column
 from lakegate.project.feeds import INTERNAL_PREFIX, RESERVED_COLUMNS, Feed
 from lakegate.project.folder import PROJECT_FILE, Project, feed_table, find_project, load_project
@@ -15,6 +15,7 @@ __all__ = [
     "RESERVED_COLUMNS",
     "Check",
     "Column",
+    "DataTest",
     "Feed",
     "Limits",
     "Model",

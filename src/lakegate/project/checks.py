@@ -88,7 +88,7 @@ class Check(Definition):
         if len(kinds) != 1:
             raise ValueError(f"a check needs exactly one of {', '.join(_OPTIONS)}")
         allowed = {"name", "description", "on_fail", self.kind} | _OPTIONS[self.kind]
-        if stray := sorted(self.model_fields_set - allowed):
+        if stray := sorted(self.model_fields_set.intersection(Check.model_fields) - allowed):
             raise Misplaced((stray[0],), f"`{stray[0]}` does not apply to `{self.kind}`")
         if self.on_fail == "quarantine" and not self.expect:
             raise Misplaced(("on_fail",), "only `expect` can quarantine; use hold or warn")
@@ -100,6 +100,15 @@ class Check(Definition):
             if not re.fullmatch(r"\w+\.\w+\..+", target):
                 raise Misplaced(("references",), f"write `{target}` as layer.table.column")
         return self
+
+
+class DataTest(Check):
+    """A dbt test. Its `query` reads whole tables, so it runs once, rather than once for each unit."""
+
+    file: str
+    fail_calc: str = "count(*)"
+    """An aggregate over the query's rows."""
+    fails_if: str = "!= 0"
 
 
 def with_names(checks: Sequence[Check]) -> tuple[Check, ...]:

@@ -92,6 +92,8 @@ class Document:
         # In a list, `NULL` is a spelling that someone wants matched.
         if str(node.tag).endswith(":null") and not (path and isinstance(path[-1], int)):
             return None
+        if path[:2] == ("dbt", "vars") and str(node.tag).endswith((":int", ":float", ":bool")):
+            return YAML(typ="safe", pure=True).load(node.value)  # No definition can give these a type.
         return _VARIABLE.sub(lambda match: self._variable(match, path), node.value)
 
     def _mapping(self, node: MappingNode, path: Path) -> dict[str, Any]:
@@ -114,7 +116,7 @@ class Document:
                 raise self.error(here, f"{self._shown_key(here)} is given twice")
             written[key.value] = self._plain(value, here)
         # A key with nothing after it, such as `checks:` above commented-out lines, is not set.
-        keeps_nulls = path[-1:] in (("map",), ("columns",), ("feeds",), ("senders",))
+        keeps_nulls = path[-1:] in (("map",), ("columns",), ("feeds",), ("senders",), ("vars",))
         return {key: value for key, value in (merged | written).items() if value is not None or keeps_nulls}
 
     def _variable(self, match: re.Match[str], path: Path) -> str:

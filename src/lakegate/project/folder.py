@@ -1,16 +1,17 @@
 """A project folder, read into definitions."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from lakegate.errors import DefinitionError, UsageError, did_you_mean
+from lakegate.project.dbt import DBT_PROJECT_FILE, CompiledProject, Descriptions
 from lakegate.project.document import Document
 from lakegate.project.feeds import Feed
 from lakegate.project.fields import check_name
-from lakegate.project.models import Model, parse_model
+from lakegate.project.models import Model, dbt_model, parse_model
 from lakegate.project.settings import Settings
 from lakegate.units import Attribution, current_actor, digest
 
@@ -65,21 +66,18 @@ class Project:
         columns = {
             name: column.description for name, column in definition.columns.items() if column.description
         }
-        return definition.description, columns
+        in_dbt = self._dbt.feeds.get(feed or "", Descriptions())
+        return definition.description or in_dbt.table, in_dbt.columns | columns
 
     @cached_property
     def models(self) -> dict[str, Model]:
         models: dict[str, Model] = {}
         taken = {feed_table(name).lower(): f"the feed `{name}`" for name in self.feeds}
-        for path in sorted((self.root / "models").rglob("*")):
-            file = path.relative_to(self.root)
-            if path.suffix not in (".sql", ".py") or any(part[0] in "._" for part in file.parts):
-                continue
-            name = self._model_name(file)
-            if name.lower() in taken:
-                raise DefinitionError(f"{file}:1: {name} is already {taken[name.lower()]}; rename one")
-            taken[name.lower()] = f"defined by {file}"
-            models[name] = parse_model(name, file.as_posix(), _read(path, file.as_posix()))
+        for model in (*map(dbt_model, self._dbt.models), *self._native_models()):
+            if model.name.lower() in taken:
+                raise model.error(f"{model.name} is already {taken[model.name.lower()]}; rename one")
+            taken[model.name.lower()] = f"defined by {model.file}"
+            models[model.name] = model
         return models
 
     @cached_property
@@ -91,8 +89,29 @@ class Project:
         models = [
             (model.name, model.source, model.options.non_default_settings()) for model in self.models.values()
         ]
+        tests = [test.non_default_settings() for model in self.models.values() for test in model.tests]
         settings = self.settings.non_default_settings("layers", "limits", "publisher", "sets")
-        return digest(feeds, models, settings)
+        return digest(feeds, models, settings, *tests)
+
+    @cached_property
+    def _dbt(self) -> CompiledProject:
+        if not self.settings.dbt:
+            return CompiledProject()
+        from lakegate.project.dbt_cache import compiled_project
+
+        folder = self.settings.dbt.folder(self.root)
+        if not (folder / DBT_PROJECT_FILE).is_file():
+            raise self.document.error(("dbt", "project"), f"there is no {DBT_PROJECT_FILE} in {folder}")
+        return compiled_project(self.root, self.settings, self.document)
+
+    def _native_models(self) -> Iterator[Model]:
+        """A dbt project in the same folder has a `models/` too."""
+        of_dbt = [Path(path) for path in self._dbt.paths]
+        for path in sorted((self.root / "models").rglob("*")):
+            file = path.relative_to(self.root)
+            is_model = path.suffix in (".sql", ".py") and not any(part[0] in "._" for part in file.parts)
+            if is_model and not (of_dbt and any(map(path.resolve().is_relative_to, of_dbt))):
+                yield parse_model(self._model_name(file), file.as_posix(), _read(path, file.as_posix()))
 
     def _model_name(self, file: Path) -> str:
         layers = self.settings.layers

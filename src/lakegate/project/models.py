@@ -9,7 +9,8 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
 from lakegate.errors import DefinitionError
-from lakegate.project.checks import Check, with_names
+from lakegate.project.checks import Check, DataTest, with_names
+from lakegate.project.dbt import CompiledModel
 from lakegate.project.document import Document
 from lakegate.project.fields import Definition, Labels, Misplaced, Names
 
@@ -59,6 +60,9 @@ class Model:
     source: str
     options: ModelOptions
     header: Document = field(compare=False)
+    tests: tuple[DataTest, ...] = ()
+    is_compiled: bool = False
+    """Its source is what dbt made of its file, so the lines differ."""
 
     @property
     def layer(self) -> str:
@@ -73,6 +77,9 @@ class Model:
         return with_names(self.options.checks)
 
     def error(self, problem: str, line: int = 1) -> DefinitionError:
+        if self.is_compiled and line > 1:
+            text = self.source.split("\n")[line - 1 : line]
+            problem, line = f"{problem} (as compiled: `{''.join(text).strip()[:100]}`)", 1
         return DefinitionError(f"{self.file}:{line}: {problem}")
 
 
@@ -85,6 +92,20 @@ def parse_model(name: str, file: str, source: str) -> Model:
     if options.engine != "duckdb" and is_python:
         raise header.error(("engine",), "`engine` is for SQL models")
     return Model(name, "python" if is_python else "sql", source, options, header)
+
+
+def dbt_model(compiled: CompiledModel) -> Model:
+    header = Document(compiled.file, compiled.options)
+    options, described = header.validate(ModelOptions), compiled.descriptions
+    if options.non_default_settings("engine", "inputs"):
+        raise header.error((), "`meta.lakegate` takes no `engine` or `inputs`: dbt's models run on DuckDB")
+    columns = {name: ModelColumn(description=text) for name, text in described.columns.items()}
+    descriptions = {
+        "description": options.description or described.table,
+        "columns": columns | options.columns,
+    }
+    options = options.model_copy(update=descriptions)
+    return Model(compiled.name, "sql", compiled.sql, options, header, compiled.tests, is_compiled=True)
 
 
 def _sql_header(file: str, source: str) -> Document:

@@ -6,6 +6,7 @@ from typing import Self
 from pydantic import Field, PositiveInt, model_validator
 
 from lakegate.errors import did_you_mean
+from lakegate.project.dbt import DbtSettings
 from lakegate.project.feeds import Feed
 from lakegate.project.fields import Duration, Labels, Misplaced, Name, Size
 from lakegate.project.integrations import Integrations
@@ -24,6 +25,8 @@ class Settings(Integrations):
     """Feeds whose files are published together."""
     layers: tuple[Name, ...] = ("refined", "serving")
     """The folders of `models/`, in order."""
+    dbt: DbtSettings | None = None
+    """A dbt project whose models and tests run behind the gate."""
     publisher: str | None = None
     """Whom to contact about a unit whose feed or model names nobody."""
     catalog: str | None = None
@@ -56,6 +59,12 @@ class Settings(Integrations):
             if name.lower() in seen:
                 raise Misplaced(("feeds", name), f"SQL cannot tell `{name}` from another feed's name")
             seen.add(name.lower())
+        return self
+
+    @model_validator(mode="after")
+    def _dbt_has_a_layer(self) -> Self:
+        if self.dbt and not (self.dbt.layer in self.layers if self.dbt.layer else self.layers):
+            raise Misplaced(("dbt", "layer"), f"dbt's `layer` must be in `layers`: {', '.join(self.layers)}")
         return self
 
     @model_validator(mode="after")

@@ -8,7 +8,6 @@ import hashlib
 import os
 import shutil
 import stat
-import tempfile
 import threading
 import time
 import weakref
@@ -16,7 +15,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from lakegate.errors import StorageError, UsageError
+from lakegate.errors import UsageError
+from lakegate.project.cache_folder import cache_folder
 from lakegate.project.fields import parse_size
 from lakegate.units import new_id
 
@@ -47,7 +47,7 @@ class Pins:
 
 class Cache:
     def __init__(self) -> None:
-        root = _private_folder()
+        root = cache_folder()
         self._copies, self._work = root / "copies", root / "work"
         self._copies.mkdir(exist_ok=True)
         self._work.mkdir(exist_ok=True)
@@ -129,17 +129,3 @@ def _entries(folder: Path) -> list[tuple[Path, os.stat_result]]:
 def _link(source: Path, target: Path) -> None:
     with suppress(FileExistsError):
         os.link(source, target)
-
-
-def _private_folder() -> Path:
-    """Whoever can write the cache can change what queries return, so it must be this user's alone."""
-    user = os.getuid() if hasattr(os, "getuid") else None  # Windows gives each user a temporary folder.
-    parent = Path(os.environ.get("LAKEGATE_CACHE_DIR") or tempfile.gettempdir()).expanduser().absolute()
-    root = parent / ("lakegate-cache" if user is None else f"lakegate-cache-{user}")
-    root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    facts = root.lstat()
-    if user is not None and (not stat.S_ISDIR(facts.st_mode) or facts.st_uid != user or facts.st_mode & 0o77):
-        raise StorageError(
-            f"The cache {root} is not private to you. Delete it, or set LAKEGATE_CACHE_DIR to another folder."
-        )
-    return root

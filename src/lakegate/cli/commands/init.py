@@ -8,7 +8,7 @@ import typer
 
 from lakegate.cli.app import call, command, finish
 from lakegate.cli.output import complain, say, say_table
-from lakegate.errors import UsageError, counted
+from lakegate.errors import UsageError, counted, require_extra
 
 if TYPE_CHECKING:
     from lakegate.infer import Draft, DraftedFeed
@@ -28,7 +28,9 @@ class Started:
 def init(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FILES]...", help="Data files, folders of them, or one ODCS contract."),
+        typer.Argument(
+            metavar="[FILES]...", help="Data files, folders of them, a dbt project or one ODCS contract."
+        ),
     ] = None,
 ) -> None:
     """Start a project from data files.
@@ -36,6 +38,7 @@ def init(
     Writes a lakegate.yaml that fits them; with no files, a small example. Nothing is overwritten.
     """
     from lakegate import infer
+    from lakegate.project.dbt import DBT_PROJECT_FILE
 
     infer.refuse_existing(call.root)
     paths = [
@@ -43,11 +46,23 @@ def init(
     ]
     if any(path.suffix.lower() in (".yaml", ".yml") for path in paths):
         draft = _from_contract(paths)
+    elif dbt_folders := [path for path in paths if (path / DBT_PROJECT_FILE).is_file()]:
+        draft = _with_dbt(dbt_folders, [path for path in paths if path not in dbt_folders])
     else:
         draft = infer.draft_project(call.root, paths) if paths else infer.starter_project()
     infer.create_project(call.root, draft)
     written = [str(call.root / name) for name in draft.files]
     finish(Started(written, list(draft.feeds), list(draft.notes)), _render)
+
+
+def _with_dbt(folders: list[Path], data: list[Path]) -> "Draft":
+    if len(folders) > 1:
+        raise UsageError("Give `init` only one dbt project.")
+    require_extra("dbt", "A dbt project")
+    from lakegate.dbt.draft import draft_with_dbt
+    from lakegate.infer import draft_project
+
+    return draft_with_dbt(call.root, folders[0], draft_project(call.root, data) if data else None)
 
 
 def _from_contract(paths: list[Path]) -> "Draft":

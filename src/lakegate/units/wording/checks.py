@@ -32,6 +32,8 @@ class CheckCode(Code):
     )
     COMPLETE_PER_GROUP = "(each {per} needs them all)"
     QUERY_FINDS_ROWS = "the query finds {rows:#row}; it must find none"
+    TEST_FINDS_ROWS = "the dbt test finds {rows:#row}; it must find none"
+    TEST_MEASURES = "the dbt test's {measure} is {value}, and it fails if that is {limit}"
 
     # `drift`
     NO_DRIFT_BASELINE = "there is no baseline yet"

@@ -1,0 +1,1 @@
+"""Compiling a dbt project into models and checks, with dbt itself."""
