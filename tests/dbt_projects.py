@@ -1,4 +1,4 @@
-"""dbt projects for tests and benchmarks."""
+"""dbt projects for tests."""
 
 SHOP = {
     "dbt_project.yml": """

@@ -5,11 +5,13 @@ import compileall
 import tempfile
 from pathlib import Path
 
+import dbt_project
 import history
 import merging
 import peers
 import senders
 import volume
+import warehouse
 
 import lakegate
 
@@ -19,6 +21,8 @@ GROUPS = {
     "afterwards": history.measure_afterwards,
     "merge": merging.measure,
     "senders": senders.measure,
+    "postgres": warehouse.measure,
+    "dbt": dbt_project.measure,
     "rows": volume.measure_rows,
     "one-file": volume.measure_one_file,
 }

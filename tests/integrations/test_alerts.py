@@ -163,3 +163,17 @@ def test_the_recipe_sends_mail_once_its_server_is_up(project, receiver, monkeypa
         part.get_content() for part in mail.walk() if part.get_content_subtype() == "html"
     )
     assert len(receiver.bodies) == 2
+
+
+def test_a_refused_alert_blocks_no_other_and_shows_until_it_is_dropped(project, receiver):
+    project.define({"notify": receiver.url}, items=ITEMS)
+    receiver.statuses = [400, 400, 200, 400, 400]
+    for name in "ab":
+        project.send("items", f"{name}.csv", BAD + f"{ord(name)}\n")
+    for name in "ab":
+        project.lake.reject(f"items/{name}.csv", "wrong")
+    assert heard(receiver) == [("held", "items/b.csv")]
+    assert "lakegate reject notify:1" in project.cli("status", code=3).out.replace(f"-C {project.root} ", "")
+    project.cli("reject", "notify:1", "--reason", "it will never take that one")
+    project.cli("status")
+    assert project.lake.log()[0].reason == "it will never take that one"

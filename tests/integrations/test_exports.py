@@ -213,6 +213,90 @@ def test_exports_on_an_object_store(project, s3, caplog):
     assert "on disk" in project.cli("export", "duckdb", code=2).err
 
 
+@slow
+@needs("deltalake")
+@pytest.mark.parametrize(("folder", "versions"), [("a#b c100%", "012"), ("a%20b", "")])
+def test_a_delta_log_is_never_rewritten_in_a_bucket_folder_with_url_signs(
+    project, s3, folder, versions, caplog
+):
+    project.define({"storage": f"{s3.new_bucket()}/{folder}", "exports": ["delta"]}, items={})
+    for id in (1, 2, 3):
+        project.send("items", f"{id}.csv", f"id\n{id}\n")
+    written = [path[-6:] for method, path in s3.requests if method == "PUT" and "_delta_log" in path]
+    assert written == [f"{version}.json" for version in versions]
+    assert not caplog.records if versions else "deltalake cannot read" in project.cli("status", code=3).out
+
+
+@table_formats
+def test_far_dates_are_exported_and_a_table_that_fails_stops_no_other(project, format, monkeypatch):
+    from lakegate.sinks.exports import tables
+
+    project.define({"exports": [format]}, a={"columns": {"at": "timestamptz", "day": "date"}}, z={})
+    project.model("serving.ends", "select 'infinity'::timestamp as at, '-infinity'::date as day")
+    project.drop("z", "1.csv", "id\n1\n")
+    project.send("a", "1.csv", "at,day\n9999-12-31T23:59:59-05:00,0000-01-01\n")
+    project.cli("status")
+    theirs = readings_of(project, format, "refined.a")[0]
+    assert duckdb.sql('select epoch("at"), day::text from theirs').fetchall() == [
+        (253402318799, "0001-01-01 (BC)")
+    ]
+    assert theirs.num_rows == readings_of(project, format, "serving.ends")[0].num_rows == 1
+
+    def fail_on_a(session, table, earlier, convert=tables.to_portable):
+        return 1 / 0 if table.name == "refined.a" else convert(session, table, earlier)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(tables, "to_portable", fail_on_a)
+        project.send("a", "2.csv", "at,day\n2026-01-01T00:00:00Z,2026-01-01\n")
+        project.lake.recall("z/1.csv", reason="wrong")
+    assert readings_of(project, format, "refined.z")[0].num_rows == 0
+    assert "failed for refined.a: division by zero" in project.cli("status", code=3).out
+    project.lake.run()
+    project.cli("status")
+
+
+@slow
+@needs("pyiceberg")
+def test_an_iceberg_catalog_lists_one_table_through_new_columns_recalls_and_gc(project, monkeypatch):
+    from pyiceberg.catalog import load_catalog
+
+    project.define({"retain": "0s"}, items={"columns": {"id": "int"}})
+    add_settings(project, *recipe("exports.md", "Iceberg catalogs", "yaml"))
+    uri = f"sqlite:///{project.root}/iceberg.db"
+    monkeypatch.setenv("ICEBERG_URI", uri)
+    project.send("items", "1.csv", "id\n1\n")
+    table = load_catalog("prod", type="sql", uri=uri).load_table("refined.items")
+    uuid = table.metadata.table_uuid
+    project.send("items", "2.csv", "id,colour\n2,red\n")
+    project.send("items", "3.csv", "id,colour\n3,blue\n")
+    project.lake.recall("items/3.csv", reason="wrong")
+    assert not project.lake.gc().unknown
+    rows = table.refresh().scan().to_arrow().sort_by("id").to_pylist()
+    assert rows == [{"id": 1, "colour": None}, {"id": 2, "colour": "red"}]
+    assert table.metadata.table_uuid == uuid
+    assert assert_same(project, "iceberg", "refined.items") == 2
+    metadata = project.root / "lake/exports/iceberg/refined.items/metadata"
+    assert len(list(metadata.glob("v*.metadata.json"))) == len(list(metadata.glob("snap-*.avro"))) == 1
+    project.cli("status")
+
+
+@slow
+@needs("pyiceberg")
+def test_a_catalogs_table_that_lies_elsewhere_is_left_alone(project, tmp_path):
+    import pyarrow as pa
+    from pyiceberg.catalog import load_catalog
+
+    properties = {"type": "sql", "uri": f"sqlite:///{tmp_path}/iceberg.db"}
+    catalog = load_catalog("prod", **properties, warehouse=str(tmp_path))
+    catalog.create_namespace("refined")
+    theirs = catalog.create_table("refined.items", pa.schema([("n", pa.int64())]))
+    export = {"format": "iceberg", "catalog": {"name": "prod", **properties}}
+    project.define({"exports": [export]}, items={"columns": {"id": "int"}})
+    project.send("items", "1.csv", "id\n1\n")
+    assert "not in this lake" in project.cli("status", code=3).out
+    assert catalog.load_table("refined.items").metadata_location == theirs.metadata_location
+
+
 def test_a_wrong_table_is_named_and_changes_nothing(project):
     meters.define(project)
     assert "`serving.summary`" in project.cli("export", "duckdb", "serving.sumary", code=2).err

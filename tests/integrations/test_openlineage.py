@@ -4,6 +4,7 @@ from collections import Counter
 import meters
 import pytest
 from integration_parts import add_settings, needs, recipe
+from openlineage_spec import require_valid
 
 pytestmark = needs("openlineage", "sqlglot")
 
@@ -89,6 +90,32 @@ def test_a_server_that_fails_gets_each_event_once_in_the_end(project, receiver, 
     assert [event["eventType"] for event in table_events] == ["START", "COMPLETE"] * 2
     path, headers = receiver.requests[0]
     assert (path, headers["Authorization"]) == ("/api/v1/lineage", "Bearer t0ps3cret")
+
+
+@pytest.mark.parametrize("status", [301, 302, 303, 307])
+def test_a_redirect_to_a_login_page_loses_no_event(project, receiver, status):
+    project.define({"openlineage": {"url": receiver.url}}, items={})
+    receiver.statuses = [status]
+    project.send("items", "a.csv", "id\n1\n")
+    assert f"HTTP {status}, a redirect" in project.cli("status", code=3).out
+    project.lake.run()
+    assert [event["eventType"] for event in receiver.bodies[:2]] == ["START", "COMPLETE"]
+    project.cli("status")
+
+
+def test_every_kind_of_event_follows_the_spec(project):
+    meters.define(project, {"openlineage": {"file": "lineage.jsonl"}})
+    project.model("serving.nested", "select {'a': [1]} as s")
+    meters.deliver(project, [1, 2])
+    meters.deliver(project, [3], extra=-50)
+    project.lake.recall("readings/2026-02.csv", reason="wrong")
+    events = written(project)
+    assert {event["eventType"] for event in events} == {"START", "COMPLETE", "FAIL"}
+    for event in events:
+        require_valid(event)
+    del ended(events, "refined.readings")[0]["outputs"][0]["facets"]["schema"]["fields"][0]["name"]
+    with pytest.raises(AssertionError, match="name"):
+        require_valid(ended(events, "refined.readings")[0])
 
 
 def test_an_unreachable_server_gives_its_cause(project, closed_port):

@@ -181,3 +181,28 @@ def test_a_missing_bucket_stops_only_its_sender(s3, tmp_path):
     project.drop("items", "north/1.csv", "n\n1\n")
     assert "s3://nowhere/inbox/ cannot be listed" in project.cli("run", code=3).text
     assert project.rows("select n from refined.items") == [(1,)]
+
+
+@pytest.mark.parametrize("glob", ["*.csv", "**/*.csv"])
+def test_an_odd_key_stops_only_itself(s3, bucket, tmp_path, glob, caplog):
+    project = Project(tmp_path / "local")
+    project.define(items={"files": f"{bucket}/in/{glob}"})
+    for key in ("old//notes.txt", "./a.txt", "tab\t.txt", "1.csv"):
+        s3.put(f"{bucket}/in/{key}", "id\n1\n")
+    project.cli("run")
+    project.cli("status")
+    assert "is passed over" in caplog.text
+    s3.put(f"{bucket}/in/2\t.csv", "id\n2\n")
+    s3.put(f"{bucket}/in/3.csv", "id\n3\n")
+    project.cli("run", code=3)
+    assert project.files("published") == ["1.csv", "3.csv"]
+    assert "rename it" in project.cli("status", code=3).out
+
+
+def test_a_missing_bucket_stops_no_other_feed(s3, tmp_path):
+    project = Project(tmp_path / "local")
+    project.define(remote={"files": "s3://nowhere/in/*.csv"}, local={})
+    project.drop("local", "1.csv", "id\n1\n")
+    project.cli("run", code=3)
+    assert project.files("published") == ["1.csv"]
+    assert "s3://nowhere" in project.cli("status", code=3).out

@@ -260,3 +260,11 @@ def test_the_recipe(project, warehouse, monkeypatch):
     add_settings(project, *recipe("postgres.md", "Publishing to PostgreSQL", "yaml"))
     meters.deliver(project, [3])
     warehouse.assert_equals(project, "refined.readings", "serving.summary")
+
+
+def test_a_recall_empties_a_table_that_had_only_undeclared_columns(project, warehouse):
+    project.define(warehouse.export(), items={})
+    project.send("items", "1.csv", "id\n1\n")
+    project.lake.recall("items/1.csv", "wrong")
+    assert warehouse.sql("select id from refined.items") == []
+    project.cli("verify")

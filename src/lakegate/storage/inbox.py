@@ -144,10 +144,9 @@ class BucketInbox:
             if not listed.size and listed.key in folders:
                 continue
             if not is_odd(listed.key):
-                stamp = f"{listed.size}:{listed.version}"
-                listing.offers.extend(
-                    [Offer(self, name, url, url, stamp, listed.modified)] * fits(name, rest)
-                )
+                if fits(name, rest):
+                    stamp = f"{listed.size}:{listed.version}"
+                    listing.offers.append(Offer(self, name, url, url, stamp, listed.modified))
             elif fits(name, rest) or fits(posixpath.normpath(name).lstrip("/"), rest):
                 listing.unlisted.append(Unlisted(name, url.replace("\0", "\\0"), f"{_ODD_KEY}; rename it"))
             else:

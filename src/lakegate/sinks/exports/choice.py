@@ -12,10 +12,13 @@ from lakegate.units import Shape, Table
 def known_shapes(context: Context, state: LakeState) -> dict[str, Shape]:
     """Return the shape of every table that is published or declared."""
     declared = [*map(feed_table, context.project.feeds), *context.project.models]
-    if all(name in state.shapes for name in declared):
-        return state.shapes
+    # A table whose columns all came with recalled rows keeps them here, so that its export is emptied.
+    last_filled = {name: shape for name, _, shape in state.shape_history if shape and shape.schema}
+    published = {name: last_filled.get(name, shape) for name, shape in state.shapes.items()}
+    if all(name in published for name in declared):
+        return published
     definitions = context.definitions(state)
-    return {name: definitions.shape(name) for name in definitions.schemas} | state.shapes
+    return {name: definitions.shape(name) for name in definitions.schemas} | published
 
 
 def chosen_shapes(known: dict[str, Shape], names: Sequence[str]) -> dict[str, Shape]:

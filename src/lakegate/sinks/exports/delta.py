@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from deltalake import DeltaTable, Schema
 from deltalake.exceptions import TableNotFoundError
@@ -27,6 +27,8 @@ _NAIVE_TIMES = ["timestampNtz"]
 def write_table(storage: Storage, table: PortableTable) -> str:
     """Commit whatever differs from the table's Delta log, and return the table's folder."""
     location = storage.url(folder(table.name))
+    if "://" in location and unquote(location) != location:  # deltalake decodes it twice.
+        raise StorageError("deltalake cannot read a bucket's folder that has a % and two digits in its name")
     try:
         existing = _open(location)
     except TableNotFoundError:
