@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lakegate.errors import UsageError
+from lakegate.lake.results import Exported
 from lakegate.odcs.column_types import Options
 from lakegate.odcs.constants import is_number
 from lakegate.odcs.contract import OURS
@@ -15,7 +16,7 @@ from lakegate.odcs.yaml_text import to_yaml
 from lakegate.pipeline.context import Context
 from lakegate.project import Check, Column, Feed, Project, feed_table
 from lakegate.project.fields import contract_type
-from lakegate.sinks.exports import Exported, chosen_tables
+from lakegate.sinks.exports.choice import chosen_tables
 from lakegate.storage.stores import replacing
 from lakegate.units import Table
 

@@ -4,16 +4,25 @@ import ast
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
 from lakegate.errors import DefinitionError
-from lakegate.project.checks import Check, with_names
+from lakegate.project.checks import Check, DataTest, with_names
+from lakegate.project.dbt import CompiledModel
 from lakegate.project.document import Document
 from lakegate.project.fields import Definition, Labels, Misplaced, Names
 
 _SQL_HEADER = re.compile(r"/\*\s*lakegate\b(.*?)\*/", re.DOTALL)
+
+
+class ModelColumn(Definition):
+    description: str | None = None
+
+
+def _described(value: object) -> object:
+    return {"description": value} if isinstance(value, str) else value or {}
 
 
 class ModelOptions(Definition):
@@ -21,6 +30,10 @@ class ModelOptions(Definition):
     publisher: str | None = None
     """Whom to contact about this model."""
     labels: Labels = Field(default_factory=dict)
+    columns: dict[
+        str, Annotated[ModelColumn, BeforeValidator(_described, json_schema_input_type=str | ModelColumn)]
+    ] = Field(default_factory=dict)
+    """What its columns mean."""
     partition_by: str | None = None
     lookback: NonNegativeInt = 0
     """How many earlier partitions of its inputs each partition reads."""
@@ -47,6 +60,9 @@ class Model:
     source: str
     options: ModelOptions
     header: Document = field(compare=False)
+    tests: tuple[DataTest, ...] = ()
+    is_compiled: bool = False
+    """Its source is what dbt made of its file, so the lines differ."""
 
     @property
     def layer(self) -> str:
@@ -61,6 +77,9 @@ class Model:
         return with_names(self.options.checks)
 
     def error(self, problem: str, line: int = 1) -> DefinitionError:
+        if self.is_compiled and line > 1:
+            text = self.source.split("\n")[line - 1 : line]
+            problem, line = f"{problem} (as compiled: `{''.join(text).strip()[:100]}`)", 1
         return DefinitionError(f"{self.file}:{line}: {problem}")
 
 
@@ -73,6 +92,20 @@ def parse_model(name: str, file: str, source: str) -> Model:
     if options.engine != "duckdb" and is_python:
         raise header.error(("engine",), "`engine` is for SQL models")
     return Model(name, "python" if is_python else "sql", source, options, header)
+
+
+def dbt_model(compiled: CompiledModel) -> Model:
+    header = Document(compiled.file, compiled.options)
+    options, described = header.validate(ModelOptions), compiled.descriptions
+    if options.non_default_settings("engine", "inputs"):
+        raise header.error((), "`meta.lakegate` takes no `engine` or `inputs`: dbt's models run on DuckDB")
+    columns = {name: ModelColumn(description=text) for name, text in described.columns.items()}
+    descriptions = {
+        "description": options.description or described.table,
+        "columns": columns | options.columns,
+    }
+    options = options.model_copy(update=descriptions)
+    return Model(compiled.name, "sql", compiled.sql, options, header, compiled.tests, is_compiled=True)
 
 
 def _sql_header(file: str, source: str) -> Document:
