@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -86,6 +87,20 @@ class Project:
 
 def storage_in(folder):
     return Storage(DiskStore(folder), folder)
+
+
+@contextlib.contextmanager
+def without_write_access(folder):
+    paths, user = [folder, *folder.rglob("*")], os.geteuid()
+    for path in paths:
+        path.chmod(0o555)
+    os.seteuid(user or 65534)  # No mode stops root.
+    try:
+        yield
+    finally:
+        os.seteuid(user)
+        for path in paths:
+            path.chmod(0o755)
 
 
 def cli(*arguments):

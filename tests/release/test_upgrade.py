@@ -14,7 +14,7 @@ import sqlalchemy
 from crash_faults import DEATH, FAULTS, IO_ERROR, run_child, steps_to_strike
 from integration_parts import needs
 from integrations.conftest import no_proxy, receiver  # noqa: F401
-from projects import Project
+from projects import Project, without_write_access
 from release import busy_lake
 from release.busy_lake import MARKER, answer, expected, redefine, thaw
 from team.fixtures import postgres, s3, s3_server  # noqa: F401
@@ -328,20 +328,6 @@ def test_a_reader_of_a_read_only_folder_is_told_what_is_needed(old, is_open_else
                 said = project.cli("status", code=1).err
         assert (MUST_BE_UPGRADED if is_open_elsewhere else "must be able to write to its folder") in said
         assert dump(project) == before
-
-
-@contextmanager
-def without_write_access(folder):
-    paths, user = [folder, *folder.rglob("*")], os.geteuid()
-    for path in paths:
-        path.chmod(0o555)
-    os.seteuid(user or 65534)  # No mode stops root.
-    try:
-        yield
-    finally:
-        os.seteuid(user)
-        for path in paths:
-            path.chmod(0o755)
 
 
 # Faults.

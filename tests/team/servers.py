@@ -68,9 +68,9 @@ class Postgres:
     def url(self, database="postgres", port=None):
         return f"postgresql://tester:hunter2@127.0.0.1:{port or self.port}/{database}?sslmode=disable"
 
-    def new_database(self):
+    def new_database(self, options=""):
         name = f"lake_{uuid.uuid4().hex}"
-        self.execute(f"CREATE DATABASE {name}")
+        self.execute(f"CREATE DATABASE {name} {options}")
         return name
 
     def execute(self, sql, database="postgres"):

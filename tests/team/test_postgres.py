@@ -4,13 +4,14 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing, contextmanager
 
 import meters
 import pytest
 from projects import Project, storage_in
-from team.servers import Relay, free_port
+from team.servers import PATIENCE, Relay, free_port, wait_until
 from vendors import define_sales, drop_day
 
 import lakegate
@@ -168,6 +169,60 @@ def test_lakes_in_two_schemas_share_nothing(postgres, database, tmp_path):
         writer.commit(changes)
     with east.read() as first, west.read() as second:
         assert (first.cursor("side"), second.cursor("side")) == ("east", None)
+
+
+def test_a_role_with_its_own_schema_waits_its_turn_and_holds_no_connection(postgres, database, tmp_path):
+    postgres.execute(f"CREATE ROLE {database} LOGIN SUPERUSER; CREATE SCHEMA {database}", database)
+    first = catalog_at(postgres.url(database), storage_in(tmp_path))
+    second = catalog_at(postgres.url(database).replace("tester", database), storage_in(tmp_path))
+    sessions, events = f"SELECT pid FROM pg_stat_activity WHERE usename = '{database}'", []
+
+    def on_wait():
+        wait_until(lambda: not postgres.execute(sessions))
+        events.append("waits")
+
+    def take_turn():
+        with second.database.lease(on_wait):
+            events.append("writes")
+
+    waiter = threading.Thread(target=take_turn)
+    with first.write():
+        waiter.start()
+        wait_until(lambda: events)
+    waiter.join(PATIENCE)
+    assert events == ["waits", "writes"]
+
+
+def test_a_database_without_unicode_takes_no_new_lake_and_lets_an_old_one_leave(
+    postgres, database, tmp_path, monkeypatch
+):
+    latin = postgres.new_database("ENCODING 'LATIN1' TEMPLATE template0")
+    project = Project(tmp_path, {"catalog": postgres.url(latin)})
+    project.define(sales={"columns": {"n": "int"}})
+    project.drop("sales", "a.csv", "n\n1\n")
+    assert "encoded in LATIN1" in project.cli("run", code=1).err
+    assert postgres.execute("SELECT to_regclass('lakegate')", latin) == [(None,)]
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("lakegate.catalog.postgres._ENCODINGS", ["LATIN1"])
+        project.lake.run()
+    project.drop("sales", "Łódź.csv", "n\n2\n")
+    assert "lakegate copy" in project.cli("run", code=1).err
+    project.lake.copy(catalog=postgres.url(database))
+    project.define({"catalog": postgres.url(database)}, sales={"columns": {"n": "int"}})
+    project.lake.run()
+    assert project.files("published") == ["a.csv", "Łódź.csv"]
+
+
+def test_a_name_too_long_to_index_stops_only_its_own_file(postgres, database, tmp_path):
+    project = Project(tmp_path, {"catalog": postgres.url(database)})
+    project.define(sales={"files": "inbox/sales/**/*.csv", "new_columns": "add", "learn": "hold"})
+    header = os.urandom(4000).hex()
+    for day in range(9):
+        project.drop("sales", f"{day}.csv", f"day,{header}\n{day},1\n")
+    project.drop("sales", "/".join(os.urandom(100).hex() for _ in range(15)) + ".csv", "day\n9\n")
+    for _ in ("with other files", "alone"):
+        assert "bytes that the catalog can record" in " ".join(project.cli("run", code=3).text.split())
+    assert len(project.files("published")) == 9
 
 
 def test_text_that_postgres_cannot_hold_does_not_stop_a_run(postgres, database, tmp_path):

@@ -13,7 +13,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from lakegate.catalog import copy_rows, migrations, schema
 from lakegate.catalog.database import Database
-from lakegate.catalog.sqlite import SqliteDatabase
+from lakegate.catalog.sqlite import SqliteDatabase, lacks_access
 from lakegate.catalog.state import LakeState
 from lakegate.errors import CatalogError, ConflictError, StorageError, UnknownOutcomeError, redact
 from lakegate.project import Project
@@ -29,8 +29,12 @@ LOOK_SECONDS = 30.0
 """How long to keep asking a catalog that went away during a commit."""
 _RECEIPTS = 100
 _NEEDS_ACCESS = (
-    "Even to read a SQLite catalog, or to upgrade its format, one must be able to write to its folder. "
+    "To change a SQLite catalog, one must be able to write to its folder and files. To read it, one needs "
+    "its -wal and -shm files too, which `lakegate status` leaves there when run by someone who may write. "
 )
+_UNTRANSLATABLE_CHARACTER = "22P05"
+_NEEDS_UTF8 = "Move it to a UTF8 database with `lakegate copy --catalog URL`. "
+_POOL_IS_FULL = "A pooler must allow two connections for the writer, and one for each reader. "
 
 
 class Catalog:
@@ -96,7 +100,7 @@ class Catalog:
             cause = redact(" ".join(str(getattr(error, "orig", None) or error).split()))
             raise CatalogError(
                 f"The catalog {self.database.name} cannot be used: {cause}. "
-                f"{_NEEDS_ACCESS if _is_read_only(error) else ''}Nothing is lost; mend that and run again."
+                f"{_advice(error)}Nothing is lost; mend that and run again."
             ) from error
 
     @contextmanager
@@ -205,9 +209,14 @@ def catalog_at(url: str, storage: Storage) -> Catalog:
     raise ValueError("must start with postgresql:// or sqlite:///")
 
 
-def _is_read_only(error: Exception) -> bool:
-    code = getattr(getattr(error, "orig", error), "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
+def _advice(error: Exception) -> str:
+    """Return what to do about a database's error, with a space after it; empty if its own text must do."""
+    original = getattr(error, "orig", error)
+    if lacks_access(error):
+        return _NEEDS_ACCESS
+    if "query_wait_timeout" in str(original):  # PgBouncer gives all its errors one SQLSTATE.
+        return _POOL_IS_FULL
+    return _NEEDS_UTF8 if getattr(original, "sqlstate", None) == _UNTRANSLATABLE_CHARACTER else ""
 
 
 def _say_waiting() -> None:

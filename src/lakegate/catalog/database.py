@@ -16,6 +16,9 @@ class Database(Protocol):
     is_remote: bool
     """Whether a commit can land although the answer to it is lost."""
 
+    longest_path: int | None
+    """In bytes, of a file in an inbox. None if there is no limit."""
+
     def exists(self) -> bool:
         """False if connecting would create it."""
 

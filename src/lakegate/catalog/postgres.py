@@ -9,19 +9,25 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from typing import Any
 
 from sqlalchemy import Connection, NullPool, create_engine, func, select
 from sqlalchemy.exc import SQLAlchemyError
 
-from lakegate.errors import missing_extra
+from lakegate.errors import CatalogError, missing_extra
 from lakegate.storage import Storage
 
 SILENCE_SECONDS = 60.0
 """The server ends a writer's transaction, and so frees its locks, after this long without a word."""
 
 _LOCK_CLASS = 0x4C616B65
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.5
+_ENCODINGS = ("UTF8", "SQL_ASCII")  # The second stores any bytes as they come.
+_PLACE = """
+    SELECT current_setting('server_encoding'), current_schema(),
+        (SELECT nspname FROM pg_namespace JOIN pg_class ON relnamespace = pg_namespace.oid
+         WHERE pg_class.oid = to_regclass('lakegate'))"""
 # A server that has vanished must give an error rather than a hang.
 _DEFAULTS = {
     "keepalives_idle": 30,
@@ -33,6 +39,9 @@ _DEFAULTS = {
 
 class PostgresDatabase:
     is_remote = True
+    longest_path: int | None = (
+        2_500  # An index entry holds 2,704 bytes, and a path shares it with a feed's name.
+    )
 
     def __init__(self, url: str) -> None:
         """Raises ValueError if the URL is malformed."""
@@ -69,20 +78,20 @@ class PostgresDatabase:
     @contextmanager
     def lease(self, on_wait: Callable[[], None]) -> Iterator[None]:
         """Held by an open transaction with a heartbeat, so a frozen holder frees it as a dead one does."""
-        connection = self._engine.connect()
-        try:
-            _begin_writing(connection)
-            schema = connection.scalar(select(func.current_schema())) or ""
-            take = select(func.pg_try_advisory_xact_lock(_LOCK_CLASS, zlib.crc32(schema.encode()) >> 1))
-            if not connection.scalar(take):
+        for attempt in count():
+            # A waiter lets go of its connection, since behind a pooler the holder may need it to commit.
+            connection = self._engine.connect()
+            try:
+                if self._take_lease(connection):
+                    with _heartbeat(connection):
+                        yield
+                    return
+            finally:
+                with suppress(SQLAlchemyError):  # A lost connection has freed the lease already.
+                    connection.close()
+            if not attempt:
                 on_wait()
-                while not connection.scalar(take):
-                    time.sleep(_POLL_SECONDS)
-            with _heartbeat(connection):
-                yield
-        finally:
-            with suppress(SQLAlchemyError):  # A lost connection has freed the lease already.
-                connection.close()
+            time.sleep(_POLL_SECONDS)
 
     def address(self, connection: Connection, storage: Storage) -> str:
         """Object ids survive a failover or an upgrade, but not a dump and restore."""
@@ -100,6 +109,21 @@ class PostgresDatabase:
 
     def close(self) -> None:
         self._engine.dispose()
+
+    def _take_lease(self, connection: Connection) -> bool:
+        """Return whether the lease was free. Raises CatalogError rather than start a lake without Unicode."""
+        _begin_writing(connection)
+        encoding, first_schema, lake_schema = connection.exec_driver_sql(_PLACE).one()
+        if lake_schema is None and encoding not in _ENCODINGS:
+            raise CatalogError(
+                f"The catalog {self.name} is encoded in {encoding}, which cannot hold every file's name. "
+                "Nothing was written. Set `catalog:` to a database made with "
+                "`CREATE DATABASE name ENCODING 'UTF8' TEMPLATE template0`."
+            )
+        # Roles can reach one lake by different search paths. Earlier releases lock only the first schema.
+        keys = {zlib.crc32(schema.encode()) >> 1 for schema in (first_schema, lake_schema) if schema}
+        locks = (select(func.pg_try_advisory_xact_lock(_LOCK_CLASS, key)) for key in sorted(keys))
+        return all(map(connection.scalar, locks))
 
 
 def _parse(url: str) -> dict[str, Any]:

@@ -4,20 +4,24 @@ import os
 import re
 import sqlite3
 import stat
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import Connection, Engine, NullPool, create_engine
+from sqlalchemy.exc import OperationalError
 
 from lakegate.storage import Storage
 from lakegate.storage.stores import replacing
 
 _BUSY_SECONDS = 60
+_SETTLE_SECONDS = 1.0
 
 
 class SqliteDatabase:
     is_remote = False
+    longest_path: int | None = None
 
     def __init__(self, path: Path | None) -> None:
         """Without a path, each connection is a new empty database."""
@@ -30,14 +34,13 @@ class SqliteDatabase:
 
     @contextmanager
     def transaction(self, writing: bool) -> Iterator[Connection]:
-        with self._engine.connect() as connection:
-            if writing:
-                # With a write-ahead log, readers keep their snapshot and never wait for a writer.
-                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-                connection.exec_driver_sql("PRAGMA synchronous = FULL")
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
-            yield connection
-            connection.commit()
+        try:
+            with self._engine.connect() as connection:
+                (_begin_writing if writing else _begin_reading)(connection)
+                yield connection
+                connection.commit()
+        finally:
+            self._leave_log_files()
 
     @contextmanager
     def lease(self, on_wait: Callable[[], None]) -> Iterator[None]:
@@ -75,9 +78,47 @@ class SqliteDatabase:
     def vacuum(self) -> None:
         with closing(self._connect()) as connection:
             connection.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+        self._leave_log_files()
 
     def close(self) -> None:
         self._engine.dispose()
 
     def _connect(self) -> sqlite3.Connection:
         return sqlite3.connect(self._path or ":memory:", timeout=_BUSY_SECONDS, isolation_level=None)
+
+    def _leave_log_files(self) -> None:
+        """Put back the `-wal` and `-shm` files, which a user who may not write needs and cannot create.
+
+        The last connection to close deletes them, unless it is read-only.
+        """
+        if self._path:
+            url = f"{self._path.absolute().as_uri()}?mode=ro"
+            with suppress(sqlite3.Error), closing(sqlite3.connect(url, timeout=0, uri=True)) as reader:
+                reader.execute("PRAGMA schema_version")
+
+
+def lacks_access(error: Exception) -> bool:
+    """Whether SQLite could not open or write one of its files."""
+    code = getattr(getattr(error, "orig", error), "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
+
+
+def _begin_writing(connection: Connection) -> None:
+    # With a write-ahead log, readers keep their snapshot and never wait for a writer.
+    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+    connection.exec_driver_sql("PRAGMA synchronous = FULL")
+    connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+
+def _begin_reading(connection: Connection) -> None:
+    """Take the snapshot. While another user sets up the log's files, SQLite refuses one who may not write."""
+    deadline = time.monotonic() + _SETTLE_SECONDS
+    connection.exec_driver_sql("BEGIN")
+    while True:
+        try:
+            connection.exec_driver_sql("PRAGMA schema_version").all()
+            return
+        except OperationalError as error:
+            if not lacks_access(error) or time.monotonic() > deadline:
+                raise
+        time.sleep(0.005)

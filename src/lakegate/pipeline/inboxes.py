@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lakegate.catalog import Catalog, LakeState, arrivals
 from lakegate.errors import StorageError
@@ -83,6 +83,8 @@ def find_new_offers(project: Project, catalog: Catalog, inboxes: Inboxes) -> Off
             )
             if new_markers := [offer for offer in markers if stamps.get(offer.path) != offer.stamp]:
                 offers.markers[name] = new_markers
+    if longest := catalog.database.longest_path:
+        _skip_long_paths(project, offers, new, longest)
     waits = _waits(project, new)
     time.sleep(max([0.0, *waits.values()]))
     for feed, listed in new.items():
@@ -95,6 +97,30 @@ def untaken(state: LakeState, feed: str, offers: Sequence[Offer]) -> list[Offer]
     """Return the offers whose stamps differ from those last taken from their paths."""
     stamps = arrivals.stamps(state, feed, [offer.path for offer in offers])
     return [offer for offer in offers if stamps.get(offer.path) != offer.stamp]
+
+
+def _skip_long_paths(project: Project, offers: Offers, new: dict[str, list[Offer]], longest: int) -> None:
+    """Report as faults the files and markers whose paths the catalog cannot record, and drop them."""
+    cause = f"its path is longer than the {longest:,} bytes that the catalog can record; shorten it"
+
+    def fits(path: str) -> bool:
+        return len(path.encode()) <= longest
+
+    def recordable(feed: str, listed: Sequence[Offer]) -> list[Offer]:
+        too_long = (offer for offer in listed if not fits(offer.path))
+        offers.faults += [InboxFault(feed, offer.sender, offer.path, cause) for offer in too_long]
+        return [offer for offer in listed if fits(offer.path)]
+
+    new |= {feed: recordable(feed, listed) for feed, listed in new.items()}
+    offers.markers = {
+        name: kept
+        for name, markers in offers.markers.items()
+        if (kept := recordable(project.settings.sets[name].feeds[0], markers))
+    }
+    offers.faults = [
+        fault if fits(fault.path) else replace(fault, path=f"{fault.path[:150]}…{fault.path[-150:]}")
+        for fault in offers.faults
+    ]
 
 
 def _waits(project: Project, new: Mapping[str, Sequence[Offer]]) -> dict[str, float]:
