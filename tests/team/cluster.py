@@ -19,7 +19,7 @@ def running_cluster(folder, patch):
     """Yields the Spark Connect URL. The executors inherit the environment as it is now."""
     require(all(map(find_spec, ["pyspark", "grpc", "sqlglot"])), "pyspark")
     require(os.environ.get("JAVA_HOME") or shutil.which("java"), "Java")
-    from lakegate.engine.cluster import spark_session
+    from lakegate.engine.cluster import spark_session, stop_application
 
     # Executors keep their logs in Spark's home, which should not be the installed package.
     for name in ("bin", "jars", "python"):
@@ -42,8 +42,8 @@ def running_cluster(folder, patch):
     patch.setenv("SPARK_HOME", str(folder))
     patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
     patch.setenv("SPARK_LOCAL_HOSTNAME", "127.0.0.1")
-    with spark_session(MASTER) as spark:
+    with spark_session(MASTER):
         try:
             yield f"sc://127.0.0.1:{port}"
         finally:
-            spark.stop()
+            stop_application()

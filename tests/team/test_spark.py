@@ -146,7 +146,8 @@ def test_an_executor_with_another_version_does_no_work(project, monkeypatch):
     assert "but the driver has Lakegate 0.0" in project.cli("run", code=1).err
 
 
-def test_a_connect_server_that_is_down_is_a_clear_error(tmp_path):
+def test_a_connect_server_that_is_down_is_a_clear_error(tmp_path, monkeypatch):
+    monkeypatch.setattr("lakegate.engine.cluster._CONNECT_RETRIES", 1)
     project = Project(tmp_path, {"spark": f"sc://127.0.0.1:{free_port()}"})
     meters.define(project)
     project.drop("readings", meters.name(1), meters.readings(1))
@@ -210,6 +211,113 @@ def test_a_spark_model_that_fails_is_refused_in_its_own_words(project):
     assert project.rows("select day from serving.none") == []
 
 
+def test_an_empty_spark_model_has_columns_for_its_dependents(project):
+    project.define(
+        days={"columns": {"day": "int"}}, faults={"columns": {"day": "int"}, "partition_by": "day"}
+    )
+    sources = {"no_rows": "refined.days where day < 0", "no_input": "refined.faults"}
+    for name, source in sources.items():
+        project.model(f"serving.{name}", f"select day from {source}", engine="spark", partition_by="day")
+    project.model(
+        "serving.good",
+        "from refined.days anti join serving.no_rows using (day) anti join serving.no_input using (day)",
+    )
+    project.send("days", "1.csv", "day\n1\n2\n3\n")
+    assert project.rows("from serving.good order by day") == [(1,), (2,), (3,)]
+
+
+SPARK_VALUES = {
+    "date'2024-03-12' - date'2024-03-10'": "interval 2 days",
+    "interval '-1 02:03:04.000005' day to second": "-interval '1 day 02:03:04.000005'",
+    "interval 90 minutes": "interval 90 minutes",
+    "cast(null as interval day)": "null::interval",
+    "interval '-1-2' year to month": "-interval 14 months",
+    "make_interval(0, -1, 0, 2, 0, 0, 0.5)": "interval '-1 month 2 days 0.5 seconds'",
+    """parse_json('{"a":[1,"b"]}')""": """'{"a":[1,"b"]}'::json""",
+    "array(named_struct('a.b', array(interval 1 year), 'n', 1), null)":
+        "[{'a.b': [interval 1 year], 'n': 1}, null]",
+    "map(interval 1 day, parse_json('1'))": "map([interval 1 day], ['1'::json])",
+    "array()": "[]::varchar[]",
+    "map()": "map()::map(varchar, varchar)",
+    "null": "null::varchar",
+    "time'10:00:00.5'": "time '10:00:00.5'",
+    "struct(1y as a, 1s as b, 1f as c, x'ff' as d)":
+        "{a: 1::tinyint, b: 1::int2, c: 1::float, d: unhex('ff')}",
+    "'${env:HOME} ${name}'": "'${env:HOME} ${name}'",
+}  # fmt: skip
+DUCKDB_VALUES = {
+    "big": ("18446744073709551615::ubigint", "18446744073709551615::decimal(20,0)"),
+    "small": ("[255::utinyint]", "[255::smallint]"),
+    "span": ("interval '-1 day 1 microsecond'", "-interval '23:59:59.999999'"),
+    "whole": ("'2026-01-01 00:00:00.000001'::timestamp_ns", "timestamp '2026-01-01 00:00:00.000001'"),
+    "clock": ("time '10:00'", "time '10:00'"),
+    "loose": ("{a: 1}::variant", """'{"a":1}'"""),
+    "user": ("'today'", "'today'"),
+}
+NOT_FOR_SPARK = {
+    "fine": "'2026-01-01 00:00:00.000000001'::timestamp_ns",
+    "months": "interval 1 month",
+    "zoned": "'10:00:00+02'::timetz",
+}
+
+
+def test_values_cross_to_spark_and_back_or_are_refused_by_name(project):
+    project.define(days={"columns": {"day": "int"}})
+    given = {name: sql for name, (sql, _) in DUCKDB_VALUES.items()} | NOT_FOR_SPARK
+    columns = ", ".join(f'{sql} as "{name}"' for name, sql in given.items())
+    project.model("refined.odd", f"select day, {columns} from refined.days")
+    values = [f"{sql} as `v.{index}`" for index, sql in enumerate(SPARK_VALUES)]
+    values += [*DUCKDB_VALUES, "round(day * 1.5)"]
+    project.model(
+        "serving.crossed", f"select {', '.join(values)} from refined.odd where user = 'today'", engine="spark"
+    )
+    project.send("days", "1.csv", "day\n1\n")
+    wanted = [*SPARK_VALUES.values(), *(sql for _, sql in DUCKDB_VALUES.values()), "2::decimal(23,0)"]
+    shown = "select columns(*)::text, typeof(columns(*)) from ({})"
+    assert project.rows(shown.format("from serving.crossed")) == project.rows(
+        shown.format(f"select {', '.join(wanted)}")
+    )
+    assert project.one('select "v.0"::text from serving.crossed') == "2 days"
+    assert project.lake.verify(rebuild=True).ok  # There the rows go through the driver.
+
+    for name in NOT_FOR_SPARK:
+        project.model(f"serving.{name}", f"select {name} from refined.odd", engine="spark")
+    output = " ".join(project.cli("run", code=3).text.split())
+    assert all(f"Spark cannot hold `{name}` of refined.odd" in output for name in NOT_FOR_SPARK)
+
+
+def test_mistakes_that_depend_on_the_columns_are_refused_before_any_data(project):
+    project.define(days={"columns": {"day": "date"}})
+    mistakes = {
+        "user": "`user` can differ",
+        "localtime": "`localtime` can differ",
+        "day > 'today'": "`'today'` can differ",
+        "if(day > day, day between day and lower('NOW'), null)": "`'now'` can differ",
+        "struct() as hollow": "`hollow` cannot be stored",
+    }
+    for index, value in enumerate(mistakes):
+        project.model(f"serving.m{index}", f"select {value} from refined.days", engine="spark")
+    output = " ".join(project.cli("run", code=3).text.split())
+    assert [words for words in mistakes.values() if words not in output] == []
+
+
+def test_a_value_that_breaks_a_spark_function_holds_only_its_delivery(project):
+    project.define(names={"columns": {"name": "text"}}, days={"columns": {"day": "int"}})
+    project.model("serving.found", "select 'abc' rlike name as found from refined.names", engine="spark")
+    project.drop("names", "bad.csv", "name\na(b\n")
+    project.drop("days", "good.csv", "day\n1\n")
+    assert "Unclosed group" in " ".join(project.cli("run", code=3).text.split())
+    assert (project.files("held"), project.files("published")) == (["bad.csv"], ["good.csv"])
+
+
+def test_wide_rows_fit_in_a_small_executor(project):
+    project.define(days={"columns": {"day": "int"}})
+    project.model("refined.wide", "select repeat('x', 20000) as text from refined.days, range(20000)")
+    project.model("serving.size", "select sum(octet_length(text)) as n from refined.wide", engine="spark")
+    project.send("days", "1.csv", "day\n1\n")
+    assert project.one("from serving.size") == 400_000_000
+
+
 def test_a_run_goes_through_spark_connect(connect_url, s3, tmp_path):
     project = Project(tmp_path / "project", {"spark": connect_url, "storage": s3.new_bucket()})
     python_model(project, """\n    return [{"day": days["day"][0].as_py(), "executor": executor()}]""")
@@ -249,3 +357,14 @@ def test_a_run_survives_the_death_of_an_executor(project, tmp_path):
     assert killed.exists()
     assert project.rows("from serving.places order by day") == [(1,), (2,), (3,)]
     assert project.lake.verify().ok
+
+
+def test_a_process_starts_spark_again_after_its_jvm_dies(project):
+    """Last, since it takes the module's cluster down."""
+    from pyspark import SparkContext
+
+    project.define({"spark": "local[1]"}, days={"columns": {"day": "int"}})
+    SparkContext._gateway.proc.kill()
+    SparkContext._gateway.proc.wait()
+    project.send("days", "1.csv", "day\n1\n")
+    assert project.files("published") == ["1.csv"]

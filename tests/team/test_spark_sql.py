@@ -6,7 +6,7 @@ import pytest
 from team.servers import require
 
 from lakegate.engine.syntax import BadSql
-from lakegate.models import spark_sql
+from lakegate.models import spark_purity, spark_sql
 
 
 @pytest.fixture(autouse=True)
@@ -38,11 +38,6 @@ def test_a_fingerprint_skips_comments_but_not_text_that_looks_like_them():
 @pytest.mark.parametrize(
     "sql",
     [
-        "select rand() from refined.a",
-        "select current_date from refined.a",
-        "select unix_timestamp() from refined.a",
-        "select * from refined.a tablesample (5 percent)",
-        "select * from identifier('refined.a')",
         "select * from orders",
         "drop table refined.a",
         "select 1; select 2",
@@ -54,6 +49,47 @@ def test_a_fingerprint_skips_comments_but_not_text_that_looks_like_them():
 def test_sql_whose_lineage_would_be_incomplete_is_refused(sql):
     with pytest.raises(BadSql):
         spark_sql.tables(sql)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "rand()",
+        "current_date",
+        "unix_timestamp()",
+        "(select 1 from refined.a tablesample (5 percent))",
+        "(select 1 from identifier('refined.a'))",
+        "user()",
+        "input_file_block_start()",
+        "date'today'",
+        'TIMESTAMP "Now"',
+        "cast('now' as timestamp)",
+        "try_cast(' tomorrow UTC' as date)",
+        "'yesterday'::timestamp_ntz",
+        "try_to_timestamp('now')",
+        "aes_encrypt(concat(a, b, c, d, e), key)",
+    ],
+)
+def test_sql_that_can_differ_between_runs_is_refused(value):
+    with pytest.raises(BadSql, match="from run to run") as refused:
+        spark_purity.require_pure(f"select 1,\n{value} from refined.a")
+    assert refused.value.line == 2
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "user",
+        "'today' as date",
+        "cast('now' as string)",
+        "date'epoch'",
+        "due = 'today'",
+        "aes_encrypt(a, key, 'ECB')",
+        "aes_encrypt(a, key, 'GCM', 'DEFAULT', vector)",
+    ],
+)
+def test_sql_that_only_looks_like_it_is_accepted(value):
+    spark_purity.require_pure(f"select {value} from refined.a")
 
 
 def test_a_spark_model_needs_a_cluster_and_reads_only_the_lake(project):

@@ -3,7 +3,6 @@
 import atexit
 import os
 import pickle
-import re
 import sys
 import threading
 import warnings
@@ -13,13 +12,23 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any
 
-from lakegate.errors import DamagedError, LakegateError, StorageError, missing_extra, redact
+from lakegate.engine.spark_errors import MARK, explained
+from lakegate.errors import missing_extra
 
 Work = Callable[[Iterator[Any]], Iterator[Any]]
 """From Arrow batches to Arrow batches, on an executor. It must be picklable."""
 
-_MARK = "lakegate-failure"
-_SESSION = {"spark.sql.session.timeZone": "UTC", "spark.sql.ansi.enabled": "true"}
+BATCH_BYTES = 8 << 20
+"""The most in one Arrow batch, to or from the JVM, unless a single row is larger."""
+
+_SESSION = {
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.ansi.enabled": "true",
+    "spark.sql.variable.substitute": "false",  # Or `${...}` is replaced, even in quotes.
+    "spark.sql.execution.arrow.maxBytesPerBatch": str(BATCH_BYTES),
+    "spark.sql.debug.maxToStringFields": "100000",  # A plan must show every column, to be searched.
+}
+_CONNECT_RETRIES = 5
 _starting = threading.Lock()
 
 
@@ -45,38 +54,18 @@ def spark_session(url: str) -> Iterator[Any]:
             spark.stop()
 
 
-@contextmanager
-def explained(url: str) -> Iterator[None]:
-    """Raise trouble with the cluster as a LakegateError, which stops the run and holds no delivery."""
-    from py4j.protocol import Py4JError
-    from pyspark.errors import PySparkException
+def stop_application() -> None:
+    """Stop the process's Spark application, if it is still running."""
+    from pyspark.sql import SparkSession
 
-    try:
-        yield
-    except (PySparkException, Py4JError, OSError) as error:
-        if ours := re.search(rf"RuntimeError: {_MARK} (\w+) ?(\S*): (.*)", str(error)):
-            kind, location, message = ours.groups()
-            if kind == DamagedError.__name__:
-                raise DamagedError(message, location) from error
-            raise (StorageError if kind == StorageError.__name__ else LakegateError)(message) from error
-        raise LakegateError(
-            f"Spark at {redact(url)} failed: {first_lines(error)}. Nothing is lost; mend that and run again."
-        ) from error
-
-
-def first_lines(error: BaseException) -> str:
-    """Return Spark's message, without its stack traces and query plan."""
-    text = re.split(r"\n\s*at |\nJVM stacktrace|\n== |;\n", str(error))[0]
-    if "Traceback (most recent call last)" in text:
-        text = text.strip().splitlines()[-1]
-    return redact(" ".join(re.sub(r"^An error occurred while calling \S+\s*: ", "", text).split()))[
-        :500
-    ].rstrip(".")
+    _forget_if_ended()
+    if spark := SparkSession._instantiatedSession:
+        spark.stop()
 
 
 def on_executors(frame: Any, work: Work, schema: Any) -> Any:
     """Return the frame that results from giving each of `frame`'s partitions to `work`."""
-    packed, wanted, mark = pickle.dumps(work), _version(), _MARK
+    packed, wanted, mark = pickle.dumps(work), _version(), MARK
 
     # Sent by value and naming nothing of Lakegate's, so that it can report Lakegate's absence.
     def call(batches: Iterator[Any]) -> Iterator[Any]:
@@ -98,6 +87,13 @@ def on_executors(frame: Any, work: Work, schema: Any) -> Any:
             raise RuntimeError(f"{mark} {kind}: On an executor: {error}") from None
 
     return frame.mapInArrow(call, schema)
+
+
+def arrow_schema(schema: Any) -> Any:
+    """Return the Arrow schema of the batches in which a frame with this Spark schema travels."""
+    from pyspark.sql.pandas.types import to_arrow_schema
+
+    return to_arrow_schema(schema, timezone="UTC")
 
 
 def pack(values: Iterable[object]) -> Iterator[Any]:
@@ -129,7 +125,7 @@ def _remote(url: str) -> Any:
 
     # `create` would also make it the default session of the caller's own code.
     spark = SparkSession(url)
-    spark.client.set_retry_policies([DefaultPolicy(max_retries=5, max_backoff=8_000)])
+    spark.client.set_retry_policies([DefaultPolicy(max_retries=_CONNECT_RETRIES, max_backoff=8_000)])
     return spark
 
 
@@ -141,11 +137,36 @@ def _application(url: str) -> Any:
     options: dict[str, Any] = {"spark.ui.showConsoleProgress": "false", "spark.log.level": "ERROR"}
     if url.startswith("local"):
         options |= {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}
+        # The executor is the driver's JVM, which must outlive a task's fault, and not print its stack trace.
+        options |= {"spark.executor.killOnFatalError.depth": "0", "spark.log.level": "FATAL"}
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         os.environ.setdefault("SPARK_HOME", _find_spark_home())  # `local-cluster` starts executors from it.
     with _starting:
+        _forget_if_ended()
         if SparkSession._instantiatedSession is None:
-            builder = SparkSession.builder.master(url).appName("lakegate").config(map=options)
-            atexit.register(builder.getOrCreate().stop)  # Or the JVM reports its executors as lost.
+            SparkSession.builder.master(url).appName("lakegate").config(map=options).getOrCreate()
+            atexit.register(stop_application)  # Or the JVM reports its executors as lost.
         return SparkSession._instantiatedSession
+
+
+def _forget_if_ended() -> None:
+    """Let a new application start if the last has stopped or its JVM has died. PySpark would reuse either."""
+    from py4j.protocol import Py4JError
+    from pyspark import SparkContext
+    from pyspark.sql import SparkSession
+
+    gateway, spark = SparkContext._gateway, SparkSession._instantiatedSession
+    if gateway is None:
+        return
+    try:
+        gateway.jvm.System.nanoTime()
+        if spark and spark._jsc.sc().isStopped():
+            spark.stop()
+    except (Py4JError, OSError):
+        gateway.shutdown()
+        if context := SparkContext._active_spark_context:
+            context._jsc = None  # So that `stop` ends only the Python half.
+            context.stop()
+        SparkContext._gateway = SparkContext._jvm = None
+        SparkSession._instantiatedSession = SparkSession._activeSession = None

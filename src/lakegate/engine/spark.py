@@ -10,6 +10,7 @@ from typing import Any
 
 from lakegate.engine import cluster
 from lakegate.engine.session import Session
+from lakegate.engine.spark_errors import explained
 from lakegate.engine.tasks import Engine, R, Task
 from lakegate.errors import StorageError
 from lakegate.storage import Storage
@@ -78,7 +79,7 @@ class SparkEngine(Engine):
     def map(self, tasks: Sequence[Task[R]]) -> Iterator[R]:
         for start in range(0, len(tasks), _TASKS_PER_JOB):
             job_tasks = tasks[start : start + _TASKS_PER_JOB]
-            with cluster.explained(self.url):
+            with explained(self.url):
                 job = cluster.on_executors(
                     numbered(self.spark, len(job_tasks)), _Job(self.site, job_tasks), "value binary"
                 )

@@ -1,6 +1,6 @@
 """Questions about a column's type, answered by DuckDB's parser and never by searching the type's name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 
 from duckdb.sqltypes import DuckDBPyType
@@ -44,6 +44,13 @@ def type_id(sql_type: str) -> str:
     return "unknown" if parsed is None else parsed.id
 
 
+def type_ids(sql_type: str) -> set[str]:
+    """Return the families of the type and of all that it contains, at any depth."""
+    parsed = parse_type(sql_type)
+    members = [] if parsed is None else _members(parsed)
+    return {type_id(sql_type)}.union(*(type_ids(str(member)) for _, member in members))
+
+
 def is_numeric(sql_type: str) -> bool:
     return type_id(sql_type) in _NUMBERS
 
@@ -70,12 +77,17 @@ def is_date_or_timestamp(sql_type: str) -> bool:
 @lru_cache(maxsize=1024)
 def storable_type(sql_type: str) -> str:
     """Return the nearest type that comes back from Parquet as it went in."""
-    return _rewrite(sql_type, lambda scalar: _STORED_AS.get(scalar.id, str(scalar)))
+    return replace_types(sql_type, _STORED_AS)
 
 
 def single_precision(sql_type: str) -> str:
     """Return the type with FLOAT for each DOUBLE in it, at any depth."""
-    return _rewrite(sql_type, lambda scalar: "FLOAT" if scalar.id == "double" else str(scalar))
+    return replace_types(sql_type, {"double": "FLOAT"})
+
+
+def replace_types(sql_type: str, by_family: Mapping[str, str]) -> str:
+    """Return the type with each scalar of these families replaced, at any depth."""
+    return _rewrite(sql_type, lambda scalar: by_family.get(scalar.id, str(scalar)))
 
 
 def storable_select(session: Session, select: str) -> tuple[str, Schema]:

@@ -11,7 +11,7 @@ from lakegate.engine.types import storable_type
 from lakegate.models.lookback import lookback_rows
 from lakegate.models.tasks import BuildTask, Built
 from lakegate.project import Model
-from lakegate.units import Schema
+from lakegate.units import Schema, Table
 
 
 class DuckDbSql:
@@ -47,6 +47,9 @@ class DuckDbSql:
         if repeated := next((name for name in names if names.count(name) > 1), None):
             raise model.error(f"the result has two columns named `{repeated}`; rename one")
         return tuple((name, storable_type(sql_type)) for name, sql_type, *_ in columns)
+
+    def describe(self, engine: Engine, model: Model, inputs: Sequence[Table]) -> Built:
+        return Built()
 
     def lookback_rows(self, model: Model) -> float | None:
         return lookback_rows(syntax.parse(model.source), model.options.partition_by or "")

@@ -8,7 +8,7 @@ from lakegate.models.duckdb_sql import DuckDbSql
 from lakegate.models.python import Python
 from lakegate.models.tasks import BuildTask, Built
 from lakegate.project import Model
-from lakegate.units import Schema
+from lakegate.units import Schema, Table
 
 
 class ModelKind(Protocol):
@@ -29,6 +29,9 @@ class ModelKind(Protocol):
 
     def schema(self, model: Model, session: Session) -> Schema | None:
         """Return the columns, or None if only a build can tell. `session` holds the inputs, empty."""
+
+    def describe(self, engine: Engine, model: Model, inputs: Sequence[Table]) -> Built:
+        """Return the columns that `schema` could not tell, if the engine can. `inputs` have no units."""
 
     def lookback_rows(self, model: Model) -> float | None:
         """Return how many rows back the model looks, or None if its source does not tell."""

@@ -16,7 +16,7 @@ from lakegate.errors import LakegateError
 from lakegate.models.python_source import normalized_lines
 from lakegate.models.tasks import BuildTask, Built, ModelError, Output
 from lakegate.project import Model
-from lakegate.units import Schema, new_id
+from lakegate.units import Schema, Table, new_id
 
 _one_at_a_time = threading.Lock()  # A model's author need not think about threads.
 
@@ -36,6 +36,9 @@ class Python:
 
     def schema(self, model: Model, session: Session) -> Schema | None:
         return None
+
+    def describe(self, engine: Engine, model: Model, inputs: Sequence[Table]) -> Built:
+        return Built()
 
     def lookback_rows(self, model: Model) -> float | None:
         return None

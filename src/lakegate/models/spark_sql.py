@@ -15,24 +15,20 @@ _WORD = re.compile(
     r"""(?P<comment>--[^\n]*|/\*.*?\*/)|[rR]'[^']*'|[rR]"[^"]*"|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`|\w+|\S""",
     re.DOTALL,
 )
-_IMPURE_CALLS = frozenset(
-    """now curdate localtimestamp rand randn random randstr uniform uuid shuffle monotonically_increasing_id
-    spark_partition_id input_file_name reflect try_reflect java_method identifier tablesample
-    version current_database current_schema current_catalog""".split()  # noqa: SIM905
-)
-_IMPURE_WORDS = frozenset(
-    ["current_date", "current_time", "current_timestamp", "current_user", "session_user"]
-)
 
 
 def words(sql: str) -> list[str]:
     """Return the SQL without its comments and layout, by rules that no library upgrade changes."""
-    return [match[0] for match in _words(sql)]
+    return [match[0] for match in find_words(sql)]
+
+
+def find_words(sql: str) -> list[re.Match[str]]:
+    """Return each word, quoted text and sign of the SQL, with its place."""
+    return [match for match in _WORD.finditer(sql) if not match["comment"] and match[0] != ";"]
 
 
 def tables(sql: str) -> dict[str, int]:
     """Return each `layer.table` that the SQL reads, in lower case, with its line. Raises BadSql."""
-    _require_pure(sql)
     return {_name(table): line_at(sql, table.this.meta["start"]) for table in reversed(_mentions(sql))}
 
 
@@ -56,26 +52,6 @@ def reading(sql: str, views: Mapping[str, str]) -> str:
     for start, end, text in sorted(edits, reverse=True):
         sql = sql[:start] + text + sql[end:]
     return sql
-
-
-def _words(sql: str) -> list[re.Match[str]]:
-    return [match for match in _WORD.finditer(sql) if not match["comment"] and match[0] != ";"]
-
-
-def _require_pure(sql: str) -> None:
-    matches = _words(sql)
-    texts = [match[0].lower().strip("`") for match in matches]
-    for index, text in enumerate(texts):
-        after = texts[index + 1 : index + 3]
-        is_call = (text in _IMPURE_CALLS and after[:1] == ["("]) or (text, after) == (
-            "unix_timestamp",
-            ["(", ")"],
-        )
-        if is_call or (text in _IMPURE_WORDS and texts[index - 1] not in (".", "as")):
-            raise BadSql(
-                f"`{text}` can differ from run to run, so a rebuild would not give the same rows",
-                line_at(sql, matches[index].start()),
-            )
 
 
 def _name(table: "exp.Table") -> str:

@@ -31,6 +31,8 @@ class Output:
 class Built:
     outputs: tuple[Output, ...] = ()
     error: str | None = None
+    schema: Schema = ()
+    """The result's columns, where it has no outputs to show them."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class BuildTask:
             written = self._write(session, select, schema)
         except (QueryError, ModelError) as error:
             return Built(error=str(error))
+        if not written:
+            return Built(schema=schema)
         return Built(tuple(self._checked(session, partition, file, schema) for partition, file in written))
 
     def _write(self, session: Session, select: str, schema: Schema) -> list[tuple[str | None, DataFile]]:

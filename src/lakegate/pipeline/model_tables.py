@@ -12,7 +12,7 @@ from lakegate.models.tasks import BuildTask, Built
 from lakegate.models.windows import Partition, Window, Windows
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.staged_table import StagedTable
-from lakegate.units import Audit, CheckResult, Hole, Reason, Schema, Unit, digest
+from lakegate.units import Audit, CheckResult, Hole, Reason, Schema, Table, Unit, digest
 from lakegate.units.wording import RunCode
 
 
@@ -38,6 +38,8 @@ class StagedModel:
     own_audits: dict[str, Audit] = field(default_factory=dict)
     """By the id of each unit that was built: the checks that need nothing but its rows."""
     errors: list[Failure] = field(default_factory=list)
+    empty_schema: Schema = ()
+    """The columns of a build that gave no units."""
 
 
 def frozen_model(plan: Plan, name: str) -> StagedTable:
@@ -83,6 +85,13 @@ def stage_model(
         staged.errors += [
             _error(node, staged.windows[unit.id], "schema", reason, unit) for unit, reason in conflicts
         ]
+    if not schema and not staged.errors:
+        # Models that read this one cannot be built until it has columns, even if it has no rows.
+        described = _describe(plan, node, inputs)
+        schema = described.schema or table.shape.schema or staged.empty_schema
+        if described.error:
+            window = Window(None, "", (), tuple(table.whole for table in inputs))
+            staged.errors.append(_error(node, window, "build", Reason.quoting(described.error)))
     staged.table = replace(
         table, shape=plan.definitions.shape(node.name, schema or table.shape.schema), holes=holes
     )
@@ -98,12 +107,24 @@ def build(plan: Plan, node: Node, windows: Sequence[Window]) -> list[Built]:
     )
 
 
+def _describe(plan: Plan, node: Node, inputs: Sequence[StagedTable]) -> Built:
+    """Return the columns that the model's engine says it has over these inputs, if it can tell."""
+    if not all(table.shape.schema for table in inputs):
+        return Built()
+    empty = [Table(table.name, table.shape, ()) for table in inputs]
+    return plan.tasks.remember(
+        ("describe", node.name, *(table.shape.schema for table in inputs)),
+        partial(kind_of(node.model).describe, plan.engine, node.model, empty),
+    )
+
+
 def _due_partitions(
     plan: Plan, node: Node, published: StagedTable, planner: Windows, tables: Mapping[str, StagedTable]
 ) -> set[Partition] | None:
     """Return the partitions that may have to change or be checked again; None for all."""
     is_up_to_date = plan.state.table_state(node.name).built_as == published.built_as
-    if not is_up_to_date or any(tables[table.name].has_changed for table in planner.whole):
+    lacks_columns = kind_of(node.model).needs_spark and not published.shape.schema
+    if not is_up_to_date or lacks_columns or any(tables[table.name].has_changed for table in planner.whole):
         return None
     due = planner.affected_by(
         {table.name: tables[table.name].changed_partitions for table in planner.aligned}
@@ -134,6 +155,7 @@ def _fill(
     for window, built in zip(due, build(plan, node, due), strict=True):
         if built.error:
             staged.errors.append(_error(node, window, "build", Reason.quoting(built.error)))
+        staged.empty_schema = staged.empty_schema or built.schema
         sources = tuple(unit.id for table in window.sliced for unit in table.units)
         whole = tuple(table.name for table in window.whole)
         for output in built.outputs:
