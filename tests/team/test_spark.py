@@ -292,6 +292,7 @@ def test_mistakes_that_depend_on_the_columns_are_refused_before_any_data(project
         "user": "`user` can differ",
         "localtime": "`localtime` can differ",
         "day > 'today'": "`'today'` can differ",
+        "year('tomorrow')": "`'tomorrow'` can differ",
         "if(day > day, day between day and lower('NOW'), null)": "`'now'` can differ",
         "struct() as hollow": "`hollow` cannot be stored",
     }
@@ -323,12 +324,15 @@ def test_a_run_goes_through_spark_connect(connect_url, s3, tmp_path):
     python_model(project, """\n    return [{"day": days["day"][0].as_py(), "executor": executor()}]""")
     project.model("serving.total", "select sum(day) as n from serving.places", engine="spark")
     project.model("serving.zero", "select 1 / (count(*) - 2) as n from refined.days", engine="spark")
+    project.model("serving.java", "select sequence(1, 5, day * 0) as n from refined.days", engine="spark")
     project.drop("days", "1.csv", "day\n1\n2\n")
     command = [sys.executable, "-m", "lakegate", "-C", project.root, "run", "--json"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 3, done.stderr
-    assert "DIVIDE_BY_ZERO" in json.dumps(json.loads(done.stdout))
-    (project.root / "models/serving/zero.sql").unlink()
+    report = json.dumps(json.loads(done.stdout))
+    assert "DIVIDE_BY_ZERO" in report and "Illegal sequence boundaries" in report
+    for name in ("zero", "java"):
+        (project.root / f"models/serving/{name}.sql").unlink()
     subprocess.run(command, check=True)
     assert project.one("from serving.total") == 3
 

@@ -34,7 +34,7 @@ _NEEDS_ACCESS = (
 )
 _UNTRANSLATABLE_CHARACTER = "22P05"
 _NEEDS_UTF8 = "Move it to a UTF8 database with `lakegate copy --catalog URL`. "
-_POOL_IS_FULL = "A pooler must allow two connections for the writer, and one for each reader. "
+_POOL_IS_FULL = "A pooler must allow two connections for the writer, and one for each other command. "
 
 
 class Catalog:

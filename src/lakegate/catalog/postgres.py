@@ -39,9 +39,8 @@ _DEFAULTS = {
 
 class PostgresDatabase:
     is_remote = True
-    longest_path: int | None = (
-        2_500  # An index entry holds 2,704 bytes, and a path shares it with a feed's name.
-    )
+    # An index entry holds 2,704 bytes, and a path shares it with a feed's name.
+    longest_path: int | None = 2_500
 
     def __init__(self, url: str) -> None:
         """Raises ValueError if the URL is malformed."""

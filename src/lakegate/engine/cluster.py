@@ -1,6 +1,7 @@
 """Reaching a Spark cluster, and running Lakegate's own code on its executors."""
 
 import atexit
+import logging
 import os
 import pickle
 import sys
@@ -108,11 +109,17 @@ def unpack(frame: Any) -> list[Any]:
 
 
 def _hush() -> None:
-    """Silence PySpark's JSON log of failed queries, which we report in words, and its pandas warning."""
+    """Silence PySpark's logs of failures, which we report in words, and its pandas warning."""
     from pyspark.logger import PySparkLogger
 
     PySparkLogger.getLogger("SQLQueryContextLogger").disabled = True
+    logging.getLogger().addFilter(_is_not_from_py4j)
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
+
+
+def _is_not_from_py4j(record: logging.LogRecord) -> bool:
+    """Py4J gives the root logger a traceback for each call to a JVM that has died."""
+    return record.module != "java_gateway"
 
 
 def _version() -> str:
@@ -145,7 +152,9 @@ def _application(url: str) -> Any:
     with _starting:
         _forget_if_ended()
         if SparkSession._instantiatedSession is None:
-            SparkSession.builder.master(url).appName("lakegate").config(map=options).getOrCreate()
+            spark = SparkSession.builder.master(url).appName("lakegate").config(map=options).getOrCreate()
+            # Or this thread prints a traceback when the JVM dies.
+            vars(spark.sparkContext._accumulatorServer)["handle_error"] = lambda *_: None
             atexit.register(stop_application)  # Or the JVM reports its executors as lost.
         return SparkSession._instantiatedSession
 

@@ -13,6 +13,7 @@ MARK = "lakegate-failure"
 _QUERY_STATES = ("0A", "21", "22", "42", "54", "56038", "P0")
 # The packages in which Spark evaluates SQL's functions.
 _QUERY_CODE = ("sql.catalyst.expressions.", "sql.catalyst.util.", "unsafe.types.")
+_SPARK_FRAME = re.compile(r"\n\s*at org\.apache\.spark\.(?!sql\.errors\.)(\S+)")
 _STATE = re.compile(r"SQLSTATE: (\w{5})")
 _NO_MEMORY = re.compile(r"\.\w*OutOfMemory(Error|Exception)\b|spark\.driver\.maxResultSize")
 _PREAMBLE = re.compile(
@@ -60,7 +61,8 @@ def blames_query(error: Exception) -> bool:
     ):
         return True
     # Many functions let Java's own exceptions through, with no SQLSTATE; where they arose then tells.
-    origin = re.search(r"\n\s*at org\.apache\.spark\.(\S+)", text)
+    stack = getattr(error, "_stackTrace", None) or getattr(error, "_stacktrace", None)  # Classic, or Connect.
+    origin = _SPARK_FRAME.search(f"{text}\n{stack}")
     is_from_function = origin is not None and origin[1].startswith(_QUERY_CODE)
     # A pattern can recurse for each character of a value.
     return (is_from_function or "java.lang.StackOverflowError" in text) and not _NO_MEMORY.search(text)

@@ -100,7 +100,7 @@ class _Builder:
 
     def _explain(self, sql: str) -> str:
         try:
-            return str(self.spark.sql(f"EXPLAIN EXTENDED {sql}").first()[0])
+            return "\n".join(line for (line,) in self.spark.sql(f"EXPLAIN EXTENDED {sql}").collect())
         except Exception as error:
             if not spark_errors.blames_query(error):
                 raise

@@ -113,7 +113,7 @@ class _Reader:
             with self.site.session() as session:
                 select = f"SELECT {self.select} FROM ({session.scan(self.slices[index])})"
                 session.rows("SET arrow_large_buffer_size = true")  # Or a batch's text must be under 2 GB.
-                rows: Any = session.connection.execute(select).to_arrow_reader(_ROWS_AT_ONCE)
+                rows: Any = session.connection.sql(select).to_arrow_reader(_ROWS_AT_ONCE)
                 with rows:
                     for batch in rows:
                         yield from (part.cast(self.schema) for part in _small_parts(batch))

@@ -20,7 +20,8 @@ _TIME_CALLS = _TIME_TYPES | {f"{prefix}to_{name}" for name in _TIME_TYPES for pr
 _MOVING_TIME = re.compile(r"""r?['"]\s*(now|today|yesterday|tomorrow)\b.*""", re.IGNORECASE | re.DOTALL)
 _NO_TIME = "lakegate_no_time"
 _READ_AS_TIME = re.compile(
-    rf"""cast\({_NO_TIME} as (date|timestamp)|'{_NO_TIME}' .* cannot be cast to "(DATE|TIMESTAMP)""",
+    rf"""cast\((\w+\()*{_NO_TIME}\)* as (date|timestamp)"""
+    rf"""|'{_NO_TIME}' .* cannot be cast to "(DATE|TIMESTAMP)""",
     re.IGNORECASE,
 )
 
