@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from lakegate.lake.lake import Lake
     from lakegate.lake.results import (
         AmendmentReport,
+        BranchReport,
         CheckReport,
         DataUnit,
         DeliveryReport,
@@ -60,6 +61,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "AmendmentReport",
+    "BranchReport",
     "CatalogError",
     "CheckReport",
     "Collected",
@@ -115,14 +117,20 @@ _HOMES = {
 
 
 def open(
-    path: str | os.PathLike[str] = ".", *, progress: Callable[[str, int, int], None] | None = None
+    path: str | os.PathLike[str] = ".",
+    *,
+    progress: Callable[[str, int, int], None] | None = None,
+    branch: str | None = None,
 ) -> "Lake":
-    """Open the project in a folder. `progress` is called with a step's name, tasks done and tasks in all."""
+    """Open the project in a folder, on `branch`, `LAKEGATE_BRANCH` or `main`.
+
+    `progress` is called with a step's name, tasks done and tasks in all.
+    """
     from lakegate.lake.lake import Lake
     from lakegate.project import find_project
     from lakegate.sinks.lazy import LazySinks
 
-    return Lake(find_project(path), progress, LazySinks())
+    return Lake(find_project(path), progress, LazySinks(), branch)
 
 
 def __getattr__(name: str) -> Any:

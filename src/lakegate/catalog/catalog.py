@@ -19,7 +19,7 @@ from lakegate.errors import CatalogError, ConflictError, StorageError, UnknownOu
 from lakegate.project import Project
 from lakegate.storage import Storage, open_storage, owner
 from lakegate.storage.owner import Owner
-from lakegate.units import Changes, new_id
+from lakegate.units import MAIN, Changes, new_id
 
 log = logging.getLogger("lakegate")
 
@@ -44,25 +44,25 @@ class Catalog:
         self.storage = storage
 
     @contextmanager
-    def read(self, is_strict: bool = False) -> Iterator[LakeState]:
+    def read(self, is_strict: bool = False, branch: str = MAIN) -> Iterator[LakeState]:
         """Yield one consistent state. It takes no lock, and a lake that does not exist yet reads as empty."""
         with self._explained():
             if self.database.exists():
                 with self.database.transaction(writing=False) as connection:
                     stored_format = migrations.stored_format(connection)
                     if stored_format == migrations.newest_format():
-                        yield LakeState(connection, self.storage, is_strict)
+                        yield LakeState(connection, self.storage, is_strict, branch)
                         return
                 if stored_format:
                     with self.write(claims_storage=False):
                         pass  # Taking the lease migrates.
-                    with self.read(is_strict) as state:
+                    with self.read(is_strict, branch) as state:
                         yield state
                     return
             empty = SqliteDatabase(None)
             with empty.transaction(writing=False) as connection:
                 migrations.migrate(empty, connection, self.storage)
-                yield LakeState(connection, self.storage)
+                yield LakeState(connection, self.storage, branch=branch)
 
     @contextmanager
     def write(self, claims_storage: bool = True) -> Iterator["Writer"]:
@@ -132,7 +132,11 @@ class Writer:
 
     def commit(self, changes: Changes) -> int | None:
         """Apply all of `changes` or none. Returns the commit's id if published tables changed."""
-        from lakegate.catalog.commit import apply  # Readers start sooner without it.
+        # Readers start sooner without these.
+        if changes.branch == MAIN:
+            from lakegate.catalog.commit import apply
+        else:
+            from lakegate.catalog.branch_commit import apply
 
         return self.transact(lambda connection: apply(connection, self._catalog.storage, changes))
 

@@ -44,8 +44,8 @@ def _adapter(kind: type[Any]) -> "TypeAdapter[Any]":
     return TypeAdapter(kind)
 
 
-def dump(value: object) -> str:
-    return _adapter(type(value)).dump_json(value, exclude_defaults=True).decode()  # type: ignore[arg-type]
+def dump(value: object, kind: type[Any] | None = None) -> str:
+    return _adapter(kind or type(value)).dump_json(value, exclude_defaults=True).decode()  # type: ignore[arg-type]
 
 
 def load(kind: type[T], text: str | bytes) -> T:
@@ -95,6 +95,10 @@ def unit_row(unit: Unit, **others: object) -> Row:
         "batch_id": unit.batch,
         **others,
     }
+
+
+def unit_file_row(unit_id: str, file: DataFile) -> Row:
+    return {"unit_id": unit_id, "position": 0, "location": file.location}
 
 
 def file_row(file: DataFile) -> Row:

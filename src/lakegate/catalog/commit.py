@@ -5,22 +5,22 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
 
-from sqlalchemy import Connection, Table, and_, bindparam, func, select
+from sqlalchemy import Connection, Table, and_, bindparam, exists, func, select
 
-from lakegate.catalog import codec, schema
+from lakegate.catalog import branches, codec, schema
 from lakegate.catalog.codec import Row, chunks, dump
 from lakegate.catalog.details import DetailsWriter
 from lakegate.errors import ConflictError
 from lakegate.storage import Storage
-from lakegate.units import Attribution, Audit, Changes, DataFile, new_id
+from lakegate.units import MAIN, Attribution, Audit, Batch, Changes, DataFile, Unit, new_id
 
 
 def apply(connection: Connection, storage: Storage, changes: Changes) -> int | None:
     """Write the changes, and return the commit's id if published tables change."""
-    return _Transaction(connection, DetailsWriter(storage), changes).apply()
+    return Transaction(connection, DetailsWriter(storage), changes).apply()
 
 
-class _Transaction:
+class Transaction:
     def __init__(self, connection: Connection, details: DetailsWriter, changes: Changes) -> None:
         self._connection = connection
         self._details = details
@@ -29,7 +29,7 @@ class _Transaction:
         self._commit: int | None = None
 
     def apply(self) -> int | None:
-        self._move_branch()
+        self._move_head()
         self._record_datasets()
         self._record_deliveries()
         self._record_inboxes()
@@ -37,26 +37,29 @@ class _Transaction:
         self._record_units()
         if self._commit:
             self._switch_tables(self._commit)
+        if self._changes.recalled:
+            branches.follow_recall(self._connection, self._changes)
         self._record_checks()
         self._record_log()
         self._record_sinks()
         self._record_files([*self._changes.files, *self._details.close()])
         return self._commit
 
-    def _move_branch(self) -> None:
-        changes, branches = self._changes, schema.branches
-        is_ours = branches.c.name == self._branch
-        if changes.planned_on is not None:
-            head = self._connection.scalar(select(branches.c.head_commit).where(is_ours))
-            if head != changes.planned_on:
-                raise ConflictError(
-                    f"This was planned on commit {changes.planned_on}, but the lake is now at {head}. "
-                    "Nothing was committed; run again."
-                )
+    def _move_head(self) -> None:
+        changes = self._changes
+        self._require_planned_head()
         self._commit = self._last_id(schema.commits) + 1 if changes.is_commit else None
         moved = {"head_commit": self._commit, "settled": changes.settled}
         if values := {name: value for name, value in moved.items() if value is not None}:
-            self._connection.execute(branches.update().where(is_ours).values(values))
+            self._connection.execute(schema.branches.update().filter_by(name=MAIN).values(values))
+
+    def _require_planned_head(self) -> None:
+        planned_on = self._changes.planned_on
+        if planned_on is not None and planned_on != (head := branches.head_of_main(self._connection)):
+            raise ConflictError(
+                f"This was planned on commit {planned_on}, but the lake is now at {head}. "
+                "Nothing was committed; run again."
+            )
 
     def _record_datasets(self) -> None:
         wanted = self._changes.datasets
@@ -108,17 +111,35 @@ class _Transaction:
             schema.verdicts, [codec.verdict_row(batch, self._branch, self._details) for batch in batches]
         )
         gated = [(batch, batch.new_findings) for batch in batches if batch.new_findings]
-        self._drop_gate_results([batch.id for batch, _ in gated])
+        self._drop_gate_results([batch for batch, _ in gated])
         self._insert(schema.gate_results, [codec.gate_result_row(*pair, self._details) for pair in gated])
 
-    def _drop_gate_results(self, batch_ids: Collection[str]) -> None:
-        """Forget what the gate made of these batches before. Units that were published stay, as history."""
-        units, results = schema.units, schema.gate_results
-        for ids in chunks(batch_ids):
-            if self._connection.execute(results.delete().where(results.c.batch_id.in_(ids))).rowcount:
-                theirs = units.c.batch_id.in_(ids)
-                self._delete_units(select(units.c.id).where(theirs, units.c.published_time.is_(None)))
-                self._connection.execute(units.update().where(theirs).values(gate_key=None))
+    def _drop_gate_results(self, batches: Sequence[Batch]) -> None:
+        """Forget what the gate made of these batches before, but for what a branch has under another key.
+
+        Units that were published, or are on a branch, stay.
+        """
+        units, results, verdicts = schema.units.c, schema.gate_results.c, schema.verdicts.c
+        for ids in chunks([batch.id for batch in batches]):
+            is_spared = exists().where(
+                verdicts.batch_id == results.batch_id,
+                verdicts.gate_key == results.gate_key,
+                verdicts.branch != MAIN,
+            )
+            on_main = schema.verdicts.alias("on_main").c
+            is_renewed = exists().where(
+                on_main.batch_id == results.batch_id,
+                on_main.gate_key == results.gate_key,
+                on_main.branch == MAIN,
+            )
+            outdated = schema.gate_results.delete().where(results.batch_id.in_(ids), is_renewed | ~is_spared)
+            if self._connection.execute(outdated).rowcount:
+                has_result = exists().where(
+                    results.batch_id == units.batch_id, results.gate_key == units.gate_key
+                )
+                theirs = and_(units.batch_id.in_(ids), ~has_result)
+                branches.delete_unused_units(self._connection, theirs)
+                self._connection.execute(schema.units.update().where(theirs).values(gate_key=None))
 
     def _record_units(self) -> None:
         changes, units = self._changes, schema.units
@@ -130,31 +151,28 @@ class _Transaction:
         rows = {
             unit.id: codec.unit_row(unit, gate_key=gate_keys[unit.id]) for unit in gated if unit.is_staged
         }
-        for ids in chunks([unit.id for unit in changes.units if unit.batch and unit.id not in rows]):
-            self._delete_units(ids)  # Gated earlier, and written again now that they are published.
+        # Gated earlier or built on a branch, and written again now that they are published.
+        earlier = {unit.id for unit in changes.units if unit.batch and unit.id not in rows}
+        for ids in chunks(earlier | (changes.reused & {*rows, *(unit.id for unit in changes.units)})):
+            branches.delete_units(self._connection, ids)
         for unit in changes.units:
             published = {"layer": self._commit, "published_time": changes.time}
             attribution = _columns(changes.datasets[unit.dataset])
             attribution["publisher"] = changes.publishers.get(unit.batch or unit.id, attribution["publisher"])
             rows[unit.id] = codec.unit_row(unit, gate_key=gate_keys.get(unit.id), **published, **attribution)
         self._insert(units, list(rows.values()))
-        locations = {unit.id: unit.file.location for unit in (*gated, *changes.units) if unit.id in rows}
-        self._insert(schema.unit_files, [_unit_file(*pair) for pair in locations.items()])
-        self._record_lineage()
+        files = {unit.id: unit.file for unit in (*gated, *changes.units) if unit.id in rows}
+        self._insert(schema.unit_files, [codec.unit_file_row(*pair) for pair in files.items()])
+        self._record_lineage(changes.units, self._commit)
         for ids in chunks(changes.dirty):
             self._connection.execute(units.update().where(units.c.id.in_(ids)).values(is_dirty=True))
         self._stamp(units, changes.recalled, "recall_time")
 
-    def _delete_units(self, ids: object) -> None:
-        for table in (schema.unit_files, schema.units):
-            self._connection.execute(table.delete().where(table.c[0].in_(ids)))  # type: ignore[arg-type]
-
-    def _record_lineage(self) -> None:
-        units = self._changes.units
+    def _record_lineage(self, units: Sequence[Unit], commit: int | None) -> None:
         edges = [{"unit_id": unit.id, "source_id": source} for unit in units for source in set(unit.sources)]
         self._insert(schema.sources, edges)
         versions = [
-            {"unit_id": unit.id, "dataset": table, "commit_id": self._commit}
+            {"unit_id": unit.id, "dataset": table, "commit_id": commit}
             for unit in units
             for table in set(unit.source_tables)
         ]
@@ -239,7 +257,7 @@ class _Transaction:
         for ids in chunks(changes.repointed):
             former = select(unit_files.c.location).where(unit_files.c.unit_id.in_(ids))
             self._stamp(files, self._connection.scalars(former).all(), "retired_time")
-        self._replace(unit_files, [_unit_file(id, file.location) for id, file in changes.repointed.items()])
+        self._replace(unit_files, [codec.unit_file_row(*pair) for pair in changes.repointed.items()])
         self._stamp(files, changes.lost, "lost_time")
         self._stamp(files, changes.deleted, "deleted_time")
         replicas = [
@@ -278,7 +296,3 @@ class _Transaction:
 
 def _columns(attribution: Attribution) -> Row:
     return {"publisher": attribution.publisher, "labels": json.dumps(dict(attribution.labels))}
-
-
-def _unit_file(unit_id: str, location: str) -> Row:
-    return {"unit_id": unit_id, "position": 0, "location": location}

@@ -61,4 +61,5 @@ def _through_tables(state: LakeState, ids: Collection[str], near: Column[Any]) -
 
 
 def _edges(state: LakeState, queries: Iterable[Select[Any, Any]]) -> set[Edge]:
-    return {(unit, source) for query in queries for unit, source in state.connection.execute(query)}
+    rows = (row for query in queries for row in state.connection.execute(query))
+    return {(unit, source) for unit, source in rows if unit not in state.foreign_units}

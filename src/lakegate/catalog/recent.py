@@ -20,7 +20,7 @@ def batches(
 ) -> list[Batch]:
     """Return the last batches, in order of arrival. `offset` counts back from the last."""
     arrivals, verdicts = schema.batches.c, schema.verdicts.c
-    query = select(arrivals.id).where(verdicts.batch_id == arrivals.id, verdicts.branch == state.branch)
+    query = select(arrivals.id).where(verdicts.batch_id == arrivals.id, state.is_verdict)
     for column, value in ((arrivals.feed, feed), (verdicts.state, in_state)):
         query = query.where(column == value) if value else query
     latest = query.order_by(arrivals.arrived.desc()).limit(limit).offset(offset)
@@ -61,7 +61,7 @@ def nearest_edges(state: LakeState, ids: Collection[str], is_up: bool, limit: in
     while frontier:
         rows = state.connection.execute(_neighbours(state, frontier, is_up, limit + 1)).all()
         frontier = set()
-        for near, far, dataset in rows:
+        for near, far, dataset in (row for row in rows if row.far not in state.foreign_units):
             if far not in reached and taken[dataset] < limit:
                 taken[dataset] += 1
                 reached.add(far)

@@ -6,15 +6,20 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, exists, func, or_, select, true
+from sqlalchemy import ColumnElement, Row, exists, func, literal, or_, select, true
 
 from lakegate.catalog import schema
 from lakegate.catalog.codec import UNIT_COLUMNS, chunks, to_reason, to_unit
 from lakegate.catalog.state import LakeState, select_units
-from lakegate.units import Attribution, Batch, CheckResult, Reason, Unit
+from lakegate.units import MAIN, Attribution, Batch, CheckResult, Reason, Unit
 
 _UNITS, _VERDICTS = schema.units.c, schema.verdicts.c
-_WAS_PUBLISHED = _UNITS.published_time.is_not(None)
+
+
+def _was_published(state: LakeState) -> ColumnElement[bool]:
+    spans = schema.spans.alias("own").c
+    is_own = exists().where(spans.unit_id == _UNITS.id, spans.branch == state.branch)
+    return or_(_UNITS.published_time.is_not(None), *[is_own] * bool(state.own_tables))
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,12 +63,15 @@ def _records(state: LakeState, condition: ColumnElement[bool]) -> list[UnitRecor
     datasets, batches, files = schema.datasets.c, schema.batches.c, schema.files.c
     is_current = exists().where(schema.spans.c.unit_id == _UNITS.id, state.is_current())
     is_gone = or_(files.deleted_time.is_not(None), files.lost_time.is_not(None))
-    times = (_UNITS.published_time, _UNITS.recall_time)
+    # A branch's own units have neither a time nor an attribution.
+    last_run = literal(next((event.time for event in _own_events(state)), None), schema.Moment())
+    times = (func.coalesce(_UNITS.published_time, last_run), _UNITS.recall_time)
+    attribution = (func.coalesce(_UNITS[name], datasets[name]) for name in ("publisher", "labels"))
     query = (
-        select_units(datasets.id, _UNITS.publisher, _UNITS.labels, *times, is_current, is_gone, batches.name)
+        select_units(datasets.id, *attribution, *times, is_current, is_gone, batches.name)
         .join(schema.datasets, datasets.name == _UNITS.dataset)
         .outerjoin(schema.batches, batches.id == _UNITS.id)
-        .where(condition, _WAS_PUBLISHED)
+        .where(condition, _was_published(state))
         .order_by(_UNITS.published_time, _UNITS.dataset, _UNITS.partition, batches.arrived, _UNITS.id)
     )
     records = []
@@ -75,8 +83,13 @@ def _records(state: LakeState, condition: ColumnElement[bool]) -> list[UnitRecor
     return records
 
 
+def _own_events(state: LakeState) -> list[Row[Any]]:
+    query = select(schema.events.c.time).filter_by(branch=state.branch).order_by(schema.events.c.id.desc())
+    return [] if state.branch == MAIN else list(state.connection.execute(query.limit(1)))
+
+
 def ids_starting(state: LakeState, prefix: str, most: int) -> list[str]:
-    query = select(_UNITS.id).where(_UNITS.id.startswith(prefix, autoescape=True), _WAS_PUBLISHED)
+    query = select(_UNITS.id).where(_UNITS.id.startswith(prefix, autoescape=True), _was_published(state))
     if state.connection.dialect.name == "sqlite":  # It uses no index for LIKE, and sorts text by its bytes.
         query = query.where(_UNITS.id.between(prefix, f"{prefix}~"))
     return list(state.connection.scalars(query.limit(most)))
@@ -97,7 +110,8 @@ def file_datasets(state: LakeState) -> set[str]:
 
 def is_dirty_as_a_whole(state: LakeState, table: str) -> bool:
     """Whether a recall has left a model out of date although none of its units is dirty."""
-    query = select(schema.table_states.c.state).filter_by(branch=state.branch, dataset=table)
+    branch = state.branch if table in state.own_tables else MAIN
+    query = select(schema.table_states.c.state).filter_by(branch=branch, dataset=table)
     is_flagged = json.loads(state.connection.scalar(query) or "{}").get("is_dirty", False)
     return is_flagged and all(unit.dataset != table for unit in state.dirty_units)
 
@@ -113,26 +127,25 @@ def batch_names(state: LakeState, feed: str) -> list[str]:
 def batch_counts(state: LakeState) -> list[tuple[str, str, int]]:
     """Return how many batches there are of each state and feed."""
     groups = (_VERDICTS.state, _VERDICTS.feed)
-    query = select(*groups, func.count()).where(_VERDICTS.branch == state.branch).group_by(*groups)
+    query = select(*groups, func.count()).where(state.is_verdict).group_by(*groups)
     return list(state.connection.execute(query.order_by(*groups)))
 
 
 def count_held(state: LakeState) -> int:
-    query = select(func.count()).where(_VERDICTS.state == "held", _VERDICTS.branch == state.branch)
+    query = select(func.count()).where(_VERDICTS.state == "held", state.is_verdict)
     return state.connection.scalar(query) or 0
 
 
 def is_published_between(state: LakeState, first: Batch, second: Batch) -> bool:
-    query = select(_VERDICTS.batch_id).filter_by(
-        state="published", feed=first.feed, sender=first.sender, branch=state.branch
-    )
-    between = query.where(_VERDICTS.as_of > first.as_of, _VERDICTS.as_of < second.as_of)
+    query = select(_VERDICTS.batch_id).filter_by(state="published", feed=first.feed, sender=first.sender)
+    between = query.where(state.is_verdict, _VERDICTS.as_of > first.as_of, _VERDICTS.as_of < second.as_of)
     return state.connection.execute(between.limit(1)).first() is not None
 
 
 def commits(state: LakeState, last: int | None = None) -> list[Row[Any]]:
     """Return the branch's commits, newest first."""
-    query = select(schema.commits).filter_by(branch=state.branch).order_by(schema.commits.c.id.desc())
+    ids = schema.commits.c.id
+    query = select(schema.commits).where(ids <= state.commit).order_by(ids.desc())
     return list(state.connection.execute(query.limit(last)))
 
 
@@ -143,7 +156,7 @@ def commit_time(state: LakeState, commit: int) -> datetime | None:
 
 def commit_at(state: LakeState, time: datetime) -> int:
     commits = schema.commits.c
-    query = select(func.max(commits.id)).where(commits.branch == state.branch, commits.time <= time)
+    query = select(func.max(commits.id)).where(commits.id <= state.commit, commits.time <= time)
     return state.connection.scalar(query) or 0
 
 
@@ -152,7 +165,7 @@ def events(
 ) -> list[EventRecord]:
     """Return the branch's events, newest first. Ids rise, so `after` resumes where a sink left off."""
     ids = schema.events.c.id
-    query = select(schema.events).filter_by(branch=state.branch).order_by(ids.desc()).limit(last)
+    query = select(schema.events).where(state.is_visible(schema.events)).order_by(ids.desc()).limit(last)
     rows = state.connection.execute(query.where(ids > after, true() if until is None else ids <= until)).all()
     reasons = (to_reason(row, state.details) for row in rows)
     return [
@@ -177,7 +190,7 @@ def event(state: LakeState, id: int) -> EventRecord:
 def check_results(state: LakeState) -> Iterator[tuple[str, datetime, CheckResult]]:
     """Yield every result on record, with the id of its batch or unit and its time."""
     checks = schema.checks.c
-    query = select(checks.subject, checks.time).filter_by(branch=state.branch, position=0)
+    query = select(checks.subject, checks.time).filter_by(position=0).where(state.is_visible(schema.checks))
     times = dict(state.connection.execute(query.order_by(checks.time, checks.subject)).all())
     for subject, audit in state.audits([name for name in times if name not in state.table_states]).items():
         yield from ((subject, times[subject], result) for result in audit.results)

@@ -5,15 +5,19 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import and_, func, or_, select
+from sqlalchemy import and_, exists, func, or_, select
 
 from lakegate.catalog import schema
 from lakegate.catalog.codec import FILE_COLUMNS, load, to_unit
 from lakegate.catalog.state import LakeState, select_units
-from lakegate.units import PENDING, DataFile, GateResult, Unit, files_in
+from lakegate.units import MAIN, PENDING, DataFile, GateResult, Unit, files_in
 
 _FILES = schema.files.c
 _IS_STORED = and_(_FILES.deleted_time.is_(None), _FILES.lost_time.is_(None))
+_SPANS, _BASE = schema.spans.c, schema.branches.c.base_commit
+_ON_BRANCHES = select(_SPANS.unit_id).where(
+    or_(_SPANS.branch != MAIN, exists().where(_SPANS.first_commit <= _BASE, _SPANS.end_commit > _BASE))
+)
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,9 @@ class ReferencedFiles:
 def referenced_files(state: LakeState) -> ReferencedFiles:
     execute, scalars, time = state.connection.execute, state.connection.scalars, schema.units.c.published_time
     sidecar = schema.batches.c.sidecar
-    pointers = [table.c.details_file for table in (schema.checks, schema.verdicts, schema.events)]
+    pointers = [
+        table.c.details_file for table in (schema.checks, schema.verdicts, schema.events, schema.task_results)
+    ]
     of_batches: dict[str, set[str]] = {}
     for location, batch_id in gate_files(state):
         of_batches.setdefault(location, set()).add(batch_id)
@@ -103,6 +109,9 @@ def expired(state: LakeState, referenced: ReferencedFiles, since: datetime) -> s
     recent_units = set(scalars(recent.where(or_(spans.end_commit.is_(None), commits.time > since))))
     kept = {unit.file.location for unit in referenced.units if unit.id in recent_units}
     kept |= {file.location for file in referenced.originals}
+    kept |= set(
+        scalars(select(schema.unit_files.c.location).where(schema.unit_files.c.unit_id.in_(_ON_BRANCHES)))
+    )
     kept |= set(scalars(select(_FILES.location).where(_FILES.retired_time > since)))
     return (
         referenced.files.keys()

@@ -80,7 +80,8 @@ lake = Table(
 
 # History.
 
-# A branch overlays `main` as it stood at `base_commit`.
+# A branch overlays `main` as it stood at `base_commit`, and has no commits of its own. It owns the tables that
+# it has a row of `table_states` for, and has all their spans. For verdicts and checks, its own row wins.
 # `settled` is the project's fingerprint while no work is outstanding.
 branches = _table(
     "branches",
@@ -90,7 +91,9 @@ branches = _table(
     _required("settled"),
 )
 
-# Ids rise across all branches.
+# What a branch's tasks gave, by their fingerprints, so that a later run need not do them again.
+task_results = _table("task_results", _key("branch"), _key("task"), *_details())
+
 commits = _table(
     "commits",
     _key("id", Integer),

@@ -9,11 +9,25 @@ from functools import cache, cached_property
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, and_, func, or_, select, true, tuple_
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    and_,
+    exists,
+    func,
+    literal,
+    or_,
+    select,
+    true,
+    tuple_,
+)
+from sqlalchemy import Table as SqlTable
 
 from lakegate.catalog import codec, schema
 from lakegate.catalog.codec import UNIT_COLUMNS, chunks, load, to_unit
 from lakegate.catalog.details import DetailsReader
+from lakegate.errors import UsageError
 from lakegate.storage import Storage
 from lakegate.units import (
     MAIN,
@@ -46,6 +60,14 @@ def select_units(*others: Any) -> Select[Any]:
     return _UNITS_WITH_FILES.add_columns(*others)
 
 
+def _is_verdict_on(branch: str) -> Condition:
+    verdicts, own = schema.verdicts.c, schema.verdicts.alias("own").c
+    if branch == MAIN:
+        return verdicts.branch == MAIN
+    has_own = exists().where(own.batch_id == verdicts.batch_id, own.branch == branch)
+    return or_(verdicts.branch == branch, and_(verdicts.branch == MAIN, ~has_own))
+
+
 @cache
 def _select_batches(branch: str) -> Select[Any]:
     """Return a query for rows that `LakeState.load_batches` reads."""
@@ -64,7 +86,7 @@ def _select_batches(branch: str) -> Select[Any]:
     gated = [results.c[name] for name in ("result", *codec.COUNTS)]
     received = [column for column in batches.c if column.name != "sha256"]
     query = select(*received, *judged, *gated, sent.c.path, *codec.FILE_COLUMNS).select_from(joined)
-    return query.where(verdicts.c.branch == branch)
+    return query.where(_is_verdict_on(branch))
 
 
 class LakeState:
@@ -90,11 +112,55 @@ class LakeState:
 
     @cached_property
     def _branch_row(self) -> Any:
-        return self.connection.execute(select(schema.branches).filter_by(name=self.branch)).one()
+        return self.connection.execute(select(schema.branches).filter_by(name=self.branch)).first()
+
+    def require_branch(self) -> None:
+        if self.branch != MAIN and not self._branch_row:
+            raise UsageError(
+                f"There is no branch `{self.branch}`. `lakegate run --branch {self.branch}` makes it."
+            )
+
+    def on(self, branch: str) -> "LakeState":
+        """Return another branch as it stands at the same moment."""
+        other = LakeState(self.connection, self._storage, branch=branch)
+        other.details = self.details
+        return other
+
+    @cached_property
+    def own_tables(self) -> frozenset[str]:
+        """The tables that this branch has otherwise than `main`."""
+        query = select(schema.table_states.c.dataset).filter_by(branch=self.branch)
+        return frozenset(() if self.branch == MAIN else self.connection.scalars(query))
+
+    @cached_property
+    def foreign_units(self) -> frozenset[str]:
+        """The ids of the units that only other branches have."""
+        spans, units, branches = schema.spans.c, schema.units.c, schema.branches.c
+        if not self.connection.scalar(select(exists().where(branches.name.not_in([MAIN, self.branch])))):
+            return frozenset()
+        rows = self.connection.execute(
+            select(spans.branch, spans.unit_id).where(
+                spans.dataset == schema.table_states.c.dataset,
+                spans.branch == schema.table_states.c.branch,
+                schema.table_states.c.branch != MAIN,
+                units.id == spans.unit_id,
+                units.published_time.is_(None),
+            )
+        ).all()
+        return frozenset({id for _, id in rows} - {id for branch, id in rows if branch == self.branch})
+
+    @property
+    def is_verdict(self) -> Condition:
+        """The condition for the rows of `verdicts` that hold on this branch."""
+        return _is_verdict_on(self.branch)
+
+    def is_visible(self, table: SqlTable) -> Condition:
+        """Return the condition for a table's rows that are this branch's or `main`'s."""
+        return table.c.branch == MAIN if self.branch == MAIN else table.c.branch.in_([MAIN, self.branch])
 
     @property
     def commit(self) -> int:
-        """The head; 0 in an empty lake."""
+        """The head, or a branch's base; 0 in an empty lake."""
         return int(self._branch_row.head_commit)
 
     def next_commit(self) -> int:
@@ -114,7 +180,7 @@ class LakeState:
 
     @cached_property
     def decisions(self) -> list[Decision]:
-        rows = self.connection.execute(select(schema.decisions).filter_by(branch=self.branch))
+        rows = self.connection.execute(select(schema.decisions).where(self.is_visible(schema.decisions)))
         return [Decision(row.kind, row.dataset, row.partition, row.value, row.batch_id) for row in rows]
 
     def cursor(self, sink: str) -> Any:
@@ -126,7 +192,10 @@ class LakeState:
 
     @cached_property
     def table_states(self) -> dict[str, TableState]:
-        rows = self.connection.execute(select(schema.table_states).filter_by(branch=self.branch)).all()
+        stored = self.connection.execute(
+            select(schema.table_states).where(self.is_visible(schema.table_states))
+        )
+        rows = [row for row in stored if row.branch != MAIN or row.dataset not in self.own_tables]
         refusals = self.audits([row.dataset for row in rows])
         return {
             row.dataset: replace(load(TableState, row.state), refusals=refusals[row.dataset].results)
@@ -139,10 +208,11 @@ class LakeState:
     @cached_property
     def shape_history(self) -> list[tuple[str, int, Shape | None]]:
         """Each change to a table's shape, with its commit, oldest first. None drops the table."""
-        query = select(schema.shapes).filter_by(branch=self.branch).order_by("commit_id")
+        shapes = schema.shapes.c
+        query = select(schema.shapes).where(self.is_visible(schema.shapes), shapes.commit_id <= self.commit)
         return [
             (row.dataset, row.commit_id, load(Shape, row.shape) if row.shape else None)
-            for row in self.connection.execute(query)
+            for row in self.connection.execute(query.order_by(shapes.commit_id, shapes.branch != MAIN))
         ]
 
     @cached_property
@@ -169,10 +239,15 @@ class LakeState:
     def is_current(self, at: int | ColumnElement[int] | None = None) -> Condition:
         """Return the condition for the spans that cover a commit, or the head."""
         spans = schema.spans.c
-        if at is None:
-            return and_(spans.branch == self.branch, spans.end_commit.is_(None))
+        if at is None and self.branch == MAIN:
+            return and_(spans.branch == MAIN, spans.end_commit.is_(None))
+        at = self.commit if at is None else at
         has_not_ended = or_(spans.end_commit.is_(None), spans.end_commit > at)
-        return and_(spans.branch == self.branch, spans.first_commit <= at, has_not_ended)
+        on_main = and_(spans.branch == MAIN, spans.first_commit <= at, has_not_ended)
+        if not self.own_tables:
+            return on_main
+        is_own = and_(spans.dataset.in_(self.own_tables), literal(self.commit) <= at)
+        return or_(and_(is_own, spans.branch == self.branch), and_(~is_own, on_main))
 
     def units(self, table: str, partitions: Partitions | None = None) -> list[Unit]:
         """Return a table's current units, or those of some partitions, by partition and then layer."""
@@ -303,8 +378,8 @@ class LakeState:
 
     def publishing_senders(self, feed: str) -> list[str]:
         """Return the senders that have a published batch."""
-        query = select(schema.verdicts.c.sender).filter_by(state="published", feed=feed, branch=self.branch)
-        return list(self.connection.scalars(query.distinct()))
+        query = select(schema.verdicts.c.sender).filter_by(state="published", feed=feed)
+        return list(self.connection.scalars(query.where(self.is_verdict).distinct()))
 
     def history(self, feed: str, sender: str | None, before: Batch | None, limit: int) -> list[Batch]:
         """Return the last published batches of a sender or of all, or the last before a batch, in order.
@@ -336,7 +411,7 @@ class LakeState:
     def batch_orders(self, ids: Collection[str]) -> dict[str, tuple[datetime, ...]]:
         """Return what sorts these published batches, without loading them."""
         verdicts = schema.verdicts.c
-        query = select(verdicts.batch_id, verdicts.as_of, verdicts.position).filter_by(branch=self.branch)
+        query = select(verdicts.batch_id, verdicts.as_of, verdicts.position).where(self.is_verdict)
         return {id: tuple(order) for id, *order in self.rows_with(query, verdicts.batch_id, ids)}
 
     def load_batches(self, rows: Iterable[Any]) -> list[Batch]:
@@ -371,11 +446,18 @@ class LakeState:
     def audits(self, subjects: Collection[str]) -> dict[str, Audit]:
         """Return the recorded checks of batches or model units, by id."""
         checks, missing = schema.checks, [subject for subject in subjects if subject not in self._audits]
-        query = select(checks).filter_by(branch=self.branch).order_by(checks.c.subject, checks.c.position)
-        rows = self.rows_with(query, checks.c.subject, missing)
+        order = (
+            checks.c.subject,
+            checks.c.branch != MAIN,
+            checks.c.position,
+        )  # The branch's own last, to win.
+        rows = self.rows_with(
+            select(checks).where(self.is_visible(checks)).order_by(*order), checks.c.subject, missing
+        )
         loaded = {
             subject: codec.to_audit(list(group), self.details)
-            for subject, group in groupby(rows, key=lambda row: row.subject)
+            for (subject, branch), group in groupby(rows, key=lambda row: (row.subject, row.branch))
+            if branch != MAIN or subject not in self.own_tables
         }
         self._audits |= dict.fromkeys(missing, Audit()) | loaded
         return {subject: self._audits[subject] for subject in subjects}

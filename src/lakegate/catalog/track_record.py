@@ -57,7 +57,7 @@ def senders(state: LakeState, feed: str) -> dict[str, SenderRecord]:
     following = select(func.min(_BATCHES.sender)).where(is_of_feed, _BATCHES.sender > names.c.name)
     names = names.union_all(select(following.scalar_subquery()).where(names.c.name.is_not(None)))
     sent = (is_of_feed, _BATCHES.sender == names.c.name)
-    judged = (_VERDICTS.feed == feed, _VERDICTS.sender == names.c.name, _VERDICTS.branch == state.branch)
+    judged = (_VERDICTS.feed == feed, _VERDICTS.sender == names.c.name, state.is_verdict)
     published = select(_VERDICTS.as_of).where(_VERDICTS.state == "published", *judged)
     latest = published.order_by(_VERDICTS.as_of.desc()).limit(1)
     query = select(
@@ -124,9 +124,7 @@ def publishers_of(
     groups = (_VERDICTS.sender, _UNITS.partition)
     query = _with_accepted_rows(select(*groups, func.min(_VERDICTS.position)).group_by(*groups))
     # The `||` keeps SQLite from choosing the index on states over that on partitions.
-    query = query.where(
-        _UNITS.dataset == table, _VERDICTS.state.concat("") == "published", _VERDICTS.branch == state.branch
-    )
+    query = query.where(_UNITS.dataset == table, _VERDICTS.state.concat("") == "published", state.is_verdict)
     rows = state.rows_with(query, _UNITS.partition_hash, set(map(partition_hash, partitions)))
     return {(sender, partition): first for sender, partition, first in rows if partition in partitions}
 
@@ -145,7 +143,7 @@ def _within(
     states: Sequence[State] = _STATES,
 ) -> list[Any]:
     """Every state and sender is spelled out, so that the index on them reaches `as_of`."""
-    query = query.where(_VERDICTS.state.in_(states), _VERDICTS.feed == feed, _VERDICTS.branch == state.branch)
+    query = query.where(_VERDICTS.state.in_(states), _VERDICTS.feed == feed, state.is_verdict)
     query = query.where(_VERDICTS.as_of >= span.since) if span.since else query
     query = query.where(_VERDICTS.as_of < span.until) if span.until else query
     return [
@@ -163,7 +161,7 @@ def _holds_since(state: LakeState, time: datetime) -> dict[str, list[Reason]]:
     query = select(events.unit_id, events.reason).where(
         events.id > (state.connection.scalar(before) or 0),
         events.action == "held",
-        events.branch == state.branch,
+        state.is_visible(schema.events),
         events.reason.is_not(None),
     )
     holds: dict[str, list[Reason]] = {}

@@ -24,6 +24,9 @@ NEEDS_DECISION = 3
 
 Folder = Annotated[Path | None, typer.Option("-C", metavar="DIR", help="The project's folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Branch = Annotated[
+    str | None, typer.Option("--branch", metavar="NAME", help="By default LAKEGATE_BRANCH, or else main.")
+]
 Ref = Annotated[str, typer.Argument(metavar="REF", help="feed/name, layer.table[@partition] or a unit's id.")]
 ReasonOption = Annotated[str, typer.Option("--reason", help="Why; it goes on record.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and change nothing.")]
@@ -39,6 +42,7 @@ class Call:
 
     folder: Path | None = None
     as_json: bool = False
+    branch: str | None = None
 
     @property
     def root(self) -> Path:
@@ -46,7 +50,8 @@ class Call:
 
     def spell(self, *words: str) -> str:
         """Return a command for the user to run next, safe to paste into a shell."""
-        return shlex.join(["lakegate", *(["-C", str(self.folder)] if self.folder else []), *words])
+        folder = ["-C", str(self.folder)] if self.folder else []
+        return shlex.join(["lakegate", *folder, *words, *(["--branch", self.branch] if self.branch else [])])
 
 
 call = Call()
@@ -60,21 +65,39 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
         call.folder, call.as_json = folder or call.folder, as_json or call.as_json
         function(**options)
 
+    return _with_options(with_shared, function, folder=(None, Folder), as_json=(False, AsJson))
+
+
+def on_a_branch(function: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the option `--branch`."""
+
+    @functools.wraps(function)
+    def with_branch(branch: str | None, **options: Any) -> None:
+        call.branch = branch
+        function(**options)
+
+    return _with_options(with_branch, function, branch=(None, Branch))
+
+
+def _with_options(
+    wrapper: Callable[..., None], function: Callable[..., None], **options: tuple[object, object]
+) -> Callable[..., None]:
+    """Give a wrapper the function's parameters and more, each with its default and annotation."""
     signature = inspect.signature(function)
-    shared = [
+    added = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
-        for name, default, kind in (("folder", None, Folder), ("as_json", False, AsJson))
+        for name, (default, kind) in options.items()
     ]
-    with_shared.__signature__ = signature.replace(parameters=[*signature.parameters.values(), *shared])  # type: ignore[attr-defined]
-    with_shared.__annotations__ = {**function.__annotations__, "folder": Folder, "as_json": AsJson}
-    return with_shared
+    wrapper.__signature__ = signature.replace(parameters=[*signature.parameters.values(), *added])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = function.__annotations__ | {name: kind for name, (_, kind) in options.items()}
+    return wrapper
 
 
 @contextmanager
 def opened() -> Iterator["Lake"]:
     """Open the project's lake, and show its progress on a terminal until the block ends."""
     with progress_bar() as progress:
-        yield lakegate.open(call.root, progress=progress)
+        yield lakegate.open(call.root, progress=progress, branch=call.branch)
 
 
 def finish(result: T, render: Callable[[T], None], code: int = 0) -> None:

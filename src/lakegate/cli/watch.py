@@ -15,7 +15,7 @@ from lakegate.units import utc_now
 
 def watch_inboxes(seconds: float) -> None:
     """Run every `seconds` until interrupted or terminated, which is safe at any moment."""
-    lake = lakegate.open(call.root)
+    lake = lakegate.open(call.root, branch=call.branch)
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     say(f"Watching {lake.root} every {seconds:g}s; Ctrl-C stops.", error=True)
     last: lakegate.RunResult | str | None = None

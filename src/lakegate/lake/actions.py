@@ -23,7 +23,7 @@ from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.run import Outcome, Request, run
 from lakegate.project import Project
 from lakegate.storage import Offer
-from lakegate.units import PENDING, Batch, Unit
+from lakegate.units import MAIN, PENDING, Batch, Unit
 
 log = logging.getLogger("lakegate")
 
@@ -37,6 +37,12 @@ def receive(context: Context, action: str, offers: Offers, dry_run: bool) -> Run
 
 def approve(context: Context, ref: str, reason: str, dry_run: bool) -> RunResult:
     def decide(plan: Plan) -> Plan:
+        if context.branch != MAIN:
+            state = plan.state.on(context.branch)
+            target = resolve(plan.project, state, ref)
+            if not (isinstance(target, Slice) and plan.definitions.is_model(target.dataset)):
+                raise UsageError("On a branch, only a model's refused build can be approved. Name the model.")
+            return decisions.approve_table(plan, target.dataset, target.partition, state)
         target = resolve(plan.project, plan.state, ref, *PENDING)
         if isinstance(target, Batch):
             return decisions.approve_batch(plan, target)
@@ -126,9 +132,9 @@ def _recallable(project: Project, state: LakeState, ref: str) -> Batch | Unit | 
 
 def perform(context: Context, request: Request) -> RunResult:
     outcome = run(context, request)
-    with context.catalog.read() as state:
+    with context.catalog.read(branch=MAIN if request.dry_run else context.branch) as state:
         result = _result(state, outcome, request.dry_run)
-    result = replace(result, withdrawn=withdrawn_holes(result.holes, result.tables))
+    result = replace(result, branch=context.branch, withdrawn=withdrawn_holes(result.holes, result.tables))
     if outcome.lost:
         problem = (
             f"{counted(len(outcome.lost), 'lost file')} cannot be rebuilt, such as {outcome.lost[0]}. "

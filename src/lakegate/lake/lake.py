@@ -12,12 +12,14 @@ from uuid import UUID
 from lakegate.catalog import Catalog, LakeState, open_catalog, recent, records
 from lakegate.errors import UsageError
 from lakegate.lake import overview
+from lakegate.lake.branches import branch_named, branch_reports, drop_branch, require_main, run_branch
 from lakegate.lake.history import commit_for
 from lakegate.lake.idle import idle_result
 from lakegate.lake.outboxes import drop_messages, sink_named
 from lakegate.lake.refs import Slice, one_unit, resolve
 from lakegate.lake.reports import data_units, delivery_reports, fault_report
 from lakegate.lake.results import (
+    BranchReport,
     DataUnit,
     DeliveryReport,
     Exported,
@@ -38,7 +40,7 @@ from lakegate.pipeline.context import Context
 from lakegate.pipeline.inboxes import find_new_offers
 from lakegate.project import Project, load_project
 from lakegate.storage import Inboxes, local_file
-from lakegate.units import Batch, State, TableDiff
+from lakegate.units import MAIN, Batch, State, TableDiff
 
 if TYPE_CHECKING:
     from lakegate.drill import Drill
@@ -60,8 +62,10 @@ class Lake:
         root: Path,
         progress: Callable[[str, int, int], None] | None = None,
         sinks: Sinks | None = None,
+        branch: str | None = None,
     ) -> None:
         self.root = root
+        self.branch = branch_named(branch)
         self._progress = progress
         self._sinks = sinks
         self._catalogs: dict[object, Catalog] = {}
@@ -72,6 +76,8 @@ class Lake:
     def run(self, *, dry_run: bool = False) -> RunResult:
         """Take in new files, apply edits, and publish all that passes in one commit."""
         context = self._context()
+        if self.branch != MAIN:
+            return run_branch(context, dry_run)
         with closing(Inboxes(self.root)) as inboxes:
             offers = find_new_offers(context.project, context.catalog, inboxes)
             # The engine is imported only if there is work. Sinks may be behind either way.
@@ -98,7 +104,7 @@ class Lake:
         from lakegate.lake import actions
         from lakegate.lake.handover import handed_over, handed_to, sender_for
 
-        context = self._context()
+        context = self._on_main("ingest")
         context.project.feed(feed)
         with handed_over(source, name) as offer:
             offers = handed_to(context.project, feed, offer, sender_for(context.project, feed, offer, sender))
@@ -115,6 +121,7 @@ class Lake:
         """Turn a held delivery down for good, accept a hole, or drop the messages that a sink refuses."""
         from lakegate.lake import actions
 
+        self._on_main("reject")
         context = self._context_for(ref, reason, may_be_sink=True)
         if sink := sink_named(context.project, ref):
             dropped = drop_messages(context.catalog, sink, reason, dry_run)
@@ -128,6 +135,7 @@ class Lake:
         from lakegate.lake import actions, files
         from lakegate.lake.handover import handed_over
 
+        self._on_main("recall")
         context = self._context_for(ref, reason)
         with context.catalog.read() as state:
             is_file = files.is_file(state, resolve(context.project, state, ref))
@@ -157,6 +165,7 @@ class Lake:
         """Put the file's records in the place of the delivery's quarantined ones, and judge it again."""
         from lakegate.lake import mending
 
+        self._on_main("amend")
         context = self._context_for(ref, reason)
         return self._with_sinks_updated(
             context, mending.amend(context, str(ref), Path(file), reason, approve, dry_run)
@@ -175,7 +184,9 @@ class Lake:
         from lakegate.lake import files
 
         refs = [str(sources)] if isinstance(sources, str | UUID) else list(map(str, sources))
-        return files.publish(self._context(), dataset, local_file(Path(file)), refs, labels or {}, publisher)
+        return files.publish(
+            self._on_main("publish"), dataset, local_file(Path(file)), refs, labels or {}, publisher
+        )
 
     def replicate(
         self, ref: Ref, url: str | os.PathLike[str], *, labels: Mapping[str, str] | None = None
@@ -201,7 +212,7 @@ class Lake:
             raise UsageError("To export, get the lake from `lakegate.open`.")
         names = [tables] if isinstance(tables, str) else tables
         return self._sinks.export(
-            self._context(), ExportRequest(format, names, to, schema, reload, take_over)
+            self._on_main("export"), ExportRequest(format, names, to, schema, reload, take_over)
         )
 
     def sql(self, query: str, *, at: Moment | None = None) -> "Rows":
@@ -327,13 +338,28 @@ class Lake:
     def diff(
         self, old: Moment | None = None, new: Moment | None = None, *, tables: Collection[str] = ()
     ) -> tuple[TableDiff, ...]:
-        """Rows added, removed and changed between two commits; by default, by the latest one."""
-        from lakegate.lake.tables import diff_commits
+        """Rows added, removed and changed between two commits; by default, by the latest one.
 
+        On a branch, the default is what it changes in `main`.
+        """
+        from lakegate.lake.tables import diff_branch, diff_commits
+
+        tables = [tables] if isinstance(tables, str) else tables
         with self._reading() as (context, state):
+            if self.branch != MAIN and old is None and new is None:
+                return diff_branch(context, state, tables)
             last = state.commit if new is None else commit_for(state, new)
             first = max(last - 1, 0) if old is None else commit_for(state, old)
-            return diff_commits(context, state, first, last, [tables] if isinstance(tables, str) else tables)
+            return diff_commits(context, state, first, last, tables)
+
+    def branches(self) -> tuple[BranchReport, ...]:
+        """Every branch but `main`."""
+        with self._context().catalog.read() as state:
+            return branch_reports(state)
+
+    def drop_branch(self, name: str) -> None:
+        """Forget a branch. `gc` then deletes the files that only it needed."""
+        drop_branch(self._context(), name)
 
     def drill(self, feed: str, *, sender: str | None = None) -> "Drill":
         """Corrupt a copy of the feed's latest delivery, a fault at a time, and see what notices."""
@@ -371,7 +397,11 @@ class Lake:
 
     def _context(self) -> Context:
         project = load_project(self.root)
-        return Context(project, self._catalog(project), self._progress)
+        return Context(project, self._catalog(project), self._progress, self.branch)
+
+    def _on_main(self, action: str) -> Context:
+        require_main(context := self._context(), action)
+        return context
 
     def _context_for(self, ref: Ref, reason: str, may_be_sink: bool = False) -> Context:
         """A decision that is wrongly put changes nothing, and does not wait for the lease to say so."""
@@ -394,10 +424,11 @@ class Lake:
     @contextmanager
     def _reading(self) -> Iterator[tuple[Context, LakeState]]:
         context = self._context()
-        with context.catalog.read() as state:
+        with context.catalog.read(branch=self.branch) as state:
+            state.require_branch()
             yield context, state
 
     def _with_sinks_updated(self, context: Context, result: RunResult) -> RunResult:
-        if self._sinks and not result.dry_run:
+        if self._sinks and not result.dry_run and self.branch == MAIN:
             self._sinks.update(context, result)
         return result

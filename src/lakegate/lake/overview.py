@@ -13,7 +13,7 @@ from lakegate.lake.results import FeedReport, Lineage, LogEntry, Status
 from lakegate.lake.senders import sender_reports
 from lakegate.pipeline.context import Context
 from lakegate.project import Project
-from lakegate.units import PENDING
+from lakegate.units import MAIN, PENDING
 
 
 def status(context: Context, state: LakeState) -> Status:
@@ -32,7 +32,7 @@ def status(context: Context, state: LakeState) -> Status:
         for fault, since in arrivals.inbox_faults(state).items()
         if fault.feed in project.feeds
     )
-    behind = tuple(sinks_behind(project, state))
+    behind = tuple(sinks_behind(project, state)) if state.branch == MAIN else ()
     needs_decision = any(
         [reports, refused, awaited, dirty, dirty_tables, faults, behind, *(feed.is_late for feed in feeds)]
     )

@@ -232,6 +232,9 @@ class RunResult(Displayed):
     amendment: AmendmentReport | None = None
     dropped_messages: int = 0
     """How many unsent alerts or lineage events `reject` gave up on."""
+    branch: str = "main"
+    edits: tuple[str, ...] = ()
+    """The tables whose definitions had been edited since the last run, which this call applied too."""
 
     @property
     def published(self) -> tuple[DeliveryReport, ...]:
@@ -364,6 +367,20 @@ class Lineage:
     downstream: tuple[tuple[UUID, UUID], ...]
     is_partial: bool = False
     """Whether `limit` left some units out. With a limit, `sources` follow these edges only."""
+
+
+@dataclass(frozen=True)
+class BranchReport:
+    name: str
+    base_commit: int
+    """The commit of `main` that it is built on."""
+    commits_behind: int
+    last_run: datetime
+    actor: str
+    tables: tuple[str, ...]
+    """Those that it has otherwise than `main`."""
+    needs_run: bool
+    """Whether a recall or an erasure has come since its last run."""
 
 
 @dataclass(frozen=True)

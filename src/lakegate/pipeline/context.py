@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from lakegate.catalog import Catalog, LakeState, open_catalog
 from lakegate.project import Project, find_project, load_project
+from lakegate.units import MAIN
 
 if TYPE_CHECKING:
     from lakegate.engine import Engine
@@ -24,6 +25,7 @@ class Context:
     project: Project
     catalog: Catalog
     progress: Callable[[str, int, int], None] | None = None
+    branch: str = MAIN
 
     def engine(self, state: LakeState) -> "Engine":
         """Return an engine for reading, which never needs a cluster. The caller closes it."""

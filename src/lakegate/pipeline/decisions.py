@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lakegate.catalog import lineage
+from lakegate.catalog import LakeState, lineage
 from lakegate.errors import RefusedError, UsageError
 from lakegate.pipeline import sets
 from lakegate.pipeline.plan import Plan
@@ -45,11 +45,11 @@ def _waive_failures(plan: Plan, batch: Batch) -> Plan:
     return _logged(plan, "approved", batch.ref, batch.id, waivers)
 
 
-def approve_table(plan: Plan, table: str, partition: str | None) -> Plan:
+def approve_table(plan: Plan, table: str, partition: str | None, branch: LakeState | None = None) -> Plan:
     subject = table if partition is None else f"{table}@{partition}"
     failures = [
         refusal
-        for refusal in plan.state.table_state(table).refusals
+        for refusal in (branch or plan.state).table_state(table).refusals
         if partition in (None, refusal.partition)
     ]
     if not failures:

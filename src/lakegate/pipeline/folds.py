@@ -84,7 +84,7 @@ def _layered(plan: Plan, task: FoldTask) -> tuple[Unit, ...]:
     table, recipe, is_local = task.table, fold_recipe(task.layout), task.layout.folds_by_partition
     inputs = [(batch.id, *(unit.id for unit in batch.units)) for batch in (*task.added, *task.history)]
     [layers] = plan.tasks.run(
-        f"folding {table.name}", {("fold", recipe, table.shape, table.version, *inputs): task}
+        f"folding {table.name}", {("fold", recipe, table.name, table.shape, table.version, *inputs): task}
     )
     sources: dict[str | None, list[str]] = {}
     for batch in task.added:

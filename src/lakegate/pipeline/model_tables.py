@@ -101,7 +101,10 @@ def stage_model(
 def build(plan: Plan, node: Node, windows: Sequence[Window]) -> list[Built]:
     """Build a model's windows, and run the checks that need nothing but their rows."""
     checks = plan.definitions.own_checks(node.name) if node.checks else ()
-    tasks = {("build", node.name, window.recipe): BuildTask.of(node, window, checks) for window in windows}
+    tasks = {
+        ("build", node.name, window.recipe, node.checks_key): BuildTask.of(node, window, checks)
+        for window in windows
+    }
     return plan.tasks.run_with(
         partial(kind_of(node.model).build, plan.engine), f"building {node.name}", tasks
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from lakegate.pipeline.adoption import adopt
 from lakegate.pipeline.attempt import Attempt, try_publishing
 from lakegate.pipeline.blame import find_culprit, masked_holds
+from lakegate.pipeline.branches import for_branch, with_branches
 from lakegate.pipeline.context import Context
 from lakegate.pipeline.decisions import finish_recalls
 from lakegate.pipeline.decryption import decrypt
@@ -21,7 +22,7 @@ from lakegate.pipeline.replay import refuse_failing_contracts
 from lakegate.pipeline.returning import reopen_clashing
 from lakegate.pipeline.row_gate import gate_rows
 from lakegate.pipeline.sets import assemble_sets
-from lakegate.units import Changes, TableDiff
+from lakegate.units import MAIN, Changes, TableDiff
 
 
 @dataclass(frozen=True)
@@ -59,15 +60,17 @@ def run(context: Context, request: Request) -> Outcome:
 
         def prepare() -> Outcome:
             with workspace.plan(request.action, request.reason) as plan:
+                plan = with_branches(plan, context.branch)
                 plan = plan.reporting_on([*received.batches, *plan.by_id(request.offers.known)])
-                plan = drop_repeats(decrypt(adopt(replace(plan, markers=tuple(received.markers)))))
+                plan = adopt(replace(plan, markers=tuple(received.markers)))
+                plan = drop_repeats(decrypt(plan) if context.branch == MAIN else plan)
                 plan = drop_repeated_sets(assemble_sets(plan))
                 plan = assemble_sets(finish_recalls(request.decide(plan)))  # A decision can complete a set.
                 plan = gate_rows(plan)  # New batches, and stored ones whose contract has changed.
                 plan = refuse_failing_contracts(plan)
                 final = judge(plan)
                 request.confirm(final)
-                changes = changes_for(final)
+                changes = for_branch(final.plan, changes_for(final), context.branch)
                 diffs = preview(final, changes) if request.dry_run else {}
                 return Outcome(final, changes, diffs, shrunk_partitions(final))
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from typing import Any, TypeVar
 
 from lakegate.engine import Engine, Task
+from lakegate.pipeline.branch_results import BranchResults
 from lakegate.units import DataFile, files_in
 
 R = TypeVar("R")
@@ -20,6 +21,13 @@ class TaskCache:
         self._progress = progress
         self._results: dict[Fingerprint, Any] = {}
         self._kept: set[DataFile] = set()
+        self.from_branches: BranchResults | None = None
+        self.reused: set[DataFile] = set()
+        """The files of the results that came from branches."""
+
+    @property
+    def results(self) -> Mapping[Fingerprint, Any]:
+        return self._results
 
     def emptied(self) -> "TaskCache":
         return TaskCache(self.engine, self._progress)
@@ -31,6 +39,10 @@ class TaskCache:
     def run_with(
         self, runner: Callable[[Sequence[T]], Iterable[R]], step: str, tasks: Mapping[F, T]
     ) -> list[R]:
+        for fingerprint in tasks.keys() - self._results.keys() if self.from_branches else ():
+            if self.from_branches and (result := self.from_branches.get(fingerprint)) is not None:
+                self._results[fingerprint] = result
+                self.reused.update(files_in(result))
         if due := [fingerprint for fingerprint in tasks if fingerprint not in self._results]:
             results = runner([tasks[fingerprint] for fingerprint in due])
             self._results.update(zip(due, self.reported(step, results, len(due)), strict=True))
@@ -58,5 +70,5 @@ class TaskCache:
 
     def discard_unused(self, folder: str = "") -> None:
         """Delete the files that tasks have written, in a folder or anywhere, and that no commit has named."""
-        unused = set(files_in(list(self._results.values()))) - self._kept
+        unused = set(files_in(list(self._results.values()))) - self._kept - self.reused
         self.engine.storage.discard([file for file in unused if file.location.startswith(folder)])

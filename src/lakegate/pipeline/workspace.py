@@ -24,7 +24,10 @@ class Workspace:
         """Yield a plan that changes nothing yet. It can ask the catalog only inside the block."""
         with self.catalog.read(is_strict) as state:
             pending = {batch.id: batch for batch in state.pending()}
-            yield Plan(state, self.definitions, self.tasks, action, reason, pending)
+            try:
+                yield Plan(state, self.definitions, self.tasks, action, reason, pending)
+            finally:
+                self.tasks.from_branches = None
 
     def commit(self, changes: Changes) -> int | None:
         """Apply the changes, unless in scratch space. Returns the commit's id if published tables changed."""

@@ -172,6 +172,8 @@ class Changes:
     """New ones. Each takes its dataset's attribution."""
     publishers: dict[str, str] = field(default_factory=dict)
     """By batch id: a sender's own publisher, which that batch's units take instead."""
+    reused: set[str] = field(default_factory=set)
+    """The ids of the units, among these changes, that a branch has already recorded."""
     entering: list[Unit] = field(default_factory=list)
     """Units that become current."""
     leaving: list[Unit] = field(default_factory=list)
@@ -196,6 +198,9 @@ class Changes:
     """Locations that `gc` is about to delete."""
     folder_stamps: dict[str, str] = field(default_factory=dict)
     """Folders of the storage that lack no file, and their stamps."""
+
+    task_results: dict[str, str] = field(default_factory=dict)
+    """For a branch: what its tasks gave, as JSON, by their fingerprints."""
 
     cursors: dict[str, Any] = field(default_factory=dict)
     """By sink: its progress, as JSON values."""

@@ -20,7 +20,13 @@ def _to_format_2(connection: Connection, storage: Storage) -> None:
     upgrade(connection, storage)
 
 
-STEPS: list[Callable[[Connection, Storage], None]] = [_to_format_2]
+def _to_format_3(connection: Connection, storage: Storage) -> None:
+    from lakegate.catalog.migrations.format_3 import upgrade
+
+    upgrade(connection, storage)
+
+
+STEPS: list[Callable[[Connection, Storage], None]] = [_to_format_2, _to_format_3]
 """`STEPS[0]` turns format 1 into format 2, and so on. What a released step does never changes."""
 
 

@@ -29,6 +29,7 @@ from sqlalchemy.schema import CreateTable
 from lakegate.catalog import codec, schema
 from lakegate.catalog.details import DetailsWriter
 from lakegate.catalog.migrations import format_1 as old
+from lakegate.catalog.migrations import format_3
 from lakegate.catalog.migrations.bulk import Bulk
 from lakegate.catalog.migrations.format_2_notes import move_notes
 from lakegate.catalog.migrations.grants import copy_grants
@@ -38,7 +39,7 @@ from lakegate.units import MAIN, Audit, Batch, DataFile, Findings, files_in, new
 from lakegate.units.headless import without_header
 
 _UNCHANGED = (schema.lake, schema.seen, schema.sources, schema.source_tables, schema.replicas)
-_NEW = [table for table in schema.metadata.sorted_tables if table not in _UNCHANGED]
+_NEW = [table for table in schema.metadata.sorted_tables if table not in (*_UNCHANGED, *format_3.NEW_TABLES)]
 _ON_MAIN = literal(MAIN).label("branch")
 _DECISIONS = ("approved", "rejected", "recalled")
 """The actions and states whose reason a person gave."""

@@ -11,7 +11,7 @@ from lakegate.cli.app import AsJson, Folder, call
 
 _COMMANDS = [
     *("demo", "init", "run", "ingest", "approve", "reject", "recall", "rejects", "amend"),
-    *("status", "show", "sql", "log", "diff", "lineage", "ui", "drill", "test"),
+    *("status", "show", "sql", "log", "diff", "lineage", "branches", "ui", "drill", "test"),
     *("publish", "replicate", "export", "verify", "gc", "copy", "schema"),
 ]
 """In the order that help lists them."""
@@ -48,4 +48,4 @@ def _set_shared_options(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    call.folder, call.as_json = folder, as_json
+    call.folder, call.as_json, call.branch = folder, as_json, None

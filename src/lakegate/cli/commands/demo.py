@@ -20,7 +20,7 @@ def demo(
     """Write a small project and send good and bad files through it."""
     call.folder = folder = call.root / directory
     tour.write_project(folder)
-    lake = lakegate.open(folder)
+    lake = lakegate.open(folder, branch="main")
     steps: dict[str, object] = {}
 
     def step(name: str, title: str, result: "lakegate.RunResult") -> None:

@@ -1,14 +1,15 @@
 """`lakegate diff`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from lakegate.cli.app import command, finish, opened
-from lakegate.cli.render import history
+from lakegate.cli.app import command, finish, on_a_branch, opened
+from lakegate.cli.render import history, markdown
 
 
 @command
+@on_a_branch
 def diff(
     old: Annotated[
         str | None, typer.Argument(metavar="[FROM]", help="A commit or time; the one before TO.")
@@ -17,8 +18,11 @@ def diff(
     table: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this table; repeatable.")
     ] = None,
+    format: Annotated[
+        Literal["table", "markdown"], typer.Option("--format", help="Markdown is for a pull request.")
+    ] = "table",
 ) -> None:
-    """Show the rows added, removed and changed between two commits."""
+    """Show the rows added, removed and changed between two commits, or by a branch."""
     with opened() as lake:
         diffs = lake.diff(old, new, tables=table or ())
-    finish(diffs, history.render_diffs)
+    finish(diffs, markdown.render_diffs if format == "markdown" else history.render_diffs)

@@ -6,13 +6,14 @@ from typing import Annotated
 
 import typer
 
-from lakegate.cli.app import NEEDS_DECISION, command, finish, opened
+from lakegate.cli.app import NEEDS_DECISION, command, finish, on_a_branch, opened
 from lakegate.cli.output import complain
 from lakegate.cli.render.drill import render_drill
 from lakegate.errors import UsageError, counted
 
 
 @command
+@on_a_branch
 def drill(
     feed: Annotated[str, typer.Argument(metavar="FEED")],
     min_caught: Annotated[

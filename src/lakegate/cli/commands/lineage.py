@@ -4,11 +4,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from lakegate.cli.app import Ref, call, command, finish, opened
+from lakegate.cli.app import Ref, call, command, finish, on_a_branch, opened
 from lakegate.cli.render import history
 
 
 @command
+@on_a_branch
 def lineage(
     ref: Ref,
     direction: Annotated[

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lakegate.cli.app import Ref, call, command, finish, opened
+from lakegate.cli.app import Ref, call, command, finish, on_a_branch, opened
 from lakegate.cli.output import say
 from lakegate.errors import counted
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 
 @command
+@on_a_branch
 def rejects(
     ref: Ref, to: Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .xlsx file.")]
 ) -> None:

@@ -4,12 +4,13 @@ from typing import Annotated
 
 import typer
 
-from lakegate.cli.app import DryRun, command, opened
+from lakegate.cli.app import DryRun, command, on_a_branch, opened
 from lakegate.cli.render.runs import finish_run
 from lakegate.errors import UsageError
 
 
 @command
+@on_a_branch
 def run(
     dry_run: DryRun = False,
     watch: Annotated[bool, typer.Option("--watch", help="Keep running, until interrupted.")] = False,

@@ -4,12 +4,13 @@ from typing import Annotated
 
 import typer
 
-from lakegate.cli.app import RowFormat, call, command, finish, opened
+from lakegate.cli.app import RowFormat, call, command, finish, on_a_branch, opened
 from lakegate.cli.render import details, rows
 from lakegate.errors import UsageError
 
 
 @command
+@on_a_branch
 def show(
     ref: Annotated[
         str | None,

@@ -4,11 +4,12 @@ from typing import Annotated
 
 import typer
 
-from lakegate.cli.app import RowFormat, call, command, opened
+from lakegate.cli.app import RowFormat, call, command, on_a_branch, opened
 from lakegate.cli.render import rows
 
 
 @command
+@on_a_branch
 def sql(
     query: Annotated[str, typer.Argument(metavar="QUERY", help="One SELECT, in DuckDB's SQL.")],
     at: Annotated[

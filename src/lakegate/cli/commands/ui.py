@@ -7,12 +7,13 @@ from typing import Annotated
 import typer
 
 import lakegate
-from lakegate.cli.app import call, command
+from lakegate.cli.app import call, command, on_a_branch
 from lakegate.cli.output import print_json, say
 from lakegate.errors import missing_extra
 
 
 @command
+@on_a_branch
 def ui(
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 picks a free one.")] = 8642,
     host: Annotated[
@@ -35,7 +36,7 @@ def ui(
         raise missing_extra("ui", "The review page") from error
 
     access = Access(host, tuple(allow_host or ()), os.environ.get(TOKEN_VARIABLE) or None, read_only)
-    server = listen(lakegate.open(call.root), access, port)
+    server = listen(lakegate.open(call.root, branch=call.branch), access, port)
     if call.as_json:
         print_json({"url": server.url})
     else:

@@ -48,13 +48,13 @@ def render_diff(diff: "TableDiff", indent: int) -> None:
     ]
     say(" " * indent, "; ".join(parts))
     if diff.sample:
-        names = _telling_columns(diff.sample)
+        names = telling_columns(diff.sample)
         say_table(
             ["", *names], [[row[name] for name in ("_change", *names)] for row in diff.sample], indent, 24
         )
 
 
-def _telling_columns(rows: Sequence[Mapping[str, str | None]]) -> list[str]:
+def telling_columns(rows: Sequence[Mapping[str, str | None]]) -> list[str]:
     """Choose the columns to print: first those that a change touches, then others that hold a value."""
     names = list(rows[0])[1:]
     changes = [(old, new) for old, new in pairwise(rows) if (old["_change"], new["_change"]) == ("-", "+")]

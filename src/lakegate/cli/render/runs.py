@@ -24,6 +24,9 @@ def finish_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
 def render_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
     if result.dry_run:
         say(("Dry run: this is what would happen. Nothing has changed.", "bold"))
+    if result.edits:
+        verb = "would be applied" if result.dry_run else "were applied"
+        headline("edits", abridged(result.edits), f"had not been run yet, and {verb} too")
     if amendment := result.amendment:
         changed = f", in {abridged(amendment.columns)}" if amendment.columns else ""
         rest = f"; {amendment.unchanged:,} unchanged" if amendment.unchanged else ""
@@ -47,7 +50,10 @@ def render_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
     _render_warnings(result)
     _render_skipped(result)
     _render_tables(result)
-    if not any([result.deliveries, result.tables, result.refused, result.recalled, result.commit]):
+    if result.branch != "main" and not result.dry_run:
+        changed = ", ".join(f"{change.table}{_extent(change)}" for change in result.tables)
+        headline("branch", result.branch, changed or "has main's tables")
+    elif not any([result.deliveries, result.tables, result.refused, result.recalled, result.commit]):
         unread = counted(len(result.faults), "inbox or file", "inboxes or files")
         say(f"Nothing was taken, and {unread} could not be read." if result.faults else if_idle)
     if result.still_held:
