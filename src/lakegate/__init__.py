@@ -52,6 +52,7 @@ if TYPE_CHECKING:
         TableSummary,
     )
     from lakegate.lake.rows import Rows
+    from lakegate.maintenance.compact import Compacted
     from lakegate.maintenance.copy import Copied
     from lakegate.maintenance.gc import Collected
     from lakegate.maintenance.verify import Verification
@@ -65,6 +66,7 @@ __all__ = [
     "CatalogError",
     "CheckReport",
     "Collected",
+    "Compacted",
     "ConflictError",
     "Copied",
     "DataUnit",
@@ -105,6 +107,7 @@ __all__ = [
 # Importing `lakegate` loads neither the engine nor the catalog, which keeps `--help` instant.
 _HOMES = {
     "Collected": "maintenance.gc",
+    "Compacted": "maintenance.compact",
     "Copied": "maintenance.copy",
     "Drill": "drill",
     "Verification": "maintenance.verify",

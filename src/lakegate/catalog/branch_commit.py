@@ -36,7 +36,8 @@ class _BranchTransaction(Transaction):
     def replace_branch(self, main: LakeState) -> None:
         changes, events = self._changes, schema.events
         self._require_planned_head()
-        branches.clear(self._connection, self._branch)
+        if self._branch in branches.names(self._connection):
+            branches.clear(self._connection, self._branch)
         # Sinks remember the last id, so it must not be given again.
         earlier_events = events.delete().where(
             events.c.branch == self._branch, events.c.id <= self._last_id(events)

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, exists, select
 
 from lakegate.catalog import schema
 from lakegate.catalog.codec import chunks, load
-from lakegate.catalog.state import LakeState
+from lakegate.catalog.state import LakeState, is_on_branches
 from lakegate.units import MAIN, Changes, DataFile, TableState
 
 _UNITS, _SPANS, _STATES = schema.units.c, schema.spans.c, schema.table_states.c
@@ -89,6 +89,9 @@ def clear(connection: Connection, branch: str) -> None:
     for ids in chunks(batch_ids):
         connection.execute(schema.gate_results.delete().where(results.batch_id.in_(ids), ~is_judged))
         delete_unused_units(connection, _UNITS.batch_id.in_(ids) & ~is_gated)
+        held = select(_UNITS.id).where(_UNITS.batch_id.in_(ids), _UNITS.published_time.is_(None))
+        unused = held.where(~is_on_branches(names(connection)))
+        connection.execute(schema.sources.delete().where(schema.sources.c.unit_id.in_(unused)))
     for ids in chunks(unit_ids):
         delete_unused_units(connection, _UNITS.id.in_(ids) & ~is_gated)
 
@@ -106,7 +109,7 @@ def delete_units(connection: Connection, ids: Collection[str]) -> None:
 
 
 def follow_recall(connection: Connection, changes: Changes) -> None:
-    """Move each branch to `main`'s head, take the recalled rows from its feeds, and leave its models dirty."""
+    """Move each branch to `main`'s head, take the rows from its feeds, and leave its models dirty."""
     recalled = [batch for batch in changes.batches if batch.state == "recalled"]
     for branch in names(connection):
         head = head_of_main(connection)

@@ -10,16 +10,15 @@ from sqlalchemy import ColumnElement, Row, exists, func, literal, or_, select, t
 
 from lakegate.catalog import schema
 from lakegate.catalog.codec import UNIT_COLUMNS, chunks, to_reason, to_unit
-from lakegate.catalog.state import LakeState, select_units
+from lakegate.catalog.state import LakeState, is_on_branches, select_units
 from lakegate.units import MAIN, Attribution, Batch, CheckResult, Reason, Unit
 
 _UNITS, _VERDICTS = schema.units.c, schema.verdicts.c
 
 
 def _was_published(state: LakeState) -> ColumnElement[bool]:
-    spans = schema.spans.alias("own").c
-    is_own = exists().where(spans.unit_id == _UNITS.id, spans.branch == state.branch)
-    return or_(_UNITS.published_time.is_not(None), *[is_own] * bool(state.own_tables))
+    on_main = _UNITS.published_time.is_not(None)
+    return on_main if state.branch == MAIN else or_(on_main, is_on_branches([state.branch]))
 
 
 @dataclass(frozen=True, slots=True)

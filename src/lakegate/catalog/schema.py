@@ -80,8 +80,8 @@ lake = Table(
 
 # History.
 
-# A branch overlays `main` as it stood at `base_commit`, and has no commits of its own. It owns the tables that
-# it has a row of `table_states` for, and has all their spans. For verdicts and checks, its own row wins.
+# A branch overlays `main` as it stood at `base_commit`, and has no commits of its own. It owns each table
+# that it has a row of `table_states` for, and has all its spans. For verdicts and checks, its own row wins.
 # `settled` is the project's fingerprint while no work is outstanding.
 branches = _table(
     "branches",

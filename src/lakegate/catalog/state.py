@@ -60,6 +60,16 @@ def select_units(*others: Any) -> Select[Any]:
     return _UNITS_WITH_FILES.add_columns(*others)
 
 
+def is_on_branches(names: Collection[str]) -> Condition:
+    """Return the condition for the units that these branches have in their own tables, or have published."""
+    units, spans, verdicts = schema.units.c, schema.spans.alias("own_spans").c, schema.verdicts.alias("own").c
+    is_accepted = and_(verdicts.batch_id == units.batch_id, verdicts.gate_key == units.gate_key)
+    return or_(
+        exists().where(spans.unit_id == units.id, spans.branch.in_(names)),
+        exists().where(is_accepted, verdicts.state == "published", verdicts.branch.in_(names)),
+    )
+
+
 def _is_verdict_on(branch: str) -> Condition:
     verdicts, own = schema.verdicts.c, schema.verdicts.alias("own").c
     if branch == MAIN:
@@ -135,19 +145,12 @@ class LakeState:
     @cached_property
     def foreign_units(self) -> frozenset[str]:
         """The ids of the units that only other branches have."""
-        spans, units, branches = schema.spans.c, schema.units.c, schema.branches.c
-        if not self.connection.scalar(select(exists().where(branches.name.not_in([MAIN, self.branch])))):
+        names = self.connection.scalars(select(schema.branches.c.name)).all()
+        if not (others := [name for name in names if name not in (MAIN, self.branch)]):
             return frozenset()
-        rows = self.connection.execute(
-            select(spans.branch, spans.unit_id).where(
-                spans.dataset == schema.table_states.c.dataset,
-                spans.branch == schema.table_states.c.branch,
-                schema.table_states.c.branch != MAIN,
-                units.id == spans.unit_id,
-                units.published_time.is_(None),
-            )
-        ).all()
-        return frozenset({id for _, id in rows} - {id for branch, id in rows if branch == self.branch})
+        unpublished = select(schema.units.c.id).where(schema.units.c.published_time.is_(None))
+        query = unpublished.where(is_on_branches(others), ~is_on_branches([self.branch]))
+        return frozenset(self.connection.scalars(query))
 
     @property
     def is_verdict(self) -> Condition:

@@ -135,6 +135,13 @@ def perform(context: Context, request: Request) -> RunResult:
     with context.catalog.read(branch=MAIN if request.dry_run else context.branch) as state:
         result = _result(state, outcome, request.dry_run)
     result = replace(result, branch=context.branch, withdrawn=withdrawn_holes(result.holes, result.tables))
+    for table in (name for name, shape in outcome.changes.shapes.items() if shape is None):
+        if outcome.final.plan.state.table_state(table).layout:
+            log.warning(
+                "The feed %s is gone, and its table with it; its deliveries are kept. "
+                "If it has a new name, give that feed `renamed_from: %s`.",
+                *[table.partition(".")[2]] * 2,
+            )
     if outcome.lost:
         problem = (
             f"{counted(len(outcome.lost), 'lost file')} cannot be rebuilt, such as {outcome.lost[0]}. "
@@ -170,6 +177,8 @@ def _result(state: LakeState, outcome: Outcome, dry_run: bool) -> RunResult:
         tables=_table_changes(outcome),
         checks=check_reports(result for audit in outcome.final.audits.values() for result in audit.results),
         refused=refused,
+        edits=outcome.edits,
+        renamed=tuple((rename.old, rename.new) for rename in outcome.renames),
         holes=hole_reports(table_states),
         recalled=data_units(state, records.unit_records(state, changes.recalled)),
         dirty=data_units(state, records.unit_records(state, dirty)),

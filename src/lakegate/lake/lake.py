@@ -45,6 +45,7 @@ from lakegate.units import MAIN, Batch, State, TableDiff
 if TYPE_CHECKING:
     from lakegate.drill import Drill
     from lakegate.lake.rows import Rows
+    from lakegate.maintenance.compact import Compacted
     from lakegate.maintenance.copy import Copied
     from lakegate.maintenance.gc import Collected
     from lakegate.maintenance.verify import Verification
@@ -388,6 +389,15 @@ class Lake:
         from lakegate.maintenance.gc import collect
 
         return collect(self._context(), dry_run, self._sinks.outdated_files if self._sinks else None)
+
+    def compact(self, *, dry_run: bool = False) -> "Compacted":
+        """Join small files and compress deliveries' bytes. No table, commit or unit's id changes."""
+        from lakegate.maintenance.compact import compact
+
+        context = self._context()
+        compacted = compact(context, dry_run)
+        self._with_sinks_updated(context, RunResult(dry_run=dry_run))
+        return compacted
 
     def copy(self, *, catalog: str | None = None, storage: str | None = None) -> "Copied":
         """Copy the lake and its history to another catalog, another storage or both, and verify the copy."""

@@ -234,7 +234,9 @@ class RunResult(Displayed):
     """How many unsent alerts or lineage events `reject` gave up on."""
     branch: str = "main"
     edits: tuple[str, ...] = ()
-    """The tables whose definitions had been edited since the last run, which this call applied too."""
+    """For a decision or a dry run: the tables whose edited definitions it is the first to apply."""
+    renamed: tuple[tuple[str, str], ...] = ()
+    """The old and the new name of each feed, sender or model that this call renamed."""
 
     @property
     def published(self) -> tuple[DeliveryReport, ...]:

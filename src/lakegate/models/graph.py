@@ -9,6 +9,7 @@ from lakegate.errors import did_you_mean
 from lakegate.models.kinds import kind_of
 from lakegate.models.node import Node
 from lakegate.project import BUILT_IN_LAYERS, Check, Model, Project, feed_table
+from lakegate.project.renames import former_tables
 from lakegate.units import digest
 
 
@@ -45,30 +46,56 @@ def build_graph(project: Project) -> Graph:
         cycle = error.args[1][::-1]
         raise project.models[cycle[0]].error(f"models read each other: {' reads '.join(cycle)}") from None
     nodes: dict[str, Node] = {}
+    former = former_tables(project)
     graph = Graph(nodes, tables)
     for name in order:
         model = project.models[name]
         upstream = graph.upstream(inputs[name])
         checks = tuple(_with_values(check, project, upstream) for check in model.named_checks)
-        nodes[name] = _node(model, inputs[name], checks)
+        nodes[name] = _node(model, inputs[name], checks, former)
     return graph
 
 
-def _node(model: Model, inputs: tuple[str, ...], checks: tuple[Check, ...]) -> Node:
+def _node(
+    model: Model, inputs: tuple[str, ...], checks: tuple[Check, ...], former: Mapping[str, str]
+) -> Node:
     kind = kind_of(model)
     options = model.options.non_default_settings("partition_by", "lookback", "inputs", "engine")
     check_settings = [
         {name: value for name, value in check.non_default_settings().items() if name != "description"}
         for check in (*checks, *model.tests)
     ]
+    source, renamed = (
+        kind.normalized_source(model),
+        {name.lower(): former[name] for name in inputs if name in former},
+    )
+    former_inputs = (
+        {"inputs": [renamed.get(name.lower(), name) for name in options["inputs"]]}
+        if "inputs" in options
+        else {}
+    )
     return Node(
         model,
         inputs,
         checks,
-        fingerprint=digest(kind.normalized_source(model), options),
+        fingerprint=digest(source, options),
+        fingerprint_before_renames=digest(_with_names(source, renamed), options | former_inputs)
+        if renamed
+        else "",
         checks_key=digest(check_settings),
         format_1_fingerprint=digest(kind.format_1_source(model), options),
     )
+
+
+def _with_names(tokens: list[str], names: Mapping[str, str]) -> list[str]:
+    """Return SQL's tokens with some tables' names replaced, in the same quotes."""
+    replaced = list(tokens)
+    for index, (layer, dot, table) in enumerate(zip(tokens, tokens[1:], tokens[2:], strict=False)):
+        words = [word.strip('"`') for word in (layer, table)]
+        if dot == "." and (name := names.get(".".join(words).lower())):
+            for position, word, new in zip((index, index + 2), words, name.split(".", 1), strict=True):
+                replaced[position] = tokens[position].replace(word, new)
+    return replaced
 
 
 def _inputs(project: Project, model: Model, tables: Mapping[str, str]) -> tuple[str, ...]:

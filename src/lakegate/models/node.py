@@ -12,6 +12,8 @@ class Node:
     checks: tuple[Check, ...]
     fingerprint: str
     """Covers what decides its rows: no comment, layout, description or check."""
+    fingerprint_before_renames: str
+    """The same, had its renamed inputs kept their names; empty if it has none."""
     checks_key: str
     format_1_fingerprint: str
     """The fingerprint in recipes of catalog format 1. It is blind to some whitespace in Python strings."""

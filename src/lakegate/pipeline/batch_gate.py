@@ -85,6 +85,12 @@ class _BatchGate:
         self._with_bytes: dict[str, list[Batch]] = {}
         for batch in _twins(plan, feed, candidates):
             self._with_bytes.setdefault(batch.raw.sha256, []).append(batch)
+        twins = plan.state.batches_with_bytes({batch.raw.sha256 for batch in candidates})
+        self._withdrawn = {
+            twin.raw.sha256: twin
+            for twin in twins
+            if twin.feed not in plan.project.feeds and twin.state in ("recalled", "rejected")
+        }
         self._undecrypted_sets = {batch.set_key for batch in candidates if batch.set_key and fails_pgp(batch)}
         self._clashes = _clashes(plan, feed)
         clashing = plan.by_id({id for batch in candidates for id in self._clashes.get(batch.id, ())})
@@ -132,6 +138,7 @@ class _BatchGate:
             outside and CheckResult(sets.CHECK, "failed", reason=outside),
             check_resend(plan, batch, self._slot_holders.get(batch.slot), self._in_slot.get(batch.slot, ())),
             self._check_repeat(batch),
+            self._check_withdrawn(batch),
             *with_header_changes(plan, batch, history[-1] if history else None),
             self._check_keys(batch),
             *check_against_history(plan, batch, history),
@@ -163,6 +170,12 @@ class _BatchGate:
         return CheckResult(
             "repeat", "failed", reason=Reason.of(RunCode.REPEAT, name=twins[0].name, state=state)
         )
+
+    def _check_withdrawn(self, batch: Batch) -> CheckResult | None:
+        if not (twin := self._withdrawn.get(batch.raw.sha256)):
+            return None
+        reason = Reason.of(RunCode.REPEAT_OF_GONE_FEED, ref=twin.ref, state=twin.state, feed=twin.feed)
+        return CheckResult("renamed_feed", "failed", reason=reason)
 
     def _check_keys(self, batch: Batch) -> CheckResult | None:
         sharing = filter(None, map(self._published.get, self._clashes.get(batch.id, ())))

@@ -140,6 +140,8 @@ def _fingerprints(state: LakeState, node: Node) -> tuple[str, str]:
         return source, node.format_1_fingerprint if stored.checks_key else source
     if stored.fingerprints[0] == source:
         return stored.fingerprints
+    if stored.fingerprints[0] == node.fingerprint_before_renames:  # So a withdrawal stands.
+        return source, stored.fingerprints[1]
     return source, digest(source) if stored.fingerprints[1] == source else source
 
 

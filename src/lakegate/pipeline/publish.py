@@ -7,6 +7,7 @@ from lakegate.models.fold import history_columns
 from lakegate.pipeline.adoption import grouped_as
 from lakegate.pipeline.attempt import Attempt
 from lakegate.pipeline.decryption import fails_pgp
+from lakegate.pipeline.edits import checks_key
 from lakegate.pipeline.feed_tables import layout_of
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.staged_table import StagedTable
@@ -176,8 +177,13 @@ def _feed_state(plan: Plan, feed: str, table: StagedTable, before: TableState) -
         column for column in table.shape.schema if column not in layout.schema + history_columns(layout)
     )
     if is_frozen:
-        return TableState(before.layout, added, grouped_as=before.grouped_as)
-    return TableState(layout, added, grouped_as=grouped_as(plan.project, feed))
+        return TableState(before.layout, added, grouped_as=before.grouped_as, checks_key=before.checks_key)
+    return TableState(
+        layout,
+        added,
+        grouped_as=grouped_as(plan.project, feed),
+        checks_key=checks_key(plan.project.feeds[feed]),
+    )
 
 
 def _outdated_holds(plan: Plan, changes: Changes) -> set[str]:

@@ -11,11 +11,13 @@ from lakegate.pipeline.context import Context
 from lakegate.pipeline.decisions import finish_recalls
 from lakegate.pipeline.decryption import decrypt
 from lakegate.pipeline.diffs import preview
+from lakegate.pipeline.edits import applied_edits, with_edits_logged
 from lakegate.pipeline.inboxes import Offers
 from lakegate.pipeline.intake import receive
 from lakegate.pipeline.judge import Verdicts
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.publish import changes_for, shrunk_partitions
+from lakegate.pipeline.renames import Rename, renamed
 from lakegate.pipeline.repair import Repairs
 from lakegate.pipeline.repeats import drop_repeated_sets, drop_repeats
 from lakegate.pipeline.replay import refuse_failing_contracts
@@ -45,6 +47,8 @@ class Outcome:
     """For a dry run."""
     shrunk: Sequence[tuple[str, str]]
     """In feeds with senders: the tables and partitions that only lose units, and keep others."""
+    edits: tuple[str, ...]
+    renames: Sequence[Rename]
     commit: int | None = None
     lost: tuple[str, ...] = ()
     """The locations of derived files that are lost and could not be rebuilt."""
@@ -53,7 +57,10 @@ class Outcome:
 def run(context: Context, request: Request) -> Outcome:
     """Take in the request's files, apply its decision and any edits, and commit all that passes."""
     # A bad definition stops here, before any write. Then the lease is taken, unless this is a dry run.
-    with context.workspace(scratch=request.dry_run) as workspace:
+    with (
+        context.workspace(scratch=request.dry_run) as opened,
+        renamed(context, opened) as (workspace, renames),
+    ):
         repairs = Repairs(workspace)
         # Bytes are stored and recorded before anything parses them.
         received = receive(workspace, request.offers, Changes(request.action, request.reason))
@@ -70,9 +77,11 @@ def run(context: Context, request: Request) -> Outcome:
                 plan = refuse_failing_contracts(plan)
                 final = judge(plan)
                 request.confirm(final)
+                edits = applied_edits(final) if request.dry_run or request.action != "run" else ()
+                final = with_edits_logged(final, edits)
                 changes = for_branch(final.plan, changes_for(final), context.branch)
                 diffs = preview(final, changes) if request.dry_run else {}
-                return Outcome(final, changes, diffs, shrunk_partitions(final))
+                return Outcome(final, changes, diffs, shrunk_partitions(final), edits, renames)
 
         try:
             outcome = repairs.around(prepare)  # A lost or damaged file is rebuilt, and the work starts again.

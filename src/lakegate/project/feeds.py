@@ -40,6 +40,8 @@ def _column(value: object) -> object:
 class Feed(Definition):
     files: Globs = ()
     """A glob or list of globs: local, in an object store or on an SFTP server. It may have `{sender}`."""
+    renamed_from: str | None = None
+    """Its former name, so that it keeps its history."""
     description: str | None = None
     publisher: str | None = None
     """Whom to contact about this feed's deliveries."""

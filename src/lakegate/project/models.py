@@ -26,6 +26,8 @@ def _described(value: object) -> object:
 
 
 class ModelOptions(Definition):
+    renamed_from: str | None = None
+    """Its former name, with its layer if that was another, so that it keeps its history."""
     description: str | None = None
     publisher: str | None = None
     """Whom to contact about this model."""
@@ -71,6 +73,11 @@ class Model:
     @property
     def file(self) -> str:
         return self.header.file
+
+    @property
+    def former_name(self) -> str | None:
+        former = self.options.renamed_from
+        return former and (former if "." in former else f"{self.layer}.{former}")
 
     @cached_property
     def named_checks(self) -> tuple[Check, ...]:

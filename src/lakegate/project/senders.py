@@ -28,6 +28,8 @@ class SenderColumn(Definition):
 class Sender(Definition):
     files: Globs = ()
     """Its own inbox, beside the feed's."""
+    renamed_from: str | None = None
+    """Its former name, so that it keeps its history."""
     publisher: str | None = None
     """Whom to contact about its deliveries."""
     active: bool = True

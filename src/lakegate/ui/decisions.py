@@ -9,7 +9,7 @@ from lakegate import RunResult
 from lakegate.errors import counted
 from lakegate.ui import words
 from lakegate.ui.site import render, site
-from lakegate.ui.staleness import changes_since, last_change
+from lakegate.ui.staleness import changes_since, definitions_of, last_change
 
 views = Blueprint("decisions", __name__)
 
@@ -40,22 +40,25 @@ def decide() -> Response | tuple[str, int]:
     if action not in _DONE:
         abort(400, "A decision is one of approve, reject and recall.")
     with site().decision_lock:  # Of two people who decide at once, the second is told of the first.
-        if changes := changes_since(lake, _seen(), ref):
-            return render("stale.html", ref=ref, changes=changes, reason=reason), 409
+        seen, definitions = _seen()
+        changes, is_edited = changes_since(lake, seen, ref), definitions not in ("", definitions_of(lake))
+        if changes or is_edited:
+            return render("stale.html", ref=ref, changes=changes, is_edited=is_edited, reason=reason), 409
         act = {"approve": lake.approve, "reject": lake.reject, "recall": lake.recall}[action]
         result = act(ref, reason=reason)
     flash(words.cut(_summary(action, result), _LONGEST_NOTICE), "held" if result.needs_decision else "passed")
     return redirect(url_for("pages.find", ref=ref), 303)
 
 
-def _seen() -> datetime:
+def _seen() -> tuple[datetime, str]:
+    time, _, definitions = request.form["seen"].partition("/")
     try:
-        seen = datetime.fromisoformat(request.form["seen"])
+        seen = datetime.fromisoformat(time)
     except ValueError:
         seen = None
     if seen is None or seen.tzinfo is None:
         abort(400, "That form does not say when its page was drawn. Load the page again.")
-    return seen
+    return seen, definitions
 
 
 def _summary(action: str, result: RunResult) -> str:

@@ -4,16 +4,26 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
-from lakegate import DeliveryReport, Lake, LogEntry, SenderReport, TableReport
+from lakegate import DefinitionError, DeliveryReport, Lake, LogEntry, SenderReport, TableReport
+from lakegate.project import load_project
 
 _FIRST_LOOK = 64
 
 
 def last_change(lake: Lake) -> str:
-    """Return the time of the latest log entry. A page reads it first, and its forms send it back."""
-    return max(
-        (entry.time for entry in lake.log(limit=1)), default=datetime(1970, 1, 1, tzinfo=UTC)
-    ).isoformat()
+    """Return the time of the latest log entry, and the definitions' fingerprint.
+
+    A page reads them first, and its forms send them back.
+    """
+    time = max((entry.time for entry in lake.log(limit=1)), default=datetime(1970, 1, 1, tzinfo=UTC))
+    return f"{time.isoformat()}/{definitions_of(lake)}"
+
+
+def definitions_of(lake: Lake) -> str:
+    try:
+        return load_project(lake.root).fingerprint
+    except DefinitionError:  # A page can be drawn without the models.
+        return "broken"
 
 
 def changes_since(lake: Lake, seen: datetime, ref: str) -> list[LogEntry]:

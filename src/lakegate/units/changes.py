@@ -63,7 +63,7 @@ class TableState:
     grouped_as: str = ""
     """For a feed: a fingerprint of the rules that gave its batches their senders and sets."""
     checks_key: str = ""
-    """For a model: the fingerprint of the checks that its units have passed."""
+    """The fingerprint of its checks. A model's units have passed them."""
     fingerprints: tuple[str, str] | None = None
     """For a model: that of its source, and the one in its recipes. They differ only if format 1's did."""
     built_as: str = ""
@@ -190,6 +190,8 @@ class Changes:
 
     repointed: dict[str, DataFile] = field(default_factory=dict)
     """By unit id: another file that holds the same rows."""
+    new_files: list[DataFile] = field(default_factory=list)
+    """Those that rows written beside these changes refer to."""
     replicas: list[tuple[str, Location]] = field(default_factory=list)
     """A file's first location, and a further one."""
     lost: set[str] = field(default_factory=set)
@@ -217,4 +219,8 @@ class Changes:
         gated = [(batch.gate_result, batch.new_findings) for batch in self.batches if batch.new_findings]
         by_name = (self.audits, self.table_states, self.repointed)
         received = [(batch.raw, batch.sidecar) for batch in self.batches]
-        return set(files_in([self.units, received, gated, *(list(values.values()) for values in by_name)]))
+        return set(
+            files_in(
+                [self.new_files, self.units, received, gated, *(list(values.values()) for values in by_name)]
+            )
+        )

@@ -12,7 +12,7 @@ from lakegate.cli.app import AsJson, Folder, call
 _COMMANDS = [
     *("demo", "init", "run", "ingest", "approve", "reject", "recall", "rejects", "amend"),
     *("status", "show", "sql", "log", "diff", "lineage", "branches", "ui", "drill", "test"),
-    *("publish", "replicate", "export", "verify", "gc", "copy", "schema"),
+    *("publish", "replicate", "export", "verify", "compact", "gc", "copy", "schema"),
 ]
 """In the order that help lists them."""
 

@@ -15,8 +15,11 @@ def render_diffs(diffs: Sequence["TableDiff"]) -> None:
         print("No rows differ.")
         return
     summary = [
-        (diff.table, *(f"{n:,}" for n in (diff.added, diff.removed, diff.changed)))
-        + tuple(", ".join(names) for names in (diff.columns_added, diff.columns_removed))
+        [
+            diff.table,
+            *(f"{count:,}" for count in (diff.added, diff.removed, diff.changed)),
+            *map(", ".join, (diff.columns_added, diff.columns_removed)),
+        ]
         for diff in diffs
     ]
     print(_table(["table", "added", "removed", "changed", "new columns", "lost columns"], summary))

@@ -22,17 +22,7 @@ def finish_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
 
 
 def render_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
-    if result.dry_run:
-        say(("Dry run: this is what would happen. Nothing has changed.", "bold"))
-    if result.edits:
-        verb = "would be applied" if result.dry_run else "were applied"
-        headline("edits", abridged(result.edits), f"had not been run yet, and {verb} too")
-    if amendment := result.amendment:
-        changed = f", in {abridged(amendment.columns)}" if amendment.columns else ""
-        rest = f"; {amendment.unchanged:,} unchanged" if amendment.unchanged else ""
-        headline("amended", amendment.ref, f"{counted(amendment.records, 'record')}{changed}{rest}")
-        if amendment.restored:
-            say(" " * verdicts.INDENT, f"Kept as sent, where only respelled: {abridged(amendment.restored)}.")
+    _render_request(result)
     _render_ended(result.deliveries)
     if not any(delivery.state == "recalled" for delivery in result.deliveries):
         for unit in result.recalled:
@@ -53,12 +43,30 @@ def render_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
     if result.branch != "main" and not result.dry_run:
         changed = ", ".join(f"{change.table}{_extent(change)}" for change in result.tables)
         headline("branch", result.branch, changed or "has main's tables")
-    elif not any([result.deliveries, result.tables, result.refused, result.recalled, result.commit]):
+    elif not any(
+        [result.deliveries, result.tables, result.refused, result.recalled, result.commit, result.renamed]
+    ):
         unread = counted(len(result.faults), "inbox or file", "inboxes or files")
         say(f"Nothing was taken, and {unread} could not be read." if result.faults else if_idle)
     if result.still_held:
         held = counted(result.still_held, "earlier delivery is", "earlier deliveries are")
         say(f"{held} still held: ", (call.spell("status"), "cyan"))
+
+
+def _render_request(result: "RunResult") -> None:
+    if result.dry_run:
+        say(("Dry run: this is what would happen. Nothing has changed.", "bold"))
+    if result.edits:
+        verb = "would be applied" if result.dry_run else "applied too"
+        headline("edits", abridged(result.edits), f"not run before; {verb}")
+    for old, new in result.renamed:
+        headline("renamed", old, f"to {new}")
+    if amendment := result.amendment:
+        changed = f", in {abridged(amendment.columns)}" if amendment.columns else ""
+        rest = f"; {amendment.unchanged:,} unchanged" if amendment.unchanged else ""
+        headline("amended", amendment.ref, f"{counted(amendment.records, 'record')}{changed}{rest}")
+        if amendment.restored:
+            say(" " * verdicts.INDENT, f"Kept as sent, where only respelled: {abridged(amendment.restored)}.")
 
 
 def _render_ended(deliveries: Sequence["DeliveryReport"]) -> None:

@@ -68,6 +68,11 @@ class RunCode(Code):
         "replace it. To keep both, use one glob with a wildcard for the folder, so that their names differ"
     )
     REPEAT = "this is a repeat: it has the very bytes of {name}, which is {state}"
+    REPEAT_OF_GONE_FEED = (
+        "it has the very bytes of {ref}, which is {state}, and the feed {feed} is gone. "
+        "If this is that feed, give it `renamed_from: {feed}`"
+    )
+    FORMER_NAME = "from {name}"
     COLUMN_RENAMED = (
         "{vanished} vanished just as {appeared} appeared. "
         "If it was renamed, add `aliases: [{alias}]` to {column}"
