@@ -95,6 +95,14 @@ models:
       - {name: net, data_type: int}
       - {name: is_there, data_type: boolean}
 """,
+    "models/sums.sql": "{{ config(alias='totals') }} select sum(net) as n, max('b'::enum('b', 'a')) as e "
+    "from {{ source('partner', 'sales') }} where orders.id < 3",
+    "models/halves.sql": """
+{{ config(tags='partner') }}
+{% set looked_up = adapter.get_relation('elsewhere', 'partner', 'orders') %}
+select totals.n // 4,
+    enum_code({{ ref('sums') }}.e), (select min(id) from {{ looked_up }}) from {{ ref('sums') }}
+""",
     "models/unselected.sql": "select now()",
 }
 
@@ -112,6 +120,7 @@ def test_macros_packages_seeds_and_contracts_and_what_makes_dbt_start(project, m
         ("007", 1.5, datetime.date(2026, 1, 2), 'it\'s \\ "ø"'),
         ("008", 2.0, datetime.date(2026, 1, 3), None),
     ]
+    assert project.rows("from serving.halves") == [(1, 0, 1)]
     orders = project.lake.show("refined.orders")
     assert (orders.description, orders.column_descriptions) == (
         "As the partner sends them.",
@@ -159,6 +168,7 @@ UNSUPPORTED = {
         "a macro runs `select current_date`",
     ),
     "models/writing.sql": (ASKING.replace("QUERY", "'create table t (a int)'"), "only a SELECT"),
+    "models/collated.sql": ("select 'a' collate nocase as n", "collation"),
     "models/broken.sql": ("select {{ no_such_macro() }}", "no_such_macro"),
     "tests/fresh.sql": (f"from {ORDERS_TABLE} where day > current_date", "`exclude: fresh`"),
     "snapshots/history.sql": (
@@ -198,6 +208,8 @@ def test_a_mistake_in_sql_names_the_file_and_the_compiled_line(project):
     said = project.cli("run", code=2).err
     assert "analytics/models/sums.sql:1:" in said
     assert "(as compiled: `nett`)" in said
+    project.define({"dbt": {"project": "analytics", "exclude": "clok"}}, orders=ORDERS)
+    assert "lakegate.yaml:4: `clok` matches nothing in the dbt project. Did" in project.cli("run", code=2).err
     project.define({"dbt": {"project": "nowhere"}})
     assert "lakegate.yaml:3: there is no dbt_project.yml" in project.cli("run", code=2).err
 

@@ -18,7 +18,7 @@ FILES = {
 models:
   - name: sales
     columns:
-      - {name: id, data_tests: [unique]}
+      - {name: id, data_tests: [{unique: {config: {limit: 1}}}]}
       - name: customer
         data_tests: [{relationships: {name: known_customer, arguments: {to: "ref('people')", field: id}}}]
       - name: net
@@ -93,6 +93,15 @@ def test_an_approval_covers_that_failure_and_no_more(shop):
     assert shop.lake.approve("orders/2.csv", "a walk-in").published
     assert order(shop, "3.csv", "3,2026-03-03,1,5").published
     assert order(shop, "4.csv", "4,2026-03-04,8,5").held
+
+
+def test_an_approved_group_that_grows_is_held_and_stalls_nothing(shop):
+    order(shop, "2.csv", "1,2026-03-02,1,5")
+    shop.lake.approve("orders/2.csv", "two of those are right")
+    assert order(shop, "3.csv", "1,2026-03-03,1,5").held
+    assert order(shop, "4.csv", "9,2026-03-04,1,5", "9,2026-03-04,2,5").held
+    assert order(shop, "5.csv", "5,2026-03-05,1,5").published
+    assert shop.files("held") == ["3.csv", "4.csv"]
 
 
 def test_a_recall_takes_effect_though_a_test_then_fails_and_the_resend_mends_it(shop):

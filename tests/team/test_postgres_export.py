@@ -268,3 +268,25 @@ def test_a_recall_empties_a_table_that_had_only_undeclared_columns(project, ware
     project.lake.recall("items/1.csv", "wrong")
     assert warehouse.sql("select id from refined.items") == []
     project.cli("verify")
+
+
+def test_what_was_changed_by_hand_is_restored_or_named(project, warehouse):
+    role = f"loader_{warehouse.name}"
+    warehouse.sql(f"create role {role} login; create schema refined authorization {role}")
+    project.define(warehouse.export(to=warehouse.url.replace("tester", role)), items=ITEMS)
+    project.send("items", "1.csv", "id,name\n1,a\n")
+    warehouse.sql("alter table refined.items alter id type float8, drop name")
+    project.send("items", "2.csv", "id,name\n2,b\n")
+    warehouse.assert_equals(project)
+    warehouse.sql(f"revoke insert on refined.items from {role}")
+    project.send("items", "3.csv", "id,name\n3,c\n")
+    assert "permission denied for table items" in project.cli("status", code=3).out
+
+
+def test_the_two_zeros_of_a_float_are_one_partition_there(project, warehouse):
+    project.define(
+        warehouse.export(), items={"columns": {"p": "float"}, "mode": "replace", "partition_by": "p"}
+    )
+    for n, zero in enumerate(["0.0", "-0.0", "0.00"]):
+        project.send("items", f"{n}.csv", f"p\n{zero}\n")
+    warehouse.assert_equals(project)

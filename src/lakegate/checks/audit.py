@@ -108,6 +108,7 @@ def _result(session: Session, check: Check, values: Sequence[Any], is_feed: bool
         outcome.measured,
         outcome.limit,
         failing=outcome.failing,
+        stored_signature=outcome.signature if outcome.is_failed else "",
     )
     try:
         return _with_evidence(session, probe, result) if outcome.is_failed else result

@@ -9,7 +9,7 @@ from typing import Any
 from lakegate.checks.rules import is_row_rule, passes, predicate
 from lakegate.engine import ident, idents, literal, same_key, syntax
 from lakegate.project import Check, DataTest
-from lakegate.units import Quoted, Reason
+from lakegate.units import Quoted, Reason, digest
 from lakegate.units.wording import CheckCode, percent
 
 BATCH = "_lg_batch"
@@ -27,6 +27,8 @@ class Outcome:
     measured: float | None
     limit: str
     reason: Reason
+    signature: str = ""
+    """What a waiver knows the failure by, if not by its count and sample."""
 
 
 class Probe(ABC):
@@ -219,12 +221,19 @@ class DataTestQuery(Query):
     check: DataTest
 
     def over_groups(self, *values: str) -> list[str]:
-        test = self.check
-        verdict = f"(count(*), ({test.fail_calc})::DOUBLE, {test.fail_calc} {test.fails_if})"
-        return [f"(SELECT {verdict} FROM ({self.failing_rows()}))", "count(*)"]
+        test, rows = self.check, f"({self.failing_rows()})"
+        seen = rows if test.limit is None else f"(FROM {rows} ORDER BY ALL LIMIT {test.limit})"
+        verdict = f"(({test.fail_calc})::DOUBLE, {test.fail_calc} {test.fails_if})"
+        # One row may stand for many, so an approval is of these very rows.
+        checksum = "sum(md5_number_lower(_lg_failure::VARCHAR))::VARCHAR"
+        return [
+            f"(SELECT {verdict} FROM {seen})",
+            f"(SELECT (count(*), {checksum}) FROM {rows} _lg_failure)",
+            "count(*)",
+        ]
 
     def read(self, values: Sequence[Any]) -> Outcome:
-        (rows, measured, is_failed), test = values[0], self.check
+        (measured, is_failed), (rows, checksum), test = values[0], values[1], self.check
         if test.non_default_settings("fail_calc", "fails_if"):
             reason = Reason.of(
                 CheckCode.TEST_MEASURES,
@@ -234,7 +243,14 @@ class DataTestQuery(Query):
             )
         else:
             reason = Reason.of(CheckCode.TEST_FINDS_ROWS, rows=rows)
-        return Outcome(rows, bool(is_failed), finite(measured), f"not {test.fails_if}", reason)
+        return Outcome(
+            rows,
+            bool(is_failed),
+            finite(measured),
+            f"not {test.fails_if}",
+            reason,
+            digest(test.name, checksum),
+        )
 
 
 def probe_for(check: Check) -> Probe:

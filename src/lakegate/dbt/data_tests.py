@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from lakegate.dbt.parsing import DbtNode
-from lakegate.engine import syntax
 from lakegate.project import DataTest
 
 _LONGEST_NAME = 200
@@ -12,10 +11,13 @@ _LONGEST_NAME = 200
 def checks_for(test: DbtNode, sql: str, file: str) -> list[DataTest]:
     """Return a test's check. One with a lower threshold for warnings has two."""
     config, name = test.config, test.name[:_LONGEST_NAME]
-    if config.limit is not None:
-        sql = f"FROM ({syntax.bare(sql)}) ORDER BY ALL LIMIT {config.limit:d}"
     shared = DataTest(
-        name=name, description=test.description or None, query=sql, file=file, fail_calc=config.fail_calc
+        name=name,
+        description=test.description or None,
+        query=sql,
+        file=file,
+        fail_calc=config.fail_calc,
+        limit=config.limit,
     )
     warning = shared.model_copy(update={"on_fail": "warn", "fails_if": config.warn_if})
     if config.severity.lower() == "warn":

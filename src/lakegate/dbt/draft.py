@@ -29,7 +29,7 @@ _TYPES = {
 def draft_with_dbt(root: Path, folder: Path, from_files: Draft | None) -> Draft:
     """Add `dbt:` to the draft from the data files, if any, and a feed for each source that has none yet."""
     with tempfile.TemporaryDirectory(prefix="lakegate-") as scratch:
-        project = parse_project(root, folder.resolve(), Path(scratch), "serving", {})
+        project = parse_project(root, folder.resolve(), Path(scratch), {})
     models = [node for node in project.manifest.nodes.values() if node.resource_type == "model"]
     read = {id for model in models for id in model.depends_on_nodes}
     draft = from_files or Draft(

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -62,9 +62,10 @@ class DbtProject:
     def nodes(self) -> dict[str, DbtNode]:
         return {**self.manifest.nodes, **self.manifest.sources, **self.manifest.functions}
 
-    def listed(self, selectors: Sequence[str]) -> set[str]:
+    def listed(self, selector: str = "") -> set[str]:
         """Return the ids of the nodes that dbt selects. With no selector, those that it would build."""
-        selecting = [word for selector in selectors for word in ("--select", selector)]
+        name = selector.removeprefix("selector:")
+        selecting = [f"--selector={name}" if name != selector else f"--select={selector}"] if selector else []
         lines = self.invoke("ls", "--output", "json", "--indirect-selection", "empty", *selecting)
         return {json.loads(line)["unique_id"] for line in lines}
 
@@ -95,9 +96,7 @@ class DbtProject:
                 yield Path(self.folder, package.project_root, name)
 
 
-def parse_project(
-    root: Path, folder: Path, scratch: Path, layer: str, vars: Mapping[str, object]
-) -> DbtProject:
+def parse_project(root: Path, folder: Path, scratch: Path, vars: Mapping[str, object]) -> DbtProject:
     """Raises DefinitionError. It changes this process's environment and dbt's globals."""
     for command in (cli, *cli.commands.values()):  # DBT_TARGET, DBT_EMPTY and the like are for other runs.
         for option in command.params:
@@ -110,7 +109,6 @@ def parse_project(
     target = {
         "type": "duckdb",
         "path": str(scratch / f"{DATABASE}.duckdb"),
-        "schema": layer,
         "disable_transactions": True,
         "config_options": {"autoinstall_known_extensions": False, "autoload_known_extensions": False},
     }

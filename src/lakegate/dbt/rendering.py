@@ -9,7 +9,7 @@ from dbt.context.base import get_context_modules
 from dbt.context.providers import generate_runtime_model_context
 
 from lakegate.dbt.parsing import DATABASE, DbtNode, DbtProject
-from lakegate.dbt.stand_ins import Unsupported
+from lakegate.dbt.relations import Unsupported
 from lakegate.engine import syntax
 
 HOOK_ADVICE = "Put it inside {% if not var('lakegate', false) %} … {% endif %}"
@@ -43,18 +43,13 @@ def _steady_context() -> dict[str, Any]:
 def compiled_sql(project: DbtProject, node: DbtNode) -> str:
     """Return a model's or test's SQL, with the ephemeral models that it reads. Raises Unsupported."""
     Compiler(project.config).compile_node(node, project.manifest, _steady_context(), write=False)
-    sql = in_the_lake(node.compiled_code)
+    sql: str = node.compiled_code
     try:
         syntax.require_pure(sql)
     except syntax.BadSql as error:
         line = "".join(sql.split("\n")[error.line - 1 : error.line]).strip()[:100]
         raise Unsupported(f"{error} (as compiled: `{line}`)" if line else str(error)) from None
     return sql
-
-
-def in_the_lake(sql: str) -> str:
-    """Return SQL that names tables as `layer.table`."""
-    return sql.replace(f'"{DATABASE}".', "").replace(f"{DATABASE}.", "")
 
 
 def require_supported(project: DbtProject, node: DbtNode) -> None:
@@ -68,6 +63,10 @@ def require_supported(project: DbtProject, node: DbtNode) -> None:
         raise Unsupported("dbt's Python models are not run. Write it as a Python model of Lakegate's")
     if node.config.materialized not in _MATERIALIZATIONS:
         raise Unsupported(f"`materialized: {node.config.materialized}` is not supported; a model is a table")
+    if node.config.get("incremental_strategy") == "microbatch":
+        raise Unsupported(
+            "a microbatch model is cut by the clock. Give it `meta.lakegate.partition_by` instead"
+        )
     hooks = [hook.sql for name in ("pre_hook", "post_hook") for hook in getattr(node.config, name, ())]
     if any(does_something(project, node, hook) for hook in hooks):
         raise Unsupported(f"it has a hook, and hooks are not run. {HOOK_ADVICE}")

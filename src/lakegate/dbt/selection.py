@@ -5,11 +5,19 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
 from lakegate.dbt.parsing import DbtNode, DbtProject
-from lakegate.errors import did_you_mean
+from lakegate.errors import DefinitionError, did_you_mean
 from lakegate.project import PROJECT_FILE
 from lakegate.project.dbt import DbtSettings
 
 _BUILT = ("model", "seed", "snapshot")
+
+
+class NoMatch(Exception):
+    """A selector under this key of the `dbt` settings is wrong."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(problem)
+        self.key = key
 
 
 @dataclass(frozen=True)
@@ -24,8 +32,8 @@ class Selection:
 def select_nodes(project: DbtProject, settings: DbtSettings, feeds: Collection[str]) -> Selection:
     """A test is taken if all that it reads is."""
     nodes = project.nodes
-    listed = project.listed(settings.select)
-    excluded = project.listed(settings.exclude) if settings.exclude else set()
+    listed = _listed(project, "select", settings.select) or project.listed()
+    excluded = _listed(project, "exclude", settings.exclude)
     wanted = {id for id in listed - excluded if id in nodes and nodes[id].resource_type in _BUILT}
     parents = _with_ancestors(nodes, wanted)
     for id in sorted(parents):
@@ -49,6 +57,22 @@ def select_nodes(project: DbtProject, settings: DbtSettings, feeds: Collection[s
     ]
     order = TopologicalSorter({id: parents[id] for id in sorted(parents)}).static_order()
     return Selection([nodes[id] for id in order], tests, feed_by_id)
+
+
+def _listed(project: DbtProject, key: str, selectors: Iterable[str]) -> set[str]:
+    ids: set[str] = set()
+    for selector in (word for text in selectors for word in text.split()):
+        try:
+            matched = project.listed(selector)
+        except DefinitionError as error:
+            raise NoMatch(key, f"`{selector}`: {str(error).partition('the project: ')[2]}") from None
+        if not matched:
+            names = [node.name for node in project.nodes.values()]
+            raise NoMatch(
+                key, f"`{selector}` matches nothing in the dbt project.{did_you_mean(selector, names)}"
+            )
+        ids |= matched
+    return ids
 
 
 def feed_named_like(node: DbtNode, feeds: Collection[str]) -> str | None:

@@ -10,7 +10,7 @@ from lakegate.pipeline.batch_gate import Verdict
 from lakegate.pipeline.model_tables import Failure
 from lakegate.pipeline.plan import Plan, in_order
 from lakegate.pipeline.resends import admit
-from lakegate.project import feed_table
+from lakegate.project import DataTest, feed_table
 from lakegate.units import Batch, CheckResult, Unit
 
 # Each try stages the lake again, so among very many suspects the search halves rather than walks.
@@ -97,6 +97,8 @@ def masked_holds(plan: Plan, attempt: Attempt) -> list[Verdict]:
 
 def _was_approved(base: Attempt, failure: CheckResult, sources: set[str]) -> bool:
     """Whether the failure is an approved one whose rows are all still there, and is no wider now."""
+    if isinstance(base.plan.definitions.check_for(failure), DataTest):
+        return False  # Its rows may be groups, so their number does not say.
     for unit in base.tables[failure.table].only([failure.partition]).units:
         audit = base.audits.get(unit.id) or base.plan.state.audit(unit.id)
         waived = (

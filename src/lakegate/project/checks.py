@@ -109,6 +109,8 @@ class DataTest(Check):
     fail_calc: str = "count(*)"
     """An aggregate over the query's rows."""
     fails_if: str = "!= 0"
+    limit: int | None = None
+    """How many of the rows `fail_calc` sees."""
 
 
 def with_names(checks: Sequence[Check]) -> tuple[Check, ...]:

@@ -28,7 +28,7 @@ def compiled_project(root: Path, settings: Settings, document: Document) -> Comp
     with suppress(OSError, ValueError):
         stored_key, _, text = cached.read_text(encoding="utf-8").partition("\n")
         compiled = CompiledProject.model_validate_json(text)
-        if stored_key == _key(settings, compiled):
+        if stored_key == _key(root, settings, compiled):
             return compiled
     started = time.time()
     compiled = _compile(root, settings, document)
@@ -36,7 +36,7 @@ def compiled_project(root: Path, settings: Settings, document: Document) -> Comp
         more = [f"… and {len(problems) - _MOST_PROBLEMS} more."] if problems[_MOST_PROBLEMS:] else []
         raise DefinitionError("\n".join([*problems[:_MOST_PROBLEMS], *more]))
     with suppress(OSError):
-        key = _key(settings, compiled)
+        key = _key(root, settings, compiled)
         if not any(started < file.stat().st_mtime <= time.time() for file in _files(compiled)):
             cached.parent.mkdir(exist_ok=True)
             draft = cached.with_name(new_id())
@@ -64,14 +64,15 @@ def _compile(root: Path, settings: Settings, document: Document) -> CompiledProj
         return CompiledProject.model_validate_json(answer.read_bytes())
 
 
-def _key(settings: Settings, compiled: CompiledProject) -> str:
+def _key(root: Path, settings: Settings, compiled: CompiledProject) -> str:
     contents = [(str(file), hashlib.sha256(file.read_bytes()).hexdigest()) for file in _files(compiled)]
     feeds = [
         (name, feed.rows_fingerprint, feed.has_senders, feed.non_default_settings("mode", "version_by"))
         for name, feed in settings.feeds.items()
     ]
     variables = [(name, os.environ.get(name)) for name in compiled.variables]
-    return digest(contents, feeds, variables, settings.non_default_settings("dbt", "layers"))
+    folder = settings.dbt and settings.dbt.folder(root)  # A link to it may have been turned elsewhere.
+    return digest(folder, contents, feeds, variables, settings.non_default_settings("dbt", "layers"))
 
 
 def _files(compiled: CompiledProject) -> Iterator[Path]:

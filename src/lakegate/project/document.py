@@ -16,6 +16,7 @@ Path = tuple[str | int, ...]
 D = TypeVar("D", bound=BaseModel)
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
+_TYPED_IN_DBT = re.compile(r"(?i)true|false|yes|no|on|off|[-+]?\d+(\.\d+)?")
 _MOST_VALUES = 1_000_000  # Anchors can nest into an exponential number of values.
 _SECRETS = {"password", "passphrase"}
 
@@ -92,8 +93,8 @@ class Document:
         # In a list, `NULL` is a spelling that someone wants matched.
         if str(node.tag).endswith(":null") and not (path and isinstance(path[-1], int)):
             return None
-        if path[:2] == ("dbt", "vars") and str(node.tag).endswith((":int", ":float", ":bool")):
-            return YAML(typ="safe", pure=True).load(node.value)  # No definition can give these a type.
+        if path[:2] == ("dbt", "vars") and not getattr(node, "style", None) and _TYPED_IN_DBT.fullmatch(node.value):
+            return YAML(typ="safe", pure=True).load(f"%YAML 1.1\n---\n{node.value}")
         return _VARIABLE.sub(lambda match: self._variable(match, path), node.value)
 
     def _mapping(self, node: MappingNode, path: Path) -> dict[str, Any]:

@@ -106,7 +106,7 @@ class Project:
 
     def _native_models(self) -> Iterator[Model]:
         """A dbt project in the same folder has a `models/` too."""
-        of_dbt = [Path(path) for path in self._dbt.paths]
+        of_dbt = [Path(path).resolve() for path in self._dbt.paths]
         for path in sorted((self.root / "models").rglob("*")):
             file = path.relative_to(self.root)
             is_model = path.suffix in (".sql", ".py") and not any(part[0] in "._" for part in file.parts)

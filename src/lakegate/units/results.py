@@ -44,7 +44,7 @@ class CheckResult:
     waivable: bool = True
     waived: bool = False
     stored_signature: str = ""
-    """Set where the sample that `signature` covers has been taken out."""
+    """Set where `signature` covers more than is here, as when the sample has been taken out."""
 
     @property
     def message(self) -> str:

@@ -17,6 +17,7 @@ class _Type(NamedTuple):
     """In the templates, `{0}` stands for the value."""
 
     name: str
+    """As PostgreSQL spells it."""
     sent: str = "{0}"
     """DuckDB's SQL for the value to give ADBC. A binary COPY takes any type that has the right bytes."""
     is_altered: str | None = None
@@ -36,7 +37,10 @@ def _bytes_of(number: str, digits: int) -> str:
 
 
 _MICROSECONDS = "epoch_us({0}) - 946684800000000"
-_TIMESTAMP, _TIMESTAMPTZ = (_since_2000(name, _MICROSECONDS, 64) for name in ("timestamp", "timestamptz"))
+_TIMESTAMP, _TIMESTAMPTZ = (
+    _since_2000(name, _MICROSECONDS, 64)
+    for name in ("timestamp without time zone", "timestamp with time zone")
+)
 _NANOSECONDS = {
     "is_altered": "isfinite({0}) AND epoch_ns({0}) % 1000 <> 0",
     "alteration": "nanoseconds are cut",
@@ -61,7 +65,7 @@ _SCALARS = {
     "blob": _Type("bytea"),
     "uuid": _Type("uuid", "unhex(replace({0}::VARCHAR, '-', ''))"),
     "date": _since_2000("date", "{0} - DATE '2000-01-01'", 32),
-    "time": _Type("time"),
+    "time": _Type("time without time zone"),
     "timestamp": _TIMESTAMP,
     "timestamp_ns": _TIMESTAMP._replace(**_NANOSECONDS),
     "timestamp with time zone": _TIMESTAMPTZ,

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
+import pyarrow
 from adbc_driver_postgresql import dbapi
 
 from lakegate.engine import Session, ident
@@ -58,9 +59,11 @@ class Transaction:
 
     def copy(self, place: Place, columns: Sequence[Column], session: Session, select: str) -> None:
         """Add a query's rows to a table."""
-        with _explained(self._url):
-            rows = session.connection.sql(sent_select(columns, select)).to_arrow_reader(_BATCH_ROWS)
-            self._cursor.adbc_ingest(place.name, rows, mode="append", db_schema_name=place.schema)
+        query = session.connection.sql(sent_select(columns, select))
+        with _explained(self._url), query.to_arrow_reader(_BATCH_ROWS) as rows:
+            # ADBC holds on to a stream that it fails to send, so it gets one that leaves ours free to close.
+            stream = pyarrow.RecordBatchReader.from_batches(rows.schema, rows)
+            self._cursor.adbc_ingest(place.name, stream, mode="append", db_schema_name=place.schema)
 
     def stage(self, columns: Sequence[Column], session: Session, select: str) -> Place:
         """Put a query's rows in a table that ends with the transaction, and return its name."""

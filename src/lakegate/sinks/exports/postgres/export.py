@@ -98,7 +98,8 @@ def _update(
     described = {name.lower(): text for name, text in by_column.items()}
     comments = {"": description} | {column.name: described.get(column.source.lower()) for column in columns}
     given = {name: text for name, text in comments.items() if text}
-    before = entry.layout if entry else None
+    before = ledger.as_it_stands(database, place, entry.layout) if entry else None
+    since = since if entry and before == entry.layout else None
     return TableUpdate(database, source.session, place, table, shape, columns, given, before, since)
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from lakegate.catalog import LakeState, records
 from lakegate.engine import ident
@@ -79,6 +79,19 @@ def entries(database: Transaction) -> dict[Place, Entry]:
             schema,
         )
     }
+
+
+def as_it_stands(database: Transaction, place: Place, layout: Layout) -> Layout:
+    """Return the layout with any change made by hand. A binary COPY would put one type's bytes in another."""
+    types = dict(
+        database.rows(
+            "SELECT attname::text, format_type(atttypid, atttypmod) FROM pg_attribute "
+            "WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped",
+            place.sql,
+        )
+    )
+    columns = {name: [types[name], source] for name, (_, source) in layout.columns.items() if name in types}
+    return replace(layout, columns=columns)
 
 
 def record(database: Transaction, place: Place, entry: Entry | None) -> None:

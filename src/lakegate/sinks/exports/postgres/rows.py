@@ -75,6 +75,8 @@ def _may_share_a_value(column: Column, partitions: set[str | None]) -> bool:
     """Whether one of these partitions may have the same value in the database as another."""
     if column.type.name == "text":
         return any({"\0", "\ufffd"}.intersection(partition or "") for partition in partitions)
+    if column.type.name in ("real", "double precision"):
+        return not partitions.isdisjoint(["0", "-0"])
     return column.type.is_altered is not None
 
 
