@@ -265,6 +265,14 @@ def test_a_python_model_may_return_nothing_for_a_partition(project):
     assert project.rows("from refined.doubled") == [(2, 8)]
 
 
+def test_a_python_model_with_no_partition_yet_has_columns_for_its_dependents(project):
+    project.define(sales={"columns": {"day": "int"}})
+    project.write("models/refined/doubled.py", PYTHON.format(body="return sales.slice(0, 0)"))
+    project.model("serving.rest", "from refined.sales anti join refined.doubled using (day)")
+    project.send("sales", "1.csv", "day\n1\n")
+    assert project.rows("from serving.rest") == [(1,)]
+
+
 def test_a_drift_that_cannot_be_measured_holds_only_its_own_delivery(project):
     project.define(sales={"columns": {"day": "int", "qty": "text"}, "partition_by": "day"})
     check = {"drift": "sum(qty::int)", "within": "5%"}
