@@ -322,7 +322,8 @@ def test_wide_rows_fit_in_a_small_executor(project):
 def test_a_run_goes_through_spark_connect(connect_url, s3, tmp_path):
     project = Project(tmp_path / "project", {"spark": connect_url, "storage": s3.new_bucket()})
     python_model(project, """\n    return [{"day": days["day"][0].as_py(), "executor": executor()}]""")
-    project.model("serving.total", "select sum(day) as n from serving.places", engine="spark")
+    project.model("serving.spans", "select day, interval 1 month as unused from serving.places")
+    project.model("serving.total", "select sum(day) as n from serving.spans", engine="spark")
     project.model("serving.zero", "select 1 / (count(*) - 2) as n from refined.days", engine="spark")
     project.model("serving.java", "select sequence(1, 5, day * 0) as n from refined.days", engine="spark")
     project.drop("days", "1.csv", "day\n1\n2\n")

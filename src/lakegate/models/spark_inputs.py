@@ -7,6 +7,7 @@ from typing import Any
 from lakegate.engine import Session, cluster, ident, typed_nulls
 from lakegate.engine.spark import Site, numbered, numbers
 from lakegate.engine.types import replace_types, type_id, type_ids
+from lakegate.models.spark_sql import backquoted
 from lakegate.units import Table
 
 _ROWS_AT_ONCE = 8_192
@@ -39,8 +40,6 @@ def input_frame(spark: Any, session: Session, site: Site | None, table: Table) -
 
     A value that Spark cannot hold raises an error only in a query that uses its column.
     """
-    from pyspark.sql import functions
-
     columns = [_column(name, sql_type) for name, sql_type in table.shape.schema]
     select = ", ".join(
         [f"{column.value} AS value{index}" for index, column in enumerate(columns)]
@@ -58,15 +57,17 @@ def input_frame(spark: Any, session: Session, site: Site | None, table: Table) -
         frame = cluster.on_executors(frame, iter, schema)
     named = []
     for index, ((name, _), column) in enumerate(zip(table.shape.schema, columns, strict=True)):
-        value = frame[f"value{index}"]
+        value = f"value{index}"
         if column.is_lost:
             problem = (
                 f"Spark cannot hold `{name}` of {table.name}, which has {column.loss}. "
                 "Leave the column out, or cast it in a DuckDB model first."
             )
-            value = functions.when(frame[f"lost{index}"], functions.raise_error(problem)).otherwise(value)
-        named.append(value.alias(name))
-    return frame.select(named)
+            text = f"cast(x'{problem.encode().hex()}' as string)"  # How to escape quotes is a setting.
+            value = f"if(lost{index}, raise_error({text}), {value})"
+        named.append(f"{value} AS {backquoted(name)}")
+    # As SQL, since PySpark's functions work only on the kind of session that is the process's default.
+    return frame.selectExpr(*named)
 
 
 def _column(name: str, sql_type: str) -> _Column:

@@ -9,6 +9,7 @@ from lakegate.engine import Session, cluster, ident
 from lakegate.engine.scan import read_parquet
 from lakegate.engine.spark import Site
 from lakegate.engine.types import storable_type
+from lakegate.models.spark_sql import backquoted
 from lakegate.models.tasks import BuildTask, Built, ModelError
 from lakegate.units import Schema
 
@@ -108,7 +109,7 @@ def _convert_struct(data_type: Any, value: str) -> tuple[str, str]:
     names = data_type.fieldNames()
     if not names or not all(names) or _repeated(names):
         raise ModelError("a struct needs at least one field, and a different name for each")
-    quoted = [f"`{name.replace('`', '``')}`" for name in names]
+    quoted = [backquoted(name) for name in names]
     given = [f"{value}.{name}" for name in quoted]
     types, sent = zip(*map(_convert, (field.dataType for field in data_type), given), strict=True)
     if list(sent) != given:

@@ -54,6 +54,10 @@ def reading(sql: str, views: Mapping[str, str]) -> str:
     return sql
 
 
+def backquoted(name: str) -> str:
+    return f"`{name.replace('`', '``')}`"
+
+
 def _name(table: "exp.Table") -> str:
     return ".".join(filter(None, [table.catalog, table.db, table.name])).lower()
 
