@@ -291,3 +291,13 @@ def test_a_python_models_decimals_do_not_take_their_width_from_the_data(project)
         (2, "19.50", 1),
         (3, None, 1),
     ]
+
+
+def test_a_model_without_columns_says_whom_it_leaves_empty(project, caplog):
+    project.define(items={"columns": {"id": "int"}})
+    project.write(
+        "models/serving/none.py", '"""lakegate\ninputs: refined.items\n"""\ndef model(items): return []'
+    )
+    project.model("serving.rest", "from refined.items anti join serving.none using (id)")
+    project.send("items", "1.csv", "id\n1\n")
+    assert "serving.none has no columns, so serving.rest stays empty" in caplog.text

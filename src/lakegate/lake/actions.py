@@ -129,6 +129,7 @@ def perform(context: Context, request: Request) -> RunResult:
     with context.catalog.read() as state:
         result = _result(state, outcome, request.dry_run)
     result = replace(result, withdrawn=withdrawn_holes(result.holes, result.tables))
+    _warn_of_missing_columns(outcome)
     if outcome.lost:
         problem = (
             f"{counted(len(outcome.lost), 'lost file')} cannot be rebuilt, such as {outcome.lost[0]}. "
@@ -138,6 +139,17 @@ def perform(context: Context, request: Request) -> RunResult:
             raise StorageError(problem)
         log.warning("%s", problem)
     return result
+
+
+def _warn_of_missing_columns(outcome: Outcome) -> None:
+    tables, graph = outcome.final.tables, outcome.final.plan.definitions.graph
+    for name, table in tables.items():
+        readers = [node.name for node in graph.nodes.values() if name in node.inputs]
+        if readers and name in graph.nodes and table.entering and not table.shape.schema:
+            log.warning(
+                "%s has no columns, so %s stays empty. For no rows, return an empty table with its columns.",
+                *(name, ", ".join(readers)),
+            )
 
 
 def _result(state: LakeState, outcome: Outcome, dry_run: bool) -> RunResult:
@@ -181,5 +193,7 @@ def _table_changes(outcome: Outcome) -> tuple[TableChange, ...]:
         )
         built += tuple(partition for table, partition in outcome.shrunk if table == name)
         if built or withdrawn or name in changes.shapes:
-            tables.append(TableChange(name, built, withdrawn, outcome.diffs.get(name)))
+            tables.append(
+                TableChange(name, built, withdrawn, outcome.diffs.get(name), name not in outcome.final.tables)
+            )
     return tuple(tables)

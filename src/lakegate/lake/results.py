@@ -202,6 +202,8 @@ class TableChange:
     """The partition of each unit that stopped being current."""
     diff: TableDiff | None
     """Given by a dry run."""
+    is_dropped: bool = False
+    """Whether its feed or model is no longer defined."""
 
 
 @dataclass(frozen=True)

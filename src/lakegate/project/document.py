@@ -93,7 +93,11 @@ class Document:
         # In a list, `NULL` is a spelling that someone wants matched.
         if str(node.tag).endswith(":null") and not (path and isinstance(path[-1], int)):
             return None
-        if path[:2] == ("dbt", "vars") and not getattr(node, "style", None) and _TYPED_IN_DBT.fullmatch(node.value):
+        if (
+            path[:2] == ("dbt", "vars")
+            and not getattr(node, "style", None)
+            and _TYPED_IN_DBT.fullmatch(node.value)
+        ):
             return YAML(typ="safe", pure=True).load(f"%YAML 1.1\n---\n{node.value}")
         return _VARIABLE.sub(lambda match: self._variable(match, path), node.value)
 

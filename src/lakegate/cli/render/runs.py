@@ -129,6 +129,8 @@ def _render_tables(result: "RunResult") -> None:
 
 
 def _extent(change: "TableChange") -> str:
+    if change.is_dropped:
+        return " (dropped)"
     built = [partition for partition in dict.fromkeys(change.built) if partition is not None]
     gone = [
         partition
