@@ -265,6 +265,14 @@ def test_a_python_model_may_return_nothing_for_a_partition(project):
     assert project.rows("from refined.doubled") == [(2, 8)]
 
 
+def test_a_python_model_with_no_partition_yet_has_columns_for_its_dependents(project):
+    project.define(sales={"columns": {"day": "int"}})
+    project.write("models/refined/doubled.py", PYTHON.format(body="return sales.slice(0, 0)"))
+    project.model("serving.rest", "from refined.sales anti join refined.doubled using (day)")
+    project.send("sales", "1.csv", "day\n1\n")
+    assert project.rows("from serving.rest") == [(1,)]
+
+
 def test_a_drift_that_cannot_be_measured_holds_only_its_own_delivery(project):
     project.define(sales={"columns": {"day": "int", "qty": "text"}, "partition_by": "day"})
     check = {"drift": "sum(qty::int)", "within": "5%"}
@@ -283,3 +291,13 @@ def test_a_python_models_decimals_do_not_take_their_width_from_the_data(project)
         (2, "19.50", 1),
         (3, None, 1),
     ]
+
+
+def test_a_model_without_columns_says_whom_it_leaves_empty(project, caplog):
+    project.define(items={"columns": {"id": "int"}})
+    project.write(
+        "models/serving/none.py", '"""lakegate\ninputs: refined.items\n"""\ndef model(items): return []'
+    )
+    project.model("serving.rest", "from refined.items anti join serving.none using (id)")
+    project.send("items", "1.csv", "id\n1\n")
+    assert "serving.none has no columns, so serving.rest stays empty" in caplog.text

@@ -135,13 +135,8 @@ def perform(context: Context, request: Request) -> RunResult:
     with context.catalog.read(branch=MAIN if request.dry_run else context.branch) as state:
         result = _result(state, outcome, request.dry_run)
     result = replace(result, branch=context.branch, withdrawn=withdrawn_holes(result.holes, result.tables))
-    for table in (name for name, shape in outcome.changes.shapes.items() if shape is None):
-        if outcome.final.plan.state.table_state(table).layout:
-            log.warning(
-                "The feed %s is gone, and its table with it; its deliveries are kept. "
-                "If it has a new name, give that feed `renamed_from: %s`.",
-                *[table.partition(".")[2]] * 2,
-            )
+    _warn_of_gone_feeds(outcome)
+    _warn_of_missing_columns(outcome)
     if outcome.lost:
         problem = (
             f"{counted(len(outcome.lost), 'lost file')} cannot be rebuilt, such as {outcome.lost[0]}. "
@@ -151,6 +146,28 @@ def perform(context: Context, request: Request) -> RunResult:
             raise StorageError(problem)
         log.warning("%s", problem)
     return result
+
+
+def _warn_of_gone_feeds(outcome: Outcome) -> None:
+    for table, shape in outcome.changes.shapes.items():
+        if shape is None and outcome.final.plan.state.table_state(table).layout:
+            feed = table.partition(".")[2]
+            log.warning(
+                "The feed %s is gone, and its table with it; its deliveries are kept. "
+                "If it has a new name, give that feed `renamed_from: %s`.",
+                *(feed, feed),
+            )
+
+
+def _warn_of_missing_columns(outcome: Outcome) -> None:
+    tables, graph = outcome.final.tables, outcome.final.plan.definitions.graph
+    for name, table in tables.items():
+        readers = [node.name for node in graph.nodes.values() if name in node.inputs]
+        if readers and name in graph.nodes and table.entering and not table.shape.schema:
+            log.warning(
+                "%s has no columns, so %s stays empty. For no rows, return an empty table with its columns.",
+                *(name, ", ".join(readers)),
+            )
 
 
 def _result(state: LakeState, outcome: Outcome, dry_run: bool) -> RunResult:
@@ -196,5 +213,7 @@ def _table_changes(outcome: Outcome) -> tuple[TableChange, ...]:
         )
         built += tuple(partition for table, partition in outcome.shrunk if table == name)
         if built or withdrawn or name in changes.shapes:
-            tables.append(TableChange(name, built, withdrawn, outcome.diffs.get(name)))
+            tables.append(
+                TableChange(name, built, withdrawn, outcome.diffs.get(name), name not in outcome.final.tables)
+            )
     return tuple(tables)
