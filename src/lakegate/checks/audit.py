@@ -1,12 +1,14 @@
 """Running a batch's declared checks, in one scan for each distinct `per`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from lakegate.checks.drift import measure_key
+from lakegate.checks.masks import NO_MASKS, Masks
 from lakegate.checks.probes import BATCH, Probe, finite, probe_for
-from lakegate.checks.rules import on_fail
+from lakegate.checks.rules import on_fail, statement
 from lakegate.engine import QueryError, Session, ident, idents, syntax
 from lakegate.project import INTERNAL_PREFIX, Check
 from lakegate.units import Audit, CheckResult, Measures, Quoted, Reason
@@ -15,34 +17,43 @@ from lakegate.units.wording import CheckCode
 __all__ = ["BATCH", "audit", "failing_rows", "scan_sql"]
 
 _SHOWN = f"columns(lambda c: NOT starts_with(c, '{INTERNAL_PREFIX}'))"
+_THIS = f"SELECT columns(lambda c: c <> '_line' AND NOT starts_with(c, '{INTERNAL_PREFIX}')) FROM {BATCH}"
 
 
 def audit(
-    session: Session, checks: Sequence[Check], *, is_feed: bool, unique_on: Sequence[str] = ()
+    session: Session,
+    checks: Sequence[Check],
+    *,
+    is_feed: bool,
+    unique_on: Sequence[str] = (),
+    masks: Masks = NO_MASKS,
 ) -> Audit:
     """Check the session's `BATCH`. Drift is only measured here; `judge_drift` gives its result.
 
-    `unique_on` names columns already proved unique, which spares a `unique` check its work.
+    `unique_on` names columns already proved unique, which spares a `unique` check its work. `masks` has the
+    columns whose values in `BATCH` are real, and may be in no result or measure.
     """
     results: dict[str, CheckResult] = {}
     measures: Measures = {}
-    scans: dict[tuple[str, ...], list[Check]] = {}
+    scans: dict[tuple[tuple[str, ...], bool], list[Check]] = {}
     for check in checks:
         if unique_on and set(unique_on) <= set(check.unique):
-            results[check.name] = _result(session, check, [0], is_feed)
+            results[check.name] = _result(session, check, [0], is_feed, masks)
         else:
-            scans.setdefault(check.per, []).append(check)
+            # A baseline may be measured on stored rows, so drift must see what they hold.
+            scans.setdefault((check.per, bool(masks and check.drift)), []).append(check)
     if any(map(_mentions_this, checks)):
         expose_this(session)
-    for scanned_together in scans.values():
-        for check, values in zip(scanned_together, _scan(session, scanned_together), strict=True):
+    for (_, is_masked), together in scans.items():
+        rows = f"({masks.applied(session, f'FROM {BATCH}')})" if is_masked else BATCH
+        for check, values in zip(together, _scan(session, together, rows, masks), strict=True):
             if isinstance(values, QueryError):
-                results[check.name] = _errored(check, values)
+                results[check.name] = _errored(check, values, masks)
             elif check.drift:
                 pairs = zip(values[0] or (), values[1] or (), strict=True)
                 measures[measure_key(check)] = {name: finite(value) for name, value in pairs}
             else:
-                results[check.name] = _result(session, check, values, is_feed)
+                results[check.name] = _result(session, check, values, is_feed, masks)
     return Audit(tuple(results[check.name] for check in checks if check.name in results), measures)
 
 
@@ -53,8 +64,7 @@ def _mentions_this(check: Check) -> bool:
 
 def expose_this(session: Session) -> None:
     """Create the view `this`: the batch without Lakegate's internal columns."""
-    visible = f"columns(lambda c: c <> '_line' AND NOT starts_with(c, '{INTERNAL_PREFIX}'))"
-    session.rows(f"CREATE OR REPLACE VIEW this AS SELECT {visible} FROM {BATCH}")
+    session.rows(f"CREATE OR REPLACE VIEW this AS {_THIS}")
 
 
 def failing_rows(check: Check) -> str:
@@ -62,12 +72,12 @@ def failing_rows(check: Check) -> str:
     return probe_for(check).failing_rows()
 
 
-def scan_sql(checks: Sequence[Check]) -> tuple[str, list[int]]:
+def scan_sql(checks: Sequence[Check], batch: str = BATCH, masks: Masks = NO_MASKS) -> tuple[str, list[int]]:
     """Return one query for checks that share a `per`, and how many of its values belong to each."""
     per = checks[0].per
     in_row, in_group, over_groups, widths = ["*"], [ident(name) for name in per], [], []
     for index, check in enumerate(checks):
-        probe = None if check.drift else probe_for(check)
+        probe = None if check.drift else probe_for(check, masks)
         if probe and (value := probe.in_row()):
             in_row.append(f"{value} AS _lg_row{index}")
         values = (
@@ -78,7 +88,7 @@ def scan_sql(checks: Sequence[Check]) -> tuple[str, list[int]]:
         totals = probe.over_groups(*names) if probe else [f"list({_group_name(per)})", f"list({names[0]})"]
         over_groups += totals
         widths.append(len(totals))
-    rows = f"SELECT {', '.join(in_row)} FROM {BATCH} AS this"
+    rows = f"SELECT {', '.join(in_row)} FROM {batch} AS this"
     groups = f"SELECT {', '.join(in_group)} FROM ({rows}) AS this {f'GROUP BY {idents(per)}' if per else ''}"
     return f"SELECT {', '.join(over_groups)} FROM ({groups})", widths
 
@@ -87,18 +97,22 @@ def _group_name(per: Sequence[str]) -> str:
     return f"to_json([{', '.join(f'{ident(name)}::VARCHAR' for name in per)}])::VARCHAR"
 
 
-def _scan(session: Session, checks: Sequence[Check]) -> list[Sequence[Any] | QueryError]:
-    sql, widths = scan_sql(checks)
+def _scan(
+    session: Session, checks: Sequence[Check], batch: str, masks: Masks
+) -> list[Sequence[Any] | QueryError]:
+    sql, widths = scan_sql(checks, batch, masks)
     try:
         values = iter(session.row(sql))
     except QueryError as error:
         # Only the check at fault may be marked errored.
-        return [error] if len(checks) == 1 else [_scan(session, [check])[0] for check in checks]
+        return [error] if len(checks) == 1 else [_scan(session, [check], batch, masks)[0] for check in checks]
     return [[next(values) for _ in range(width)] for width in widths]
 
 
-def _result(session: Session, check: Check, values: Sequence[Any], is_feed: bool) -> CheckResult:
-    probe = probe_for(check)
+def _result(
+    session: Session, check: Check, values: Sequence[Any], is_feed: bool, masks: Masks
+) -> CheckResult:
+    probe = probe_for(check, masks)
     outcome = probe.read(values)
     result = CheckResult(
         check.name,
@@ -110,17 +124,37 @@ def _result(session: Session, check: Check, values: Sequence[Any], is_feed: bool
         failing=outcome.failing,
     )
     try:
-        return _with_evidence(session, probe, result) if outcome.is_failed else result
+        return _with_evidence(session, probe, result, masks) if outcome.is_failed else result
     except QueryError as error:
-        return _errored(check, error)
+        return _errored(check, error, masks)
 
 
-def _with_evidence(session: Session, probe: Probe, result: CheckResult) -> CheckResult:
-    evidence = session.write(f"SELECT {_SHOWN} FROM ({probe.failing_rows()})", "evidence")
-    return replace(
-        result, evidence=evidence, sample=session.sample(f"SELECT {_SHOWN} FROM ({probe.shown()})")
-    )
+def _with_evidence(session: Session, probe: Probe, result: CheckResult, masks: Masks) -> CheckResult:
+    if masks and probe.check.query:
+        return _with_masked_query(session, probe.failing_rows(), result, masks)
+    failing, shown = (masks.applied(session, rows) for rows in (probe.failing_rows(), probe.shown()))
+    return _with_rows(session, result, failing, shown)
 
 
-def _errored(check: Check, error: QueryError) -> CheckResult:
+def _with_rows(session: Session, result: CheckResult, failing: str, shown: str) -> CheckResult:
+    evidence = session.write(f"SELECT {_SHOWN} FROM ({failing})", "evidence")
+    return replace(result, evidence=evidence, sample=session.sample(f"SELECT {_SHOWN} FROM ({shown})"))
+
+
+def _with_masked_query(session: Session, query: str, result: CheckResult, masks: Masks) -> CheckResult:
+    """Add the rows that a query finds in the masked batch, unless it needs the real values to find them.
+
+    Its columns may be computed in any way, so they cannot be masked afterwards.
+    """
+    rows = f"WITH this AS ({masks.applied(session, _THIS)}) FROM ({query})"
+    with suppress(QueryError):
+        if session.row(f"SELECT count(*) FROM ({rows})")[0] == result.failing:
+            return _with_rows(session, result, rows, rows)
+    return result
+
+
+def _errored(check: Check, error: QueryError, masks: Masks) -> CheckResult:
+    sql = statement(check)
+    if masks and (masks.read_by(sql) if sql else any(map(masks.on, check.complete))):
+        return CheckResult(check.name, "errored", reason=Reason(CheckCode.ERROR_NOT_SHOWN))
     return CheckResult(check.name, "errored", reason=Reason.of(CheckCode.CHECK_ERRORED, error=Quoted(error)))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from lakegate.checks.masks import NO_MASKS, Masks
 from lakegate.checks.rules import is_row_rule, passes, predicate
 from lakegate.engine import ident, idents, literal, same_key, syntax
 from lakegate.project import Check, DataTest
@@ -102,9 +103,10 @@ class RowRule(Probe):
 
 
 class GroupRule(Probe):
-    def __init__(self, check: Check) -> None:
+    def __init__(self, check: Check, masks: Masks) -> None:
         super().__init__(check)
-        self._operands = predicate(check.expect or "").operands
+        operands = predicate(check.expect or "").operands
+        self._operands = tuple(side for side in operands if not masks.are_revealed_by(side))
 
     def in_group(self, row: str) -> list[str]:
         return [passes(self.check), self._operands[0] if self._operands else "NULL"]
@@ -237,13 +239,13 @@ class DataTestQuery(Query):
         return Outcome(rows, bool(is_failed), finite(measured), f"not {test.fails_if}", reason)
 
 
-def probe_for(check: Check) -> Probe:
+def probe_for(check: Check, masks: Masks = NO_MASKS) -> Probe:
     if isinstance(check, DataTest):
         return DataTestQuery(check)
     if is_row_rule(check):
         return RowRule(check)
     if check.expect:
-        return GroupRule(check)
+        return GroupRule(check, masks)
     if check.unique:
         return Unique(check)
     return Complete(check) if check.complete else Query(check)

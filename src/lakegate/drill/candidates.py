@@ -46,6 +46,9 @@ def gauges(fault: Fault, column: Column | None, keywords: Collection[str]) -> li
     number = f"try_cast({cell} as double)" if column.type == "VARCHAR" else cell
     filled = Gauge(f"{name}_filled", f"count({cell}) / count(*)", grows=False)
     variety = Gauge(f"{name}_variety", f"count(distinct {cell})")
+    if column.mask:  # Checks are tried on stored rows, where only a hash's counts are those of its value.
+        counts = [variety, filled] if fault in ("constant", "missing_partition") else [filled, variety]
+        return [*counts * (column.mask == "hash"), volume]
     length = Gauge(f"{name}_length", f"avg(length({text}))", grows=False)
     largest = [Gauge(f"{name}_largest", f"max(abs({number}))")] if column.number else []
     sizes = [

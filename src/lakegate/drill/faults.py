@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from lakegate.checks.masks import HIDDEN
 from lakegate.drill.copies import Copy, edited
 from lakegate.drill.specimen import PLACE, Column, Specimen
 from lakegate.drill.targets import NotApplicable, Target
@@ -73,7 +74,8 @@ def missing_partition(target: Target) -> Copy:
         ORDER BY count(*) DESC, {name} LIMIT 2""")
     value = values[-1][0] if values else None
     rows = target.rows(f"{name}::VARCHAR = {literal(value)}")
-    return _dropping(specimen, rows, f"{column.name} {value} left out: {target.changing(rows)}", column)
+    shown = HIDDEN if column.mask else value
+    return _dropping(specimen, rows, f"{column.name} {shown} left out: {target.changing(rows)}", column)
 
 
 def type_drift(target: Target) -> Copy:
@@ -109,7 +111,8 @@ def constant(target: Target) -> Copy:
         SELECT {cell.text}, {cell.kind} FROM {target.specimen.rows} WHERE {name} IS NOT NULL
         ORDER BY {column.number or name}, _line LIMIT 1 OFFSET {column.filled // 2}""")
     rows = f"({target.rows()} AND {cell.text} IS DISTINCT FROM {literal(text)})"
-    copy = Copy.of(target.specimen, f"{column.name} set to {text[:20]} in {target.changing(rows)}", column)
+    shown = HIDDEN if column.mask else text[:20]
+    copy = Copy.of(target.specimen, f"{column.name} set to {shown} in {target.changing(rows)}", column)
     return copy.setting(column, rows, literal(text), literal(kind))
 
 
@@ -120,7 +123,9 @@ def swapped_columns(target: Target) -> Copy:
 
     first = target.column("two columns of one type", partner)
     if not (second := partner(first)):
-        raise NotApplicable(f"no other column has the type of {first.name}")
+        raise NotApplicable(
+            f"no other column has the type of {first.name}" + " and a mask" * bool(first.mask)
+        )
     rows = f"({target.rows()} AND {_differ(first, second)})"
     description = f"{first.name} and {second.name} swapped in {target.changing(rows)}"
     copy = Copy.of(target.specimen, description, first)
@@ -278,9 +283,10 @@ def _is_typed(column: Column) -> str:
     return f"{_cell(column).text} IS NOT NULL AND {_cell(column).kind} <> 'text'"
 
 
-def _family(column: Column) -> tuple[str, bool, str | None]:
+def _family(column: Column) -> tuple[str, bool, str | None, bool]:
+    """Return what two columns must share to be swapped. In an unmasked column, a masked value would show."""
     native = _cell(column).native
-    return column.type, column.number is None, native and native[1]
+    return column.type, column.number is None, native and native[1], column.mask is None
 
 
 def _differ(first: Column, second: Column) -> str:

@@ -7,15 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from lakegate.checks import BATCH
+from lakegate.checks.masks import Masks
 from lakegate.engine import Session, ident, idents
 from lakegate.engine.types import is_date_or_timestamp, is_numeric
 from lakegate.gate.amendments import amended
 from lakegate.gate.columns import Binding, match
+from lakegate.gate.contract import declared_schema, derived_schema
 from lakegate.gate.files import rows_of_file
 from lakegate.gate.typed_rows import REASONS, ROWS, WAS_CHECKED
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.row_gate import gate_task
 from lakegate.project import Feed
+from lakegate.project.columns import Mask
 from lakegate.readers import FAULT, MEMBERS, SHEETS, Field, Request, Source, match_key, open_sources
 from lakegate.readers.compression import unpack
 from lakegate.readers.source import ControlLine
@@ -47,6 +50,8 @@ class Column:
     """Of the field that holds it."""
     path: tuple[str, ...] = ()
     """The keys that lead to it, if it is nested in that field."""
+    mask: Mask | None = None
+    """If it has one, its values here are real, and must reach no description or suggestion."""
 
     @property
     def is_time(self) -> bool:
@@ -116,7 +121,8 @@ def open_specimen(plan: Plan, batch: Batch) -> Specimen:
             if binding.field and binding.field not in sent and source.is_keyed
         ]
         rows, cells = _store(session, source, [*sent, *nested], _typed(feed, result, sources.index(source)))
-        columns = _survey(session, rows, result.schema)
+        schema = declared_schema(feed) + derived_schema(session, feed) + result.added
+        columns = _survey(session, rows, schema, Masks.of(feed))
         for binding in bindings:
             if binding.field in cells and binding.name in columns:
                 columns[binding.name] = _located(columns[binding.name], binding, sent, cells)
@@ -198,7 +204,7 @@ def _store(
     return session.read(file), cells
 
 
-def _survey(session: Session, rows: str, schema: Schema) -> dict[str, Column]:
+def _survey(session: Session, rows: str, schema: Schema, masks: Masks) -> dict[str, Column]:
     def facts(column: str, kind: str) -> str:
         numerals = (
             f"bool_and(regexp_full_match({column}, '-?\\d+(\\.\\d+)?'))" if kind == "VARCHAR" else "false"
@@ -209,7 +215,7 @@ def _survey(session: Session, rows: str, schema: Schema) -> dict[str, Column]:
     columns = {}
     for (name, kind), (distinct, filled, length, is_numerals) in zip(schema, found, strict=True):
         number = ident(name) if is_numeric(kind) else f"{ident(name)}::DOUBLE" if is_numerals else None
-        columns[name] = Column(name, kind, distinct, filled, length or 0, number)
+        columns[name] = Column(name, kind, distinct, filled, length or 0, number, mask=masks.on(name))
     return columns
 
 

@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 
 from lakegate import checks
 from lakegate.checks import Baseline, judge_drift, measure_key
+from lakegate.checks.masks import Masks
 from lakegate.drill.candidates import Draft, Gauge, gauges, limits, present, unrepeated
 from lakegate.drill.specimen import Column
 from lakegate.engine import Session, ident
@@ -76,6 +77,8 @@ class _Search:
             added = [name for name, _ in miss.attempt.admitted[0].gate_result.added]
             names = self._feed.key or [*self._feed.columns] or added
             yield {"name": "no_repeats", "unique": list(names)}
+        if column and column.mask and (column.mask, miss.fault) != ("hash", "schema_changed"):
+            return  # The rules below would be drawn from hashes or NULLs, and then run on real values.
         if miss.fault == "missing_partition" and column and column.distinct <= _MOST_LISTED_VALUES:
             rows, name = self._session.scan(checked_rows(self._history[-1:])), ident(column.name)
             values = self._session.rows(f"SELECT DISTINCT {name}::VARCHAR FROM ({rows}) WHERE {name} NOTNULL")
@@ -94,7 +97,7 @@ class _Search:
         names = [
             name
             for name, _ in self._history[-1].gate_result.schema
-            if name in dict(self._history[-2].gate_result.schema)
+            if name in dict(self._history[-2].gate_result.schema) and not Masks.of(self._feed).on(name)
         ]
         old, new = (self._session.scan(checked_rows([batch])) for batch in self._history[-2:])
         tests = (

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from lakegate.checks.masks import Masks
 from lakegate.drill.specimen import PLACE, Column, Specimen
 from lakegate.engine import QueryError, Session, syntax
 from lakegate.errors import did_you_mean
@@ -12,6 +13,9 @@ from lakegate.project import Feed, Project
 from lakegate.project.learn import PinnedFault
 
 _IDENTIFIER = re.compile(r"(?i)(^|[\W_])(id|key|code|no|number|zip|fips|year|month|day|hour)$")
+_FAILS_ON_MASKED = (
+    "`where` fails on some row, and the error may quote a masked value; for a cast, use try_cast"
+)
 
 
 class NotApplicable(Exception):
@@ -88,7 +92,8 @@ def check_pins(session: Session, project: Project, specimen: Specimen) -> None:
     for index, pin in enumerate(project.feeds[name].drill):
         problems = {
             "column": _column_problem(project.feeds[name], specimen, pin),
-            "where": pin.where and _where_problem(session, specimen, pin.where),
+            "where": pin.where
+            and _where_problem(session, specimen, pin.where, Masks.of(project.feeds[name])),
         }
         for key, problem in problems.items():
             if problem:
@@ -110,16 +115,19 @@ def _column_problem(feed: Feed, specimen: Specimen, pin: PinnedFault) -> str | N
     return None
 
 
-def _where_problem(session: Session, specimen: Specimen, where: str) -> str | None:
+def _where_problem(session: Session, specimen: Specimen, where: str, masks: Masks) -> str | None:
     try:
         syntax.expression(where)
         syntax.require_pure(f"SELECT {where}")
         [(_, kind)] = session.schema(f"SELECT ({syntax.bare(where)}) FROM {specimen.rows}")
         if kind != "BOOLEAN":
             return f"`where` must be true or false for each row, and this is {kind}"
-        session.rows(f"SELECT count(*) FROM {specimen.rows} WHERE {syntax.bare(where)}")
     except syntax.BadSql as bad:
         return str(bad)
     except QueryError as failed:
         return explain(failed)
+    try:
+        session.rows(f"SELECT count(*) FROM {specimen.rows} WHERE {syntax.bare(where)}")
+    except QueryError as failed:
+        return _FAILS_ON_MASKED if masks.read_by(f"SELECT {where}") else explain(failed)
     return None

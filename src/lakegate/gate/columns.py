@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from lakegate.checks.masks import HIDDEN
 from lakegate.engine import Session
 from lakegate.gate.claims import agree, of_one_meaning, ranked_claims
+from lakegate.gate.masked_fields import MaskedFields, find_masked_fields
 from lakegate.project import Column, Feed
 from lakegate.project.fields import contract_type
 from lakegate.readers import Field, Source, column_names, keys_within, match_key, reach
@@ -41,6 +43,7 @@ class ColumnMapping:
     """Each column whose alias leads into an XML element that a record has several of, and that element."""
     signs: dict[str, str] = field(default_factory=dict)
     """By column, its header's signs; or if only case or punctuation tells that from another, all of it."""
+    masked: MaskedFields = field(default_factory=MaskedFields)
 
     @property
     def exactly_aliased(self) -> list[str]:
@@ -85,6 +88,10 @@ def match(session: Session, source: Source, feed: Feed, pinned: Schema) -> Colum
             Binding(name, column, _merged(fields) if fields else None, feed.is_required(name))
         )
     rest = [index for index in range(len(names)) if index not in used]
+    if feed.masked:
+        bound = {binding.name: binding.field for binding in mapping.declared}
+        claimed = [index for name in feed.masked for _, index in claims.get(name, ())]
+        mapping.masked = find_masked_fields(session, source, feed, bound, claimed, rest)
     _add_undeclared(session, source, feed, pinned, mapping, _undeclared(session, source, names, rest))
     mapping.in_repeated = {
         name: path
@@ -185,6 +192,7 @@ def _add_undeclared(
 ) -> None:
     known = {match_key(name): (name, contract_type(kind)) for name, kind in pinned}
     reached = reached_into(feed)
+    hidden = {match_key(source.fields[index].header) for index in mapping.masked.hidden}
     must_look = source.is_typed and feed.new_columns != "ignore"
     looked_at = {name: sent for name, sent in fields.items() if must_look or not sent.header.strip()}
     seen = dict(zip(looked_at, _kinds(session, source, list(looked_at.values())), strict=True))
@@ -194,10 +202,12 @@ def _add_undeclared(
         if not kinds and not sent.header.strip():
             continue
         if match_key(sent.header) not in reached:
-            mapping.undeclared.append(sent.header.strip() or given)
+            mapping.undeclared.append(
+                HIDDEN if mapping.masked.hides_headers else sent.header.strip() or given
+            )
         elif feed.new_columns != "add":
             continue
-        if feed.new_columns == "ignore":
+        if feed.new_columns == "ignore" or match_key(sent.header) in hidden:
             continue
         if match_key(name) in known:
             name, kind = known[match_key(name)]

@@ -9,6 +9,7 @@ from lakegate.engine.types import is_numeric, storable_type
 from lakegate.errors import did_you_mean
 from lakegate.gate.aggregates import evaluate
 from lakegate.gate.cells import a_type, plain_value
+from lakegate.gate.masked_contract import check_masks
 from lakegate.gate.results import GATE_CHECKS
 from lakegate.project import Column, Feed
 from lakegate.project.control import KNOWN_FIGURES, Control
@@ -28,7 +29,7 @@ _derived_schemas: dict[str, Schema] = {}
 
 
 def contract_schema(session: Session, feed: Feed) -> Schema:
-    """Return the declared and derived columns. Raises `Misplaced` if the contract cannot work."""
+    """Return the declared and derived columns, unmasked. Raises `Misplaced` if the contract cannot work."""
     _check_reading(session, feed)
     _check_names(feed)
     for name, column in feed.columns.items():
@@ -39,6 +40,7 @@ def contract_schema(session: Session, feed: Feed) -> Schema:
         _check_condition(session, schema, feed.delete_when)
     if feed.control:
         _check_control(session, feed.control, schema)
+    check_masks(feed)
     return schema
 
 

@@ -8,6 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from lakegate.checks.masks import HIDDEN
 from lakegate.engine import QueryError, literal
 from lakegate.engine.types import is_numeric
 from lakegate.gate.aggregates import Aggregate, columns_in, measure
@@ -140,6 +141,10 @@ class ControlCheck:
         stated = stated.lower() if name in DIGESTS and not sql else stated
         if self._agrees(stated, actual, sql, subject.files):
             return None
+        if sql and self.rows.masks.are_revealed_by(sql):
+            return Reason.of(
+                GateCode.TOTAL_DIFFERS, place=place, figure=name, stated=HIDDEN, aggregate=sql, actual=HIDDEN
+            )
         return Reason.of(
             GateCode.TOTAL_DIFFERS if sql else GateCode.FIGURE_DIFFERS,
             place=place,

@@ -1,5 +1,6 @@
 """What is wrong with a file's header, and the setting that would mend it."""
 
+from lakegate.checks.masks import HIDDEN
 from lakegate.errors import nearest
 from lakegate.gate.columns import ColumnMapping
 from lakegate.project import Feed
@@ -24,7 +25,7 @@ def header_faults(feed: Feed, mapping: ColumnMapping, only_deletes: bool) -> lis
         )
         faults = [
             Reason.of(GateCode.NO_DECLARED_COLUMN, hint=hint if undeclared else None),
-            *faults[: not figure_places(undeclared)],
+            *faults[: not (figure_places(undeclared) or HIDDEN in undeclared)],
         ]
     if _looks_like_record(feed, mapping):
         faults.append(Reason.of(GateCode.HEADER_LOOKS_LIKE_RECORD, header=undeclared[0]))
@@ -41,6 +42,8 @@ def header_faults(feed: Feed, mapping: ColumnMapping, only_deletes: bool) -> lis
 
 def undeclared_headers(feed: Feed, mapping: ColumnMapping) -> tuple[str, ...]:
     """Return the headers that match no column, as cells' values if the row may be a record."""
+    if mapping.masked.hides_headers:  # Nothing of the row is left to keep out of the catalog.
+        return tuple(dict.fromkeys(mapping.undeclared))
     is_doubted = _lacks_every_column(mapping) or _looks_like_record(feed, mapping)
     return tuple(map(Quoted, mapping.undeclared) if is_doubted else mapping.undeclared)
 
@@ -55,7 +58,7 @@ def _looks_like_record(feed: Feed, mapping: ColumnMapping) -> bool:
 
 def _alias_hint(name: str, undeclared: tuple[str, ...]) -> Reason | None:
     """Suggest the undeclared headers that most resemble an absent column, if there are any."""
-    headers = {snake_case(header): header for header in undeclared}
+    headers = {snake_case(header): header for header in undeclared if header != HIDDEN}
     aliases = (
         nearest(name.lower(), headers)
         or [alias for alias in headers if name.lower() in alias]

@@ -46,9 +46,9 @@ def deduplicate(rows: TypedRows, feed: Feed) -> CheckResult:
     )
     if not conflicts:
         return NO_CONFLICT
-    conflicting = f"""
+    conflicting = rows.masked(f"""
         SELECT * EXCLUDE (_lg_kind) FROM _lg_repeats
-        QUALIFY bool_or(_lg_kind = {_CONFLICT}) OVER (PARTITION BY {version}) ORDER BY {version}, _line"""
+        QUALIFY bool_or(_lg_kind = {_CONFLICT}) OVER (PARTITION BY {version}) ORDER BY {version}, _line""")
     code = GateCode.VERSION_CONFLICT if feed.version_by else GateCode.KEY_CONFLICT
     return CheckResult(
         "key",
@@ -76,9 +76,8 @@ def find_readable_keys(rows: TypedRows, feed: Feed, files: Files) -> str:
 
 def keep_keys(rows: TypedRows, feed: Feed, has_key: str, dataset: str) -> DataFile:
     """Write the keys of the quarantined records that meet the condition of `find_readable_keys`."""
-    return rows.session.write(
-        f"SELECT DISTINCT {idents(feed.key)} FROM {rows.of(QUARANTINED)} WHERE {has_key}", dataset
-    )
+    keys = f"SELECT DISTINCT {idents(feed.key)} FROM {rows.of(QUARANTINED)} WHERE {has_key}"
+    return rows.session.write(rows.masked(keys), dataset)
 
 
 def _is_readable(rows: TypedRows, feed: Feed, name: str) -> str:

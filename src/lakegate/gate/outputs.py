@@ -4,10 +4,12 @@ import shutil
 from pathlib import Path
 
 from lakegate.checks import BATCH
+from lakegate.checks.masks import HIDDEN
 from lakegate.engine import Session, ident, literal
 from lakegate.engine.scan import read_parquet
 from lakegate.engine.session import PARQUET_OPTIONS
 from lakegate.gate.files import Files
+from lakegate.gate.masked_fields import with_hidden_cells
 from lakegate.gate.typed_rows import QUARANTINED, REASONS, ROWS, WAS_CHECKED, TypedRows
 from lakegate.readers import FAULT
 from lakegate.storage.files import write_error
@@ -22,10 +24,11 @@ def write_units(
     rows: TypedRows, partition_by: str | None, dataset: str
 ) -> tuple[tuple[Unit, ...], tuple[str, ...]]:
     """Write the accepted rows by partition. Return their units, and every partition that a record names."""
-    session, everything = rows.session, f"SELECT {rows.columns} FROM {rows.of(BATCH)}"
+    session, schema = rows.session, rows.stored_schema
+    everything = rows.masked(f"SELECT {rows.columns} FROM {rows.of(BATCH)}")
     if partition_by is None:
-        file = session.write(everything, dataset, rows.schema)
-        return (Unit(new_id(), dataset, None, "rows", file, rows.schema),), ()
+        file = session.write(everything, dataset, schema)
+        return (Unit(new_id(), dataset, None, "rows", file, schema),), ()
     value = f"{ident(partition_by)}::VARCHAR"
     accepted, records = "count(*)", rows.of(BATCH)
     if rows.quarantined:
@@ -37,9 +40,9 @@ def write_units(
     if len(counts) > 1:
         files = _write_partitions(rows, partition_by, list(counts.values()), dataset)
     else:
-        files = [session.write(everything, dataset, rows.schema) for _ in counts]
+        files = [session.write(everything, dataset, schema) for _ in counts]
     units = tuple(
-        Unit(new_id(), dataset, partition, "rows", file, rows.schema)
+        Unit(new_id(), dataset, partition, "rows", file, schema)
         for partition, file in zip(counts, files, strict=True)
     )
     return units, tuple(partition for partition, _ in partitions if partition is not None)
@@ -56,7 +59,7 @@ def _write_partitions(rows: TypedRows, partition_by: str, counts: list[int], dat
         SELECT {rows.columns}, _lg_part FROM {rows.of(BATCH)} JOIN ({numbers})
         ON {column} IS NOT DISTINCT FROM _lg_value {order}"""
     session.rows(f"""
-        COPY ({session.for_parquet(numbered, rows.schema)})
+        COPY ({session.for_parquet(rows.masked(numbered), rows.stored_schema)})
         TO {literal(str(folder))} ({PARQUET_OPTIONS}, PARTITION_BY (_lg_part))""")
     return [
         _store(session, sorted((folder / f"_lg_part={number}").iterdir()), count, dataset)
@@ -76,17 +79,20 @@ def _store(session: Session, pieces: list[Path], row_count: int, dataset: str) -
 
 
 def fetch_quarantined(rows: TypedRows, files: Files) -> None:
-    """Read the batch's quarantined records again, as they were sent, for `quarantined_records`."""
+    """Read the batch's quarantined records again, as sent but for masks, for `quarantined_records`."""
     if not rows.quarantined:
         return
     session = rows.session
     session.rows(f"CREATE TABLE {_RECORDS} (_line BIGINT, _record VARCHAR)")
     for file in files.found_in(session, QUARANTINED):
         lines = f"SELECT _line FROM {QUARANTINED} WHERE {Files([file]).condition}"
+        source = with_hidden_cells(file.source, file.mapping.masked) if rows.masks else file.source
         # The engine cannot estimate a file's rows, and might otherwise hold them all in memory to join them.
-        session.rows(
-            f"INSERT INTO {_RECORDS} FROM ({file.source.records}) WHERE (_line IN ({lines})) IS TRUE"
-        )
+        session.rows(f"INSERT INTO {_RECORDS} FROM ({source.records}) WHERE (_line IN ({lines})) IS TRUE")
+    if rows.masks:  # Where a masked cell is at fault, its value may have slipped into another.
+        is_at_fault = rows.reasons.any_of(REASONS, lambda reason: bool(rows.masks.on(reason.column)))
+        lines = f"SELECT _line FROM {QUARANTINED} WHERE {is_at_fault}"
+        session.rows(f"UPDATE {_RECORDS} SET _record = '{HIDDEN}' WHERE _line IN ({lines})")
 
 
 def quarantined_records(rows: TypedRows, condition: str = "true") -> str:
@@ -105,6 +111,5 @@ def write_dropped(rows: TypedRows, dataset: str) -> DataFile | None:
     """Write the typed rows that were quarantined after the batch checks saw them."""
     if not rows.dropped:
         return None
-    return rows.session.write(
-        f"SELECT {rows.columns} FROM {rows.of(QUARANTINED)} WHERE {WAS_CHECKED} ORDER BY _line", dataset
-    )
+    dropped = f"SELECT {rows.columns} FROM {rows.of(QUARANTINED)} WHERE {WAS_CHECKED} ORDER BY _line"
+    return rows.session.write(rows.masked(dropped), dataset)

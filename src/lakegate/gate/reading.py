@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from lakegate.checks.masks import Masks
 from lakegate.engine import Session, literal
 from lakegate.gate.amendments import amended
 from lakegate.gate.cells import Cell, Derived
@@ -13,6 +14,7 @@ from lakegate.gate.contract import declared_schema, derived_schema, origin_schem
 from lakegate.gate.deletions import Deletions
 from lakegate.gate.files import Files, LoadedFile, Part, numbered
 from lakegate.gate.load import Load, Stack
+from lakegate.gate.masked_fields import misplaced_cells
 from lakegate.gate.typed_rows import TypedRows
 from lakegate.project import Feed, Limits
 from lakegate.readers import Request, Source, Unreadable, naming, open_sources, reading
@@ -58,7 +60,8 @@ class BatchReader:
         mappings = share_added([file.mapping for file in opened])
         added = mappings[0].added_schema if mappings else ()
         schema = declared_schema(self.feed) + derived_schema(self.session, self.feed) + added
-        batch = ReadBatch(TypedRows(self.session, schema), [Files([]) for _ in parts], faults)
+        rows = TypedRows(self.session, schema, Masks.of(self.feed))
+        batch = ReadBatch(rows, [Files([]) for _ in parts], faults)
         if fault := self._schema_fault(schema, added):
             batch.faults = faults or dict.fromkeys(range(len(parts)), fault)
             return batch
@@ -76,6 +79,8 @@ class BatchReader:
     def _open(self, part: Part, request: Request) -> Iterator[tuple[Source, ColumnMapping]]:
         for source in open_sources(self.session, self.session.storage.fetch(part.stored), request):
             with naming(source.member_name, source.sheet), reading():
+                if self.feed.masked and (doubt := misplaced_cells(source)):
+                    raise Unreadable.of(GateCode.MASK_NEEDS_SURE_CELLS, doubt=doubt)
                 source = amended(self.session, source, part.amendments)
                 mapping = match(self.session, source, self.feed, self.pinned)
             yield source, mapping

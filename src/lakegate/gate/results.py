@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, cast
 
+from lakegate.checks.masks import HIDDEN
 from lakegate.engine import Session
 from lakegate.gate.cells import a_type
 from lakegate.gate.files import Files, LoadedFile
@@ -132,6 +133,7 @@ class PartReport:
         faults += self._of_each_file(lambda file: file.source.doubts)
         causes: list[Cause] = [("hold", fault) for fault in faults]
         causes += [("warn", warning) for warning in self._of_each_file(_layout_warnings)]
+        causes += [("warn", warning) for warning in self._of_each_file(self._left_out)]
         if aliased := dict.fromkeys(pair for file in self.files for pair in file.mapping.aliased.items()):
             columns = tuple(
                 Reason.of(GateCode.COLUMN_CAME_AS, name, header=header) for name, header in aliased
@@ -143,6 +145,18 @@ class PartReport:
         hints = [Reason(FileCode.SUGGEST_TOTALS)] * has_totals
         result = self._result("schema", causes, counts, hints, GateCode.SCHEMA_AS_DECLARED)
         return self._with_quarantined(result, GateCode.BREAKS_SCHEMA)
+
+    def _left_out(self, file: LoadedFile) -> list[Reason]:
+        """Return a warning for each masked column whose values an undeclared one may hold."""
+        masked = file.mapping.masked
+        headers: dict[str, list[str]] = {}
+        for index, name in masked.suspects.items() if self.feed.new_columns == "add" else ():
+            header = file.source.fields[index].header.strip() or f"column_{index + 1}"
+            headers.setdefault(name, []).append(HIDDEN if masked.hides_headers else header)
+        return [
+            Reason.of(GateCode.MAY_HOLD_MASKED, name, headers=tuple(own), count=len(own))
+            for name, own in headers.items()
+        ]
 
     def _only_deletes(self, file: LoadedFile) -> bool:
         """Whether a file that lacks a required column has records, and none of them misses it."""
@@ -167,7 +181,7 @@ class PartReport:
         rows = self.rows
         is_repaired = rows.reasons.any_of(REPAIRS, lambda repair: repair.code is GateCode.SENT_AS_TEXT)
         repaired = f"SELECT _line, {rows.columns} FROM {rows.of(REPAIRED)} WHERE {is_repaired}"
-        return _with_evidence(rows.session, self.files, result, repaired)
+        return _with_evidence(rows.session, self.files, result, rows.masked(repaired))
 
     def _of_each_file(self, reasons_of: Callable[[LoadedFile], Iterable[Reason]]) -> list[Reason]:
         """Return the reasons of the first few files that have some, each naming its member."""

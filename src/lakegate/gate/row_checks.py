@@ -38,14 +38,15 @@ def check_rows(rows: TypedRows, feed: Feed, rules: int) -> Checked:
         single_table = [_in_zone(rows, check, times.Zone(feed.read.timezone)) for check in single_table]
     quarantining = [check for check in single_table if checks.on_fail(check, True) == "quarantine"]
     row_rules = [check for check in quarantining if checks.is_row_rule(check)]
-    row_audit = checks.audit(session, row_rules, is_feed=True)
+    row_audit = checks.audit(session, row_rules, is_feed=True, masks=rows.masks)
     rows.quarantine(_failing_rows(row_rules, row_audit.results), were_checked=False)
     bad_records = rows.quarantined
 
     is_unique = bool(feed.key) and keys.is_unique(rows, feed)
     batch_checks = [check for check in single_table if check not in row_rules]
-    batch_audit = checks.audit(session, batch_checks, is_feed=True, unique_on=feed.key if is_unique else ())
-    batch_profile = None if feed.learn.level == "off" else profile(session, feed, rows.schema)
+    unique_on = feed.key if is_unique else ()
+    batch_audit = checks.audit(session, batch_checks, is_feed=True, unique_on=unique_on, masks=rows.masks)
+    batch_profile = None if feed.learn.level == "off" else _profile(rows, feed)
     rows.quarantine(_failing_rows(quarantining, batch_audit.results), were_checked=True)
 
     by_name = {result.name: result for result in row_audit.results + batch_audit.results}
@@ -54,6 +55,11 @@ def check_rows(rows: TypedRows, feed: Feed, rules: int) -> Checked:
         results.append(keys.NO_CONFLICT if is_unique else keys.deduplicate(rows, feed))
     row_rule_names = frozenset(check.name for check in row_rules)
     return Checked(results, batch_audit.measures, batch_profile, row_rule_names, bad_records)
+
+
+def _profile(rows: TypedRows, feed: Feed) -> dict[str, Any]:
+    batch = f"({rows.masked(f'FROM {checks.BATCH}')})" if rows.masks else checks.BATCH
+    return profile(rows.session, feed, rows.stored_schema, batch)
 
 
 def _in_zone(rows: TypedRows, check: Check, zone: times.Zone) -> Check:

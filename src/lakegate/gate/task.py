@@ -3,12 +3,14 @@
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+from lakegate.checks.masks import Masks
 from lakegate.engine import Session
 from lakegate.gate import outputs
 from lakegate.gate.control import ControlCheck, as_warning
 from lakegate.gate.files import Files, Part
 from lakegate.gate.header_faults import undeclared_headers
 from lakegate.gate.keys import find_readable_keys, keep_keys
+from lakegate.gate.masked_reasons import without_masked_quotes
 from lakegate.gate.reading import BatchReader, ReadBatch
 from lakegate.gate.results import BatchReport, PartReport, unreadable
 from lakegate.gate.row_checks import check_rows
@@ -83,7 +85,7 @@ class GateTask:
         feed, quarantine_table = self.feed, f"quarantine.{self.feed_name}"
         units, named = outputs.write_units(rows, feed.partition_by, feed_table(self.feed_name))
         return GateResult(
-            schema=rows.schema,
+            schema=rows.stored_schema,
             added=files.files[0].mapping.added_schema,
             units=units,
             named=named,
@@ -101,6 +103,7 @@ class GateTask:
 
 def _findings(report: PartReport, control: CheckResult | None) -> Findings:
     mappings = [file.mapping for file in report.files]
+    results = [*report.encoding(), *filter(None, [control]), report.schema(), report.types()]
     return Findings(
         detected=report.files.detected,
         absent=report.absent,
@@ -113,12 +116,16 @@ def _findings(report: PartReport, control: CheckResult | None) -> Findings:
         aliased=tuple(dict.fromkeys(name for mapping in mappings for name in mapping.exactly_aliased)),
         repairs=report.repairs,
         reasons=report.reasons,
-        audit=Audit((*report.encoding(), *filter(None, [control]), report.schema(), report.types())),
+        audit=_audit(results, report.rows.masks),
     )
+
+
+def _audit(results: list[CheckResult], masks: Masks) -> Audit:
+    return Audit(tuple(without_masked_quotes(result, masks) for result in results))
 
 
 def _unjudged(batch: ReadBatch, index: int) -> Outcome:
     """Return a part's outcome when it, or another, cannot be read."""
     if index in batch.faults:
-        return GateResult(), Findings(audit=Audit((unreadable(batch.faults[index]),)))
+        return GateResult(), Findings(audit=_audit([unreadable(batch.faults[index])], batch.rows.masks))
     return GateResult(), Findings(detected=batch.parts[index].detected)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from lakegate.checks import BATCH
+from lakegate.checks.masks import NO_MASKS, Masks
 from lakegate.engine import Session, idents, literal
 from lakegate.readers import FAULT
 from lakegate.units import Reason, Schema, Tally
@@ -51,10 +52,14 @@ def commonest_first(tally: Iterable[tuple[Reason, int]]) -> Tally:
 
 @dataclass
 class TypedRows:
-    """`BATCH` is always the rows that are still accepted, in the order of the file."""
+    """`BATCH` is always the rows that are still accepted, in the order of the file.
+
+    The tables have the real values of masked columns. Whatever is written or shown goes through `masked`.
+    """
 
     session: Session
     schema: Schema
+    masks: Masks = NO_MASKS
     reasons: NumberedReasons = field(default_factory=NumberedReasons)
     quarantined: int = 0
     dropped: int = 0
@@ -65,6 +70,14 @@ class TypedRows:
     @property
     def columns(self) -> str:
         return idents(name for name, _ in self.schema)
+
+    @property
+    def stored_schema(self) -> Schema:
+        return self.masks.stored(self.schema)
+
+    def masked(self, select: str) -> str:
+        """Return a SELECT of these rows with their masks applied."""
+        return self.masks.applied(self.session, select)
 
     def where(self, condition: str) -> "TypedRows":
         """Return the rows whose `_line` meets an SQL condition, for reading only."""

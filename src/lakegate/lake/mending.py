@@ -8,6 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from lakegate.catalog import LakeState
+from lakegate.checks.masks import has_marks
 from lakegate.engine import Session, literal
 from lakegate.errors import UsageError
 from lakegate.gate.amendments import amended, cell_keys, cell_names
@@ -61,12 +62,13 @@ class _Mending:
     def decide(self, plan: Plan) -> Plan:
         [self.before] = [batch] = plan.by_id([_delivery(plan.project, plan.state, self.ref).id])
         require_amendable(batch)
+        feed = plan.project.feeds[batch.feed].for_sender(batch.sender)
         with plan.engine.session() as session:
             rejected = {
                 record.place: record for record in _rejected(session, plan.project, plan.state, batch)
             }
-            mended = read_rejects(session, self.path, plan.project.settings.limits, rejected, batch.ref)
-        feed = plan.project.feeds[batch.feed].for_sender(batch.sender)
+            limits = plan.project.settings.limits
+            mended = read_rejects(session, self.path, limits, rejected, batch.ref, bool(feed.masked))
         corrections = Corrections(_decimal_mark(feed, plan.findings(batch).detected))
         for record in mended:
             corrections.add(rejected[record.place], record)
@@ -124,11 +126,12 @@ def _rejected(session: Session, project: Project, state: LakeState, batch: Batch
         )
         keys = dict(zip(cell_names(source), cell_keys(source), strict=True))
         cells = ", ".join(cell.text for cell in source.fields)
+        rejected = f"SELECT _line, _reasons, _record FROM {quarantine} WHERE {' AND '.join(tests) or 'true'}"
+        if has_marks(batch.gate_key) or project.feeds[batch.feed].masked:  # Its quarantine hides records.
+            rejected = f"FROM (SELECT _line, _reasons FROM ({rejected})) JOIN ({sent.records}) USING (_line)"
         for line, reasons, record, texts in session.rows(f"""
             SELECT _line, _reasons, if({FAULT} IS NULL, NULL, _record), [{cells}]::VARCHAR[]
-            FROM ({source.rows})
-            JOIN (SELECT _line, _reasons, _record FROM {quarantine} WHERE {" AND ".join(tests) or "true"})
-            USING (_line) ORDER BY _line"""):
+            FROM ({source.rows}) JOIN ({rejected}) USING (_line) ORDER BY _line"""):
             named = dict(zip(cell_names(source), texts, strict=True))
             at_fault = frozenset(name for reason in reasons for name in blamed.get(reason, ()))
             yield Reject(

@@ -11,6 +11,7 @@ from lakegate.engine import Session, ident, syntax, typed_nulls
 from lakegate.engine.pruning import needed
 from lakegate.errors import DirtyWarning, UsageError, counted, did_you_mean
 from lakegate.lake.history import require_kept
+from lakegate.lake.masking import may_show_failures
 from lakegate.lake.meta import META_TABLES, define_meta
 from lakegate.lake.received import batch_quarantine, quarantine_rows, raw_rows
 from lakegate.lake.refs import Slice, Target
@@ -47,6 +48,11 @@ def failing_rows(context: Context, state: LakeState, target: Target, check: str)
             for refusal in state.table_state(target.dataset).refusals
             if target.covers(refusal.partition)
         ]
+    elif isinstance(target, Batch) and not may_show_failures(context.project.feeds.get(target.feed), target):
+        raise UsageError(
+            f"{target.ref} was judged before a column was masked, so its failing rows are not shown. "
+            "If it is published or held, `lakegate run` judges it again."
+        )
     else:
         units, results = [target.id], []
     results += [result for audit in state.audits(units).values() for result in audit.results]
@@ -166,9 +172,24 @@ class _Tables:
         table = table if partitions is None else table.only(partitions)
         if self._at is not None:
             require_kept(self._state, [table], self._at)
+            self._require_masked(table, self._at)
         self._warn_if_dirty(name, sum(unit.is_dirty for unit in table.units))
         self._session.storage.trust(unit.file for unit in table.units)
         self._session.expose(table)
+
+    def _require_masked(self, table: Table, commit: int) -> None:
+        project = self._context.project
+        if not any(feed.masked for feed in project.feeds.values()):
+            return
+        from lakegate.pipeline.before_masks import unmasked_at
+
+        present = {unit.id for unit in self._state.units(table.name)}
+        is_gone = any(unit.id not in present for unit in table.units)
+        if is_gone and (column := unmasked_at(project, self._state, self._session, table.name, commit)):
+            raise UsageError(
+                f"{table.name} cannot be read at commit {commit}, when {column} was not yet masked. "
+                "Choose a later commit; `lakegate log` lists them."
+            )
 
     def _warn_if_dirty(self, name: str, dirty_units: int) -> None:
         advice = "" if self._at is not None else " `lakegate status` tells what is needed."

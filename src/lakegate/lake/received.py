@@ -1,10 +1,13 @@
 """`raw.<feed>` and `quarantine.<feed>`: what was sent, and what was quarantined."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from lakegate.catalog import LakeState
+from lakegate.checks.masks import HIDDEN
 from lakegate.engine import Session, literal, table_name, typed_nulls
 from lakegate.engine.pruning import needed
+from lakegate.lake.masking import may_show_records, shown_source
 from lakegate.project import Feed
 from lakegate.units import Batch, DataFile, Schema
 
@@ -37,7 +40,8 @@ def raw_rows(
         origin = "".join(
             f"{literal(_ORIGINS[column, kind](batch))}::{kind} AS {column}, " for column, kind in origins
         )
-        by_place = raw_selects(session, session.storage.fetch(batch.raw), findings.detected, taken)
+        shown = partial(shown_source, session, feed, batch)
+        by_place = raw_selects(session, session.storage.fetch(batch.raw), findings.detected, taken, shown)
         for (member, sheet), select in by_place.items():
             names = {"_member": member, "_sheet": sheet}
             place = "".join(f"{literal(names[column])}::VARCHAR AS {column}, " for column, _ in places)
@@ -66,6 +70,8 @@ def quarantine_rows(
     for column, kind in origins:
         values = ", ".join(literal(_ORIGINS[column, kind](batch)) for batch in wanted)
         columns.append(f"([{values}]::{kind}[])[_lg_at] AS {column}")
+    if hidden := [place for place, batch in enumerate(wanted, 1) if not may_show_records(feed, batch)]:
+        rows = _without_records(rows, f"list_contains({hidden}, _lg_at)")
     return f"SELECT {', '.join(columns)}, * EXCLUDE (_lg_at) FROM ({rows})"
 
 
@@ -73,7 +79,12 @@ def batch_quarantine(session: Session, batch: Batch, feed: Feed | None) -> str:
     """Return one batch's part of `quarantine.<feed>`, in the order in which its file is written."""
     file = batch.gate_result.quarantine
     rows = session.stack([(file, _stored_schema(session, file))] if file else [], _places(feed) + _QUARANTINE)
+    rows = rows if may_show_records(feed, batch) else _without_records(rows, "true")
     return f"SELECT {literal(batch.file_name)} AS _file, * FROM ({rows})"
+
+
+def _without_records(rows: str, condition: str) -> str:
+    return f"SELECT * REPLACE (if({condition}, '{HIDDEN}', _record) AS _record) FROM ({rows})"
 
 
 def _origins(feed: Feed | None) -> Schema:

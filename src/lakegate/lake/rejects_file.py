@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
+from lakegate.checks.masks import HIDDEN
 from lakegate.engine import Session
 from lakegate.errors import UsageError, did_you_mean
 from lakegate.lake.resaved import as_typed, guarded
@@ -67,7 +68,7 @@ def write_rejects(session: Session, path: Path, records: Sequence[Reject]) -> No
 
 def _is_rejects_file(session: Session, path: Path) -> bool:
     try:
-        source = _open(session, path, Limits(), list(_OWN_COLUMNS))
+        source = _open(session, path, Limits(), list(_OWN_COLUMNS), has_masks=True)
     except UsageError:
         return False
     return {"_line", "_reasons"} <= {sent.header for sent in source.fields}
@@ -94,12 +95,20 @@ def _write_workbook(path: Path, rows: Iterator[list[str]]) -> None:
 
 
 def read_rejects(
-    session: Session, path: Path, limits: Limits, rejected: Mapping[Place, Reject], ref: str
+    session: Session,
+    path: Path,
+    limits: Limits,
+    rejected: Mapping[Place, Reject],
+    ref: str,
+    has_masks: bool = False,
 ) -> list[Reject]:
-    """Return the file's records. Raises UsageError unless each is, once, one of the `rejected` of `ref`."""
+    """Return the file's records. Raises UsageError unless each is, once, one of the `rejected` of `ref`.
+
+    If the feed `has_masks`, no message quotes a text that could be a cell.
+    """
     known = [*dict.fromkeys(name for record in rejected.values() for name in record.cells), *_OWN_COLUMNS]
-    source = _open(session, path, limits, known)
-    names = _names(source, known, path, ref)
+    source = _open(session, path, limits, known, has_masks)
+    names = _names(source, known, path, ref, has_masks)
     texts = ", ".join(sent.text for sent in source.fields)
     kinds = ", ".join(sent.kind for sent in source.fields)
     records: dict[Place, Reject] = {}
@@ -115,6 +124,7 @@ def read_rejects(
         )
         place = Place(member, sheet, int(line) if line and line.strip().isdecimal() else 0)
         if place not in rejected:
+            line = HIDDEN if has_masks and line else line
             within = "".join(f" of `{name}`" for name in (sheet, member) if name)
             raise UsageError(
                 f"{where}: `_line` {line or '(empty)'}{within} is not quarantined in {ref}. "
@@ -133,31 +143,34 @@ def read_rejects(
     return list(records.values())
 
 
-def _open(session: Session, path: Path, limits: Limits, known: list[str]) -> Source:
+def _open(session: Session, path: Path, limits: Limits, known: list[str], has_masks: bool) -> Source:
     request = Request(ReadOptions(totals=False, multiline=True), limits, frozenset(map(match_key, known)))
     try:
         [source] = open_file(session, path, request)
     except Unreadable as error:
-        raise UsageError(f"{path} cannot be read: {error}. Save it as CSV UTF-8, or as .xlsx.") from error
+        cause = error.reason.without_values() if has_masks else error.reason
+        raise UsageError(f"{path} cannot be read: {cause}. Save it as CSV UTF-8, or as .xlsx.") from None
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from error
     for warning in source.warnings:
         log.warning(
             "%s is not UTF-8, so it was read as Windows-1252, which gives `%s`.",
             path,
-            warning.figures["word"],
+            HIDDEN if has_masks else warning.figures["word"],
         )
     return source
 
 
-def _names(source: Source, known: list[str], path: Path, ref: str) -> list[str | None]:
+def _names(source: Source, known: list[str], path: Path, ref: str, has_masks: bool) -> list[str | None]:
     """Return the column that each of the file's fields is; None for a nameless one."""
     spelled = {match_key(name): name for name in reversed(known)}
     spelled |= {spelling: name for name in known for spelling in (name, guarded(name))}
+    # With no `_line`, the header may have been deleted, and this be a record.
+    may_quote = not has_masks or any(match_key(sent.header) == "line" for sent in source.fields)
     names = []
     for header in (sent.header for sent in source.fields):
         name = spelled.get(header) or spelled.get(match_key(header))
-        if header.strip() and len(known) > len(_OWN_COLUMNS) and (not name or name in names):
+        if may_quote and header.strip() and len(known) > len(_OWN_COLUMNS) and (not name or name in names):
             problem = " twice." if name else f", which {ref} lacks.{did_you_mean(header, known)}"
             raise UsageError(
                 f"{path} has the column `{header}`{problem} Keep the header that `rejects` wrote."

@@ -16,6 +16,7 @@ from lakegate.lake.results import SenderReport, TableReport, TableSummary
 from lakegate.lake.senders import sender_reports
 from lakegate.models.graph import build_graph
 from lakegate.pipeline.baselines import profiled
+from lakegate.pipeline.before_masks import without_unmasked_samples
 from lakegate.pipeline.context import Context
 from lakegate.pipeline.diffs import diff_tables
 from lakegate.project import Project, feed_table
@@ -123,7 +124,8 @@ def diff_commits(
     )
     require_kept(state, [*before.values(), *after.values()], min(old, new))
     with closing(context.engine(state)) as engine:
-        return tuple(diff_tables(context.project, engine, before, after).values())
+        diffs = diff_tables(context.project, engine, before, after)
+        return tuple(without_unmasked_samples(context.project, state, engine, diffs, old, new).values())
 
 
 def _with_learned(project: Project, state: LakeState, sender: SenderReport) -> SenderReport:

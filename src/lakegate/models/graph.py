@@ -102,6 +102,6 @@ def _with_values(check: Check, project: Project, upstream: set[str]) -> Check:
         name: column.values
         for feed_name, feed in project.feeds.items()
         for name, column in feed.columns.items()
-        if feed_table(feed_name) in upstream and name in check.complete and column.values
+        if feed_table(feed_name) in upstream and name in check.complete and column.values and not column.mask
     }
     return check.model_copy(update={"values": inherited | check.wanted})

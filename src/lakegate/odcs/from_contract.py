@@ -282,4 +282,6 @@ def _text(contract: Contract, feeds: dict[str, Options], not_enforced: list[str]
         f"# {''.join(character if character.isprintable() else ' ' for character in line)}\n"
         for line in lines
     )
-    return comments + escape_variables(to_yaml({"feeds": feeds}))
+    columns = (column for feed in feeds.values() for column in feed.get("columns", {}).values())
+    has_masks = any(isinstance(column, dict) and "mask" in column for column in columns)
+    return comments + "mask_key: ${MASK_KEY}\n" * has_masks + escape_variables(to_yaml({"feeds": feeds}))

@@ -108,7 +108,7 @@ def _feed(name: str, feed: Feed, table: Table) -> Options:
 def _column(feed: Feed, name: str, column: Column) -> Options:
     described = _property(name, column.sql_type, feed.partition_by)
     ours = column.non_default_settings(
-        "aliases", "formats", "map", "on_invalid", "trim", "min", "max", "pattern", "values", "at"
+        "aliases", "formats", "map", "on_invalid", "trim", "min", "max", "pattern", "values", "at", "mask"
     )
     options, logical = described.pop("logicalTypeOptions", {}), described.get("logicalType")
     # An option also stays among ours if importing the standard's word would not give back its spelling.

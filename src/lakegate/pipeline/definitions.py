@@ -8,9 +8,12 @@ from lakegate import checks
 from lakegate.catalog import LakeState
 from lakegate.checks import learned
 from lakegate.checks.audit import expose_this, scan_sql
+from lakegate.checks.masks import Masks
 from lakegate.engine import QueryError, Session, syntax, typed_nulls
 from lakegate.errors import DefinitionError, did_you_mean
 from lakegate.gate import contract_schema
+from lakegate.gate.contract import declared_schema, derived_schema
+from lakegate.gate.masked_contract import check_references
 from lakegate.models.binder import Binder
 from lakegate.models.duckdb_sql import explain
 from lakegate.models.fold import history_columns
@@ -41,7 +44,7 @@ class Definitions:
     def rows_key(self, feed: str, sender: str) -> str:
         """Return the fingerprint of all that decides the accepted rows of a sender's batches."""
         contract = self.project.feeds[feed]
-        return _rows_key(contract.for_sender(sender)) if contract.senders else self.layouts[feed].rows_key
+        return rows_key(contract.for_sender(sender)) if contract.senders else self.layouts[feed].rows_key
 
     def is_model(self, table: str) -> bool:
         return table in self.graph.nodes
@@ -105,6 +108,9 @@ def bind(project: Project, state: LakeState) -> Definitions:
     """Analyse the project against empty tables. Raises DefinitionError."""
     graph, binder, columns_ever = build_graph(project), Binder(state.storage), state.columns_ever()
     layouts = {name: layout_of_contract(project, name, binder) for name in project.feeds}
+    for name, feed in project.feeds.items():
+        with _Where(project.document, ("feeds", name)).blaming():
+            check_references(feed, project.feeds)
     for name, file_set in project.settings.sets.items():
         with binder.session({}) as session, _Where(project.document, ("sets", name)).blaming("match"):
             _require_over_names(session, file_set.match, match_sql(file_set), has_senders=False)
@@ -168,6 +174,7 @@ def layout_of_contract(project: Project, name: str, binder: Binder) -> Layout:
     with binder.session({}) as session:
         with where.blaming():
             schema = contract_schema(session, feed)
+            schema = Masks.of(feed).stored(schema)
             learned.check_skips(feed)
         dialects = {feed.for_sender(sender).rows_fingerprint: sender for sender in reversed(feed.senders)}
         for sender in dialects.values():
@@ -189,7 +196,7 @@ def layout_of_contract(project: Project, name: str, binder: Binder) -> Layout:
     return Layout(
         schema,
         feed.mode,
-        _rows_key(feed),
+        rows_key(feed),
         *options,
         has_senders=feed.has_senders,
         sender_column=min(copies, key=lambda column: column not in feed.key, default=None),
@@ -198,13 +205,14 @@ def layout_of_contract(project: Project, name: str, binder: Binder) -> Layout:
     )
 
 
-def _rows_key(feed: Feed) -> str:
+def rows_key(feed: Feed) -> str:
+    """Return the fingerprint of all that decides the accepted rows under a contract."""
     quarantining = [
         check.non_default_settings("name", "expect", "per", "tolerance", "nulls")
         for check in feed.named_checks
         if checks.on_fail(check, is_feed=True) == "quarantine"
     ]
-    return digest(feed.rows_fingerprint, quarantining)
+    return digest(feed.rows_fingerprint, quarantining) + Masks.of(feed).marks
 
 
 def _require_over_names(session: Session, written: str, sql: str, has_senders: bool) -> None:
@@ -253,9 +261,22 @@ def _require_sound(definitions: Definitions, table: str, where: _Where) -> None:
     columns = definitions.schemas[table]
     if not definitions.is_model(table):
         columns = tuple(column for column in columns if column[0] not in _HISTORY_COLUMNS)
+    unmasked = _unmasked(definitions, table, columns)
     for index, check in enumerate(definitions.checks_of(table)):
         with where.blaming("checks", index):
-            _require_runnable(definitions, [check], columns)
+            _require_runnable(
+                definitions, [check], columns if check.drift or checks.reads(check) else unmasked
+            )
+
+
+def _unmasked(definitions: Definitions, table: str, columns: Schema) -> Schema:
+    """Return a table's columns in the types that the row gate sees."""
+    feed = definitions.project.feeds.get(definitions.project.feed_of(table) or "")
+    if not (feed and feed.masked):
+        return columns
+    with definitions.binder.session({}) as session:
+        types = dict(declared_schema(feed) + derived_schema(session, feed))
+    return tuple((name, types.get(name, kind)) for name, kind in columns)
 
 
 def _require_sound_tests(definitions: Definitions, tests: Sequence[DataTest]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from lakegate.engine import Engine, compare
 from lakegate.errors import DefinitionError
 from lakegate.pipeline.attempt import Attempt
+from lakegate.pipeline.before_masks import without_unmasked_samples
 from lakegate.project import Project
 from lakegate.units import Changes, Shape, Table, TableDiff
 
@@ -36,7 +37,8 @@ def preview(final: Attempt, changes: Changes) -> dict[str, TableDiff]:
             before[name] = Table(name, state.shapes[name], tuple(state.units(name, partitions)))
         if table:
             after[name] = table.whole if partitions is None else table.only(partitions)
-    return diff_tables(final.plan.project, final.plan.engine, before, after)
+    diffs = diff_tables(final.plan.project, final.plan.engine, before, after)
+    return without_unmasked_samples(final.plan.project, state, final.plan.engine, diffs, state.commit)
 
 
 def _key(project: Project, table: str) -> tuple[str, ...]:

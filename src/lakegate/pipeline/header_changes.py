@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from lakegate.checks.masks import HIDDEN
 from lakegate.errors import nearest
 from lakegate.pipeline.plan import Plan
 from lakegate.project import Feed
@@ -34,7 +35,10 @@ def _renames(feed: Feed, findings: Findings, before: Findings | None) -> Iterato
     optional = (name for name in findings.absent if not feed.is_required(name))
     vanished = tuple(name for name in optional if not (before and name in before.absent))
     appeared = tuple(name for name in findings.undeclared if not (before and name in before.undeclared))
-    if vanished and appeared and not (is_headless(findings) and len(feed.columns) > 1):
+    may_be_record = is_headless(findings) or (
+        HIDDEN in appeared and len(findings.absent) == len(feed.columns)
+    )
+    if vanished and appeared and not (may_be_record and len(feed.columns) > 1):
         alias = [*nearest(vanished[0], appeared), *appeared][0]
         yield Reason.of(
             RunCode.COLUMN_RENAMED, vanished[0], vanished=vanished, appeared=appeared[:8], alias=alias

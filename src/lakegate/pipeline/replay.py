@@ -6,6 +6,7 @@ from dataclasses import replace
 from lakegate import checks
 from lakegate.pipeline.attempt import check_across_tables, stage
 from lakegate.pipeline.batch_gate import Verdict
+from lakegate.pipeline.before_masks import forget_closed_details, gains_masks, without_details
 from lakegate.pipeline.clashes import are_clashing, can_clash, clash_result, find_clashes
 from lakegate.pipeline.feed_tables import stack
 from lakegate.pipeline.frozen_tables import freeze, keep_contract
@@ -26,7 +27,7 @@ def refuse_failing_contracts(plan: Plan) -> Plan:
         table = feed_table(feed)
         if verdicts and plan.definitions.cross_table_checks(table) and table not in plan.frozen:
             plan = _apply(plan, feed, _audit_across_tables(plan, verdicts))
-    return freeze(plan, plan.frozen, stage(plan)) if plan.frozen else plan
+    return forget_closed_details(freeze(plan, plan.frozen, stage(plan)) if plan.frozen else plan)
 
 
 def _apply(plan: Plan, feed: str, verdicts: Sequence[Verdict]) -> Plan:
@@ -103,7 +104,7 @@ def _against_record(plan: Plan, verdict: Verdict) -> Verdict:
     kept = [
         result for result in recorded.values() if result.name not in names and result.on_fail != "quarantine"
     ]
-    return Verdict(batch, (*fresh, *kept))
+    return Verdict(batch, (*fresh, *(map(without_details, kept) if gains_masks(plan, batch.feed) else kept)))
 
 
 def _audit_across_tables(plan: Plan, verdicts: Sequence[Verdict]) -> Sequence[Verdict]:

@@ -8,6 +8,8 @@ from lakegate.project.fields import Definition, Misplaced, Names, Scalar, Span, 
 
 FORMATS_NEED_A_TIME = "`formats` applies to date, timestamp and timestamptz columns"
 
+Mask = Literal["hash", "redact"]
+
 
 class Column(Definition):
     type: TypeName = "text"
@@ -31,6 +33,8 @@ class Column(Definition):
     trim: bool = True
     at: Span | None = None
     """In a fixed-width file: its characters, counted from 1, both ends included."""
+    mask: Mask | None = None
+    """Tables hold a keyed hash of the value, or NULL. It needs `mask_key`."""
 
     @property
     def sql_type(self) -> str:

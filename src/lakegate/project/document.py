@@ -17,7 +17,7 @@ D = TypeVar("D", bound=BaseModel)
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 _MOST_VALUES = 1_000_000  # Anchors can nest into an exponential number of values.
-_SECRETS = {"password", "passphrase"}
+_SECRETS = {"password", "passphrase", "mask_key"}
 
 
 class Document:

@@ -21,6 +21,7 @@ from lakegate.project.fields import (
     Share,
 )
 from lakegate.project.learn import Learn, Learning, PinnedFault
+from lakegate.project.mask_key import MaskKey
 from lakegate.project.read import ReadOptions
 from lakegate.project.senders import PLACEHOLDER, Sender, SenderColumn, Senders
 from lakegate.project.transfer import Globs, Pgp, Sftp
@@ -88,6 +89,23 @@ class Feed(Definition):
     wait_for: Literal["any", "all"] = "any"
     """`all` keeps a partition back until every active sender has published it."""
 
+    _mask_key: MaskKey | None = None
+
+    @property
+    def masked(self) -> tuple[str, ...]:
+        """The declared columns that have a `mask`."""
+        return tuple(name for name, column in self.columns.items() if column.mask)
+
+    @property
+    def mask_key(self) -> MaskKey | None:
+        """The project's key. Only a feed with masks is given it."""
+        return self._mask_key
+
+    def with_mask_key(self, key: MaskKey) -> "Feed":
+        keyed = Feed.model_construct(**{name: getattr(self, name) for name in Feed.model_fields})
+        keyed._mask_key = key
+        return keyed
+
     @property
     def has_senders(self) -> bool:
         return bool(self.senders) or any(PLACEHOLDER in pattern for pattern in self.files)
@@ -130,6 +148,7 @@ class Feed(Definition):
             if sender.pgp and self.pgp:
                 settings["pgp"] = sender.pgp.over(self.pgp)
             contracts[name] = Feed.model_construct(**settings)
+            contracts[name]._mask_key = self._mask_key
         return contracts
 
     @property
@@ -164,6 +183,8 @@ class Feed(Definition):
                 for name, sender in self.senders.items()
                 if (dialect := sender.non_default_settings("columns", "read", "control"))
             }
+        if any(column.mask == "hash" for column in self.columns.values()) and self._mask_key:
+            settings["mask_key"] = self._mask_key.fingerprint
         return digest(columns, list(self.derive.items()), settings)
 
     def _with_values(self, check: Check) -> Check:

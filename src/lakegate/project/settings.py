@@ -10,6 +10,7 @@ from lakegate.project.dbt import DbtSettings
 from lakegate.project.feeds import Feed
 from lakegate.project.fields import Duration, Labels, Misplaced, Name, Size
 from lakegate.project.integrations import Integrations
+from lakegate.project.mask_key import SHORTEST_KEY, MaskKey
 from lakegate.project.read import Limits
 from lakegate.project.sets import FileSet
 
@@ -42,6 +43,26 @@ class Settings(Integrations):
     threads: PositiveInt | None = None
     memory_limit: Size | None = None
     limits: Limits = Field(default_factory=Limits)
+    mask_key: str | None = Field(default=None, repr=False, exclude=True)
+    """The secret that columns with a `mask` are hashed with. Write it as `${NAME}`."""
+
+    @model_validator(mode="after")
+    def _masks_have_a_key(self) -> Self:
+        advice = "`openssl rand -hex 32` makes a good one"
+        if self.mask_key is not None and len(self.mask_key.strip()) < SHORTEST_KEY:
+            raise Misplaced(("mask_key",), f"`mask_key` needs at least {SHORTEST_KEY} characters; {advice}")
+        key = self.mask_key and MaskKey(self.mask_key.encode(errors="surrogateescape"))
+        for name, feed in self.feeds.items():
+            if not feed.masked:
+                continue
+            if not key:
+                raise Misplaced(
+                    ("feeds", name, "columns", feed.masked[0], "mask"),
+                    "`mask` needs a secret. Add `mask_key: ${MASK_KEY}` at the top level, "
+                    f"and set that variable; {advice}",
+                )
+            self.feeds[name] = feed.with_mask_key(key)
+        return self
 
     @model_validator(mode="after")
     def _alerts_have_an_audience(self) -> Self:

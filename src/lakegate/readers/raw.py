@@ -1,7 +1,7 @@
 """A stored file's records as they were sent, for `raw.*`."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -37,14 +37,18 @@ def _open(session: Session, path: Path, request: Request) -> list[Source]:
 
 
 def raw_selects(
-    session: Session, path: Path, detected: Mapping[str, Any], taken: Iterable[str] = ()
+    session: Session,
+    path: Path,
+    detected: Mapping[str, Any],
+    taken: Iterable[str] = (),
+    shown: Callable[[Source], Source] = lambda source: source,
 ) -> dict[Place, str]:
     """Return SELECTs of every record as sent: text under the headers as sent, and `_line`.
 
-    No header gets a name that is `taken`.
+    No header gets a name that is `taken`. `shown` gives a source as it may be shown.
     """
     sources = open_as_recorded(session, path, detected)
-    return {(source.member_name, source.sheet): _select(source, taken) for source in sources}
+    return {(source.member_name, source.sheet): _select(shown(source), taken) for source in sources}
 
 
 def _select(source: Source, taken: Iterable[str]) -> str:

@@ -49,9 +49,9 @@ _MEASURE = """
     GROUP BY c"""
 
 
-def profile(session: Session, feed: Feed, schema: Schema) -> dict[str, Any]:
-    """Measure the session's `BATCH`. All of it gives nulls and extremes; a sample gives the rest."""
-    (rows,) = session.row(f"SELECT count(*) FROM {BATCH}")
+def profile(session: Session, feed: Feed, schema: Schema, batch: str = BATCH) -> dict[str, Any]:
+    """Measure a batch, given as a FROM item. All of it gives nulls and extremes; a sample gives the rest."""
+    (rows,) = session.row(f"SELECT count(*) FROM {batch}")
     empty = {"version": VERSION, "rows": rows, "sampled": 0, "duplicates": 0.0, "columns": {}}
     if not rows or not schema:
         return empty
@@ -59,9 +59,11 @@ def profile(session: Session, feed: Feed, schema: Schema) -> dict[str, Any]:
     kinds = {name: _kind(sql_type) for name, sql_type in watched}
     sample_rows = min(_SAMPLE_ROWS, _SAMPLE_CELLS // (len(kinds) + 1))
     whole_row = f"hash({idents(name for name, _ in schema)})"
-    source = BATCH
+    source = batch
     if rows > sample_rows:
-        source += f" WHERE {_sampler(session, kinds, whole_row)} < {2**64 * sample_rows // rows}::UBIGINT"
+        source += (
+            f" WHERE {_sampler(session, batch, kinds, whole_row)} < {2**64 * sample_rows // rows}::UBIGINT"
+        )
     cells = [f"epoch({ident(name)})" if kind == "time" else ident(name) for name, kind in kinds.items()]
     measured = _measure(session, [*cells, whole_row], source)
     sampled, unique, *_ = measured.get(len(cells), (0, 0))
@@ -70,7 +72,7 @@ def profile(session: Session, feed: Feed, schema: Schema) -> dict[str, Any]:
         for position, (name, kind) in enumerate(kinds.items())
     }
     if rows > sample_rows and columns:
-        _complete(session, columns, rows)
+        _complete(session, batch, columns, rows)
     for stats in columns.values():
         if "zeros" in stats and stats["distinct"] == stats["seen"] and _is_whole(stats):
             stats["gaps"] = _short(
@@ -92,7 +94,7 @@ def _kind(sql_type: str) -> str:
     return "text" if sql_type in ("VARCHAR", "BOOLEAN") else "other"
 
 
-def _sampler(session: Session, kinds: dict[str, str], whole_row: str) -> str:
+def _sampler(session: Session, batch: str, kinds: dict[str, str], whole_row: str) -> str:
     """Return a hash to sample by. An identifier's is cheapest, and picks the same entities in every delivery.
 
     It and the whole row's both keep repeated rows together, so that they can be counted. Where rows
@@ -101,7 +103,7 @@ def _sampler(session: Session, kinds: dict[str, str], whole_row: str) -> str:
     names = sorted((name for name in kinds if kinds[name] != "time"), key=lambda name: kinds[name] != "text")
     hashes = [*(f"hash({ident(name)})" for name in names), whole_row]
     counts = ", ".join(f"list_unique(list({hash_sql})) / count(*)" for hash_sql in hashes)
-    shares = session.row(f"SELECT {counts} FROM (FROM {BATCH} LIMIT 2048)")
+    shares = session.row(f"SELECT {counts} FROM (FROM {batch} LIMIT 2048)")
     identifiers = [hash_sql for hash_sql, share in zip(hashes, shares, strict=True) if share > 0.9]
     return identifiers[0] if identifiers else whole_row if shares[-1] > 0.2 else "hash(_line)"
 
@@ -151,7 +153,7 @@ def _magnitudes(numbers: int, signs: int, zeros: int, logs: int, squares: int) -
     return stats
 
 
-def _complete(session: Session, columns: dict[str, Stats], rows: int) -> None:
+def _complete(session: Session, batch: str, columns: dict[str, Stats], rows: int) -> None:
     """Replace what a sample could miss with figures from every row."""
     wanted = []
     for name, stats in columns.items():
@@ -159,7 +161,7 @@ def _complete(session: Session, columns: dict[str, Stats], rows: int) -> None:
         if "min" in stats:
             value = f"epoch({ident(name)})" if stats["kind"] == "time" else as_number(ident(name))
             wanted += [(stats, end, f"{end}(CASE WHEN isfinite({value}) THEN {value} END)") for end in _ENDS]
-    values = session.row(f"SELECT {', '.join(sql for _, _, sql in wanted)} FROM {BATCH}")
+    values = session.row(f"SELECT {', '.join(sql for _, _, sql in wanted)} FROM {batch}")
     for (stats, name, _), value in zip(wanted, values, strict=True):
         stats[name] = value
 

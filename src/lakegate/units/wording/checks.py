@@ -9,6 +9,11 @@ from lakegate.units.wording.templates import Code
 class CheckCode(Code):
     # Any check
     CHECK_ERRORED = "the check could not run: {error}"
+    ERROR_NOT_SHOWN = (
+        "the check could not run, and the error is not shown since it may quote a masked value. "
+        "If it is a cast that fails, use try_cast"
+    )
+    JUDGED_BEFORE_MASK = "the details are no longer shown, since a column has been masked"
     CHECK_SKIPPED = "skipped: {cause}"
 
     # `expect` and `references`. A failure is joined with what is allowed, as its second part.

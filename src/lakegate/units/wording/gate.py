@@ -73,6 +73,11 @@ class GateCode(Code):
     AMENDED_COLUMN_GONE = (
         "an amendment gives values for {headers:`list}, which this reading of the file lacks"
     )
+    MAY_HOLD_MASKED = (
+        "{headers:`list} {count:?is|are} left out, since {count:?it|they} may hold values of {column}, which "
+        "is masked. To keep one, declare it, or add it to that column's `aliases`"
+    )
+    MASK_NEEDS_SURE_CELLS = "{doubt}. Until that is settled, a masked value could show in another column"
     NO_COLUMN_AT_ALL = "it has no column with a value, and the feed declares none. Declare its `columns`"
 
     # The check `type`.
