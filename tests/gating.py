@@ -9,10 +9,13 @@ from datetime import UTC, datetime
 from lakegate.engine import Engine
 from lakegate.gate import GateTask, Part, contract_schema
 from lakegate.project import Feed, Limits
+from lakegate.project.mask_key import MaskKey
 from lakegate.readers import raw_selects
 from lakegate.storage import Storage
 from lakegate.storage.stores import DiskStore
 from lakegate.units import DataFile, Findings, GateResult
+
+MASK_KEY = "a secret of some length"
 
 
 @dataclass
@@ -91,6 +94,7 @@ class Gate:
         feed = Feed.model_validate(
             {"columns": columns or {}, "max_quarantine": "100%", "learn": "off", **feed}
         )
+        feed = feed.with_mask_key(MaskKey(MASK_KEY.encode())) if feed.masked else feed
         as_of = datetime(2026, 3, 1, tzinfo=UTC)
         task = GateTask("f", feed, parts, as_of, Limits(**limits or {}), pinned, lead=lead)
         outcomes = self.engine.run(task)

@@ -9,11 +9,8 @@ from lakegate.project import Feed
 from lakegate.project.columns import Mask
 from lakegate.project.mask_key import MaskKey
 from lakegate.units import Schema, digest
+from lakegate.units.hidden import MARK
 
-HIDDEN = "***"
-"""Stands where a text is not shown because it is, or may hold, a masked value."""
-
-_MARK = "~"
 _PADS = ("_lg_mask_inner", "_lg_mask_outer")
 _TESTS_FOR_NULL = ("OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL")
 
@@ -51,7 +48,7 @@ class Masks:
         return all(mark in key for mark in self._marks())
 
     def _marks(self) -> list[str]:
-        return [_MARK + digest(*mask)[-8:] for mask in sorted(self.by_column.items())]
+        return [MARK + digest(*mask)[-8:] for mask in sorted(self.by_column.items())]
 
     def stored(self, schema: Schema) -> Schema:
         """Return the columns as tables hold them. A hash is text; a redacted column keeps its type."""
@@ -94,11 +91,6 @@ class Masks:
 
 
 NO_MASKS = Masks()
-
-
-def has_marks(gate_key: str) -> bool:
-    """Whether a batch was gated under some mask."""
-    return _MARK in gate_key
 
 
 def _outside_counts(tree: object) -> Iterator[syntax.Node]:

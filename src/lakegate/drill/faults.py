@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from lakegate.checks.masks import HIDDEN
 from lakegate.drill.copies import Copy, edited
 from lakegate.drill.specimen import PLACE, Column, Specimen
 from lakegate.drill.targets import NotApplicable, Target
 from lakegate.engine import ident, idents, literal, same_key
 from lakegate.project.learn import Fault
 from lakegate.readers import Field
+from lakegate.units.hidden import HIDDEN
 
 # Spread through the file, so that in sorted data they do not amount to one category.
 _A_THIRD = f"{PLACE} % 3 = 2"

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from lakegate.checks.masks import HIDDEN
 from lakegate.engine import Session
 from lakegate.gate.claims import agree, of_one_meaning, ranked_claims
 from lakegate.gate.masked_fields import MaskedFields, find_masked_fields
@@ -13,6 +12,7 @@ from lakegate.readers import Field, Source, column_names, keys_within, match_key
 from lakegate.readers.names import signs
 from lakegate.readers.source import reached_into
 from lakegate.units import Schema
+from lakegate.units.hidden import HIDDEN
 
 _EXACT = 2**53
 """A float would round a whole number past this."""

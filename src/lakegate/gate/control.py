@@ -8,7 +8,6 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from lakegate.checks.masks import HIDDEN
 from lakegate.engine import QueryError, literal
 from lakegate.engine.types import is_numeric
 from lakegate.gate.aggregates import Aggregate, columns_in, measure
@@ -22,6 +21,7 @@ from lakegate.readers.figures import Figures, find_figures
 from lakegate.readers.source import ControlLine
 from lakegate.readers.text import as_utf8
 from lakegate.units import CheckResult, Digests, Quoted, Reason
+from lakegate.units.hidden import HIDDEN
 from lakegate.units.wording import GateCode
 from lakegate.units.wording.templates import MOST_LISTED
 

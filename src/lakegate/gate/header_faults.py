@@ -1,12 +1,12 @@
 """What is wrong with a file's header, and the setting that would mend it."""
 
-from lakegate.checks.masks import HIDDEN
 from lakegate.errors import nearest
 from lakegate.gate.columns import ColumnMapping
 from lakegate.project import Feed
 from lakegate.readers import is_figures, snake_case
 from lakegate.readers.headers import figure_places
 from lakegate.units import Quoted, Reason
+from lakegate.units.hidden import HIDDEN
 from lakegate.units.wording import FileCode, GateCode
 from lakegate.units.wording.templates import MOST_LISTED
 

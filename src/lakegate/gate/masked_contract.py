@@ -1,6 +1,6 @@
 """The uses of a masked column that would show its values, or that need them after they are gone."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from lakegate import checks
 from lakegate.checks.masks import Masks
@@ -48,7 +48,7 @@ def check_references(feed: Feed, feeds: Mapping[str, Feed]) -> None:
 
 def _check_options(feed: Feed, masks: Masks) -> None:
     deciding = masks.read_by(f"SELECT {feed.delete_when}") if feed.delete_when else []
-    needs = {
+    needs: dict[str, tuple[Sequence[str | None], str]] = {
         "partition_by": ([feed.partition_by], "a partition's value is its name, in the catalog and in paths"),
         "version_by": ([feed.version_by], "a masked value has no order"),
         "delete_when": (deciding, "it is computed from the stored rows"),

@@ -4,13 +4,13 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from lakegate.checks.masks import HIDDEN
 from lakegate.engine import Session, literal
 from lakegate.project import Feed
 from lakegate.readers import FAULT, Field, Source, match_key, snake_case
 from lakegate.readers.headers import figure_places
 from lakegate.readers.names import raw_names
 from lakegate.units import Reason
+from lakegate.units.hidden import HIDDEN
 from lakegate.units.wording import TextCode
 
 _SHORTEST_PART = 4

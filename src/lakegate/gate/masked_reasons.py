@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from lakegate.checks.masks import HIDDEN, Masks
+from lakegate.checks.masks import Masks
 from lakegate.units import CheckResult, Quoted, Reason
+from lakegate.units.hidden import HIDDEN
 from lakegate.units.reasons import Figure
 from lakegate.units.wording import FileCode
 

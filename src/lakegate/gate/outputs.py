@@ -4,7 +4,6 @@ import shutil
 from pathlib import Path
 
 from lakegate.checks import BATCH
-from lakegate.checks.masks import HIDDEN
 from lakegate.engine import Session, ident, literal
 from lakegate.engine.scan import read_parquet
 from lakegate.engine.session import PARQUET_OPTIONS
@@ -14,6 +13,7 @@ from lakegate.gate.typed_rows import QUARANTINED, REASONS, ROWS, WAS_CHECKED, Ty
 from lakegate.readers import FAULT
 from lakegate.storage.files import write_error
 from lakegate.units import DataFile, Unit, new_id
+from lakegate.units.hidden import HIDDEN
 
 _RECORDS = "_lg_records"
 _OPEN_FILES = 90

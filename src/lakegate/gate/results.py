@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, cast
 
-from lakegate.checks.masks import HIDDEN
 from lakegate.engine import Session
 from lakegate.gate.cells import a_type
 from lakegate.gate.files import Files, LoadedFile
@@ -18,6 +17,7 @@ from lakegate.gate.typed_rows import QUARANTINED, REASONS, TypedRows, commonest_
 from lakegate.project import Feed
 from lakegate.readers.totals import is_totals_or_note
 from lakegate.units import CheckResult, Reason, Tally
+from lakegate.units.hidden import HIDDEN
 from lakegate.units.wording import FileCode, GateCode, ValueCode, percent
 from lakegate.units.wording.templates import MOST_LISTED
 

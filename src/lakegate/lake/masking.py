@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from lakegate.checks.masks import Masks, has_marks
 from lakegate.engine import Session
 from lakegate.project import Feed
 from lakegate.units import Batch
+from lakegate.units.hidden import has_marks
 
 if TYPE_CHECKING:
     from lakegate.readers import Source
@@ -34,4 +34,8 @@ def may_show_records(feed: Feed | None, batch: Batch) -> bool:
 
 def may_show_failures(feed: Feed | None, batch: Batch) -> bool:
     """Whether a batch's failing rows were stored under all the masks that its feed has now."""
-    return not feed or Masks.of(feed).are_marked_in(batch.gate_key)
+    if not (feed and feed.masked):
+        return True
+    from lakegate.checks.masks import Masks
+
+    return Masks.of(feed).are_marked_in(batch.gate_key)

@@ -8,7 +8,6 @@ from typing import Any
 from uuid import UUID
 
 from lakegate.catalog import LakeState
-from lakegate.checks.masks import has_marks
 from lakegate.engine import Session, literal
 from lakegate.errors import UsageError
 from lakegate.gate.amendments import amended, cell_keys, cell_names
@@ -26,6 +25,7 @@ from lakegate.project import Feed, Project
 from lakegate.readers import FAULT, MEMBERS, match_key
 from lakegate.readers.raw import open_as_recorded
 from lakegate.units import PENDING, Batch, Findings
+from lakegate.units.hidden import has_marks
 
 
 def rejects(context: Context, state: LakeState, ref: str, path: Path) -> Rejects:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from lakegate.catalog import LakeState
-from lakegate.checks.masks import HIDDEN
 from lakegate.engine import Session, literal, table_name, typed_nulls
 from lakegate.engine.pruning import needed
 from lakegate.lake.masking import may_show_records, shown_source
 from lakegate.project import Feed
 from lakegate.units import Batch, DataFile, Schema
+from lakegate.units.hidden import HIDDEN
 
 _ORIGINS: dict[tuple[str, str], Callable[[Batch], str]] = {
     ("_delivery", "UUID"): lambda batch: batch.id,

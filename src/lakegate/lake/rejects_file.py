@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-from lakegate.checks.masks import HIDDEN
 from lakegate.engine import Session
 from lakegate.errors import UsageError, did_you_mean
 from lakegate.lake.resaved import as_typed, guarded
@@ -16,6 +15,7 @@ from lakegate.pipeline.mending import Cells, Place
 from lakegate.project import Limits, ReadOptions
 from lakegate.readers import FAULT, Request, Source, Unreadable, match_key, open_file
 from lakegate.storage.files import write_error
+from lakegate.units.hidden import HIDDEN
 
 log = logging.getLogger("lakegate")
 

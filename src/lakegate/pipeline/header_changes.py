@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from lakegate.checks.masks import HIDDEN
 from lakegate.errors import nearest
 from lakegate.pipeline.plan import Plan
 from lakegate.project import Feed
 from lakegate.units import Batch, CheckResult, Findings, Reason
 from lakegate.units.headless import is_headless
+from lakegate.units.hidden import HIDDEN
 from lakegate.units.wording import RunCode
 from lakegate.units.wording.templates import MOST_LISTED
 

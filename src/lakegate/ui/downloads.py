@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from flask import Blueprint, request, send_file
+from flask import Blueprint, abort, request, send_file
 from werkzeug import Response
 
 from lakegate import Rows
@@ -24,6 +24,8 @@ _CHUNK = 64 * 1024
 def original() -> Response:
     lake = site().lake
     unit = lake.unit(request.args["ref"])
+    if not site().may_download(unit.dataset, unit.is_current):
+        abort(403, "This file may hold values that are masked. In Python, `fetch` gives it.")
     response = send_file(lake.fetch(unit.id), "application/octet-stream")
     return _attached(response, _name(unit.ref) + ("" if unit.schema is None else ".parquet"))
 

@@ -9,6 +9,7 @@ from flask_wtf.csrf import generate_csrf  # type: ignore[import-untyped]
 from jinja2 import Environment
 
 from lakegate import Lake
+from lakegate.project import load_project
 from lakegate.ui.drills import Drills
 from lakegate.ui.guards import Access, is_admitted
 from lakegate.ui.render import environment
@@ -31,7 +32,13 @@ class Site:
             "notices": get_flashed_messages,
             "project": self.lake.root.resolve().name,
             "read_only": self.access.read_only,
+            "may_download": self.may_download,
         }
+
+    def may_download(self, dataset: str, is_current: bool = True) -> bool:
+        """Whether a unit's file is free of masked values. A table's past unit may be older than a mask."""
+        masked = [f"raw.{name}" for name, feed in load_project(self.lake.root).feeds.items() if feed.masked]
+        return dataset not in masked if is_current or dataset.startswith("raw.") else not masked
 
 
 def site() -> Site:
