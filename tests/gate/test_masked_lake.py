@@ -125,8 +125,8 @@ def test_the_drill_quotes_no_masked_value(project):
     project.define(KEYED, people=feed)
     project.send("people", "1.csv", HEADER + "".join(f"{n},{EMAIL}{n % 2},{PAY},1\n" for n in range(6)))
     drill = project.lake.drill("people")
-    assert [trial.outcome for trial in drill.trials] == ["missed", "missed", "not_applicable", "missed"]
-    assert "count(distinct email)" in drill.trials[0].suggestion and leaks(drill) == []
+    assert [trial.outcome for trial in drill.faults] == ["missed", "missed", "not_applicable", "missed"]
+    assert "count(distinct email)" in drill.faults[0].suggestion and leaks(drill) == []
 
     contract = project.root / "contract.yaml"
     project.cli("export", "odcs", "--to", contract)

@@ -6,7 +6,7 @@ from lakegate.checks.masks import Masks
 from lakegate.units import CheckResult, Quoted, Reason
 from lakegate.units.hidden import HIDDEN
 from lakegate.units.reasons import Figure
-from lakegate.units.wording import FileCode
+from lakegate.units.wording import FileCode, GateCode
 
 
 def without_masked_quotes(result: CheckResult, masks: Masks) -> CheckResult:
@@ -16,6 +16,8 @@ def without_masked_quotes(result: CheckResult, masks: Masks) -> CheckResult:
 
 def _hidden(reason: Reason, masks: Masks, outer_column: str | None) -> Reason:
     column = reason.column or outer_column
+    if reason.code is GateCode.TOTAL_DIFFERS:  # It knows which columns its figures are of.
+        return reason
     if reason.code is FileCode.JSON_LIST_AMBIGUOUS:  # The object may have a key for each person.
         return Reason.of(reason.code, lists=(HIDDEN,))
 

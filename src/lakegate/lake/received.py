@@ -6,7 +6,7 @@ from functools import partial
 from lakegate.catalog import LakeState
 from lakegate.engine import Session, literal, table_name, typed_nulls
 from lakegate.engine.pruning import needed
-from lakegate.lake.masking import may_show_records, shown_source
+from lakegate.lake.masking import has_masks, may_show_records, shown_source
 from lakegate.project import Feed
 from lakegate.units import Batch, DataFile, Schema
 from lakegate.units.hidden import HIDDEN
@@ -33,14 +33,14 @@ def raw_rows(
     origins, places = _origins(feed), _places(feed)
     taken = [column for column, _ in origins + places]
     wanted = _needed(session, name, batches, sql, origins) or batches[-1:]  # One still gives the columns.
-    selects = []
+    is_masked, selects = has_masks(feed, batches), []
     for batch, findings in zip(wanted, state.findings(wanted, with_details=False), strict=True):
         if not findings.detected:
             continue
         origin = "".join(
             f"{literal(_ORIGINS[column, kind](batch))}::{kind} AS {column}, " for column, kind in origins
         )
-        shown = partial(shown_source, session, feed, batch)
+        shown = partial(shown_source, session, feed, batch) if is_masked else None
         by_place = raw_selects(session, session.storage.fetch(batch.raw), findings.detected, taken, shown)
         for (member, sheet), select in by_place.items():
             names = {"_member": member, "_sheet": sheet}
@@ -70,7 +70,8 @@ def quarantine_rows(
     for column, kind in origins:
         values = ", ".join(literal(_ORIGINS[column, kind](batch)) for batch in wanted)
         columns.append(f"([{values}]::{kind}[])[_lg_at] AS {column}")
-    if hidden := [place for place, batch in enumerate(wanted, 1) if not may_show_records(feed, batch)]:
+    if has_masks(feed, batches):
+        hidden = [place for place, batch in enumerate(wanted, 1) if not may_show_records(feed, batch)]
         rows = _without_records(rows, f"list_contains({hidden}, _lg_at)")
     return f"SELECT {', '.join(columns)}, * EXCLUDE (_lg_at) FROM ({rows})"
 
@@ -79,7 +80,8 @@ def batch_quarantine(session: Session, batch: Batch, feed: Feed | None) -> str:
     """Return one batch's part of `quarantine.<feed>`, in the order in which its file is written."""
     file = batch.gate_result.quarantine
     rows = session.stack([(file, _stored_schema(session, file))] if file else [], _places(feed) + _QUARANTINE)
-    rows = rows if may_show_records(feed, batch) else _without_records(rows, "true")
+    if has_masks(feed, [batch]) and not may_show_records(feed, batch):
+        rows = _without_records(rows, "true")
     return f"SELECT {literal(batch.file_name)} AS _file, * FROM ({rows})"
 
 

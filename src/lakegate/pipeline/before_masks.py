@@ -82,7 +82,10 @@ def _unmasked(state: LakeState, session: Session, name: str, feed: Feed, commit:
     if not (shape := state.shapes_at(commit).get(feed_table(name))):
         return None
     table, masks, then = state.table(feed_table(name), shape, commit), Masks.of(feed), dict(shape.schema)
-    now = state.shapes.get(table.name) if commit != state.commit else None
+    layout, now = state.table_state(table.name).layout, state.shapes.get(table.name)
+    if not {unit.id for unit in state.units(table.name)}.isdisjoint(unit.id for unit in table.units):
+        # A replay leaves no unit as it was, so the contract was the one that is published now.
+        return None if layout and masks.are_marked_in(layout.rows_key) else feed.masked[0]
     dropped = then.keys() - dict(now.schema if now else ()).keys() - {*feed.columns, *feed.derive}
     for column in feed.masked:
         names = (column, *feed.columns[column].aliases)
@@ -93,7 +96,7 @@ def _unmasked(state: LakeState, session: Session, name: str, feed: Feed, commit:
     for column in filter(masks.on, then):
         values = _some_values(session, kept, column)
         is_hashed = masks.on(column) == "hash" and all(re.fullmatch("[0-9a-f]{64}", text) for text in values)
-        if not is_hashed if values else gone:
+        if (values and not is_hashed) or (gone and not values):
             return column
     return None
 

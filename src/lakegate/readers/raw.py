@@ -41,14 +41,15 @@ def raw_selects(
     path: Path,
     detected: Mapping[str, Any],
     taken: Iterable[str] = (),
-    shown: Callable[[Source], Source] = lambda source: source,
+    shown: Callable[[Source], Source] | None = None,
 ) -> dict[Place, str]:
     """Return SELECTs of every record as sent: text under the headers as sent, and `_line`.
 
     No header gets a name that is `taken`. `shown` gives a source as it may be shown.
     """
     sources = open_as_recorded(session, path, detected)
-    return {(source.member_name, source.sheet): _select(shown(source), taken) for source in sources}
+    sources = list(map(shown, sources)) if shown else sources
+    return {(source.member_name, source.sheet): _select(source, taken) for source in sources}
 
 
 def _select(source: Source, taken: Iterable[str]) -> str:
