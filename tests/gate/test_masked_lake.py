@@ -149,6 +149,7 @@ def test_a_new_mask_or_key_rebuilds_and_the_past_is_no_way_round_it(project):
     received = ["from raw.people", "from quarantine.people"]
     assert leaks(*map(project.rows, received), project.lake.run(dry_run=True)) == []
     result = project.lake.run()
+    assert "3.csv" not in [delivery.file for delivery in result.deliveries]
     assert project.rows("select distinct * from serving.spend") == [(hashed(EMAIL), None)]
     shown = [
         *map(project.rows, [*received, "from meta.checks"]),

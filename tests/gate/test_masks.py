@@ -115,6 +115,12 @@ def test_quarantine_hides_masked_cells_and_records_whose_cells_may_have_slipped(
     ]
 
 
+def test_a_value_that_slipped_names_no_partition(gate):
+    columns = {"region": "text", "email": {"pattern": ".+@.+", **HASH}, "n": "int"}
+    content = f"region,email,n\n{EMAIL},north,1\nsouth,{EMAIL},x\nwest,{EMAIL},1\n"
+    assert gate(content, columns, partition_by="region").gated.named == ("south", "west")
+
+
 def test_a_snapshot_keeps_the_hashed_keys_of_quarantined_records(gate):
     outcome = gate(f"id,email,spent\n1,{EMAIL},lots\n", PEOPLE, mode="merge", key="email", snapshot=True)
     assert outcome.read(outcome.gated.kept_keys) == [(hashed(EMAIL),)]

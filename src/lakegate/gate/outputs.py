@@ -33,6 +33,8 @@ def write_units(
     accepted, records = "count(*)", rows.of(BATCH)
     if rows.quarantined:
         accepted, records = f"count(*) FILTER ({REASONS} IS NULL)", f"{rows.of(ROWS)} WHERE {FAULT} IS NULL"
+        if rows.masks and dict(schema)[partition_by] == "VARCHAR":  # The catalog keeps partitions' names.
+            records += f" AND {_may_have_slipped(rows)} IS NOT TRUE"
     partitions = session.rows(
         f"SELECT {value}, {accepted} FROM {records} GROUP BY {ident(partition_by)} ORDER BY 1"
     )
@@ -89,10 +91,14 @@ def fetch_quarantined(rows: TypedRows, files: Files) -> None:
         source = with_hidden_cells(file.source, file.mapping.masked) if rows.masks else file.source
         # The engine cannot estimate a file's rows, and might otherwise hold them all in memory to join them.
         session.rows(f"INSERT INTO {_RECORDS} FROM ({source.records}) WHERE (_line IN ({lines})) IS TRUE")
-    if rows.masks:  # Where a masked cell is at fault, its value may have slipped into another.
-        is_at_fault = rows.reasons.any_of(REASONS, lambda reason: bool(rows.masks.on(reason.column)))
-        lines = f"SELECT _line FROM {QUARANTINED} WHERE {is_at_fault}"
+    if rows.masks:
+        lines = f"SELECT _line FROM {QUARANTINED} WHERE {_may_have_slipped(rows)}"
         session.rows(f"UPDATE {_RECORDS} SET _record = '{HIDDEN}' WHERE _line IN ({lines})")
+
+
+def _may_have_slipped(rows: TypedRows) -> str:
+    """Return SQL for whether a record's masked cell is at fault, so that its value may be in another cell."""
+    return rows.reasons.any_of(REASONS, lambda reason: bool(rows.masks.on(reason.column)))
 
 
 def quarantined_records(rows: TypedRows, condition: str = "true") -> str:

@@ -149,10 +149,10 @@ class PartReport:
     def _left_out(self, file: LoadedFile) -> list[Reason]:
         """Return a warning for each masked column whose values an undeclared one may hold."""
         masked = file.mapping.masked
-        headers: dict[str, list[str]] = {}
+        headers: dict[str, dict[str, None]] = {}
         for index, name in masked.suspects.items() if self.feed.new_columns == "add" else ():
             header = file.source.fields[index].header.strip() or f"column_{index + 1}"
-            headers.setdefault(name, []).append(HIDDEN if masked.hides_headers else header)
+            headers.setdefault(name, {})[HIDDEN if masked.hides_headers else header] = None
         return [
             Reason.of(GateCode.MAY_HOLD_MASKED, name, headers=tuple(own), count=len(own))
             for name, own in headers.items()
