@@ -58,8 +58,13 @@ def check_rows(rows: TypedRows, feed: Feed, rules: int) -> Checked:
 
 
 def _profile(rows: TypedRows, feed: Feed) -> dict[str, Any]:
-    batch = f"({rows.masked(f'FROM {checks.BATCH}')})" if rows.masks else checks.BATCH
-    return profile(rows.session, feed, rows.stored_schema, batch)
+    if not rows.masks:
+        return profile(rows.session, feed, rows.schema)
+    # A profile scans its rows several times, and hashing is the slow part.
+    rows.session.rows(f"CREATE TABLE _lg_masked AS {rows.masked(f'FROM {checks.BATCH}')}")
+    measured = profile(rows.session, feed, rows.stored_schema, "_lg_masked")
+    rows.session.rows("DROP TABLE _lg_masked")
+    return measured
 
 
 def _in_zone(rows: TypedRows, check: Check, zone: times.Zone) -> Check:
