@@ -21,6 +21,7 @@ from lakegate.readers.figures import Figures, find_figures
 from lakegate.readers.source import ControlLine
 from lakegate.readers.text import as_utf8
 from lakegate.units import CheckResult, Digests, Quoted, Reason
+from lakegate.units.hidden import HIDDEN
 from lakegate.units.wording import GateCode
 from lakegate.units.wording.templates import MOST_LISTED
 
@@ -140,6 +141,10 @@ class ControlCheck:
         stated = stated.lower() if name in DIGESTS and not sql else stated
         if self._agrees(stated, actual, sql, subject.files):
             return None
+        if sql and self.rows.masks.are_revealed_by(sql):
+            return Reason.of(
+                GateCode.TOTAL_DIFFERS, place=place, figure=name, stated=HIDDEN, aggregate=sql, actual=HIDDEN
+            )
         return Reason.of(
             GateCode.TOTAL_DIFFERS if sql else GateCode.FIGURE_DIFFERS,
             place=place,

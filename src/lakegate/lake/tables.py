@@ -17,6 +17,7 @@ from lakegate.lake.results import SenderReport, TableReport, TableSummary
 from lakegate.lake.senders import sender_reports
 from lakegate.models.graph import build_graph
 from lakegate.pipeline.baselines import profiled
+from lakegate.pipeline.before_masks import without_unmasked_samples
 from lakegate.pipeline.context import Context
 from lakegate.pipeline.diffs import diff_tables
 from lakegate.project import Project, feed_table
@@ -143,7 +144,10 @@ def _diff(
     )
     require_kept(new[0], [*before.values(), *after.values()], min(old[1], new[1]))
     with closing(context.engine(new[0])) as engine:
-        return tuple(diff_tables(context.project, engine, before, after).values())
+        diffs = diff_tables(context.project, engine, before, after)
+        for state, at in (old, new):
+            diffs = without_unmasked_samples(context.project, state, engine, diffs, at)
+        return tuple(diffs.values())
 
 
 def _with_learned(project: Project, state: LakeState, sender: SenderReport) -> SenderReport:

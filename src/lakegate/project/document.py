@@ -18,7 +18,7 @@ D = TypeVar("D", bound=BaseModel)
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 _TYPED_IN_DBT = re.compile(r"(?i)true|false|yes|no|on|off|[-+]?\d+(\.\d+)?")
 _MOST_VALUES = 1_000_000  # Anchors can nest into an exponential number of values.
-_SECRETS = {"password", "passphrase"}
+_SECRETS = {"password", "passphrase", "mask_key"}
 
 
 class Document:
