@@ -197,6 +197,10 @@ class S3:
         bucket, key = url.removeprefix("s3://").split("/", 1)
         self._backend.put_object(bucket, key, content if isinstance(content, bytes) else content.encode())
 
+    def contents(self, bucket):
+        keys = self._backend.get_bucket(bucket.removeprefix("s3://")).keys
+        return {name: key.value for name, key in keys.items()}
+
     def downloads(self):
         """The objects fetched since this was last asked, but for the note that every writer reads."""
         requests, self.requests = self.requests, []

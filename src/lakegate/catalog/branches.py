@@ -108,14 +108,19 @@ def delete_units(connection: Connection, ids: Collection[str]) -> None:
         connection.execute(table.delete().where(table.c[0].in_(ids)))
 
 
+def move_to_head(connection: Connection, branch: str) -> None:
+    """Base a branch on `main`'s head, without building anything."""
+    head = head_of_main(connection)
+    moved = {"base_commit": head, "head_commit": head, "settled": ""}
+    connection.execute(schema.branches.update().filter_by(name=branch).values(moved))
+    connection.execute(schema.shapes.update().filter_by(branch=branch).values(commit_id=head))
+
+
 def follow_recall(connection: Connection, changes: Changes) -> None:
     """Move each branch to `main`'s head, take the rows from its feeds, and leave its models dirty."""
     recalled = [batch for batch in changes.batches if batch.state == "recalled"]
     for branch in names(connection):
-        head = head_of_main(connection)
-        moved = {"base_commit": head, "head_commit": head, "settled": ""}
-        connection.execute(schema.branches.update().filter_by(name=branch).values(moved))
-        connection.execute(schema.shapes.update().filter_by(branch=branch).values(commit_id=head))
+        move_to_head(connection, branch)
         for feed in {batch.feed for batch in recalled}:
             _withdraw(connection, branch, feed, [batch.id for batch in recalled if batch.feed == feed])
         states = connection.execute(select(_STATES.dataset, _STATES.state).filter_by(branch=branch))

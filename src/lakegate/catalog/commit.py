@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 
 from sqlalchemy import Connection, Table, and_, bindparam, exists, func, select
 
-from lakegate.catalog import branches, codec, schema
+from lakegate.catalog import branches, codec, erasures, schema
 from lakegate.catalog.codec import Row, chunks, dump
 from lakegate.catalog.details import DetailsWriter
 from lakegate.errors import ConflictError
@@ -42,6 +42,7 @@ class Transaction:
         self._record_checks()
         self._record_log()
         self._record_sinks()
+        erasures.record(self._connection, self._changes)
         self._record_files([*self._changes.files, *self._details.close()])
         return self._commit
 

@@ -37,6 +37,9 @@ class Database(Protocol):
     def back_up(self, label: str) -> None:
         """Keep a copy of what is committed, if that is ours to do."""
 
+    def drop_backup(self, label: str) -> None:
+        """Delete the copy that `back_up` made, if it is still there."""
+
     def vacuum(self) -> None:
         """Give back the space of deleted rows, and wipe them."""
 

@@ -64,9 +64,13 @@ class DetailsReader:
 
     def get(self, location: str | None, line: int) -> bytes | None:
         """Return a record, or None if there is none or its file is lost."""
-        if location and location not in self._lines:
+        lines = self.lines(location) if location else None
+        return lines[line] if lines else None
+
+    def lines(self, location: str) -> list[bytes]:
+        if location not in self._lines:
             self._lines[location] = self._read(location)
-        return self._lines[location][line] if location and self._lines[location] else None
+        return self._lines[location]
 
     def _read(self, location: str) -> list[bytes]:
         files = schema.files.c

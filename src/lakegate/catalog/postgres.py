@@ -103,6 +103,9 @@ class PostgresDatabase:
     def back_up(self, label: str) -> None:
         """A server's backups are its administrator's."""
 
+    def drop_backup(self, label: str) -> None:
+        """It makes none."""
+
     def vacuum(self) -> None:
         """A dropped table's files are deleted at once, and autovacuum does the rest."""
 

@@ -34,7 +34,7 @@ class Renamer:
         taken = select(seen.alias().c.path).filter_by(feed=new)
         self._run(seen.delete().where(seen.c.feed == old, seen.c.path.in_(taken)))
         self._run(schema.inbox_faults.delete().filter_by(feed=old))
-        for table in (seen, schema.batches, schema.verdicts):
+        for table in (seen, schema.batches, schema.verdicts, schema.erasures):
             self._run(table.update().filter_by(feed=old).values(feed=new))
         for layer in ("raw", "refined"):
             self.rename_table(f"{layer}.{old}", f"{layer}.{new}")

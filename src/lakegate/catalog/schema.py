@@ -181,6 +181,22 @@ inbox_faults = _table(
     _required("since", Moment),
 )
 
+# `key_file` holds the key of the hashes in `erased_values`, and `lengths` lists the values' lengths.
+erasures = _table(
+    "erasures",
+    _key("id"),
+    _required("feed"),
+    _required("column_name", AnyText),
+    _required("key_file"),
+    _required("lengths"),
+    _required("is_applied", Boolean),
+)
+
+erased_values = _table("erased_values", _key("erasure_id"), _key("hash"))
+
+# What an erasure has yet to purge.
+traces = _table("traces", _key("kind"), _key("name"), _required("time", Moment))
+
 # What was made of it.
 
 # The accepted rows are in `units`. `evidence` lists the files that the details refer to.

@@ -75,6 +75,9 @@ class SqliteDatabase:
                 backup.execute("PRAGMA journal_mode = OFF")
                 source.backup(backup)
 
+    def drop_backup(self, label: str) -> None:
+        Path(f"{self._path}.{label}").unlink(missing_ok=True)
+
     def vacuum(self) -> None:
         with closing(self._connect()) as connection:
             connection.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")

@@ -65,6 +65,10 @@ class ControlCheck:
 
     def result(self) -> CheckResult:
         """Return a result that fails for each missing line, and for each figure that differs."""
+        if rewritten := self.part.rewritten:
+            return rewritten.control or CheckResult(
+                "control", "skipped", reason=Reason(GateCode.FIGURES_ERASED)
+            )
         outcomes = [
             fault and file.naming(fault)
             for file in self.files

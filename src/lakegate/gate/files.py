@@ -13,6 +13,7 @@ from lakegate.gate.columns import ColumnMapping
 from lakegate.gate.load import Loaded
 from lakegate.readers import MEMBERS, SHEETS, Source, located
 from lakegate.units import CheckResult, DataFile, Digests, Reason
+from lakegate.units.deliveries import Rewritten
 
 _LINES_PER_FILE = 10**12
 
@@ -29,6 +30,7 @@ class Part:
     sent: Digests | None = None
     """Of the file as it came, if that is not `stored`."""
     amendments: tuple[DataFile, ...] = ()
+    rewritten: Rewritten | None = None
 
 
 @dataclass(frozen=True, slots=True)

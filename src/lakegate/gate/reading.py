@@ -52,7 +52,7 @@ class BatchReader:
         for index, part in enumerate(parts):
             request = replace(
                 Request.of(self.feed, self.limits, part.recorded),
-                allow_empty=self.feed.allow_empty or len(parts) > 1,
+                allow_empty=self.feed.allow_empty or len(parts) > 1 or bool(part.rewritten),
                 control=None if index in as_published else self.feed.control,
             )
             with _noting_fault(faults, index):

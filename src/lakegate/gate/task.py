@@ -40,11 +40,9 @@ class GateTask:
 
         Bytes that cannot be read give their part a failed check named `readable`, and no part has rows.
         """
-        as_of = self.as_of.astimezone(UTC).replace(tzinfo=None) if self.as_of.tzinfo else self.as_of
-        origin = {"_as_of": str(as_of), "_sender": self.sender}
-        reader = BatchReader(session, self.feed, self.limits, self.pinned, origin)
+        reader = self.reader(session)
         batch = reader.read(self.parts)
-        control = self._check_control(batch)
+        control = self.check_control(batch)
         # In a published file, a line that a new pattern takes and whose figures are wrong may be a record.
         if doubted := {
             index for index in control if control[index].is_bad and batch.parts[index].has_new_control_lines
@@ -55,7 +53,12 @@ class GateTask:
             return [_unjudged(batch, index) for index in range(len(self.parts))]
         return self._judge(batch.rows, batch.parts, control)
 
-    def _check_control(self, batch: ReadBatch) -> dict[int, CheckResult]:
+    def reader(self, session: Session) -> BatchReader:
+        as_of = self.as_of.astimezone(UTC).replace(tzinfo=None) if self.as_of.tzinfo else self.as_of
+        origin = {"_as_of": str(as_of), "_sender": self.sender}
+        return BatchReader(session, self.feed, self.limits, self.pinned, origin)
+
+    def check_control(self, batch: ReadBatch) -> dict[int, CheckResult]:
         """Return the check `control` of each part, by its index, if the feed has it."""
         if batch.faults or not (control := self.feed.control):
             return {}

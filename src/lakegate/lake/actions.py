@@ -131,9 +131,12 @@ def _recallable(project: Project, state: LakeState, ref: str) -> Batch | Unit | 
 
 
 def perform(context: Context, request: Request) -> RunResult:
-    outcome = run(context, request)
-    with context.catalog.read(branch=MAIN if request.dry_run else context.branch) as state:
-        result = _result(state, outcome, request.dry_run)
+    return result_of(context, run(context, request), request.dry_run)
+
+
+def result_of(context: Context, outcome: Outcome, dry_run: bool) -> RunResult:
+    with context.catalog.read(branch=MAIN if dry_run else context.branch) as state:
+        result = _result(state, outcome, dry_run)
     result = replace(result, branch=context.branch, withdrawn=withdrawn_holes(result.holes, result.tables))
     _warn_of_gone_feeds(outcome)
     _warn_of_missing_columns(outcome)
@@ -142,7 +145,7 @@ def perform(context: Context, request: Request) -> RunResult:
             f"{counted(len(outcome.lost), 'lost file')} cannot be rebuilt, such as {outcome.lost[0]}. "
             "`lakegate verify` lists what to restore from a backup."
         )
-        if request.action == "run" and not (result.commit or result.deliveries):
+        if outcome.changes.action == "run" and not (result.commit or result.deliveries):
             raise StorageError(problem)
         log.warning("%s", problem)
     return result
@@ -172,7 +175,7 @@ def _warn_of_missing_columns(outcome: Outcome) -> None:
 
 def _result(state: LakeState, outcome: Outcome, dry_run: bool) -> RunResult:
     plan, changes = outcome.final.plan, outcome.changes
-    news = {event.unit for event in changes.events} | plan.reported
+    news = {event.unit for event in changes.events if event.action != "erased"} | plan.reported
     batches = {**plan.batches, **{batch.id: batch for batch in changes.batches}}
     reported = sorted(
         (batch for id, batch in batches.items() if id in news), key=lambda batch: (batch.feed, batch.order)
@@ -197,7 +200,7 @@ def _result(state: LakeState, outcome: Outcome, dry_run: bool) -> RunResult:
         edits=outcome.edits,
         renamed=tuple((rename.old, rename.new) for rename in outcome.renames),
         holes=hole_reports(table_states),
-        recalled=data_units(state, records.unit_records(state, changes.recalled)),
+        recalled=data_units(state, records.unit_records(state, changes.recalled - plan.erased_units)),
         dirty=data_units(state, records.unit_records(state, dirty)),
         still_held=sum(batch.state == "held" and id not in news for id, batch in batches.items()),
         needs_decision=(bool(refused) and is_concerned) or any(report.state == "held" for report in reports),

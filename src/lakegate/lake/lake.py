@@ -5,11 +5,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 from uuid import UUID
 
-from lakegate.catalog import Catalog, LakeState, open_catalog, recent, records
+from lakegate.catalog import Catalog, LakeState, erasures, open_catalog, recent, records
 from lakegate.errors import UsageError
 from lakegate.lake import overview
 from lakegate.lake.branches import branch_named, branch_reports, drop_branch, require_main, run_branch
@@ -26,6 +27,7 @@ from lakegate.lake.results import (
     Lineage,
     LogEntry,
     Measurement,
+    Receipt,
     Rejects,
     RunResult,
     SenderReport,
@@ -170,6 +172,25 @@ class Lake:
         context = self._context_for(ref, reason)
         return self._with_sinks_updated(
             context, mending.amend(context, str(ref), Path(file), reason, approve, dry_run)
+        )
+
+    def erase(
+        self,
+        column: str,
+        values: str | Sequence[str],
+        reason: str,
+        *,
+        feeds: Sequence[str] = (),
+        dry_run: bool = False,
+    ) -> Receipt:
+        """Remove, for good, the records that have one of the values in a column, and keep them out."""
+        from lakegate.lake.erase import erase
+        from lakegate.pipeline.erasure_request import ErasureRequest
+
+        context = self._on_main("erase")
+        listed = [[given] if isinstance(given, str) else list(map(str, given)) for given in (values, feeds)]
+        return erase(
+            context, ErasureRequest(column, *listed), reason, dry_run, partial(self._finish, context)
         )
 
     def publish(
@@ -439,6 +460,17 @@ class Lake:
             yield context, state
 
     def _with_sinks_updated(self, context: Context, result: RunResult) -> RunResult:
-        if self._sinks and not result.dry_run and self.branch == MAIN:
-            self._sinks.update(context, result)
+        if not result.dry_run and self.branch == MAIN:
+            self._finish(context, result)
         return result
+
+    def _finish(self, context: Context, result: RunResult) -> int:
+        """Update the sinks, then purge what an erasure has left. Returns how many files that deleted."""
+        if sinks := self._sinks:
+            sinks.update(context, result)
+        with context.catalog.read() as state:
+            if not erasures.traces(state):
+                return 0
+        from lakegate.maintenance.purge import purge
+
+        return purge(context, sinks.refresh, sinks.outdated_files) if sinks else purge(context)

@@ -3,7 +3,7 @@
 import json
 from uuid import UUID
 
-from lakegate.catalog import LakeState, arrivals, lineage, recent, records
+from lakegate.catalog import LakeState, arrivals, erasures, lineage, recent, records
 from lakegate.errors import counted
 from lakegate.lake.lateness import expectations
 from lakegate.lake.outboxes import sinks_behind
@@ -33,7 +33,8 @@ def status(context: Context, state: LakeState) -> Status:
         if fault.feed in project.feeds
     )
     behind = tuple(sinks_behind(project, state)) if state.branch == MAIN else ()
-    needs_decision = any(
+    is_erasing = erasures.is_unfinished(state)
+    needs_decision = is_erasing or any(
         [reports, refused, awaited, dirty, dirty_tables, faults, behind, *(feed.is_late for feed in feeds)]
     )
     return Status(
@@ -48,6 +49,7 @@ def status(context: Context, state: LakeState) -> Status:
         dirty_tables,
         faults,
         behind,
+        is_erasing,
     )
 
 

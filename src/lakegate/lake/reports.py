@@ -131,6 +131,7 @@ def delivery_reports(
             rows_accepted=batch.gate_result.accepted,
             rows_quarantined=batch.gate_result.quarantined,
             rows_repaired=batch.gate_result.repaired,
+            rows_erased=batch.gate_result.rewritten.records if batch.gate_result.rewritten else 0,
             partitions=batch.gate_result.named,
             repairs=_by_sentence(findings.repairs),
             quarantine_reasons=_by_sentence(findings.reasons),

@@ -108,6 +108,8 @@ class DeliveryReport(Displayed, Explained):
     """What follows the feed in a REF: `file`, after its sender unless that is in it."""
     amendments: tuple[UUID, ...] = ()
     """The ids of their units, oldest first."""
+    rows_erased: int = 0
+    """They are no longer among those received."""
 
 
 @dataclass(frozen=True)
@@ -250,6 +252,46 @@ class RunResult(Displayed):
 
 
 @dataclass(frozen=True)
+class ErasedFrom:
+    ref: str
+    state: State
+    records: int
+    form: Literal["in place", "as JSON Lines", "emptied"]
+    """How its other records are kept. Only a file that could not be read is emptied."""
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What an erasure did, or would do. It has none of the values, unless a file's name does."""
+
+    dry_run: bool
+    time: datetime
+    actor: str
+    reason: str
+    columns: tuple[str, ...]
+    """Each as `feed.column`."""
+    values: int
+    deliveries: tuple[ErasedFrom, ...]
+    withdrawn: tuple[str, ...]
+    """The models' units and published files that could not be rebuilt."""
+    files_deleted: int
+    unsearched: tuple[str, ...]
+    """The deliveries that could not be opened."""
+    inbox_files: tuple[str, ...]
+    """Those that still have the records. Lakegate changes no inbox."""
+    file_names: tuple[str, ...]
+    reasons: tuple[str, ...]
+    """The decisions whose reasons have one of the values."""
+    is_unfinished: bool
+    """Whether an export or a replica could not be reached. Each run tries again."""
+    result: RunResult
+
+    @property
+    def records(self) -> int:
+        return sum(delivery.records for delivery in self.deliveries)
+
+
+@dataclass(frozen=True)
 class Scorecard:
     """A sender's figures for the deliveries whose `as_of` is from `since` until just before `until`."""
 
@@ -322,6 +364,7 @@ class Status(Displayed):
     faults: tuple[FaultReport, ...] = ()
     """What the last run could not read."""
     behind: tuple[SinkReport, ...] = ()
+    has_unfinished_erasure: bool = False
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Protocol
 
+from lakegate.catalog import Writer
 from lakegate.lake.results import Exported, RunResult
 from lakegate.pipeline.context import Context
 from lakegate.storage import Storage
@@ -32,6 +33,9 @@ class Sinks(Protocol):
 
     def export(self, context: Context, request: ExportRequest) -> Exported:
         """Export the tables once, as they stand."""
+
+    def refresh(self, context: Context, writer: Writer) -> bool:
+        """Update every export among the lake's files, listed or not. Returns whether none is behind."""
 
     def compare(self, context: Context) -> list["Remark"]:
         """Return how the databases that follow the lake differ from it."""

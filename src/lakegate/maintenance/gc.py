@@ -44,7 +44,7 @@ def collect(context: Context, dry_run: bool, outdated: OutdatedFiles | None = No
         # Even with nothing to record: it proves that the lease was still ours after the listing,
         # so no listed file belongs to a writer that can yet commit.
         writer.commit(Changes("gc", deleted=set(sizes), events=events))
-        deleted = [location for location in sizes if _delete(storage, location)]
+        deleted = [location for location in sizes if delete_with_replicas(storage, location)]
     return Collected(False, tuple(deleted), sum(sizes[location] for location in deleted), unknown)
 
 
@@ -73,7 +73,7 @@ def _find_garbage(
     return storage, sizes | (outdated(storage, since) if outdated else {}), orphans.unknown
 
 
-def _delete(storage: Storage, location: str) -> bool:
+def delete_with_replicas(storage: Storage, location: str) -> bool:
     """Replicas first: while the first location stands, the next `gc` comes back for what is left."""
     try:
         for replica in storage.replicas.get(location, ()):

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from lakegate.catalog import branches
+from lakegate.catalog import branches, erasures
+from lakegate.errors import UsageError
 from lakegate.pipeline.branch_results import BranchResults, lasting
 from lakegate.pipeline.plan import Plan
 from lakegate.units import MAIN, Changes
@@ -12,6 +13,11 @@ def with_branches(plan: Plan, branch: str) -> Plan:
     """Return the plan with what branches have built at hand, and with its own branch's approvals."""
     existing = branches.names(plan.state.connection)
     plan.tasks.from_branches = BranchResults(plan.state) if existing else None
+    if branch != MAIN:
+        if erasures.is_unfinished(plan.state):
+            raise UsageError("An erasure has not finished. A `lakegate run` on main finishes it.")
+        # Until `main` has gated a batch, it may be encrypted or have erased records.
+        plan = replace(plan, batches={id: batch for id, batch in plan.batches.items() if batch.gate_key})
     if branch not in existing:
         return plan
     own = set(plan.state.on(branch).decisions) - set(plan.state.decisions)

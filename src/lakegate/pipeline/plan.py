@@ -8,11 +8,13 @@ from typing import TypeVar
 
 from lakegate.catalog import LakeState
 from lakegate.engine import Engine
+from lakegate.gate.erase_task import Copy
 from lakegate.pipeline.definitions import Definitions
 from lakegate.pipeline.staged_table import StagedTable
 from lakegate.pipeline.task_cache import TaskCache
 from lakegate.project import Project, feed_table
 from lakegate.units import PENDING, Batch, CheckResult, Decision, Event, Findings, Marker, Reason, Unit
+from lakegate.units.erasures import Erasure
 
 K = TypeVar("K")
 
@@ -38,7 +40,14 @@ class Plan:
     decided: Mapping[str, Batch] = field(default_factory=dict)
     """`batches` as they were before anything was gated or judged."""
 
+    erasures: tuple[Erasure, ...] = ()
+    """Those that this call applies to the deliveries that came before them."""
+
     # What the run has found.
+    copies: Mapping[str, Copy | None] = field(default_factory=dict)
+    """By batch id: its file without the erased records, or None if it could not be searched."""
+    erased_units: frozenset[str] = frozenset()
+    """The stored units that were built on those batches."""
     markers: tuple[Marker, ...] = ()
     """Those that this call has taken. A dry run has not recorded them."""
     incomplete: Mapping[str, Reason] = field(default_factory=dict)

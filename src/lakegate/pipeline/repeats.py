@@ -66,7 +66,7 @@ def _unchanged(plan: Plan) -> Iterator[tuple[Batch, Batch, bool]]:
 
 
 def _is_new(plan: Plan, batch: Batch) -> bool:
-    may_repeat = batch.sent or batch.sidecar or plan.project.set_of(batch.feed)
+    may_repeat = batch.sent or batch.sidecar or batch.gate_result.rewritten or plan.project.set_of(batch.feed)
     return bool(may_repeat) and not (batch.corrects or batch.commit or has_been_judged(batch))
 
 

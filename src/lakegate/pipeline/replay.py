@@ -68,6 +68,9 @@ def _audit_replay(plan: Plan, feed: str) -> list[Verdict]:
         sharing = (earlier[id] for id in clashes.get(batch.id, ()) if id in earlier)
         if rivals := in_order(other for other in sharing if are_clashing(layout, batch, other)):
             results.append(clash_result(plan, batch, rivals))
+        if plan.copies.get(batch.id):  # An erasure reopens no verdict.
+            failing = (result.name for result in results if result.holds)
+            batch = replace(batch, waived=tuple(dict.fromkeys((*batch.waived, *failing))))
         verdicts.append(_against_record(plan, Verdict(batch).adding(results)))
         earlier[batch.id] = batch
     return verdicts

@@ -128,7 +128,9 @@ def gate(
     gated = []
     for batch, key in zip(batches, keys, strict=True):
         result, found = outputs[key][[part.id for part in parts_of[_lead(batch)]].index(batch.id)]
-        result = replace(result, amendments=batch.gate_result.amendments)
+        result = replace(
+            result, amendments=batch.gate_result.amendments, rewritten=batch.gate_result.rewritten
+        )
         gated.append(
             replace(batch, gate_result=_with_partition_names(plan, batch, result), new_findings=found)
         )
@@ -153,6 +155,7 @@ def gate_task(
             part.sidecar,
             part.sent,
             tuple(amendment.file for amendment in part.gate_result.amendments),
+            part.gate_result.rewritten,
         )
         for part in parts
     )

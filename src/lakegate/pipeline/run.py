@@ -12,6 +12,8 @@ from lakegate.pipeline.decisions import finish_recalls
 from lakegate.pipeline.decryption import decrypt
 from lakegate.pipeline.diffs import preview
 from lakegate.pipeline.edits import applied_edits, with_edits_logged
+from lakegate.pipeline.erasure import erase_records, with_traces, with_withdrawals_renewed
+from lakegate.pipeline.erasure_request import ErasureRequest, record_erasure
 from lakegate.pipeline.inboxes import Offers
 from lakegate.pipeline.intake import receive
 from lakegate.pipeline.judge import Verdicts
@@ -37,6 +39,7 @@ class Request:
     """An approval, a rejection, a recall or an amendment, as an edit to the plan."""
     confirm: Callable[[Attempt], None] = lambda final: None
     """Raises if what would be published must not be."""
+    erasure: ErasureRequest | None = None
 
 
 @dataclass(frozen=True)
@@ -65,12 +68,20 @@ def run(context: Context, request: Request) -> Outcome:
         # Bytes are stored and recorded before anything parses them.
         received = receive(workspace, request.offers, Changes(request.action, request.reason))
 
+        erasures, spared = (
+            record_erasure(workspace, request.erasure, request.reason or "")
+            if request.erasure
+            else ([], set())
+        )
+
         def prepare() -> Outcome:
             with workspace.plan(request.action, request.reason) as plan:
                 plan = with_branches(plan, context.branch)
                 plan = plan.reporting_on([*received.batches, *plan.by_id(request.offers.known)])
                 plan = adopt(replace(plan, markers=tuple(received.markers)))
-                plan = drop_repeats(decrypt(plan) if context.branch == MAIN else plan)
+                if context.branch == MAIN:  # Only there are stored files replaced.
+                    plan = erase_records(decrypt(plan), erasures, spared)
+                plan = drop_repeats(plan)
                 plan = drop_repeated_sets(assemble_sets(plan))
                 plan = assemble_sets(finish_recalls(request.decide(plan)))  # A decision can complete a set.
                 plan = gate_rows(plan)  # New batches, and stored ones whose contract has changed.
@@ -79,7 +90,7 @@ def run(context: Context, request: Request) -> Outcome:
                 request.confirm(final)
                 edits = applied_edits(final) if request.dry_run or request.action != "run" else ()
                 final = with_edits_logged(final, edits)
-                changes = for_branch(final.plan, changes_for(final), context.branch)
+                changes = for_branch(final.plan, with_traces(final, changes_for(final)), context.branch)
                 diffs = preview(final, changes) if request.dry_run else {}
                 return Outcome(final, changes, diffs, shrunk_partitions(final), edits, renames)
 
@@ -89,6 +100,10 @@ def run(context: Context, request: Request) -> Outcome:
             workspace.tasks.discard_unused("raw/")  # Decrypted bytes are not left lying until `gc`.
             raise
         commit = workspace.commit(outcome.changes)
+        if (
+            outcome.changes.traces
+        ):  # No commit names the decrypted bytes, or the rows of an attempt that failed.
+            workspace.tasks.discard_unused()
         return replace(outcome, commit=commit, lost=tuple(repairs.finish()))
 
 
@@ -111,5 +126,5 @@ def judge(plan: Plan) -> Attempt:
             else:  # It fails without them too, or was approved.
                 verdicts = verdicts.refuse_build(blame)
     final = verdicts.outcome()
-    reopened = reopen_clashing(plan, final)
+    reopened = reopen_clashing(plan, final) or with_withdrawals_renewed(plan, final)
     return judge(reopened) if reopened else final

@@ -17,6 +17,7 @@ from lakegate.readers.control_lines import (
     missing_control_lines,
     with_control_lines,
 )
+from lakegate.readers.kept_records import KEPT_SUFFIX, read_records
 from lakegate.readers.orc import read_orc
 from lakegate.readers.parquet import read_parquet_file
 from lakegate.readers.pgp import PGP_START
@@ -55,6 +56,8 @@ _MACHINE_FAULT = re.compile(
 
 def open_sources(session: Session, path: Path, request: Request) -> list[Source]:
     """Open the members of an archive that `read.member` names, or else the file itself."""
+    if path.suffix == KEPT_SUFFIX:
+        return read_records(path, request)
     sources = []
     for member, own_request in extract_members(session, path, request):
         assert own_request.growth

@@ -4,6 +4,7 @@ from datetime import datetime
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from lakegate.catalog import Writer
 from lakegate.errors import require_extra
 from lakegate.lake.results import Exported, RunResult
 from lakegate.lake.sinks import ExportRequest
@@ -28,6 +29,11 @@ class LazySinks:
         exported = export_once(context, request)
         retry_exports(context, request.format)
         return exported
+
+    def refresh(self, context: Context, writer: Writer) -> bool:
+        from lakegate.sinks.exports.refresh import refresh_exports
+
+        return refresh_exports(context, writer)
 
     def compare(self, context: Context) -> list["Remark"]:
         if not (exports := [export for export in context.project.settings.exports if export.to]):

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from lakegate.units.deliveries import Batch, Delivery
+from lakegate.units.erasures import Erasure, Trace
 from lakegate.units.identity import current_actor, utc_now
 from lakegate.units.reasons import Reason
 from lakegate.units.results import Audit, CheckResult
@@ -82,7 +83,8 @@ class TableState:
 class Decision:
     """A person's decision about a table's partition."""
 
-    kind: Literal["waiver", "accepted hole", "withdrawal"]
+    kind: Literal["waiver", "accepted hole", "withdrawal", "withdrawal due", "withdrawal renewed"]
+    """An erasure changes recipes, so a withdrawal is then due under the next, until it has been renewed."""
     table: str
     partition: str | None
     value: str = ""
@@ -201,6 +203,9 @@ class Changes:
     folder_stamps: dict[str, str] = field(default_factory=dict)
     """Folders of the storage that lack no file, and their stamps."""
 
+    erasures: list[Erasure] = field(default_factory=list)
+    """New ones, and those that are now applied."""
+    traces: set[Trace] = field(default_factory=set)
     task_results: dict[str, str] = field(default_factory=dict)
     """For a branch: what its tasks gave, as JSON, by their fingerprints."""
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from lakegate.units.reasons import Reason, Tally
-from lakegate.units.results import Audit
+from lakegate.units.results import Audit, CheckResult
 from lakegate.units.tables import DataFile, Schema, Unit
 
 State = Literal["published", "held", "waiting", "rejected", "recalled", "replaced"]
@@ -52,6 +52,16 @@ class Amendment:
 
 
 @dataclass(frozen=True, slots=True)
+class Rewritten:
+    """What erasures have done to a batch's stored file."""
+
+    records: int
+    """How many of the batch's records they took out."""
+    control: CheckResult | None = None
+    """The check of the sender's figures, as made before the first."""
+
+
+@dataclass(frozen=True, slots=True)
 class GateResult:
     """The files and counts that the row gate produced."""
 
@@ -75,6 +85,8 @@ class GateResult:
     repaired: int = 0
     amendments: tuple[Amendment, ...] = ()
     """Those that the bytes are read with, oldest first. Each gating passes them on to the next."""
+    rewritten: Rewritten | None = None
+    """It is passed on likewise."""
 
 
 @dataclass(frozen=True, slots=True)

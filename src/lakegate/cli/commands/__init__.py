@@ -10,7 +10,7 @@ import lakegate
 from lakegate.cli.app import AsJson, Folder, call
 
 _COMMANDS = [
-    *("demo", "init", "run", "ingest", "approve", "reject", "recall", "rejects", "amend"),
+    *("demo", "init", "run", "ingest", "approve", "reject", "recall", "rejects", "amend", "erase"),
     *("status", "show", "sql", "log", "diff", "lineage", "branches", "ui", "drill", "test"),
     *("publish", "replicate", "export", "verify", "compact", "gc", "copy", "schema"),
 ]

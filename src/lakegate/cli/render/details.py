@@ -84,7 +84,8 @@ def _render_delivery(delivery: "DeliveryReport") -> None:
     if delivery.amendments:
         _fact("amended by", ", ".join(str(id)[:8] for id in delivery.amendments))
     totals = f"{delivery.rows_accepted:,} accepted + {delivery.rows_quarantined:,} quarantined"
-    _fact("records", f"{delivery.rows_received:,} received = {totals}")
+    erased = f"; {delivery.rows_erased:,} more erased" if delivery.rows_erased else ""
+    _fact("records", f"{delivery.rows_received:,} received = {totals}{erased}")
     _fact("partitions", abridged(delivery.partitions))
     for name, tally in (("repaired", delivery.repairs), ("quarantine", delivery.quarantine_reasons)):
         for cause, count in tally.items():

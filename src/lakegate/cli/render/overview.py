@@ -17,6 +17,8 @@ def render_status(status: "Status") -> None:
     verdicts.render_dirty(status.dirty)
     for table in status.dirty_tables:
         verdicts.headline("dirty", table, "a recall has changed its inputs: `run` rebuilds it")
+    if status.has_unfinished_erasure:
+        verdicts.headline("waiting", "an erasure", "has not finished: `run` finishes it, or says why not")
     verdicts.render_faults(status.faults)
     for sink in status.behind:
         _render_behind(sink)

@@ -69,6 +69,8 @@ def counts(deliveries: Sequence["DeliveryReport"]) -> str:
     if quarantined := sum(delivery.rows_quarantined for delivery in deliveries):
         causes = (f"{count:,} {name}" for name, count in reasons.most_common())
         text += f"; {quarantined:,} quarantined ({abridged(causes, 3)})"
+    if erased := sum(delivery.rows_erased for delivery in deliveries):
+        text += f"; {erased:,} erased"
     return text
 
 

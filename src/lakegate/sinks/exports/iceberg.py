@@ -103,7 +103,8 @@ def _match_files(transaction: Transaction, listed: Table, paths: list[str]) -> N
         with transaction.update_snapshot().overwrite() as overwrite:
             for path in gone:
                 overwrite.delete_data_file(old[path])
-    if added := [path for path in paths if path not in old]:
+    added = [path for path in paths if path not in old]
+    if added or gone:  # Even an empty append drops the deleted files' entries, which have their least values.
         with transaction.update_snapshot().merge_append() as append:
             for path in added:
                 append.append_data_file(_data_file(transaction, listed, path))

@@ -87,6 +87,7 @@ class GateCode(Code):
     REPAIR_WITH_COUNT = "{repair} in {records:#record}"
 
     # The check `control`.
+    FIGURES_ERASED = "records were erased before the sender's figures could be compared"
     FIGURES_AGREE = "{figures:#figure agrees|figures agree} with what was received"
     NO_FIGURES = "there is no figure to compare"
     THE_FIRST_LINE = "the first line"

@@ -72,6 +72,7 @@ class RunCode(Code):
         "it has the very bytes of {ref}, which is {state}, and the feed {feed} is gone. "
         "If this is that feed, give it `renamed_from: {feed}`"
     )
+    RECORDS_ERASED = "{records:#record}"
     FORMER_NAME = "from {name}"
     COLUMN_RENAMED = (
         "{vanished} vanished just as {appeared} appeared. "
