@@ -5,13 +5,16 @@ from datetime import timedelta
 from fnmatch import fnmatchcase
 from itertools import chain, islice, starmap
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 from lakegate.errors import nearest
 from lakegate.readers.headers import HEAD_ROWS, count_known, extent
 from lakegate.readers.source import SHEETS, Request, SeveralSheets, Unreadable
 from lakegate.readers.xlsx import BookFacts, SheetFacts
 from lakegate.units.wording import SheetCode
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
 
 Row = list[object]
 
@@ -48,6 +51,14 @@ class Book:
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         ]
 
+    def _load(self, name: str) -> "CalamineSheet":
+        from python_calamine import MergedCellsNotSupported
+
+        try:
+            return self._book.get_sheet_by_name(name, load_merged_cells=True)
+        except MergedCellsNotSupported:  # An OpenDocument sheet.
+            return self._book.get_sheet_by_name(name, load_merged_cells=False)
+
     def sheet(self, name: str, minds_formulas: bool = False) -> Sheet:
         """Return a sheet. If it `minds_formulas`, each cell that lacks its result is `Uncalculated`."""
         facts = self.facts.sheets.get(name, SheetFacts())
@@ -55,7 +66,7 @@ class Book:
         cells, limit = facts.columns * facts.rows, self._request.limits.sheet_cells
         if cells > limit:
             raise Unreadable.of(SheetCode.SHEET_TOO_LARGE, sheet=name, cells=cells, limit=limit)
-        sheet = self._book.get_sheet_by_name(name)
+        sheet = self._load(name)
         if sheet.start is None or sheet.end is None:
             return Sheet(iter(()), [], {}, set(), {})
         size = max(facts.rows, sheet.end[0] + 1), max(facts.columns, sheet.end[1] + 1)
