@@ -134,9 +134,14 @@ def _is_live(batch: Batch) -> bool:
 def _withdrawals_due(plan: Plan, built: Collection[str]) -> Iterator[Decision]:
     """Yield one for each place where a model's unit was recalled, and nothing has been built since."""
     withdrawals = [decision for decision in plan.state.decisions if decision.kind == "withdrawal"]
-    recipes = {(unit.dataset, unit.partition, unit.recipe) for unit in plan.state.units_by_id(built if withdrawals else ())}
+    recipes = {
+        (unit.dataset, unit.partition, unit.recipe)
+        for unit in plan.state.units_by_id(built if withdrawals else ())
+    }
     for one in withdrawals:
-        if (one.table, one.partition, one.value) in recipes and not plan.state.units(one.table, [one.partition]):
+        if (one.table, one.partition, one.value) in recipes and not plan.state.units(
+            one.table, [one.partition]
+        ):
             yield replace(one, kind="withdrawal due", value=str(plan.state.commit))
 
 
