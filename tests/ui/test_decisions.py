@@ -41,6 +41,15 @@ def test_a_stale_page_says_what_changed_and_does_nothing(own_april):
     assert own_april.files("rejected") == ["2026-04.csv"]
 
 
+def test_an_edit_makes_a_page_stale_and_its_preview_names_it(own_april):
+    visitor = Visitor(own_april.lake)
+    page = visitor.visit(HELD)
+    own_april.model("serving.new", "select 1")
+    assert "definitions were edited" in visitor.submit(page, 409, action="approve", reason="fine").text
+    assert own_april.files("held") == ["2026-04.csv"]
+    assert "Edits to serving.new have not been run" in visitor.get("/approval", query_string={"ref": HELD}).text
+
+
 def test_a_recall_is_stale_once_more_rests_on_it(own_april):
     visitor = Visitor(own_april.lake)
     plan = visitor.get("/recall", query_string={"ref": MARCH})

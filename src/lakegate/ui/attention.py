@@ -31,6 +31,7 @@ class Attention:
     late: list[FeedReport]
     faults: list[FaultReport]
     behind: list[SinkReport]
+    unfinished: list[str]
 
     @classmethod
     def of(cls, status: Status) -> "Attention":
@@ -44,6 +45,7 @@ class Attention:
             late=[feed for feed in status.feeds if feed.is_late],
             faults=list(status.faults),
             behind=list(status.behind),
+            unfinished=["An erasure"] if status.has_unfinished_erasure else [],
         )
 
     @property
