@@ -6,12 +6,13 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from typing import TypeVar
 
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import SQLAlchemyError
 
-from lakegate.catalog import copy_rows, migrations, schema
+from lakegate.catalog import copy_rows, migrations, packed_files, schema
 from lakegate.catalog.database import Database
 from lakegate.catalog.sqlite import SqliteDatabase, lacks_access
 from lakegate.catalog.state import LakeState
@@ -19,7 +20,7 @@ from lakegate.errors import CatalogError, ConflictError, StorageError, UnknownOu
 from lakegate.project import Project
 from lakegate.storage import Storage, open_storage, owner
 from lakegate.storage.owner import Owner
-from lakegate.units import MAIN, Changes, new_id
+from lakegate.units import MAIN, Changes, Packed, new_id
 
 log = logging.getLogger("lakegate")
 
@@ -41,7 +42,7 @@ class Catalog:
     def __init__(self, database: Database, storage: Storage) -> None:
         """`storage` holds the details files, and says which catalog owns it."""
         self.database = database
-        self.storage = storage
+        self.storage = replace(storage, find_packed=self._find_packed)
 
     @contextmanager
     def read(self, is_strict: bool = False, branch: str = MAIN) -> Iterator[LakeState]:
@@ -87,6 +88,10 @@ class Catalog:
     def identity(self, connection: Connection) -> Owner:
         lake_id = connection.execute(select(schema.lake.c.id)).scalar_one()
         return Owner(lake_id, self.database.address(connection, self.storage))
+
+    def _find_packed(self, location: str) -> Packed | None:
+        with self.read() as state:
+            return packed_files.places(state.connection, [location]).get(location)
 
     def close(self) -> None:
         self.database.close()

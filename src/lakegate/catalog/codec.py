@@ -101,8 +101,12 @@ def unit_file_row(unit_id: str, file: DataFile) -> Row:
     return {"unit_id": unit_id, "position": 0, "location": file.location}
 
 
+def file_fields(file: DataFile) -> Row:
+    return {column.name: getattr(file, column.name) for column in FILE_COLUMNS}
+
+
 def file_row(file: DataFile) -> Row:
-    return {name: getattr(file, name) for name in ("location", "folder", "sha256", "size", "rows")}
+    return file_fields(file) | {"folder": file.folder}
 
 
 def reason_columns(reason: Reason | None, details: DetailsWriter) -> Row:

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 
 from sqlalchemy import Connection, Table, and_, bindparam, exists, func, select
 
-from lakegate.catalog import branches, codec, schema
+from lakegate.catalog import branches, codec, packed_files, schema
 from lakegate.catalog.codec import Row, chunks, dump
 from lakegate.catalog.details import DetailsWriter
 from lakegate.errors import ConflictError
@@ -246,7 +246,7 @@ class Transaction:
             self._insert(pins, [{"sink": sink, "location": location} for location in locations - pinned])
 
     def _record_files(self, named: Sequence[DataFile]) -> None:
-        changes, files, unit_files = self._changes, schema.files, schema.unit_files
+        changes, files = self._changes, schema.files
         new = {file.location: file for file in named}
         for locations in chunks(new):
             for known in self._connection.scalars(
@@ -254,10 +254,8 @@ class Transaction:
             ):
                 del new[known]
         self._insert(files, [codec.file_row(file) for file in new.values()])
-        for ids in chunks(changes.repointed):
-            former = select(unit_files.c.location).where(unit_files.c.unit_id.in_(ids))
-            self._stamp(files, self._connection.scalars(former).all(), "retired_time")
-        self._replace(unit_files, [codec.unit_file_row(*pair) for pair in changes.repointed.items()])
+        self._repoint()
+        packed_files.drop(self._connection, changes.lost, changes.time)
         self._stamp(files, changes.lost, "lost_time")
         self._stamp(files, changes.deleted, "deleted_time")
         replicas = [
@@ -267,6 +265,19 @@ class Transaction:
         self._replace(schema.replicas, replicas)
         stamps = [{"folder": folder, "stamp": stamp} for folder, stamp in changes.folder_stamps.items()]
         self._replace(schema.folders, stamps)
+
+    def _repoint(self) -> None:
+        """Move units to other files, and retire each file that this leaves with no unit."""
+        changes, files, unit_files = self._changes, schema.files, schema.unit_files
+        former: set[str] = set()
+        for ids in chunks(changes.repointed):
+            locations = select(unit_files.c.location).where(unit_files.c.unit_id.in_(ids))
+            former.update(self._connection.scalars(locations))
+        self._replace(unit_files, [codec.unit_file_row(*pair) for pair in changes.repointed.items()])
+        is_used = exists().where(unit_files.c.location == files.c.location)
+        for chunk in chunks(former):
+            unused = files.update().where(files.c.location.in_(chunk), ~is_used)
+            self._connection.execute(unused.values(retired_time=changes.time))
 
     def _last_id(self, table: Table) -> int:
         return self._connection.scalar(select(func.max(table.c.id))) or 0

@@ -8,18 +8,27 @@ import logging
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, and_, bindparam, or_, select
 
 from lakegate.catalog import schema
 from lakegate.errors import StorageError
 from lakegate.storage import Storage
-from lakegate.units import DataFile
+from lakegate.units import DataFile, Packed
 
 log = logging.getLogger("lakegate")
 
 FOLDER = "data/details"
 NO_DETAILS: dict[str, Any] = {"details_file": None, "details_line": None}
 _FULL_SIZE = 1 << 19  # Reading one record costs its whole file.
+_FILES, _PACKED, _PACKS = schema.files.c, schema.packed_files.c, schema.files.alias("packs")
+_FILE = (
+    select(*_FILES["sha256", "size"], *_PACKED["start", "length"], *_PACKS.c["location", "sha256", "size"])
+    .select_from(schema.files)
+    .outerjoin(schema.packed_files, and_(_PACKED.location == _FILES.location, ~_PACKED.is_dropped))
+    .outerjoin(_PACKS, _PACKS.c.location == _PACKED.pack)
+    .where(_FILES.location == bindparam("location"), _FILES.lost_time.is_(None))
+    .where(or_(_FILES.deleted_time.is_(None), _PACKED.pack.is_not(None)))
+)
 
 
 class DetailsWriter:
@@ -63,18 +72,18 @@ class DetailsReader:
         self._lines |= {location: [] for location in locations}
 
     def get(self, location: str | None, line: int) -> bytes | None:
-        """Return a record, or None if there is none or its file is lost."""
+        """Return a record, or None if there is none or its file is lost or deleted."""
         if location and location not in self._lines:
             self._lines[location] = self._read(location)
         return self._lines[location][line] if location and self._lines[location] else None
 
     def _read(self, location: str) -> list[bytes]:
-        files = schema.files.c
-        query = select(files.sha256, files.size).where(files.location == location, files.lost_time.is_(None))
-        if not (row := self._connection.execute(query).first()):
+        if not (row := self._connection.execute(_FILE, {"location": location}).first()):
             return []
+        sha256, size, start, length, *pack = row
+        packed = None if start is None else Packed(DataFile(*pack), start, length)
         try:
-            return self._storage.fetch(DataFile(location, *row)).read_bytes().split(b"\n")
+            return self._storage.read(DataFile(location, sha256, size, packed=packed)).split(b"\n")
         except StorageError as error:
             if self._is_strict:
                 raise

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Double, Select, case, cast, func, select
 
 from lakegate.catalog import schema
-from lakegate.catalog.codec import partition_hash, to_unit
+from lakegate.catalog.codec import partition_hash
 from lakegate.catalog.lineage import Edge
 from lakegate.catalog.state import LakeState, select_units
 from lakegate.units import Batch, Unit
@@ -109,4 +109,4 @@ def _position(state: LakeState, dataset: str, partition: Any) -> Any:
 
 def _last(state: LakeState, query: Select[Any], position: ColumnElement[Any]) -> list[Unit]:
     latest = query.order_by(position.desc().nulls_last(), _UNITS.layer.desc(), _UNITS.id)
-    return [to_unit(row) for row in reversed(state.connection.execute(latest).all())]
+    return state.to_units(reversed(state.connection.execute(latest).all()))

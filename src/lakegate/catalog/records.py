@@ -9,7 +9,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, exists, func, literal, or_, select, true
 
 from lakegate.catalog import schema
-from lakegate.catalog.codec import UNIT_COLUMNS, chunks, to_reason, to_unit
+from lakegate.catalog.codec import UNIT_COLUMNS, chunks, to_reason
+from lakegate.catalog.retention import IS_STORED
 from lakegate.catalog.state import LakeState, is_on_branches, select_units
 from lakegate.units import MAIN, Attribution, Batch, CheckResult, Reason, Unit
 
@@ -59,26 +60,23 @@ def records_of(state: LakeState, dataset: str, partition: str | None) -> list[Un
 
 
 def _records(state: LakeState, condition: ColumnElement[bool]) -> list[UnitRecord]:
-    datasets, batches, files = schema.datasets.c, schema.batches.c, schema.files.c
+    datasets, batches = schema.datasets.c, schema.batches.c
     is_current = exists().where(schema.spans.c.unit_id == _UNITS.id, state.is_current())
-    is_gone = or_(files.deleted_time.is_not(None), files.lost_time.is_not(None))
     # A branch's own units have neither a time nor an attribution.
     last_run = literal(next((event.time for event in _own_events(state)), None), schema.Moment())
     times = (func.coalesce(_UNITS.published_time, last_run), _UNITS.recall_time)
     attribution = (func.coalesce(_UNITS[name], datasets[name]) for name in ("publisher", "labels"))
     query = (
-        select_units(datasets.id, *attribution, *times, is_current, is_gone, batches.name)
+        select_units(datasets.id, *attribution, *times, is_current, ~IS_STORED, batches.name)
         .join(schema.datasets, datasets.name == _UNITS.dataset)
         .outerjoin(schema.batches, batches.id == _UNITS.id)
         .where(condition, _was_published(state))
         .order_by(_UNITS.published_time, _UNITS.dataset, _UNITS.partition, batches.arrived, _UNITS.id)
     )
-    records = []
-    for row in state.connection.execute(query):
+    records, rows = [], state.connection.execute(query).all()
+    for row, unit in zip(rows, state.to_units(rows), strict=True):
         dataset_id, publisher, labels, *facts = row[len(UNIT_COLUMNS) :]
-        records.append(
-            UnitRecord(to_unit(row), dataset_id, Attribution(publisher, json.loads(labels)), *facts)
-        )
+        records.append(UnitRecord(unit, dataset_id, Attribution(publisher, json.loads(labels)), *facts))
     return records
 
 

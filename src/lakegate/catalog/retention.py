@@ -5,15 +5,18 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import and_, exists, func, or_, select
+from sqlalchemy import Connection, and_, exists, func, or_, select
 
-from lakegate.catalog import schema
-from lakegate.catalog.codec import FILE_COLUMNS, load, to_unit
+from lakegate.catalog import packed_files, schema
+from lakegate.catalog.branches import pin_name
+from lakegate.catalog.codec import FILE_COLUMNS, load
 from lakegate.catalog.state import LakeState, select_units
 from lakegate.units import MAIN, PENDING, DataFile, GateResult, Unit, files_in
 
 _FILES = schema.files.c
-_IS_STORED = and_(_FILES.deleted_time.is_(None), _FILES.lost_time.is_(None))
+_HAS_OWN_COPY = and_(_FILES.deleted_time.is_(None), _FILES.lost_time.is_(None))
+IS_STORED = or_(_HAS_OWN_COPY, packed_files.IS_PACKED)
+"""The condition for the rows of `files` that can be fetched."""
 _SPANS, _BASE = schema.spans.c, schema.branches.c.base_commit
 _ON_BRANCHES = select(_SPANS.unit_id).where(
     or_(_SPANS.branch != MAIN, exists().where(_SPANS.first_commit <= _BASE, _SPANS.end_commit > _BASE))
@@ -25,7 +28,7 @@ class ReferencedFiles:
     """The files that a catalog expects to find in storage, on any branch."""
 
     files: dict[str, DataFile]
-    """By location: all that have been neither deleted nor lost."""
+    """By location: all that have been neither deleted nor lost. Packs are here, and so is what they hold."""
     units: tuple[Unit, ...]
     """The published units, past ones too, that lie in those files. Oldest first."""
     sidecars: set[str]
@@ -47,10 +50,11 @@ class ReferencedFiles:
 
     @property
     def needed(self) -> dict[str, DataFile]:
-        """By location: the files that a unit or a record refers to."""
+        """By location: the files that a unit or a record refers to, or the packs that hold them."""
         locations = {unit.file.location for unit in self.units}
         locations |= {*self.sidecars, *self.of_batches, *self.of_records}
-        return {location: file for location, file in self.files.items() if location in locations}
+        stored = (file.stored for location, file in self.files.items() if location in locations)
+        return {file.location: file for file in stored}
 
 
 def referenced_files(state: LakeState) -> ReferencedFiles:
@@ -62,10 +66,12 @@ def referenced_files(state: LakeState) -> ReferencedFiles:
     of_batches: dict[str, set[str]] = {}
     for location, batch_id in gate_files(state):
         of_batches.setdefault(location, set()).add(batch_id)
+    places = packed_files.places(state.connection)
+    stored = execute(select(*FILE_COLUMNS).where(IS_STORED))
     return ReferencedFiles(
-        files={row.location: DataFile(*row) for row in execute(select(*FILE_COLUMNS).where(_IS_STORED))},
+        files={row.location: DataFile(*row).at(places.get(row.location)) for row in stored},
         units=tuple(
-            map(to_unit, execute(select_units().where(_IS_STORED, time.is_not(None)).order_by(time)))
+            state.to_units(execute(select_units().where(IS_STORED, time.is_not(None)).order_by(time)))
         ),
         sidecars={
             load(DataFile, text).location for text in scalars(select(sidecar).where(sidecar.is_not(None)))
@@ -77,7 +83,7 @@ def referenced_files(state: LakeState) -> ReferencedFiles:
             for location in scalars(select(column).where(column.is_not(None)).distinct())
         },
         pinned=set(scalars(select(schema.pins.c.location))),
-        gone=set(scalars(select(_FILES.location).where(~_IS_STORED))),
+        gone=set(scalars(select(_FILES.location).where(~IS_STORED))),
     )
 
 
@@ -113,21 +119,29 @@ def expired(state: LakeState, referenced: ReferencedFiles, since: datetime) -> s
         scalars(select(schema.unit_files.c.location).where(schema.unit_files.c.unit_id.in_(_ON_BRANCHES)))
     )
     kept |= set(scalars(select(_FILES.location).where(_FILES.retired_time > since)))
-    return (
-        referenced.files.keys()
-        - kept
-        - referenced.of_batches.keys()
-        - referenced.of_records
-        - referenced.pinned
+    kept |= {*referenced.of_batches, *referenced.of_records, *referenced.pinned}
+    kept |= {file.stored.location for location, file in referenced.files.items() if location in kept}
+    return referenced.files.keys() - kept
+
+
+def spare_copies(state: LakeState, since: datetime) -> dict[str, bool]:
+    """Return the files that were packed by `since`, and whose own copies no export points at.
+
+    With each location comes whether that copy is on record as deleted.
+    """
+    pins = schema.pins.c
+    # A branch reads through the catalog, so a pack serves it as well.
+    exported = select(pins.location).where(~pins.sink.startswith(pin_name("")))
+    query = select(_FILES.location, _FILES.deleted_time.is_not(None)).where(
+        packed_files.IS_PACKED, _FILES.retired_time <= since, _FILES.location.not_in(exported)
     )
+    return dict(state.connection.execute(query).all())
 
 
 def files_in_folders(state: LakeState, folders: Collection[str]) -> list[DataFile]:
-    """Return the files that should be in these folders of the storage."""
-    return [
-        DataFile(*row)
-        for row in state.rows_with(select(*FILE_COLUMNS).where(_IS_STORED), _FILES.folder, folders)
-    ]
+    """Return the files that should be in these folders of the storage: packs, and not what they hold."""
+    query = select(*FILE_COLUMNS).where(_HAS_OWN_COPY, ~packed_files.IS_PACKED)
+    return [DataFile(*row) for row in state.rows_with(query, _FILES.folder, folders)]
 
 
 def folder_stamps(state: LakeState) -> dict[str, str]:
@@ -138,7 +152,7 @@ def gone_files(state: LakeState, locations: Collection[str]) -> set[str]:
     """Return those of the locations whose files have been deleted or lost."""
     return {
         row.location
-        for row in state.rows_with(select(_FILES.location).where(~_IS_STORED), _FILES.location, locations)
+        for row in state.rows_with(select(_FILES.location).where(~IS_STORED), _FILES.location, locations)
     }
 
 
@@ -151,3 +165,22 @@ def last_retirement(state: LakeState) -> datetime | None:
 
 def pins(state: LakeState, sink: str) -> set[str]:
     return set(state.connection.scalars(select(schema.pins.c.location).filter_by(sink=sink)))
+
+
+def table_files(state: LakeState) -> set[str]:
+    """Return the locations of all units' rows, published or not."""
+    units, unit_files = schema.units.c, schema.unit_files.c
+    query = select(unit_files.location).where(unit_files.unit_id == units.id, units.kind != "bytes")
+    return set(state.connection.scalars(query))
+
+
+def units_in(state: LakeState, locations: Collection[str]) -> list[Unit]:
+    """Return the units, of any branch and in any state, that lie in these files."""
+    return state.to_units(state.rows_with(select_units(), schema.unit_files.c.location, locations))
+
+
+def keep_used_files(connection: Connection) -> None:
+    """Take back the retirement of each file that a unit still reads, which a lake of format 2 may have."""
+    is_used = exists().where(schema.unit_files.c.location == _FILES.location)
+    retired = schema.files.update().where(_FILES.retired_time.is_not(None), _HAS_OWN_COPY, is_used)
+    connection.execute(retired.where(~packed_files.IS_PACKED).values(retired_time=None))

@@ -290,7 +290,7 @@ source_tables = _table(
 
 # Files.
 
-# A location is never used twice, so it is the file's id. A file is retired when its units move to another.
+# A location is never used twice, so it is the file's id. It is retired when what it holds moves to another.
 files = _table(
     "files",
     _key("location"),
@@ -315,6 +315,18 @@ unit_files = _table(
     Column("row_count", BigInteger),
     Column("member", Text),
     Index("lakegate_unit_files_by_location", "location"),
+)
+
+# Where a file lies since `compact` moved it: some of a pack's rows, or of its bytes. A dropped one is gone
+# for every reader, and its row tells that the pack has yet to be written without it.
+packed_files = _table(
+    "packed_files",
+    _key("location"),
+    _required("pack"),
+    _required("start", BigInteger),
+    _required("length", BigInteger),
+    _required("is_dropped", Boolean),
+    Index("lakegate_packed_files_by_pack", "pack"),
 )
 
 replicas = _table("replicas", _key("location"), _key("url"), _required("labels"))

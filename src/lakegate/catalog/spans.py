@@ -3,7 +3,6 @@
 from sqlalchemy import and_, or_
 
 from lakegate.catalog import schema
-from lakegate.catalog.codec import to_unit
 from lakegate.catalog.state import LakeState, select_units
 from lakegate.units import Unit
 
@@ -20,8 +19,8 @@ def changes_since(state: LakeState, table: str, commit: int) -> tuple[list[Unit]
         or_(has_entered, has_left),
     )
     entered, left = dict[str, Unit](), dict[str, Unit]()
-    for row in state.connection.execute(query):
-        unit = to_unit(row)
+    rows = state.connection.execute(query).all()
+    for row, unit in zip(rows, state.to_units(rows), strict=True):
         (entered if row.end_commit is None else left)[unit.id] = unit
     returned = entered.keys() & left.keys()
     return (

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cache, cached_property
 from itertools import groupby
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import (
     ColumnElement,
@@ -24,7 +24,7 @@ from sqlalchemy import (
 )
 from sqlalchemy import Table as SqlTable
 
-from lakegate.catalog import codec, schema
+from lakegate.catalog import codec, packed_files, schema
 from lakegate.catalog.codec import UNIT_COLUMNS, chunks, load, to_unit
 from lakegate.catalog.details import DetailsReader
 from lakegate.errors import UsageError
@@ -44,6 +44,7 @@ from lakegate.units import (
     Unit,
 )
 
+T = TypeVar("T")
 Condition = ColumnElement[bool]
 Partitions = Collection[str | None]
 
@@ -179,7 +180,27 @@ class LakeState:
         replicas: dict[str, list[Location]] = {}
         for location, url, labels in self.connection.execute(select(schema.replicas).order_by("url")):
             replicas.setdefault(location, []).append(Location(url, json.loads(labels)))
-        return replace(self._storage, replicas=replicas)
+        find_packed = self._storage.find_packed if self.has_packs else None
+        return replace(self._storage, replicas=replicas, find_packed=find_packed)
+
+    @cached_property
+    def has_packs(self) -> bool:
+        return packed_files.has_packs(self.connection)
+
+    def placed(self, values: list[T]) -> list[T]:
+        """Return the values with each packed file in them told where it lies, so that a task can find it."""
+        return packed_files.placed(self.connection, values) if values and self.has_packs else values
+
+    def to_units(self, rows: Iterable[Sequence[Any]]) -> list[Unit]:
+        """Return the units of rows that `select_units` gave."""
+        units = list(map(to_unit, rows))
+        if not (units and self.has_packs):
+            return units
+        places = packed_files.places(self.connection, {unit.file.location for unit in units})
+        return [
+            replace(unit, file=unit.file.at(packed)) if (packed := places.get(unit.file.location)) else unit
+            for unit in units
+        ]
 
     @cached_property
     def decisions(self) -> list[Decision]:
@@ -291,11 +312,11 @@ class LakeState:
         return [unit for chunk in chunks(ids) for unit in self._current(schema.units.c.id.in_(chunk))]
 
     def units_by_id(self, ids: Collection[str]) -> list[Unit]:
-        return list(map(to_unit, self.rows_with(select_units(), schema.units.c.id, ids)))
+        return self.to_units(self.rows_with(select_units(), schema.units.c.id, ids))
 
     def _current(self, *conditions: Condition, at: int | None = None) -> list[Unit]:
         query = select_units().where(schema.spans.c.unit_id == schema.units.c.id, self.is_current(at))
-        units = list(map(to_unit, self.connection.execute(query.where(*conditions)).all()))
+        units = self.to_units(self.connection.execute(query.where(*conditions)).all())
         # What one commit added to a partition comes in the order of its batches.
         sizes = Counter((unit.partition, unit.layer) for unit in units if unit.batch)
         orders = self.batch_orders(
@@ -426,9 +447,10 @@ class LakeState:
         for row in self.rows_with(select_units(schema.units.c.gate_key), schema.units.c.batch_id, gated):
             if row.gate_key == by_id[row.batch_id].gate_key:
                 accepted[row.batch_id].append(to_unit(row))
-        for id, units in accepted.items():
+        for units in accepted.values():
             units.sort(key=lambda unit: (unit.partition is None, unit.partition or ""))
-            self._batches[id] = codec.to_batch(by_id[id], units, self.details)
+        loaded = [codec.to_batch(by_id[id], units, self.details) for id, units in accepted.items()]
+        self._batches |= {batch.id: batch for batch in self.placed(loaded)}
         return sorted((self._batches[id] for id in by_id), key=lambda batch: batch.arrived)
 
     # What the gates and checks found.
@@ -462,6 +484,8 @@ class LakeState:
             for (subject, branch), group in groupby(rows, key=lambda row: (row.subject, row.branch))
             if branch != MAIN or subject not in self.own_tables
         }
+        listed = [name for name, audit in loaded.items() if any(result.evidence for result in audit.results)]
+        loaded |= zip(listed, self.placed([loaded[name] for name in listed]), strict=True)
         self._audits |= dict.fromkeys(missing, Audit()) | loaded
         return {subject: self._audits[subject] for subject in subjects}
 

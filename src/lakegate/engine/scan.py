@@ -1,17 +1,23 @@
 """The SQL that reads a table's units as its rows."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
 from lakegate.engine.text import ident, idents, literal, same_key, typed_nulls
+from lakegate.storage.packs import holds_rows
 from lakegate.units import DataFile, Schema, Table, Unit
 
 DELETED = "_lg_deleted"
 """In a `changes` unit: true on a row that only says its key is gone."""
 
+ROW_NUMBER = "file_row_number"
+"""DuckDB's, by which a pack's rows are told apart. Files with a column of that name are not packed."""
+
 Fetch = Callable[[DataFile], Path]
+_Range = tuple[int, int, int]
+"""A file's first row in its pack, the row after its last, and its position."""
 
 
 def path_literal(path: Path) -> str:
@@ -31,20 +37,67 @@ def stack(files: Sequence[tuple[DataFile, Schema]], schema: Schema, fetch: Fetch
     selects = []
     position = 0
     for stored, run in groupby(files, key=lambda pair: pair[1]):
-        paths = [fetch(file) for file, _ in run]
+        files_alike = [file for file, _ in run]
         types = {name.lower(): kind for name, kind in stored}
         columns = [_conform(name, kind, types.get(name.lower())) for name, kind in schema]
-        source = read_parquet(paths)
-        index = "file_index::BIGINT"
-        if extra and "file_index" in types:  # A user's column hides DuckDB's.
-            numbered = (
-                f"SELECT *, {n} AS _lg_file FROM {read_parquet([path])}" for n, path in enumerate(paths)
-            )
-            source, index = f"({' UNION ALL '.join(numbered)})", "_lg_file"
-        columns += [column.replace("{position}", f"({index} + {position})") for column in extra]
-        selects.append(f"SELECT {', '.join(columns)} FROM {source}")
-        position += len(paths)
+        # A user's column hides DuckDB's.
+        for source, index in sources(files_alike, fetch, bool(extra), "file_index" in types):
+            extras = [column.replace("{position}", f"({index} + {position})") for column in extra]
+            selects.append(f"SELECT {', '.join(columns + extras)} FROM {source}")
+        position += len(files_alike)
     return " UNION ALL ".join(selects) or typed_nulls(schema)
+
+
+def sources(
+    files: Sequence[DataFile], fetch: Fetch, is_numbered: bool, hides_index: bool
+) -> Iterator[tuple[str, str]]:
+    """Yield what to select from for files with the same columns: each pack, and then all other files.
+
+    If `is_numbered`, with each comes the SQL for the index in `files` of a row's file.
+    """
+    by_pack: dict[DataFile, dict[int, _Range]] = {}
+    whole: dict[int, Path] = {}
+    for index, file in enumerate(files):
+        packed = file.packed
+        if packed and packed.length and holds_rows(packed.pack.location):
+            ranges = by_pack.setdefault(packed.pack, {})
+            if packed.start not in ranges:  # A filter cannot give a row twice.
+                ranges[packed.start] = (packed.start, packed.start + packed.length, index)
+                continue
+        whole[index] = fetch(file)
+    for pack, ranges in by_pack.items():
+        yield _ranges_of(pack, fetch(pack), sorted(ranges.values()), is_numbered)
+    if is_numbered and hides_index and whole:
+        numbered = (f"SELECT *, {n} AS _lg_file FROM {read_parquet([path])}" for n, path in whole.items())
+        yield f"({' UNION ALL '.join(numbered)})", "_lg_file"
+    elif whole:
+        index_sql = f"{list(whole)}[file_index::BIGINT + 1]::BIGINT" if by_pack else "file_index::BIGINT"
+        yield read_parquet(whole.values()), index_sql
+
+
+def _ranges_of(pack: DataFile, path: Path, ranges: Sequence[_Range], is_numbered: bool) -> tuple[str, str]:
+    """Return what to select from for some of a pack's rows, and the SQL for a row's position."""
+    spans: list[list[int]] = []
+    for start, end, _ in ranges:
+        if spans and spans[-1][1] == start:
+            spans[-1][1] = end
+        else:
+            spans.append([start, end])
+    source = read_parquet([path])
+    if spans != [[0, pack.rows]]:  # The outer bounds let DuckDB skip row groups.
+        source += f" WHERE {ROW_NUMBER} >= {spans[0][0]} AND {ROW_NUMBER} < {spans[-1][1]}"
+    if len(spans) > 1:
+        source += f" AND {_by_row([(start, f'{ROW_NUMBER} < {end}') for start, end in spans])}"
+    positions = [(start, str(position)) for start, _, position in ranges] if is_numbered else [(0, "NULL")]
+    return source, f"({_by_row(positions)})::BIGINT"
+
+
+def _by_row(values: Sequence[tuple[int, str]]) -> str:
+    """Return SQL for the last of the values whose first row is not after a row's own, by binary search."""
+    if len(values) == 1:
+        return values[0][1]
+    before, after = values[: len(values) // 2], values[len(values) // 2 :]
+    return f"CASE WHEN {ROW_NUMBER} < {after[0][0]} THEN {_by_row(before)} ELSE {_by_row(after)} END"
 
 
 def scan(table: Table, fetch: Fetch) -> str:

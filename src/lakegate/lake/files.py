@@ -70,8 +70,8 @@ def replicate(context: Context, ref: str, url: str, labels: Mapping[str, str]) -
         changes = Changes("replicate")
         with context.catalog.read() as state:
             storage, units = state.storage, current_units(state, resolve(context.project, state, ref))
-        for unit in units:
-            changes.replicas.append((unit.file.location, Location(storage.replicate(unit.file, url), labels)))
+        for file in dict.fromkeys(unit.file.stored for unit in units):
+            changes.replicas.append((file.location, Location(storage.replicate(file, url), labels)))
         changes.events.append(Event("replicated", ref, unit=units[0].id if len(units) == 1 else None))
         writer.commit(changes)
     return _described(context, [unit.id for unit in units])

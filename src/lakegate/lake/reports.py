@@ -74,6 +74,7 @@ def data_units(
 def _data_unit(storage: Storage, record: UnitRecord, sources: Iterable[UUID]) -> DataUnit:
     unit = record.unit
     has_rows = unit.kind not in ("bytes", "file")
+    file = unit.file.stored if has_rows else unit.file  # Packed rows have no bytes of their own.
     ref = unit.ref if has_rows else f"{unit.dataset}/{unit.partition}"
     if record.batch_name is not None:
         ref = f"{unit.dataset.removeprefix('raw.')}/{record.batch_name}"
@@ -88,8 +89,8 @@ def _data_unit(storage: Storage, record: UnitRecord, sources: Iterable[UUID]) ->
         locations=() if record.is_gone else tuple(storage.locations(unit.file)),
         schema=unit.schema if has_rows else None,
         rows=unit.file.rows if has_rows else None,
-        size=unit.file.size,
-        sha256=unit.file.sha256,
+        size=file.size,
+        sha256=file.sha256,
         sources=tuple(sources),
         labels=record.attribution.labels,
         is_current=record.is_current,

@@ -1,17 +1,19 @@
 """`gc`: deleting the files that nothing needs any longer."""
 
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from lakegate.catalog import retention
+from lakegate.catalog import packed_files, retention
+from lakegate.catalog.retention import ReferencedFiles
 from lakegate.errors import StorageError, counted
-from lakegate.maintenance.orphans import find_orphans, mismatch
+from lakegate.maintenance.orphans import find_orphans, incomplete_folders, mismatch
 from lakegate.pipeline.context import Context
 from lakegate.storage import Storage, owner
-from lakegate.storage.files import GENERATED_NAME
-from lakegate.units import Changes, Event, utc_now
+from lakegate.storage.files import GENERATED_NAME, is_derived
+from lakegate.storage.packs import is_pack
+from lakegate.units import Changes, DataFile, Event, utc_now
 
 log = logging.getLogger("lakegate")
 
@@ -32,31 +34,45 @@ class Collected:
     """Locations that the catalog does not name, left alone because they may be someone's only copy."""
 
 
+@dataclass(frozen=True)
+class _Garbage:
+    storage: Storage
+    unknown: tuple[str, ...]
+    """The orphans to leave alone."""
+    sizes: dict[str, int] = field(default_factory=dict)
+    """Of each location to delete."""
+    packed: list[DataFile] = field(default_factory=list)
+    """The files to drop from their packs."""
+
+
 def collect(context: Context, dry_run: bool, outdated: OutdatedFiles | None = None) -> Collected:
     if dry_run or not context.catalog.database.exists():  # Taking the lease would create a catalog.
-        _, sizes, unknown = _find_garbage(context, outdated)
-        return Collected(dry_run, tuple(sizes), sum(sizes.values()), unknown)
+        garbage = _find_garbage(context, outdated)
+        return Collected(dry_run, tuple(garbage.sizes), sum(garbage.sizes.values()), garbage.unknown)
     with context.catalog.write(claims_storage=False) as writer:
-        storage, sizes, unknown = _find_garbage(context, outdated)
+        garbage = _find_garbage(context, outdated)
+        storage, sizes = garbage.storage, garbage.sizes
         if not owner.awaits_claim(storage):  # The first claim is never made by a command that only deletes.
             owner.claim(storage, writer.identity)  # Only now is the storage known to go with this catalog.
+        if dropped := [file.location for file in garbage.packed]:
+            for file in garbage.packed:
+                storage.forget(file)
+            writer.transact(lambda connection: packed_files.drop(connection, dropped, utc_now()))
         events = [Event("collected", counted(len(sizes), "file"))] if sizes else []
         # Even with nothing to record: it proves that the lease was still ours after the listing,
         # so no listed file belongs to a writer that can yet commit.
         writer.commit(Changes("gc", deleted=set(sizes), events=events))
         deleted = [location for location in sizes if _delete(storage, location)]
-    return Collected(False, tuple(deleted), sum(sizes[location] for location in deleted), unknown)
+    return Collected(False, tuple(deleted), sum(sizes[location] for location in deleted), garbage.unknown)
 
 
-def _find_garbage(
-    context: Context, outdated: OutdatedFiles | None
-) -> tuple[Storage, dict[str, int], tuple[str, ...]]:
-    """Return the storage, the size of each location to delete, and the orphans to leave alone."""
+def _find_garbage(context: Context, outdated: OutdatedFiles | None) -> _Garbage:
     now = utc_now()
     since = now - min(context.project.settings.retain, now - datetime.fromtimestamp(0, UTC))
     with context.catalog.read() as state:
         storage, referenced = state.storage, retention.referenced_files(state)
         expired, stored = retention.expired(state, referenced, since), storage.stored()
+        spare = retention.spare_copies(state, since)
         if problem := mismatch(storage, referenced, stored):
             raise StorageError(f"Nothing was deleted. {problem}")
         if stored:
@@ -68,9 +84,39 @@ def _find_garbage(
             "Nothing is deleted until a run has claimed %s: it holds files that may be another catalog's.",
             storage.url(""),
         )
-        return storage, {}, tuple(sorted({*strangers, *orphans.unknown}))
-    sizes = {location: stored.get(location, 0) for location in sorted({*orphans.deletable, *expired})}
-    return storage, sizes | (outdated(storage, since) if outdated else {}), orphans.unknown
+        return _Garbage(storage, tuple(sorted({*strangers, *orphans.unknown})))
+    packed = [file for location in expired if (file := referenced.files[location]).packed]
+    copies = {location for location, is_deleted in spare.items() if location in stored or not is_deleted}
+    deletable = {*orphans.deletable, *copies, *expired.difference(file.location for file in packed)}
+    deletable -= _last_copies(storage, referenced, expired, deletable, stored)
+    sizes = {location: stored.get(location, 0) for location in sorted(deletable)}
+    return _Garbage(storage, orphans.unknown, sizes | (outdated(storage, since) if outdated else {}), packed)
+
+
+def _last_copies(
+    storage: Storage,
+    referenced: ReferencedFiles,
+    expired: Collection[str],
+    deletable: Collection[str],
+    stored: Mapping[str, int],
+) -> set[str]:
+    """Return those of the deletable files that a pack has replaced which is missing or damaged."""
+    files = [referenced.files[location] for location in deletable if location in referenced.files]
+    replaced = [file for file in files if file.packed and file.location not in expired]
+    lost = {pack for pack in {file.stored for file in replaced} if storage.is_lost(pack)}
+    last = {file.location for file in replaced if file.stored in lost and file.location in stored}
+    # Which pack took over from an older one is not on record, and only raw files cannot be built again.
+    old_packs = [file for file in files if is_pack(file.location) and not is_derived(file.location)]
+    folders = {file.folder for file in old_packs}
+    in_use = {file.stored for file in referenced.originals if file.packed and file.folder in folders}
+    unsound = incomplete_folders(storage, in_use, stored)
+    last |= {file.location for file in old_packs if file.folder in unsound}
+    if last:
+        log.warning(
+            "Kept %s whose pack is missing or damaged. Run `lakegate verify --repair`.",
+            counted(len(last), "file"),
+        )
+    return last
 
 
 def _delete(storage: Storage, location: str) -> bool:

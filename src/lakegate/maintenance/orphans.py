@@ -1,6 +1,6 @@
 """Files in storage that the catalog does not name: which may go, and which may be someone's only copy."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from lakegate.catalog.retention import ReferencedFiles
@@ -27,7 +27,7 @@ def mismatch(storage: Storage, referenced: ReferencedFiles, stored: Collection[s
             f"The catalog is empty or missing, but {where} holds {counted(len(stored), 'file')}. "
             "Restore the catalog or correct `catalog`; if a first run was cut short, run again."
         )
-    originals = [file.location for file in referenced.originals]
+    originals = [file.stored.location for file in referenced.originals]
     absent = [
         location for location in originals if location not in stored and location not in storage.replicas
     ]
@@ -50,8 +50,12 @@ def find_orphans(storage: Storage, referenced: ReferencedFiles, sizes: Mapping[s
         [location for location in written_by_lakegate if not is_derived(location)],
         referenced.originals,
     )
+    incomplete = incomplete_folders(storage, originals, sizes)
     deletable = {
-        location for location in received if _is_spare(storage, location, sizes[location], originals)
+        location
+        for location in received
+        if (location in referenced.gone and location.rpartition("/")[0] not in incomplete)
+        or _is_spare(storage, location, sizes[location], originals)
     }
     # Deliveries that this catalog never saw suggest a newer or another one, whose tables may be here too.
     is_alone = len(deletable) == len(received)
@@ -65,6 +69,15 @@ def find_orphans(storage: Storage, referenced: ReferencedFiles, sizes: Mapping[s
     )
 
 
+def incomplete_folders(storage: Storage, files: Iterable[DataFile], sizes: Mapping[str, int]) -> set[str]:
+    """Return the folders that lack one of these files. What else is there may be its only copy."""
+    return {
+        file.folder
+        for file in {file.stored for file in files}
+        if sizes.get(file.location) != file.size and file.location not in storage.replicas
+    }
+
+
 def _is_spare(storage: Storage, location: str, size: int, originals: Sequence[DataFile]) -> bool:
     """Whether every byte of it is in a recorded file that is sound."""
     if not size:
@@ -75,8 +88,7 @@ def _is_spare(storage: Storage, location: str, size: int, originals: Sequence[Da
         same = [file for file in peers if file.sha256 == sha256]
         longer = [file for file in peers if file.size > size][-_MOST_COMPARED:]
         return any(
-            checksum(storage.store.get(file.location), size) == sha256
-            and not storage.inspect(file.location, file)
+            checksum(storage.fetch(file), size) == sha256 and not storage.inspect(file.location, file)
             for file in same or longer
         )
     except (OSError, StorageError):

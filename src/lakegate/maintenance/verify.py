@@ -12,6 +12,7 @@ from lakegate.maintenance.orphans import find_orphans, mismatch
 from lakegate.pipeline.context import Context
 from lakegate.storage import Storage
 from lakegate.storage.files import is_derived
+from lakegate.storage.packs import is_pack
 from lakegate.units import Batch, DataFile
 
 _READERS = 4
@@ -96,12 +97,15 @@ def verify(context: Context, rebuild: bool, repair: bool = False) -> Verificatio
 
 
 def _repair(context: Context) -> None:
+    from lakegate.maintenance.shared_files import salvage
     from lakegate.pipeline.repair import Repairs
 
     with context.catalog.read() as state:
         storage, files = state.storage, retention.referenced_files(state).needed
     if lost := [file.location for file in _faults(context, storage, files.values()) if storage.is_lost(file)]:
         with context.workspace() as workspace:
+            if workspace.writer:
+                salvage(context.catalog, workspace.writer, lost)
             repairs = Repairs(workspace, lost)
             repairs.around(lambda: None)
             repairs.finish()
@@ -113,7 +117,15 @@ def _subjects(referenced: ReferencedFiles, batches: Iterable[Batch]) -> dict[str
     of_batches = {
         location: min(refs.get(id, id) for id in ids) for location, ids in referenced.of_batches.items()
     }
-    return of_batches | {unit.file.location: refs.get(unit.id, unit.ref) for unit in referenced.units}
+    names = of_batches | {unit.file.location: refs.get(unit.id, unit.ref) for unit in referenced.units}
+    in_packs: dict[str, set[str]] = {}
+    for location, file in referenced.files.items():
+        if file.packed and location in names:
+            in_packs.setdefault(file.stored.location, set()).add(names[location])
+    return names | {
+        pack: min(held) + (f" and {len(held) - 1:,} more" if len(held) > 1 else "")
+        for pack, held in in_packs.items()
+    }
 
 
 def _faults(
@@ -149,6 +161,8 @@ def _file_remark(storage: Storage, file: DataFile, subject: str, faults: dict[st
         cure = f"Copy {sound}, which is sound, in its place"
     elif is_derived(file.location):
         cure += ", or have `lakegate verify --repair` rebuild it"
+    elif is_pack(file.location):
+        cure += ", or have `lakegate verify --repair` save the deliveries in it that are sound"
     problems = "; ".join(f"{url} {fault}" for url, fault in faults.items())
     return Remark("file", subject, f"{problems}. {cure}; its SHA-256 is {file.sha256}.")
 

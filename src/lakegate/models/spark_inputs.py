@@ -7,7 +7,7 @@ from typing import Any
 from lakegate.engine import Session, cluster, ident, typed_nulls
 from lakegate.engine.spark import Site, numbered, numbers
 from lakegate.engine.types import replace_types, type_id, type_ids
-from lakegate.units import Table
+from lakegate.units import Table, Unit
 
 _ROWS_AT_ONCE = 8_192
 _WIDER = {
@@ -98,7 +98,11 @@ def _slices(table: Table) -> list[Table]:
     """Split a table into parts to read apart. A `changes` unit stays with the rows that it overrides."""
     if any(unit.kind == "changes" for unit in table.units):
         return [table.only([partition]) for partition in table.partitions]
-    return [Table(table.name, table.shape, (unit,)) for unit in table.units if unit.file.rows]
+    by_file: dict[object, list[Unit]] = {}
+    for unit in table.units:
+        if unit.file.rows:  # The units of one pack stay together, so that it is fetched once.
+            by_file.setdefault(unit.file.stored if unit.file.packed else unit.id, []).append(unit)
+    return [Table(table.name, table.shape, tuple(units)) for units in by_file.values()]
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ class BranchResults:
         record = place and self._state.details.get(*place)
         if not record:
             return None
-        result = load(_kind(fingerprint), record)
+        [result] = self._state.placed([load(_kind(fingerprint), record)])
         files = list(files_in(result))
         # A unit is new on `main` only once. After that, this is a repair or a return to an earlier edit.
         if branches.holds_published_units(self._state, files) or any(map(self._state.storage.is_lost, files)):

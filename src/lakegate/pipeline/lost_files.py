@@ -1,6 +1,9 @@
 """Noticing that derived files have gone from a disk. An idle run asks too, so this imports little."""
 
-from lakegate.catalog import LakeState, retention
+from collections.abc import Collection
+
+from lakegate.catalog import LakeState, packed_files, retention
+from lakegate.storage import packs
 
 
 def changed_folders(state: LakeState) -> dict[str, str]:
@@ -15,4 +18,14 @@ def changed_folders(state: LakeState) -> dict[str, str]:
 def find_lost_files(state: LakeState) -> set[str]:
     """Return the locations that the changed folders lack."""
     expected = retention.files_in_folders(state, changed_folders(state))
-    return {file.location for file in expected if state.storage.is_lost(file, deep=False)}
+    return lost_with(state, [file.location for file in expected if state.storage.is_lost(file, deep=False)])
+
+
+def lost_with(state: LakeState, locations: Collection[str]) -> set[str]:
+    """Return the locations of lost files, but in the place of a pack those that are lost with it."""
+    lost_packs = set(filter(packs.is_pack, locations))
+    return (set(locations) - lost_packs) | {
+        file.location
+        for file in packed_files.contents(state.connection, lost_packs)
+        if packs.holds_rows(file.stored.location) or state.storage.is_lost(file)
+    }

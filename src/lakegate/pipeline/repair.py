@@ -12,12 +12,13 @@ from lakegate.errors import CatalogError, DamagedError, DefinitionError, counted
 from lakegate.models.fold_task import FoldTask
 from lakegate.models.windows import Windows
 from lakegate.pipeline.folds import fold_recipe
-from lakegate.pipeline.lost_files import changed_folders, find_lost_files
+from lakegate.pipeline.lost_files import changed_folders, find_lost_files, lost_with
 from lakegate.pipeline.model_tables import build
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.row_gate import gate, with_stale_key
 from lakegate.pipeline.workspace import Workspace
 from lakegate.storage.files import is_derived
+from lakegate.storage.packs import is_pack
 from lakegate.units import Batch, Changes, DataFile, Event, Table, Unit, files_in
 
 log = logging.getLogger("lakegate")
@@ -33,7 +34,7 @@ class Repairs:
     def __init__(self, workspace: Workspace, lost: Collection[str] = ()) -> None:
         self._workspace = workspace
         with workspace.catalog.read() as state:
-            self.lost = {*lost, *(find_lost_files(state) if workspace.writer else ())}
+            self.lost = {*lost_with(state, lost), *(find_lost_files(state) if workspace.writer else ())}
             """The locations that are missing or damaged, and still needed."""
 
     def around(self, work: Callable[[], T]) -> T:
@@ -43,9 +44,9 @@ class Repairs:
                 self._repair()
                 return work()
             except DamagedError as error:
-                if not self._workspace.writer or not error.location or error.location in self.lost:
+                if not self._workspace.writer or not error.location or self._is_known(error.location):
                     raise
-                self.lost |= {error.location, *self._damaged_beside(error.location)}
+                self.lost |= self._damaged_with(error.location)
 
     def finish(self) -> list[str]:
         """After the call's commit, tidy up and record which folders are whole. Returns what is still lost."""
@@ -63,17 +64,21 @@ class Repairs:
                 self._workspace.commit(Changes("repair", folder_stamps=stamps))
         return lost
 
-    def _damaged_beside(self, location: str) -> set[str]:
+    def _is_known(self, location: str) -> bool:
+        """Whether a file, or all that is lost with a pack, is known to be lost."""
+        if not is_pack(location):
+            return location in self.lost
+        with self._workspace.catalog.read() as state:
+            return lost_with(state, [location]) <= self.lost
+
+    def _damaged_with(self, location: str) -> set[str]:
         """Where one file is damaged others may be, and each one found later would restart the work."""
         with self._workspace.catalog.read() as state:
             folders = (
                 [location.rpartition("/")[0]] if is_derived(location) and state.storage.is_on_disk else []
             )
-            return {
-                file.location
-                for file in retention.files_in_folders(state, folders)
-                if state.storage.is_lost(file)
-            }
+            beside = filter(state.storage.is_lost, retention.files_in_folders(state, folders))
+            return lost_with(state, [location, *(file.location for file in beside)])
 
     def _repair(self) -> None:
         if not any(map(is_derived, self.lost)):
@@ -156,7 +161,7 @@ class Repairs:
         try:
             yield
         except DamagedError as error:
-            if error.location not in self.lost:
+            if not (error.location and self._is_known(error.location)):
                 raise
 
 

@@ -24,6 +24,7 @@ _DEFAULT_SIZE = "10GB"
 _ABANDONED_SECONDS = 24 * 3600
 # Sweeping lists the whole cache, so it waits until this share of the limit has been added.
 _SLACK = 0.1
+_INSIDE = "\0"
 
 _added: dict[Path, int] = {}
 _counting = threading.Lock()
@@ -94,6 +95,14 @@ class Cache:
         with suppress(OSError):
             (self._copies / _name(url)).unlink()
 
+    def forget_unpacked(self, pack_url: str) -> None:
+        """Delete the copies of all that was unpacked from a pack, those in use too."""
+        pattern = f"{_hashed(pack_url)}-*"
+        with suppress(OSError):
+            for path in (*self._copies.glob(pattern), *self._work.glob(f"*/{pattern}")):
+                with suppress(OSError):
+                    path.unlink()
+
     def _is_sweep_due(self, size: int) -> bool:
         with _counting:
             added = _added.get(self._copies, self._limit) + size
@@ -114,8 +123,17 @@ class Cache:
                     shutil.rmtree(path) if stat.S_ISDIR(facts.st_mode) else path.unlink()
 
 
+def unpacked_url(pack_url: str, location: str) -> str:
+    """Return what the cache knows a file by that was unpacked from a pack."""
+    return f"{pack_url}{_INSIDE}{location}"
+
+
 def _name(url: str) -> str:
-    return hashlib.sha256(url.encode()).hexdigest()[:40] + PurePosixPath(url).suffix
+    return "-".join(map(_hashed, url.split(_INSIDE))) + PurePosixPath(url).suffix
+
+
+def _hashed(url: str) -> str:
+    return hashlib.sha256(url.encode()).hexdigest()[:40]
 
 
 def _entries(folder: Path) -> list[tuple[Path, os.stat_result]]:

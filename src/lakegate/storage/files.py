@@ -1,6 +1,7 @@
 """A lake's files: written under fresh names, checksummed, and read from whichever copy is sound."""
 
 import hashlib
+import io
 import logging
 import os
 import re
@@ -9,13 +10,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from lakegate.errors import DamagedError, StorageError, redact
 from lakegate.project import Project
-from lakegate.storage.cache import Pins
+from lakegate.storage import packs
+from lakegate.storage.cache import Cache, Pins, unpacked_url
 from lakegate.storage.stores import CHUNK, Damaged, DiskStore, Store, open_store, replacing
-from lakegate.units import DataFile, Location, new_id
+from lakegate.units import DataFile, Location, Packed, new_id
 
 log = logging.getLogger("lakegate")
 
@@ -28,7 +30,9 @@ FOLDERS = ("raw", "data", "files")
 """The folders of a store that hold units. `gc` looks nowhere else."""
 OWNER_FILE = "owner.json"
 # Nothing deeper: that would be a replica, an export or another lake that someone has put inside this one.
-GENERATED_NAME = re.compile(r"(raw|data|files)/([^/]+/)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(\.\w+)?")
+GENERATED_NAME = re.compile(
+    r"(raw|data|files)/([^/]+/)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(\.pack)?(\.\w+)?"
+)
 _METADATA = re.compile(
     r"owner\.json|data/[^/]+/_delta_log/.*|exports/(iceberg/.*|lake\.duckdb|contract\.odcs\.yaml)"
 )
@@ -61,6 +65,11 @@ class Storage:
     pins: Pins | None = None
     verified: set[str] = field(default_factory=set)
     """The locations whose checksums have been proved, so that each is read once."""
+    find_packed: Callable[[str], Packed | None] | None = field(default=None, compare=False)
+    """Asks the catalog where a file lies now, when it is not where its reader thought."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"find_packed": None}  # A task on another machine has no catalog.
 
     @property
     def is_on_disk(self) -> bool:
@@ -79,12 +88,12 @@ class Storage:
         if self.scratch:
             location = str(self.scratch / location)
         store, key = self._find(location)
-        with self._writing(location):
+        with self.writing(location):
             return location, store.draft(key)
 
     def keep(self, location: str, rows: int = 0, sha256: str | None = None) -> DataFile:
         store, key = self._find(location)
-        with self._writing(location):
+        with self.writing(location):
             path = store.draft(key)
             file = DataFile(location, sha256 or checksum(path), path.stat().st_size, rows)
             if not self.scratch:
@@ -99,13 +108,13 @@ class Storage:
     def fill(self, location: str, stream: IO[bytes]) -> DataFile:
         """Store a stream's bytes at a reserved location. If reading fails, its own error is raised."""
         store, key = self._find(location)
-        with self._writing(location):
+        with self.writing(location):
             draft, hashed = store.draft(key), hashlib.sha256()
             draft.write_bytes(b"")
         try:
             while chunk := stream.read(CHUNK):
                 hashed.update(chunk)
-                with self._writing(location), draft.open("ab") as target:
+                with self.writing(location), draft.open("ab") as target:
                     target.write(chunk)
         except Exception:
             with suppress(OSError):
@@ -125,21 +134,21 @@ class Storage:
 
     def write_text(self, key: str, text: str) -> str:
         """Replace a small file in one step, and return its URL."""
-        with self._writing(key):
+        with self.writing(key):
             with replacing(self.store.draft(key)) as draft:
                 draft.write_bytes(text.encode())
             self.store.put(key)
         return self.url(key)
 
     def replicate(self, file: DataFile, url: str) -> str:
-        """Copy a file into the folder or bucket at `url`, prove the copy, and return its location."""
-        store = open_store(url, self.base)
+        """Copy a file or its pack into the folder or bucket at `url`, prove it, and return its location."""
+        store, file = open_store(url, self.base), file.stored
         copy = store.url(file.location)
         if copy == self.store.url(file.location):
             raise StorageError(f"{redact(url)} is the lake's own storage. Name another folder or bucket.")
         reader = self.pinned()
         source = reader.fetch(file)
-        with self._writing(copy):
+        with self.writing(copy):
             if source != (draft := store.draft(file.location)):
                 shutil.copyfile(source, draft)
                 store.put(file.location)
@@ -148,7 +157,8 @@ class Storage:
         return copy
 
     def locations(self, file: DataFile) -> list[Location]:
-        """Every copy of a file, the preferred first."""
+        """Every copy of a file or of its pack, the preferred first."""
+        file = file.stored
         copies = [Location(self.url(file.location)), *self.replicas.get(file.location, ())]
         return sorted(copies, key=lambda copy: -len(copy.labels.items() & self.prefer.items()))
 
@@ -158,20 +168,89 @@ class Storage:
 
     def fetch(self, file: DataFile) -> Path:
         """Return a local path to a sound copy of the file. Raises DamagedError if there is none."""
-        has_choice = file.location in self.replicas
-        must_prove = has_choice or file.location not in self.verified
-        errors: dict[str, OSError] = {}
-        for location in [copy.url for copy in self.locations(file)] if has_choice else [file.location]:
-            store, key = self._find(location)
+        try:
+            return self._fetch(file)
+        except DamagedError:
+            packed = self.find_packed(file.location) if self.find_packed else None
+            if packed is None or packed == file.packed:
+                raise
+            return self._fetch(file.at(packed))
+
+    def read(self, file: DataFile) -> bytes:
+        """Return a small file's bytes, leaving no unpacked copy. Raises DamagedError if it is not sound."""
+        if not file.packed or packs.holds_rows(file.stored.location):
+            return self._fetch(file).read_bytes()
+        buffer = io.BytesIO()
+        self._unpack_bytes(file, file.packed, buffer)
+        return buffer.getvalue()
+
+    def prove(self, file: DataFile) -> Path:
+        """Return a local path to the file or its pack, in which the file is sound; or raise DamagedError."""
+        if file.packed and not packs.holds_rows(file.stored.location):
+            return self._unpack_bytes(file, file.packed, None)
+        return self._fetch(file.stored)
+
+    def _fetch(self, file: DataFile) -> Path:
+        if file.packed:
+            return self._fetch_packed(file, file.packed)
+        must_prove = file.location in self.replicas or file.location not in self.verified
+        path = self._from_any_copy(file, lambda store, key: store.get(key, file, must_prove, self.pins))
+        self.verified.add(file.location)
+        return path
+
+    def _fetch_packed(self, file: DataFile, packed: Packed) -> Path:
+        """Unpack a file into the cache, unless it is there."""
+        has_rows = packs.holds_rows(packed.pack.location)
+        url = unpacked_url(self.url(packed.pack.location), file.location)
+
+        def is_sound(copy: Path) -> bool:
+            return has_rows or url in self.verified or checksum(copy) == file.sha256
+
+        def unpack(path: Path) -> None:
+            if has_rows:
+                packs.unpack_rows(self._fetch(packed.pack), packed, path)
+            else:
+                with path.open("wb") as target:
+                    self._unpack_bytes(file, packed, target)
+
+        try:
+            path = Cache().get(url, is_sound, unpack, self.pins)
+        except OSError as error:
+            raise write_error(f"a copy of {file.location} to the cache", _cause(error)) from error
+        self.verified.add(url)
+        return path
+
+    def _unpack_bytes(self, file: DataFile, packed: Packed, target: IO[bytes] | None) -> Path:
+        """Returns the pack's path. The file's own checksum is the proof, so damage beside it is no loss."""
+
+        def unpack(pack: Path) -> Path:
+            if target:
+                target.seek(0)
+                target.truncate()
+            packs.unpack_bytes(pack, packed, file, target)
+            return pack
+
+        def attempt(store: Store, key: str) -> Path:
             try:
-                path = store.get(key, file, must_prove, self.pins)
+                return unpack(store.get(key, pins=self.pins))
+            except Damaged:  # It may be only the cache's copy of the pack that is.
+                return unpack(store.get(key, packed.pack, True, self.pins))
+
+        return self._from_any_copy(file, attempt)
+
+    def _from_any_copy(self, file: DataFile, attempt: Callable[[Store, str], Path]) -> Path:
+        """Return what the first copy gives that is sound."""
+        first = file.stored.location
+        errors: dict[str, OSError] = {}
+        for location in [copy.url for copy in self.locations(file)] if first in self.replicas else [first]:
+            try:
+                result = attempt(*self._find(location))
             except OSError as error:
                 errors[self.url(location)] = error
                 continue
             if errors:
                 log.warning("%s; reading %s instead.", _problems(errors), location)
-            self.verified.add(file.location)
-            return path
+            return result
         if not all(isinstance(error, FileNotFoundError | Damaged) for error in errors.values()):
             raise StorageError(f"{_problems(errors)}. {_TRY_AGAIN}")
         cure = _REBUILD if is_derived(file.location) else _RESTORE
@@ -179,6 +258,7 @@ class Storage:
 
     def prefetch(self, files: Sequence[DataFile]) -> None:
         """Download, or checksum, side by side what is about to be fetched one by one."""
+        files = list({file.stored.location: file.stored for file in files}.values())
         if self.is_on_disk:
             files = [file for file in files if file.size > CHUNK and file.location not in self.verified]
         if len(files) > 1:
@@ -186,27 +266,40 @@ class Storage:
 
     def trust(self, files: Iterable[DataFile]) -> None:
         """Spare these files their checksums, for a reader that publishes nothing and reads only parts."""
-        self.verified.update(file.location for file in files)
+        self.verified.update(file.stored.location for file in files)
 
     def is_lost(self, file: DataFile, deep: bool = True) -> bool:
         """Whether every copy of a file is missing or damaged. One that cannot be read for now is neither."""
+        if deep and file.packed and not packs.holds_rows(file.stored.location):
+            try:
+                self.prove(file)
+            except StorageError as error:
+                return isinstance(error, DamagedError)
+            return False
         return all(
             self.inspect(copy.url, file, deep) in (_MISSING, _DAMAGED) for copy in self.locations(file)
         )
 
     def inspect(self, location: str, file: DataFile, deep: bool = True) -> str | None:
-        """What is wrong with one copy of a file, if anything. It asks the store, never a cache."""
-        store, key = self._find(location)
+        """What is wrong with a copy of a file or its pack, if anything. It asks the store, not a cache."""
+        store, key = self._find(file.stored.location if location == file.location else location)
         try:
-            store.check(key, file, deep)
+            store.check(key, file.stored, deep)
         except OSError as error:
             return _problem(error)
         return None
 
     def delete(self, location: str) -> None:
+        """Delete a file with its cached copy; and for a pack, all that was unpacked from it here."""
         store, key = self._find(location)
-        with self._writing(location):
+        with self.writing(location):
+            if packs.is_pack(location):
+                Cache().forget_unpacked(self.url(location))
             store.delete(key)
+
+    def forget(self, file: DataFile) -> None:
+        """Delete the copy of a packed file that was unpacked here, if there is one."""
+        Cache().forget(unpacked_url(self.url(file.stored.location), file.location))
 
     def discard(self, files: Sequence[DataFile]) -> None:
         """Delete files that the catalog never named. One left behind is only work for `gc`."""
@@ -252,7 +345,8 @@ class Storage:
         return self.store, location
 
     @contextmanager
-    def _writing(self, location: str) -> Iterator[None]:
+    def writing(self, location: str) -> Iterator[None]:
+        """Turn an OSError in the block into a StorageError that names the location."""
         try:
             yield
         except OSError as error:

@@ -26,7 +26,7 @@ from lakegate.units.deliveries import (
 from lakegate.units.identity import current_actor, digest, new_id, utc_now
 from lakegate.units.reasons import Quoted, Reason, Tally
 from lakegate.units.results import Audit, CheckResult, Measures, Sample, TableDiff
-from lakegate.units.tables import DataFile, Hole, Location, Schema, Shape, Table, Unit, files_in
+from lakegate.units.tables import DataFile, Hole, Location, Packed, Schema, Shape, Table, Unit, files_in
 
 __all__ = [
     "MAIN",
@@ -51,6 +51,7 @@ __all__ = [
     "Location",
     "Marker",
     "Measures",
+    "Packed",
     "Quoted",
     "Reason",
     "Sample",

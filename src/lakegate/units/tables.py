@@ -21,10 +21,30 @@ class DataFile:
     sha256: str
     size: int
     rows: int = 0
+    # Left out of comparisons, of JSON, and of the text that gate keys are made from: packing changes no file.
+    packed: "Packed | None" = field(default=None, compare=False, repr=False, metadata={"exclude": True})
+    """Where it lies since `compact` moved it. `location` is then only its name."""
 
     @property
     def folder(self) -> str:
         return self.location.rpartition("/")[0]
+
+    @property
+    def stored(self) -> "DataFile":
+        """The file in storage that holds it: its pack, or itself."""
+        return self.packed.pack if self.packed else self
+
+    def at(self, packed: "Packed | None") -> "DataFile":
+        return DataFile(self.location, self.sha256, self.size, self.rows, packed)
+
+
+@dataclass(frozen=True, slots=True)
+class Packed:
+    """A file's place in a pack: a range of its rows if the pack is Parquet, and else of its bytes."""
+
+    pack: DataFile
+    start: int
+    length: int
 
 
 @dataclass(frozen=True, slots=True)

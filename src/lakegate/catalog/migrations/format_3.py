@@ -9,7 +9,7 @@ from lakegate.catalog import schema
 from lakegate.catalog.migrations.grants import copy_grants
 from lakegate.storage import Storage
 
-NEW_TABLES = (schema.task_results,)
+NEW_TABLES = (schema.task_results, schema.packed_files)
 
 
 def upgrade(connection: Connection, storage: Storage) -> None:

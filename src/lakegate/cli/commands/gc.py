@@ -21,7 +21,7 @@ def gc(dry_run: DryRun = False) -> None:
 def _render(result: "Collected") -> None:
     if result.files:
         verb = "Would delete" if result.dry_run else "Deleted"
-        say(f"{verb} {counted(len(result.files), 'file')} ({_size(result.size)}).")
+        say(f"{verb} {counted(len(result.files), 'file')} ({size_text(result.size)}).")
     else:
         say("Nothing to delete.")
     if result.unknown:
@@ -34,7 +34,7 @@ def _render(result: "Collected") -> None:
         say_unlisted(len(result.unknown))
 
 
-def _size(size: int) -> str:
+def size_text(size: int) -> str:
     for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if size >= scale:
             return f"{size / scale:,.1f} {unit}"

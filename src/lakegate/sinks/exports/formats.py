@@ -65,7 +65,7 @@ def _write_views(
     from lakegate.sinks.exports.views import database_path, write_views
 
     path = database_path(session.storage, to)
-    files = [unit.file for table in tables for unit in table.units]
+    files = [unit.file.stored for table in tables for unit in table.units]
     with pinned(context.catalog, writer, f"duckdb/{digest(str(path)) if to else 'lake'}", files):
         write_views(session.storage, tables, path)
     return str(path)

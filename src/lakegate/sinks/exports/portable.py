@@ -36,8 +36,8 @@ def to_portable(session: Session, table: Table, earlier: Mapping[str, DataFile])
     )
     originals, copies = [], {}
     for units in _readable_alone(table):
-        if len(units) == 1 and _can_point_at(units[0], schema):
-            originals.append(units[0].file)
+        if _fill_one_file(units) and all(_can_point_at(unit, schema) for unit in units):
+            originals.append(units[0].file.stored)
             continue
         key = digest(sorted(unit.id for unit in units), schema)
         copy = earlier.get(key)
@@ -53,12 +53,25 @@ def folder(table: str) -> str:
 
 
 def _readable_alone(table: Table) -> Iterator[list[Unit]]:
-    """Yield each unit alone, but changes together with the checkpoint beneath them."""
+    """Yield each unit alone, but changes with the checkpoint beneath them, and a pack's units together."""
+    by_pack: dict[DataFile, list[Unit]] = {}
     for units in table.partitions.values():
         if any(unit.kind == "changes" for unit in units):
             yield units
-        else:
-            yield from ([unit] for unit in units if unit.file.rows)
+            continue
+        for unit in units:
+            if unit.file.rows and unit.file.packed:
+                by_pack.setdefault(unit.file.stored, []).append(unit)
+            elif unit.file.rows:
+                yield [unit]
+    yield from by_pack.values()
+
+
+def _fill_one_file(units: list[Unit]) -> bool:
+    """Whether the units have all the rows of one stored file, each once, and no other."""
+    files, stored = {unit.file for unit in units}, units[0].file.stored
+    is_in_one = len(files) == len(units) and all(file.stored == stored for file in files)
+    return is_in_one and sum(file.rows for file in files) == stored.rows
 
 
 def _can_point_at(unit: Unit, schema: Schema) -> bool:

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 
-from lakegate.catalog import Writer
+from lakegate.catalog import Writer, codec
 from lakegate.engine import Session
 from lakegate.errors import CatalogError, StorageError
 from lakegate.pipeline.context import Context
@@ -67,7 +67,7 @@ class TableExporter:
 
     def _version(self, table: Table) -> str:
         """Return a fingerprint of all that an export's metadata states. A unit can move to another file."""
-        locations = sorted(unit.file.location for unit in table.units)
+        locations = sorted(unit.file.stored.location for unit in table.units)
         catalog = [self.settings.catalog] if self.settings.catalog else []
         return digest(
             table.version, locations, table.shape.schema, self.session.storage.url("data"), *catalog
@@ -91,7 +91,7 @@ class TableExporter:
             earlier = {content: DataFile(**file) for content, file in (state.cursor(key) or {}).items()}
         portable = to_portable(self.session, table, earlier)
         if portable.copies != earlier:
-            copies = {content: asdict(file) for content, file in portable.copies.items()}
+            copies = {content: codec.file_fields(file) for content, file in portable.copies.items()}
             self.writer.commit(Changes("export", cursors={key: copies}))
         with pinned(catalog, self.writer, f"{self.settings.format}/{table.name}", portable.files):
             return write_table(portable)
