@@ -5,6 +5,7 @@ import compileall
 import tempfile
 from pathlib import Path
 
+import compacting
 import dbt_project
 import history
 import merging
@@ -25,6 +26,8 @@ GROUPS = {
     "dbt": dbt_project.measure,
     "rows": volume.measure_rows,
     "one-file": volume.measure_one_file,
+    "compact": compacting.measure,
+    "compact-daily": compacting.measure_separate_runs,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
