@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+import shutil
 import zipfile
 from contextlib import contextmanager
 
@@ -16,6 +17,7 @@ from projects import Project
 import lakegate
 from lakegate import errors
 from lakegate.catalog import retention, schema
+from lakegate.catalog.codec import dump
 from lakegate.maintenance import pack_plan
 from lakegate.maintenance.shared_files import leave_behind
 from lakegate.pipeline.context import open_context
@@ -102,15 +104,15 @@ def test_no_answer_changes_and_the_lake_goes_on(project, caplog):
     project.lake.run()
     before, files = answers(project, "readings"), stored(project)
     unit = project.lake.unit("refined.readings@2026-02")
-    rows = pq.read_table(project.lake.fetch(unit.id))
+    rows = pq.read_table(project.lake.fetch(unit.id)).to_pydict()
 
     planned = project.lake.compact(dry_run=True)
     assert stored(project) == files
     done = compact(project)
     assert (planned.files, planned.size, planned.packs) == (done.files, done.size, done.packs)
-    assert len(stored(project)) == len(files) - done.files + done.packs <= 9
+    assert len(stored(project)) == len(files) - done.files + done.packs <= 8
     assert answers(project, "readings") == before
-    assert pq.read_table(project.lake.fetch(unit.id)) == rows
+    assert pq.read_table(project.lake.fetch(unit.id)).to_pydict() == rows
     sent = (project.root / "inbox/readings/2026-02.csv").read_bytes()
     assert project.lake.fetch("readings/2026-02.csv").read_bytes() == sent
     assert project.lake.unit("readings/2026-02.csv").sha256 == hashlib.sha256(sent).hexdigest()
@@ -143,15 +145,13 @@ def test_an_edit_replays_packed_bytes_and_an_amendment_keeps_its_gate_key(projec
     project.lake.amend("items/1.csv", mended, "typo")
     compact(project)
     assert not project.send("items", "3.csv", content(3)).tables[0].withdrawn
-    project.define(items=ITEMS | {"columns": {"id": "bigint", "name": {"type": "text", "required": True}}})
+    project.define(items=ITEMS | {"columns": {"id": "decimal(9,1)", "name": "text"}})
     project.lake.run()
     assert ids(project) == [1, 2, 3, 7, 10, 20, 30]
     assert_sound(project, rebuild=True)
 
 
-def test_a_place_in_a_pack_is_no_part_of_a_files_identity(project):
-    from lakegate.catalog.codec import dump
-
+def test_a_place_in_a_pack_is_no_part_of_a_files_identity():
     file = DataFile("raw/items/a", "00", 1)
     packed = file.at(Packed(DataFile("raw/items/b.pack.zip", "11", 2), 0, 1))
     assert (packed, str(packed), dump(packed)) == (file, str(file), dump(file))
@@ -184,8 +184,9 @@ def test_layers_keep_their_order(project, mode):
 
 def test_odd_types_and_names_keep_their_values(project):
     start(project, 3, partition_by="name")
-    columns = """name, id as file_index, interval (-id) day as gap, {'a': [id]} as nested, map {id: name} as pairs,
-        md5(name)::uuid as key, 'nan'::double as odd, '2026-01-01 00:00:00.123456789'::timestamp_ns as fine"""
+    columns = """name, id as file_index, interval (-id) day as gap, {'a': [id]} as nested,
+        map {id: name} as pairs, md5(name)::uuid as key, 'nan'::double as odd, nullif(id, 20) as sparse,
+        '2026-01-01 00:00:00.123456789'::timestamp_ns as fine"""
     project.model("serving.odd", f"select {columns} from refined.items", partition_by="name")
     project.model(
         "serving.clash", "select name, id as file_row_number from refined.items", partition_by="name"
@@ -202,7 +203,7 @@ def test_odd_types_and_names_keep_their_values(project):
     assert (len(stored(project, "data/serving.odd")), len(stored(project, "data/serving.clash"))) == (1, 3)
 
 
-def test_a_later_compact_writes_what_is_new(project, monkeypatch):
+def test_a_later_compact_writes_what_is_new(project):
     start(project, 6)
     compact(project)
     first = set(stored(project, "raw")) | set(stored(project, "data/refined"))
@@ -223,6 +224,7 @@ def test_packs_are_bounded(project, monkeypatch):
     assert not project.lake.compact().packs
 
 
+@pytest.mark.filterwarnings("ignore:refined.items is dirty")
 def test_recalled_rows_leave_their_pack_and_the_cache(project, tmp_path):
     start(project)
     compact(project)
@@ -354,8 +356,6 @@ def test_a_damaged_file_is_left_out(project):
 
 @pytest.mark.slow
 def test_a_kill_at_each_step_of_a_pack_loses_nothing(project, tmp_path):
-    import shutil
-
     start(project, 2)
     lake, saved = project.root / "lake", tmp_path / "saved"
     before = answers(project)
