@@ -23,7 +23,9 @@ from lakegate.maintenance.shared_files import leave_behind
 from lakegate.pipeline.context import open_context
 from lakegate.units import Changes, DataFile, Packed
 
-pytestmark = pytest.mark.filterwarnings("ignore:Iceberg scan planning", "ignore:The pyarrow engine")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Iceberg scan planning", "ignore:The pyarrow engine", "ignore::lakegate.errors.DirtyWarning"
+)
 
 ITEMS = {"columns": {"id": "int", "name": "text"}, "max_quarantine": "50%"}
 on_both = pytest.mark.parametrize(
@@ -224,7 +226,6 @@ def test_packs_are_bounded(project, monkeypatch):
     assert not project.lake.compact().packs
 
 
-@pytest.mark.filterwarnings("ignore:refined.items is dirty")
 def test_recalled_rows_leave_their_pack_and_the_cache(project, tmp_path):
     start(project)
     compact(project)
