@@ -5,6 +5,8 @@ import compileall
 import tempfile
 from pathlib import Path
 
+import branches
+import compacting
 import dbt_project
 import history
 import merging
@@ -25,6 +27,9 @@ GROUPS = {
     "dbt": dbt_project.measure,
     "rows": volume.measure_rows,
     "one-file": volume.measure_one_file,
+    "branches": branches.measure,
+    "compact": compacting.measure,
+    "compact-daily": compacting.measure_separate_runs,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -16,7 +16,7 @@ def measure_backfill(work, repeats):
     costs, catalog = {200: [], 2_000: [], "loop": []}, {}
     for _ in range(repeats):
         for count in (200, 2_000):
-            project, inbox = _project(work, count)
+            project, inbox = history_project(work, count)
             costs[count].append(lakegate(project, "run"))
             lake = project / "lake"
             catalog[count] = (size(lake) - size(lake / "raw") - size(lake / "data")) / count
@@ -32,7 +32,7 @@ def measure_backfill(work, repeats):
 
 def measure_afterwards(work, repeats):
     """The two lakes take turns, so that a change in the machine's speed touches both."""
-    lakes = {count: _project(work, count) for count in (2_000, 20)}
+    lakes = {count: history_project(work, count) for count in (2_000, 20)}
     for project, _ in lakes.values():
         lakegate(project, "run")
     costs = {}
@@ -54,7 +54,7 @@ def measure_afterwards(work, repeats):
     ]
 
 
-def _project(work, count):
+def history_project(work, count):
     files = write_readings(work / "days", 1_000, PERIODS)
     inbox = offer(files, fresh(work / f"inbox-{count}"), PERIODS[:count])
     return write_project(work / f"history-{count}", inbox, None, MODELS), inbox

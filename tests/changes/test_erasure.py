@@ -129,6 +129,7 @@ def test_every_format_keeps_its_other_records_and_a_resend_is_filtered(project):
         project.drop("people", f"{n}.{suffix}", write(people(n)))
     assert [delivery.rows_erased for delivery in project.lake.run().published] == [1] * 12
     assert holding(project.root / "lake") == []
+    project.lake.compact()
     project.define(people=PEOPLE | {"derive": {"twice": "2 * id"}})
     assert not project.lake.run().refused
     assert project.one("select count(twice) from refined.people") == 25

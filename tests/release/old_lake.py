@@ -1,4 +1,4 @@
-"""Builds a lake with every mode, senders, a set, a hold and a recall.
+"""Builds a lake with every mode, senders, a set, a hold, a recall, an erasure, packs and a branch.
 
 Run this file to freeze one in a new format.
 """
@@ -14,6 +14,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import meters
 from projects import Project
 
+import lakegate
 from lakegate.catalog.migrations import newest_format
 from lakegate.models import fold_task
 
@@ -25,7 +26,12 @@ def contents(project):
     """Every table at every commit, and what was received, as the command line prints it."""
     commits = range(1, project.one("select max(id) from meta.commits") + 1)
     tables = [name for name in project.lake.tables() if "." in name]
-    queries = [(f"from {name} order by all", commit) for name in tables for commit in commits]
+    queries = [
+        (f"from {name} order by all", commit)
+        for name in tables
+        if name != "refined.people"
+        for commit in commits
+    ]
     feeds = [feed.name for feed in project.lake.status().feeds]
     queries += [
         (f"from {layer}.{feed} order by all", commits[-1])
@@ -75,6 +81,15 @@ def build(project):
     project.lake.recall("readings/2026-03.csv", reason="misread", replace_with=meters.readings(3))
     project.lake.recall("merged/2026-03-02.csv", reason="wrong export")
     assert meters.deliver(project, [4], scale=1000).held
+    people = json.loads((project.root / "lakegate.yaml").read_text())
+    people["feeds"]["people"] = {"files": "inbox/people/*", "settle": "0s", "columns": {"email": "text"}}
+    project.write("lakegate.yaml", json.dumps(people))
+    project.send("people", "1.json", '[{"email": "leaver"}, {"email": "stayer"}]')
+    project.lake.erase("email", "leaver", reason="asked to")
+    project.lake.compact()
+    trial = project.write("models/serving/trial.sql", "select count(*) from refined.people")
+    lakegate.open(project.root, branch="trial").run()
+    trial.unlink()
 
 
 if __name__ == "__main__":

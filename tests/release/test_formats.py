@@ -40,3 +40,13 @@ def test_a_stored_set_is_completed_and_recalled(tmp_path):
         ("p", "south"),
         ("q", "south"),
     ]
+
+
+def test_a_stored_erasure_still_filters_and_a_stored_branch_still_reads(tmp_path):
+    project = Project(tmp_path)
+    shutil.unpack_archive(Path(__file__).with_name("format-3.zip"), tmp_path)
+    assert (
+        project.cli("sql", "from serving.trial", "--branch", "trial", "--format", "csv").out.split()[1] == "1"
+    )
+    project.send("people", "2.csv", "email\nleaver\nother\n")
+    assert project.rows("from refined.people order by email") == [("other",), ("stayer",)]

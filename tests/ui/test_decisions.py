@@ -47,7 +47,9 @@ def test_an_edit_makes_a_page_stale_and_its_preview_names_it(own_april):
     own_april.model("serving.new", "select 1")
     assert "definitions were edited" in visitor.submit(page, 409, action="approve", reason="fine").text
     assert own_april.files("held") == ["2026-04.csv"]
-    assert "Edits to serving.new have not been run" in visitor.get("/approval", query_string={"ref": HELD}).text
+    assert (
+        "Edits to serving.new have not been run" in visitor.get("/approval", query_string={"ref": HELD}).text
+    )
 
 
 def test_a_recall_is_stale_once_more_rests_on_it(own_april):

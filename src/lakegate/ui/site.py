@@ -31,6 +31,7 @@ class Site:
             "is_admitted": lambda: is_admitted(self.access),
             "notices": get_flashed_messages,
             "project": self.lake.root.resolve().name,
+            "branch": self.lake.branch,
             "read_only": self.access.read_only,
             "may_download": self.may_download,
         }
