@@ -18,6 +18,7 @@ from lakegate.units import (
     Digests,
     Findings,
     GateResult,
+    Packed,
     Reason,
     Schema,
     Unit,
@@ -73,12 +74,17 @@ def _schema(text: str) -> Schema:
     return tuple((name, kind) for name, kind in json.loads(text))
 
 
-def to_unit(row: Sequence[Any]) -> Unit:
+def unit_location(row: Sequence[Any]) -> str:
+    location: str = row[len(_OWN_COLUMNS)]
+    return location
+
+
+def to_unit(row: Sequence[Any], packed: Packed | None = None) -> Unit:
     """Read a row that starts with `UNIT_COLUMNS`."""
-    id, dataset, partition, kind, columns, recipe, layer, is_dirty, batch, *file = row[: len(UNIT_COLUMNS)]
-    return Unit(
-        id, dataset, partition, kind, DataFile(*file), _schema(columns), recipe, layer, is_dirty, batch
-    )
+    id, dataset, partition, kind, columns, recipe, layer, is_dirty, batch = row[: len(_OWN_COLUMNS)]
+    location, sha256, size, rows = row[len(_OWN_COLUMNS) : len(UNIT_COLUMNS)]
+    file = DataFile(location, sha256, size, rows, packed)
+    return Unit(id, dataset, partition, kind, file, _schema(columns), recipe, layer, is_dirty, batch)
 
 
 def unit_row(unit: Unit, **others: object) -> Row:

@@ -8,23 +8,24 @@ import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import chain
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import Connection, bindparam, exists, select
 
 from lakegate.catalog import schema
-from lakegate.catalog.codec import chunks, file_row
+from lakegate.catalog.codec import FILE_COLUMNS, chunks, file_row
 from lakegate.units import DataFile, Location, Packed, files_in
 
 T = TypeVar("T")
 
-_FILES, _PACKED, _PACKS = schema.files.c, schema.packed_files.c, schema.files.alias("packs").c
+_FILES, _PACKED = schema.files.c, schema.packed_files.c
 _IS_KEPT = ~_PACKED.is_dropped
 IS_PACKED = exists().where(_PACKED.location == _FILES.location, _IS_KEPT)
 """The condition for the rows of `files` that a pack holds."""
-_PLACES = select(
-    *_PACKED["location", "start", "length"], *_PACKS["location", "sha256", "size", "rows"]
-).where(_PACKS.location == _PACKED.pack, _IS_KEPT)
+_DESCRIBED = select(*FILE_COLUMNS)
+_PLACES = select(*_PACKED["location", "pack", "start", "length"]).where(_IS_KEPT)
+_SOME_PLACES = _PLACES.where(_PACKED.location.in_(bindparam("locations", expanding=True)))
 
 
 def has_packs(connection: Connection) -> bool:
@@ -33,19 +34,17 @@ def has_packs(connection: Connection) -> bool:
 
 def places(connection: Connection, locations: Collection[str] | None = None) -> dict[str, Packed]:
     """Return, by location, where those of these files lie that are packed; or all that are."""
-    queries = (
-        [_PLACES]
-        if locations is None
-        else [_PLACES.where(_PACKED.location.in_(chunk)) for chunk in chunks(locations)]
-    )
-    packs: dict[str, DataFile] = {}
-    found = {}
-    for query in queries:
-        for location, start, length, *pack in connection.execute(query).all():
-            if pack[0] not in packs:
-                packs[pack[0]] = DataFile(*pack)
-            found[location] = Packed(packs[pack[0]], start, length)
-    return found
+    if locations is None:
+        rows = list(connection.execute(_PLACES))
+    else:
+        found = (connection.execute(_SOME_PLACES, {"locations": chunk}).all() for chunk in chunks(locations))
+        rows = list(chain.from_iterable(found))
+    packs = {
+        row.location: DataFile(*row)
+        for chunk in chunks({pack for _, pack, _, _ in rows})
+        for row in connection.execute(_DESCRIBED.where(_FILES.location.in_(chunk)))
+    }
+    return {location: Packed(packs[pack], start, length) for location, pack, start, length in rows}
 
 
 def placed(connection: Connection, values: Sequence[T]) -> list[T]:
@@ -67,9 +66,7 @@ def _with_places(value: Any, found: Mapping[str, Packed]) -> Any:
 
 def contents(connection: Connection, packs: Collection[str]) -> list[DataFile]:
     """Return the files that these packs hold, in the order in which they lie there."""
-    query = select(*_FILES["location", "sha256", "size", "rows"]).where(
-        _FILES.location == _PACKED.location, _IS_KEPT
-    )
+    query = _DESCRIBED.where(_FILES.location == _PACKED.location, _IS_KEPT)
     query = query.order_by(_PACKED.pack, _PACKED.start)
     rows = (
         row for chunk in chunks(packs) for row in connection.execute(query.where(_PACKED.pack.in_(chunk)))

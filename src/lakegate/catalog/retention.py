@@ -69,7 +69,9 @@ def referenced_files(state: LakeState) -> ReferencedFiles:
     places = packed_files.places(state.connection)
     stored = execute(select(*FILE_COLUMNS).where(IS_STORED))
     return ReferencedFiles(
-        files={row.location: DataFile(*row).at(places.get(row.location)) for row in stored},
+        files={
+            name: DataFile(name, sha256, size, rows, places.get(name)) for name, sha256, size, rows in stored
+        },
         units=tuple(
             state.to_units(execute(select_units().where(IS_STORED, time.is_not(None)).order_by(time)))
         ),

@@ -193,14 +193,12 @@ class LakeState:
 
     def to_units(self, rows: Iterable[Sequence[Any]]) -> list[Unit]:
         """Return the units of rows that `select_units` gave."""
-        units = list(map(to_unit, rows))
-        if not (units and self.has_packs):
-            return units
-        places = packed_files.places(self.connection, {unit.file.location for unit in units})
-        return [
-            replace(unit, file=unit.file.at(packed)) if (packed := places.get(unit.file.location)) else unit
-            for unit in units
-        ]
+        rows = list(rows)
+        if not (rows and self.has_packs):
+            return list(map(to_unit, rows))
+        locations = list(map(codec.unit_location, rows))
+        places = packed_files.places(self.connection, set(locations))
+        return list(map(to_unit, rows, map(places.get, locations)))
 
     @cached_property
     def decisions(self) -> list[Decision]:

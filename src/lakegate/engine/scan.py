@@ -55,17 +55,19 @@ def sources(
 
     If `is_numbered`, with each comes the SQL for the index in `files` of a row's file.
     """
-    by_pack: dict[DataFile, dict[int, _Range]] = {}
+    packs: dict[str, DataFile] = {}
+    by_pack: dict[str, dict[int, _Range]] = {}
     whole: dict[int, Path] = {}
     for index, file in enumerate(files):
         packed = file.packed
         if packed and packed.length and holds_rows(packed.pack.location):
-            ranges = by_pack.setdefault(packed.pack, {})
+            packs[packed.pack.location] = packed.pack
+            ranges = by_pack.setdefault(packed.pack.location, {})
             if packed.start not in ranges:  # A filter cannot give a row twice.
                 ranges[packed.start] = (packed.start, packed.start + packed.length, index)
                 continue
         whole[index] = fetch(file)
-    for pack, ranges in by_pack.items():
+    for pack, ranges in zip(packs.values(), by_pack.values(), strict=True):
         yield _ranges_of(pack, fetch(pack), sorted(ranges.values()), is_numbered)
     if is_numbered and hides_index and whole:
         numbered = (f"SELECT *, {n} AS _lg_file FROM {read_parquet([path])}" for n, path in whole.items())
