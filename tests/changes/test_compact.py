@@ -226,10 +226,11 @@ def test_packs_are_bounded(project, monkeypatch):
     assert not project.lake.compact().packs
 
 
-def test_recalled_rows_leave_their_pack_and_the_cache(project, tmp_path):
+def test_recalled_rows_leave_their_pack_and_the_cache(project):
     start(project)
     compact(project)
-    copy = project.lake.fetch(project.lake.show("refined.items").units[1].id)
+    copies = (project.lake.fetch(unit.id) for unit in project.lake.show("refined.items").units)
+    [copy] = [path for path in copies if "good-2" in decoded(path)]
     for name in ("2.csv", "3.csv"):
         project.lake.recall(f"items/{name}", "wrong")
     assert (ids(project), len(ids(project, at=1))) == ([1, 4, 10, 40], 8)
@@ -340,10 +341,12 @@ def test_damage_to_a_pack_of_deliveries_costs_only_what_it_touches(project):
     flip(the_pack(project, "raw/items"), 120)
     [problem] = project.lake.verify().problems
     assert problem.subject == "items/1.csv and 2 more"
+    [problem] = project.lake.verify(repair=True).problems
     with pytest.raises(errors.DamagedError):
-        project.lake.fetch("items/1.csv")
-    assert project.lake.fetch("items/2.csv").read_text() == content(2)
-    assert [problem.subject for problem in project.lake.verify(repair=True).problems] == ["items/1.csv"]
+        project.lake.fetch(problem.subject)
+    for number in (1, 2, 3):
+        if (ref := f"items/{number}.csv") != problem.subject:
+            assert project.lake.fetch(ref).read_text() == content(number)
 
 
 def test_a_damaged_file_is_left_out(project):

@@ -25,6 +25,7 @@ def test_only_changed_partitions_are_sent_and_a_recall_follows(project, warehous
     )
     before = warehouse.writers("refined.readings", "period")
     meters.deliver(project, [4])
+    project.lake.compact()  # It sends nothing again.
     project.lake.recall("readings/2026-03.csv", "wrong")
     warehouse.assert_equals(project)
     after = warehouse.writers("refined.readings", "period")

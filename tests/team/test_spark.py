@@ -174,6 +174,10 @@ def test_a_spark_model_has_checks_lineage_and_recall(project):
     assert (meters.monthly(project), project.files("held")) == ({2: 40}, [meters.name(3)])
     behind = project.lake.lineage("refined.consumption@2026-02", direction="up").units
     assert {unit.partition for unit in behind if unit.dataset == "refined.readings"} == {"2026-01", "2026-02"}
+    project.lake.compact()
+    for path in (project.root / "lake").glob("raw/*/*"):  # Executors must find the bytes in their pack.
+        if ".pack." not in path.name:
+            path.unlink()
     project.lake.recall("readings/2026-02.csv", reason="misread", replace_with=meters.readings(2, extra=-2))
     assert meters.monthly(project) == {2: 32, 3: 4}
     assert "refined.consumption" in project.lake.verify(rebuild=True).tables

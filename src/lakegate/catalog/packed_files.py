@@ -6,12 +6,12 @@ describing its own copy, which is retired and in time deleted.
 
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, bindparam, exists, select
+from sqlalchemy import Connection, bindparam, exists, func, select
 
 from lakegate.catalog import schema
 from lakegate.catalog.codec import FILE_COLUMNS, chunks, file_row
@@ -26,6 +26,14 @@ IS_PACKED = exists().where(_PACKED.location == _FILES.location, _IS_KEPT)
 _DESCRIBED = select(*FILE_COLUMNS)
 _PLACES = select(*_PACKED["location", "pack", "start", "length"]).where(_IS_KEPT)
 _SOME_PLACES = _PLACES.where(_PACKED.location.in_(bindparam("locations", expanding=True)))
+
+
+@dataclass(frozen=True)
+class PackTotals:
+    pack: DataFile
+    files: int
+    size: int
+    """Of those files, before they were packed."""
 
 
 def has_packs(connection: Connection) -> bool:
@@ -72,6 +80,16 @@ def contents(connection: Connection, packs: Collection[str]) -> list[DataFile]:
         row for chunk in chunks(packs) for row in connection.execute(query.where(_PACKED.pack.in_(chunk)))
     )
     return placed(connection, [DataFile(*row) for row in rows])
+
+
+def totals(connection: Connection) -> list[PackTotals]:
+    """Return every pack that is in use, with how much it holds."""
+    held = select(_PACKED.pack, func.count().label("files"), func.sum(_FILES.size).label("held"))
+    sums = held.where(_FILES.location == _PACKED.location, _IS_KEPT).group_by(_PACKED.pack).subquery().c
+    rows = connection.execute(
+        _DESCRIBED.add_columns(sums.files, sums.held).where(_FILES.location == sums.pack)
+    )
+    return [PackTotals(DataFile(*pack), files, int(size)) for *pack, files, size in rows]
 
 
 def dropped_lengths(connection: Connection) -> dict[str, int]:

@@ -17,6 +17,7 @@ _FILES = schema.files.c
 _HAS_OWN_COPY = and_(_FILES.deleted_time.is_(None), _FILES.lost_time.is_(None))
 IS_STORED = or_(_HAS_OWN_COPY, packed_files.IS_PACKED)
 """The condition for the rows of `files` that can be fetched."""
+_IS_BRANCH_PIN = schema.pins.c.sink.startswith(pin_name(""))
 _SPANS, _BASE = schema.spans.c, schema.branches.c.base_commit
 _ON_BRANCHES = select(_SPANS.unit_id).where(
     or_(_SPANS.branch != MAIN, exists().where(_SPANS.first_commit <= _BASE, _SPANS.end_commit > _BASE))
@@ -131,9 +132,8 @@ def spare_copies(state: LakeState, since: datetime) -> dict[str, bool]:
 
     With each location comes whether that copy is on record as deleted.
     """
-    pins = schema.pins.c
     # A branch reads through the catalog, so a pack serves it as well.
-    exported = select(pins.location).where(~pins.sink.startswith(pin_name("")))
+    exported = select(schema.pins.c.location).where(~_IS_BRANCH_PIN)
     query = select(_FILES.location, _FILES.deleted_time.is_not(None)).where(
         packed_files.IS_PACKED, _FILES.retired_time <= since, _FILES.location.not_in(exported)
     )
@@ -169,11 +169,27 @@ def pins(state: LakeState, sink: str) -> set[str]:
     return set(state.connection.scalars(select(schema.pins.c.location).filter_by(sink=sink)))
 
 
-def table_files(state: LakeState) -> set[str]:
-    """Return the locations of all units' rows, published or not."""
-    units, unit_files = schema.units.c, schema.unit_files.c
-    query = select(unit_files.location).where(unit_files.unit_id == units.id, units.kind != "bytes")
-    return set(state.connection.scalars(query))
+def branch_pins(state: LakeState) -> set[str]:
+    """Return the locations that branches have pinned."""
+    return set(state.connection.scalars(select(schema.pins.c.location).where(_IS_BRANCH_PIN)))
+
+
+def loose_files(state: LakeState) -> list[DataFile]:
+    """Return the files that are in use and in no pack. Packs are among them."""
+    query = select(*FILE_COLUMNS).where(_HAS_OWN_COPY, _FILES.retired_time.is_(None))
+    return [DataFile(*row) for row in state.connection.execute(query.order_by(_FILES.location))]
+
+
+def published_rows(state: LakeState, unit_ids: Collection[str]) -> set[str]:
+    """Return those of the units that are the accepted rows of a batch that `main` has published."""
+    units, verdicts = schema.units.c, schema.verdicts.c
+    query = select(units.id).where(
+        verdicts.batch_id == units.batch_id,
+        verdicts.gate_key == units.gate_key,
+        verdicts.branch == MAIN,
+        verdicts.state.concat("") == "published",  # The `||` keeps SQLite from the index on states.
+    )
+    return {id for (id,) in state.rows_with(query, units.id, unit_ids)}
 
 
 def units_in(state: LakeState, locations: Collection[str]) -> list[Unit]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
-from lakegate.catalog import Writer
+from lakegate.catalog import Writer, retention
 from lakegate.engine import Engine
 from lakegate.errors import DamagedError, counted
 from lakegate.maintenance.pack_plan import Job, plan_packs
@@ -59,6 +59,9 @@ def compact(context: Context, dry_run: bool) -> Compacted:
                     replaced += {file.stored for file in files}
                     written.append(pack)
                 done += 1
+        if damaged:
+            with context.catalog.read() as state:  # What nothing needs is no loss.
+                damaged &= retention.referenced_files(state).needed.keys()
         if written:
             summary = f"{counted(len(replaced), 'file')} into {len(written):,}"
             writer.commit(Changes("compact", events=[Event("compacted", summary)]))

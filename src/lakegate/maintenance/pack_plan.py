@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from lakegate.catalog import LakeState, details, packed_files, retention
-from lakegate.catalog.retention import ReferencedFiles
+from lakegate.catalog.packed_files import PackTotals
 from lakegate.engine.scan import ROW_NUMBER
 from lakegate.maintenance.packing import Replicas, replicas_of
 from lakegate.storage import packs
@@ -49,90 +49,101 @@ class Job:
 
 
 def plan_packs(state: LakeState, damaged: Collection[str] = ()) -> list[Job]:
-    """Return the packs worth writing, leaving out the files and packs at the `damaged` locations."""
-    referenced = retention.referenced_files(state)
-    alike = _units_alike(state, referenced)
-    groups: dict[Group, list[DataFile]] = {}
-    for file, rows in _loose_files(state, referenced, alike):
-        if file.location not in damaged:
-            groups.setdefault(Group(file.folder, replicas_of(state.storage, file), rows), []).append(file)
-    contents: dict[DataFile, list[DataFile]] = {}
-    for file in referenced.files.values():
-        if file.packed and file.location not in damaged and file.stored.location not in damaged:
-            contents.setdefault(file.stored, []).append(file)
-    dropped = packed_files.dropped_lengths(state.connection)
-    earlier: dict[Group, list[list[DataFile]]] = {}
-    wasteful: dict[Group, list[list[DataFile]]] = {}
-    for pack, files in contents.items():
-        files.sort(key=lambda file: file.packed.start if file.packed else 0)
-        has_rows = packs.holds_rows(pack.location)
-        known = (alike[file.location] for file in files if file.location in alike)
-        group = Group(pack.folder, replicas_of(state.storage, pack), next(known, pack) if has_rows else None)
-        is_wasteful = dropped.get(pack.location, 0) > _MOST_DROPPED * (pack.rows if has_rows else pack.size)
-        (wasteful if is_wasteful else earlier).setdefault(group, []).append(files)
-    return [
-        Job(group, files)
-        for group in dict.fromkeys([*groups, *wasteful])
-        for files in _packs_of(group, groups.get(group, []), wasteful.get(group, []), earlier.get(group, []))
-    ]
+    """Return the packs worth writing, leaving out the files and packs at the `damaged` locations.
 
-
-def _units_alike(state: LakeState, referenced: ReferencedFiles) -> dict[str, object]:
-    """Return, by location, what a table's file shares with those that it can be joined to.
-
-    Files that only past commits need are left out, since `gc` will soon delete them. Current rows are
-    kept apart from others, so that scans and exports can take a pack whole.
+    It loads the files that are in no pack, and those of the packs that may be written again.
     """
-    current = {unit.id: unit for table in state.shapes for unit in state.units(table)}
-    accepted = (
-        unit for unit in referenced.units if unit.batch and unit.file.location in referenced.of_batches
-    )
-    units: dict[str, Unit] = {unit.file.location: unit for unit in accepted}
-    for unit in current.values():  # Last, and in a scan's order.
-        units.pop(unit.file.location, None)
-        units[unit.file.location] = unit
-    return {
-        location: (unit.id in current, unit.kind == "changes", unit.schema)
-        for location, unit in units.items()
-        if unit.kind not in ("bytes", "file")
-        and location in referenced.files
-        and all(name.lower() != ROW_NUMBER for name, _ in unit.schema)
-    }
+    loose: dict[Group, list[list[DataFile]]] = {}
+    for file, rows in _loose_files(state):
+        if file.location not in damaged:
+            loose.setdefault(Group(file.folder, replicas_of(state.storage, file), rows), []).append([file])
+    dropped = packed_files.dropped_lengths(state.connection)
+    wasteful: dict[Group, list[list[DataFile]]] = {}
+    earlier: dict[str, list[PackTotals]] = {}
+    for totals in packed_files.totals(state.connection):
+        pack = totals.pack
+        if pack.location in damaged:
+            continue
+        if dropped.get(pack.location, 0) > _MOST_DROPPED * (pack.rows or pack.size):
+            group, files = _contents(state, pack)
+            wasteful.setdefault(group, []).append(files)
+        else:
+            earlier.setdefault(pack.folder, []).append(totals)
+    jobs = []
+    for group in dict.fromkeys([*loose, *wasteful]):
+        parts = [*wasteful.get(group, ()), *loose.get(group, ())]
+        parts[:0] = _taken_in(state, group, sum(map(_size, parts)), earlier.get(group.folder, ()))
+        # A delivery is worth compressing even alone.
+        if len(parts) > 1 or group in wasteful or not is_derived(group.folder):
+            jobs += [Job(group, files) for files in _filled(group, parts)]
+    return jobs
 
 
-def _loose_files(
-    state: LakeState, referenced: ReferencedFiles, alike: dict[str, object]
-) -> Iterator[tuple[DataFile, object]]:
+def _loose_files(state: LakeState) -> Iterator[tuple[DataFile, object]]:
     """Yield each file that could go into a pack, with what makes its rows alike; None to pack its bytes.
 
     Published files stay as they are, since people open them where they lie.
     """
-    received = (file.location for file in referenced.originals if file.location.startswith("raw/"))
-    records = {*referenced.of_batches, *referenced.of_records} - retention.table_files(state)
-    for location in dict.fromkeys([*alike, *received, *sorted(records)]):
-        file = referenced.files.get(location)
-        if file and not file.packed and (file.size < SMALL_SIZE or not is_derived(location)):
-            yield file, alike.get(location)
+    files = {
+        file.location: file
+        for file in retention.loose_files(state)
+        if not packs.is_pack(file.location)
+        and (file.location.startswith("raw/") or (is_derived(file.location) and file.size < SMALL_SIZE))
+    }
+    units = retention.units_in(state, list(filter(is_derived, files)))
+    yield from ((files[location], rows) for location, rows in _alike(state, units).items())
+    # What a branch has pinned may become a table's file later.
+    of_tables = {unit.file.location for unit in units} | set(filter(is_derived, retention.branch_pins(state)))
+    yield from ((file, None) for location, file in files.items() if location not in of_tables)
 
 
-def _packs_of(
-    group: Group, loose: list[DataFile], wasteful: list[list[DataFile]], earlier: list[list[DataFile]]
-) -> list[list[DataFile]]:
-    """Return the files of each new pack.
+def _alike(state: LakeState, units: Sequence[Unit]) -> dict[str, object]:
+    """Return, by location and in a scan's order, what these units' files share with those they can join.
 
-    An earlier pack is taken in only if it is at most twice the size of what is being written. So a group
-    has few packs that are not full, and each file is rewritten only a few times.
+    Files that only past commits need are left out, since `gc` will soon delete them. Current rows are
+    kept apart from others, so that scans and exports can take a pack whole.
     """
-    taken = list(wasteful)
-    size = _size(loose) + sum(map(_size, taken))
-    for files in sorted(earlier, key=_size):
-        if _size(files) <= 2 * size and _size(files) < group.full_size / 2 and len(files) < _MOST_FILES / 2:
-            taken.insert(0, files)
-            size += _size(files)
-    parts = [*taken, *([file] for file in loose)]
+    current = state.current_units([unit.id for unit in units])
+    current.sort(key=lambda unit: (unit.partition or "", unit.layer or 0))
+    published = retention.published_rows(state, [unit.id for unit in units if unit.batch])
+    alike: dict[str, object] = {}
+    for is_current, listed in ((True, current), (False, [unit for unit in units if unit.id in published])):
+        for unit in listed:
+            if all(name.lower() != ROW_NUMBER for name, _ in unit.schema):
+                alike.setdefault(unit.file.location, (is_current, unit.kind == "changes", unit.schema))
+    return alike
+
+
+def _contents(state: LakeState, pack: DataFile) -> tuple[Group, list[DataFile]]:
+    """Return a pack's group, and the files that it holds."""
+    files, rows = packed_files.contents(state.connection, [pack.location]), None
+    if packs.holds_rows(pack.location):
+        units = retention.units_in(state, [file.location for file in files])
+        rows = next(iter(_alike(state, units).values()), pack)
+    return Group(pack.folder, replicas_of(state.storage, pack), rows), files
+
+
+def _taken_in(
+    state: LakeState, group: Group, size: int, earlier: Sequence[PackTotals]
+) -> list[list[DataFile]]:
+    """Return the files of each earlier pack to write again with `size` new bytes, largest first.
+
+    A pack is taken in only if it is at most twice the size of what is being written. So a group has few
+    packs that are not full, and each file is rewritten only a few times.
+    """
+    taken: list[list[DataFile]] = []
+    for totals in sorted(earlier, key=lambda totals: totals.size):
+        if totals.size <= 2 * size and totals.size < group.full_size / 2 and totals.files < _MOST_FILES / 2:
+            its_group, files = _contents(state, totals.pack)
+            if its_group == group:
+                taken.insert(0, files)
+                size += totals.size
+    return taken
+
+
+def _filled(group: Group, parts: Sequence[list[DataFile]]) -> list[list[DataFile]]:
+    """Share the parts out among packs, each of which is filled before the next is begun."""
     is_raw = not is_derived(group.folder)
-    if len(parts) == 1 and not (wasteful or is_raw):
-        return []
     filled: list[list[DataFile]] = []
     room = 0
     for index, part in enumerate(parts):

@@ -9,6 +9,7 @@ from lakegate.engine import Engine, Session, idents, literal
 from lakegate.engine.scan import Fetch, path_literal, read_parquet, sources
 from lakegate.errors import StorageError
 from lakegate.storage import Storage, packs
+from lakegate.storage.stores import Damaged
 from lakegate.units import DataFile, Location, Packed, utc_now
 
 _PARQUET_OPTIONS = "FORMAT parquet, COMPRESSION zstd"
@@ -40,9 +41,13 @@ def pack_bytes(storage: Storage, writer: Writer, files: Sequence[DataFile], repl
                     ranges.append(pack.carry(file.location, reader.prove(file), file.packed))
                 else:
                     ranges.append(pack.compress(file.location, reader.fetch(file)))
+        draft = DataFile(location, "", 0)
         with storage.writing(location):
-            for file, (start, length) in zip(files, ranges, strict=True):
-                packs.unpack_bytes(path, Packed(file, start, length), file)
+            try:
+                for file, at in zip(files, ranges, strict=True):
+                    packs.unpack_bytes(path, Packed(draft, *at), file)
+            except Damaged:
+                raise _misread(storage, location) from None
         return _record(storage, writer, storage.keep(location), files, ranges, replicas)
 
 
@@ -64,10 +69,7 @@ def pack_rows(engine: Engine, writer: Writer, files: Sequence[DataFile], replica
         draft = DataFile(location, "", 0, rows)
         moved = [file.at(Packed(draft, *at)) for file, at in zip(files, ranges, strict=True) if file.rows]
         if moved and _summaries(session, moved, lambda _: path) != _summaries(session, filled, storage.fetch):
-            raise StorageError(
-                f"{storage.url(location)} does not read back as it was written, so it was not kept. "
-                "Nothing is lost; check the disk and run again."
-            )
+            raise _misread(storage, location)
         return _record(storage, writer, storage.keep(location, rows), files, ranges, replicas)
 
 
@@ -84,6 +86,13 @@ def with_same_columns(engine: Engine, files: Sequence[DataFile]) -> list[list[Da
     for file in files:
         groups.setdefault(columns[paths[file.stored].name], []).append(file)
     return list(groups.values())
+
+
+def _misread(storage: Storage, location: str) -> StorageError:
+    return StorageError(
+        f"{storage.url(location)} does not read back as it was written, so it was not kept. "
+        "Nothing is lost; check the disk and run again."
+    )
 
 
 def _in_reading_order(files: Sequence[DataFile]) -> list[DataFile]:

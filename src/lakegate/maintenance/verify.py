@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal
 
-from lakegate.catalog import retention
+from lakegate.catalog import packed_files, retention
 from lakegate.catalog.retention import ReferencedFiles
 from lakegate.errors import counted
 from lakegate.maintenance.orphans import find_orphans, mismatch
@@ -147,7 +147,8 @@ def _faults(
     if not faults:
         return {}
     with context.catalog.read() as state:  # No lock is held, so `gc` may have been at work.
-        gone = retention.gone_files(state, [file.location for file in faults])
+        locations = [file.location for file in faults]
+        gone = {*retention.gone_files(state, locations), *packed_files.places(state.connection, locations)}
     return {file: by_url for file, by_url in faults.items() if file.location not in gone}
 
 

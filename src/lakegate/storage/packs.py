@@ -7,7 +7,6 @@ A pack of rows is one Parquet file.
 import hashlib
 import io
 import shutil
-import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -32,6 +31,8 @@ class BytesWriter:
     """Writes a pack of bytes. Each method returns the start and the length of what it added."""
 
     def __init__(self, target: IO[bytes]) -> None:
+        import zipfile  # Every command imports this module, and only `compact` needs that.
+
         self._target = target
         self._archive = zipfile.ZipFile(target, "w")
 
@@ -55,7 +56,7 @@ class BytesWriter:
         self._archive.close()
 
     def _member(self, location: str) -> IO[bytes]:
-        return self._archive.open(zipfile.ZipInfo(f"{location}.zst"), "w", force_zip64=True)
+        return self._archive.open(f"{location}.zst", "w", force_zip64=True)
 
 
 def unpack_bytes(pack: Path, packed: Packed, file: DataFile, target: IO[bytes] | None = None) -> None:
