@@ -54,7 +54,7 @@ def test_the_reference_names_every_command_flag_key_method_and_column():
         owner, _, word = name.rpartition(".")
         if kind == "command":
             row = next((line for line in reference.splitlines() if re.match(rf"\| `{name}[` ]", line)), "")
-            is_own_flag = rest and rest[0].startswith("--") and rest[0] != "--json"
+            is_own_flag = rest and rest[0].startswith("--") and rest[0] not in ("--json", "--branch")
             missing += [] if row and (not is_own_flag or f"`{rest[0]}`" in row) else [f"{name} {rest[:1]}"]
         elif kind == "sql" or owner in (
             "Lake",

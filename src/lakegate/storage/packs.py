@@ -68,7 +68,7 @@ def unpack_bytes(pack: Path, packed: Packed, file: DataFile, target: IO[bytes] |
         with _decoding():
             plain = xopen(io.BufferedReader(_Range(stream, packed)), "rb", format="zst", threads=0)
         with plain:
-            while chunk := _next_chunk(plain):
+            while packed.length and (chunk := _next_chunk(plain)):  # An empty file gets no frame.
                 hashed.update(chunk)
                 if target:
                     target.write(chunk)
