@@ -25,6 +25,7 @@ def leave_behind(
     needs such a file. It deletes nothing from storage, and does nothing more when called again.
     Raises DamagedError if something that must be moved cannot be read.
     """
+    unit_ids = set(unit_ids)
     with catalog.read() as state:
         storage = state.storage
         doomed = {*locations, *(unit.file.location for unit in state.units_by_id(unit_ids))}
