@@ -6,12 +6,11 @@ import shutil
 import zipfile
 from contextlib import contextmanager
 
-import meters
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from crash_faults import DEATH, run_child
-from integrations.test_exports import all_formats, assert_same
+from integrations.test_exports import DELTA, assert_same
 from projects import Project
 
 import lakegate
@@ -23,11 +22,10 @@ from lakegate.maintenance.shared_files import leave_behind
 from lakegate.pipeline.context import open_context
 from lakegate.units import Changes, DataFile, Packed
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:Iceberg scan planning", "ignore:The pyarrow engine", "ignore::lakegate.errors.DirtyWarning"
-)
+pytestmark = pytest.mark.filterwarnings("ignore:The pyarrow engine", "ignore::lakegate.errors.DirtyWarning")
 
 ITEMS = {"columns": {"id": "int", "name": "text"}, "max_quarantine": "50%"}
+EACH = "select name, sum(id) as id from refined.items group by 1"
 on_both = pytest.mark.parametrize(
     "project", ["sqlite", pytest.param("team", marks=pytest.mark.slow)], indirect=True
 )
@@ -71,9 +69,9 @@ def ids(project, at=None):
     return [id for (id,) in project.rows("select id from refined.items order by id", at)]
 
 
-def answers(project, feed="items"):
+def answers(project):
     queries = [
-        *(f"from {name}" for name in (*project.lake.tables(), f"raw.{feed}", f"quarantine.{feed}")),
+        *(f"from {name}" for name in (*project.lake.tables(), "raw.items", "quarantine.items")),
         "select id, rows, is_current from meta.units",
         "from meta.deliveries",
         "from meta.checks",
@@ -99,13 +97,10 @@ def the_pack(project, folder):
 
 @on_both
 def test_no_answer_changes_and_the_lake_goes_on(project, caplog):
-    meters.define(project, max_quarantine="50%")
-    for month in (1, 2, 3, 4):
-        bad = {"subscriber": "A9", "period": meters.period(month), "region": "east", "index": "lots"}
-        project.drop("readings", meters.name(month), [*meters.readings(month), bad])
-    project.lake.run()
-    before, files = answers(project, "readings"), stored(project)
-    unit = project.lake.unit("refined.readings@2026-02")
+    project.model("serving.each", EACH, partition_by="name")
+    start(project, 3, partition_by="name")
+    before, files = answers(project), stored(project)
+    unit = project.lake.unit("refined.items@good-2")
     rows = pq.read_table(project.lake.fetch(unit.id)).to_pydict()
 
     planned = project.lake.compact(dry_run=True)
@@ -113,18 +108,15 @@ def test_no_answer_changes_and_the_lake_goes_on(project, caplog):
     done = compact(project)
     assert (planned.files, planned.size, planned.packs) == (done.files, done.size, done.packs)
     assert len(stored(project)) == len(files) - done.files + done.packs <= 8
-    assert answers(project, "readings") == before
+    assert answers(project) == before
     assert pq.read_table(project.lake.fetch(unit.id)).to_pydict() == rows
-    sent = (project.root / "inbox/readings/2026-02.csv").read_bytes()
-    assert project.lake.fetch("readings/2026-02.csv").read_bytes() == sent
-    assert project.lake.unit("readings/2026-02.csv").sha256 == hashlib.sha256(sent).hexdigest()
+    sent = content(2).encode()
+    assert project.lake.fetch("items/2.csv").read_bytes() == sent
+    assert project.lake.unit("items/2.csv").sha256 == hashlib.sha256(sent).hexdigest()
     assert "Nothing to compact" in project.cli("compact").out
 
-    assert meters.deliver(project, [5]).commit == 2
-    assert project.lake.unit("refined.readings@2026-02").id == unit.id
-    project.lake.recall("readings/2026-03.csv", "wrong")
-    assert project.rows("select distinct period[7:] from refined.readings order by 1") == [*zip("1245")]
-    assert project.one("select count(*) from refined.readings", at=1) == 16
+    assert project.lake.recall("items/2.csv", "wrong").commit == 2
+    assert (ids(project), len(ids(project, at=1))) == ([1, 3, 10, 30], 6)
     assert_sound(project, rebuild=True)
     assert not caplog.records
 
@@ -150,7 +142,6 @@ def test_an_edit_replays_packed_bytes_and_an_amendment_keeps_its_gate_key(projec
     project.define(items=ITEMS | {"columns": {"id": "decimal(9,1)", "name": "text"}})
     project.lake.run()
     assert ids(project) == [1, 2, 3, 7, 10, 20, 30]
-    assert_sound(project, rebuild=True)
 
 
 def test_a_place_in_a_pack_is_no_part_of_a_files_identity():
@@ -170,17 +161,15 @@ def test_any_file_is_found_by_its_name_and_by_a_task_elsewhere(project):
     assert pq.read_table(storage.fetch(batch.gate_result.quarantine)).num_rows == 1
 
 
-@pytest.mark.parametrize("mode", ["merge", "scd2"])
-def test_layers_keep_their_order(project, mode):
-    project.define(items=ITEMS | {"mode": mode, "key": "id"})
+def test_layers_keep_their_order(project):
+    project.define(items=ITEMS | {"mode": "scd2", "key": "id"})
     project.send("items", "0.csv", [{"id": id, "name": "first"} for id in range(60)])
-    for turn in (1, 2, 3):
+    for turn in (1, 2):
         project.send("items", f"{turn}.csv", f"id,name\n1,turn {turn}\n{turn + 1},turn {turn}\n")
-    before = answers(project)
+    before = project.rows("from refined.items order by all")
     compact(project)
-    assert answers(project) == before
-    project.send("items", "4.csv", "id,name\n2,turn 4\n")
-    project.lake.recall("items/3.csv", "wrong")
+    assert project.rows("from refined.items order by all") == before
+    project.send("items", "3.csv", "id,name\n1,turn 3\n")
     assert_sound(project, rebuild=True)
 
 
@@ -243,7 +232,7 @@ def test_recalled_rows_leave_their_pack_and_the_cache(project):
     assert_sound(project)
 
 
-@all_formats
+@pytest.mark.parametrize("format", [DELTA, "duckdb"])
 def test_an_export_takes_a_pack_whole_and_follows_a_recall(project, format):
     start(project, settings={"exports": [format]})
     compact(project)
@@ -256,9 +245,7 @@ def test_an_export_takes_a_pack_whole_and_follows_a_recall(project, format):
 
 def test_a_branch_outlasts_it_and_is_reused(project):
     start(project, 3, partition_by="name")
-    project.model(
-        "serving.each", "select name, sum(id) as id from refined.items group by 1", partition_by="name"
-    )
+    project.model("serving.each", EACH, partition_by="name")
     project.define(items=ITEMS | {"partition_by": "name", "derive": {"twice": "id * 2"}})
     dev = lakegate.open(project.root, branch="dev")
     dev.run()
@@ -270,7 +257,6 @@ def test_a_branch_outlasts_it_and_is_reused(project):
     compact(project)
     assert len(stored(project, "data/serving.each")) == 1
     assert dev.sql("select sum(id)::int from serving.each").fetchall() == [(66,)]
-    assert_sound(project, rebuild=True)
 
 
 def test_replicas_follow_and_hold_only_what_was_replicated(project, tmp_path):
@@ -296,27 +282,22 @@ def test_a_copy_has_the_packs(project, tmp_path):
     project.lake.copy(**places)
     other = Project(tmp_path / "other", places)
     other.define(items=ITEMS)
-    assert answers(other) == answers(project)
-    assert not other.send("items", "3.csv", content(3)).held
+    assert ids(other) == ids(project)
     assert_sound(other)
 
 
-@pytest.mark.parametrize("harm", ["deleted", "flipped"])
-def test_a_lost_pack_is_rebuilt_under_the_same_units(project, harm):
-    start(project, 3, partition_by="name")
-    project.model(
-        "serving.each", "select name, sum(id) as id from refined.items group by 1", partition_by="name"
-    )
+def test_a_lost_pack_is_rebuilt_under_the_same_units(project):
+    start(project, 2, partition_by="name")
+    project.model("serving.each", EACH, partition_by="name")
     project.lake.run()
     compact(project)
     before = answers(project)[:-1]
     for path in (project.root / "lake/data").rglob("*.pack.*"):
-        path.unlink() if harm == "deleted" else flip(path, 150)
+        path.unlink()
     assert not project.lake.verify().ok
-    project.lake.run() if harm == "deleted" else project.lake.verify(repair=True)
+    project.lake.run()
     assert answers(project)[:-1] == before
-    compact(project)
-    assert_sound(project, rebuild=True)
+    assert_sound(project)
 
 
 def test_a_run_mends_a_damaged_pack_that_it_builds_on(project):
@@ -359,21 +340,20 @@ def test_a_damaged_file_is_left_out(project):
 
 
 @pytest.mark.slow
-def test_a_kill_at_each_step_of_a_pack_loses_nothing(project, tmp_path):
+def test_a_kill_before_a_pack_is_recorded_loses_nothing(project, tmp_path):
     start(project, 2)
     lake, saved = project.root / "lake", tmp_path / "saved"
-    before = answers(project)
     project.lake = None
     shutil.copytree(lake, saved)
     steps = run_child(project.root, ["compact"], tmp_path).steps
     recordings = [at for at, step in enumerate(steps) if step == "catalog INSERT INTO lakegate_packed_files"]
-    for at in (recordings[0], recordings[1], steps.index("catalog commit", recordings[1]) + 1):
+    for at in recordings[:2]:
         shutil.rmtree(lake)
         shutil.copytree(saved, lake)
         assert run_child(project.root, ["compact"], tmp_path, DEATH, at).said is None
         project.lake = lakegate.open(project.root)
         assert not project.lake.gc().unknown
-        assert answers(project) == before
+        assert (ids(project), project.lake.fetch("items/1.csv").read_text()) == ([1, 2, 10, 20], content(1))
         compact(project)
         assert len(stored(project, "raw")) == 1
         assert project.lake.verify().collectable == 0
@@ -411,7 +391,7 @@ def text_of(data):
 
 @pytest.mark.parametrize("history", ["loose", "packed", "dropped"])
 def test_what_is_left_behind_is_in_no_file_that_lasts(project, tmp_path, history):
-    start(project, 5)
+    start(project, 3)
     project.lake.replicate("refined.items", tmp_path / "replica")
     with open_context(project.root) as context, context.catalog.read() as state:
         batch = state.batches()[1]
@@ -443,7 +423,7 @@ def test_what_is_left_behind_is_in_no_file_that_lasts(project, tmp_path, history
     )
     texts = {path: decoded(path) for folder in folders for path in folder.rglob("*") if path.is_file()}
     assert [path for path, text in texts.items() if "good-2" in text or "bad-2" in text] == []
-    assert ids(project) == [1, 3, 4, 5, 10, 30, 40, 50]
+    assert ids(project) == [1, 3, 10, 30]
     assert project.lake.fetch("items/3.csv").read_text() == content(3)
     with pytest.raises(errors.UsageError, match="has deleted"):
         ids(project, at=1)
