@@ -202,3 +202,10 @@ def keep_used_files(connection: Connection) -> None:
     is_used = exists().where(schema.unit_files.c.location == _FILES.location)
     retired = schema.files.update().where(_FILES.retired_time.is_not(None), _HAS_OWN_COPY, is_used)
     connection.execute(retired.where(~packed_files.IS_PACKED).values(retired_time=None))
+
+
+def table_files(state: LakeState) -> set[str]:
+    """Return the locations of all units' rows, published or not."""
+    units, unit_files = schema.units.c, schema.unit_files.c
+    query = select(unit_files.location).where(unit_files.unit_id == units.id, units.kind != "bytes")
+    return set(state.connection.scalars(query))
