@@ -189,7 +189,17 @@ def test_every_state_and_place(project, tmp_path, is_compacted):
     assert "Several feeds have `email`" in project.cli("erase", f"email={EMAIL}", "--reason", "x", code=2).err
     values = project.write("values.txt", f"\ufeffnobody@x.org\r\n {EMAIL} \n\n")
     said = project.cli(
-        "erase", "email", "--values", values, "--feed", "people", "--feed", "latest", "--reason", "request 17"
+        "erase",
+        "email",
+        "--values",
+        values,
+        "--feed",
+        "people",
+        "--feed",
+        "latest",
+        "--reason",
+        "request 17",
+        code=3,
     )
     assert "2 values of people.email, latest.email" in said.out
     assert "charts@chart.txt  could not be rebuilt" in said.out

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 
 from lakegate.catalog import schema
 from lakegate.catalog.state import LakeState
@@ -47,3 +47,8 @@ def last_received(state: LakeState, feed: str, names: Collection[str]) -> dict[s
     query = select(batches.name, batches.sha256, batches.id, batches.arrived).filter_by(feed=feed)
     rows = sorted(state.rows_with(query, batches.name, names), key=lambda row: row.arrived)
     return {row.name: (row.sha256, row.id) for row in rows}
+
+
+def any_before(state: LakeState, feed: str, time: datetime) -> bool:
+    batches = schema.batches.c
+    return bool(state.connection.scalar(select(exists().where(batches.feed == feed, batches.arrived < time))))

@@ -32,6 +32,7 @@ def stored(state: LakeState) -> list[Erasure]:
             row.column_name,
             ErasedValues(key, frozenset(hashes[row.id]), frozenset(json.loads(row.lengths))),
             key_file,
+            row.time,
             row.is_applied,
         )
         for row in rows
@@ -89,6 +90,7 @@ def _add(connection: Connection, erasure: Erasure) -> None:
             column_name=erasure.column,
             key_file=dump(erasure.key_file),
             lengths=json.dumps(sorted(erasure.values.lengths)),
+            time=erasure.time,
             is_applied=False,
         )
     )

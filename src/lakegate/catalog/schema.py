@@ -189,6 +189,7 @@ erasures = _table(
     _required("column_name", AnyText),
     _required("key_file"),
     _required("lengths"),
+    _required("time", Moment),
     _required("is_applied", Boolean),
 )
 

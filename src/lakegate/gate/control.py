@@ -21,6 +21,7 @@ from lakegate.readers.figures import Figures, find_figures
 from lakegate.readers.source import ControlLine
 from lakegate.readers.text import as_utf8
 from lakegate.units import CheckResult, Digests, Quoted, Reason
+from lakegate.units.deliveries import Rewritten
 from lakegate.units.hidden import HIDDEN
 from lakegate.units.wording import GateCode
 from lakegate.units.wording.templates import MOST_LISTED
@@ -65,16 +66,19 @@ class ControlCheck:
 
     def result(self) -> CheckResult:
         """Return a result that fails for each missing line, and for each figure that differs."""
-        if rewritten := self.part.rewritten:
+        rewritten = self.part.rewritten
+        if rewritten and not (rewritten.whole and self.part.sidecar):
             return rewritten.control or CheckResult(
                 "control", "skipped", reason=Reason(GateCode.FIGURES_ERASED)
             )
         outcomes = [
             fault and file.naming(fault)
-            for file in self.files
+            for file in (() if rewritten else self.files)
             for line in file.source.control_lines
             for fault in self._check_line(file, line)
         ]
+        if rewritten and rewritten.control and rewritten.control.status == "failed":
+            outcomes.append(rewritten.control.reason)
         outcomes += self._check_sidecar()
         if not (faults := [fault for fault in outcomes if fault]):
             code = GateCode.FIGURES_AGREE if outcomes else GateCode.NO_FIGURES
@@ -131,13 +135,16 @@ class ControlCheck:
 
     @property
     def _whole(self) -> _Subject:
-        return _Subject(self.files, self.rows.session.storage.fetch(self.part.stored), self.part.sent)
+        sent = self.part.sent or (self.part.rewritten or Rewritten(0)).whole
+        return _Subject(self.files, self.rows.session.storage.fetch(self.part.stored), sent)
 
     def _compare(self, place: Reason, figures: Figures, subject: _Subject) -> Iterator[Reason | None]:
         return (self._difference(place, name, stated, subject) for name, stated in figures)
 
     def _difference(self, place: Reason, name: str, stated: str, subject: _Subject) -> Reason | None:
         sql = self.control.totals.get(name)
+        if sql and self.part.rewritten:
+            return Reason(GateCode.FIGURES_ERASED)
         try:
             actual = self._measure(name, sql, subject)
         except QueryError as error:
@@ -163,7 +170,8 @@ class ControlCheck:
             return measure(sql, self.feed, subject.files, self.rows)
         if name in DIGESTS:
             return Aggregate(subject.digest(name), "VARCHAR")
-        return Aggregate(str(subject.files.received if name == "rows" else subject.size), "BIGINT")
+        records = subject.files.received + (self.part.rewritten or Rewritten(0)).records
+        return Aggregate(str(records if name == "rows" else subject.size), "BIGINT")
 
     def _agrees(self, stated: str, actual: Aggregate, sql: str | None, files: Files) -> bool:
         if actual.text is None:  # Such as the latest day of no records.

@@ -16,13 +16,14 @@ from lakegate.gate.erased_lines import erased_lines, lines_with
 from lakegate.gate.task import GateTask
 from lakegate.gate.typed_rows import QUARANTINED, ROWS
 from lakegate.project import ReadOptions
-from lakegate.readers import FAULT, Request, Source, Unreadable, open_sources, reading
+from lakegate.readers import FAULT, Request, Source, Unreadable, match_key, open_sources, reading
 from lakegate.readers.compression import unpack
 from lakegate.readers.formats import binary_format
 from lakegate.readers.kept_records import KEPT_SUFFIX, write_records
 from lakegate.readers.source import first_bytes, scratch_file
 from lakegate.readers.text import as_utf8
-from lakegate.units import CheckResult, DataFile
+from lakegate.units import DataFile, Digests
+from lakegate.units.deliveries import Rewritten
 from lakegate.units.erasures import ErasedValues
 
 Form = Literal["in place", "as JSON Lines", "emptied"]
@@ -39,6 +40,7 @@ class Reading(NamedTuple):
     """With that one part."""
     by_column: Mapping[str, ErasedValues]
     """Empty for a feed that merely shares the file."""
+    table_columns: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,8 @@ class Copy:
     form: Form
     records: int
     """How many it has lost."""
-    control: CheckResult | None = None
+    before: Rewritten | None = None
+    """What is to be known of the whole file, if it could be read."""
     amendments: tuple[DataFile, ...] = ()
 
 
@@ -63,7 +66,8 @@ class EraseTask:
         opened = [_open(session, path, one.gate) for one in self.readings]
         erased: dict[Place, set[int]] = {}
         for one, sources in zip(self.readings, opened, strict=True):
-            if sources is None and one.by_column and (copy := self._unreadable(session, path, one)) != ():
+            has_no_records = sources is None or any(_is_misread(session, its, one) for its in sources)
+            if has_no_records and one.by_column and (copy := self._unreadable(session, path, one)) != ():
                 return copy and copy * len(self.readings)
             for source in sources or () if one.by_column else ():
                 erased.setdefault(_place(source), set()).update(_find(session, source, one))
@@ -129,7 +133,7 @@ class EraseTask:
                     write_records(session, kept, target)
             file = self._store(session, path, KEPT_SUFFIX if sources else "")
         form: Form = "in place" if in_place else "as JSON Lines" if sources else "emptied"
-        return Copy(file, form, count, _control(session, gate), amendments)
+        return Copy(file, form, count, _figures(session, gate), amendments)
 
     def _amendment(self, session: Session, file: DataFile, erased: Mapping[Place, set[int]]) -> DataFile:
         def is_erased(change: dict[str, object]) -> bool:
@@ -191,20 +195,38 @@ def _find(session: Session, sent: Source, one: Reading) -> set[int]:
     lines: set[int] = set()
     for count in range(len(amendments) + 1):
         source = amended(session, sent, amendments[:count])
-        lines |= erased_lines(
-            session, source, match(session, source, gate.feed, gate.pinned), gate.feed, one.by_column
-        )
+        mapping = match(session, source, gate.feed, gate.pinned)
+        lines |= erased_lines(session, source, mapping, gate.feed, one.by_column, one.table_columns)
     return lines
 
 
-def _control(session: Session, gate: GateTask) -> CheckResult | None:
-    """Compare the sender's figures while the file is whole, unless they are in a sidecar yet to come."""
+def _is_misread(session: Session, source: Source, one: Reading) -> bool:
+    """Whether a line with a value has been taken for the header, or for part of another record's cell."""
+    if source.member or source.detected["format"] != "csv":
+        return False
+    headers = [field.header for field in source.fields]
+    known = {*map(match_key, one.table_columns)}
+    lines = headers if known.isdisjoint(map(match_key, headers)) else []
+    spanning = session.rows(f"SELECT _record FROM ({source.records}) WHERE contains(_record, chr(10))")
+    swallowed = (line for (record,) in spanning for line in _LINE_END.split(record)[1:])
+    separators = max(len(headers) - 1, 1)
+    lines += [line for line in swallowed if line.count(source.detected["delimiter"]) >= separators]
+    return any(values.are_in(line) for line in lines for values in one.by_column.values())
+
+
+def _figures(session: Session, gate: GateTask) -> Rewritten:
+    """Compare the sender's figures while the file is whole, and note what a sidecar yet to come may give."""
     control, [part] = gate.feed.control, gate.parts
-    if part.rewritten or not control or (control.sidecar and not part.sidecar):
-        return part.rewritten.control if part.rewritten else None
+    if part.rewritten or not control:
+        return part.rewritten or Rewritten(0)
     session.rows(f"DROP VIEW IF EXISTS {ROWS}; DROP TABLE IF EXISTS {QUARANTINED}")
     result = gate.check_control(gate.reader(session).read(gate.parts)).get(0)
-    return result and replace(result, reason=result.reason.without_values(), sample=())
+    is_awaited = control.sidecar and not part.sidecar
+    return Rewritten(
+        0,
+        result and replace(result, reason=result.reason.without_values(), sample=()),
+        Digests.of(part.stored, session.storage.fetch(part.stored)) if is_awaited else None,
+    )
 
 
 def _place(source: Source) -> Place:

@@ -1,6 +1,6 @@
 """Finding the records of an opened file that have an erased value."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from lakegate.checks import BATCH
@@ -23,6 +23,7 @@ def erased_lines(
     mapping: ColumnMapping,
     feed: Feed,
     by_column: Mapping[str, ErasedValues],
+    table_columns: Collection[str],
 ) -> set[int]:
     """Return the lines of the records with a value, as sent or as typed, and of malformed ones with it."""
     lines: set[int] = set()
@@ -31,7 +32,7 @@ def erased_lines(
         f"(SELECT _line FROM ({source.rows}) WHERE {FAULT} IS NOT NULL) USING (_line)"
     )
     for column, values in by_column.items():
-        bindings = list(_bindings(source, mapping, column))
+        bindings = _bindings(source, mapping, column) or _strays(source, mapping, feed, column, table_columns)
         lines |= lines_with(
             session, source, [binding.field.text for binding in bindings if binding.field], values
         )
@@ -47,16 +48,27 @@ def lines_with(session: Session, source: Source, cells: list[str], values: Erase
     return _lines(session, source.rows, [f"trim({cell}, {literal(PADDING)})" for cell in cells], values)
 
 
-def _bindings(source: Source, mapping: ColumnMapping, column: str) -> Iterator[Binding]:
-    """Yield what stands for a column in this file. If nothing does, any undeclared field may be it."""
+def _bindings(source: Source, mapping: ColumnMapping, column: str) -> list[Binding]:
+    """Return what stands for a column in this file."""
     key, bound = match_key(column), [binding for binding in mapping.declared + mapping.added if binding.field]
     own = [binding for binding in bound if key in map(match_key, (binding.name, *binding.column.aliases))]
-    yield from own
-    declared = {binding.field.header for binding in mapping.declared if binding.field}
     keys = {key, *(match_key(alias) for binding in own for alias in binding.column.aliases)}
-    for field in source.fields:
-        if field.header not in declared and (not own or match_key(field.header) in keys):
-            yield Binding(field.header, Column(), field)
+    return [*own, *(binding for binding in _undeclared(source, mapping) if match_key(binding.name) in keys)]
+
+
+def _strays(
+    source: Source, mapping: ColumnMapping, feed: Feed, column: str, table_columns: Collection[str]
+) -> list[Binding]:
+    """Return the fields that may be a declared column under another name, in a file that lacks it."""
+    if column not in feed.columns or (feed.new_columns == "ignore" and not feed.is_required(column)):
+        return []
+    known = set(map(match_key, table_columns))
+    return [binding for binding in _undeclared(source, mapping) if match_key(binding.name) not in known]
+
+
+def _undeclared(source: Source, mapping: ColumnMapping) -> list[Binding]:
+    declared = {binding.field.header for binding in mapping.declared if binding.field}
+    return [Binding(field.header, Column(), field) for field in source.fields if field.header not in declared]
 
 
 def _typed_lines(

@@ -71,9 +71,10 @@ class BatchReport:
 
     def _empty(self) -> CheckResult:
         received = self.files.received
-        if not received and not self.feed.allow_empty:
+        has_lost = any(file.part.rewritten and file.part.rewritten.records for file in self.files)
+        if not (received or has_lost or self.feed.allow_empty):
             reason = Reason(GateCode.NO_RECORDS)
-        elif received and received == self.rows.quarantined and self.feed.mode == "replace":
+        elif received and received == self.rows.quarantined and self.feed.mode == "replace" and not has_lost:
             reason = Reason.of(GateCode.NONE_ACCEPTED, received=received)
         else:
             reason = Reason.of(GateCode.HAS_RECORDS, received=received)

@@ -274,6 +274,8 @@ class Receipt:
     deliveries: tuple[ErasedFrom, ...]
     withdrawn: tuple[str, ...]
     """The models' units and published files that could not be rebuilt."""
+    reverted: tuple[str, ...]
+    """The feeds' tables in which rows that an erased record had replaced or deleted stand again."""
     files_deleted: int
     unsearched: tuple[str, ...]
     """The deliveries that could not be opened."""

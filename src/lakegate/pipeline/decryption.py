@@ -1,11 +1,9 @@
 """Replacing pending batches' files by their decrypted bytes, or holding those that fail as they came."""
 
-import hashlib
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
 from typing import NamedTuple
 
 from lakegate.pipeline.plan import Plan
@@ -94,12 +92,7 @@ def _decrypted(plan: Plan, keyring: Keyring, batch: Batch) -> _Decrypted | Reaso
             plain = storage.receive(stream, f"raw/{batch.feed}")
     except Unreadable as error:
         return error.reason
-    return _Decrypted(plain, Digests(sent.size, _md5(path), sent.sha256))
-
-
-def _md5(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, partial(hashlib.md5, usedforsecurity=False)).hexdigest()
+    return _Decrypted(plain, Digests.of(sent, path))
 
 
 def _with_outcome(batch: Batch, outcome: _Decrypted | Reason) -> Batch:

@@ -1,16 +1,16 @@
 """Taking erased records out of batches: out of all of them once, and afterwards out of each new one."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from lakegate.catalog import erasures, lineage
-from lakegate.errors import RefusedError
+from lakegate.catalog import arrivals, erasures, lineage
+from lakegate.errors import RefusedError, UsageError
 from lakegate.gate.erase_task import Copy, EraseTask, Reading
 from lakegate.pipeline.attempt import Attempt
 from lakegate.pipeline.decryption import fails_pgp
 from lakegate.pipeline.plan import Plan, grouped
-from lakegate.pipeline.row_gate import gate, gate_task
-from lakegate.project import Project, feed_table
+from lakegate.pipeline.row_gate import gate, gate_task, outdated
+from lakegate.project import feed_table
 from lakegate.units import Batch, Changes, Decision, Event, Reason, files_in
 from lakegate.units.deliveries import Rewritten
 from lakegate.units.erasures import ErasedValues, Erasure, Trace
@@ -29,7 +29,7 @@ def erase_records(plan: Plan, new: Sequence[Erasure] = (), spared: Collection[st
         return plan
     plan = replace(plan, erasures=tuple(erasure for erasure in known if not erasure.is_applied))
     spared = spared if len(plan.erasures) == len(new) else ()
-    by_feed = {feed: _by_column(plan.project, feed, known) for feed in plan.project.feeds}
+    by_feed = _by_feed(plan, known)
     due = [batch for feed in by_feed if by_feed[feed] for batch in _due(plan, feed, spared)]
     unreadable: dict[str, Copy | None] = {batch.id: None for batch in due if fails_pgp(batch)}
     plan = replace(
@@ -46,14 +46,33 @@ def erase_records(plan: Plan, new: Sequence[Erasure] = (), spared: Collection[st
     return _regated(replace(plan.with_batches(rewritten), events=(*plan.events, *events)), rewritten)
 
 
-def _by_column(project: Project, feed: str, known: Iterable[Erasure]) -> dict[str, ErasedValues]:
-    """The erasures of a feed that is gone hold for any with that column, as it may have been renamed."""
-    by_column: dict[str, ErasedValues] = {}
+def require_none_erased(plan: Plan, amended: Batch) -> None:
+    """Raise UsageError if a batch's latest amendment gives a record an erased value."""
+    by_feed = _by_feed(plan, erasures.stored(plan.state))
+    if by_feed[amended.feed] and _copies(plan, [amended], by_feed).get(amended.id):
+        raise UsageError(
+            f"This amendment gives a record of {amended.ref} a value that has been erased. "
+            "Nothing was changed. Leave that record out."
+        )
+
+
+def _by_feed(plan: Plan, known: Sequence[Erasure]) -> dict[str, dict[str, ErasedValues]]:
+    """Return the erased values, by feed and column."""
+    by_feed: dict[str, dict[str, ErasedValues]] = {feed: {} for feed in plan.project.feeds}
     for erasure in known:
-        is_orphan = erasure.feed not in project.feeds and erasure.column in project.feeds[feed].columns
-        if erasure.feed == feed or is_orphan:
-            by_column[erasure.column] = by_column.get(erasure.column, erasure.values) | erasure.values
-    return by_column
+        for feed in [erasure.feed] if erasure.feed in by_feed else _successors(plan, erasure):
+            earlier = by_feed[feed].get(erasure.column, erasure.values)
+            by_feed[feed][erasure.column] = earlier | erasure.values
+    return by_feed
+
+
+def _successors(plan: Plan, erasure: Erasure) -> list[str]:
+    """Return the feeds that may be an erasure's own, which is gone, under a new name."""
+    return [
+        name
+        for name, feed in plan.project.feeds.items()
+        if erasure.column in feed.columns and not arrivals.any_before(plan.state, name, erasure.time)
+    ]
 
 
 def _due(plan: Plan, feed: str, spared: Collection[str]) -> list[Batch]:
@@ -63,7 +82,7 @@ def _due(plan: Plan, feed: str, spared: Collection[str]) -> list[Batch]:
     pending = (batch for batch in plan.in_hand(feed) if batch.is_pending)
     return [
         batch
-        for batch in pending
+        for batch in (*pending, *(batch for batch in outdated(plan, feed) if batch.state == "published"))
         if not batch.gate_key.startswith(plan.definitions.rows_key(feed, batch.sender))
     ]
 
@@ -71,25 +90,23 @@ def _due(plan: Plan, feed: str, spared: Collection[str]) -> list[Batch]:
 def _copies(
     plan: Plan, due: Sequence[Batch], by_feed: Mapping[str, Mapping[str, ErasedValues]]
 ) -> dict[str, Copy | None]:
-    """Batches that share a stored file all move to copies, or else it could not be deleted."""
-    locations = {batch.raw.location for batch in due}
-    twins = plan.by_id(
-        {batch.id for batch in (*plan.state.batches_with_bytes({batch.raw.sha256 for batch in due}), *due)}
-    )
-    sharing = [
-        batch for batch in twins if batch.raw.location in locations and batch.feed in plan.project.feeds
-    ]
+    """Batches with the same bytes all move to copies, or else a file would keep the records."""
+    checksums = {batch.raw.sha256 for batch in due}
+    twins = plan.by_id({batch.id for batch in (*plan.state.batches_with_bytes(checksums), *due)})
+    sharing = [batch for batch in twins if batch.raw.sha256 in checksums and batch.feed in plan.project.feeds]
     stored = plan.state.batches_by_id([batch.id for batch in sharing if batch.commit is not None])
     earlier = dict(zip((batch.id for batch in stored), plan.state.findings(stored, False), strict=True))
-    groups = grouped(sharing, lambda batch: batch.raw.location)
+
+    def reading(batch: Batch) -> Reading:
+        columns = tuple(name for name, _ in plan.definitions.schemas[feed_table(batch.feed)])
+        return Reading(gate_task(plan, batch, [batch], (), earlier), by_feed[batch.feed], columns)
+
+    groups = grouped(sharing, lambda batch: batch.raw.sha256)
     tasks = {
-        ("erase", location): EraseTask(
-            tuple(
-                Reading(gate_task(plan, batch, [batch], (), earlier), by_feed[batch.feed])
-                for batch in batches
-            )
+        ("erase", *(unit.file for batch in batches for unit in batch.received_units)): EraseTask(
+            tuple(map(reading, batches))
         )
-        for location, batches in groups.items()
+        for batches in groups.values()
     }
     copies: dict[str, Copy | None] = {}
     for batches, made in zip(groups.values(), plan.tasks.run("erasing", tasks), strict=True):
@@ -99,17 +116,13 @@ def _copies(
 
 
 def _on_copy(batch: Batch, copy: Copy) -> Batch:
-    result, before = batch.gate_result, batch.gate_result.rewritten or Rewritten(0)
+    result, before = batch.gate_result, copy.before or batch.gate_result.rewritten or Rewritten(0)
     amendments = tuple(
         replace(one, file=file) for one, file in zip(result.amendments, copy.amendments, strict=False)
     )
-    result = replace(
-        result, amendments=amendments, rewritten=Rewritten(before.records + copy.records, copy.control)
-    )
-    may_be_empty = ("empty",) if copy.records and "empty" not in batch.waived else ()
-    return replace(
-        batch, raw=copy.file, gate_result=result, waived=(*batch.waived, *may_be_empty), judged_inputs=""
-    )
+    rewritten = replace(before, records=before.records + copy.records)
+    result = replace(result, amendments=amendments, rewritten=rewritten)
+    return replace(batch, raw=copy.file, gate_result=result, judged_inputs="")
 
 
 def _regated(plan: Plan, rewritten: Sequence[Batch]) -> Plan:

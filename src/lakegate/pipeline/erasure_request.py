@@ -13,7 +13,7 @@ from lakegate.pipeline.workspace import Workspace
 from lakegate.project import Column, feed_table
 from lakegate.project.fields import sql_type
 from lakegate.readers import PADDING
-from lakegate.units import Batch, Changes, Event, Reason, new_id
+from lakegate.units import Batch, Changes, Event, Reason, new_id, utc_now
 from lakegate.units.erasures import ErasedValues, Erasure
 
 
@@ -42,7 +42,7 @@ def record_erasure(
             earlier[0].key_file if earlier else session.storage.receive(io.BytesIO(key.encode()), "raw")
         )
     new = [
-        Erasure(new_id(), *place, ErasedValues.of(key, values), key_file)
+        Erasure(new_id(), *place, ErasedValues.of(key, values), key_file, utc_now())
         for place, values in spellings.items()
     ]
     subject = f"{counted(len(request.values), 'value')} of {', '.join(map('.'.join, spellings))}"

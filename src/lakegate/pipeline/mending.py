@@ -11,6 +11,7 @@ from lakegate.gate.amendments import part_read
 from lakegate.pipeline import sets
 from lakegate.pipeline.attempt import Attempt
 from lakegate.pipeline.baselines import checked_rows
+from lakegate.pipeline.erasure import require_none_erased
 from lakegate.pipeline.plan import Plan
 from lakegate.project import feed_table
 from lakegate.readers import MEMBERS
@@ -81,6 +82,7 @@ def amend_batch(
         *[Event("approved", batch.ref, reason, batch.id)] * bool(approved),
     ]
     plan = plan.reporting_on([replace(batch, gate_result=result, judged_inputs="")])
+    require_none_erased(plan, plan.batches[batch.id])
     return replace(plan, events=(*plan.events, *events))
 
 

@@ -23,7 +23,7 @@ def gate_rows(plan: Plan, feeds: Iterable[str] | None = None) -> Plan:
     """Return the plan with the batches of these feeds, or of all, gated under their present contracts."""
     plan = replace(plan, decided=plan.batches)
     for feed in plan.project.feeds if feeds is None else feeds:
-        plan = plan.with_batches(_gate_stale(plan, feed, _outdated(plan, feed)))
+        plan = plan.with_batches(_gate_stale(plan, feed, outdated(plan, feed)))
         plan = gate_pending(plan, feed, positioned(plan, feed))
     return plan
 
@@ -182,7 +182,7 @@ def is_unjudgeable(findings: Findings) -> bool:
     return any(result.name in _UNJUDGEABLE or is_pgp_failure(result) for result in findings.audit.holding)
 
 
-def _outdated(plan: Plan, feed: str) -> list[Batch]:
+def outdated(plan: Plan, feed: str) -> list[Batch]:
     """A published verdict stands, so only an edit that changes its rows sends a batch round again."""
     stored = plan.state.table_state(feed_table(feed)).layout
     has_moved = any(not (batch.gate_key or batch.is_pending) for batch in plan.in_hand(feed))  # To a sender.

@@ -47,7 +47,7 @@ class Outcome:
     final: Attempt
     changes: Changes
     diffs: Mapping[str, TableDiff]
-    """For a dry run."""
+    """For a dry run, and for an erasure."""
     shrunk: Sequence[tuple[str, str]]
     """In feeds with senders: the tables and partitions that only lose units, and keep others."""
     edits: tuple[str, ...]
@@ -91,7 +91,7 @@ def run(context: Context, request: Request) -> Outcome:
                 edits = applied_edits(final) if request.dry_run or request.action != "run" else ()
                 final = with_edits_logged(final, edits)
                 changes = for_branch(final.plan, with_traces(final, changes_for(final)), context.branch)
-                diffs = preview(final, changes) if request.dry_run else {}
+                diffs = preview(final, changes) if request.dry_run or request.erasure else {}
                 return Outcome(final, changes, diffs, shrunk_partitions(final), edits, renames)
 
         try:

@@ -1,7 +1,10 @@
 """What a sender hands over, the batch that it gives a feed, and what the row gate made of that."""
 
+import hashlib
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 from lakegate.units.reasons import Reason, Tally
@@ -29,6 +32,12 @@ class Digests:
     size: int
     md5: str
     sha256: str
+
+    @classmethod
+    def of(cls, file: DataFile, path: Path) -> "Digests":
+        with path.open("rb") as stream:
+            md5 = hashlib.file_digest(stream, partial(hashlib.md5, usedforsecurity=False))
+        return cls(file.size, md5.hexdigest(), file.sha256)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +68,8 @@ class Rewritten:
     """How many of the batch's records they took out."""
     control: CheckResult | None = None
     """The check of the sender's figures, as made before the first."""
+    whole: Digests | None = None
+    """Of the file as it was then, if its sidecar had yet to come."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from lakegate.units.tables import DataFile
@@ -52,6 +53,7 @@ class Erasure:
     values: ErasedValues
     key_file: DataFile
     """It lies in the storage, so the catalog alone cannot be used to guess a value."""
+    time: datetime
     is_applied: bool = False
     """Whether the deliveries that came before it have been rewritten."""
 

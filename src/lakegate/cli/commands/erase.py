@@ -43,7 +43,8 @@ def erase(
     with opened() as lake:
         listed = read_values(values) if values else [value]
         receipt = lake.erase(column, listed, reason, feeds=feed or (), dry_run=dry_run)
-    is_open = receipt.result.needs_decision or receipt.is_unfinished or receipt.unsearched
+    to_see = (*receipt.withdrawn, *receipt.reverted, *receipt.unsearched)
+    is_open = receipt.result.needs_decision or receipt.is_unfinished or to_see
     finish(receipt, _render, NEEDS_DECISION if is_open else 0)
 
 
@@ -70,6 +71,11 @@ def _render(receipt: "Receipt") -> None:
     verdicts.render_held(result.held)
     verdicts.render_refusals(result.refused)
     _list("withdrawn", receipt.withdrawn, "could not be rebuilt")
+    _list(
+        "reverted",
+        receipt.reverted,
+        "rows that the records had replaced are back; erase by the key to remove them",
+    )
     if result.tables:
         headline(
             "commit" if result.commit else "changes",
@@ -79,7 +85,7 @@ def _render(receipt: "Receipt") -> None:
     if receipt.files_deleted:
         headline("deleted", counted(receipt.files_deleted, "file"))
     _list("left", receipt.unsearched, "could not be opened, and so not searched")
-    _list("left", receipt.inbox_files, "in an inbox; delete or replace it there")
+    _list("left", receipt.inbox_files, "in an inbox; delete it there")
     _list("left", receipt.file_names, "the file's name has a value")
     _list("left", receipt.reasons, "the reason that was given has a value")
     if receipt.is_unfinished:
