@@ -144,9 +144,9 @@ def test_a_stalled_gc_cannot_delete_what_its_successor_published(project, lapsed
     lapsed_leases()
     stored = Storage.stored
 
-    def stall(storage):
+    def stall(storage, **options):
         meters.deliver(project, [3])
-        return stored(storage)
+        return stored(storage, **options)
 
     with monkeypatch.context() as patch, pytest.raises(lakegate.ConflictError):
         patch.setattr(Storage, "stored", stall)
