@@ -13,7 +13,7 @@ test: $(VENV)/dev.installed
 	$(BIN)/pytest -n auto -m "not slow"
 
 test-all: $(VENV)/all.installed
-	EVERY_FAULT_AT_EVERY_STEP=1 $(BIN)/pytest -n auto --dist loadfile
+	THOROUGH=1 $(BIN)/pytest -n auto --dist loadfile
 
 lint: $(VENV)/all.installed $(VENV)/mypy/installed
 	$(BIN)/ruff check .

@@ -19,6 +19,7 @@ from dataclasses import dataclass
 import duckdb
 import sqlalchemy
 from projects import Said, cli
+from thoroughness import IS_THOROUGH
 
 from lakegate.engine import Session
 from lakegate.engine.session import translate
@@ -184,10 +185,10 @@ class _Injector:
 def steps_to_strike(steps, fault):
     """Return the places of the steps that can meet a fault, the first among them.
 
-    Each fault takes a different third, unless `EVERY_FAULT_AT_EVERY_STEP` is set.
+    Each fault takes a different third, unless `THOROUGH` is set.
     """
     due = [at for at, step in enumerate(steps) if fault != DISK_FULL or needs_space(step)]
-    if os.environ.get("EVERY_FAULT_AT_EVERY_STEP"):
+    if IS_THOROUGH:
         return due
     turn = list(FAULTS).index(fault)
     # A step that needs no space cannot meet a full disk, so a death takes that turn too.

@@ -7,10 +7,11 @@ import os
 
 import pytest
 from machine.sequences import run_sequences
+from thoroughness import sampled
 
 pytestmark = pytest.mark.slow
 
-SEQUENCES = int(os.environ.get("LAKEGATE_SEQUENCES", "25"))
+SEQUENCES = int(os.environ.get("LAKEGATE_SEQUENCES", sampled(25)))
 SEED = int(os.environ.get("LAKEGATE_SEED", "0"))
 
 

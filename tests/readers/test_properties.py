@@ -11,6 +11,7 @@ import pytest
 from gating import parquet, workbook, zipped
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from thoroughness import sampled
 
 COLUMNS = {
     "id": "int",
@@ -160,14 +161,14 @@ def test_any_bytes_are_held_or_accounted_for(gate, content):
 
 
 @pytest.mark.slow
-@examples(200)
+@examples(sampled(200))
 @given(st.data())
 def test_many_more_spellings(gate, data):
     reads_back(gate, data)
 
 
 @pytest.mark.slow
-@examples(700)
+@examples(sampled(700))
 @given(any_bytes)
 def test_many_more_bytes(gate, content):
     is_accounted_for(gate, content)

@@ -4,6 +4,7 @@ import random
 from datetime import datetime
 
 import pytest
+from thoroughness import sampled
 
 from lakegate.models import fold_task
 
@@ -81,7 +82,7 @@ def _change_layers(monkeypatch):
     monkeypatch.setattr(fold_task, "MOST_CHANGED", 10)
 
 
-@pytest.mark.parametrize("seed", range(20, 26))
+@pytest.mark.parametrize("seed", range(20, 20 + sampled(6)))
 @pytest.mark.parametrize("name", CONTRACTS)
 def test_random_sequences(project, name, seed):
     try_sequence(project, CONTRACTS[name], seed, in_parts=seed % 3 == 0)

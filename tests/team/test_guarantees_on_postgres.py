@@ -4,6 +4,7 @@ import pytest
 from crashes import test_faults
 from crashes.test_writers import *  # noqa: F403 - its tests and fixtures, collected again here.
 from machine.sequences import run_sequences
+from thoroughness import sampled
 
 pytestmark = pytest.mark.slow
 
@@ -17,7 +18,7 @@ def test_the_lake_agrees_with_the_oracle(postgres, s3):
     def settings():
         return {"catalog": postgres.url(postgres.new_database()), "storage": s3.new_bucket()}
 
-    assert run_sequences(6, 0, settings)["sequences"] >= 6
+    assert run_sequences(sampled(6), 0, settings)["sequences"] >= sampled(6)
 
 
 @pytest.mark.parametrize("command", ["run", "replace"])
