@@ -1,5 +1,6 @@
 """What `compact` saves: bytes in a large lake, and files and time in one of many small deliveries."""
 
+import gc
 import shutil
 import statistics
 import time
@@ -70,6 +71,7 @@ def _files(work, repeats, deliveries):
 
 
 def _scan_time(lake):
+    gc.collect()  # Neither lake pays for the other's garbage.
     began = time.perf_counter()
     with lake.sql(SCAN) as rows:
         rows.fetchall()

@@ -164,7 +164,7 @@ class _Tables:
         state, shape = self._state, self._shapes[name]
         past = None if self._at is None else state.table(name, shape, self._at)
         partitions = None
-        if shape.partition_by:
+        if shape.partition_by and shape.partition_by.lower() in self._sql.lower():  # Or it filters none.
             names = [*(past.partitions if past else state.partition_sizes(name))]
             wanted = needed(self._session, self._sql, name, (shape.partition_by, shape.partition_type), names)
             partitions = wanted if len(wanted) < len(names) else None
