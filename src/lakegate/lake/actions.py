@@ -155,10 +155,11 @@ def _warn_of_gone_feeds(outcome: Outcome) -> None:
     for table, shape in outcome.changes.shapes.items():
         if shape is None and outcome.final.plan.state.table_state(table).layout:
             feed = table.partition(".")[2]
+            advice = f"If it has a new name, give that feed `renamed_from: {feed}`"
+            if outcome.changes.branch != MAIN:
+                advice = "If it is new or renamed on main, bring main's definitions into this branch"
             log.warning(
-                "The feed %s is gone, and its table with it; its deliveries are kept. "
-                "If it has a new name, give that feed `renamed_from: %s`.",
-                *(feed, feed),
+                "The feed %s is gone, and its table with it; its deliveries are kept. %s.", feed, advice
             )
 
 

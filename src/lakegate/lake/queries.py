@@ -196,7 +196,7 @@ class _Tables:
         if dirty_units:
             cause = f"{counted(dirty_units, 'unit rests', 'units rest')} on something recalled"
         elif self._at is None and records.is_dirty_as_a_whole(self._state, name):
-            cause = "it has not been rebuilt since a recall"
+            cause = "it has not been rebuilt since a recall or an erasure"
         else:
             return
         warnings.warn(f"{name} is dirty: {cause}.{advice}", DirtyWarning, stacklevel=9)

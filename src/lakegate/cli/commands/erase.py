@@ -69,7 +69,7 @@ def _render(receipt: "Receipt") -> None:
     if result.published:
         headline("published", abridged(delivery.ref for delivery in result.published))
     verdicts.render_held(result.held)
-    verdicts.render_refusals(result.refused)
+    verdicts.render_refusals(result.refused, "it is not published")
     _list("withdrawn", receipt.withdrawn, "could not be rebuilt")
     _list(
         "reverted",

@@ -16,7 +16,7 @@ def render_status(status: "Status") -> None:
     verdicts.render_holes(status.holes, status.held)
     verdicts.render_dirty(status.dirty)
     for table in status.dirty_tables:
-        verdicts.headline("dirty", table, "a recall has changed its inputs: `run` rebuilds it")
+        verdicts.headline("dirty", table, "a recall or an erasure has changed its inputs: `run` rebuilds it")
     if status.has_unfinished_erasure:
         verdicts.headline("waiting", "an erasure", "has not finished: `run` finishes it, or says why not")
     verdicts.render_faults(status.faults)

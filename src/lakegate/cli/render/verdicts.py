@@ -182,10 +182,10 @@ def fault_owner(fault: "FaultReport") -> str:
     return f"{fault.feed}/{fault.sender}" if fault.sender else fault.feed
 
 
-def render_refusals(refused: Sequence["CheckReport"]) -> None:
+def render_refusals(refused: Sequence["CheckReport"], outcome: str = "the old tables stay") -> None:
     for table in dict.fromkeys(check.table for check in refused):
         failures = [check for check in refused if check.table == table]
-        headline("refused", table, "its new build fails on published data, so the old tables stay")
+        headline("refused", table, f"its new build fails on published data, so {outcome}")
         for index, check in enumerate(failures[:_MOST_CHECKS]):
             where = _replayed_delivery(check) or subject(check)
             render_failure(check, f"{where} fails ", rows=0 if index else 3)
