@@ -5,6 +5,8 @@ import pytest
 
 import lakegate
 
+pytestmark = pytest.mark.slow
+
 ITEMS = {"columns": {"id": "int", "qty": "int"}}
 TOTAL = "select sum(qty)::int as qty from refined.items"
 

@@ -19,6 +19,8 @@ from release.busy_lake import thaw
 import lakegate
 from lakegate.catalog import Writer
 
+pytestmark = pytest.mark.slow
+
 EMAIL, NAME = "zq.leaver@x.org", "Zq Leaverson"
 PEOPLE = {"columns": {"id": "int", "email": "text", "name": "text"}, "max_quarantine": "80%"}
 
@@ -217,7 +219,6 @@ def test_every_state_and_place(project, tmp_path, is_compacted):
     assert holding(project.root / "lake") == []
 
 
-@pytest.mark.slow
 @needs("deltalake", "pyiceberg")
 def test_a_team_lake_and_its_exports(project, tmp_path, postgres, s3):
     catalog, warehouse, bucket = postgres.new_database(), postgres.new_database(), s3.new_bucket()
@@ -334,7 +335,6 @@ def test_a_wrong_request_changes_nothing(project, arguments, words):
     assert not project.lake.log()
 
 
-@pytest.mark.slow
 def test_the_backup_from_before_an_upgrade_goes_too(tmp_path):
     old = thaw(tmp_path)
     old.lake.run()

@@ -5,6 +5,8 @@ import hashlib
 import pytest
 from changes.test_erasure import EMAIL, NAME, PEOPLE, holding, zipped
 
+pytestmark = pytest.mark.slow
+
 HEADER, LEAVER = "id,email,name\n", f"9,{EMAIL},{NAME}\n"
 MERGED = PEOPLE | {"mode": "merge", "key": "id"}
 

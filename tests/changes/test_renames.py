@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 ITEMS = {"columns": {"id": "int", "day": "date", "qty": "int"}, "files": "inbox/items/*"}
 MODES = pytest.mark.parametrize(
     "mode", [{"partition_by": "day"}, {"mode": "merge", "key": "id"}], ids=["append", "merge"]

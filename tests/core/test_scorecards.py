@@ -9,6 +9,8 @@ from vendors import define_sales, drop_day, let_pass, unmount
 
 from lakegate.catalog import LakeState
 
+pytestmark = pytest.mark.slow
+
 
 def senders(project, **span):
     return {sender.name: sender for sender in project.lake.show("sales", **span).senders}
@@ -216,7 +218,6 @@ def test_an_unreadable_inbox_is_named(project, monkeypatch):
     project.cli("status")
 
 
-@pytest.mark.slow
 def test_two_hundred_senders_stay_readable(project):
     define_sales(project, expect_every="0s")
     for number in range(200):

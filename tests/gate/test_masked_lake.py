@@ -15,6 +15,8 @@ from review_page import Visitor
 import lakegate
 from lakegate.odcs import import_contract
 
+pytestmark = pytest.mark.slow
+
 EMAIL, PAY = "zq.marker@example.org", "7365019284"
 SECRETS = ("zq.marker", "zq_marker", PAY, f"{int(PAY):,}", MASK_KEY)
 KEYED = {"mask_key": MASK_KEY}

@@ -9,6 +9,8 @@ from gating import zipped
 
 from lakegate import UsageError
 
+pytestmark = pytest.mark.slow
+
 IDS = {"columns": {"id": "int"}}
 LATEST = {**IDS, "mode": "replace"}
 BY_DAY = r"regexp_extract(_file, '\d+')"

@@ -2,6 +2,8 @@ import meters
 import pytest
 from review_page import HELD, Visitor
 
+pytestmark = pytest.mark.slow
+
 MARCH = "readings/2026-03.csv"
 
 

@@ -5,6 +5,8 @@ from gating import with_formulas
 
 from lakegate.readers import source
 
+pytestmark = pytest.mark.slow
+
 TEXTS = dict.fromkeys(["a", "b", "n"], "text")
 
 
