@@ -22,7 +22,10 @@ from lakegate.maintenance.shared_files import leave_behind
 from lakegate.pipeline.context import open_context
 from lakegate.units import Changes, DataFile, Packed
 
-pytestmark = pytest.mark.filterwarnings("ignore:The pyarrow engine", "ignore::lakegate.errors.DirtyWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:The pyarrow engine", "ignore::lakegate.errors.DirtyWarning"),
+]
 
 ITEMS = {"columns": {"id": "int", "name": "text"}, "max_quarantine": "50%"}
 EACH = "select name, sum(id) as id from refined.items group by 1"
@@ -339,7 +342,6 @@ def test_a_damaged_file_is_left_out(project):
     assert (len(stored(project, "raw")), project.lake.compact().packs) == (2, 0)
 
 
-@pytest.mark.slow
 def test_a_kill_before_a_pack_is_recorded_loses_nothing(project, tmp_path):
     start(project, 2)
     lake, saved = project.root / "lake", tmp_path / "saved"
