@@ -185,7 +185,7 @@ class _Injector:
 def steps_to_strike(steps, fault):
     """Return the places of the steps that can meet a fault, the first among them.
 
-    Each fault takes a different third, unless `THOROUGH` is set.
+    Each fault takes every other step of a different third, unless `THOROUGH` is set.
     """
     due = [at for at, step in enumerate(steps) if fault != DISK_FULL or needs_space(step)]
     if IS_THOROUGH:
@@ -193,7 +193,7 @@ def steps_to_strike(steps, fault):
     turn = list(FAULTS).index(fault)
     # A step that needs no space cannot meet a full disk, so a death takes that turn too.
     spare = {at for at, step in enumerate(steps) if FAULTS[at % 3] == DISK_FULL and not needs_space(step)}
-    return [at for at in due if at == due[0] or at % 3 == turn or (fault == DEATH and at in spare)]
+    return [at for at in due if at == due[0] or at % 3 == turn or (fault == DEATH and at in spare)][::2]
 
 
 def needs_space(step):

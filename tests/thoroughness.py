@@ -2,7 +2,10 @@
 
 import os
 
+import pytest
+
 IS_THOROUGH = bool(os.environ.get("THOROUGH"))
+thorough = pytest.mark.skipif(not IS_THOROUGH, reason="only `make test-all` runs it")
 
 
 def sampled(count):

@@ -144,9 +144,9 @@ def test_a_stalled_gc_cannot_delete_what_its_successor_published(project, lapsed
     lapsed_leases()
     stored = Storage.stored
 
-    def stall(storage, **options):
+    def stall(*arguments, **options):
         meters.deliver(project, [3])
-        return stored(storage, **options)
+        return stored(*arguments, **options)
 
     with monkeypatch.context() as patch, pytest.raises(lakegate.ConflictError):
         patch.setattr(Storage, "stored", stall)

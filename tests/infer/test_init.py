@@ -5,7 +5,7 @@ import json
 import pytest
 from gating import workbook
 from projects import SHARED_DATA, cli, needs_shared_data
-from thoroughness import IS_THOROUGH
+from thoroughness import thorough
 from vendor_folders import write
 
 import lakegate
@@ -154,14 +154,11 @@ def test_with_nothing_to_read_it_writes_nothing(tmp_path, name, cause):
     ("data", "feed", "rows", "aliases"),
     [
         ("jhu-daily", "jhu_daily", 90_234, ("latitude",)),
-        ("sp500-members", "constituents", 503, ("company", "name")),
+        pytest.param("sp500-members", "constituents", 503, ("company", "name"), marks=thorough),
     ],
 )
 def test_real_feeds(tmp_path, data, feed, rows, aliases):
-    files = sorted((SHARED_DATA / data / "deliveries").iterdir())
-    for file in files if IS_THOROUGH or len(files) < 150 else files[::-6]:
-        write(tmp_path, {f"inbox/{file.name}": file.read_bytes()})
-    columns = start(tmp_path, tmp_path / "inbox")[feed].columns
+    columns = start(tmp_path, SHARED_DATA / data / "deliveries")[feed].columns
     assert query(tmp_path, f"select count(*) from refined.{feed}") == [(rows,)]
     assert aliases in [column.aliases for column in columns.values()]
 

@@ -126,29 +126,34 @@ def test_a_writer_cut_off_and_overtaken_cannot_commit_late(project, postgres, da
 
 
 @contextmanager
-def impatient_writer(url):
+def impatient_writer(url, folder):
     script = """
 import pathlib, sys
 from lakegate.catalog import catalog, postgres
+from lakegate.storage import Storage
+from lakegate.storage.disk import DiskStore
 from lakegate.units import Changes
+folder = pathlib.Path(sys.argv[2])
 postgres.SILENCE_SECONDS = 3
-with catalog.catalog_at(sys.argv[1], None).write(claims_storage=False) as writer:
+with catalog.catalog_at(sys.argv[1], Storage(DiskStore(folder), folder)).write(claims_storage=False) as writer:
     print(flush=True)
     input()
     writer.commit(Changes("run"))
 """
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with subprocess.Popen([sys.executable, "-c", script, url], text=True, **pipes) as writer:
+    with subprocess.Popen([sys.executable, "-c", script, url, folder], text=True, **pipes) as writer:
         try:
-            assert writer.stdout.readline()
+            assert writer.stdout.readline(), writer.stderr.read()
             yield writer
         finally:
             writer.kill()
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot freeze a process with a signal")
-def test_a_busy_writer_keeps_the_lease_and_a_frozen_one_loses_it(postgres, database, take_the_lease):
-    with impatient_writer(postgres.url(database)) as writer:
+def test_a_busy_writer_keeps_the_lease_and_a_frozen_one_loses_it(
+    postgres, database, take_the_lease, tmp_path
+):
+    with impatient_writer(postgres.url(database), tmp_path) as writer:
         time.sleep(4)
         assert postgres.execute("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'") == [(1,)]
         writer.send_signal(signal.SIGSTOP)

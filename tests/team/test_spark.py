@@ -13,6 +13,7 @@ from projects import SHARED_DATA, Project, needs_shared_data
 from team.cluster import MASTER, running_cluster
 from team.fixtures import point_at
 from team.servers import free_port
+from thoroughness import thorough
 
 pytestmark = [
     pytest.mark.slow,
@@ -85,6 +86,7 @@ def test_the_meter_project_gives_the_same_tables(both):
 
 
 @needs_shared_data
+@thorough
 def test_the_johns_hopkins_project_gives_the_same_tables(both):
     reports = {
         "columns": {
