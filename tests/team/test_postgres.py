@@ -131,7 +131,7 @@ def impatient_writer(url, folder):
 import pathlib, sys
 from lakegate.catalog import catalog, postgres
 from lakegate.storage import Storage
-from lakegate.storage.disk import DiskStore
+from lakegate.storage.stores import DiskStore
 from lakegate.units import Changes
 folder = pathlib.Path(sys.argv[2])
 postgres.SILENCE_SECONDS = 3
