@@ -129,7 +129,7 @@ def test_old_files_last_for_retain_and_a_reader_goes_on(project):
     files = stored(project)
     with project.lake.sql("select count(*) from refined.items") as rows:
         assert "Compacted" in project.cli("compact").out
-        assert not project.lake.gc().files
+        assert not (project.lake.gc().files or project.lake.verify().collectable)
         assert rows.fetchall() == [(8,)]
     assert set(files) < set(stored(project))
 

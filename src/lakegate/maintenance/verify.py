@@ -90,7 +90,7 @@ def verify(context: Context, rebuild: bool, repair: bool = False) -> Verificatio
                         Remark(found.kind, found.subject, found.message)
                     )
     unneeded = (referenced.files.keys() & stored.keys()) - files.keys() - referenced.pinned
-    collectable = len(orphans.deletable) + len(unneeded)
+    collectable = len(orphans.deletable) + sum(not referenced.files[name].packed for name in unneeded)
     return Verification(
         not problems, commit, len(files), collectable, tuple(tables), tuple(problems), tuple(notes)
     )
