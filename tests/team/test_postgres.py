@@ -134,8 +134,9 @@ from lakegate.storage import Storage
 from lakegate.storage.stores import DiskStore
 from lakegate.units import Changes
 folder = pathlib.Path(sys.argv[2])
+storage = Storage(DiskStore(folder), folder)
 postgres.SILENCE_SECONDS = 3
-with catalog.catalog_at(sys.argv[1], Storage(DiskStore(folder), folder)).write(claims_storage=False) as writer:
+with catalog.catalog_at(sys.argv[1], storage).write(claims_storage=False) as writer:
     print(flush=True)
     input()
     writer.commit(Changes("run"))
