@@ -113,3 +113,13 @@ def test_the_erasures_of_a_removed_feed_pass_only_to_newer_ones(project):
     project.define(older=PEOPLE, newer=PEOPLE)
     for feed, erased in (("older", 0), ("newer", 1)):
         assert project.send(feed, "b.csv", f"{HEADER}2,b,b\n{LEAVER}").published[0].rows_erased == erased
+
+
+@pytest.mark.parametrize("flags", [(), ("--dry-run",)])
+def test_the_receipt_shows_no_erased_record(project, flags):
+    project.define(people=MERGED)
+    project.model("serving.names", "select name from refined.people")
+    project.send("people", "a.csv", f"{HEADER}1,a,a\n{LEAVER}")
+    said = project.cli("erase", f"email={EMAIL}", "--reason", "asked", "--json", *flags)
+    assert "people/a.csv" in said.out
+    assert EMAIL not in said.text and NAME not in said.text

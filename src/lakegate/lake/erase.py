@@ -13,7 +13,6 @@ from lakegate.pipeline.context import Context
 from lakegate.pipeline.erasure_request import ErasureRequest
 from lakegate.pipeline.run import Outcome, Request, run
 from lakegate.pipeline.watched import list_inboxes
-from lakegate.project import feed_table
 from lakegate.readers import PADDING
 from lakegate.storage import Inboxes
 from lakegate.units.erasures import ErasedValues
@@ -68,7 +67,7 @@ def erase(
                 if copy
             ),
             withdrawn=_withdrawn(outcome),
-            reverted=_reverted(outcome),
+            reverted=outcome.reverted,
             files_deleted=deleted,
             unsearched=tuple(batch.ref for batch in unsearched),
             inbox_files=_still_offered(context, {batch.path for batch in batches.values()}),
@@ -87,16 +86,6 @@ def _withdrawn(outcome: Outcome) -> tuple[str, ...]:
             unit.ref for unit in outcome.changes.leaving if unit.kind == "file" or unit.dataset in frozen
         )
     )
-
-
-def _reverted(outcome: Outcome) -> tuple[str, ...]:
-    plan = outcome.final.plan
-    feeds = {name for name, feed in plan.project.feeds.items() if feed.mode != "append"}
-    diffs = (
-        outcome.diffs.get(feed_table(feed))
-        for feed in sorted(feeds & {erasure.feed for erasure in plan.erasures})
-    )
-    return tuple(diff.table for diff in diffs if diff and (diff.added or diff.changed))
 
 
 def _still_offered(context: Context, paths: set[str]) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """How tables differ between two versions, for `diff` and for a dry run."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from lakegate.engine import Engine, compare
 from lakegate.errors import DefinitionError
@@ -27,10 +27,11 @@ def diff_tables(
     }
 
 
-def preview(final: Attempt, changes: Changes) -> dict[str, TableDiff]:
-    """Return how the changes would alter each table, reading only the partitions that they touch."""
+def preview(final: Attempt, changes: Changes, only: Collection[str] | None = None) -> dict[str, TableDiff]:
+    """Return how the changes would alter each table, or some, reading only the partitions that they touch."""
     state, before, after = final.plan.state, {}, {}
-    for name in {*changes.shapes, *(name for name, table in final.tables.items() if table.has_changed)}:
+    changed = {*changes.shapes, *(name for name, table in final.tables.items() if table.has_changed)}
+    for name in changed if only is None else changed.intersection(only):
         table = final.tables.get(name)
         partitions = table.changed_partitions if table and name not in changes.shapes else None
         if name in state.shapes:

@@ -8,6 +8,7 @@ from lakegate.errors import RefusedError, UsageError
 from lakegate.gate.erase_task import Copy, EraseTask, Reading
 from lakegate.pipeline.attempt import Attempt
 from lakegate.pipeline.decryption import fails_pgp
+from lakegate.pipeline.diffs import preview
 from lakegate.pipeline.plan import Plan, grouped
 from lakegate.pipeline.row_gate import gate, gate_task, outdated
 from lakegate.project import feed_table
@@ -167,6 +168,15 @@ def with_withdrawals_renewed(plan: Plan, final: Attempt) -> Plan | None:
         for unit in () if renewed in decisions else final.tables[due.table].only([due.partition]).units:
             renewals += [renewed, replace(due, kind="withdrawal", value=unit.recipe)]
     return replace(plan, decisions=(*plan.decisions, *renewals)) if renewals else None
+
+
+def reverted_tables(final: Attempt, changes: Changes) -> tuple[str, ...]:
+    """Return the feeds' tables in which rows that an erased record had replaced or deleted stand again."""
+    erased = {erasure.feed for erasure in final.plan.erasures}
+    feeds = final.plan.project.feeds
+    tables = [feed_table(name) for name in erased & feeds.keys() if feeds[name].mode != "append"]
+    diffs = preview(final, changes, only=tables)
+    return tuple(sorted(name for name, diff in diffs.items() if diff.added or diff.changed))
 
 
 def with_traces(final: Attempt, changes: Changes) -> Changes:

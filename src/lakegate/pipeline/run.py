@@ -12,7 +12,7 @@ from lakegate.pipeline.decisions import finish_recalls
 from lakegate.pipeline.decryption import decrypt
 from lakegate.pipeline.diffs import preview
 from lakegate.pipeline.edits import applied_edits, with_edits_logged
-from lakegate.pipeline.erasure import erase_records, with_traces, with_withdrawals_renewed
+from lakegate.pipeline.erasure import erase_records, reverted_tables, with_traces, with_withdrawals_renewed
 from lakegate.pipeline.erasure_request import ErasureRequest, record_erasure
 from lakegate.pipeline.inboxes import Offers
 from lakegate.pipeline.intake import receive
@@ -47,11 +47,13 @@ class Outcome:
     final: Attempt
     changes: Changes
     diffs: Mapping[str, TableDiff]
-    """For a dry run, and for an erasure."""
+    """For a dry run."""
     shrunk: Sequence[tuple[str, str]]
     """In feeds with senders: the tables and partitions that only lose units, and keep others."""
     edits: tuple[str, ...]
     renames: Sequence[Rename]
+    reverted: tuple[str, ...]
+    """For an erasure: the tables in which earlier rows stand again."""
     commit: int | None = None
     lost: tuple[str, ...] = ()
     """The locations of derived files that are lost and could not be rebuilt."""
@@ -91,8 +93,10 @@ def run(context: Context, request: Request) -> Outcome:
                 edits = applied_edits(final) if request.dry_run or request.action != "run" else ()
                 final = with_edits_logged(final, edits)
                 changes = for_branch(final.plan, with_traces(final, changes_for(final)), context.branch)
-                diffs = preview(final, changes) if request.dry_run or request.erasure else {}
-                return Outcome(final, changes, diffs, shrunk_partitions(final), edits, renames)
+                # An erasure has no diffs, as their samples would show the erased records.
+                diffs = preview(final, changes) if request.dry_run and not request.erasure else {}
+                reverted = reverted_tables(final, changes) if request.erasure else ()
+                return Outcome(final, changes, diffs, shrunk_partitions(final), edits, renames, reverted)
 
         try:
             outcome = repairs.around(prepare)  # A lost or damaged file is rebuilt, and the work starts again.
