@@ -469,11 +469,8 @@ class LakeState:
     def audits(self, subjects: Collection[str]) -> dict[str, Audit]:
         """Return the recorded checks of batches or model units, by id."""
         checks, missing = schema.checks, [subject for subject in subjects if subject not in self._audits]
-        order = (
-            checks.c.subject,
-            checks.c.branch != MAIN,
-            checks.c.position,
-        )  # The branch's own last, to win.
+        # The branch's own come last, so that they win.
+        order = (checks.c.subject, checks.c.branch != MAIN, checks.c.position)
         rows = self.rows_with(
             select(checks).where(self.is_visible(checks)).order_by(*order), checks.c.subject, missing
         )

@@ -14,7 +14,7 @@ from lakegate.gate.amendments import amended, part_read
 from lakegate.gate.columns import match
 from lakegate.gate.erased_lines import erased_lines, lines_with
 from lakegate.gate.task import GateTask
-from lakegate.gate.typed_rows import QUARANTINED, ROWS
+from lakegate.gate.typed_rows import drop_quarantined
 from lakegate.project import ReadOptions
 from lakegate.readers import FAULT, Request, Source, Unreadable, match_key, open_sources, reading
 from lakegate.readers.compression import unpack
@@ -219,7 +219,7 @@ def _figures(session: Session, gate: GateTask) -> Rewritten:
     control, [part] = gate.feed.control, gate.parts
     if part.rewritten or not control:
         return part.rewritten or Rewritten(0)
-    session.rows(f"DROP VIEW IF EXISTS {ROWS}; DROP TABLE IF EXISTS {QUARANTINED}")
+    drop_quarantined(session)
     result = gate.check_control(gate.reader(session).read(gate.parts)).get(0)
     is_awaited = control.sidecar and not part.sidecar
     return Rewritten(

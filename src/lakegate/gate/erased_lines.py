@@ -8,7 +8,7 @@ from lakegate.engine import Session, ident, literal
 from lakegate.gate.cells import Cell
 from lakegate.gate.columns import Binding, ColumnMapping
 from lakegate.gate.load import Load
-from lakegate.gate.typed_rows import QUARANTINED, ROWS, TypedRows
+from lakegate.gate.typed_rows import TypedRows, drop_quarantined
 from lakegate.project import Column, Feed
 from lakegate.readers import FAULT, PADDING, Source, match_key
 from lakegate.units import new_id
@@ -78,7 +78,7 @@ def _typed_lines(
     column = Column.model_construct(**{name: getattr(binding.column, name) for name in _TYPING})
     plain = replace(binding, name="value", column=column, is_required=False)
     schema = (("value", column.sql_type),)
-    session.rows(f"DROP VIEW IF EXISTS {ROWS}; DROP TABLE IF EXISTS {QUARANTINED}")
+    drop_quarantined(session)
     Load(source, [Cell(0, plain, source, feed.read)], [], "", schema, None).run(TypedRows(session, schema))
     return _lines(session, f"FROM {BATCH}", ["value::VARCHAR"], values)
 

@@ -46,6 +46,11 @@ class NumberedReasons:
         return commonest_first((reasons[number - 1], count) for number, count in counts)
 
 
+def drop_quarantined(session: Session) -> None:
+    """Clear what an earlier load left, so that the session can take another."""
+    session.rows(f"DROP VIEW IF EXISTS {ROWS}; DROP TABLE IF EXISTS {QUARANTINED}")
+
+
 def commonest_first(tally: Iterable[tuple[Reason, int]]) -> Tally:
     return tuple(sorted(tally, key=lambda entry: (-entry[1], str(entry[0]))))
 

@@ -104,9 +104,8 @@ def run(context: Context, request: Request) -> Outcome:
             workspace.tasks.discard_unused("raw/")  # Decrypted bytes are not left lying until `gc`.
             raise
         commit = workspace.commit(outcome.changes)
-        if (
-            outcome.changes.traces
-        ):  # No commit names the decrypted bytes, or the rows of an attempt that failed.
+        if outcome.changes.traces:
+            # No commit names the decrypted bytes, or the rows of an attempt that failed.
             workspace.tasks.discard_unused()
         return replace(outcome, commit=commit, lost=tuple(repairs.finish()))
 
