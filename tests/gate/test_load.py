@@ -9,45 +9,38 @@ import pytest
 from lakegate.gate.repair import Repair
 
 COLUMNS = {"n": "int", "price": "float", "fee": {"type": "decimal(9,3)", "min": "0"}, "day": "date"}
-PLAIN_NUMBERS = [["7", "2.5", "0.25", ""], ["7", "1.234", "12.500"], ["7", ""]]
-ODD_NUMBERS = [[], ["1,234"], ["2,5"], ["2,5", "1.234,5", "1,234.5"], ["NA", "x", "-1"]]
-ODD_DAYS = [[], ["46082"], ["03/04/2026"], ["03/04/2026", "13/04/2026"], ["never"]]
+USUAL_NUMBERS = [
+    ["7", "2.5", "0.25", ""],
+    ["7", "1.234", "12.500"],
+    ["7", ""],
+    ["2.5", "1,234.5"],
+    ["7", "2,5", "1.234,56", "1,234"],
+    ["1,234", "12,500"],
+]
+RARE_NUMBERS = [[], ["1,234"], ["1.234"], ["2,5"], ["2.5"], ["2,5", "1.234,5", "1,234.5"], ["NA", "x", "-1"]]
+USUAL_DAYS = [
+    ["2026-03-01"],
+    [""],
+    ["03.04.2026", "1.3.2026", "13.04.2026"],
+    ["03/04/2026", "04/13/2026"],
+    ["03/04/2026", "04/04/2026"],
+    ["13-04-2026 9:30", "03-04-2026 00:00"],
+]
+RARE_DAYS = [[], ["46082"], ["03/04/2026"], ["13/04/2026"], ["04.13.2026"], ["never", "31.02.2026", "1.3.26"]]
+NO_RECORDS = [[], ["", "", "", ""], ["1", "2"], list(COLUMNS), ["1", "2", "3", "4", "5"]]
 
 
-def as_csv(records, delimiter):
-    text = io.StringIO()
-    csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows([list(COLUMNS), *records])
-    return text.getvalue()
+@pytest.fixture
+def on_every_core(monkeypatch):
+    """Any file counts as large, and the engine reads it in many pieces."""
+    monkeypatch.setattr("lakegate.readers.delimited._LARGE_FILE", 0)
+    monkeypatch.setattr("lakegate.readers.text.CHUNK", 4096)
+    monkeypatch.setattr("lakegate.readers.csv_grammar._BLOCK", 100)
 
 
-def random_cells(rng, plain, odd, count):
-    return [rng.choice(odd if odd and rng.random() < 0.15 else plain) for _ in range(count)]
-
-
-def observed(outcome):
-    results = {name: (result.on_fail, result.message) for name, result in outcome.results.items()}
-    return outcome.rows, outcome.reasons, outcome.findings.reasons, results
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_a_record_is_read_alike_whether_it_is_plain_or_odd(gate, seed):
-    """Padding one cell makes a record odd, and changes nothing that it says."""
-    rng, count = random.Random(seed), 25
-    numbers = [random_cells(rng, rng.choice(PLAIN_NUMBERS), rng.choice(ODD_NUMBERS), count) for _ in range(2)]
-    days = random_cells(rng, rng.choice([["2026-03-01"], [""]]), rng.choice(ODD_DAYS), count)
-    records = list(zip(range(count), *numbers, days, strict=True))
-    padded = [(f" {number}", *cells) for number, *cells in records]
-    delimiter = rng.choice(",;")
-    feed = {"derive": {"small": "(n * 6)::tinyint", "third": "nullif(n % 3, 0)"}} if seed % 2 else {}
-
-    mixed, all_odd = (gate(as_csv(sent, delimiter), COLUMNS, **feed) for sent in (records, padded))
-
-    assert all_odd.gated.repaired == all_odd.gated.accepted
-    assert observed(mixed) == observed(all_odd)
-    assert mixed.findings.detected == all_odd.findings.detected
-
-
-def test_only_the_odd_records_are_repaired_and_they_keep_their_places(gate, monkeypatch):
+@pytest.fixture
+def odd_counts(monkeypatch):
+    """How many records each load has repaired or quarantined."""
     counts, run = [], Repair.run
 
     def counting_run(*arguments):
@@ -55,15 +48,108 @@ def test_only_the_odd_records_are_repaired_and_they_keep_their_places(gate, monk
         return counts[-1]
 
     monkeypatch.setattr(Repair, "run", counting_run)
-    monkeypatch.setattr("lakegate.gate.load._CELLS_SORTED_AT_ONCE", 4000)
-    odd_prices = {10: " 2.5", 3000: "void", 4000: "1,234"}
-    records = [(number, odd_prices.get(number, "2.5"), "1", "2026-03-01") for number in range(5000)]
-    outcome = gate(as_csv(records, ","), COLUMNS)
-    assert counts == [3]
-    assert outcome.values == [str(number) for number in range(5000) if number != 3000]
-    assert outcome.rows[3999][:2] == ("4000", "1234.0")
+    return counts
 
 
-def test_a_decimal_comma_late_in_the_file_changes_the_points_before_it(gate):
-    outcome = gate("n\tprice\n1\t1.234\n2\t7\n3\t2,5\n", {"n": "int", "price": "float"})
-    assert outcome.rows == [("1", "1234.0"), ("2", "7.0"), ("3", "2.5")]
+def as_csv(records, delimiter, quoting=csv.QUOTE_MINIMAL):
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n", quoting=quoting)
+    writer.writerows([list(COLUMNS), *records])
+    return text.getvalue()
+
+
+def random_cells(rng, usual, rare, count):
+    usual, rare, share = rng.choice(usual), rng.choice(rare), rng.choice([0.03, 0.15])
+    return [rng.choice(rare if rare and rng.random() < share else usual) for _ in range(count)]
+
+
+def observed(outcome):
+    results = {name: (result.on_fail, result.message) for name, result in outcome.results.items()}
+    return outcome.rows, outcome.reasons, outcome.findings.reasons, outcome.findings.detected, results
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(16), *(pytest.param(n, marks=pytest.mark.slow) for n in range(16, 50))]
+)
+def test_the_fast_and_the_slow_path_give_the_same_rows_reasons_and_lines(gate, request, seed):
+    """Padding one cell makes a record odd, and changes nothing that it says."""
+    rng, count = random.Random(seed), 80
+    numbers = [random_cells(rng, USUAL_NUMBERS, RARE_NUMBERS, count) for _ in range(2)]
+    records = list(zip(range(count), *numbers, random_cells(rng, USUAL_DAYS, RARE_DAYS, count), strict=True))
+    padded = [(f" {number}", *cells) for number, *cells in records]
+    for other in [*rng.sample(NO_RECORDS, 2), ["99\n", "7", "7", ""]]:
+        place = rng.randint(0, len(records))
+        records.insert(place, other)
+        padded.insert(place, other)
+    layout = rng.choice(",;"), rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+    columns = COLUMNS | {"day": rng.choice(["date", "timestamp", "timestamptz"])}
+    # The check quarantines some plain records, which shows their lines.
+    feed = {"checks": [{"name": "seventh", "expect": "n % 7 <> 3"}], "read": {"timezone": "Europe/Berlin"}}
+    feed |= {"derive": {"small": "(n * 2)::tinyint", "third": "nullif(n % 3, 0)"}} if seed % 2 else {}
+
+    slow = gate(as_csv(padded, *layout), columns, **feed)
+    if seed % 4:
+        request.getfixturevalue("on_every_core")
+    fast = gate(as_csv(records, *layout), columns, **feed)
+
+    assert slow.gated.repaired >= slow.gated.accepted
+    assert observed(fast) == observed(slow)
+
+
+@pytest.mark.parametrize("most_updated", [0, 100])
+def test_only_the_odd_records_are_repaired_and_all_keep_their_lines(
+    gate, monkeypatch, on_every_core, odd_counts, most_updated
+):
+    monkeypatch.setattr("lakegate.gate.load._CELLS_SORTED_AT_ONCE", 40_000)
+    monkeypatch.setattr("lakegate.gate.load._MOST_CELLS_UPDATED", most_updated)
+    # With no way to number the rows as they are read, the load cannot fall back on one core.
+    monkeypatch.setattr("lakegate.gate.plain_pass.PlainPass._type_in_order", None)
+    odd_prices = {10: " 2.5", 3000: "void", 4000: "1,234", 20_000: "3.5\n", 29_999: "4.5\n"}
+    records = [(number, odd_prices.get(number, "2.5"), "1", "2026-03-01") for number in range(30_000)]
+    records[9000:9000] = [(), ("cut short",)]
+    outcome = gate(as_csv(records, ","), COLUMNS, checks=[{"expect": "n <> 25000"}])
+    assert odd_counts == [6]
+    assert outcome.values == [str(number) for number in range(30_000) if number not in (3000, 25_000)]
+    prices = {int(number): price for number, price, *_ in outcome.rows}
+    assert [prices[number] for number in (10, 4000, 20_000, 29_999)] == ["2.5", "1234.0", "3.5", "4.5"]
+    assert {line: record for line, _, record in outcome.quarantine} == {
+        3002: "3000,void,1,2026-03-01",
+        9003: "cut short",
+        25_005: "25000,2.5,1,2026-03-01",
+    }
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "cells", "row"),
+    [
+        (";", ("2,5", "1.234,5", "31.1.2026 09:30"), ("2.5", "1234.500", "2026-01-31 09:30:00")),
+        (",", ("2.5", "1,234.5", "01/31/2026"), ("2.5", "1234.500", "2026-01-31 00:00:00")),
+        (",", ("2e3", "7", "2026-01-31T09:30:00"), ("2000.0", "7.000", "2026-01-31 09:30:00")),
+    ],
+)
+def test_common_spellings_are_plain(gate, odd_counts, delimiter, cells, row):
+    outcome = gate(as_csv([(1, *cells)], delimiter, csv.QUOTE_ALL), COLUMNS | {"day": "timestamp"})
+    assert (outcome.rows, outcome.holds, odd_counts) == ([("1", *row)], {}, [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "usual", "rare", "value"),
+    [
+        ("float", "1.234", "2,5", "1234.0"),
+        ("float", "1,234", "2.5", "1234.0"),
+        ("float", "1,234", "2,5", "1.234"),
+        ("date", "03/04/2026", "04/13/2026", "2026-03-04"),
+        ("date", "03/04/2026", "13/04/2026", "2026-04-03"),
+    ],
+)
+def test_one_value_in_the_middle_settles_all_the_others(gate, kind, usual, rare, value):
+    cells = [*[usual] * 3000, rare, *[usual] * 100]
+    outcome = gate("n\tx\n" + "".join(f"1\t{cell}\n" for cell in cells), {"x": kind, "n": "int"})
+    assert (outcome.values[0], outcome.values[-1], outcome.holds) == (value, value, {})
+
+
+@pytest.mark.parametrize(("commas", "is_open"), [(19, True), (20, False)])
+def test_a_mark_stands_against_the_other_only_ten_to_one(gate, commas, is_open):
+    cells = ["1,234", *["2,5"] * commas, "2.5", "3.5"]
+    outcome = gate("n;x\n" + "".join(f"1;{cell}\n" for cell in cells), {"x": "float", "n": "int"})
+    assert ("type" in outcome.holds, "1.234" in outcome.values) == (is_open, not is_open)

@@ -40,6 +40,10 @@ class Cell:
     """Those of the column's `formats` that its values use, once that is known."""
     rivals: tuple[str, ...] = ()
     """Formats that the column leaves open. A value on which they differ is not read."""
+    plain_mark: str | None = "."
+    """The decimal mark that the plain pass takes. With None, a number that has a fraction is odd."""
+    plain_date: times.NumericDate | None = None
+    """A spelling that the plain pass takes besides ISO."""
 
     @property
     def text(self) -> str:
@@ -90,6 +94,11 @@ class Cell:
     def has_semicolons(self) -> bool:
         return self.source.detected.get("delimiter") == ";"
 
+    @property
+    def sample(self) -> tuple[str, ...]:
+        """Some of its texts, if each is parsed just as it was sent."""
+        return () if self.binding.column.map else self._field.sample
+
     @cached_property
     def parts(self) -> dict[str, str]:
         """The SQL of the texts that a repair needs, by the names under which they are set aside."""
@@ -101,6 +110,10 @@ class Cell:
         if self._field.is_uncalculated:
             parts[f"_lg_sent_formula{self.index}"] = f"{self._field.is_uncalculated}::VARCHAR"
         return parts
+
+    def without_guess(self) -> "Cell":
+        """Return the same cell, but odd wherever the column's evidence could change its value."""
+        return replace(self, plain_mark=None, plain_date=None)
 
     def set_aside(self) -> "Cell":
         """Return the same cell, but read from the names in `parts` instead of from the source."""
@@ -169,6 +182,34 @@ class Cell:
         elif is_repairing and self.is_parsed and self.options.nulls is None:
             cases.append(f"WHEN {numbers.matches(text, _NULL_WORDS)} THEN NULL")
         return f"CASE {' '.join(cases)} ELSE {text} END" if cases else text
+
+    @property
+    def quick_value(self) -> str:
+        """The value that the plain pass gives it."""
+        text = self.cleaned(False)
+        if self.plain_date:
+            return f"coalesce({self.plain_date.read(text, self.sql_type, self._zone)}, {self.plain(text)})"
+        if self.has_fractions and self.plain_mark and not self.formats:
+            return numbers.common_number(text, self.sql_type, self.plain_mark)
+        return self.plain(text)
+
+    @property
+    def oddities(self) -> list[str]:
+        """The conditions under which `quick_value` will not do, so that the record is odd."""
+        text, column = self.cleaned(False), self.binding.column
+        conditions: list[str | None] = [condition for condition, _ in self.rules(f"({text})")]
+        # Padding fails the patterns of plain values anyway, and looking for it is slow.
+        if not self.is_parsed or column.formats or column.map or self.options.nulls:
+            conditions.append(self.is_padded)
+        if self.binding.is_required:
+            conditions.append(f"{self.value} IS NULL")
+        if self.has_fractions and self.plain_mark is None:
+            conditions.append(f"({self.is_spelled} AND contains({text}, '.'))")
+        elif (
+            self.has_fractions and self.plain_mark == "." and self.has_semicolons and not self.options.decimal
+        ):
+            conditions.append(numbers.is_either(text))
+        return list(filter(None, [*conditions, self.is_mistyped]))
 
     def plain(self, text: str) -> str:
         """The value if it is spelled as programs write it, or in one of the column's formats."""
@@ -307,6 +348,11 @@ class Derived:
 def with_columns(select: str, columns: Sequence[str]) -> str:
     """Return a SELECT of all that `select` has, and these columns, which may refer to it."""
     return f"SELECT {', '.join(['*', *columns])} FROM ({select})"
+
+
+def with_texts(select: str, cells: Sequence[Cell]) -> str:
+    """Return a SELECT of all that `select` has, and each cell's `text`, cleaned for a repair."""
+    return with_columns(select, [f"{cell.cleaned(True)} AS {cell.text}" for cell in cells])
 
 
 def plain_value(text: str, sql_type: str) -> str:

@@ -7,7 +7,8 @@ from lakegate.checks import BATCH
 from lakegate.engine import Session, ident, literal
 from lakegate.gate.cells import Cell
 from lakegate.gate.columns import Binding, ColumnMapping
-from lakegate.gate.load import Load
+from lakegate.gate.load import load
+from lakegate.gate.plain_pass import PlainPass
 from lakegate.gate.typed_rows import TypedRows, drop_quarantined
 from lakegate.project import Column, Feed
 from lakegate.readers import FAULT, PADDING, Source, match_key
@@ -79,7 +80,11 @@ def _typed_lines(
     plain = replace(binding, name="value", column=column, is_required=False)
     schema = (("value", column.sql_type),)
     drop_quarantined(session)
-    Load(source, [Cell(0, plain, source, feed.read)], [], "", schema, None).run(TypedRows(session, schema))
+    load(
+        TypedRows(session, schema),
+        PlainPass(source, [Cell(0, plain, source, feed.read)], [], "", schema),
+        None,
+    )
     return _lines(session, f"FROM {BATCH}", ["value::VARCHAR"], values)
 
 

@@ -1,16 +1,17 @@
 """Settling each column's decimal mark, and day against month, as all of its values would.
 
-Nearly all the evidence is in the odd records. A plain record can only show that a column has values at all,
-or, where the odd ones leave it in doubt, that a point is its decimal mark.
+Whatever speaks against the spelling that the plain pass took is in the odd records. So the rest of the file
+is read only where that spelling is in doubt, and only until enough values bear it out.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lakegate.engine import Session, ident
 from lakegate.engine.types import is_numeric
-from lakegate.gate.cells import Cell, Spelling, plain_value
+from lakegate.gate.cells import Cell, Spelling, plain_value, with_texts
+from lakegate.gate.plain_pass import PLAIN_ROWS
 from lakegate.readers import FAULT
 from lakegate.readers.numbers import MarkEvidence
 from lakegate.readers.times import TIME_TYPES, OrderEvidence
@@ -19,6 +20,8 @@ from lakegate.units.wording import ValueCode
 
 _NO_MARKS = MarkEvidence(0, 0, 0, 0, None)
 _NO_ORDER = OrderEvidence(None, None, None, None)
+_SPARE_PROOFS = 2000
+"""Taking more proofs than are needed lets one reading settle most columns."""
 
 
 @dataclass
@@ -52,7 +55,39 @@ class _ColumnEvidence:
     order: OrderEvidence = _NO_ORDER
     has_plain_records: bool = False
     """Whether some plain record has a value for it."""
-    has_plain_points: bool = False
+
+    @property
+    def proof(self) -> str:
+        """SQL over the source's rows for whether a value proves the spelling that the plain pass took."""
+        cell, text = self.cell, self.cell.cleaned(False)
+        if cell.plain_date:
+            return OrderEvidence.proves(text, cell.plain_date.order)
+        return f"({cell.is_spelled} AND {MarkEvidence.proves(text, cell.plain_mark or '.')})"
+
+    @property
+    def proofs_needed(self) -> int:
+        return 1 if self.cell.plain_date else self.marks.needed(self.cell.plain_mark or ".")
+
+    @property
+    def is_contradicted(self) -> bool:
+        """Whether some date allows only the order that the plain pass did not take."""
+        date = self.cell.plain_date
+        return bool(date and (self.order.month_first if date.order == "day first" else self.order.day_first))
+
+    def add_proofs(self, count: int, example: str) -> None:
+        """Take in values that meet `proof`. The odd records' may be among them."""
+        if date := self.cell.plain_date:
+            self.has_unusual = True
+            is_day_first = date.order == "day first"
+            self.order = (
+                replace(self.order, day_first=example)
+                if is_day_first
+                else replace(self.order, month_first=example)
+            )
+        elif self.cell.plain_mark == ",":
+            self.marks = replace(self.marks, commas=count)
+        else:
+            self.marks = replace(self.marks, points=count)
 
 
 @dataclass(frozen=True)
@@ -60,50 +95,27 @@ class Evidence:
     cells: Sequence[Cell]
     columns: list[_ColumnEvidence]
     """One for each parsed column that has values and no `formats`."""
+    examined: Sequence[_ColumnEvidence] = ()
+    """Those whose every value was examined, since too few bore out the plain pass."""
 
     @classmethod
-    def gather(cls, session: Session, cells: Sequence[Cell], odd_texts: str, plain_rows: str) -> "Evidence":
-        """Examine the odd records, and see which columns have values in the plain ones.
-
-        `odd_texts` is a SELECT with each cell's cleaned text. `plain_rows` is typed, and follows a FROM.
-        """
+    def gather(cls, session: Session, cells: Sequence[Cell], odd_texts: str | None) -> "Evidence":
+        """Call it after the plain pass. `odd_texts` is a SELECT of the odd records' texts, if any are odd."""
         open_cells = [cell for cell in cells if cell.is_parsed and not cell.binding.column.formats]
-        if not open_cells:
+        has_guess = any(cell.plain_date or cell.plain_mark == "," for cell in open_cells)
+        if not (open_cells and (odd_texts or has_guess)):
             return cls(cells, [])
-        columns = {column.cell.index: column for column in _examine(session, open_cells, odd_texts)}
+        odd_cells = [cell.set_aside() for cell in open_cells]
+        found = {one.cell.index: one for one in _examine(session, odd_cells, odd_texts)} if odd_texts else {}
         counts = ", ".join(f"count({ident(cell.binding.name)})" for cell in open_cells)
-        for cell, count in zip(open_cells, session.row(f"SELECT {counts} FROM {plain_rows}"), strict=True):
-            if count:
-                columns.setdefault(cell.index, _ColumnEvidence(cell)).has_plain_records = True
-        return cls(cells, [columns[index] for index in sorted(columns)])
-
-    def doubted_points(self) -> list[int]:
-        """Return the indexes of the cells whose plain points could sway a decision, or be changed by one."""
-        is_doubted = any(
-            column.marks.commas
-            or column.marks.unsure_commas
-            or (column.marks.unsure_points and column.cell.has_semicolons)
-            for column in self.columns
-        )
-        return [
-            column.cell.index
-            for column in self.columns
-            if is_doubted and column.has_plain_records and column.cell.has_fractions
-            if not column.cell.options.decimal
+        columns = [
+            replace(found.get(cell.index, _ColumnEvidence(cell)), cell=cell, has_plain_records=count > 0)
+            for cell, count in zip(open_cells, session.row(f"SELECT {counts} FROM {PLAIN_ROWS}"), strict=True)
+            if count or cell.index in found
         ]
-
-    def add_marks(self, session: Session, indexes: Collection[int], plain_texts: str) -> None:
-        """Count the points of these cells in `plain_texts` too."""
-        columns = {column.cell.index: column for column in self.columns}
-        for plain in _examine(session, [columns[index].cell for index in indexes], plain_texts):
-            column = columns[plain.cell.index]
-            column.has_plain_points = bool(plain.marks.points or plain.marks.unsure_points)
-            column.marks = replace(
-                column.marks,
-                points=column.marks.points + plain.marks.points,
-                unsure_points=column.marks.unsure_points + plain.marks.unsure_points,
-                example=min(filter(None, [column.marks.example, plain.marks.example]), default=None),
-            )
+        unproven = _find_proofs(session, _doubted(columns))
+        _examine_whole(session, unproven)
+        return cls(cells, columns, unproven)
 
     def settle(self) -> Spellings:
         spellings = Spellings(
@@ -119,13 +131,75 @@ class Evidence:
         _settle_marks(spellings, [column for column in self.columns if is_numeric(column.cell.sql_type)])
         return spellings
 
-    def misread_points(self, spellings: Spellings) -> list[int]:
-        """Return the indexes of the cells where plain records took a point for the decimal mark, wrongly."""
-        return [
-            column.cell.index
-            for column in self.columns
-            if column.has_plain_points and spellings.by_cell.get(column.cell.index, Spelling()).mark != "."
-        ]
+    def misread(self, spellings: Spellings) -> list[int]:
+        """Return the indexes of the cells that the plain pass may have read otherwise than was settled."""
+
+        def is_misread(column: _ColumnEvidence) -> bool:
+            cell, settled = column.cell, spellings.by_cell.get(column.cell.index, Spelling())
+            if cell.plain_date:
+                return settled.order != cell.plain_date.order
+            return settled.mark != cell.plain_mark and column.marks.has(cell.plain_mark or ".")
+
+        return [column.cell.index for column in self.examined if is_misread(column)]
+
+
+def _doubted(columns: Sequence[_ColumnEvidence]) -> list[_ColumnEvidence]:
+    """Return the columns whose plain values could sway a decision, or be changed by one."""
+    may_have_commas = any(
+        column.cell.plain_mark == ","
+        or column.marks.has(",")
+        or (column.marks.unsure_points and column.cell.has_semicolons)
+        for column in columns
+    )
+    return [
+        column
+        for column in columns
+        if column.has_plain_records
+        if column.cell.plain_date
+        or (may_have_commas and column.cell.has_fractions and not column.cell.options.decimal)
+    ]
+
+
+def _find_proofs(session: Session, columns: Sequence[_ColumnEvidence]) -> list[_ColumnEvidence]:
+    """Read the file until each column has the proofs that it needs. Return those that never do."""
+    # One value in the other order leaves a column open, and the message quotes the least of each kind.
+    is_open = [column for column in columns if column.is_contradicted]
+    waiting = [column for column in columns if not column.is_contradicted]
+    while waiting:
+        source = waiting[0].cell.source
+        proofs = ", ".join(f"CASE WHEN {one.proof} THEN {one.cell.cleaned(False)} END" for one in waiting)
+        limit = _SPARE_PROOFS + sum(column.proofs_needed for column in waiting)
+        found = session.rows(f"""
+            SELECT place, count(text), min(text) FROM (
+                SELECT unnest(range({len(waiting)})) AS place, unnest(proofs) AS text FROM (
+                    FROM (SELECT [{proofs}] AS proofs FROM ({(source.unnumbered or source).rows})
+                          WHERE {FAULT} IS NULL)
+                    WHERE list_count(proofs) > 0 LIMIT {limit}))
+            GROUP BY place""")
+        proven = {place: figures for place, *figures in found if figures[0] >= waiting[place].proofs_needed}
+        if not proven:  # The limit leaves room for some column's proofs, so the file has ended.
+            break
+        for place, figures in proven.items():
+            waiting[place].add_proofs(*figures)
+        waiting = [column for place, column in enumerate(waiting) if place not in proven]
+    return is_open + waiting
+
+
+def _examine_whole(session: Session, columns: Sequence[_ColumnEvidence]) -> None:
+    """Give these columns the evidence of all their values."""
+    if not columns:
+        return
+    by_index, cells = {column.cell.index: column for column in columns}, [column.cell for column in columns]
+    is_telling = " OR ".join(
+        "true" if cell.plain_date else f"contains({cell.sent}, '.') OR contains({cell.sent}, ',')"
+        for cell in cells
+    )
+    for whole in _examine(
+        session, cells, with_texts(f"FROM ({cells[0].source.rows}) WHERE {is_telling}", cells)
+    ):
+        column = by_index[whole.cell.index]
+        column.marks, column.order = whole.marks, whole.order
+        column.has_unusual |= whole.has_unusual
 
 
 def _examine(session: Session, cells: Sequence[Cell], texts: str) -> Iterator[_ColumnEvidence]:

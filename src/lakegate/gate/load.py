@@ -1,29 +1,27 @@
 """Typing one file's records.
 
 One pass types the plain records and sets aside the odd ones: those that are malformed, or have a cell that
-is invalid or is not spelled as programs write it. Only the odd ones are then repaired or quarantined.
+is invalid or is in no common spelling. Only the odd ones are then repaired or quarantined.
 """
 
-from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from lakegate.checks import BATCH
-from lakegate.engine import Session, ident, idents
-from lakegate.gate.cells import Cell, Derived, with_columns
+from lakegate.engine import ident
+from lakegate.gate.cells import with_texts
 from lakegate.gate.deletions import Deletions
 from lakegate.gate.evidence import Evidence, Spellings
+from lakegate.gate.guesses import with_guesses
+from lakegate.gate.plain_pass import ODD, PLAIN_ROWS, SET_ASIDE, Counts, PlainPass
 from lakegate.gate.repair import REPAIRED, REPAIRS, Repair
 from lakegate.gate.rival_formats import settle_formats
 from lakegate.gate.typed_rows import REASONS, TypedRows
-from lakegate.readers import FAULT, Source, numbers
-from lakegate.units import Schema, Tally
+from lakegate.units import Tally
 
-_SET_ASIDE = "_lg_set_aside"
-"""In `BATCH`, until the load ends: NULL for a plain record, or a list of an odd one's fault and cells."""
-_PLAIN_ROWS = f"{BATCH} WHERE {_SET_ASIDE} IS NULL"
-_ODD_ROWS = f"{BATCH} WHERE {_SET_ASIDE} IS NOT NULL"
 _REPAIRED_ROWS = f"{REPAIRED} WHERE {REASONS} IS NULL"
 _CELLS_SORTED_AT_ONCE = 500_000
+_MOST_CELLS_UPDATED = 50_000
+"""The engine keeps updated cells in memory, whatever its limit."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,116 +35,67 @@ class Loaded:
     repaired: int = 0
 
 
-@dataclass(frozen=True)
-class Load:
-    source: Source
-    cells: Sequence[Cell]
-    derived: Sequence[Derived]
-    constants: str
-    """`_file` and its like, for a select list."""
-    schema: Schema
-    deletions: Deletions | None
+def load(rows: TypedRows, plain_pass: PlainPass, deletions: Deletions | None) -> Loaded:
+    """Create `BATCH` with the records that are plain or can be repaired, and quarantine the others."""
+    session = rows.session
+    cells, found = settle_formats(session, plain_pass.cells, plain_pass.source.recorded)
+    guessed = with_guesses(cells)
+    counts = replace(plain_pass, cells=guessed).run(session)
 
-    def run(self, rows: TypedRows) -> Loaded:
-        """Create `BATCH` with the records that are plain or can be repaired, and quarantine the others."""
-        cells, found = settle_formats(rows.session, self.cells, self.source.recorded)
-        loaded = replace(self, cells=cells)._type_records(rows)
-        loaded.spellings.include(found)
+    odd_cells = [cell.set_aside() for cell in cells]
+    odd_texts = with_texts(f"FROM {ODD}", odd_cells)
+    evidence = Evidence.gather(session, guessed, odd_texts if counts.odd else None)
+    spellings = evidence.settle()
+    spellings.include(found)
+    if misread := evidence.misread(spellings):
+        guessed = [cell.without_guess() if cell.index in misread else cell for cell in guessed]
+        counts = replace(plain_pass, cells=guessed).run(session)
+    if not counts.odd:
+        _place_repaired(rows, counts, 0)
+        return Loaded(counts.plain, spellings=spellings)
+
+    quarantined_before = rows.quarantined
+    Repair(odd_cells, plain_pass.derived, plain_pass.constants, rows.reasons, deletions).run(
+        session, odd_texts, spellings
+    )
+    session.rows(f"DROP TABLE {ODD}")
+    rows.add_quarantined(f"FROM {REPAIRED} WHERE {REASONS} IS NOT NULL")
+    accepted = counts.odd - (rows.quarantined - quarantined_before)
+    _place_repaired(rows, counts, accepted)
+    loaded = Loaded(counts.plain + counts.odd, True, spellings)
+    if not accepted:
         return loaded
+    (repaired,) = session.row(f"SELECT count({REPAIRS}) FROM {_REPAIRED_ROWS}")
+    return replace(loaded, repairs=rows.reasons.tally(session, REPAIRS, _REPAIRED_ROWS), repaired=repaired)
 
-    def _type_records(self, rows: TypedRows) -> Loaded:
-        session, quarantined_before = rows.session, rows.quarantined
-        received = self._type_plain_records(session)
-        if not session.row(f"SELECT count({_SET_ASIDE}) FROM {BATCH}")[0]:
-            session.rows(f"ALTER TABLE {BATCH} DROP COLUMN {_SET_ASIDE}")
-            return Loaded(received)
 
-        odd_cells = [cell.set_aside() for cell in self.cells]
-        odd_texts = self._odd_texts(odd_cells)
-        evidence = Evidence.gather(session, odd_cells, odd_texts, _PLAIN_ROWS)
-        if doubted := evidence.doubted_points():
-            evidence.add_marks(session, doubted, self._plain_texts(doubted))
-        spellings = evidence.settle()
-        if misread := evidence.misread_points(spellings):
-            self._type_plain_records(session, misread)
-
-        repair = Repair(odd_cells, self.derived, self.constants, rows.reasons, self.deletions)
-        odd = repair.run(session, odd_texts, spellings)
-        rows.add_quarantined(f"FROM {REPAIRED} WHERE {REASONS} IS NOT NULL")
-        if rows.quarantined - quarantined_before == odd:
-            session.rows(f"DELETE FROM {_ODD_ROWS}; ALTER TABLE {BATCH} DROP COLUMN {_SET_ASIDE}")
-            return Loaded(received, True, spellings)
+def _place_repaired(rows: TypedRows, counts: Counts, accepted: int) -> None:
+    """Leave in `BATCH` its plain rows and the `accepted` repaired ones, in the order of their lines."""
+    session = rows.session
+    if accepted * len(rows.schema) > _MOST_CELLS_UPDATED:
         _merge_repaired(rows)
-        (repaired,) = session.row(f"SELECT count({REPAIRS}) FROM {_REPAIRED_ROWS}")
-        repairs = rows.reasons.tally(session, REPAIRS, _REPAIRED_ROWS)
-        return Loaded(received, True, spellings, repairs, repaired)
+        return
+    if accepted:
+        values = ", ".join(f"{ident(name)} = {REPAIRED}.{ident(name)}" for name, _ in rows.schema)
+        session.rows(f"""
+            UPDATE {BATCH} SET {values}, {SET_ASIDE} = NULL FROM {REPAIRED}
+            WHERE {REPAIRED}._line = {BATCH}._line AND {REASONS} IS NULL""")
+    if counts.set_aside > accepted:
+        session.rows(f"DELETE FROM {BATCH} WHERE {SET_ASIDE} IS NOT NULL")
+    session.rows(f"ALTER TABLE {BATCH} DROP COLUMN {SET_ASIDE}")
 
-    def _type_plain_records(self, session: Session, no_point: Collection[int] = ()) -> int:
-        """Create `BATCH` with every record, and return their number. An odd record's values mean nothing.
 
-        `no_point` has the indexes of the cells in which a point is known not to be a plain decimal mark.
-        """
-        parts = self._parts()
-        named = [f"{cell.value} AS {ident(cell.binding.name)}" for cell in self.cells]
-        is_odd, records = self._is_odd(no_point), self._with_plain_values()
-        columns, kept = named, list(parts.values())
-        if self.derived:
-            carried = [*named, *(f"{sql} AS {name}" for name, sql in parts.items()), self.constants]
-            records = f"SELECT _line, {', '.join(carried)}, ({is_odd}) IS TRUE AS _lg_is_odd FROM ({records})"
-            for derived in self.derived:
-                value = f"CASE WHEN NOT _lg_is_odd THEN try({derived.typed}) END AS {ident(derived.name)}"
-                records = with_columns(records, [value])
-            is_odd = " OR ".join(["_lg_is_odd", *(derived.is_bad for derived in self.derived)])
-            columns, kept = [idents(name for name, _ in self.schema)], list(parts)
-        set_aside = f"CASE WHEN {is_odd} THEN [{', '.join(kept)}] END AS {_SET_ASIDE}"
-        select = f"SELECT _line, {', '.join(columns)}, {set_aside} FROM ({records})"
-        return int(session.row(f"CREATE OR REPLACE TABLE {BATCH} AS {select}")[0])
-
-    def _with_plain_values(self) -> str:
-        values = [f"{cell.plain(cell.cleaned(False))} AS {cell.value}" for cell in self.cells]
-        return with_columns(self.source.rows, values)
-
-    def _is_odd(self, no_point: Collection[int] = ()) -> str:
-        """Return an SQL condition over `_with_plain_values`. For a plain record it is false or NULL."""
-        conditions = [f"{FAULT} IS NOT NULL"]
-        for cell in self.cells:
-            text = cell.cleaned(False)
-            conditions += [condition for condition, _ in cell.rules(f"({text})")]
-            doubtful_point = self._has_doubtful_point(cell, text, cell.index in no_point)
-            conditions += filter(None, [cell.is_padded, cell.is_mistyped, doubtful_point])
-            if cell.binding.is_required:
-                conditions.append(f"{cell.value} IS NULL")
-        return " OR ".join(conditions)
-
-    def _has_doubtful_point(self, cell: Cell, text: str, is_known: bool) -> str | None:
-        if not cell.has_fractions:
-            return None
-        if is_known or cell.options.decimal == ",":
-            return f"({cell.is_spelled} AND contains({text}, '.'))"
-        is_open = cell.options.decimal is None and cell.has_semicolons
-        return numbers.is_either(text) if is_open else None
-
-    def _parts(self) -> dict[str, str]:
-        """Return the SQL of each text that is set aside for an odd record, by the name that it then has."""
-        return {FAULT: FAULT} | {name: sql for cell in self.cells for name, sql in cell.parts.items()}
-
-    def _odd_texts(self, odd_cells: Sequence[Cell]) -> str:
-        """Return a SELECT of the odd records, with each cell's cleaned text."""
-        columns = [f"{_SET_ASIDE}[{place}] AS {name}" for place, name in enumerate(self._parts(), 1)]
-        columns += [f"{ident(cell.binding.name)} AS {cell.native}" for cell in odd_cells if cell.native]
-        records = f"SELECT _line, {', '.join(columns)} FROM {_ODD_ROWS}"
-        return with_columns(records, [f"{cell.cleaned(True)} AS {cell.text}" for cell in odd_cells])
-
-    def _plain_texts(self, indexes: Collection[int]) -> str:
-        """Return a SELECT like `_odd_texts` of the plain records that have a point in one of these cells."""
-        cells = [self.cells[index] for index in indexes]
-        has_point = " OR ".join(f"contains({cell.cleaned(False)}, '.')" for cell in cells)
-        columns = [f"{sql} AS {name}" for cell in cells for name, sql in cell.parts.items()]
-        columns += [f"{cell.cleaned(False)} AS {cell.text}" for cell in cells]
-        return (
-            f"SELECT {FAULT}, {', '.join(columns)} FROM ({self._with_plain_values()}) "
-            f"WHERE ({has_point}) AND ({self._is_odd()}) IS NOT TRUE"
-        )
+def _merge_repaired(rows: TypedRows) -> None:
+    session, columns = rows.session, f"_line, {rows.columns}"
+    accepted = f"SELECT {columns} FROM {PLAIN_ROWS} UNION ALL SELECT {columns} FROM {_REPAIRED_ROWS}"
+    session.rows(f"CREATE OR REPLACE TABLE _lg_merged AS SELECT {columns} FROM {BATCH} LIMIT 0")
+    # One sort of a large file would not fit a small `memory_limit`, so it goes by ranges of lines.
+    step = max(1, _CELLS_SORTED_AT_ONCE // len(rows.schema))
+    for (start,) in session.rows(f"SELECT DISTINCT _line - _line % {step} FROM {BATCH} ORDER BY 1"):
+        session.rows(f"""
+            INSERT INTO _lg_merged FROM ({accepted})
+            WHERE _line >= {start} AND _line < {start + step} ORDER BY _line""")
+    session.rows(f"DROP TABLE {BATCH}; ALTER TABLE _lg_merged RENAME TO {BATCH}")
 
 
 class Stack:
@@ -172,17 +121,3 @@ class Stack:
         else:
             self._rows.session.rows(f"CREATE OR REPLACE TABLE {table}_stack AS SELECT {columns} FROM {table}")
             self._tables.append(table)
-
-
-def _merge_repaired(rows: TypedRows) -> None:
-    """Replace `BATCH` with its plain rows and the repaired ones, in the order of their lines."""
-    session, columns = rows.session, f"_line, {rows.columns}"
-    accepted = f"SELECT {columns} FROM {_PLAIN_ROWS} UNION ALL SELECT {columns} FROM {_REPAIRED_ROWS}"
-    session.rows(f"CREATE OR REPLACE TABLE _lg_merged AS SELECT {columns} FROM {BATCH} LIMIT 0")
-    # One sort of a large file would not fit a small `memory_limit`, so it goes by ranges of lines.
-    step = max(1, _CELLS_SORTED_AT_ONCE // len(rows.schema))
-    for (start,) in session.rows(f"SELECT DISTINCT _line - _line % {step} FROM {BATCH} ORDER BY 1"):
-        session.rows(f"""
-            INSERT INTO _lg_merged FROM ({accepted})
-            WHERE _line >= {start} AND _line < {start + step} ORDER BY _line""")
-    session.rows(f"DROP TABLE {BATCH}; ALTER TABLE _lg_merged RENAME TO {BATCH}")

@@ -13,8 +13,9 @@ from lakegate.gate.columns import ColumnMapping, match, share_added
 from lakegate.gate.contract import declared_schema, derived_schema, origin_schema
 from lakegate.gate.deletions import Deletions
 from lakegate.gate.files import Files, LoadedFile, Part, numbered
-from lakegate.gate.load import Load, Stack
+from lakegate.gate.load import Stack, load
 from lakegate.gate.masked_fields import misplaced_cells
+from lakegate.gate.plain_pass import PlainPass
 from lakegate.gate.typed_rows import TypedRows
 from lakegate.project import Feed, Limits
 from lakegate.readers import Request, Source, Unreadable, naming, open_sources, reading
@@ -69,7 +70,8 @@ class BatchReader:
         for number, (file, mapping) in enumerate(zip(opened, mappings, strict=True)):
             source, part = numbered(file.source, number), parts[file.part]
             with _noting_fault(faults, file.part), naming(source.member_name, source.sheet), reading():
-                loaded = self._load(part, source, mapping, schema).run(batch.rows)
+                plain_pass = self._plain_pass(part, source, mapping, schema)
+                loaded = load(batch.rows, plain_pass, Deletions.of(self.feed))
                 batch.parts[file.part].files.append(LoadedFile(number, part, source, mapping, loaded))
                 if len(opened) > 1:
                     stack.add(loaded)
@@ -90,11 +92,11 @@ class BatchReader:
             return Reason.of(FileCode.FILE_TOO_WIDE, count=len(added), limit=self.limits.columns)
         return None if schema else Reason(GateCode.NO_COLUMN_AT_ALL)
 
-    def _load(self, part: Part, source: Source, mapping: ColumnMapping, schema: Schema) -> Load:
+    def _plain_pass(self, part: Part, source: Source, mapping: ColumnMapping, schema: Schema) -> PlainPass:
         feed, types = self.feed, dict(schema)
         place = {"_file": part.name, "_member": source.member_name, "_sheet": source.detected.get("sheet")}
         origin = self.origin | place
-        return Load(
+        return PlainPass(
             source,
             [
                 Cell(index, binding, source, feed.read)
@@ -103,7 +105,6 @@ class BatchReader:
             [Derived(name, sql, types[name], feed.is_required(name)) for name, sql in feed.derive.items()],
             ", ".join(f"{literal(origin[name])}::{kind} AS {name}" for name, kind in origin_schema(feed)),
             schema,
-            Deletions.of(feed),
         )
 
 

@@ -8,6 +8,7 @@ from lakegate.readers.names import column_names, match_key, snake_case
 from lakegate.readers.raw import raw_selects
 from lakegate.readers.source import (
     FAULT,
+    NO_RECORD,
     NULL_WORDS,
     PADDING,
     SHEETS,
@@ -16,6 +17,7 @@ from lakegate.readers.source import (
     Request,
     SeveralSheets,
     Source,
+    Unnumbered,
     Unreadable,
     has_wrong_field_count,
     located,
@@ -25,6 +27,7 @@ from lakegate.readers.source import (
 __all__ = [
     "FAULT",
     "MEMBERS",
+    "NO_RECORD",
     "NULL_WORDS",
     "PADDING",
     "RECORDS_ABOVE",
@@ -34,6 +37,7 @@ __all__ = [
     "Request",
     "SeveralSheets",
     "Source",
+    "Unnumbered",
     "Unreadable",
     "column_names",
     "has_wrong_field_count",

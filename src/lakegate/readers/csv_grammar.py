@@ -7,6 +7,12 @@ from typing import NamedTuple
 LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\n|\r|\Z)")
 BLANK_LINES = re.compile(rb"[\r\n]+")
 _QUOTED = {'"': rb'[^"]*+(?:""[^"]*+)*+', "\\": rb'[^"\\]*+(?:\\.[^"\\]*+)*+'}
+_REST_OF_QUOTED = {'"': rb'[^"\r\n\0]*+(?:""[^"\r\n\0]*+)*+"', "\\": rb'[^"\\\r\n\0]*+"'}
+"""What follows the opening quote of a plainly quoted field."""
+_BLOCK = 1 << 14
+"""Lines are judged this many bytes at a time, so that an odd record slows only its neighbours."""
+_PROBE, _FEW_QUOTES = 1024, 32
+"""With more quotes than this in so many bytes, taking the quoted fields out is slower than the pattern."""
 
 
 class Record(NamedTuple):
@@ -26,13 +32,10 @@ class Splitter:
         self._mark = delimiter.encode()
         self._escape = escape
         mark = re.escape(self._mark)
-        self._plain = rb"(?:(?!%b)[^\r\n%%b])*+" % mark.replace(b"%", b"%%")
-        if len(self._mark) == 1:
-            self._plain = rb"[^%b\r\n%%b]*+" % mark.replace(b"%", b"%%")
         gap = b"" if " " in delimiter else b" *+"
         self._field = re.compile(
             rb'(?:%b"(%b)"%b|(?!%b")(%b))(?:(%b)|\r\n|\n|\r|\Z)'
-            % (gap, _QUOTED[escape], gap, gap, self._plain % b"", mark),
+            % (gap, _QUOTED[escape], gap, gap, _unquoted(self._mark), mark),
             re.DOTALL,
         )
         self._open = re.compile(rb'%b"%b\\?\Z' % (gap, _QUOTED[escape]), re.DOTALL)
@@ -59,13 +62,6 @@ class Splitter:
     def _unescaped(self, quoted: bytes) -> bytes:
         return quoted.replace(b'""', b'"') if self._escape == '"' else re.sub(rb'\\(["\\])', rb"\1", quoted)
 
-    def regular(self, width: int, line_end: bytes) -> re.Pattern[bytes]:
-        """Return a pattern for lines that any parser reads alike: whole records, plainly quoted."""
-        quoted = rb'"[^"\r\n\0]*+(?:""[^"\r\n\0]*+)*+"' if self._escape == '"' else rb'"[^"\\\r\n\0]*+"'
-        field = rb"(?:%b|%b)" % (quoted, self._plain % rb'"\0\x1a')
-        end = rb"\r(?!\n)" if line_end == b"\r" else line_end
-        return re.compile(rb"(?:%b(?:%b%b){%d}%b)*+" % (field, re.escape(self._mark), field, width - 1, end))
-
     @cached_property
     def closed_lines(self) -> re.Pattern[bytes]:
         """A pattern for lines of any width that plainly leave no quote open."""
@@ -74,19 +70,64 @@ class Splitter:
             rb'(?:[^"\r\n]*+(?:%b(?![^%b\r\n])[^"\r\n]*+)*+[\r\n])*+' % (quoted, re.escape(self._mark))
         )
 
-    def is_plain(self, chunk: bytes, width: int, line_end: bytes) -> bool:
-        """Whether a whole chunk is regular and has no quotes. This is quicker than the pattern."""
-        if len(self._mark) > 1 or b'"' in chunk or not chunk.endswith(line_end):
+
+class RegularLines:
+    """Finds the lines that any parser reads alike: whole records, plainly quoted."""
+
+    def __init__(self, delimiter: str, escape: str, width: int, line_end: bytes) -> None:
+        self._mark, self._line_end = delimiter.encode(), line_end
+        self._shape = self._mark * (width - 1) + line_end
+        self._not_in_shape = bytes(set(range(256)) - set(self._mark + b'"\r\n\0\x1a'))
+        mark, closing = re.escape(self._mark), _REST_OF_QUOTED[escape]
+        field = rb'(?:"%b|%b)' % (closing, _unquoted(self._mark, rb'"\0\x1a'))
+        end = rb"\r(?!\n)" if line_end == b"\r" else line_end
+        self.pattern = re.compile(rb"(?:%b(?:%b%b){%d}%b)*+" % (field, mark, field, width - 1, end))
+        # The quote comes before the look behind, since a search for a first byte is quick.
+        self._quoted_field = re.compile(
+            rb'"(?<![^%b%b]")%b(?=[%b%b])' % (mark, line_end[-1:], closing, mark, line_end[:1])
+        )
+
+    def until(self, chunk: bytes, start: int) -> int:
+        """Return where the run of regular lines that begins at `start` ends."""
+        follows_odd_record = start > 0  # The next may be odd too, and the pattern stops there at once.
+        while start < len(chunk):
+            end = _end(LINE, chunk, start + _BLOCK, len(chunk))
+            has_shape = not follows_odd_record and self._has_shape(chunk[start:end])
+            if not has_shape and (start := _end(self.pattern, chunk, start, end)) < end:
+                break
+            start, follows_odd_record = end, False
+        return start
+
+    def _has_shape(self, lines: bytes) -> bool:
+        """Whether delimiters and line ends alone show all the lines to be regular, which is quicker."""
+        if len(self._mark) > 1 or not lines.endswith(self._line_end):
             return False
-        skeleton = chunk.translate(None, _all_but(self._mark + b"\r\n\0\x1a"))
-        shape = self._mark * (width - 1) + line_end
-        lines = len(skeleton) // len(shape)
-        return skeleton == shape * lines and (len(line_end) == 1 or chunk.count(line_end) == lines)
+        if b'"' in lines:
+            if lines.count(b'"', 0, _PROBE) > _FEW_QUOTES:
+                return False
+            lines = self._quoted_field.sub(b"", lines)
+        shapes = lines.translate(None, self._not_in_shape)
+        count = len(shapes) // len(self._shape)
+        is_paired = len(self._line_end) == 1 or lines.count(self._line_end) == count
+        return is_paired and shapes == self._shape * count
+
+
+def _end(pattern: re.Pattern[bytes], data: bytes, start: int, limit: int) -> int:
+    match = pattern.match(data, start, limit)
+    assert match  # These patterns match even nothing.
+    return match.end()
+
+
+def _unquoted(mark: bytes, excluded: bytes = b"") -> bytes:
+    """Return a pattern for the text up to a delimiter, a line end or an excluded byte."""
+    if len(mark) == 1:
+        return rb"[^%b\r\n%b]*+" % (re.escape(mark), excluded)
+    return rb"(?:(?!%b)[^\r\n%b])*+" % (re.escape(mark), excluded)
 
 
 @lru_cache(maxsize=64)
-def _all_but(kept: bytes) -> bytes:
-    return bytes(set(range(256)) - set(kept))
+def regular_lines(delimiter: str, escape: str, width: int, line_end: bytes) -> RegularLines:
+    return RegularLines(delimiter, escape, width, line_end)
 
 
 @lru_cache(maxsize=64)

@@ -1,14 +1,12 @@
 """A pass over a delimited file's records, which sets apart those that the engine must not be given."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import islice, repeat
 from pathlib import Path
 from typing import IO
 
-from lakegate.readers.csv_grammar import BLANK_LINES, Record, count_lines, splitter
+from lakegate.readers.csv_grammar import BLANK_LINES, Record, count_lines, regular_lines, splitter
 from lakegate.readers.dialect import Dialect
 from lakegate.readers.headers import extent, figure_places
 from lakegate.readers.listed import Listing
@@ -50,30 +48,34 @@ class Scan:
     def __post_init__(self) -> None:
         self._width = len(self.dialect.headers)
         self._splitter = splitter(self.dialect.delimiter, self.dialect.escape)
+        self._regular = regular_lines(self.dialect.delimiter, self.dialect.escape, self._width, self.line_end)
+        self._clean_chunks = 0
 
-    @cached_property
-    def _regular(self) -> re.Pattern[bytes]:
-        return self._splitter.regular(self._width, self.line_end)
-
-    def is_clean(self) -> bool:
-        """Whether every line is regular, so that the engine can read the file as it is."""
-        return all(self._regular_until(chunk, 0) == len(chunk) for chunk in self._chunks())
+    def is_clean(self, top: bytes) -> bool:
+        """Whether the engine can read the file as it is: every line is regular, and `top` is at most one."""
+        if self.first_line > 2 or not self._regular.pattern.fullmatch(top):
+            return False
+        for chunk in self._chunks():
+            if self._regular.until(chunk, 0) < len(chunk):
+                return False
+            self._clean_chunks += 1
+        return True
 
     def tidy(self, target: IO[bytes], listing: Listing) -> None:
         """Copy the regular lines to `target`, with blank ones in place of the records that are listed."""
         blank = b'""' + self.dialect.delimiter.encode() * (self._width - 1) + self.line_end
         line, blanks = self.first_line, 0
         for text, record in self._pieces():
-            lines = count_lines(text)
-            if record:
-                if "".join(record.cells).strip(PADDING + "\0\x1a"):
-                    self._take(listing, line, text, record)
-                blanks += lines
+            lines = count_lines(text) if record else text.count(self.line_end[-1:])
+            line += lines
+            if record and not "".join(record.cells).strip(PADDING + "\0\x1a"):
+                blanks += lines  # Those at the end of the file need no place.
             elif text:
                 target.writelines(repeat(blank, blanks))
-                target.write(text)
+                target.write(blank * lines if record else text)
                 blanks = 0
-            line += lines
+                if record:
+                    self._take(listing, line - lines, text, record)
 
     def _take(self, listing: Listing, line: int, text: bytes, record: Record) -> None:
         fault, last = self._fault(text, record), line + len(text.splitlines()) - 1
@@ -118,18 +120,14 @@ class Scan:
             self.padding.update(char for char in " \t\xa0" if char.encode()[-1:] in chunk)
             yield chunk if chunk.endswith((b"\n", b"\r")) else chunk + self.line_end
 
-    def _regular_until(self, chunk: bytes, start: int) -> int:
-        if not start and self._splitter.is_plain(chunk, self._width, self.line_end):
-            return len(chunk)
-        run = self._regular.match(chunk, start)
-        return run.end() if run else start
-
     def _pieces(self) -> Iterator[tuple[bytes, Record | None]]:
         """Yield runs of regular lines, and between them single odd records."""
         chunks = self._chunks()
+        for chunk in islice(chunks, self._clean_chunks):
+            yield chunk, None
         for chunk in chunks:
             start = 0
-            while (end := self._regular_until(chunk, start)) < len(chunk):
+            while (end := self._regular.until(chunk, start)) < len(chunk):
                 yield chunk[start:end], None
                 record = self._record(chunk, end)
                 if record.is_open and (more := next(chunks, None)):
@@ -160,7 +158,7 @@ class Scan:
         is_sound = len(record.cells) == self._width and not record.is_misquoted
         if self.request.rules > 1 and (is_sound or (record.is_open and end - second_line < _LOOKAHEAD)):
             return False
-        inside = self._regular.match(chunk, second_line, end) if self._width > 2 else None
+        inside = self._regular.pattern.match(chunk, second_line, end) if self._width > 2 else None
         return bool(inside and count_lines(inside[0]) >= _SWALLOWED_RECORDS)
 
     def _looks_like_records(self, text: bytes) -> bool:

@@ -26,19 +26,24 @@ from lakegate.readers.line_filter import LineFilter
 from lakegate.readers.listed import Listing
 from lakegate.readers.source import (
     FAULT,
+    NO_RECORD,
     PADDING,
     Field,
     Request,
     Source,
+    Unnumbered,
     fault_literal,
     scratch_file,
+    with_sample,
 )
-from lakegate.readers.text import line_chunks, line_end, read_csv
+from lakegate.readers.text import line_chunks, line_end, read_csv, with_lines
 from lakegate.readers.totals import mark_totals
 from lakegate.units import Reason
 from lakegate.units.wording import FileCode
 
 _ANY_DELIMITER = re.compile(r"[,;|\t^~\x01\x1f]")
+_LARGE_FILE = 8 << 20
+"""The engine gives each core a few megabytes at a time, so a smaller file keeps only one busy."""
 
 
 def read_delimited(session: Session, path: Path, request: Request) -> Source:
@@ -60,7 +65,8 @@ def read_delimited(session: Session, path: Path, request: Request) -> Source:
         scan, source = min(readings, key=lambda reading: reading[0].misquoted)
     doubts = (*([scan.doubt] if scan.doubt else []), *_header_doubts(head, dialect, request))
     source = replace(source, detected=source.detected | filtered, doubts=doubts)
-    return mark_totals(session, source, scan.sample(), request)
+    sample = scan.sample()
+    return mark_totals(session, with_sample(source, sample), sample, request)
 
 
 def _without_other_lines(session: Session, path: Path, request: Request) -> tuple[Path, dict[str, Any]]:
@@ -101,7 +107,7 @@ def _read(
     layout = _describe(dialect, {line: record.cells for line, _, record in above}, request)
     top = head[: dialect.start]
     scan = Scan(path, dialect, request, line_end(head[: len(top) + 4096]), count_lines(top) + 1, len(top))
-    if _is_simple(top, scan) and scan.is_clean():
+    if scan.is_clean(top):
         source = _source(scan, path, skip=scan.first_line - 1)
     else:
         with scratch_file(session) as (tidied, target), scratch_file(session) as side:
@@ -110,9 +116,7 @@ def _read(
                 if line in layout.get(RECORDS_ABOVE, ()):
                     scan.set_aside(listing, line, text, record, Reason.of(FileCode.RECORD_ABOVE_HEADER))
             scan.tidy(target, listing)
-        source = _source(scan, tidied, skip=0)
-        if not listing.is_empty:
-            source = _with_listed(source, listing.table("fault", "record"), scan.has_sound_listed)
+        source = _source(scan, tidied, skip=0, listing=listing)
     return scan, replace(source, detected=source.detected | layout)
 
 
@@ -138,36 +142,38 @@ def _header_doubts(head: bytes, dialect: Dialect, request: Request) -> tuple[Rea
     return unexpected_header(*next(filled, (0, [])), request)
 
 
-def _source(scan: Scan, path: Path, skip: int) -> Source:
-    dialect, line = scan.dialect, f"_lg_row + {scan.first_line - 1} AS _line"
-    cells = [f"_lg_c{index}" for index in range(len(dialect.headers))]
-    listed = ", ".join(cells)
-    rows = f"""
-        SELECT {line}, {_repeats_header(cells, dialect.headers)} AS {FAULT}, {listed}
-        FROM ({read_csv(path, cells, dialect.delimiter, scan.longest, skip)})
-        WHERE CASE WHEN {cells[0]} BETWEEN '!' AND '~' THEN true
-                   ELSE trim(concat({listed}), {literal(PADDING)}) <> '' END"""
-    records = f"SELECT {line}, _record FROM ({read_csv(path, ['_record'], '', scan.longest, skip)})"
-    detected = {"format": "csv", "delimiter": dialect.delimiter}
-    fields = tuple(map(Field, dialect.headers, cells))
-    return Source(fields, rows, records, detected, "".join(sorted(scan.padding)))
-
-
-def _with_listed(source: Source, listed: str, keeps_order: bool) -> Source:
-    cells = ", ".join(f"nullif(cells[{index + 1}], '')" for index in range(len(source.fields)))
-    order = "ORDER BY _line" if keeps_order else ""
-    return replace(
-        source,
-        rows=f"{source.rows} UNION ALL SELECT line, fault, {cells} FROM {listed} {order}",
-        records=f"FROM ({source.records}) WHERE _line NOT IN (SELECT line FROM {listed}) "
-        f"UNION ALL SELECT line, record FROM {listed}",
+def _source(scan: Scan, path: Path, skip: int, listing: Listing | None = None) -> Source:
+    dialect = scan.dialect
+    names = [f"_lg_c{index}" for index in range(len(dialect.headers))]
+    cells, fault = ", ".join(names), _repeats_header(names, dialect.headers)
+    is_filled = (
+        f"CASE WHEN {names[0]} BETWEEN '!' AND '~' THEN true "
+        f"ELSE trim(concat({cells}), {literal(PADDING)}) <> '' END"
     )
-
-
-def _is_simple(top: bytes, scan: Scan) -> bool:
-    """Whether all that precedes the records is nothing, or one regular line, which the engine can skip."""
-    regular = splitter(scan.dialect.delimiter, scan.dialect.escape).regular
-    return scan.first_line <= 2 and bool(regular(len(scan.dialect.headers), scan.line_end).fullmatch(top))
+    table = read_csv(path, names, dialect.delimiter, scan.longest, skip)
+    numbered = with_lines(table, scan.first_line)
+    rows = f"SELECT _line, {fault} AS {FAULT}, {cells} FROM ({numbered}) WHERE {is_filled}"
+    records = with_lines(read_csv(path, ["_record"], "", scan.longest, skip), scan.first_line)
+    listed = None
+    if listing and not listing.is_empty:
+        side = listing.table("fault", "record")
+        own = ", ".join(f"nullif(cells[{place}], '') AS {name}" for place, name in enumerate(names, 1))
+        listed = f"SELECT line AS _line, fault AS {FAULT}, {own} FROM {side}"
+        rows += f" UNION ALL {listed}{' ORDER BY _line' if scan.has_sound_listed else ''}"
+        records = (
+            f"FROM ({records}) WHERE _line NOT IN (SELECT line FROM {side}) "
+            f"UNION ALL SELECT line, record FROM {side}"
+        )
+    every_line = f"SELECT if({is_filled}, {fault}, {literal(NO_RECORD)}) AS {FAULT}, {cells} FROM {table}"
+    is_large = path.stat().st_size >= _LARGE_FILE
+    return Source(
+        tuple(map(Field, dialect.headers, names)),
+        rows,
+        records,
+        {"format": "csv", "delimiter": dialect.delimiter},
+        "".join(sorted(scan.padding)),
+        unnumbered_forms={rows: Unnumbered(every_line, scan.first_line, listed)} if is_large else {},
+    )
 
 
 def _repeats_header(cells: list[str], headers: list[str]) -> str:

@@ -12,8 +12,8 @@ from lakegate.engine import Session, literal
 from lakegate.readers.headers import unexpected_header
 from lakegate.readers.line_filter import LineFilter
 from lakegate.readers.names import match_key
-from lakegate.readers.source import FAULT, Field, Request, Source, Unreadable, fault_literal
-from lakegate.readers.text import SUBSTITUTE, plain_lines, read_csv
+from lakegate.readers.source import FAULT, Field, Request, Source, Unreadable, fault_literal, with_sample
+from lakegate.readers.text import SUBSTITUTE, plain_lines, read_csv, with_lines
 from lakegate.readers.totals import SAMPLE_ROWS, mark_totals
 from lakegate.units import Reason
 from lakegate.units.wording import FileCode, TextCode
@@ -49,9 +49,9 @@ def read_fixed_width(session: Session, path: Path, request: Request) -> Source:
     path, longest = plain_lines(session, line_filter.copy(session, path), request)
     top = max(header_rows, default=0)
     records = f"""
-        SELECT _lg_row AS _line, ltrim(_record, chr(12)) AS _record
-        FROM ({read_csv(path, ["_record"], "", longest)})
-        WHERE _lg_row > {top} AND NOT regexp_full_match(_record, {literal(_NO_RECORD)})"""
+        SELECT _line, ltrim(_record, chr(12)) AS _record
+        FROM ({with_lines(read_csv(path, ["_record"], "", longest))})
+        WHERE _line > {top} AND NOT regexp_full_match(_record, {literal(_NO_RECORD)})"""
     header = {number: line for number, line in islice(_lines(path), top) if number in header_rows}
     if missing := [number for number in header_rows if not header.get(number, "").strip()]:
         raise Unreadable.of(TextCode.NO_HEADER_AT_LINE, line=missing[0])
@@ -75,8 +75,8 @@ def read_fixed_width(session: Session, path: Path, request: Request) -> Source:
     lines = _outer_lines(path, top)
     if request.rules > 1:
         source = _with_length_doubts(source, [line.rstrip("\n") for line in lines if line], spans)
-    sample = [[span.cut(line) for span in spans.values()] for line in lines]
-    return mark_totals(session, source, sample, request)
+    sample = [[span.cut(line).strip() for span in spans.values()] for line in lines]
+    return mark_totals(session, with_sample(source, sample), sample, request)
 
 
 def _with_length_doubts(source: Source, lines: list[str], spans: Mapping[str, Span]) -> Source:

@@ -10,7 +10,7 @@ from lakegate.readers import json_cells
 from lakegate.readers.json_documents import find_wrapper, write_lines
 from lakegate.readers.names import match_key
 from lakegate.readers.source import FAULT, PADDING, Request, Source, Unreadable, fault_literal, scratch_file
-from lakegate.readers.text import plain_lines, read_csv
+from lakegate.readers.text import plain_lines, read_csv, with_lines
 from lakegate.units import new_id
 from lakegate.units.wording import FileCode
 
@@ -69,7 +69,7 @@ def read_json_lines(session: Session, path: Path, request: Request, detected: di
     path, longest = plain_lines(session, path, request)
     is_filled = f"trim(_record, {literal(PADDING)}) <> ''"
     records = (
-        f"SELECT _lg_row AS _line, _record FROM ({read_csv(path, ['_record'], '', longest)}) "
+        f"FROM ({with_lines(read_csv(path, ['_record'], '', longest))}) "
         f"WHERE CASE WHEN starts_with(_record, '{{') THEN true ELSE {is_filled} END"
     )
     shape = _shape(session, records, request)

@@ -15,6 +15,8 @@ _MINUS = "\u2212"
 _EITHER = r"[-+\x{2212}]?[1-9]\d{0,2}[.,]\d{3}"
 _ROUNDED_BY_EXCEL = r"\d\.\d{1,5}E\+(1[1-9]|[2-9]\d)"
 """What Excel leaves of a long id or amount: six digits of it."""
+_MAJORITY = 10
+"""A mark that this many times more values prove is the column's, even for those that could have either."""
 _TRUE = "true t yes y 1 1.0 on wahr vrai verdadero ja oui"
 _FALSE = "false f no n 0 0.0 off falsch faux falso nein non"
 
@@ -42,11 +44,42 @@ def plain_number(text: str, sql_type: str) -> str:
     cast = f"try_cast({text} AS {sql_type})"
     if sql_type == "BIGINT":
         return f"CASE WHEN {cast}::VARCHAR = {text} THEN {cast} END"
+    return f"CASE WHEN {matches(text, _ungrouped(sql_type, '.'))} THEN {cast} END"
+
+
+def common_number(text: str, sql_type: str, mark: str) -> str:
+    """Return SQL that reads `1234,5` and `1.234,5`, or those with the marks swapped. It is quick too."""
+    if not (fraction := _fraction(sql_type, mark)):
+        return plain_number(text, sql_type)
+
+    def read(pattern: str, digits: str) -> str:
+        pointed = digits if mark == "." else f"replace({digits}, ',', '.')"
+        return f"CASE WHEN {matches(text, pattern)} THEN try_cast({pointed} AS {sql_type}) END"
+
+    other = "," if mark == "." else "."
+    grouped = read(rf"-?[1-9]\d{{0,2}}([{other}]\d{{3}}){{1,9}}{fraction}", f"replace({text}, '{other}', '')")
+    return f"coalesce({read(_ungrouped(sql_type, mark), text)}, {grouped})"
+
+
+def _ungrouped(sql_type: str, mark: str) -> str:
+    fraction = _fraction(sql_type, mark)
     if sql_type == "DOUBLE":
-        pattern = r"-?\d{1,30}(\.\d+)?([eE][-+]?\d\d?)?"
-    else:
-        pattern = r"-?\d+" + (rf"(\.\d{{1,{scale}}})?" if (scale := _scale(sql_type)) else "")
-    return f"CASE WHEN {matches(text, pattern)} THEN {cast} END"
+        return rf"-?\d{{1,30}}({fraction})?([eE][-+]?\d\d?)?"
+    return rf"-?\d+({fraction})?" if fraction else r"-?\d+"
+
+
+def _fraction(sql_type: str, mark: str) -> str:
+    """Return a pattern for the mark and as many digits as the type holds, or nothing if it holds none."""
+    if sql_type == "DOUBLE":
+        return rf"[{mark}]\d+"
+    return rf"[{mark}]\d{{1,{scale}}}" if (scale := _scale(sql_type)) else ""
+
+
+def commonest_mark(texts: Iterable[str]) -> str | None:
+    """Return the decimal mark that most of these cells seem to have, or None if none has any."""
+    lines = "\n".join(texts)
+    points, commas = (len(re.findall(rf"\{mark}\d+$", lines, re.MULTILINE)) for mark in ".,")
+    return "," if commas > points else "." if points else None
 
 
 def is_either(text: str) -> str:
@@ -98,6 +131,15 @@ def _exact(plain: str, sql_type: str) -> str:
     )
 
 
+def _category(text: str) -> str:
+    """Return SQL for the place, from 1, of the field of `MarkEvidence` that counts a value."""
+    return (
+        f"CASE WHEN NOT (contains({text}, '.') OR contains({text}, ',')) THEN 0 "
+        f"WHEN {is_either(text)} THEN if(contains({text}, '.'), 3, 4) "
+        f"WHEN {matches(text, _pattern('.'))} THEN 1 WHEN {matches(text, _pattern(','))} THEN 2 END"
+    )
+
+
 @dataclass(frozen=True, slots=True)
 class MarkEvidence:
     """How many of a column's values can only have a decimal point, only a comma, or either."""
@@ -111,16 +153,25 @@ class MarkEvidence:
     @staticmethod
     def aggregates(text: str) -> list[str]:
         """Return the SQL aggregates that give this class's fields, in order."""
-        category = (
-            f"CASE WHEN NOT (contains({text}, '.') OR contains({text}, ',')) THEN 0 "
-            f"WHEN {is_either(text)} THEN if(contains({text}, '.'), 3, 4) "
-            f"WHEN {matches(text, _pattern('.'))} THEN 1 WHEN {matches(text, _pattern(','))} THEN 2 END"
-        )
+        category = _category(text)
         # The same expression throughout, so that the engine computes it once.
         return [
             *(f"count(nullif({category} = {code}, false))" for code in (1, 2, 3, 4)),
             f"min(if({category} > 2, {text}, NULL))",
         ]
+
+    @staticmethod
+    def proves(text: str, mark: str) -> str:
+        """Return SQL for whether a value can only have this decimal mark."""
+        return f"{_category(text)} = {1 if mark == '.' else 2}"
+
+    def needed(self, mark: str) -> int:
+        """Return how many values must prove a mark for it to stand against these that prove the other."""
+        return max(1, _MAJORITY * (self.commas if mark == "." else self.points))
+
+    def has(self, mark: str) -> bool:
+        """Whether some value has this mark where a decimal mark could be."""
+        return bool(self.points or self.unsure_points if mark == "." else self.commas or self.unsure_commas)
 
     @property
     def proven(self) -> str | None:
@@ -133,7 +184,9 @@ class MarkEvidence:
             return self.proven
         if self.points:  # Both were proven, so values in the rarer spelling are bad values.
             rare, common = sorted((self.points, self.commas))
-            return None if self.example and common < 10 * rare else "," if self.commas > self.points else "."
+            if self.example and common < _MAJORITY * rare:
+                return None
+            return "," if self.commas > self.points else "."
         if not self.example:
             return "."
         if usual == "." and not self.unsure_commas:

@@ -1,9 +1,9 @@
 """What every reader is asked, and what it answers."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -21,6 +21,8 @@ from lakegate.units.wording import Code, FileCode, SheetCode, TextCode
 
 FAULT = "_lg_fault"
 """In a source's rows: what is wrong with a malformed record, or NULL."""
+NO_RECORD = ""
+"""The `FAULT` of an unnumbered row that only keeps a line's place."""
 
 LATEST_RULES = 2
 """Raise it with any rule that would hold a published file, or read it otherwise."""
@@ -212,6 +214,8 @@ class Field:
     """What to say if the feed takes it as text."""
     is_uncalculated: str | None = None
     """Whether the cell is a formula without a result, if any in the column is."""
+    sample: tuple[str, ...] = ()
+    """A few of its cells, if the format has only text."""
 
 
 class Member(NamedTuple):
@@ -230,6 +234,16 @@ class ControlLine(NamedTuple):
     """The line, or what stands in the place of a missing one."""
     is_new: bool = False
     """Whether the file was published before its pattern was set."""
+
+
+class Unnumbered(NamedTuple):
+    """A large file's rows without `_line`. The engine reads on one core if it has to count as it goes."""
+
+    rows: str
+    """A SELECT with one row for each line, in order."""
+    first_line: int
+    listed: str | None
+    """A SELECT like `Source.rows` of the records that `rows` lacks. Each sound one has a place there."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -260,6 +274,12 @@ class Source:
     control_lines: tuple[ControlLine, ...] = ()
     recorded: Mapping[str, Any] = field(default_factory=dict)
     """For a replay: the `detected` of the reading that was published."""
+    unnumbered_forms: Mapping[str, Unnumbered] = field(default_factory=dict)
+    """By the `rows` that each stands for, so that none outlives a change to `rows`."""
+
+    @property
+    def unnumbered(self) -> Unnumbered | None:
+        return self.unnumbered_forms.get(self.rows)
 
     @property
     def member_name(self) -> str | None:
@@ -278,6 +298,17 @@ class Source:
     @property
     def rules(self) -> int:
         return rules_of(self.recorded)
+
+
+def with_sample(source: Source, rows: Sequence[Sequence[str]]) -> Source:
+    """Return the source with each field's cells in those of these rows that are whole."""
+    whole = [row for row in rows if len(row) == len(source.fields)]
+    columns = zip(source.fields, zip(*whole, strict=True), strict=True)
+    return (
+        replace(source, fields=tuple(replace(one, sample=cells) for one, cells in columns))
+        if whole
+        else source
+    )
 
 
 def has_wrong_field_count() -> str:

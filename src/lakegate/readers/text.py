@@ -193,7 +193,7 @@ def line_end(text: bytes) -> bytes:
 
 
 def read_csv(path: Path, columns: list[str], delimiter: str, longest: int, skip: int = 0) -> str:
-    """Return a SELECT of a file with exactly one sound record to a line, numbered from 1 in `_lg_row`.
+    """Return a FROM item for a file with exactly one sound record to a line.
 
     With no delimiter, each line is one value.
     """
@@ -201,8 +201,13 @@ def read_csv(path: Path, columns: list[str], delimiter: str, longest: int, skip:
     quote = literal('"' if delimiter else "")
     room = longest + 1024
     return (
-        f"SELECT row_number() OVER () AS _lg_row, * FROM read_csv({path_literal(path)}, "
+        f"read_csv({path_literal(path)}, "
         f"columns = {{{types}}}, delim = {literal(delimiter)}, quote = {quote}, escape = {quote}, "
         f"skip = {skip}, max_line_size = {room}, buffer_size = {4 * room}, header = false, "
         "auto_detect = false, compression = 'none', hive_partitioning = false)"
     )
+
+
+def with_lines(table: str, first_line: int = 1) -> str:
+    """Return a SELECT of what `read_csv` gives, and `_line`."""
+    return f"SELECT row_number() OVER () + {first_line - 1} AS _line, * FROM {table}"

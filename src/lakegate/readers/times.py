@@ -4,7 +4,8 @@ The engine's own casts are no judge: they read `03-04-20` as the year 3 and drop
 """
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -40,7 +41,14 @@ _CLOCK = (
 )
 _PARTS = ["day", "hour", "minute", "second", "fraction", "half", "zone", "sign", "hours", "minutes"]
 _DAY_FORMATS = ["%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d", "%Y %B %d"]
-_ORDERS = {"day first": "%d %m %Y", "month first": "%m %d %Y"}
+_ORDERS: dict[Order, str] = {"day first": "%d %m %Y", "month first": "%m %d %Y"}
+_MONTH_OR_DAY, _ONLY_DAY = r"(0?[1-9]|1[0-2])", r"(1[3-9]|2\d|3[01])"
+_NUMERIC_DATE = re.compile(r"(\d\d?)([-/.])(\d\d?)\2\d{4}( \d\d?:\d\d(:\d\d)?)?", re.ASCII)
+_CLOCKS = {
+    "": "",
+    " %H:%M": r" ([01]?\d|2[0-3]):[0-5]\d",
+    " %H:%M:%S": r" ([01]?\d|2[0-3]):[0-5]\d:[0-5]\d",
+}
 _SERIAL = r"[1-7]\d{4}([.,]\d+)?"
 """Days since 1900 as spreadsheets count them: five digits span 1927 to 2119, and exclude a bare year."""
 
@@ -79,6 +87,33 @@ def plain_time(text: str, sql_type: str) -> str:
         r"[1-9]\d{3}-\d\d-\d\d" + _ISO_TIME + (r"(Z|[-+][01]\d(:[0-5]\d)?)" if sql_type == ZONED else "")
     )
     return f"CASE WHEN {matches(text, pattern)} THEN {cast} END"
+
+
+class NumericDate(NamedTuple):
+    """One spelling such as `31.01.2026 09:30`, which is quick to check."""
+
+    order: Order
+    separator: str
+    clock: str
+    """The format of what follows the year."""
+
+    @classmethod
+    def commonest(cls, texts: Iterable[str]) -> "NumericDate | None":
+        """Return the spelling that most of the numeric dates among these cells seem to have."""
+        dates = list(filter(None, map(_NUMERIC_DATE.fullmatch, texts)))
+        if not dates:
+            return None
+        shapes = Counter((date[2], list(_CLOCKS)[date[0].count(":")]) for date in dates)
+        day_first, month_first = (sum(int(date[group]) > 12 for date in dates) for group in (1, 3))
+        return cls("month first" if month_first > day_first else "day first", *shapes.most_common(1)[0][0])
+
+    def read(self, text: str, sql_type: str, zone: Zone) -> str:
+        """Return SQL that reads this spelling as `any_time` would, and no other."""
+        pattern = rf"\d\d?[{self.separator}]\d\d?[{self.separator}][1-9]\d{{3}}{_CLOCKS[self.clock]}"
+        local = f"try_strptime({text}, '{_ORDERS[self.order].replace(' ', self.separator)}{self.clock}')"
+        is_day = sql_type == "DATE" and not self.clock
+        value = f"{local}::DATE" if is_day else _from_local(local, sql_type, zone)
+        return f"CASE WHEN {matches(text, pattern)} THEN {value} END"
 
 
 def _from_local(stamp: str, sql_type: str, zone: Zone) -> str:
@@ -204,6 +239,11 @@ def serial_time(text: str, sql_type: str, zone: Zone, epoch: int) -> str:
     return f"CASE WHEN {matches(text, _SERIAL)} THEN {_from_local(stamp, sql_type, zone)} END"
 
 
+def _has_parts(text: str, first: str, second: str) -> str:
+    """Return SQL for whether a date starts with numbers that fit these patterns, and then has its year."""
+    return matches(text, rf"(?i){_WEEKDAY}{first}[-/.] ?{second}[-/.] ?\d{{4}}(\D.*)?")
+
+
 @dataclass(frozen=True, slots=True)
 class OrderEvidence:
     """For each reading of `03/04/2026`, one of the column's values that allows only it, or both."""
@@ -217,15 +257,19 @@ class OrderEvidence:
     @staticmethod
     def aggregates(text: str) -> list[str]:
         """Return the SQL aggregates that give this class's fields, in order."""
-        low, high = r"(0?[1-9]|1[0-2])", r"(1[3-9]|2\d|3[01])"
-
-        def example(first: str, second: str, unless: str = "false") -> str:
-            pattern = rf"(?i){_WEEKDAY}{first}[-/.] ?{second}[-/.] ?\d{{4}}(\D.*)?"
-            return f"min(CASE WHEN NOT {matches(text, pattern)} THEN NULL WHEN NOT {unless} THEN {text} END)"
-
         first, second = (rf"regexp_extract({text}, '(\d+)\D+(\d+)', {group})::INT" for group in (1, 2))
         serial = rf"bool_and(CASE WHEN regexp_matches({text}, '\d') THEN {matches(text, _SERIAL)} END)"
-        return [example(high, low), example(low, high), example(low, low, f"{first} = {second}"), serial]
+        proofs = (f"min(CASE WHEN {OrderEvidence.proves(text, order)} THEN {text} END)" for order in _ORDERS)
+        is_either = _has_parts(text, _MONTH_OR_DAY, _MONTH_OR_DAY)
+        either = f"min(CASE WHEN NOT {is_either} THEN NULL WHEN {first} <> {second} THEN {text} END)"
+        return [*proofs, either, serial]
+
+    @staticmethod
+    def proves(text: str, order: Order) -> str:
+        """Return SQL for whether a value allows only this order."""
+        if order == "day first":
+            return _has_parts(text, _ONLY_DAY, _MONTH_OR_DAY)
+        return _has_parts(text, _MONTH_OR_DAY, _ONLY_DAY)
 
     @property
     def order(self) -> Order | None:
