@@ -1,5 +1,6 @@
 """One task's private corner of the database."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -80,6 +81,14 @@ class Session:
             return tuple(zip(relation.columns, map(str, relation.types), strict=True))
         except duckdb.Error as error:
             raise translate(error) from error
+
+    def keeps_order(self, select: str) -> bool:
+        """Whether a query only computes columns from a CSV file's rows, so that all cores keep their order.
+
+        The SQL cannot tell: the engine may make a join of a long `IN`, and a join shuffles rows.
+        """
+        _, plan = self.row(f"EXPLAIN (FORMAT json) {select}")
+        return set(re.findall(r'"name":\s*"(\w+)"', plan)) == {"PROJECTION", "READ_CSV"}
 
     def sample(self, select: str, most: int = SAMPLE_ROWS) -> Sample:
         """The first few rows in sorted order, as text, so the same rows always give the same sample."""

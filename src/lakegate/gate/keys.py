@@ -1,7 +1,7 @@
 """What a feed's key asks of one batch: no repeats, and for a snapshot, no key in doubt."""
 
 from lakegate.checks import BATCH
-from lakegate.engine import ident, idents
+from lakegate.engine import Session, ident, idents
 from lakegate.gate.columns import ColumnMapping
 from lakegate.gate.files import Files
 from lakegate.gate.typed_rows import QUARANTINED, REASONS, WAS_CHECKED, TypedRows
@@ -11,15 +11,27 @@ from lakegate.units import CheckResult, DataFile, Reason
 from lakegate.units.wording import GateCode
 
 NO_CONFLICT = CheckResult("key", "passed", reason=Reason(GateCode.NO_KEY_CONFLICT), waivable=False)
+_REPEATED_HASHES = "_lg_repeated_hashes"
+_MANY_ROWS = 50_000
+"""With fewer, one more statement costs more than it can save."""
 _KINDS_OF_REPEAT = (GateCode.DUPLICATE, GateCode.SUPERSEDED_VERSION, GateCode.CONFLICTS_ON_KEY)
 _DUPLICATE, _SUPERSEDED, _CONFLICT = range(len(_KINDS_OF_REPEAT))
 
 
 def is_unique(rows: TypedRows, feed: Feed) -> bool:
-    """Whether the keys' hashes are distinct. That proves the keys distinct, at half the cost of comparing."""
-    return bool(
-        rows.session.row(f"SELECT count(DISTINCT hash({idents(feed.key)})) = count(*) FROM {BATCH}")[0]
-    )
+    """Whether the keys are proved distinct. If not, `deduplicate` must compare those that may repeat."""
+    key = idents(feed.key)
+    if rows.received >= _MANY_ROWS and _is_ascending(rows.session, key):
+        return True
+    # Distinct hashes prove distinct keys, at half the cost of comparing.
+    repeated = f"SELECT hash({key}) FROM {BATCH} GROUP BY 1 HAVING count(*) > 1"
+    return not rows.session.row(f"CREATE TABLE {_REPEATED_HASHES} AS {repeated}")[0]
+
+
+def _is_ascending(session: Session, key: str) -> bool:
+    """Many exports are sorted by their key. That takes no memory to prove, and disorder shows at once."""
+    steps = f"SELECT row({key}) > lag(row({key})) OVER () AS rises FROM {BATCH} OFFSET 1"
+    return not session.rows(f"FROM ({steps}) WHERE rises IS NOT TRUE LIMIT 1")
 
 
 def deduplicate(rows: TypedRows, feed: Feed) -> CheckResult:
@@ -35,7 +47,7 @@ def deduplicate(rows: TypedRows, feed: Feed) -> CheckResult:
             WHEN _line > min(_line) OVER (PARTITION BY {rows.columns}) THEN {_DUPLICATE}
             WHEN {is_older} THEN {_SUPERSEDED}
             WHEN _line > min(_line) OVER (PARTITION BY {version}) THEN {_CONFLICT} END AS _lg_kind
-        FROM {BATCH} WHERE hash({key}) IN (SELECT hash({key}) FROM {BATCH} GROUP BY 1 HAVING count(*) > 1)""")
+        FROM {BATCH} WHERE hash({key}) IN (FROM {_REPEATED_HASHES})""")
     repeats = [
         (Reason(code), f"FROM _lg_repeats WHERE _lg_kind = {kind}")
         for kind, code in enumerate(_KINDS_OF_REPEAT)

@@ -50,6 +50,7 @@ def load(rows: TypedRows, plain_pass: PlainPass, deletions: Deletions | None) ->
     if misread := evidence.misread(spellings):
         guessed = [cell.without_guess() if cell.index in misread else cell for cell in guessed]
         counts = replace(plain_pass, cells=guessed).run(session)
+    rows.received += counts.plain + counts.odd
     if not counts.odd:
         _place_repaired(rows, counts, 0)
         return Loaded(counts.plain, spellings=spellings)

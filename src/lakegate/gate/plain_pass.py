@@ -50,8 +50,10 @@ class PlainPass:
         return int(session.row(f"CREATE OR REPLACE TABLE {BATCH} AS {self._typed(self.source.rows)}")[0])
 
     def _type_on_every_core(self, session: Session, unnumbered: Unnumbered) -> int | None:
-        """Create `BATCH` and then number its rows. Return their count, or None if the numbers are wrong."""
+        """Create `BATCH` and then number its rows. Return their count, or None if that loses lines."""
         typed = self._typed(f"SELECT NULL::BOOLEAN AS _line, * FROM ({unnumbered.rows})")
+        if not session.keeps_order(typed):
+            return None
         # An UPDATE could use `rowid`, but would hold the whole column in memory.
         total, is_in_order = session.row(f"""
             CREATE OR REPLACE TABLE {BATCH} AS {typed};

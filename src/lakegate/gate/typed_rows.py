@@ -66,6 +66,8 @@ class TypedRows:
     schema: Schema
     masks: Masks = NO_MASKS
     reasons: NumberedReasons = field(default_factory=NumberedReasons)
+    received: int = 0
+    """How many records have been loaded, from all the batch's files."""
     quarantined: int = 0
     dropped: int = 0
     """How many of the quarantined rows the batch checks saw."""

@@ -76,6 +76,8 @@ def as_utf8(session: Session, path: Path, request: Request) -> Decoded:
 
 
 def _detect_encoding(sample: bytes) -> str:
+    if sample.isascii() and b"\0" not in sample:  # Every candidate reads it alike.
+        return "utf-8"
     import charset_normalizer
 
     # Any wide table has a NUL in its line ends. Without this, a short ASCII file can pass for Chinese UTF-16.

@@ -50,6 +50,22 @@ def checksum(path: Path, length: int | None = None) -> str:
         return hashed.hexdigest()
 
 
+def _hashing(stream: IO[bytes], update: Callable[[bytes], None]) -> Iterator[bytes]:
+    """Yield a stream's chunks. Each but the first is hashed on another core while the caller has it."""
+    chunk = stream.read(CHUNK)
+    update(chunk)
+    yield chunk
+    if chunk := chunk and stream.read(CHUNK):
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(1) as hasher:
+            while chunk:
+                hashing = hasher.submit(update, chunk)
+                yield chunk
+                chunk = stream.read(CHUNK)
+                hashing.result()
+
+
 @dataclass(frozen=True)
 class Storage:
     """Serialisable, so that a task finds the same files on another machine."""
@@ -112,8 +128,7 @@ class Storage:
             draft, hashed = store.draft(key), hashlib.sha256()
             draft.write_bytes(b"")
         try:
-            while chunk := stream.read(CHUNK):
-                hashed.update(chunk)
+            for chunk in _hashing(stream, hashed.update):
                 with self.writing(location), draft.open("ab") as target:
                     target.write(chunk)
         except Exception:
