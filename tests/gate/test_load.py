@@ -33,7 +33,7 @@ NO_RECORDS = [[], ["", "", "", ""], ["1", "2"], list(COLUMNS), ["1", "2", "3", "
 @pytest.fixture
 def on_every_core(monkeypatch):
     """Any file counts as large, and the engine reads it in many pieces."""
-    monkeypatch.setattr("lakegate.readers.delimited._LARGE_FILE", 0)
+    monkeypatch.setattr("lakegate.readers.csv_source._LARGE_FILE", 0)
     monkeypatch.setattr("lakegate.readers.text.CHUNK", 4096)
     monkeypatch.setattr("lakegate.readers.csv_grammar._BLOCK", 100)
 
@@ -153,3 +153,37 @@ def test_a_mark_stands_against_the_other_only_ten_to_one(gate, commas, is_open):
     cells = ["1,234", *["2,5"] * commas, "2.5", "3.5"]
     outcome = gate("n;x\n" + "".join(f"1;{cell}\n" for cell in cells), {"x": "float", "n": "int"})
     assert ("type" in outcome.holds, "1.234" in outcome.values) == (is_open, not is_open)
+
+
+def test_lines_stay_exact_where_the_engine_would_shuffle_the_rows(gate, on_every_core):
+    """It makes a join of a long list of words."""
+    content = "n\n" + "".join("x\n" if number % 50_000 == 9 else f"{number}\n" for number in range(300_000))
+    outcome = gate(content, {"n": "int"}, read={"nulls": list("abcdefgh")})
+    assert list(outcome.reasons) == list(range(11, 300_000, 50_000))
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("top", ["", "Title\n\n"])
+def test_a_large_files_quarantined_records_are_kept_as_sent(gate, monkeypatch, on_every_core, end, top):
+    monkeypatch.setattr("lakegate.readers.text._SAMPLE_SIZE", 7)
+    bad = ['"a",é', "b," + "long " * 9, "c,last"]
+    lines = [*top.splitlines(), "n,town", bad[0], "1,x", bad[1], "2,y", bad[2]]
+    outcome = gate(end.join(lines), {"n": "int", "town": "text"}, read={"encoding": "utf-8"})
+    assert [(line, record) for line, _, record in outcome.quarantine] == [
+        (lines.index(one) + 1, one) for one in bad
+    ]
+
+
+def test_a_large_files_masked_cells_stay_out_of_its_quarantine(gate, on_every_core):
+    outcome = gate("n,name\n1,Ann\nx,Bob\n", {"n": "int", "name": {"type": "text", "mask": "hash"}})
+    assert list(outcome.reasons) == [3]
+    assert "Bob" not in str(outcome.quarantine)
+
+
+@pytest.mark.parametrize(
+    ("keys", "repeats"), [("1a 1b 2a", []), ("2a 1a 1b", []), ("1a 1a 2a", [3]), ("1a 2a 1a", [4])]
+)
+def test_a_key_that_looks_sorted_still_shows_its_repeats(gate, monkeypatch, keys, repeats):
+    monkeypatch.setattr("lakegate.gate.keys._MANY_ROWS", 0)
+    content = "n,m\n" + "".join(f"{number},{letter}\n" for number, letter in keys.split())
+    assert list(gate(content, {"n": "int", "m": "text"}, key=["n", "m"]).reasons) == repeats

@@ -172,7 +172,7 @@ def _find_proofs(session: Session, columns: Sequence[_ColumnEvidence]) -> list[_
         found = session.rows(f"""
             SELECT place, count(text), min(text) FROM (
                 SELECT unnest(range({len(waiting)})) AS place, unnest(proofs) AS text FROM (
-                    FROM (SELECT [{proofs}] AS proofs FROM ({(source.unnumbered or source).rows})
+                    FROM (SELECT [{proofs}] AS proofs FROM ({(source.shortcuts or source).rows})
                           WHERE {FAULT} IS NULL)
                     WHERE list_count(proofs) > 0 LIMIT {limit}))
             GROUP BY place""")

@@ -16,6 +16,8 @@ from lakegate.units import DataFile, Unit, new_id
 from lakegate.units.hidden import HIDDEN
 
 _RECORDS = "_lg_records"
+_FEW_RECORDS = 10_000
+"""Up to this many are quicker picked out of a large file than found by the engine."""
 _OPEN_FILES = 90
 """The engine splits a partition over several files once it has about 100 open."""
 
@@ -89,8 +91,12 @@ def fetch_quarantined(rows: TypedRows, files: Files) -> None:
     for file in files.found_in(session, QUARANTINED):
         lines = f"SELECT _line FROM {QUARANTINED} WHERE {Files([file]).condition}"
         source = with_hidden_cells(file.source, file.mapping.masked) if rows.masks else file.source
+        records = source.records
+        if source.shortcuts and rows.quarantined <= _FEW_RECORDS:
+            wanted = sorted(line for (line,) in session.rows(lines))
+            records = source.shortcuts.records_at(session, wanted)
         # The engine cannot estimate a file's rows, and might otherwise hold them all in memory to join them.
-        session.rows(f"INSERT INTO {_RECORDS} FROM ({source.records}) WHERE (_line IN ({lines})) IS TRUE")
+        session.rows(f"INSERT INTO {_RECORDS} FROM ({records}) WHERE (_line IN ({lines})) IS TRUE")
     if rows.masks:
         lines = f"SELECT _line FROM {QUARANTINED} WHERE {_may_have_slipped(rows)}"
         session.rows(f"UPDATE {_RECORDS} SET _record = '{HIDDEN}' WHERE _line IN ({lines})")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lakegate.checks import BATCH
 from lakegate.engine import Session, ident, idents, literal
 from lakegate.gate.cells import Cell, Derived, with_columns
-from lakegate.readers import FAULT, NO_RECORD, Source, Unnumbered
+from lakegate.readers import FAULT, NO_RECORD, Shortcuts, Source
 from lakegate.units import Schema
 
 SET_ASIDE = "_lg_set_aside"
@@ -35,9 +35,9 @@ class PlainPass:
 
     def run(self, session: Session) -> Counts:
         """Create `BATCH`, with a row in its place for every sound record, and `ODD` if any record is odd."""
-        unnumbered, listed = self.source.unnumbered, None
-        if unnumbered and (total := self._type_on_every_core(session, unnumbered)):
-            listed = unnumbered.listed
+        shortcuts, listed = self.source.shortcuts, None
+        if shortcuts and (total := self._type_on_every_core(session, shortcuts)):
+            listed = shortcuts.listed
         else:
             total = self._type_in_order(session)
         (set_aside,) = session.row(f"SELECT count({SET_ASIDE}) FROM {BATCH}")
@@ -49,17 +49,17 @@ class PlainPass:
     def _type_in_order(self, session: Session) -> int:
         return int(session.row(f"CREATE OR REPLACE TABLE {BATCH} AS {self._typed(self.source.rows)}")[0])
 
-    def _type_on_every_core(self, session: Session, unnumbered: Unnumbered) -> int | None:
+    def _type_on_every_core(self, session: Session, shortcuts: Shortcuts) -> int | None:
         """Create `BATCH` and then number its rows. Return their count, or None if that loses lines."""
-        typed = self._typed(f"SELECT NULL::BOOLEAN AS _line, * FROM ({unnumbered.rows})")
+        typed = self._typed(f"SELECT NULL::BOOLEAN AS _line, * FROM ({shortcuts.rows})")
         if not session.keeps_order(typed):
             return None
         # An UPDATE could use `rowid`, but would hold the whole column in memory.
         total, is_in_order = session.row(f"""
             CREATE OR REPLACE TABLE {BATCH} AS {typed};
-            CREATE OR REPLACE SEQUENCE _lg_lines START {unnumbered.first_line};
+            CREATE OR REPLACE SEQUENCE _lg_lines START {shortcuts.first_line};
             ALTER TABLE {BATCH} ALTER _line TYPE BIGINT USING nextval('_lg_lines');
-            SELECT count(*), bool_and(_line = rowid + {unnumbered.first_line}) FROM {BATCH}""")
+            SELECT count(*), bool_and(_line = rowid + {shortcuts.first_line}) FROM {BATCH}""")
         return total if is_in_order else None
 
     def _typed(self, rows: str) -> str:

@@ -9,9 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lakegate.engine import Session, literal
+from lakegate.engine import Session
 from lakegate.readers.csv_grammar import count_lines, splitter
 from lakegate.readers.csv_scan import Scan
+from lakegate.readers.csv_source import RegularFile
 from lakegate.readers.dialect import Dialect, detect_dialect, numbered_records, rows_above_header
 from lakegate.readers.headers import (
     FIELDS,
@@ -25,25 +26,17 @@ from lakegate.readers.headers import (
 from lakegate.readers.line_filter import LineFilter
 from lakegate.readers.listed import Listing
 from lakegate.readers.source import (
-    FAULT,
-    NO_RECORD,
-    PADDING,
-    Field,
     Request,
     Source,
-    Unnumbered,
-    fault_literal,
     scratch_file,
     with_sample,
 )
-from lakegate.readers.text import line_chunks, line_end, read_csv, with_lines
+from lakegate.readers.text import line_chunks, line_end
 from lakegate.readers.totals import mark_totals
 from lakegate.units import Reason
 from lakegate.units.wording import FileCode
 
 _ANY_DELIMITER = re.compile(r"[,;|\t^~\x01\x1f]")
-_LARGE_FILE = 8 << 20
-"""The engine gives each core a few megabytes at a time, so a smaller file keeps only one busy."""
 
 
 def read_delimited(session: Session, path: Path, request: Request) -> Source:
@@ -108,7 +101,7 @@ def _read(
     top = head[: dialect.start]
     scan = Scan(path, dialect, request, line_end(head[: len(top) + 4096]), count_lines(top) + 1, len(top))
     if scan.is_clean(top):
-        source = _source(scan, path, skip=scan.first_line - 1)
+        source = RegularFile(scan, path, skip=scan.first_line - 1).source()
     else:
         with scratch_file(session) as (tidied, target), scratch_file(session) as side:
             listing = Listing(*side)
@@ -116,7 +109,7 @@ def _read(
                 if line in layout.get(RECORDS_ABOVE, ()):
                     scan.set_aside(listing, line, text, record, Reason.of(FileCode.RECORD_ABOVE_HEADER))
             scan.tidy(target, listing)
-        source = _source(scan, tidied, skip=0, listing=listing)
+        source = RegularFile(scan, tidied, listing=None if listing.is_empty else listing).source()
     return scan, replace(source, detected=source.detected | layout)
 
 
@@ -140,50 +133,3 @@ def _header_doubts(head: bytes, dialect: Dialect, request: Request) -> tuple[Rea
         (line, record.cells) for line, _, record in numbered_records(head, dialect) if extent(record.cells)
     )
     return unexpected_header(*next(filled, (0, [])), request)
-
-
-def _source(scan: Scan, path: Path, skip: int, listing: Listing | None = None) -> Source:
-    dialect = scan.dialect
-    names = [f"_lg_c{index}" for index in range(len(dialect.headers))]
-    cells, fault = ", ".join(names), _repeats_header(names, dialect.headers)
-    is_filled = (
-        f"CASE WHEN {names[0]} BETWEEN '!' AND '~' THEN true "
-        f"ELSE trim(concat({cells}), {literal(PADDING)}) <> '' END"
-    )
-    table = read_csv(path, names, dialect.delimiter, scan.longest, skip)
-    numbered = with_lines(table, scan.first_line)
-    rows = f"SELECT _line, {fault} AS {FAULT}, {cells} FROM ({numbered}) WHERE {is_filled}"
-    records = with_lines(read_csv(path, ["_record"], "", scan.longest, skip), scan.first_line)
-    listed = None
-    if listing and not listing.is_empty:
-        side = listing.table("fault", "record")
-        own = ", ".join(f"nullif(cells[{place}], '') AS {name}" for place, name in enumerate(names, 1))
-        listed = f"SELECT line AS _line, fault AS {FAULT}, {own} FROM {side}"
-        rows += f" UNION ALL {listed}{' ORDER BY _line' if scan.has_sound_listed else ''}"
-        records = (
-            f"FROM ({records}) WHERE _line NOT IN (SELECT line FROM {side}) "
-            f"UNION ALL SELECT line, record FROM {side}"
-        )
-    every_line = f"SELECT if({is_filled}, {fault}, {literal(NO_RECORD)}) AS {FAULT}, {cells} FROM {table}"
-    is_large = path.stat().st_size >= _LARGE_FILE
-    return Source(
-        tuple(map(Field, dialect.headers, names)),
-        rows,
-        records,
-        {"format": "csv", "delimiter": dialect.delimiter},
-        "".join(sorted(scan.padding)),
-        unnumbered_forms={rows: Unnumbered(every_line, scan.first_line, listed)} if is_large else {},
-    )
-
-
-def _repeats_header(cells: list[str], headers: list[str]) -> str:
-    """Return SQL for the fault of a repeated header, which joined files have and text columns accept."""
-    same = [f"{cell} = {literal(header)}" for cell, header in zip(cells, headers, strict=True) if header]
-    if len(same) < 2:
-        return "NULL::VARCHAR"
-    if headers[0]:  # Each joined file may bring its byte order mark.
-        same[0] = f"ltrim({cells[0]}, chr(65279)) = {literal(headers[0])}"
-    # The first cell goes last, so that it is trimmed only in records that match otherwise.
-    return (
-        f"CASE WHEN {' AND '.join(reversed(same))} THEN {fault_literal(FileCode.RECORD_REPEATS_HEADER)} END"
-    )

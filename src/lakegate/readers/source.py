@@ -1,7 +1,7 @@
 """What every reader is asked, and what it answers."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -22,7 +22,7 @@ from lakegate.units.wording import Code, FileCode, SheetCode, TextCode
 FAULT = "_lg_fault"
 """In a source's rows: what is wrong with a malformed record, or NULL."""
 NO_RECORD = ""
-"""The `FAULT` of an unnumbered row that only keeps a line's place."""
+"""The `FAULT` of a row of `Shortcuts` that only keeps a line's place."""
 
 LATEST_RULES = 2
 """Raise it with any rule that would hold a published file, or read it otherwise."""
@@ -236,14 +236,16 @@ class ControlLine(NamedTuple):
     """Whether the file was published before its pattern was set."""
 
 
-class Unnumbered(NamedTuple):
-    """A large file's rows without `_line`. The engine reads on one core if it has to count as it goes."""
+class Shortcuts(NamedTuple):
+    """Ways into a large file that spare the engine counting its lines, which it does on one core."""
 
     rows: str
-    """A SELECT with one row for each line, in order."""
+    """Like `Source.rows`, but with no `_line`, and with one row for each line, in order."""
     first_line: int
     listed: str | None
-    """A SELECT like `Source.rows` of the records that `rows` lacks. Each sound one has a place there."""
+    """Like `Source.rows`: the records that `rows` lacks, though it keeps a place for each sound one."""
+    records_at: Callable[[Session, Sequence[int]], str]
+    """Given some lines in order, returns a SELECT like `Source.records` that has at least those."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -274,12 +276,12 @@ class Source:
     control_lines: tuple[ControlLine, ...] = ()
     recorded: Mapping[str, Any] = field(default_factory=dict)
     """For a replay: the `detected` of the reading that was published."""
-    unnumbered_forms: Mapping[str, Unnumbered] = field(default_factory=dict)
-    """By the `rows` that each stands for, so that none outlives a change to `rows`."""
+    shortcuts_by_sql: Mapping[tuple[str, str], Shortcuts] = field(default_factory=dict)
+    """By the `rows` and `records` that they stand for, so that they lapse when either is replaced."""
 
     @property
-    def unnumbered(self) -> Unnumbered | None:
-        return self.unnumbered_forms.get(self.rows)
+    def shortcuts(self) -> Shortcuts | None:
+        return self.shortcuts_by_sql.get((self.rows, self.records))
 
     @property
     def member_name(self) -> str | None:
