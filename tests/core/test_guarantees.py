@@ -10,6 +10,7 @@ import pytest
 import lakegate
 from lakegate.engine import Engine
 from lakegate.gate import GateTask
+from lakegate.models.duckdb_sql import _SqlBuild
 
 ITEMS = {"id": "int", "qty": "int"}
 
@@ -20,9 +21,10 @@ def tasks(monkeypatch):
     done, run = [], Engine.run
 
     def recording(engine, task):
-        done.append(
-            task.parts[0].name if isinstance(task, GateTask) else (task.task.node.name, task.task.partition)
-        )
+        if isinstance(task, GateTask):
+            done.append(task.parts[0].name)
+        elif isinstance(task, _SqlBuild):
+            done.extend((build.node.name, build.partition) for build in task.tasks)
         return run(engine, task)
 
     monkeypatch.setattr(Engine, "run", recording)

@@ -2,10 +2,10 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import groupby
 from typing import Any, TypeVar
 
@@ -71,6 +71,7 @@ def is_on_branches(names: Collection[str]) -> Condition:
     )
 
 
+@cache
 def _is_verdict_on(branch: str) -> Condition:
     verdicts, own = schema.verdicts.c, schema.verdicts.alias("own").c
     if branch == MAIN:
@@ -113,9 +114,11 @@ class LakeState:
         self._storage = storage
         self._batches: dict[str, Batch] = {}
         self._answers: dict[tuple[object, ...], list[Batch]] = {}
+        self._ids_by_value: dict[object, dict[str, list[str]]] = {}
         self._partitions: dict[str, dict[str | None, list[Unit]]] = {}
         self._whole_tables: set[str] = set()
         self._partition_sizes: dict[str, dict[str | None, int]] = {}
+        self._orders: dict[str, tuple[datetime, ...]] = {}
         self._findings: dict[str, Findings] = {}
         self._audits: dict[str, Audit] = {}
 
@@ -333,47 +336,52 @@ class LakeState:
         self, feed: str | None = None, states: Collection[str] = (), names: Collection[str] | None = None
     ) -> list[Batch]:
         """Return the batches that match every filter given, in order of arrival."""
-        question = ("batches", feed, frozenset(states), names if names is None else frozenset(names))
+        question = ("batches", feed, frozenset(states))
+        if names is not None:
+            query = partial(self._select, feed, states, by_name=True)
+            return self._look_up(question, query, schema.batches.c.name, names)
         if question not in self._answers:
-            batches, verdicts, query = schema.batches.c, schema.verdicts.c, _select_batches(self.branch)
-            if states and names is None:
-                query = query.where(verdicts.state.in_(states), *([verdicts.feed == feed] if feed else []))
-            elif feed:
-                # The `||` keeps SQLite from choosing the index on states over that on names.
-                is_in_state = [verdicts.state.concat("").in_(states)] if states else []
-                query = query.where(batches.feed == feed, *is_in_state)
-            rows = (
-                self.connection.execute(query)
-                if names is None
-                else self.rows_with(query, batches.name, names)
-            )
-            self._answers[question] = self.load_batches(rows)
+            self._answers[question] = self.load_batches(self.connection.execute(self._select(feed, states)))
         return self._answers[question]
+
+    def _select(
+        self, feed: str | None = None, states: Collection[str] = (), by_name: bool = False
+    ) -> Select[Any]:
+        verdicts, query = schema.verdicts.c, _select_batches(self.branch)
+        if feed:
+            query = query.where((verdicts if states and not by_name else schema.batches.c).feed == feed)
+        # The `||` keeps SQLite from choosing the index on states over that on names.
+        state = verdicts.state.concat("") if by_name else verdicts.state
+        return query.where(state.in_(states)) if states else query
+
+    def _look_up(
+        self, question: object, query: Callable[[], Select[Any]], column: Any, values: Collection[str]
+    ) -> list[Batch]:
+        """Return the batches with these values in a column, in order of arrival. Each is asked about once."""
+        known = self._ids_by_value.setdefault(question, {})
+        if missing := {value for value in values if value not in known}:
+            rows = list(self.rows_with(query().add_columns(column.label("looked_up")), column, missing))
+            self.load_batches(rows)
+            known |= {value: [] for value in missing}
+            for row in rows:
+                known[row.looked_up].append(row.id)
+        return self._loaded(id for value in values for id in known[value])
+
+    def _loaded(self, ids: Iterable[str]) -> list[Batch]:
+        return sorted(filter(None, map(self._batches.get, set(ids))), key=lambda batch: batch.arrived)
 
     def batches_by_id(self, ids: Collection[str]) -> list[Batch]:
         """Return those that the catalog has, in order of arrival."""
-        self.load_batches(
-            self.rows_with(_select_batches(self.branch), schema.batches.c.id, set(ids) - self._batches.keys())
-        )
-        return sorted(filter(None, map(self._batches.get, set(ids))), key=lambda batch: batch.arrived)
+        if missing := [id for id in set(ids) if id not in self._batches]:
+            self.load_batches(self.rows_with(self._select(), schema.batches.c.id, missing))
+        return self._loaded(ids)
 
     def batches_with_bytes(self, checksums: Collection[str]) -> list[Batch]:
-        question = ("bytes", frozenset(checksums))
-        if question not in self._answers:
-            rows = self.rows_with(_select_batches(self.branch), schema.batches.c.sha256, checksums)
-            self._answers[question] = self.load_batches(rows)
-        return self._answers[question]
+        return self._look_up("bytes", self._select, schema.batches.c.sha256, checksums)
 
     def members(self, set_keys: Collection[str]) -> list[Batch]:
         """Return the batches of some sets, in any state, in order of arrival."""
-        missing = {key for key in set_keys if ("set", key) not in self._answers}
-        self._answers |= {("set", key): [] for key in missing}
-        for batch in self.load_batches(
-            self.rows_with(_select_batches(self.branch), schema.verdicts.c.set_key, missing)
-        ):
-            self._answers["set", batch.set_key].append(batch)
-        members = (batch for key in set(set_keys) for batch in self._answers["set", key])
-        return sorted(members, key=lambda batch: batch.arrived)
+        return self._look_up("set", self._select, schema.verdicts.c.set_key, set_keys)
 
     def batches_in(self, table: str, partitions: Partitions) -> list[Batch]:
         """Return the published batches that have rows in these partitions, current or not."""
@@ -432,9 +440,12 @@ class LakeState:
 
     def batch_orders(self, ids: Collection[str]) -> dict[str, tuple[datetime, ...]]:
         """Return what sorts these published batches, without loading them."""
-        verdicts = schema.verdicts.c
-        query = select(verdicts.batch_id, verdicts.as_of, verdicts.position).where(self.is_verdict)
-        return {id: tuple(order) for id, *order in self.rows_with(query, verdicts.batch_id, ids)}
+        if missing := {id for id in ids if id not in self._orders}:
+            verdicts = schema.verdicts.c
+            query = select(verdicts.batch_id, verdicts.as_of, verdicts.position).where(self.is_verdict)
+            rows = self.rows_with(query, verdicts.batch_id, missing)
+            self._orders |= {id: tuple(order) for id, *order in rows}
+        return {id: self._orders[id] for id in ids if id in self._orders}
 
     def load_batches(self, rows: Iterable[Any]) -> list[Batch]:
         """Return the rows' batches, with their accepted rows, in order of arrival."""
@@ -449,7 +460,7 @@ class LakeState:
             units.sort(key=lambda unit: (unit.partition is None, unit.partition or ""))
         loaded = [codec.to_batch(by_id[id], units, self.details) for id, units in accepted.items()]
         self._batches |= {batch.id: batch for batch in self.placed(loaded)}
-        return sorted((self._batches[id] for id in by_id), key=lambda batch: batch.arrived)
+        return self._loaded(by_id)
 
     # What the gates and checks found.
 

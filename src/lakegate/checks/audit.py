@@ -14,7 +14,10 @@ from lakegate.project import INTERNAL_PREFIX, Check
 from lakegate.units import Audit, CheckResult, Measures, Quoted, Reason
 from lakegate.units.wording import CheckCode
 
-__all__ = ["BATCH", "audit", "failing_rows", "scan_sql"]
+__all__ = ["BATCH", "BATCH_INDEX", "audit", "audit_passing", "failing_rows", "scan_sql"]
+
+BATCH_INDEX = "_lg_batch_index"
+"""In the rows of several batches: the column that tells them apart."""
 
 _SHOWN = f"columns(lambda c: NOT starts_with(c, '{INTERNAL_PREFIX}'))"
 _THIS = f"SELECT columns(lambda c: c <> '_line' AND NOT starts_with(c, '{INTERNAL_PREFIX}')) FROM {BATCH}"
@@ -50,11 +53,37 @@ def audit(
             if isinstance(values, QueryError):
                 results[check.name] = _errored(check, values, masks)
             elif check.drift:
-                pairs = zip(values[0] or (), values[1] or (), strict=True)
-                measures[measure_key(check)] = {name: finite(value) for name, value in pairs}
+                measures[measure_key(check)] = _measured(values)
             else:
                 results[check.name] = _result(session, check, values, is_feed, masks)
     return Audit(tuple(results[check.name] for check in checks if check.name in results), measures)
+
+
+def audit_passing(session: Session, checks: Sequence[Check], rows: str, *, is_feed: bool) -> dict[int, Audit]:
+    """Return, by `BATCH_INDEX`, what `audit` gives for each batch among `rows` that fails no check."""
+    scanned: dict[int, dict[str, Sequence[Any]]] = {}
+    for per in dict.fromkeys(check.per for check in checks):
+        together = [check for check in checks if check.per == per]
+        sql, widths = scan_sql(together, f"({rows})", by=(BATCH_INDEX,))
+        try:
+            for index, *values in session.rows(sql):
+                for check, own in zip(together, _split(values, widths), strict=True):
+                    scanned.setdefault(index, {})[check.name] = own
+        except QueryError:  # Only the batches at fault may have a check marked errored.
+            return {}
+    rules, drifts = ([check for check in checks if bool(check.drift) == kind] for kind in (False, True))
+    return {
+        index: Audit(
+            tuple(_result(session, check, found[check.name], is_feed, NO_MASKS) for check in rules),
+            {measure_key(check): _measured(found[check.name]) for check in drifts},
+        )
+        for index, found in scanned.items()
+        if not any(probe_for(check).read(found[check.name]).is_failed for check in rules)
+    }
+
+
+def _measured(values: Sequence[Any]) -> dict[str, float | None]:
+    return {name: finite(value) for name, value in zip(values[0] or (), values[1] or (), strict=True)}
 
 
 def _mentions_this(check: Check) -> bool:
@@ -72,10 +101,15 @@ def failing_rows(check: Check) -> str:
     return probe_for(check).failing_rows()
 
 
-def scan_sql(checks: Sequence[Check], batch: str = BATCH, masks: Masks = NO_MASKS) -> tuple[str, list[int]]:
-    """Return one query for checks that share a `per`, and how many of its values belong to each."""
+def scan_sql(
+    checks: Sequence[Check], batch: str = BATCH, masks: Masks = NO_MASKS, by: Sequence[str] = ()
+) -> tuple[str, list[int]]:
+    """Return one query for checks that share a `per`, and how many of its values belong to each.
+
+    It gives one row; or one for each value of the columns `by`, which then come first.
+    """
     per = checks[0].per
-    in_row, in_group, over_groups, widths = ["*"], [ident(name) for name in per], [], []
+    in_row, in_group, over_groups, widths = ["*"], [*map(ident, (*by, *per))], [*map(ident, by)], []
     for index, check in enumerate(checks):
         probe = None if check.drift else probe_for(check, masks)
         if probe and (value := probe.in_row()):
@@ -89,8 +123,12 @@ def scan_sql(checks: Sequence[Check], batch: str = BATCH, masks: Masks = NO_MASK
         over_groups += totals
         widths.append(len(totals))
     rows = f"SELECT {', '.join(in_row)} FROM {batch} AS this"
-    groups = f"SELECT {', '.join(in_group)} FROM ({rows}) AS this {f'GROUP BY {idents(per)}' if per else ''}"
-    return f"SELECT {', '.join(over_groups)} FROM ({groups})", widths
+    groups = f"SELECT {', '.join(in_group)} FROM ({rows}) AS this {_group_by((*by, *per))}"
+    return f"SELECT {', '.join(over_groups)} FROM ({groups}) {_group_by(by)}", widths
+
+
+def _group_by(columns: Sequence[str]) -> str:
+    return f"GROUP BY {idents(columns)}" if columns else ""
 
 
 def _group_name(per: Sequence[str]) -> str:
@@ -102,11 +140,15 @@ def _scan(
 ) -> list[Sequence[Any] | QueryError]:
     sql, widths = scan_sql(checks, batch, masks)
     try:
-        values = iter(session.row(sql))
+        return [*_split(session.row(sql), widths)]
     except QueryError as error:
         # Only the check at fault may be marked errored.
         return [error] if len(checks) == 1 else [_scan(session, [check], batch, masks)[0] for check in checks]
-    return [[next(values) for _ in range(width)] for width in widths]
+
+
+def _split(values: Sequence[Any], widths: Sequence[int]) -> list[Sequence[Any]]:
+    remaining = iter(values)
+    return [[next(remaining) for _ in range(width)] for width in widths]
 
 
 def _result(

@@ -46,6 +46,22 @@ def is_row_rule(check: Check) -> bool:
     return bool(check.references) or bool(check.expect and not predicate(check.expect).is_aggregate)
 
 
+def can_run_per_batch(check: Check) -> bool:
+    """Whether it gives the same results when many batches are in one table, which is grouped by batch."""
+    if not (written := check.expect or check.drift):
+        return not check.query
+    return not any(map(_sees_whole_table, syntax.walk(syntax.expression(written))))
+
+
+def _sees_whole_table(node: syntax.Node) -> bool:
+    """Whether it may stand for all the rows, or all the columns, of the table that is checked."""
+    if node.get("type") == "BASE_TABLE":
+        return not node["schema_name"]
+    if node.get("class") == "COLUMN_REF":
+        return bool(node["column_names"][-1].lower() == "this")
+    return node.get("class") in ("WINDOW", "STAR", "POSITIONAL_REFERENCE")
+
+
 def reads(check: Check) -> set[str]:
     """Return the tables that a check reads other than its batch, in lower case."""
     if check.references:

@@ -16,6 +16,8 @@ ROW_NUMBER = "file_row_number"
 """DuckDB's, by which a pack's rows are told apart. Files with a column of that name are not packed."""
 
 Fetch = Callable[[DataFile], Path]
+Files = Sequence[tuple[DataFile, Schema]]
+"""Each with the columns that it has."""
 _Range = tuple[int, int, int]
 """A file's first row in its pack, the row after its last, and its position."""
 
@@ -29,7 +31,7 @@ def read_parquet(paths: Iterable[Path]) -> str:
     return f"read_parquet([{', '.join(map(path_literal, paths))}], hive_partitioning = false)"
 
 
-def stack(files: Sequence[tuple[DataFile, Schema]], schema: Schema, fetch: Fetch, *extra: str) -> str:
+def stack(fetch: Fetch, files: Files, schema: Schema, *extra: str) -> str:
     """The files' rows as `schema`. In `extra` columns, `{position}` is a row's file's index in `files`.
 
     The catalog knows each file's columns, so DuckDB need not open them all to union them by name.
@@ -102,15 +104,16 @@ def _by_row(values: Sequence[tuple[int, str]]) -> str:
     return f"CASE WHEN {ROW_NUMBER} < {after[0][0]} THEN {_by_row(before)} ELSE {_by_row(after)} END"
 
 
-def scan(table: Table, fetch: Fetch) -> str:
+def scan(table: Table, stacked: Callable[..., str]) -> str:
+    """Return a SELECT of the table's rows. `stacked` is `stack`, with a way to fetch files."""
     shape = table.shape
     base = sorted((unit for unit in table.units if unit.kind != "changes"), key=lambda unit: unit.schema)
-    rows = stack(_files(base), shape.schema, fetch)
+    rows = stacked(_files(base), shape.schema)
     changes = sorted((unit for unit in table.units if unit.kind == "changes" and unit.file.rows), key=age)
     if not changes:
         return rows
     key = dict.fromkeys([*shape.key, *filter(None, [shape.partition_by])])
-    layers = stack(_files(changes), shape.schema, fetch, DELETED, "{position} AS _lg_layer")
+    layers = stacked(_files(changes), shape.schema, DELETED, "{position} AS _lg_layer")
     return f"""
         SELECT * FROM ({rows}) old ANTI JOIN ({layers}) new ON {same_key(key, "old", "new")}
         UNION ALL
@@ -123,7 +126,7 @@ def age(unit: Unit) -> float:
     return float("inf") if unit.layer is None else unit.layer
 
 
-def _files(units: Iterable[Unit]) -> list[tuple[DataFile, Schema]]:
+def _files(units: Iterable[Unit]) -> Files:
     return [(unit.file, unit.schema) for unit in units if unit.file.rows]
 
 

@@ -124,11 +124,11 @@ class Session:
         return read_parquet(map(self.storage.fetch, files))
 
     def stack(self, files: Sequence[tuple[DataFile, Schema]], schema: Schema, *extra: str) -> str:
-        return stack(files, schema, self.storage.fetch, *extra)
+        return stack(self.storage.fetch, files, schema, *extra)
 
     def scan(self, table: Table) -> str:
         self.storage.prefetch([unit.file for unit in table.units if unit.file.rows])
-        return scan(table, self.storage.fetch)
+        return scan(table, self.stack)
 
     def expose(self, table: Table) -> None:
         """Make a table readable under its own name."""

@@ -10,6 +10,7 @@ from typing import Protocol, TypeVar
 import duckdb
 
 from lakegate.engine.session import Session
+from lakegate.engine.small_files import CachingSession, SmallFileCache
 from lakegate.storage import Storage
 from lakegate.units import new_id
 
@@ -60,6 +61,7 @@ class Engine:
         """The cluster for models that say `engine: spark`."""
         self._database: duckdb.DuckDBPyConnection | None = None
         self._opening = threading.Lock()
+        self._small_files = SmallFileCache()
 
     def start(self) -> duckdb.DuckDBPyConnection:
         """Open the database, unless it is open. The first session does so too."""
@@ -77,7 +79,10 @@ class Engine:
             return Session(database, self.storage.pinned())
 
     def run(self, task: Task[R]) -> R:
-        with self.session() as session:
+        database = self.start()
+        with self._opening:
+            session = CachingSession(database, self.storage.pinned(), self._small_files)
+        with session:
             return task.run(session)
 
     def map(self, tasks: Sequence[Task[R]]) -> Iterator[R]:
@@ -105,7 +110,7 @@ class Engine:
     def close(self) -> None:
         if self._database is not None:
             self._database.close()
-            self._database = None
+            self._database, self._small_files = None, SmallFileCache()
 
 
 def _cores() -> int:

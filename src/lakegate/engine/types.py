@@ -94,10 +94,12 @@ def storable_select(session: Session, select: str) -> tuple[str, Schema]:
     """Return `select` with its columns cast to storable types, and those types."""
     given = session.schema(select)
     schema = tuple((name, storable_type(sql_type)) for name, sql_type in given)
-    if schema == given:
-        return select, schema
+    return select if schema == given else cast_to(schema, select), schema
+
+
+def cast_to(schema: Schema, select: str) -> str:
     columns = ", ".join(f"{ident(name)}::{sql_type} AS {ident(name)}" for name, sql_type in schema)
-    return f"SELECT {columns} FROM ({select})", schema
+    return f"SELECT {columns} FROM ({select})"
 
 
 def _rewrite(sql_type: str, replace: Callable[[DuckDBPyType], str]) -> str:

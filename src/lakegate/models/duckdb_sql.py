@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import duckdb
 
@@ -12,6 +13,9 @@ from lakegate.models.lookback import lookback_rows
 from lakegate.models.tasks import BuildTask, Built
 from lakegate.project import Model
 from lakegate.units import Schema, Table
+
+_SMALL_INPUT_ROWS = 20_000
+_FEWEST_GROUPS, _MOST_IN_GROUP = 16, 32
 
 
 class DuckDbSql:
@@ -55,25 +59,38 @@ class DuckDbSql:
         return lookback_rows(syntax.parse(model.source), model.options.partition_by or "")
 
     def build(self, engine: Engine, tasks: Sequence[BuildTask]) -> Iterator[Built]:
-        return engine.map([_SqlBuild(task) for task in tasks])
+        size = _builds_per_session(tasks)
+        groups = [_SqlBuild(tuple(tasks[start : start + size])) for start in range(0, len(tasks), size)]
+        return chain.from_iterable(engine.map(groups))
+
+
+def _builds_per_session(tasks: Sequence[BuildTask]) -> int:
+    """Opening a session takes as long as a small build. But there must be groups enough for every core."""
+    rows = (sum(unit.file.rows for table in task.inputs for unit in table.units) for task in tasks)
+    size = min(len(tasks) // _FEWEST_GROUPS, _MOST_IN_GROUP)
+    return size if size and max(rows) <= _SMALL_INPUT_ROWS else 1
 
 
 @dataclass(frozen=True)
 class _SqlBuild:
-    task: BuildTask
+    tasks: tuple[BuildTask, ...]
 
-    def run(self, session: Session) -> Built:
-        model = self.task.node.model
-        select = syntax.bare(model.source)
-        try:
-            for table in self.task.inputs:
-                session.expose(table)
-            if _is_dynamic_pivot(model):
-                session.rows(f"CREATE OR REPLACE TABLE _lg_pivoted AS FROM ({select})")
-                select = "FROM _lg_pivoted"
-        except QueryError as error:
-            return Built(error=str(error))
-        return self.task.store(session, select)
+    def run(self, session: Session) -> list[Built]:
+        return [_build(session, task) for task in self.tasks]
+
+
+def _build(session: Session, task: BuildTask) -> Built:
+    model = task.node.model
+    select = syntax.bare(model.source)
+    try:
+        for table in task.inputs:
+            session.expose(table)
+        if _is_dynamic_pivot(model):
+            session.rows(f"CREATE OR REPLACE TABLE _lg_pivoted AS FROM ({select})")
+            select = "FROM _lg_pivoted"
+    except QueryError as error:
+        return Built(error=str(error))
+    return task.store(session, select)
 
 
 def _is_dynamic_pivot(model: Model) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from lakegate.checks import BATCH, audit
 from lakegate.engine import QueryError, Session, ident, literal
-from lakegate.engine.types import storable_select
+from lakegate.engine.types import cast_to, storable_select
 from lakegate.models.node import Node
 from lakegate.models.partitions import partition_name
 from lakegate.models.windows import Window
@@ -23,6 +23,7 @@ class Output:
     file: DataFile
     schema: Schema
     audit: Audit | None
+    """None if it has yet to be checked."""
     id: str = field(default_factory=new_id)
     """Of the unit that it becomes."""
 
@@ -45,16 +46,22 @@ class BuildTask:
     partition: str | None
     splits: bool
     """No input is partitioned like the model, so this one build yields all its partitions."""
+    schema: Schema | None
+    """The columns to store, if binding the model has told them."""
 
     @classmethod
-    def of(cls, node: Node, window: Window, checks: tuple[Check, ...] = ()) -> "BuildTask":
+    def of(
+        cls, node: Node, window: Window, checks: tuple[Check, ...] = (), schema: Schema | None = None
+    ) -> "BuildTask":
         splits = bool(node.model.options.partition_by) and not window.sliced
-        return cls(node, window.inputs, checks, window.partition, splits)
+        return cls(node, window.inputs, checks, window.partition, splits, schema)
 
     def store(self, session: Session, given: str) -> Built:
         """Write the model's rows as units, and check them."""
         try:
-            select, schema = storable_select(session, given)
+            select, schema = (
+                (cast_to(self.schema, given), self.schema) if self.schema else storable_select(session, given)
+            )
             written = self._write(session, select, schema)
         except (QueryError, ModelError) as error:
             return Built(error=str(error))
@@ -75,10 +82,10 @@ class BuildTask:
         return [(self.partition, session.write(rows, self.node.name, schema))]
 
     def _checked(self, session: Session, partition: str | None, file: DataFile, schema: Schema) -> Output:
+        if not self.checks:
+            return Output(partition, file, schema, None)
         rows = session.stack([(file, schema)], schema)
-        return Output(
-            partition, file, schema, _audit(session, rows, self.checks, False) if self.checks else Audit()
-        )
+        return Output(partition, file, schema, _audit(session, rows, self.checks, False))
 
 
 @dataclass(frozen=True)

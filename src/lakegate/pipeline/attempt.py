@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from lakegate.models.audits import run_audits
 from lakegate.models.tasks import AuditTask
 from lakegate.pipeline.baselines import checked_rows
 from lakegate.pipeline.batch_gate import Verdict, judge_batches
@@ -135,24 +136,22 @@ def check_across_tables(
     plan: Plan, batches: Sequence[Batch], tables: Mapping[str, StagedTable]
 ) -> dict[str, tuple[CheckResult, ...]]:
     """Return, by batch id, the results of the feeds' checks that read other tables."""
-    ids, tasks = [], {}
-    for feed in dict.fromkeys(batch.feed for batch in batches):
+    results: dict[str, tuple[CheckResult, ...]] = {}
+    leads = (batch for batch in batches if batch.is_lead)
+    for feed, its_leads in grouped(leads, lambda batch: batch.feed).items():
         if checks := plan.definitions.cross_table_checks(feed_table(feed)):
-            read = tuple(
-                _as_seen_by(plan, feed, tables[name]).whole
-                for name in plan.definitions.tables_read_by(checks)
-            )
-            for batch in (batch for batch in batches if batch.feed == feed and batch.is_lead):
-                inputs = (
-                    batch.id,
-                    batch.gate_key,
-                    batch.gate_result.added,
-                    *(table.version for table in read),
+            names = plan.definitions.tables_read_by(checks)
+            read = tuple(_as_seen_by(plan, feed, tables[name]).whole for name in names)
+            versions = [table.version for table in read]
+            tasks = {
+                ("audit", lead.id, lead.gate_key, lead.gate_result.added, *versions): AuditTask(
+                    checked_rows(plan.parts_of(lead)), checks, True, read
                 )
-                tasks["audit", *inputs] = AuditTask(checked_rows(plan.parts_of(batch)), checks, True, read)
-                ids.append(batch.id)
-    audits = plan.tasks.run("checking against other tables", tasks)
-    return {id: audit.results for id, audit in zip(ids, audits, strict=True)}
+                for lead in its_leads
+            }
+            audits = plan.tasks.run_with(run_audits, "checking against other tables", tasks)
+            results |= {lead.id: audit.results for lead, audit in zip(its_leads, audits, strict=True)}
+    return results
 
 
 def _as_seen_by(plan: Plan, feed: str, table: StagedTable) -> StagedTable:

@@ -92,7 +92,7 @@ class _BatchGate:
             if twin.feed not in plan.project.feeds and twin.state in ("recalled", "rejected")
         }
         self._undecrypted_sets = {batch.set_key for batch in candidates if batch.set_key and fails_pgp(batch)}
-        self._clashes = _clashes(plan, feed)
+        self._clashes = pending_clashes(plan, feed)
         clashing = plan.by_id({id for batch in candidates for id in self._clashes.get(batch.id, ())})
         related = (*self._in_slot.values(), *self._with_bytes.values(), clashing)
         self._published = {
@@ -203,7 +203,7 @@ def _twins(plan: Plan, feed: str, candidates: Sequence[Batch]) -> list[Batch]:
     )
 
 
-def _clashes(plan: Plan, feed: str) -> Clashes:
+def pending_clashes(plan: Plan, feed: str) -> Clashes:
     """Look once for all that was pending when the call began: later attempts can only have fewer batches."""
     layout = plan.definitions.layouts[feed]
     if not can_clash(layout):

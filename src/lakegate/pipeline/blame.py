@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from lakegate.models.windows import Window, Windows
 from lakegate.pipeline.attempt import Attempt, stage
@@ -116,6 +117,7 @@ def _first_to_fail(
 ) -> Blame:
     known = {failure.key for failure in base.failed_models}
 
+    @cache
     def caused_by(count: int) -> list[CheckResult]:
         attempt = staged_with([*others, *suspects[:count]])
         return _with_suspects(

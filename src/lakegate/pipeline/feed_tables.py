@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple, replace
+from functools import lru_cache
 
 from lakegate.models.fold import history_columns
 from lakegate.pipeline.folds import Swap, fold, fold_unless_awaited
@@ -82,6 +83,7 @@ def _has_late_batch(plan: Plan, batches: Sequence[Batch]) -> bool:
     return any(batches[0].order < last.order for last in latest)
 
 
+@lru_cache(maxsize=1024)
 def _built_as(layout: Layout) -> str:
     # `rows_key` covers `delete_when`, which is left out so that stored fingerprints still match.
     return digest(astuple(layout)[:-1])

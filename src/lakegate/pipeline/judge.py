@@ -11,6 +11,7 @@ from lakegate.pipeline.blame import Blame
 from lakegate.pipeline.frozen_tables import freeze
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.sets import pending_members
+from lakegate.pipeline.standing_holds import OWN_HOLD, rules_key, standing_holds
 from lakegate.project import feed_table
 from lakegate.units import Batch, CheckResult, Reason, digest
 from lakegate.units.wording import RunCode
@@ -34,6 +35,8 @@ class Verdicts:
     """The batches that have been in any group."""
     due: Ids = frozenset()
     """Those of them that were judged for a reason of their own, rather than to keep another company."""
+    standing: Ids = frozenset()
+    """The holds that this call cannot affect, and so does not judge."""
 
     @classmethod
     def start(cls, plan: Plan) -> "Verdicts":
@@ -43,8 +46,9 @@ class Verdicts:
             for batch in plan.by_id(plan.incomplete)
         )
         plan = plan.with_batches(waiting)
-        due = [batch for batch in _judgeable(plan) if not batch.judged_inputs]
-        return cls(plan, None)._with_group(_whole_sets(plan, due), True)
+        verdicts = cls(plan, None, standing=standing_holds(plan))
+        due = [batch for batch in verdicts._judgeable() if not _is_held_by_model(batch)]
+        return verdicts._with_group(_whole_sets(plan, due), True)
 
     @property
     def candidates(self) -> list[Batch] | None:
@@ -96,16 +100,18 @@ class Verdicts:
         return replace(self, plan=freeze(plan, [table], blame.without) if blame.without else plan)
 
     def outcome(self) -> Attempt:
-        """Return the final attempt with every verdict, noting for each model's hold what it was judged on."""
+        """Return the final attempt with every verdict, noting for each hold what it was judged on."""
         assert self.final
-        plan, noted = self.plan, []
-        for batch in (batch for batch in plan.pending() if batch.id in self.judged):
-            by_models = [result for result in plan.holding(batch) if plan.definitions.is_model(result.table)]
-            is_lasting = by_models and batch.state == "held" and not must_wait(plan, batch)
-            noted.append(
-                replace(batch, judged_inputs=_inputs_of(self.final, by_models) if is_lasting else "")
-            )
-        return replace(self.final, plan=plan.with_batches(noted))
+        noted = [
+            replace(batch, judged_inputs=_judged_inputs(self.plan, self.final, batch))
+            for batch in self.plan.pending()
+            if batch.id in self.judged
+        ]
+        return replace(self.final, plan=self.plan.with_batches(noted))
+
+    def _judgeable(self) -> list[Batch]:
+        left_out = self.standing.union(self.plan.incomplete)
+        return [batch for batch in self.plan.pending() if batch.id not in left_out]
 
     def _with_group(self, ids: Ids, is_due: bool) -> "Verdicts":
         due = self.due | ids if is_due else self.due
@@ -114,10 +120,12 @@ class Verdicts:
     def _groups(self, passed: Attempt) -> Iterator[tuple[list[Batch], bool]]:
         """Yield the groups worth trying after an attempt has passed, and whether each is due."""
         plan = self.plan
-        yield [batch for batch in _judgeable(plan) if self._is_due(batch, passed)], True
+        yield [batch for batch in self._judgeable() if self._is_due(batch, passed)], True
         # Some batches pass only together, and some only without another that was held beside them.
         held = [
-            batch for batch in plan.pending() if batch.state == "held" and _may_pass_with_others(plan, batch)
+            batch
+            for batch in self._judgeable()
+            if batch.state == "held" and _may_pass_with_others(plan, batch)
         ]
         newly_held = [batch for batch in held if batch.id in self.due]
         if 0 < len(newly_held) < len(held):
@@ -131,8 +139,16 @@ class Verdicts:
         return _inputs_of(passed, self.plan.holding(batch)) != batch.judged_inputs
 
 
-def _judgeable(plan: Plan) -> list[Batch]:
-    return [batch for batch in plan.pending() if batch.id not in plan.incomplete]
+def _judged_inputs(plan: Plan, final: Attempt, batch: Batch) -> str:
+    if batch.state != "held" or must_wait(plan, batch):
+        return ""
+    if by_models := [result for result in plan.holding(batch) if plan.definitions.is_model(result.table)]:
+        return _inputs_of(final, by_models)
+    return "" if plan.frozen or plan.refusals else rules_key(plan)
+
+
+def _is_held_by_model(batch: Batch) -> bool:
+    return bool(batch.judged_inputs) and not batch.judged_inputs.startswith(OWN_HOLD)
 
 
 def _whole_sets(plan: Plan, batches: Collection[Batch]) -> Ids:

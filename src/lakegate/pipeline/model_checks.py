@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from lakegate.checks import Baseline, judge_drift, measure_key
+from lakegate.models.audits import run_audits
 from lakegate.models.node import Node
 from lakegate.models.partitions import sort_key
 from lakegate.models.tasks import AuditTask
@@ -148,5 +149,5 @@ def _run(
         ("audit", unit.id, *inputs): AuditTask(Table(unit.dataset, shape, (unit,)), checks, False, read)
         for unit in units
     }
-    audits = plan.tasks.run(f"checking {units[0].dataset}", tasks)
+    audits = plan.tasks.run_with(run_audits, f"checking {units[0].dataset}", tasks)
     return {unit.id: audit for unit, audit in zip(units, audits, strict=True)}

@@ -76,7 +76,7 @@ def stage_model(
         (decision.partition, decision.value) for decision in plan.decided_on(node.name, "withdrawal")
     }
     reusable = () if from_scratch else [unit for unit in present if not plan.is_dirty(unit)]
-    staged = _fill(plan, node, StagedModel(published), windows, reusable, withdrawn)
+    staged = _fill(plan, node, StagedModel(published), windows, schema, reusable, withdrawn)
     holes |= _withdrawn_holes(plan, node, withdrawn, windows)
     holes |= {name: hole for name, hole in published.holes.items() if due is not None and name not in due}
     table = published.replacing(present, staged.units)
@@ -98,16 +98,17 @@ def stage_model(
     return staged
 
 
-def build(plan: Plan, node: Node, windows: Sequence[Window]) -> list[Built]:
-    """Build a model's windows, and run the checks that need nothing but their rows."""
-    checks = plan.definitions.own_checks(node.name) if node.checks else ()
+def build(plan: Plan, node: Node, windows: Sequence[Window], schema: Schema | None = None) -> list[Built]:
+    """Build a model's windows, and run the checks that need nothing but their rows.
+
+    Several that are known to have one `schema` are left unchecked, since one scan can check them all.
+    """
+    checks = () if schema and len(windows) > 1 else plan.definitions.own_checks(node.name)
     tasks = {
-        ("build", node.name, window.recipe, node.checks_key): BuildTask.of(node, window, checks)
+        ("build", node.name, window.recipe, node.checks_key): BuildTask.of(node, window, checks, schema)
         for window in windows
     }
-    return plan.tasks.run_with(
-        partial(kind_of(node.model).build, plan.engine), f"building {node.name}", tasks
-    )
+    return plan.tasks.run_with(kind_of(node.model).build, f"building {node.name}", tasks)
 
 
 def _describe(plan: Plan, node: Node, inputs: Sequence[StagedTable]) -> Built:
@@ -143,6 +144,7 @@ def _fill(
     node: Node,
     staged: StagedModel,
     windows: Sequence[Window],
+    schema: Schema | None,
     reusable: Collection[Unit],
     withdrawn: Collection[tuple[Partition, str]],
 ) -> StagedModel:
@@ -155,7 +157,7 @@ def _fill(
         for window in windows
         if window.recipe not in by_recipe and (window.partition, window.recipe) not in withdrawn
     ]
-    for window, built in zip(due, build(plan, node, due), strict=True):
+    for window, built in zip(due, build(plan, node, due, schema), strict=True):
         if built.error:
             staged.errors.append(_error(node, window, "build", Reason.quoting(built.error)))
         staged.empty_schema = staged.empty_schema or built.schema

@@ -34,17 +34,17 @@ class TaskCache:
 
     def run(self, step: str, tasks: Mapping[F, Task[R]]) -> list[R]:
         """Return each task's result, in order. Those that are new run side by side."""
-        return self.run_with(self.engine.map, step, tasks)
+        return self.run_with(type(self.engine).map, step, tasks)
 
     def run_with(
-        self, runner: Callable[[Sequence[T]], Iterable[R]], step: str, tasks: Mapping[F, T]
+        self, runner: Callable[[Engine, Sequence[T]], Iterable[R]], step: str, tasks: Mapping[F, T]
     ) -> list[R]:
         for fingerprint in tasks.keys() - self._results.keys() if self.from_branches else ():
             if self.from_branches and (result := self.from_branches.get(fingerprint)) is not None:
                 self._results[fingerprint] = result
                 self.reused.update(files_in(result))
         if due := [fingerprint for fingerprint in tasks if fingerprint not in self._results]:
-            results = runner([tasks[fingerprint] for fingerprint in due])
+            results = runner(self.engine, [tasks[fingerprint] for fingerprint in due])
             self._results.update(zip(due, self.reported(step, results, len(due)), strict=True))
         return [self._results[fingerprint] for fingerprint in tasks]
 

@@ -160,7 +160,7 @@ class Batch:
     waived: tuple[str, ...] = ()
     """Names of the feed's checks that an approval waived for it."""
     judged_inputs: str = ""
-    """When a model's check holds it: a fingerprint of what that check read."""
+    """Of a held batch: a fingerprint of what a model's check read, or else of the rules that hold it."""
     gate_key: str = ""
     """The fingerprint of everything `gate_result` depends on besides the bytes."""
     gate_result: GateResult = field(default_factory=GateResult)

@@ -142,10 +142,12 @@ class Table:
 
 def files_in(value: object) -> Iterator[DataFile]:
     """Yield every file that a value refers to, looking through lists, tuples and dataclasses."""
-    if isinstance(value, DataFile):
-        yield value
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from () if isinstance(item, str) else files_in(item)
-    elif names := getattr(value, "__dataclass_fields__", None):
-        yield from files_in([getattr(value, name) for name in names])
+    remaining = [value]
+    while remaining:
+        item = remaining.pop()
+        if isinstance(item, DataFile):
+            yield item
+        elif isinstance(item, (list, tuple)):
+            remaining += reversed(item)
+        elif names := getattr(item, "__dataclass_fields__", None):
+            remaining += [getattr(item, name) for name in reversed(names)]

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import duckdb
 
 from lakegate.engine import ident, literal
-from lakegate.engine.scan import scan
+from lakegate.engine.scan import scan, stack
 from lakegate.engine.tasks import connect
 from lakegate.errors import UsageError
 from lakegate.storage import Storage
@@ -46,4 +47,4 @@ def write_views(storage: Storage, tables: Sequence[Table], path: Path) -> None:
             storage.trust(unit.file for unit in table.units)  # A view only names them.
             layer, name = map(ident, table.name.split(".", 1))
             database.execute(f"CREATE SCHEMA IF NOT EXISTS {layer}")
-            database.execute(f"CREATE VIEW {layer}.{name} AS {scan(table, storage.fetch)}")
+            database.execute(f"CREATE VIEW {layer}.{name} AS {scan(table, partial(stack, storage.fetch))}")

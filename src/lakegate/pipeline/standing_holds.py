@@ -1,0 +1,87 @@
+"""The held batches that need not be judged again, since nothing that their feed's checks saw can change."""
+
+import sys
+from collections.abc import Iterator, Sequence
+
+from lakegate.pipeline.batch_gate import pending_clashes
+from lakegate.pipeline.plan import Plan, grouped
+from lakegate.project import feed_table
+from lakegate.units import Batch, digest
+
+OWN_HOLD = "feed/"
+"""Tells a `rules_key` from the `judged_inputs` of a batch that a model holds."""
+
+
+def rules_key(plan: Plan) -> str:
+    """Return the `judged_inputs` of a batch that its feed's checks hold: the rules that it was judged by.
+
+    Each call leaves such holds true of the lake that it commits, so the next need only ask what it changes.
+    """
+    return OWN_HOLD + digest(plan.project.fingerprint, sys.modules["lakegate"].__version__)
+
+
+def standing_holds(plan: Plan) -> frozenset[str]:
+    """Return the ids of the holds that stand whichever of the other pending batches are published."""
+    key = rules_key(plan)
+    standing = {
+        batch.id: batch
+        for batch in plan.pending()
+        if batch.state == "held"
+        and batch.judged_inputs == key
+        and not (batch.set_key or batch.new_findings or batch.id in plan.reported)
+    }
+    if not standing or not _only_adds_batches(plan):
+        return frozenset()
+    # One that is judged again may pass, and so bear on others in its turn.
+    due = [batch for batch in plan.pending() if batch.id not in standing]
+    while due:
+        due = [standing.pop(id) for id in set(_affected(plan, list(standing.values()), due))]
+    return frozenset(standing)
+
+
+def _only_adds_batches(plan: Plan) -> bool:
+    """Whether the tables are up to date, and can change only by pending batches being published."""
+    states = [plan.state.table_state(table) for table in plan.definitions.schemas]
+    return (
+        all(batch.is_pending and not plan.was_published(batch) for batch in plan.batches.values())
+        and all(state.built_as and not (state.refusals or state.is_dirty) for state in states)
+        and not (plan.decisions or plan.erasures or plan.frozen or plan.dirty_units or plan.recalled)
+    )
+
+
+def _affected(plan: Plan, held: Sequence[Batch], due: Sequence[Batch]) -> Iterator[str]:
+    """Yield the ids of the held batches whose results may change if any that are due are published."""
+    definitions, due_by_feed = plan.definitions, grouped(due, lambda batch: batch.feed)
+    changing = definitions.graph.downstream(map(feed_table, due_by_feed))
+    for feed, batches in grouped(held, lambda batch: batch.feed).items():
+        read = definitions.tables_read_by(definitions.cross_table_checks(feed_table(feed)))
+        rivals = due_by_feed.get(feed, [])
+        if not changing.isdisjoint(read) or (rivals and _affects_all(plan, feed, rivals)):
+            yield from (batch.id for batch in batches)
+        elif rivals:
+            yield from _affected_in_feed(plan, feed, batches, rivals)
+
+
+def _affects_all(plan: Plan, feed: str, due: Sequence[Batch]) -> bool:
+    """Whether they can move a baseline that is the whole table, or free keys that are published."""
+    is_any_resent = any(batch.position != batch.arrived or batch.set_key for batch in due)
+    layout = plan.definitions.layouts[feed]
+    return (
+        is_any_resent
+        or (layout.mode == "replace" and layout.shares_keys)
+        or any(check.against == "published" for check in plan.project.feeds[feed].named_checks)
+    )
+
+
+def _affected_in_feed(plan: Plan, feed: str, held: Sequence[Batch], due: Sequence[Batch]) -> Iterator[str]:
+    by_sender = grouped(due, lambda batch: batch.sender)
+    first = {sender: min(batch.order for batch in batches) for sender, batches in by_sender.items()}
+    names, checksums = {batch.name for batch in due}, {batch.raw.sha256 for batch in due}
+    clashes = pending_clashes(plan, feed)
+    clashing = {id for batch in due for id in clashes.get(batch.id, ())}
+    for batch in held:
+        has_new_history = batch.sender in first and first[batch.sender] < batch.order
+        has_rival = batch.name in names or batch.raw.sha256 in checksums or batch.id in clashing
+        # An undeclared column takes its type from the batches that are published first.
+        if has_new_history or has_rival or batch.gate_result.added:
+            yield batch.id
