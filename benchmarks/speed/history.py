@@ -25,7 +25,8 @@ def measure_backfill(work, repeats):
     growth = f"{catalog[2_000] / 1e3:.1f} KB at 2,000; {catalog[200] / 1e3:.1f} KB at 200"
     return [
         ratio("backfill of 2,000 files / 200 files", many, few),
-        ratio("the same / a plain DuckDB loop", many, loop),
+        Figure("the time for each further file", f"{(many - few) / 1_800 * 1_000:.0f} ms"),
+        ratio("2,000 files / a plain DuckDB loop", many, loop),
         Figure("catalog size for each delivery", growth),
     ]
 

@@ -2,12 +2,12 @@
 
 import json
 import os
-import time
 from datetime import date, timedelta
 
 import duckdb
 from timing import fresh
 
+SEED = 5
 REGIONS = ["east", "west", "north", "south", "central"]
 MONTHS = [f"2026-{month:02d}" for month in range(1, 13)]
 MODELS = {
@@ -43,7 +43,7 @@ def write_project(folder, inbox, periods=MONTHS, models=tuple(MODELS), **setting
         {"name": "row_count", "drift": "count(*)", "within": "5%"},
     ]
     feed = {"files": f"{inbox}/readings_*.csv", "columns": columns, "key": ["subscriber", "period"]}
-    feeds = {"readings": feed | {"partition_by": "period", "checks": checks}}
+    feeds = {"readings": feed | {"partition_by": "period", "checks": checks, "learn": "hold", "settle": "0s"}}
     (fresh(folder) / "lakegate.yaml").write_text(json.dumps(settings | {"feeds": feeds}, indent=1))
     for name in models:
         sql, options = MODELS[name]
@@ -58,23 +58,32 @@ def days(count):
 
 
 def write_readings(folder, subscribers, periods):
-    """One CSV file for each period. Files that are already there are kept."""
+    """One CSV file for each period. If they are all there, they are kept."""
+    paths = [folder / f"readings_{period}.csv" for period in periods]
+    if all(path.exists() for path in paths):
+        return folder
     folder.mkdir(parents=True, exist_ok=True)
-    database = duckdb.connect(config={"autoinstall_known_extensions": False})
-    for step, period in enumerate(periods):
-        path = folder / f"readings_{period}.csv"
-        if not path.exists():
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+        database.execute(f"""
+            CREATE TABLE meters AS
+            SELECT i, {_random("r", 5)}::TINYINT AS region, {_random("t", 2)}::TINYINT AS kind,
+                   10000 + {_random("s", 60000)} AS reading
+            FROM range(1, {subscribers + 1}) t(i)""")
+        for step, (period, path) in enumerate(zip(periods, paths, strict=True), 1):
             database.execute(f"""
+                UPDATE meters SET reading = reading + 4 + {_random(step, 46)};
                 COPY (SELECT 'A' || lpad(i::VARCHAR, {len(str(subscribers))}, '0') AS subscriber,
-                             '{period}' AS period,
-                             {REGIONS}[1 + (hash(i, 'r') % 5)::INT] AS region,
-                             ['residential', 'commercial'][1 + (hash(i, 't') % 2)::INT] AS "type",
-                             10000 + hash(i, 's') % 60000 + {step} * 27 + hash(i, {step}) % 23 AS "index",
-                             'm3' AS unit
-                      FROM range(1, {subscribers + 1}) t(i)) TO '{path}.part' (FORMAT csv, HEADER)""")
-            os.utime(f"{path}.part", (time.time() - 60,) * 2)  # Already settled.
+                             '{period}' AS period, {REGIONS}[1 + region] AS region,
+                             ['residential', 'commercial'][1 + kind] AS "type",
+                             reading AS "index", 'm3' AS unit
+                      FROM meters) TO '{path}.part' (FORMAT csv, HEADER)""")
             os.rename(f"{path}.part", path)
     return folder
+
+
+def _random(name, below):
+    """SQL for a number drawn for the meter `i`, the same in every version of DuckDB."""
+    return f"((md5_number_lower(i || ':{name}:{SEED}') >> 8)::BIGINT % {below})"
 
 
 def offer(source, inbox, periods):

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 LAKEGATE = shutil.which("lakegate", path=Path(sys.executable).parent)
@@ -17,6 +17,7 @@ LAKEGATE = shutil.which("lakegate", path=Path(sys.executable).parent)
 class Cost:
     seconds: float
     peak_mb: float
+    cpu_seconds: float
 
 
 @dataclass(frozen=True)
@@ -30,28 +31,30 @@ def ratio(case, ours, theirs):
     return Figure(case, f"{value:.2f}× ({ours:.2f} s / {theirs:.2f} s)")
 
 
-def run(*command, env=None):
+def run(*command, env=None, cwd=None, code=0):
+    """Return the cost of a command, which must end with this exit code."""
     with tempfile.TemporaryFile() as output:
         began = time.perf_counter()
         process = subprocess.Popen(
-            list(map(str, command)), env=os.environ | (env or {}), stdout=output, stderr=output
+            list(map(str, command)), env=os.environ | (env or {}), cwd=cwd, stdout=output, stderr=output
         )
         if hasattr(os, "wait4"):
             _, status, usage = os.wait4(process.pid, 0)
             process.returncode = os.waitstatus_to_exitcode(status)
             peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+            cpu_seconds = usage.ru_utime + usage.ru_stime
         else:
             process.wait()
-            peak = float("nan")
+            peak = cpu_seconds = float("nan")
         seconds = time.perf_counter() - began
-        if process.returncode:
+        if process.returncode != code:
             output.seek(0)
             sys.exit(f"{command} exited {process.returncode}:\n{output.read().decode()[-3000:]}")
-    return Cost(seconds, peak)
+    return Cost(seconds, peak, cpu_seconds)
 
 
-def lakegate(project, *arguments):
-    return run(LAKEGATE, "-C", project, *arguments)
+def lakegate(project, *arguments, code=0):
+    return run(LAKEGATE, "-C", project, *arguments, code=code)
 
 
 def script(source, *arguments):
@@ -59,9 +62,7 @@ def script(source, *arguments):
 
 
 def median(costs):
-    return Cost(
-        statistics.median(cost.seconds for cost in costs), statistics.median(cost.peak_mb for cost in costs)
-    )
+    return Cost(*map(statistics.median, zip(*map(astuple, costs), strict=True)))
 
 
 def fresh(folder):

@@ -77,4 +77,4 @@ def _copy_here(url, files):
 def _timed(action, *arguments, **options):
     began = time.perf_counter()
     action(*arguments, **options)
-    return Cost(time.perf_counter() - began, float("nan"))
+    return Cost(time.perf_counter() - began, float("nan"), float("nan"))
