@@ -11,7 +11,7 @@ from lakegate.pipeline.blame import Blame
 from lakegate.pipeline.frozen_tables import freeze
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.sets import pending_members
-from lakegate.pipeline.standing_holds import OWN_HOLD, rules_key, standing_holds
+from lakegate.pipeline.standing_holds import is_held_by_model, own_hold_inputs, standing_holds
 from lakegate.project import feed_table
 from lakegate.units import Batch, CheckResult, Reason, digest
 from lakegate.units.wording import RunCode
@@ -47,7 +47,7 @@ class Verdicts:
         )
         plan = plan.with_batches(waiting)
         verdicts = cls(plan, None, standing=standing_holds(plan))
-        due = [batch for batch in verdicts._judgeable() if not _is_held_by_model(batch)]
+        due = [batch for batch in verdicts._judgeable() if not is_held_by_model(batch)]
         return verdicts._with_group(_whole_sets(plan, due), True)
 
     @property
@@ -144,11 +144,7 @@ def _judged_inputs(plan: Plan, final: Attempt, batch: Batch) -> str:
         return ""
     if by_models := [result for result in plan.holding(batch) if plan.definitions.is_model(result.table)]:
         return _inputs_of(final, by_models)
-    return "" if plan.frozen or plan.refusals else rules_key(plan)
-
-
-def _is_held_by_model(batch: Batch) -> bool:
-    return bool(batch.judged_inputs) and not batch.judged_inputs.startswith(OWN_HOLD)
+    return own_hold_inputs(plan, batch)
 
 
 def _whole_sets(plan: Plan, batches: Collection[Batch]) -> Ids:

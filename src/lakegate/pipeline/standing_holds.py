@@ -8,21 +8,32 @@ from lakegate.pipeline.plan import Plan, grouped
 from lakegate.project import feed_table
 from lakegate.units import Batch, digest
 
-OWN_HOLD = "feed/"
-"""Tells a `rules_key` from the `judged_inputs` of a batch that a model holds."""
+_OWN_HOLD = "feed/"
+"""Starts the `judged_inputs` of a batch that its feed's checks hold, rather than a model's."""
 
 
-def rules_key(plan: Plan) -> str:
-    """Return the `judged_inputs` of a batch that its feed's checks hold: the rules that it was judged by.
+def own_hold_inputs(plan: Plan, batch: Batch) -> str:
+    """Return the `judged_inputs` of a batch that its feed's checks hold; none if every run must judge it.
 
-    Each call leaves such holds true of the lake that it commits, so the next need only ask what it changes.
+    They name only the rules. A call leaves these holds true of the lake that it commits, so the next need
+    only ask what it changes itself.
     """
-    return OWN_HOLD + digest(plan.project.fingerprint, sys.modules["lakegate"].__version__)
+    # Learned checks may draw on other senders' deliveries, of any date.
+    is_borrowed = batch.sender and all(result.name.startswith("learned") for result in plan.holding(batch))
+    return "" if is_borrowed or plan.frozen or plan.refusals else _rules_key(plan)
+
+
+def is_held_by_model(batch: Batch) -> bool:
+    return bool(batch.judged_inputs) and not batch.judged_inputs.startswith(_OWN_HOLD)
+
+
+def _rules_key(plan: Plan) -> str:
+    return _OWN_HOLD + digest(plan.project.fingerprint, sys.modules["lakegate"].__version__)
 
 
 def standing_holds(plan: Plan) -> frozenset[str]:
     """Return the ids of the holds that stand whichever of the other pending batches are published."""
-    key = rules_key(plan)
+    key = _rules_key(plan)
     standing = {
         batch.id: batch
         for batch in plan.pending()
