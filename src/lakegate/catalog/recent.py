@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import ColumnElement, Double, Select, case, cast, func, select
+from sqlalchemy import ColumnElement, Double, Select, Subquery, case, cast, func, select
 
 from lakegate.catalog import schema
 from lakegate.catalog.codec import partition_hash
@@ -13,15 +13,21 @@ from lakegate.catalog.state import LakeState, select_units
 from lakegate.units import Batch, Unit
 
 _UNITS, _SPANS = schema.units.c, schema.spans.c
+_LATEST = (_UNITS.published_time.desc(), _UNITS.partition.desc(), _UNITS.id)
 
 
 def batches(
-    state: LakeState, feed: str | None, in_state: str | None, limit: int | None, offset: int
+    state: LakeState,
+    feed: str | None,
+    in_state: str | None,
+    limit: int | None,
+    offset: int,
+    sender: str | None = None,
 ) -> list[Batch]:
     """Return the last batches, in order of arrival. `offset` counts back from the last."""
     arrivals, verdicts = schema.batches.c, schema.verdicts.c
     query = select(arrivals.id).where(verdicts.batch_id == arrivals.id, state.is_verdict)
-    for column, value in ((arrivals.feed, feed), (verdicts.state, in_state)):
+    for column, value in ((arrivals.feed, feed), (verdicts.state, in_state), (arrivals.sender, sender)):
         query = query.where(column == value) if value else query
     latest = query.order_by(arrivals.arrived.desc()).limit(limit).offset(offset)
     return state.batches_by_id(state.connection.scalars(latest).all())
@@ -59,7 +65,7 @@ def nearest_edges(state: LakeState, ids: Collection[str], is_up: bool, limit: in
     edges: set[Edge] = set()
     reached, frontier, taken, is_partial = set(ids), set(ids), Counter[str](), False
     while frontier:
-        rows = state.connection.execute(_neighbours(state, frontier, is_up, limit + 1)).all()
+        rows = state.connection.execute(_ranked_steps(state, frontier, is_up, limit + 1)).all()
         frontier = set()
         for near, far, dataset in (row for row in rows if row.far not in state.foreign_units):
             if far not in reached and taken[dataset] < limit:
@@ -73,8 +79,23 @@ def nearest_edges(state: LakeState, ids: Collection[str], is_up: bool, limit: in
     return edges, is_partial
 
 
-def _neighbours(state: LakeState, ids: Collection[str], is_up: bool, limit: int) -> Select[Any, Any, Any]:
+def neighbours(state: LakeState, id: str, is_up: bool, limit: int, offset: int) -> list[str]:
+    """Return the ids of the published units one step from this one, latest first."""
+    step = _steps(state, [id], is_up)
+    query = select(_UNITS.id).where(_UNITS.id.in_(select(step.c.far)), _UNITS.id.not_in(state.foreign_units))
+    return list(state.connection.scalars(query.order_by(*_LATEST).limit(limit).offset(offset)))
+
+
+def _ranked_steps(state: LakeState, ids: Collection[str], is_up: bool, limit: int) -> Select[Any, Any, Any]:
     """Pair each of these units with each unit one step away and its dataset, latest first."""
+    step = _steps(state, ids, is_up)
+    rank = func.dense_rank().over(partition_by=_UNITS.dataset, order_by=_LATEST).label("rank")
+    ranked = select(step, _UNITS.dataset, rank).join(schema.units, _UNITS.id == step.c.far).subquery().c
+    return select(ranked.near, ranked.far, ranked.dataset).where(ranked.rank <= limit).order_by(ranked.rank)
+
+
+def _steps(state: LakeState, ids: Collection[str], is_up: bool) -> Subquery:
+    """Pair each of these units, as `near`, with each unit one step away, as `far`."""
     direct, read = schema.sources.c, schema.source_tables.c
     steps = []
     for unit, source, joined in (
@@ -83,11 +104,7 @@ def _neighbours(state: LakeState, ids: Collection[str], is_up: bool, limit: int)
     ):
         near, far = (unit, source) if is_up else (source, unit)
         steps.append(select(near.label("near"), far.label("far")).where(near.in_(ids), *joined))
-    step = steps[0].union_all(steps[1]).subquery()
-    latest = (_UNITS.published_time.desc(), _UNITS.partition.desc(), _UNITS.id)
-    rank = func.dense_rank().over(partition_by=_UNITS.dataset, order_by=latest).label("rank")
-    ranked = select(step, _UNITS.dataset, rank).join(schema.units, _UNITS.id == step.c.far).subquery().c
-    return select(ranked.near, ranked.far, ranked.dataset).where(ranked.rank <= limit).order_by(ranked.rank)
+    return steps[0].union_all(steps[1]).subquery()
 
 
 def _current(state: LakeState, dataset: str, partition: str | None) -> list[ColumnElement[bool]]:

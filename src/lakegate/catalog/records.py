@@ -158,11 +158,16 @@ def commit_at(state: LakeState, time: datetime) -> int:
 
 
 def events(
-    state: LakeState, last: int | None = None, after: int = 0, until: int | None = None
+    state: LakeState,
+    last: int | None = None,
+    after: int = 0,
+    until: int | None = None,
+    about: ColumnElement[bool] | None = None,
 ) -> list[EventRecord]:
     """Return the branch's events, newest first. Ids rise, so `after` resumes where a sink left off."""
     ids = schema.events.c.id
     query = select(schema.events).where(state.is_visible(schema.events)).order_by(ids.desc()).limit(last)
+    query = query if about is None else query.where(about)
     rows = state.connection.execute(query.where(ids > after, true() if until is None else ids <= until)).all()
     reasons = (to_reason(row, state.details) for row in rows)
     return [
@@ -178,6 +183,16 @@ def events(
         )
         for row, reason in zip(rows, reasons, strict=True)
     ]
+
+
+def is_about_units(ids: Collection[str]) -> ColumnElement[bool]:
+    return schema.events.c.unit_id.in_(ids)
+
+
+def is_about_table(table: str) -> ColumnElement[bool]:
+    """Return the condition for the events about a table, one of its partitions or one of its files."""
+    subject = schema.events.c.subject
+    return func.substr(subject, 1, len(table) + 1).in_([table, f"{table}@", f"{table}/"])
 
 
 def event(state: LakeState, id: int) -> EventRecord:

@@ -14,6 +14,7 @@ from lakegate.units import Findings, Reason, State, Tally
 
 _BATCHES, _VERDICTS, _UNITS = schema.batches.c, schema.verdicts.c, schema.units.c
 _STATES: tuple[State, ...] = get_args(State)
+_STANDING = tuple(name for name in _STATES if name != "replaced")
 
 
 class Span(NamedTuple):
@@ -109,6 +110,24 @@ def batches(state: LakeState, feed: str, names: Collection[str], span: Span) -> 
         )
         for row in rows
     ]
+
+
+def arrivals(
+    state: LakeState, feed: str, names: Collection[str], span: Span
+) -> list[tuple[str, State, datetime, datetime]]:
+    """Return the sender, state, `as_of` and arrival of these senders' standing batches within a span."""
+    query = select(_VERDICTS.sender, _VERDICTS.state, _VERDICTS.as_of, _BATCHES.arrived)
+    return _within(state, query.where(_BATCHES.id == _VERDICTS.batch_id), feed, names, span, _STANDING)
+
+
+def without_published_rows(state: LakeState, feed: str, names: Collection[str], span: Span) -> list[str]:
+    """Return the ids of these senders' standing batches within a span that are unpublished or empty."""
+    results = schema.gate_results.c
+    has_rows = exists().where(
+        results.batch_id == _VERDICTS.batch_id, results.gate_key == _VERDICTS.gate_key, results.accepted > 0
+    )
+    query = select(_VERDICTS.batch_id).where((_VERDICTS.state != "published") | ~has_rows)
+    return [id for (id,) in _within(state, query, feed, names, span, _STANDING)]
 
 
 def published_partitions(state: LakeState, feed: str, names: Collection[str], span: Span) -> set[str]:

@@ -3,23 +3,22 @@
 import logging
 from dataclasses import replace
 
-from lakegate.catalog import LakeState, lineage, records
+from lakegate.catalog import LakeState, records
 from lakegate.errors import StorageError, UsageError, counted
 from lakegate.lake.handover import handed_to
-from lakegate.lake.refs import Slice, Target, one_unit, resolve
+from lakegate.lake.holes import hole_reports, withdrawn_holes
+from lakegate.lake.refs import Slice, Target, batches_behind, one_unit, resolve
 from lakegate.lake.reports import (
     check_reports,
     data_units,
     delivery_reports,
-    hole_reports,
     refusal_reports,
-    withdrawn_holes,
 )
 from lakegate.lake.results import RunResult, TableChange
 from lakegate.pipeline import decisions
 from lakegate.pipeline.context import Context
 from lakegate.pipeline.inboxes import Offers
-from lakegate.pipeline.plan import Plan
+from lakegate.pipeline.plan import Plan, in_order
 from lakegate.pipeline.run import Outcome, Request, run
 from lakegate.project import Project
 from lakegate.storage import Offer
@@ -108,7 +107,7 @@ def _recallable(project: Project, state: LakeState, ref: str) -> Batch | Unit | 
     """Return the batch or model unit meant; None for a unit that is already recalled."""
     target: Target = resolve(project, state, ref, "published", "recalled")
     if isinstance(target, Unit) and target.kind == "bytes":
-        [amended] = state.batches_by_id([target.batch or ""])
+        [amended] = batches_behind(state, [target])
         raise UsageError(f"{ref} is an amendment, which goes only with its delivery. Recall {amended.ref}.")
     if isinstance(target, Batch):
         project.feed(target.feed)
@@ -121,7 +120,7 @@ def _recallable(project: Project, state: LakeState, ref: str) -> Batch | Unit | 
     if not project.feed_of(unit.dataset):
         return None if records.unit_records(state, [unit.id])[0].recall_time else unit
     # A feed's table is a function of its batches, so only a whole batch can be taken out of it.
-    batches = state.batches_by_id({source for _, source in lineage.upstream(state, [unit.id])})
+    batches = batches_behind(state, [unit])
     if len(batches) == 1 and len(batches[0].units) == 1:
         return batches[0]
     names = ", ".join(batch.ref for batch in batches[-8:])
@@ -182,6 +181,9 @@ def _result(state: LakeState, outcome: Outcome, dry_run: bool) -> RunResult:
         (batch for id, batch in batches.items() if id in news), key=lambda batch: (batch.feed, batch.order)
     )
     reports = delivery_reports(state, reported, changes.audits)
+    still_held = [batch for id, batch in batches.items() if batch.state == "held" and id not in news]
+    decided = {(batch.feed, batch.sender) for batch in reported if plan.is_decision}
+    left_held = in_order(batch for batch in still_held if (batch.feed, batch.sender) in decided)
     table_states = {**plan.state.table_states, **changes.table_states}
     refused = refusal_reports(table_states)
     dirty = {unit.id for unit in plan.dirty_units if plan.is_dirty(unit)} - {
@@ -200,10 +202,11 @@ def _result(state: LakeState, outcome: Outcome, dry_run: bool) -> RunResult:
         refused=refused,
         edits=outcome.edits,
         renamed=tuple((rename.old, rename.new) for rename in outcome.renames),
-        holes=hole_reports(table_states),
+        holes=hole_reports(table_states, state.shapes),
         recalled=data_units(state, records.unit_records(state, changes.recalled - plan.erased_units)),
         dirty=data_units(state, records.unit_records(state, dirty)),
-        still_held=sum(batch.state == "held" and id not in news for id, batch in batches.items()),
+        still_held=len(still_held),
+        left_held=delivery_reports(state, left_held, changes.audits),
         needs_decision=(bool(refused) and is_concerned) or any(report.state == "held" for report in reports),
     )
 

@@ -46,7 +46,7 @@ def recall_file(
     context: Context, ref: str, reason: str, correction: Offer | None, dry_run: bool
 ) -> RunResult:
     """No model reads a file, so there is nothing to rebuild: what was made from it turns dirty."""
-    with nullcontext() if dry_run else context.catalog.write() as writer:
+    with nullcontext() if dry_run else context.write() as writer:
         with context.catalog.read() as state:
             changes = _recall(
                 state, resolve(context.project, state, ref), reason, correction if writer else None
@@ -55,6 +55,8 @@ def recall_file(
     built, withdrawn = (
         tuple(unit.partition for unit in units) for units in (changes.entering, changes.leaving)
     )
+    if dry_run and correction:  # It was not stored.
+        built = withdrawn
     tables = tuple(
         TableChange(unit.dataset, built, withdrawn, None)
         for unit in (changes.leaving or changes.entering)[:1]

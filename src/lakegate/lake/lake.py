@@ -127,7 +127,7 @@ class Lake:
         self._on_main("reject")
         context = self._context_for(ref, reason, may_be_sink=True)
         if sink := sink_named(context.project, ref):
-            dropped = drop_messages(context.catalog, sink, reason, dry_run)
+            dropped = drop_messages(context, sink, reason, dry_run)
             return RunResult(dry_run=dry_run, dropped_messages=dropped)
         return self._with_sinks_updated(context, actions.reject(context, str(ref), reason, dry_run))
 

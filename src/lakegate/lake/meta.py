@@ -10,7 +10,7 @@ from lakegate.engine import Session, ident, literal, syntax
 from lakegate.lake.lateness import was_on_time
 from lakegate.lake.reports import data_units
 from lakegate.lake.scorecards import hold_reasons, quarantine_reasons
-from lakegate.lake.senders import sender_reports
+from lakegate.lake.senders import grid, sender_reports
 from lakegate.project import Project
 
 _LABELS = "MAP(VARCHAR, VARCHAR)"
@@ -164,7 +164,7 @@ def _senders(project: Project, state: LakeState) -> Iterator[Record]:
 
 def _sender_periods(project: Project, state: LakeState) -> Iterator[Record]:
     for feed in project.feeds:
-        for sender in sender_reports(project, state, feed, is_whole=True):
+        for sender in grid(project, state, feed, is_whole=True):
             for period, cell in sender.periods.items():
                 yield {"feed": feed, "sender": sender.name, "period": period, "state": cell}
 

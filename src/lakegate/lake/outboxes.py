@@ -7,9 +7,10 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from lakegate.catalog import Catalog, LakeState, records
+from lakegate.catalog import LakeState, records
 from lakegate.errors import UsageError, counted
 from lakegate.lake.results import SinkReport
+from lakegate.pipeline.context import Context
 from lakegate.project import Project
 from lakegate.project.exports import Export
 from lakegate.project.integrations import AlertTarget, NamedSink
@@ -39,6 +40,26 @@ class Outbox:
         return Changes("send", cursors={key: asdict(self)})
 
 
+@dataclass(frozen=True)
+class ExportReport:
+    ref: str
+    name: str
+    tables: tuple[str, ...]
+    """Empty if it has them all."""
+    commit: int | None
+    """The lake's commit when it was last up to date; None if it never was."""
+    behind: SinkReport | None
+
+
+def export_reports(project: Project, state: LakeState) -> Iterator[ExportReport]:
+    """Yield every export. None says where it leads, since an address may hold a password."""
+    behind = {sink.ref: sink for sink in sinks_behind(project, state)}
+    for ref, settings in project.settings.sinks:
+        if isinstance(settings, Export):
+            commit = Outbox.of(state, settings.key).commit
+            yield ExportReport(ref, _name(settings), tuple(settings.tables), commit, behind.get(ref))
+
+
 def sinks_behind(project: Project, state: LakeState) -> Iterator[SinkReport]:
     """Yield each sink that has something unsent, as after a failure or a kill."""
     for ref, settings in project.settings.sinks:
@@ -47,10 +68,14 @@ def sinks_behind(project: Project, state: LakeState) -> Iterator[SinkReport]:
         if isinstance(settings, Export):
             commits = _commits_missed(state, settings, outbox)
             if commits or outbox.unsent:
-                yield SinkReport(ref, f"{settings.format} export", commits, 0, 0, outbox.cause, since)
+                yield SinkReport(ref, _name(settings), commits, 0, 0, outbox.cause, since)
         elif outbox.unsent:
             name = "alerts" if isinstance(settings, AlertTarget) else "OpenLineage events"
             yield SinkReport(ref, name, 0, len(outbox.unsent), len(outbox.refused), outbox.cause, since)
+
+
+def _name(export: Export) -> str:
+    return f"{export.format} export"
 
 
 def _commits_missed(state: LakeState, export: Export, outbox: Outbox) -> int:
@@ -66,9 +91,9 @@ def sink_named(project: Project, ref: object) -> NamedSink | None:
     return next((sink for sink in project.settings.sinks if sink.ref == ref), None)
 
 
-def drop_messages(catalog: Catalog, sink: NamedSink, reason: str, dry_run: bool) -> int:
+def drop_messages(context: Context, sink: NamedSink, reason: str, dry_run: bool) -> int:
     """Give up on the messages that a sink's receiver refuses, or else on its oldest. Returns how many."""
-    with nullcontext() if dry_run else catalog.write() as writer, catalog.read() as state:
+    with nullcontext() if dry_run else context.write() as writer, context.catalog.read() as state:
         outbox = Outbox.of(state, sink.settings.key)
         if isinstance(sink.settings, Export) or not outbox.unsent:
             raise UsageError(f"{sink.ref} has no unsent alert or event to drop.")

@@ -1,14 +1,16 @@
 """The lake at a glance: status, the log, and lineage."""
 
 import json
+from dataclasses import replace
 from uuid import UUID
 
 from lakegate.catalog import LakeState, arrivals, erasures, lineage, recent, records
 from lakegate.errors import counted
+from lakegate.lake.holes import hole_reports
 from lakegate.lake.lateness import expectations
 from lakegate.lake.outboxes import sinks_behind
 from lakegate.lake.refs import Slice, Target, current_units
-from lakegate.lake.reports import data_units, delivery_reports, fault_report, hole_reports, refusal_reports
+from lakegate.lake.reports import data_units, delivery_reports, fault_report, refusal_reports
 from lakegate.lake.results import FeedReport, Lineage, LogEntry, Status
 from lakegate.lake.senders import sender_reports
 from lakegate.pipeline.context import Context
@@ -16,16 +18,18 @@ from lakegate.project import Project
 from lakegate.units import MAIN, PENDING
 
 
-def status(context: Context, state: LakeState) -> Status:
+def status(context: Context, state: LakeState, with_senders: bool = True) -> Status:
     project, counts = context.project, records.batch_counts(state)
-    feeds = tuple(_feed(project, state, name, counts) for name in project.feeds)
+    feeds = tuple(feed_report(project, state, name, counts) for name in project.feeds)
+    if with_senders:
+        feeds = tuple(replace(feed, senders=sender_reports(project, state, feed.name)) for feed in feeds)
     pending = (batch for batch in state.pending() if batch.feed in project.feeds)
     reports = delivery_reports(state, sorted(pending, key=lambda batch: (batch.feed, batch.order)))
     held, waiting = (tuple(report for report in reports if report.state == wanted) for wanted in PENDING)
     dirty = data_units(state, records.unit_records(state, [unit.id for unit in state.dirty_units]))
     left_behind = {name for name, table in state.table_states.items() if table.is_dirty}
     dirty_tables = tuple(sorted(left_behind - {unit.dataset for unit in dirty}))
-    refused, holes = refusal_reports(state.table_states), hole_reports(state.table_states)
+    refused, holes = refusal_reports(state.table_states), hole_reports(state.table_states, state.shapes)
     awaited = [hole for hole in holes if hole.senders or not project.feed_of(hole.table)]
     faults = tuple(
         fault_report(fault, since)
@@ -53,7 +57,9 @@ def status(context: Context, state: LakeState) -> Status:
     )
 
 
-def _feed(project: Project, state: LakeState, name: str, counts: list[tuple[str, str, int]]) -> FeedReport:
+def feed_report(
+    project: Project, state: LakeState, name: str, counts: list[tuple[str, str, int]]
+) -> FeedReport:
     expected = expectations(project, state, name).values()
     by_state = {verdict: count for verdict, feed_name, count in counts if feed_name == name}
     return FeedReport(
@@ -63,7 +69,6 @@ def _feed(project: Project, state: LakeState, name: str, counts: list[tuple[str,
         arrivals.last_arrival(state, name),
         due=min((expectation.due for expectation in expected if expectation.due), default=None),
         is_late=any(expectation.is_late for expectation in expected),
-        senders=sender_reports(project, state, name),
     )
 
 
@@ -75,13 +80,14 @@ def log(state: LakeState, limit: int | None, offset: int = 0) -> tuple[LogEntry,
         )
         for commit in records.commits(state, end)
     ]
-    for event in records.events(state, end):
-        unit = UUID(event.unit) if event.unit else None
-        reason = str(event.reason) if event.reason else None
-        entries.append(
-            LogEntry(event.time, event.actor, event.action, event.subject, reason, unit, event.commit)
-        )
+    entries += map(log_entry, records.events(state, end))
     return tuple(sorted(entries, key=lambda entry: entry.time, reverse=True)[offset:end])
+
+
+def log_entry(event: records.EventRecord) -> LogEntry:
+    unit = UUID(event.unit) if event.unit else None
+    reason = str(event.reason) if event.reason else None
+    return LogEntry(event.time, event.actor, event.action, event.subject, reason, unit, event.commit)
 
 
 def _tables(text: str) -> str:

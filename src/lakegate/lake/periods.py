@@ -1,13 +1,13 @@
 """The periods of a feed's grid, and what each sender has sent for them."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from math import log
 
 from lakegate.catalog import LakeState, track_record
-from lakegate.catalog.track_record import BatchRecord, Span
+from lakegate.catalog.track_record import Span
 from lakegate.project import Feed, feed_table
 from lakegate.units import Batch, State, utc_now
 
@@ -45,24 +45,21 @@ class Sent:
 
 
 def sent_by_period(
-    state: LakeState, name: str, feed: Feed, batches: Sequence[BatchRecord], span: Span, most: int | None
+    state: LakeState, name: str, feed: Feed, senders: Collection[str], span: Span, most: int | None
 ) -> Sent:
-    """Return the last `most` periods for which these batches, those of a span, were sent."""
-    batches = [batch for batch in batches if batch.state != "replaced"]
-    by_partition = _by_partition(state, name, feed, batches, span, most) if feed.partition_by else None
-    return by_partition or _by_time(feed, batches, span, most)
+    """Return the last `most` periods for which these senders sent anything within a span."""
+    by_partition = _by_partition(state, name, feed, senders, span, most) if feed.partition_by else None
+    return by_partition or _by_time(state, name, feed, senders, span, most)
 
 
 def _by_partition(
-    state: LakeState, name: str, feed: Feed, batches: Sequence[BatchRecord], span: Span, most: int | None
+    state: LakeState, name: str, feed: Feed, senders: Collection[str], span: Span, most: int | None
 ) -> Sent | None:
     """Return None unless the partitions are times."""
     table = feed_table(name)
     # Only published rows are sure to be on record as units. The other batches are few, and are loaded.
-    others = state.batches_by_id(
-        [batch.id for batch in batches if batch.state != "published" or not batch.accepted]
-    )
-    published = track_record.published_partitions(state, name, {batch.sender for batch in batches}, span)
+    others = state.batches_by_id(track_record.without_published_rows(state, name, senders, span))
+    published = track_record.published_partitions(state, name, senders, span)
     named = {partition for batch in others for partition in batch.gate_result.named}
     if not (spelling := _spelling_of(published or named)):
         return None
@@ -98,17 +95,20 @@ def _partitions_of(feed: Feed, batch: Batch, spelling: str, latest: str) -> tupl
     return (latest,) if batch.is_pending else ()
 
 
-def _by_time(feed: Feed, batches: Sequence[BatchRecord], span: Span, most: int | None) -> Sent:
+def _by_time(
+    state: LakeState, name: str, feed: Feed, senders: Collection[str], span: Span, most: int | None
+) -> Sent:
     every = _usual_interval(feed)
     hours = min(_LENGTHS_IN_HOURS, key=lambda length: abs(log(length / _hours(every))))
-    period_of: Mapping[str, str] = {batch.id: _period(batch.as_of, hours) for batch in batches}
+    arrivals = track_record.arrivals(state, name, senders, span)
+    period_of = {as_of: _period(as_of, hours) for _, _, as_of, _ in arrivals}
     # Where periods go by arrival, the present one shows who has yet to send.
     present = [_period(utc_now(), hours)] if every is not None and not (feed.as_of or span.until) else []
     sent = Sent(_last({*period_of.values(), *present}, most))
     shown = set(sent.periods)
-    for batch in batches:
-        if period_of[batch.id] in shown:
-            sent.add(batch.sender, period_of[batch.id], batch.state, batch.arrived)
+    for sender, verdict, as_of, arrived in arrivals:
+        if period_of[as_of] in shown:
+            sent.add(sender, period_of[as_of], verdict, arrived)
     return sent
 
 

@@ -1,9 +1,10 @@
 """Finding what a REF names."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from lakegate.catalog import LakeState, records, track_record
+from lakegate.catalog import LakeState, lineage, records, track_record
 from lakegate.errors import UsageError, did_you_mean
 from lakegate.project import Project, feed_table
 from lakegate.units import Batch, Unit
@@ -74,6 +75,14 @@ def one_unit(state: LakeState, target: Target) -> Unit:
             f"{target} has {len(others) + 1} units; name one: {listed}{', ...' if len(others) > 7 else ''}"
         )
     return first
+
+
+def batches_behind(state: LakeState, units: Collection[Unit]) -> list[Batch]:
+    """Return, in order of arrival, the batches that gave a feed's units; for an amendment, its own."""
+    folded = lineage.upstream(state, [unit.id for unit in units if not unit.batch])
+    return state.batches_by_id(
+        {*(unit.batch for unit in units if unit.batch), *(source for _, source in folded)}
+    )
 
 
 def _batch(state: LakeState, feed: str, name: str, states: tuple[str, ...]) -> Batch:

@@ -9,11 +9,11 @@ from uuid import UUID
 from lakegate.catalog import LakeState, arrivals, lineage, records
 from lakegate.catalog.records import UnitRecord
 from lakegate.lake.explained import explained, reason_behind
-from lakegate.lake.results import CheckReport, DataUnit, DeliveryReport, FaultReport, HoleReport, TableChange
+from lakegate.lake.results import CheckReport, DataUnit, DeliveryReport, FaultReport
 from lakegate.storage import Storage
-from lakegate.units import Audit, Batch, CheckResult, InboxFault, TableState, Tally
+from lakegate.units import PENDING, Audit, Batch, CheckResult, InboxFault, Reason, TableState, Tally
 from lakegate.units.deliveries import RULES
-from lakegate.units.wording import CheckCode
+from lakegate.units.wording import CheckCode, GateCode, RunCode
 
 _AGREEMENT = 0.25
 """How far apart two holds may measure and still be one level shift."""
@@ -31,22 +31,21 @@ def after_status(check: CheckReport) -> str:
     return str(reason.figures["cause"]) if reason.code is CheckCode.CHECK_SKIPPED else check.message
 
 
+def header_repairs(delivery: DeliveryReport) -> dict[str, Reason]:
+    """Return, by sentence, the repairs to its header. They touch every record, but count for none."""
+    reasons = {repair: reason_behind(delivery, repair) for repair in delivery.repairs}
+    of_headers = (GateCode.READ_BY_ALIAS, GateCode.HEADERS_RESPELLED)
+    return {repair: reason for repair, reason in reasons.items() if reason.code in of_headers}
+
+
+def lacks_files(delivery: DeliveryReport) -> bool:
+    """Whether a delivery waits for its sidecar or the rest of its set. Approving goes on without them."""
+    code = reason_behind(delivery, delivery.reason).code if delivery.reason else None
+    return code in (RunCode.SET_INCOMPLETE, RunCode.SIDECAR_MISSING)
+
+
 def check_reports(results: Iterable[CheckResult]) -> tuple[CheckReport, ...]:
     return tuple(map(check_report, results))
-
-
-def hole_reports(table_states: Mapping[str, TableState]) -> tuple[HoleReport, ...]:
-    return tuple(
-        HoleReport(table, partition, hole.cause, hole.ref, hole.senders)
-        for table, table_state in sorted(table_states.items())
-        for partition, hole in sorted(table_state.holes.items())
-    )
-
-
-def withdrawn_holes(holes: Iterable[HoleReport], tables: Iterable[TableChange]) -> tuple[HoleReport, ...]:
-    """Return the holes that these changes have opened where a partition was published."""
-    gone = {(change.table, partition) for change in tables for partition in change.withdrawn}
-    return tuple(hole for hole in holes if (hole.table, hole.partition) in gone)
 
 
 def fault_report(fault: InboxFault, since: datetime | None = None) -> FaultReport:
@@ -114,7 +113,8 @@ def delivery_reports(
             state, feed, {batch.name for batch in batches if batch.feed == feed}
         ).values()
     }
-    shifts = _level_shifts(state, batches, audits)
+    resends = _pending_resends(state, [batch for batch in batches if batch.id not in latest])
+    shifts = _level_shifts(state, [batch for batch in batches if batch.id not in resends], audits)
     reports = []
     for batch, findings in zip(batches, state.findings(batches, with_details=False), strict=True):
         report = DeliveryReport(
@@ -142,10 +142,22 @@ def delivery_reports(
             sender=batch.sender or None,
             name=batch.name,
             amendments=tuple(UUID(amendment.id) for amendment in batch.gate_result.amendments),
+            resent_as=UUID(resends[batch.id]) if batch.id in resends else None,
         )
         reasons = [*(repair for repair, _ in findings.repairs), *filter(None, [batch.reason])]
         reports.append(explained(report, {str(reason): reason for reason in reasons}))
     return tuple(reports)
+
+
+def _pending_resends(state: LakeState, batches: Sequence[Batch]) -> dict[str, str]:
+    """Return, for each standing batch that a pending one would replace, the id of the latest such."""
+    standing = [batch for batch in batches if batch.state in (*PENDING, "published", "recalled")]
+    latest = {batch.slot: batch for batch in state.pending()} if standing else {}
+    return {
+        batch.id: resend.id
+        for batch in standing
+        if (resend := latest.get(batch.slot)) and resend.arrived > batch.arrived
+    }
 
 
 def _level_shifts(state: LakeState, batches: Sequence[Batch], audits: Mapping[str, Audit]) -> dict[str, str]:

@@ -110,6 +110,8 @@ class DeliveryReport(Displayed, Explained):
     """The ids of their units, oldest first."""
     rows_erased: int = 0
     """They are no longer among those received."""
+    resent_as: UUID | None = None
+    """A later version of this file that is held or waiting. Once published, it takes this one's place."""
 
 
 @dataclass(frozen=True)
@@ -140,11 +142,14 @@ class AmendmentReport:
 class HoleReport:
     table: str
     partition: str
+    """If `ref` is the table itself: empty for a model's only unit, or `NULL` for its NULL partition."""
     cause: Literal["held", "recalled", "missing"]
     ref: str
     """The delivery or partition to mend, or to `reject`."""
     senders: tuple[str, ...] = ()
     """With `wait_for: all`, those that have yet to publish it."""
+    awaits_rebuild: bool = False
+    """Whether its cause has been dealt with, and it remains only because the table has not been rebuilt."""
 
 
 @dataclass(frozen=True)
@@ -241,6 +246,8 @@ class RunResult(Displayed):
     """For a decision or a dry run: the tables whose edited definitions it is the first to apply."""
     renamed: tuple[tuple[str, str], ...] = ()
     """The old and the new name of each feed, sender or model that this call renamed."""
+    left_held: tuple[DeliveryReport, ...] = ()
+    """For a decision: those of `still_held` that have the feed and sender of one of `deliveries`."""
 
     @property
     def published(self) -> tuple[DeliveryReport, ...]:

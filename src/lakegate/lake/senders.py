@@ -1,6 +1,7 @@
 """Each sender of a feed: whether it is late, its row of the grid, and its scorecard."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from lakegate.catalog import LakeState, track_record
 from lakegate.catalog.track_record import BatchRecord, SenderRecord, Span
@@ -19,6 +20,29 @@ _MOST_URGENT_FIRST: tuple[PeriodState, ...] = ("held", "waiting", "published", "
 
 
 def sender_reports(
+    project: Project, state: LakeState, name: str, span: Span | None = None
+) -> tuple[SenderReport, ...]:
+    """Return a feed's senders in order of name, if it has any."""
+    return with_scorecards(project, state, grid(project, state, name, span))
+
+
+def with_scorecards(
+    project: Project, state: LakeState, senders: Sequence[SenderReport]
+) -> tuple[SenderReport, ...]:
+    """Fill in the scorecards of some of a grid's senders. This reads each of their deliveries in its span."""
+    if not senders:
+        return ()
+    name, span = senders[0].feed, Span(senders[0].scorecard.since, senders[0].scorecard.until)
+    by_sender: dict[str, list[BatchRecord]] = {sender.name: [] for sender in senders}
+    for batch in track_record.batches(state, name, by_sender, span):
+        by_sender[batch.sender].append(batch)
+    return tuple(
+        replace(sender, scorecard=scorecard(project.feeds[name], by_sender[sender.name], span))
+        for sender in senders
+    )
+
+
+def grid(
     project: Project,
     state: LakeState,
     name: str,
@@ -27,25 +51,27 @@ def sender_reports(
     only: str | None = None,
     is_whole: bool = False,
 ) -> tuple[SenderReport, ...]:
-    """Return a feed's senders in order of name, if it has any. `is_whole` gives every period there is."""
+    """Return a feed's senders with empty scorecards. `is_whole` gives every period there is."""
     feed = project.feeds[name]
     if not feed.has_senders:
         return ()
     records = track_record.senders(state, name)
     span = Span() if is_whole else with_default_start(records.values(), span or Span())
-    batches = track_record.batches(state, name, records.keys() - {""}, span)
-    sent = sent_by_period(state, name, feed, batches, span, None if is_whole else _RECENT_PERIODS)
-    by_sender: dict[str, list[BatchRecord]] = {}
-    for batch in batches:
-        by_sender.setdefault(batch.sender, []).append(batch)
+    sent = sent_by_period(
+        state, name, feed, records.keys() - {""}, span, None if is_whole else _RECENT_PERIODS
+    )
+    expected_of = expectations(project, state, name, records)
+    strays = [
+        sender for sender in expected_of if not (expected_of[sender].is_active or sender in feed.senders)
+    ]
+    unlisted = set(strays) - {batch.sender for batch in track_record.batches(state, name, strays, span)}
     holes = state.table_state(feed_table(name)).holes if sent.are_partitions else {}
     published = {
         period for (_, period), states in sent.states.items() if sent.are_partitions and "published" in states
     } - holes.keys()
     reports = []
-    for sender, expected in expectations(project, state, name, records).items():
-        is_listed = expected.is_active or sender in by_sender or sender in feed.senders
-        if not (sender == only if only else is_listed):
+    for sender, expected in expected_of.items():
+        if sender != only if only else sender in unlisted:
             continue
         row = _row(sender, expected, records.get(sender), sent, holes, is_past=span.until is not None)
         absent = [
@@ -65,7 +91,7 @@ def sender_reports(
                 is_late=expected.is_late,
                 periods=row,
                 absent_from=tuple(absent),
-                scorecard=scorecard(feed, by_sender.get(sender, []), span),
+                scorecard=scorecard(feed, [], span),
             )
         )
     return tuple(reports)

@@ -11,10 +11,11 @@ from lakegate.catalog.track_record import Span
 from lakegate.checks import learned
 from lakegate.errors import UsageError, counted, did_you_mean
 from lakegate.lake.history import require_kept
+from lakegate.lake.holes import hole_reports
 from lakegate.lake.refs import Slice, current_units
-from lakegate.lake.reports import check_reports, data_units, hole_reports
+from lakegate.lake.reports import check_reports, data_units
 from lakegate.lake.results import SenderReport, TableReport, TableSummary
-from lakegate.lake.senders import sender_reports
+from lakegate.lake.senders import grid, sender_reports, with_scorecards
 from lakegate.models.graph import build_graph
 from lakegate.pipeline.baselines import profiled
 from lakegate.pipeline.before_masks import without_unmasked_samples
@@ -61,12 +62,17 @@ def table_report(
     offset: int = 0,
     span: Span | None = None,
 ) -> TableReport:
+    """Without a `span`, the senders are left out."""
     project, name = context.project, target.dataset
     feed = project.feed_of(name)
     node = None if feed else build_graph(project).nodes.get(name)
     definition = project.feeds[feed] if feed else node.model.options if node else None
     table_state = state.table_state(name)
-    holes = tuple(hole for hole in hole_reports({name: table_state}) if target.covers(hole.partition))
+    holes = tuple(
+        hole
+        for hole in hole_reports(state.table_states, state.shapes)
+        if hole.table == name and target.covers(hole.partition)
+    )
     refusals = [refusal for refusal in table_state.refusals if target.covers(refusal.partition)]
     count = recent.count_units(state, name, target.partition)
     ids = [unit.id for unit in recent.units(state, name, target.partition, limit, offset)]
@@ -78,7 +84,7 @@ def table_report(
     declared = context.definitions(state).schemas.get(name, ()) if definition and not history else ()
     attribution = records.datasets(state).get(name)
     by_id = {record.unit.id: record for record in records.unit_records(state, ids)}
-    senders = sender_reports(project, state, feed, span) if feed and target.partition is None else ()
+    senders = sender_reports(project, state, feed, span) if feed and span and target.partition is None else ()
     if len(senders) <= _MOST_SENDERS_LEARNED:
         senders = tuple(_with_learned(project, state, sender) for sender in senders)
     has_own_history = feed and not project.feeds[feed].has_senders
@@ -107,7 +113,7 @@ def table_report(
 
 
 def sender_report(project: Project, state: LakeState, feed: str, sender: str, span: Span) -> SenderReport:
-    [report] = sender_reports(project, state, feed, span, only=sender)
+    [report] = with_scorecards(project, state, grid(project, state, feed, span, only=sender))
     return _with_learned(project, state, report)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lakegate.catalog import Catalog, LakeState, open_catalog
+from lakegate.catalog import Catalog, LakeState, Writer, open_catalog
 from lakegate.project import Project, find_project, load_project
 from lakegate.units import MAIN
 
@@ -26,6 +26,16 @@ class Context:
     catalog: Catalog
     progress: Callable[[str, int, int], None] | None = None
     branch: str = MAIN
+    precondition: Callable[[Project, LakeState], None] | None = None
+    """Raises if the call must not go on. It runs under the lease, so its answer lasts until the commit."""
+
+    @contextmanager
+    def write(self) -> Iterator[Writer]:
+        with self.catalog.write() as writer:
+            if self.precondition:
+                with self.catalog.read(branch=self.branch) as state:
+                    self.precondition(self.project, state)
+            yield writer
 
     def engine(self, state: LakeState) -> "Engine":
         """Return an engine for reading, which never needs a cluster. The caller closes it."""
@@ -57,7 +67,7 @@ class Context:
                 engine = stack.enter_context(closing(open_engine(self.project.settings, storage)))
                 background.submit(engine.start)  # It takes about as long as binding a small project.
                 definitions = self.definitions(state)
-            writer = None if scratch else stack.enter_context(self.catalog.write())
+            writer = None if scratch else stack.enter_context(self.write())
             yield Workspace(self.catalog, definitions, TaskCache(engine, self.progress), writer)
 
 

@@ -109,19 +109,31 @@ def reject_batch(plan: Plan, batch: Batch) -> Plan:
 
 
 def accept_hole(plan: Plan, table: str, partition: str | None) -> Plan:
-    holes = plan.state.table_state(table).holes
+    stored = plan.state.table_state(table)
+    holes = stored.holes
+    if partition is None and stored.is_withdrawn:
+        return _logged(plan, "rejected", table, None, _acceptances(plan, table, None))
     if partition is None or partition not in holes:
         listed = f"Its holes: {', '.join(sorted(holes)[:10])}." if holes else "It has none."
         raise UsageError(f"`reject` takes a delivery, or a hole as {table}@PARTITION. {listed}")
     ref = holes[partition].ref
     source, is_partition, name = ref.partition("@")
     if is_partition and "/" not in source:
-        accepted = [Decision("accepted hole", sharing, name) for sharing in _sharing_hole(plan, source, name)]
-        return _logged(plan, "rejected", ref, None, accepted)
+        return _logged(plan, "rejected", ref, None, _acceptances(plan, source, name))
     feed, _, name = ref.partition("/")
     for batch in plan.find(feed, [*PENDING, "recalled"], [name]):
         plan = reject_batch(plan, batch)
     return plan
+
+
+def _acceptances(plan: Plan, table: str, partition: str | None) -> list[Decision]:
+    """A model's hole is accepted for the units recalled so far, so that a later recall asks again."""
+    if partition is not None and plan.project.feed_of(table):
+        return [
+            Decision("accepted hole", other, partition) for other in _sharing_hole(plan, table, partition)
+        ]
+    withdrawals = plan.decided_on(table, "withdrawal")
+    return [replace(one, kind="accepted hole") for one in withdrawals if one.partition == partition]
 
 
 def _sharing_hole(plan: Plan, table: str, partition: str) -> list[str]:

@@ -44,10 +44,10 @@ class AmendmentFails(RefusedError):
         is_waived = batch.state == "published"
         cause = f"{failures[0].name}: {failures[0].message}" if is_waived else batch.reason
         advice = ", or if it is right, add --approve" if self.waivable else ", or leave those records out"
-        super().__init__(
-            f"With this amendment, {batch.ref} would be {'held' if is_waived else batch.state}: {cause}. "
-            f"Nothing was changed. Correct the file{advice}."
+        self.problem = (
+            f"With this amendment, {batch.ref} would be {'held' if is_waived else batch.state}: {cause}."
         )
+        super().__init__(f"{self.problem} Nothing was changed. Correct the file{advice}.")
 
 
 def require_amendable(batch: Batch) -> None:

@@ -77,9 +77,12 @@ def stage_model(
     }
     reusable = () if from_scratch else [unit for unit in present if not plan.is_dirty(unit)]
     staged = _fill(plan, node, StagedModel(published), windows, schema, reusable, withdrawn)
-    holes |= _withdrawn_holes(plan, node, withdrawn, windows)
+    unaccepted = _unaccepted(plan, node, withdrawn, windows)
+    holes |= {name: Hole(f"{node.name}@{name}", "recalled") for name in unaccepted if name is not None}
     holes |= {name: hole for name, hole in published.holes.items() if due is not None and name not in due}
     table = published.replacing(present, staged.units)
+    if due is None or None in due:
+        table = replace(table, is_withdrawn=None in unaccepted)
     if not schema:
         schema, conflicts = _union(table.units)
         staged.errors += [
@@ -179,15 +182,17 @@ def _fill(
     return staged
 
 
-def _withdrawn_holes(
+def _unaccepted(
     plan: Plan, node: Node, withdrawn: Collection[tuple[Partition, str]], windows: Sequence[Window]
-) -> dict[str, Hole]:
-    accepted = {decision.partition for decision in plan.decided_on(node.name, "accepted hole")}
+) -> set[Partition]:
+    """Return the partitions that these windows lack because of a recall, unless that has been accepted."""
+    accepted = {(one.partition, one.value) for one in plan.decided_on(node.name, "accepted hole")}
     recipes = {window.recipe for window in windows}
     return {
-        partition: Hole(f"{node.name}@{partition}", "recalled")
+        partition
         for partition, recipe in withdrawn
-        if partition is not None and recipe in recipes and partition not in accepted
+        # Older lakes did not record which recall was accepted.
+        if recipe in recipes and accepted.isdisjoint([(partition, recipe), (partition, "")])
     }
 
 

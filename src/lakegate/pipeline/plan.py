@@ -75,6 +75,11 @@ class Plan:
     def engine(self) -> Engine:
         return self.tasks.engine
 
+    @property
+    def is_decision(self) -> bool:
+        """Whether a person asked for this call with a reason, unlike a run or an ingest."""
+        return self.reason is not None
+
     def with_batches(self, changed: Iterable[Batch]) -> "Plan":
         by_id = {batch.id: batch for batch in changed}
         return replace(self, batches={**self.batches, **by_id}) if by_id else self
@@ -200,7 +205,8 @@ class Plan:
     def published(self, table: str) -> StagedTable:
         """Return a defined table with nothing changed."""
         shape = self.state.shapes.get(table) or self.definitions.shape(table)
-        return StagedTable(self.state, table, shape, self.state.table_state(table).holes)
+        stored = self.state.table_state(table)
+        return StagedTable(self.state, table, shape, stored.holes, is_withdrawn=stored.is_withdrawn)
 
     @cached_property
     def dirty_units(self) -> list[Unit]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from lakegate.catalog import records
 from lakegate.models.fold import history_columns
 from lakegate.pipeline.adoption import grouped_as
 from lakegate.pipeline.attempt import Attempt
@@ -11,8 +12,9 @@ from lakegate.pipeline.edits import checks_key
 from lakegate.pipeline.feed_tables import layout_of
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.staged_table import StagedTable
-from lakegate.project import feed_table
-from lakegate.units import Audit, Batch, Changes, Event, Reason, TableState
+from lakegate.project import Feed, feed_table
+from lakegate.project.models import ModelOptions
+from lakegate.units import Attribution, Audit, Batch, Changes, Event, Reason, TableState
 from lakegate.units.headless import is_headless, without_header
 from lakegate.units.wording import RunCode
 
@@ -21,10 +23,7 @@ def changes_for(final: Attempt) -> Changes:
     plan, project = final.plan, final.plan.project
     changes = Changes(plan.action, plan.reason, branch=plan.state.branch, planned_on=plan.state.commit)
     changes.decisions, changes.events = list(plan.decisions), list(plan.events)
-    for name, feed in project.feeds.items():
-        changes.datasets[feed_table(name)] = project.attribution(feed.publisher, feed.labels)
-    for name, model in project.models.items():
-        changes.datasets[name] = project.attribution(model.options.publisher, model.options.labels)
+    changes.datasets = _attributions(plan)
     commit = plan.state.next_commit()
     for batch in sorted(_storable_batches(plan), key=lambda batch: batch.arrived):
         _add_batch(changes, plan, batch, commit)
@@ -44,6 +43,22 @@ def changes_for(final: Attempt) -> Changes:
     if any(map(fails_pgp, plan.pending())):  # Keys are in no fingerprint, so each run tries them again.
         changes.settled = ""
     return changes
+
+
+def _attributions(plan: Plan) -> dict[str, Attribution]:
+    """Where no publisher is named, it is whoever runs the project. Making a decision is not running it."""
+    project = plan.project
+    declared: dict[str, Feed | ModelOptions] = {
+        feed_table(name): feed for name, feed in project.feeds.items()
+    }
+    declared |= {name: model.options for name, model in project.models.items()}
+    stored = records.datasets(plan.state) if plan.is_decision and not project.settings.publisher else {}
+    return {
+        name: project.attribution(
+            definition.publisher or (stored[name].publisher if name in stored else None), definition.labels
+        )
+        for name, definition in declared.items()
+    }
 
 
 def _storable_batches(plan: Plan) -> Iterator[Batch]:
@@ -157,7 +172,11 @@ def _add_table_states(changes: Changes, final: Attempt) -> None:
                     checks_key=node.checks_key, fingerprints=plan.definitions.fingerprints[name]
                 )
             after = replace(
-                after, built_as=table.built_as, holes=dict(table.holes), refusals=plan.refusals.get(name, ())
+                after,
+                built_as=table.built_as,
+                holes=dict(table.holes),
+                refusals=plan.refusals.get(name, ()),
+                is_withdrawn=table.is_withdrawn,
             )
         if after != before:
             changes.table_states[name] = after
@@ -182,7 +201,7 @@ def _feed_state(plan: Plan, feed: str, table: StagedTable, before: TableState) -
         layout,
         added,
         grouped_as=grouped_as(plan.project, feed),
-        checks_key=checks_key(plan.project.feeds[feed]),
+        checks_key=checks_key(plan.project, feed),
     )
 
 

@@ -26,6 +26,8 @@ class StagedTable:
     """For a feed's table: the batches that the entering units come from, by id."""
     built_as: str = ""
     """See `TableState.built_as`."""
+    is_withdrawn: bool = False
+    """See `TableState.is_withdrawn`."""
 
     def replacing(self, old: Collection[Unit], new: Collection[Unit]) -> "StagedTable":
         """Return the published table with some of its units replaced. One that is in both stays."""

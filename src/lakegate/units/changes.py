@@ -75,6 +75,8 @@ class TableState:
     is_dirty: bool = False
     """For a model: a recall changed its inputs, and it has not been rebuilt since."""
     holes: dict[str, Hole] = field(default_factory=dict)
+    is_withdrawn: bool = False
+    """For a model: its only unit, or its NULL partition, is a hole because it was recalled."""
     refusals: tuple[CheckResult, ...] = ()
     """The failures that keep an edit or a rebuild from being published."""
 
@@ -88,7 +90,7 @@ class Decision:
     table: str
     partition: str | None
     value: str = ""
-    """A waived failure's signature, or a withdrawn unit's recipe."""
+    """A waived failure's signature, or the recipe of a unit that is withdrawn or whose hole is accepted."""
     batch: str | None = None
     """A waiver given for a batch lapses with it."""
 

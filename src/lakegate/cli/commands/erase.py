@@ -9,6 +9,7 @@ import typer
 from lakegate.cli.app import NEEDS_DECISION, DryRun, ReasonOption, command, finish, opened
 from lakegate.cli.output import say, when
 from lakegate.cli.render import verdicts
+from lakegate.cli.render.runs import render_edits
 from lakegate.cli.render.verdicts import MOST_LINES, abridged, headline
 from lakegate.errors import UsageError, counted
 
@@ -65,7 +66,7 @@ def _render(receipt: "Receipt") -> None:
     if more := receipt.deliveries[MOST_LINES:]:
         headline("from", f"{len(more):,} more", "--json lists them all")
     if result.edits:
-        headline("edits", abridged(result.edits), "not run before; applied with it")
+        render_edits(result)
     if result.published:
         headline("published", abridged(delivery.ref for delivery in result.published))
     verdicts.render_held(result.held)

@@ -96,9 +96,7 @@ def _render_delivery(delivery: "DeliveryReport") -> None:
         advise("To send back", "show", delivery.ref, "--quarantine", "--format", "csv")
         advise("To mend", "rejects", delivery.ref, "--to", "rejects.xlsx")
     if delivery.state == "held":
-        if all(check.waivable for check in delivery.checks if check.holds):
-            advise("If it is right", "approve", delivery.ref, "--reason", "...")
-        advise("If it is wrong", "reject", delivery.ref, "--reason", "...")
+        verdicts.advise_on_hold(delivery)
     elif delivery.state == "waiting":
         verdicts.advise_on_waiting(delivery)
     elif delivery.state == "published":

@@ -31,11 +31,13 @@ def render_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
     for feed in dict.fromkeys(delivery.feed for delivery in result.published):
         _render_published([delivery for delivery in result.published if delivery.feed == feed])
     verdicts.render_held(result.held)
+    for delivery in result.left_held[:MOST_LINES]:
+        headline("still held", f"{delivery.feed}/{delivery.name}", delivery.reason or "")
     verdicts.render_refusals(result.refused)
     verdicts.render_waiting([delivery for delivery in result.deliveries if delivery.state == "waiting"])
     verdicts.render_withdrawn(result.withdrawn, result.dry_run)
     if result.deliveries or result.tables:
-        verdicts.render_holes(result.holes, result.held)
+        verdicts.render_holes(result.holes, (*result.held, *result.left_held))
     verdicts.render_dirty(result.dirty)
     _render_warnings(result)
     _render_skipped(result)
@@ -57,8 +59,7 @@ def _render_request(result: "RunResult") -> None:
     if result.dry_run:
         say(("Dry run: this is what would happen. Nothing has changed.", "bold"))
     if result.edits:
-        verb = "would be applied" if result.dry_run else "applied too"
-        headline("edits", abridged(result.edits), f"not run before; {verb}")
+        render_edits(result)
     for old, new in result.renamed:
         headline("renamed", old, f"to {new}")
     if amendment := result.amendment:
@@ -67,6 +68,12 @@ def _render_request(result: "RunResult") -> None:
         headline("amended", amendment.ref, f"{counted(amendment.records, 'record')}{changed}{rest}")
         if amendment.restored:
             say(" " * verdicts.INDENT, f"Kept as sent, where only respelled: {abridged(amendment.restored)}.")
+
+
+def render_edits(result: "RunResult") -> None:
+    """Every table is named, since an edit that goes unseen can change any figure."""
+    verb = "would be applied" if result.dry_run else "applied too"
+    headline("edits", ", ".join(result.edits), f"not run before; {verb}")
 
 
 def _render_ended(deliveries: Sequence["DeliveryReport"]) -> None:

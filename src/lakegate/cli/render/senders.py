@@ -8,6 +8,7 @@ from lakegate.cli.app import call
 from lakegate.cli.output import say, say_table, when
 from lakegate.cli.render.verdicts import INDENT, MOST_LINES, abridged, headline, span
 from lakegate.errors import counted
+from lakegate.lake.urgency import URGENT, by_urgency, is_urgent
 
 if TYPE_CHECKING:
     from lakegate import Scorecard, SenderReport
@@ -24,7 +25,6 @@ _CELLS = {
     "never sent": "-",
     "not due": ".",
 }
-_URGENT = ("held", "waiting", "late")
 
 
 def render_late(senders: Sequence["SenderReport"]) -> None:
@@ -40,7 +40,7 @@ def render_late(senders: Sequence["SenderReport"]) -> None:
 def render_partial(senders: Sequence["SenderReport"]) -> None:
     """Print who is held or missing from the latest partitions that were published without someone."""
     absent: dict[str, list[str]] = {}
-    for sender in _by_urgency(senders):
+    for sender in by_urgency(senders):
         for period in sender.absent_from:
             cell = sender.periods[period]
             absent.setdefault(period, []).append(f"{sender.name} ({cell})")
@@ -55,7 +55,7 @@ def render_partial(senders: Sequence["SenderReport"]) -> None:
 
 def render_summary(senders: Sequence["SenderReport"]) -> None:
     """Print the grid with the main figures beside it, for the senders that most need attention."""
-    ordered = _by_urgency(senders)
+    ordered = by_urgency(senders)
     shown, rest = ordered[:_MOST_IN_STATUS], ordered[_MOST_IN_STATUS:]
     figures = {
         "on time": [_on_time(sender.scorecard) for sender in shown],
@@ -69,14 +69,14 @@ def render_summary(senders: Sequence["SenderReport"]) -> None:
     )
     _render_grid(shown, figures)
     if rest:
-        urgent = sum(_urgency(sender)[0] < len(_URGENT) for sender in rest)
+        urgent = sum(map(is_urgent, rest))
         say(f"And {len(rest):,} more, of which {urgent or 'none'} held, waiting or late.")
     say(("Every sender and figure: ", "dim"), (call.spell("show", senders[0].feed), "cyan"))
 
 
 def render_senders(senders: Sequence["SenderReport"]) -> None:
     """Print the whole grid, and every sender's scorecard."""
-    ordered = _by_urgency(senders)
+    ordered = by_urgency(senders)
     render_late(ordered)
     render_partial(ordered)
     say()
@@ -155,9 +155,7 @@ def _render_grid(senders: Sequence["SenderReport"], figures: Mapping[str, Sequen
     header, *rows = zip(["sender", *names], *columns, *trailing, strict=True)
     say_table(header, rows, widest=_WIDEST_NAME)
     used = {cell for column in columns for cell in column[1:]}
-    if key := [
-        f"{cell} = {state}" for state, cell in _CELLS.items() if cell in used and state not in _URGENT
-    ]:
+    if key := [f"{cell} = {state}" for state, cell in _CELLS.items() if cell in used and state not in URGENT]:
         say((f"({', '.join(key)})", "dim"))
 
 
@@ -169,16 +167,6 @@ def _labels(periods: Sequence[str]) -> dict[str, str]:
     """Days and times go without their years and seconds, if they can still be told apart."""
     short = {period: period[5:16] if len(period) >= len("2026-07-31") else period for period in periods}
     return short if len(set(short.values())) == len(short) else {period: period for period in periods}
-
-
-def _by_urgency(senders: Sequence["SenderReport"]) -> list["SenderReport"]:
-    return sorted(senders, key=_urgency)
-
-
-def _urgency(sender: "SenderReport") -> tuple[int, bool, bool]:
-    states = {*sender.periods.values(), "late" if sender.is_late else ""}
-    rank = next((rank for rank, state in enumerate(_URGENT) if state in states), len(_URGENT))
-    return rank, not sender.absent_from, not sender.is_active
 
 
 def _ref(sender: "SenderReport") -> str:

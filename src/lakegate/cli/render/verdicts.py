@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 STYLES = {"published": "green", "held": "bold red", "refused": "bold red", "recalled": "magenta"}
 STYLES |= dict.fromkeys(["waiting", "dirty", "late", "skipped", "warning", "hole", "withdrawn"], "yellow")
-STYLES |= dict.fromkeys(["unreadable", "behind"], "bold red")
+STYLES |= dict.fromkeys(["unreadable", "behind", "still held"], "bold red")
 INDENT = 11
 _PAD = " " * INDENT
 MOST_LINES = 8
@@ -45,24 +45,19 @@ def span(names: Sequence[str]) -> str:
 
 def counts(deliveries: Sequence["DeliveryReport"]) -> str:
     """Return the rows accepted, and what was repaired and quarantined, with the commonest causes."""
-    from lakegate.lake.explained import reason_behind
+    from lakegate.lake.reports import header_repairs
     from lakegate.units.wording import GateCode
 
     text = counted(sum(delivery.rows_accepted for delivery in deliveries), "row")
     repairs = sum((Counter(delivery.repairs) for delivery in deliveries), Counter[str]())
     reasons = sum((Counter(delivery.quarantine_reasons) for delivery in deliveries), Counter[str]())
-    # A repaired header touches every record, but only a repaired cell counts as a repaired row.
-    header_repairs = {
-        repair: reason
-        for delivery in deliveries
-        for repair in delivery.repairs
-        if (reason := reason_behind(delivery, repair)).code
-        in (GateCode.READ_BY_ALIAS, GateCode.HEADERS_RESPELLED)
+    of_headers = {
+        repair: reason for delivery in deliveries for repair, reason in header_repairs(delivery).items()
     }
     if repaired := sum(delivery.rows_repaired for delivery in deliveries):
-        cell_repairs = (repair for repair, _ in repairs.most_common() if repair not in header_repairs)
+        cell_repairs = (repair for repair, _ in repairs.most_common() if repair not in of_headers)
         text += f"; {repaired:,} repaired ({abridged(cell_repairs, 3)})"
-    if aliases := [reason for reason in header_repairs.values() if reason.code is GateCode.READ_BY_ALIAS]:
+    if aliases := [reason for reason in of_headers.values() if reason.code is GateCode.READ_BY_ALIAS]:
         text += "; " + abridged(
             (f"`{alias.figures['header']}` read as {alias.column}" for alias in aliases), 3
         )
@@ -128,24 +123,32 @@ def render_hold(delivery: "DeliveryReport", followers: Sequence["DeliveryReport"
             f"A level shift: it continues in {names}. Approving this one judges them again.",
         )
     advise("Look closer", "show", delivery.ref)
-    if all(check.waivable for check in holding):
+    advise_on_hold(delivery)
+
+
+def advise_on_hold(delivery: "DeliveryReport") -> None:
+    if delivery.resent_as:
+        advise("It was resent", "show", str(delivery.resent_as)[:8])
+    elif all(check.waivable for check in delivery.checks if check.holds):
         advise("If it is right", "approve", delivery.ref, "--reason", "...")
     advise("If it is wrong", "reject", delivery.ref, "--reason", "...")
 
 
 def render_waiting(deliveries: Sequence["DeliveryReport"], with_advice: bool = False) -> None:
     """Print the deliveries by reason. The first that waits for files of its own comes with advice."""
+    from lakegate.lake.reports import lacks_files
+
     groups: dict[str | None, list[DeliveryReport]] = {}
     for delivery in deliveries:
         groups.setdefault(delivery.reason, []).append(delivery)
     is_advised, unlisted = False, []
     for index, (reason, group) in enumerate(groups.items()):
-        lacks_files = _lacks_files(group[0])
-        if index >= MOST_LINES and (group[0].sender or lacks_files):
+        is_incomplete = lacks_files(group[0])
+        if index >= MOST_LINES and (group[0].sender or is_incomplete):
             unlisted += group
             continue
         headline("waiting", abridged((delivery.ref for delivery in group), 3), reason or "")
-        if lacks_files and with_advice and not is_advised:
+        if is_incomplete and with_advice and not is_advised:
             advise_on_waiting(group[0])
             is_advised = True
     if unlisted:
@@ -153,17 +156,11 @@ def render_waiting(deliveries: Sequence["DeliveryReport"], with_advice: bool = F
 
 
 def advise_on_waiting(delivery: "DeliveryReport") -> None:
-    if _lacks_files(delivery):
+    from lakegate.lake.reports import lacks_files
+
+    if lacks_files(delivery):
         advise("To go without", "approve", delivery.ref, "--reason", "...")
         advise("To drop it", "reject", delivery.ref, "--reason", "...")
-
-
-def _lacks_files(delivery: "DeliveryReport") -> bool:
-    from lakegate.lake.explained import reason_behind
-    from lakegate.units.wording import RunCode
-
-    code = reason_behind(delivery, delivery.reason).code if delivery.reason else None
-    return code in (RunCode.SET_INCOMPLETE, RunCode.SIDECAR_MISSING)
 
 
 def render_faults(faults: Sequence["FaultReport"]) -> None:
@@ -206,23 +203,32 @@ def _replayed_delivery(check: "CheckReport") -> str | None:
 
 def render_holes(holes: Sequence["HoleReport"], held: Sequence["DeliveryReport"] = ()) -> None:
     """Print the holes by cause. A delivery that is not in `held` may be waiting instead."""
+    _render_absent([hole for hole in holes if hole.awaits_rebuild], "until the models are rebuilt")
+    open_holes = [hole for hole in holes if not hole.awaits_rebuild]
+    _render_awaited([hole for hole in open_holes if hole.senders])
     groups: dict[tuple[str, str], list[HoleReport]] = {}
-    _render_awaited([hole for hole in holes if hole.senders])
-    for hole in (hole for hole in holes if not hole.senders):
-        feed_or_table = re.split("[/@]", hole.ref)[0]
-        groups.setdefault((hole.cause, feed_or_table), []).append(hole)
+    for hole in (hole for hole in open_holes if not hole.senders):
+        if hole.ref == hole.table:
+            extent = "its NULL partition" if hole.partition else "it has no rows: its unit"
+            headline("withdrawn", hole.table, f"{extent} is recalled until the model or its inputs change")
+            advise("To go without", "reject", hole.ref, "--reason", "...")
+        else:
+            feed_or_table = re.split("[/@]", hole.ref)[0]
+            groups.setdefault((hole.cause, feed_or_table), []).append(hole)
     for (cause, _), group in groups.items():
         refs = sorted({hole.ref for hole in group})
-        partitions = span(sorted({hole.partition for hole in group}))
         is_known = cause != "held" or {delivery.ref for delivery in held}.issuperset(refs)
         why = f"{span(refs)} {'is' if len(refs) == 1 else 'are'} {cause if is_known else 'unpublished'}"
-        headline(
-            "waiting",
-            partitions,
-            f"absent from {counted(len({hole.table for hole in group}), 'table')} while {why}",
-        )
+        _render_absent(group, f"while {why}")
         if cause != "held":
             advise("To go without", "reject", refs[0], "--reason", "...")
+
+
+def _render_absent(holes: Sequence["HoleReport"], until: str) -> None:
+    from lakegate.lake.holes import partitions_by_tables
+
+    for tables, partitions in partitions_by_tables(holes).items():
+        headline("waiting", span(partitions), f"absent from {counted(len(tables), 'table')} {until}")
 
 
 def _render_awaited(holes: Sequence["HoleReport"]) -> None:
@@ -234,29 +240,26 @@ def _render_awaited(holes: Sequence["HoleReport"]) -> None:
     if earlier := [hole for group in listed[:-MOST_LINES] for hole in group]:
         listed = [earlier, *listed[-MOST_LINES:]]
     for group in listed:
-        tables = counted(len({hole.table for hole in group}), "table")
         senders = sorted({sender for hole in group for sender in hole.senders})
-        awaited = f"{abridged(senders)} {'has' if len(senders) == 1 else 'have'} published"
-        headline(
-            "waiting",
-            span(sorted({hole.partition for hole in group})),
-            f"absent from {tables} until {awaited}",
-        )
+        _render_absent(group, f"until {abridged(senders)} {'has' if len(senders) == 1 else 'have'} published")
     if listed:
         advise("To go without", "reject", listed[0][0].ref, "--reason", "...")
 
 
 def render_withdrawn(holes: Sequence["HoleReport"], is_dry_run: bool) -> None:
     """Print the published partitions that a call has taken from readers, by the hole that caused it."""
-    groups: dict[tuple[str, str], list[HoleReport]] = {}
-    for hole in holes:
-        groups.setdefault((hole.ref, _why(hole)), []).append(hole)
+    from lakegate.lake.holes import partitions_by_tables
+
+    groups: dict[str, list[HoleReport]] = {}
+    for hole in (hole for hole in holes if hole.ref != hole.table):  # `render_holes` names the others.
+        groups.setdefault(_why(hole), []).append(hole)
     verb = "would no longer be" if is_dry_run else "is no longer"
-    for (_, why), group in list(groups.items())[:MOST_LINES]:
-        partitions = sorted({hole.partition for hole in group})
-        tables = abridged(dict.fromkeys(hole.table for hole in group))
-        agreeing = verb if is_dry_run or len(partitions) == 1 else "are no longer"
-        headline("withdrawn", span(partitions), f"{agreeing} published in {tables}, because {why}")
+    for why, group in list(groups.items())[:MOST_LINES]:
+        for tables, partitions in partitions_by_tables(group).items():
+            agreeing = verb if is_dry_run or len(partitions) == 1 else "are no longer"
+            headline(
+                "withdrawn", span(partitions), f"{agreeing} published in {abridged(tables)}, because {why}"
+            )
     if rest := sorted({hole.partition for group in list(groups.values())[MOST_LINES:] for hole in group}):
         headline("withdrawn", span(rest), "likewise; --json lists the tables and causes")
 
