@@ -1,15 +1,19 @@
 """Driving the review page as a browser would, through Flask's test client."""
 
+import io
 import shutil
 from html.parser import HTMLParser
 
 import meters
 from projects import Project
+from vendors import DATED, SMALL, drop_day
 
+import lakegate
 from lakegate.ui.app import create_app
 from lakegate.ui.guards import Access
 
 HELD = "readings/2026-04.csv"
+SECRET = "zq.marker@example.org"
 
 
 class Page(HTMLParser):
@@ -61,6 +65,14 @@ class Visitor:
         assert answer.code == code, answer.text
         return answer
 
+    def upload(self, page, action, content, name="fixed.csv", code=200):
+        """Send the page's form for a correction (`recall`) or for mended records (`amend`)."""
+        [(address, hidden)] = [form for form in page.forms if form[1].get("action") == action]
+        fields = hidden | {"file": (io.BytesIO(content.encode()), name)}
+        answer = Page(self.client.post(address, data=fields, follow_redirects=True))
+        assert answer.code == code, answer.text
+        return answer
+
 
 def hold_april(root):
     """Three sound months, and an April that `serving.summary` finds four times too large."""
@@ -68,6 +80,44 @@ def hold_april(root):
     meters.define(project, sequence="month")
     meters.deliver(project, [1, 2, 3])
     assert meters.deliver(project, [4], extra=30).held
+    return project
+
+
+def with_vendors(root):
+    """Senders, an incomplete set, a masked feed, quarantined records, an export and a branch."""
+    project, lenient = Project(root), {"max_quarantine": "60%"}
+    settings = {
+        "mask_key": "a-key-made-up-for-this-test",
+        "sets": {"nightly": {"feeds": ["orders", "lines"]}},
+        "exports": [{"format": "duckdb", "tables": ["serving.daily"]}],
+    }
+    sales = {
+        "files": "inbox/{sender}/2025*.csv",
+        "columns": {"day": "date", "sku": "text", "qty": "int"},
+        "senders": {"north": {}, "south": {}, "west": {"expect_every": "0s"}},
+        "partition_by": "day",
+        "as_of": DATED,
+        "checks": [SMALL],
+    }
+    people = {
+        "columns": {"id": "int", "email": {"mask": "hash"}, "spent": {"type": "int", "aliases": ["paid"]}},
+        "checks": [{"name": "modest", "expect": "spent < 100", "on_fail": "warn"}],
+    }
+    numbered = {"columns": {"id": "int"}}
+    project.define(settings, sales=sales | lenient, people=people | lenient, orders=numbered, lines=numbered)
+    daily = "select day, sum(qty)::bigint{} as qty from refined.sales group by day"
+    project.model("serving.daily", daily.format(""), partition_by="day")
+    project.model("serving.total", "select sum(qty)::bigint as qty from serving.daily")
+    for day in (1, 2):
+        drop_day(project, "north", day, 5, "many" if day == 2 else 5)
+        drop_day(project, "south", day, 500 if day == 2 else 7)
+    drop_day(project, "west", 1)
+    project.drop("people", "1.csv", f"id,email,paid\n1,{SECRET},500\n2,{SECRET},lots\n")
+    project.drop("orders", "monday.csv", "id\n1\n")
+    project.lake.run()
+    project.model("serving.daily", daily.format(" * 1000"), partition_by="day")
+    lakegate.open(root, branch="grams").run()
+    project.model("serving.daily", daily.format(""), partition_by="day")
     return project
 
 

@@ -114,8 +114,7 @@ def test_a_planted_value_is_only_in_the_stored_bytes_rejects_and_fetch(project):
     for address in ("/", "/tables/refined.people", "/rows.csv?ref=people/1.csv", "/report?ref=people/2.csv"):
         said.append(visitor.get(address).response.text)
     page = visitor.visit("people/1.csv")
-    assert "Download the original" not in page.text
-    visitor.get("/original?ref=people/1.csv", code=403)
+    visitor.get("/rejects?ref=people/1.csv", code=403)
     assert leaks(said, page.response.text, alerts.bodies) == [] and stored_leaks(project) == []
 
 

@@ -1,6 +1,9 @@
 import meters
 import pytest
+from projects import as_csv
 from review_page import HELD, Visitor
+
+from lakegate.pipeline.context import Context
 
 pytestmark = pytest.mark.slow
 
@@ -63,7 +66,7 @@ def test_a_recall_is_stale_once_more_rests_on_it(own_april):
     assert not own_april.files("recalled")
 
 
-def test_changes_elsewhere_in_the_lake_make_no_page_stale(own_april):
+def test_publishing_a_file_makes_no_rejection_stale(own_april):
     visitor = Visitor(own_april.lake)
     page = visitor.visit(HELD)
     own_april.lake.publish("notes", own_april.write("note.txt", "unrelated"))
@@ -109,3 +112,103 @@ def test_what_cannot_be_waived_offers_no_approval(project):
     project.define(people={"columns": {"id": "int", "name": "text"}, "key": ["id"]})
     project.send("people", "a.csv", "id,name\n1,a\n1,b\n")
     assert Visitor(project.lake).visit("people/a.csv").all("button", "value") == ["reject"]
+
+
+def thousandfold(project):
+    project.model("serving.total", "select sum(m3)::bigint * 1000 as m3 from serving.summary")
+
+
+@pytest.mark.parametrize(
+    ("address", "ref", "action"), [("/recall", MARCH, "recall"), ("/rejection", HELD, "reject")]
+)
+def test_an_edit_after_a_preview_is_shown_before_it_is_published(own_april, address, ref, action):
+    visitor = Visitor(own_april.lake)
+    preview = visitor.get(address, query_string={"ref": ref})
+    thousandfold(own_april)
+    again = visitor.submit(preview, 409, action=action, reason="misread")
+    assert own_april.one("from serving.total") == 80
+    assert all(words in again.text for words in ("Edits to serving.total", "misread", "000"))
+    assert "It applied the edits to serving.total" in visitor.submit(again, action=action, reason="x").text
+
+
+def test_an_edit_that_no_preview_has_shown_is_not_published(own_april):
+    thousandfold(own_april)
+    visitor = Visitor(own_april.lake)
+    answer = visitor.submit(visitor.visit(HELD), 409, action="reject", reason="wrong")
+    assert "Edits to serving.total" in answer.text
+    assert own_april.one("from serving.total") == 80
+
+
+def test_a_change_while_a_decision_waits_for_the_lease_makes_it_stale(own_april, monkeypatch):
+    visitor, write = Visitor(own_april.lake), Context.write
+    page = visitor.upload(visitor.visit(MARCH), "recall", as_csv(meters.readings(3, extra=1)))
+
+    def write_after_another(context):
+        monkeypatch.setattr(Context, "write", write)
+        own_april.lake.reject(HELD, reason="got there first")
+        return write(context)
+
+    monkeypatch.setattr(Context, "write", write_after_another)
+    assert "got there first" in visitor.submit(page, 409, action="recall", reason="misread").text
+    assert len(own_april.lake.deliveries()) == 4
+    assert not own_april.files("recalled")
+
+
+def test_a_change_to_another_feed_makes_a_page_stale(own_vendors):
+    visitor = Visitor(own_vendors.lake)
+    page = visitor.visit("sales/south/2025-03-02.csv")
+    own_vendors.lake.ingest("lines", b"id\n1\n", name="monday.csv")
+    visitor.submit(page, 409, action="approve", reason="fine")
+
+
+def test_a_recalled_model_is_withdrawn_and_can_be_gone_without(own_april):
+    visitor = Visitor(own_april.lake)
+    for ref in ("serving.total", "serving.summary@2026-03"):
+        preview = visitor.get("/recall", query_string={"ref": ref})
+        table = visitor.submit(preview, action="recall", reason="wrong")
+        assert "Recalled by tester" in table.text
+        assert f"withdrawn {ref} Recalled until" in visitor.get("/").text
+        accepted = visitor.submit(table, action="reject", reason="nobody reads it")
+        assert "Hole accepted by tester" in accepted.text
+        assert not accepted.forms
+        assert "Recalled until" not in visitor.get("/").text
+
+
+def test_going_without_is_asked_once_even_if_the_rebuild_is_refused(own_april):
+    own_april.model(
+        "serving.small", "from serving.summary", partition_by="period", checks=[{"expect": "m3 < 30"}]
+    )
+    own_april.lake.reject(HELD, reason="wrong")
+    own_april.lake.recall("readings/2026-02.csv", reason="misread")
+    visitor = Visitor(own_april.lake)
+    page = visitor.visit("readings/2026-02.csv")
+    assert "2026-03 is absent from refined.consumption, serving.small, serving.summary." in page.text
+    assert "would be ! refused" in visitor.get("/rejection?ref=readings/2026-02.csv").text
+    answer = visitor.submit(page, action="reject", reason="none will come")
+    assert "See why serving.small was refused" in answer.text
+    assert not answer.forms
+    assert "not corrected" not in visitor.get("/").text
+
+
+def test_the_earlier_of_two_held_versions_leads_to_the_later(own_april):
+    earlier, later = own_april.lake.status().held[0], meters.deliver(own_april, [4], extra=31).held[0]
+    visitor = Visitor(own_april.lake)
+    page = visitor.visit(earlier.id)
+    assert f"/deliveries/{later.id}" in page.all("a", "href")
+    assert page.all("button", "value") == ["reject"]
+    assert "1 thing needs a decision" in visitor.get("/").text
+    page = visitor.visit(later.id)
+    assert f"/deliveries/{earlier.id}" in page.all("a", "href")
+    visitor.submit(page, action="reject", reason="no better")
+    assert visitor.visit(earlier.id).all("button", "value") == ["approve", "reject"]
+
+
+def test_a_partition_from_a_file_of_several_leads_to_that_files_recall(project):
+    meters.define(project)
+    project.send("readings", "both.csv", meters.readings(1) + meters.readings(2))
+    visitor = Visitor(project.lake)
+    page = visitor.get("/recall", query_string={"ref": "refined.readings@2026-02"})
+    assert "both.csv ✓ published 8 rows, in 2026-01, 2026-02" in page.text
+    [address] = [link for link in page.all("a", "href") if link.startswith("/recall")]
+    visitor.submit(visitor.get(address), action="recall", reason="misread")
+    assert project.files("recalled") == ["both.csv"]

@@ -10,6 +10,7 @@ from review_page import HELD, Visitor
 
 from lakegate import UsageError
 from lakegate.ui.guards import TOKEN_VARIABLE, Access
+from lakegate.ui.server import Server
 
 TOKEN = "a-token-made-up-for-this-test"
 REJECT = {"action": "reject", "reason": "wrong"}
@@ -145,3 +146,37 @@ def test_a_missing_extra_is_named(april, monkeypatch):
     monkeypatch.setitem(sys.modules, "flask", None)
     monkeypatch.delitem(sys.modules, "lakegate.ui.guards")
     assert "`ui` extra" in april.cli("ui", "--no-browser", code=2).err
+
+
+@pytest.mark.parametrize("access", [{}, {"token": TOKEN}])
+def test_a_form_from_before_a_restart_keeps_its_reason(own_april, access):
+    visitor = Visitor(own_april.lake, **access)
+    if access:
+        visitor.submit(visitor.get("/sign-in", 401), token=TOKEN)
+    page, restarted = visitor.visit(HELD), Visitor(own_april.lake, **access)
+    again = restarted.submit(page, 401 if access else 403, action="reject", reason="typed <at> length")
+    if access:
+        again = restarted.submit(restarted.submit(again, 401, token="wrong"), 403, token=TOKEN)
+    assert "typed <at> length" in again.text
+    assert own_april.files("held") == ["2026-04.csv"]
+    restarted.submit(again, **REJECT)
+    assert own_april.files("rejected") == ["2026-04.csv"]
+
+
+def test_two_tabs_sign_in_and_one_signs_both_out(april):
+    visitor = Visitor(april.lake, token=TOKEN, read_only=True)
+    first, second = visitor.get("/sign-in", 401), visitor.get("/log", 401)
+    assert "/sign-out" in visitor.submit(first, token=TOKEN).all("a", "href")
+    leaving = visitor.get("/sign-out")
+    assert HELD in visitor.submit(second, token=TOKEN).text
+    assert visitor.get("/sign-in").response.request.path == "/"
+    visitor.submit(leaving, 401)
+    visitor.get("/log", 401)
+
+
+def test_an_empty_token_is_warned_of(april, monkeypatch):
+    monkeypatch.setenv(TOKEN_VARIABLE, "")
+    monkeypatch.setattr(
+        "lakegate.ui.server.listen", lambda *_: Server("http://127.0.0.1:8642/", lambda: None)
+    )
+    assert f"{TOKEN_VARIABLE} is empty" in april.cli("ui", "--no-browser").err

@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 import subprocess
 import sys
 import threading
@@ -8,14 +9,18 @@ from urllib.parse import urlsplit
 import meters
 import pytest
 from projects import Project
-from review_page import HELD, Visitor
+from review_page import HELD, SECRET, Visitor
 from vendors import define_sales, drop_day, unmount
+
+import lakegate
+from lakegate import StorageError
 
 pytestmark = pytest.mark.slow
 
 HOSTILE = "<img src=x onerror=alert(1)>{{7*7}}"
 NAME = f'"{HOSTILE}.csv'
 RECORDS = 120
+DOWNLOADS = ("/original", "/rows.csv", "/rejects")
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +46,7 @@ def crawl(visitor):
         address = waiting.pop()
         pages[address] = page = visitor.get(address)
         links = {link for link in page.all("a", "href") if link.startswith("/")}
-        skipped = ("/recall", "/approval", "/original", "/rows.csv")
+        skipped = ("/recall", "/approval", "/rejection", *DOWNLOADS)
         waiting |= {link for link in links if urlsplit(link).path not in skipped} - pages.keys()
     return pages
 
@@ -201,3 +206,102 @@ def test_every_page_opens_with_senders(project, monkeypatch):
         assert told in pages["/"].text
     assert "<dd>south</dd>" in pages[f"/deliveries/{held.id}"].response.text
     assert "north/2025-03-01.csv" in visitor.visit("sales/north").text
+
+
+def test_a_masked_value_is_only_in_the_original_which_a_read_only_page_refuses(vendors):
+    visitor = Visitor(vendors.lake)
+    pages = crawl(visitor)
+    links = {link for page in pages.values() for link in page.all("a", "href")}
+    files = {link: visitor.client.get(link).get_data() for link in links if link.startswith(DOWNLOADS)}
+    assert not any(SECRET in page.response.text for page in pages.values())
+    original = f"/original?ref={vendors.lake.unit('people/1.csv').id}"
+    assert [link for link, content in files.items() if SECRET.encode() in content] == [original]
+    reader = Visitor(vendors.lake, read_only=True)
+    assert original not in reader.visit("people/1.csv").all("a", "href")
+    reader.get(original, 403)
+    reader.get("/original?ref=orders/monday.csv")
+
+
+def test_a_read_only_page_suggests_no_decision(project):
+    project.define(counts={"columns": {"n": "int"}, "checks": [{"drift": "sum(n)", "within": "50%"}]})
+    for day, size in enumerate([10, 100, 120, 900]):
+        project.drop("counts", f"{day}.csv", f"n\n{size}\n")
+    project.lake.run()
+    project.model("serving.one", "select 1 as n", checks=[{"expect": "n > 1"}])
+    project.lake.run()
+    for address, page in crawl(Visitor(project.lake, read_only=True)).items():
+        text = page.text.rpartition("}")[2]  # A report begins with its style.
+        assert not re.search(r"(?i)approv|recall|reject|decide|upload", text), address
+
+
+def test_repairs_and_reasons_read_as_words(vendors):
+    visitor = Visitor(vendors.lake)
+    text = visitor.visit("people/1.csv").text
+    assert "Repaired 0" in text
+    assert "by alias in the header" in text
+    texts = [visitor.get(f"{view}?ref=people/1.csv&check=type").text for view in ("/rows", "/rows.csv")]
+    assert all(re.search("3[ ,]type: spent is not an int[ ,]", shown) for shown in (text, *texts))
+
+
+def test_every_hole_unit_and_source_can_be_reached(project):
+    project.define(days={"columns": {"day": "date"}, "partition_by": "day", "sequence": "day"})
+    project.model("serving.count", "select count(*) as n from refined.days")
+    project.send("days", "1.csv", "day\n" + "".join(f"2026-01-{day:02}\n" for day in range(1, 25, 2)))
+    visitor = Visitor(project.lake)
+    assert "2026-01-22 waits" in visitor.get("/tables/refined.days?holes=2").text
+    assert "where day is 2026-01-23" in visitor.get("/tables/refined.days").text
+    [*_, first] = [
+        link for link in visitor.get("/tables/refined.days?page=2").all("a", "href") if "unit=" in link
+    ]
+    assert "where day is 2026-01-01" in visitor.get("/tables/refined.days" + first.partition("#")[0]).text
+    for ref in ("serving.count", "days/1.csv"):
+        links = visitor.get("/lineage", query_string={"ref": ref}).all("a", "href")
+        [listing] = [link for link in links if link.startswith("/lineage/units")]
+        assert visitor.get(listing).text.count("refined.days@") == 12
+
+
+def test_a_hole_says_whom_it_waits_for(project):
+    contract = {"senders": {"north": {}, "south": {}}, "wait_for": "all"}
+    define_sales(project, control={"sidecar": {"suffix": ".ok", "pattern": "ok"}}, **contract)
+    for day, quantity in ((1, 1), (2, 2), (3, 500)):
+        drop_day(project, "north", day, quantity)
+    for day in (1, 3):
+        project.drop("north", f"2025-03-0{day}.csv.ok", "ok")
+    project.lake.run()
+    for read_only in (False, True):
+        text = Visitor(project.lake, read_only=read_only).visit("refined.sales").text
+        assert "2025-03-01 waits for south to publish it" in text
+        assert "2025-03-02.csv, which is itself waiting, and for the other senders" in text
+        assert "2025-03-03.csv, which is held, and for the other senders" in text
+
+
+def test_the_grid_puts_urgent_senders_first_and_keeps_its_span(vendors):
+    visitor = Visitor(vendors.lake)
+    grid = visitor.get("/feeds/sales/senders")
+    assert "south ! ✓ 2 n/a 1 0% west ◷ late ◷ ✓ 1 n/a 0 0% north ✓ ✓ 2 n/a 0 25%" in grid.text
+    links = visitor.get("/feeds/sales/senders?until=2025-03-01&since=").all("a", "href")
+    [north] = [link for link in links if "north" in link]
+    assert "Deliveries 1 On time" in visitor.get(north).text
+    assert "neither a date" in visitor.get("/sender?ref=sales/north&since=soon", 400).text
+
+
+def test_an_export_says_how_far_behind_it_is(own_vendors, monkeypatch):
+    visitor = Visitor(own_vendors.lake)
+    assert "up to date duckdb export" in visitor.get("/").text
+
+    def fail(*_):
+        raise StorageError("the share is not mounted")
+
+    monkeypatch.setattr("lakegate.sinks.update.ExportSink.send", fail)
+    for day in (3, 4):
+        drop_day(own_vendors, "north", day)
+        own_vendors.lake.run()
+    home = visitor.get("/").text
+    assert "2 commits behind: the share is not mounted" in home
+    assert "2 commits behind; its readers see commit 1" in home
+
+
+def test_a_branchs_own_page_offers_no_decision_that_it_would_refuse(vendors):
+    visitor = Visitor(lakegate.open(vendors.root, branch="grams"))
+    pages = [visitor.visit(f"sales/{sender}/2025-03-02.csv") for sender in ("north", "south")]
+    assert not any(page.forms or "Recall…" in page.text for page in pages)

@@ -14,6 +14,7 @@ from lakegate import (
     SinkReport,
     Status,
 )
+from lakegate.lake.reports import lacks_files
 
 T = TypeVar("T")
 
@@ -21,11 +22,11 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Attention:
     held: list[list[DeliveryReport]]
-    """Each hold, followed by those that are the same level shift."""
+    """Each hold, followed by those that are the same level shift. A resend stands for all its versions."""
     waiting: list[list[DeliveryReport]]
     refused: list[list[CheckReport]]
     holes: list[list[HoleReport]]
-    """Those that no hold explains."""
+    """Those that neither a hold nor an overdue rebuild explains."""
     dirty: list[list[DataUnit]]
     dirty_tables: list[str]
     late: list[FeedReport]
@@ -35,11 +36,15 @@ class Attention:
 
     @classmethod
     def of(cls, status: Status) -> "Attention":
+        held, waiting = (
+            [one for one in pending if not one.resent_as] for pending in (status.held, status.waiting)
+        )
+        holes = (hole for hole in status.holes if hole.cause != "held" and not hole.awaits_rebuild)
         return cls(
-            held=_grouped(status.held, lambda delivery: delivery.shift_of or delivery.id),
-            waiting=_grouped(status.waiting, lambda delivery: (delivery.feed, delivery.reason)),
+            held=_grouped(held, lambda delivery: delivery.shift_of or delivery.id),
+            waiting=_grouped(waiting, _wait),
             refused=_grouped(status.refused, lambda check: check.table),
-            holes=_grouped((hole for hole in status.holes if hole.cause != "held"), _origin),
+            holes=_grouped(holes, _origin),
             dirty=_grouped(status.dirty, lambda unit: unit.dataset),
             dirty_tables=list(status.dirty_tables),
             late=[feed for feed in status.feeds if feed.is_late],
@@ -58,9 +63,14 @@ class Attention:
         return next((group for group in groups if any(held.id == delivery.id for held in group)), [])
 
 
-def _origin(hole: HoleReport) -> str:
+def _wait(delivery: DeliveryReport) -> Hashable:
+    """Return what a waiting delivery is grouped by. Each sender's incomplete sets are listed apart."""
+    return delivery.reason, delivery.sender if lacks_files(delivery) else None
+
+
+def _origin(hole: HoleReport) -> Hashable:
     """Return what a hole is grouped by: its table if it was never sent, or else its REF."""
-    return hole.ref.partition("@")[0] if hole.cause == "missing" else hole.ref
+    return (hole.ref.partition("@")[0], bool(hole.senders)) if hole.cause == "missing" else hole.ref
 
 
 def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:

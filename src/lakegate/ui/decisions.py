@@ -1,78 +1,202 @@
-"""Approving, rejecting and recalling, and showing beforehand what they would change."""
+"""Approving, rejecting, recalling and amending. Each does what its preview showed, or nothing."""
 
-from datetime import datetime
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 
-from flask import Blueprint, abort, flash, redirect, request, url_for
+from flask import Blueprint, abort, flash, g, redirect, request, url_for
 from werkzeug import Response
+from werkzeug.datastructures import FileStorage
 
-from lakegate import RunResult
+from lakegate import DefinitionError, Lake, RefusedError, RunResult, UsageError
 from lakegate.errors import counted
+from lakegate.lake.outboxes import sink_named
+from lakegate.lake.staleness import Seen, StaleError
+from lakegate.pipeline.mending import AmendmentFails
 from lakegate.ui import words
-from lakegate.ui.site import render, site
-from lakegate.ui.staleness import changes_since, definitions_of, last_change
+from lakegate.ui.guards import Page
+from lakegate.ui.site import render, review, site
+from lakegate.units import Batch, Unit
 
 views = Blueprint("decisions", __name__)
 
-_DONE = {"approve": "Approved", "reject": "Rejected", "recall": "Recalled"}
+_DONE = {"approve": "Approved", "reject": "Rejected", "recall": "Recalled", "amend": "Amended"}
 _DRY_REASON = "a dry run"
+_MOST_DELIVERIES = 50
 _LONGEST_NOTICE = 600
 """A notice travels in a cookie."""
 
 
+@dataclass(frozen=True)
+class Decision:
+    action: str
+    ref: str
+    upload: str = ""
+    """The key of a recall's correction, or of an amendment's records."""
+    approve: bool = False
+    """For an amendment: whether to waive the failures that it causes."""
+
+    @classmethod
+    def posted(cls) -> "Decision":
+        form = request.form
+        if form.get("action") not in _DONE:
+            abort(400, "A decision is one of approve, reject, recall and amend.")
+        return cls(form["action"], request.values["ref"], form.get("upload", ""), "approve" in form)
+
+    def make(self, lake: Lake, reason: str, dry_run: bool = False) -> RunResult:
+        if self.action in ("approve", "reject"):
+            return (lake.approve if self.action == "approve" else lake.reject)(
+                self.ref, reason, dry_run=dry_run
+            )
+        has_file = self.upload or self.action == "amend"
+        with site().uploads.as_path(self.upload) if has_file else nullcontext() as path:
+            if path and self.action == "amend":
+                return lake.amend(self.ref, path, reason, approve=self.approve, dry_run=dry_run)
+            return lake.recall(self.ref, reason, replace_with=path, dry_run=dry_run)
+
+
 @views.get("/approval")
-def approval() -> str:
-    ref = request.args["ref"]
-    return render("approval.html", ref=ref, plan=site().lake.approve(ref, reason=_DRY_REASON, dry_run=True))
+def approval() -> Page:
+    return _preview(Decision("approve", request.args["ref"]))
+
+
+@views.get("/rejection")
+def rejection() -> Page:
+    return _preview(Decision("reject", request.args["ref"]))
+
+
+@views.get("/amendment")
+def amendment() -> Page:
+    return _preview(Decision("amend", request.args["ref"], request.args["upload"]))
 
 
 @views.get("/recall")
-def recall() -> str:
-    lake, ref = site().lake, request.args["ref"]
-    seen, unit = last_change(lake), lake.unit(ref)
-    plan = lake.recall(unit.id, reason=_DRY_REASON, dry_run=True)
-    return render("recall.html", unit=unit, plan=plan, seen=seen)
+def recall() -> Page:
+    """A feed's rows are recalled by delivery, so a part of one, or of several, leads to a list of them."""
+    ref = request.args["ref"]
+    behind = review().deliveries_behind(ref, _MOST_DELIVERIES)
+    if len(behind) == 1 and len(behind[0].partitions) <= 1 and not behind[0].amendments:
+        ref = str(behind[0].id)
+    elif behind:
+        return render("behind.html", ref=ref, name=_name(ref), deliveries=behind, most=_MOST_DELIVERIES), 200
+    return _preview(Decision("recall", ref, request.args.get("upload", "")))
+
+
+@views.post("/upload")
+def upload() -> Response:
+    """Keep a file, and go to the preview of what it would change."""
+    view = ".amendment" if request.form.get("action") == "amend" else ".recall"
+    ref, key = request.args["ref"], site().uploads.keep(request.files.get("file", FileStorage()))
+    return redirect(url_for(view, ref=ref, upload=key), 303)
 
 
 @views.post("/decide")
-def decide() -> Response | tuple[str, int]:
-    lake, ref = site().lake, request.args["ref"]
-    action, reason = request.form["action"], request.form["reason"].replace("\r\n", "\n").strip()
-    if action not in _DONE:
-        abort(400, "A decision is one of approve, reject and recall.")
-    with site().decision_lock:  # Of two people who decide at once, the second is told of the first.
-        seen, definitions = _seen()
-        changes, is_edited = changes_since(lake, seen, ref), definitions not in ("", definitions_of(lake))
-        if changes or is_edited:
-            return render("stale.html", ref=ref, changes=changes, is_edited=is_edited, reason=reason), 409
-        act = {"approve": lake.approve, "reject": lake.reject, "recall": lake.recall}[action]
-        result = act(ref, reason=reason)
-    flash(words.cut(_summary(action, result), _LONGEST_NOTICE), "held" if result.needs_decision else "passed")
-    return redirect(url_for("pages.find", ref=ref), 303)
-
-
-def _seen() -> tuple[datetime, str]:
-    time, _, definitions = request.form["seen"].partition("/")
+def decide() -> Response | Page:
+    reason, decision = _typed_reason(), Decision.posted()
     try:
-        seen = datetime.fromisoformat(time)
+        # Only a recall's preview lists the published files that it would leave dirty.
+        lake = review().unchanged_since(_seen(), with_files=decision.action == "recall")
+        if _has_unseen_edits(decision):
+            return _preview(decision, 409, has_unseen_edits=True)
+        result = decision.make(lake, reason)
+    except StaleError as stale:
+        return _preview(decision, 409, stale=stale)
+    site().uploads.drop(decision.upload)
+    flash(
+        words.cut(_summary(decision, result), _LONGEST_NOTICE), "held" if result.needs_decision else "passed"
+    )
+    return redirect("/" if result.dropped_messages else url_for("pages.find", ref=decision.ref), 303)
+
+
+def offer_again() -> Page:
+    """After a restart, show the decision's preview again, with the reason that was typed."""
+    _typed_reason()
+    return _preview(Decision.posted(), 403, is_expired=True)
+
+
+def _preview(decision: Decision, code: int = 200, **circumstances: object) -> Page:
+    """Show a dry run beside the form that confirms it, or else why the decision cannot be made."""
+    lake = review()
+    seen, name, plan, waived, problem = lake.seen(), _name(decision.ref), None, None, None
+    decision = replace(decision, approve=False)
+    try:
+        try:
+            plan = decision.make(lake, _DRY_REASON, dry_run=True)
+        except AmendmentFails as failure:
+            if not failure.waivable:
+                raise
+            decision, waived = replace(decision, approve=True), failure.problem
+            plan = decision.make(lake, _DRY_REASON, dry_run=True)
+    except DefinitionError:
+        raise
+    except (UsageError, RefusedError) as error:
+        problem, code = str(error), 409 if code == 200 else code
+    page = render(
+        "preview.html",
+        decision=decision,
+        name=name,
+        file=site().uploads.name(decision.upload),
+        seen=seen,
+        plan=plan,
+        waived=waived,
+        problem=problem,
+        reason=g.get("reason", ""),
+        **circumstances,
+    )
+    return page, code
+
+
+def _name(ref: str) -> str:
+    lake = review()
+    if sink_named(lake.project, ref):
+        return ref
+    target = lake.target(ref)
+    if isinstance(target, Unit):
+        return lake.unit(ref).ref
+    return target.ref if isinstance(target, Batch) else ref
+
+
+def _typed_reason() -> str:
+    """Whatever goes wrong from here on, the page that says so shows the reason again."""
+    g.reason = reason = request.form.get("reason", "").replace("\r\n", "\n").strip()
+    return reason
+
+
+def _seen() -> Seen:
+    try:
+        return Seen.parse(request.form.get("seen", ""))
     except ValueError:
-        seen = None
-    if seen is None or seen.tzinfo is None:
         abort(400, "That form does not say when its page was drawn. Load the page again.")
-    return seen, definitions
 
 
-def _summary(action: str, result: RunResult) -> str:
-    sentences = [f"{_DONE[action]}."]
+def _has_unseen_edits(decision: Decision) -> bool:
+    """A form can be sent before its preview has loaded. That is enough only if no edit would go with it."""
+    if decision.action in request.form.getlist("previewed") or not review().may_have_edits():
+        return False
+    plan = decision.make(review(), _DRY_REASON, dry_run=True)
+    checks = (*plan.checks, *(check for delivery in plan.deliveries for check in delivery.checks))
+    # The edit whose refusal is being approved has been seen, if it still fails in the same way.
+    approved = {decision.ref} & {check.table for check in checks if check.waived}
+    return bool(plan.renamed or set(plan.edits) - approved)
+
+
+def _summary(decision: Decision, result: RunResult) -> str:
+    sentences = [f"{_DONE[decision.action]}."]
+    if result.dropped_messages:
+        sentences = [f"Dropped {counted(result.dropped_messages, 'unsent message')}."]
+    elif decision.action == "reject" and all(delivery.state != "rejected" for delivery in result.deliveries):
+        sentences = ["Accepted: it is no longer awaited."]
     if result.published:
         sentences.append(f"Published {words.abridged(delivery.name for delivery in result.published)}.")
-    if result.commit:
-        sentences.append(f"Commit {result.commit} changed {counted(len(result.tables), 'table')}.")
-    if result.held:
-        sentences.append(f"Still held: {words.abridged(delivery.name for delivery in result.held)}.")
+    if held := (*result.held, *result.left_held):
+        sentences.append(f"Still held: {words.abridged(delivery.name for delivery in held)}.")
     if result.refused:
         sentences.append(
             f"A new build of {words.abridged(check.table for check in result.refused)} was refused."
         )
     if result.dirty:
         sentences.append(f"Dirty until rebuilt: {words.abridged(unit.dataset for unit in result.dirty)}.")
+    if result.edits:
+        sentences.append(f"It applied the edits to {words.abridged(result.edits)}.")
+    if result.commit:
+        sentences.append(f"Commit {result.commit} changed {counted(len(result.tables), 'table')}.")
     return " ".join(sentences)

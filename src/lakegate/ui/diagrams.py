@@ -35,10 +35,11 @@ class Diagram:
 
 
 def table_states(names: Iterable[str], status: Status) -> dict[str, str]:
-    """Return each table's gravest state: refused, then dirty, then waiting."""
+    """Return each table's gravest state: refused, then dirty, withdrawn and waiting."""
     return (
         dict.fromkeys(names, "current")
         | {hole.table: "waiting" for hole in status.holes}
+        | {hole.table: "withdrawn" for hole in status.holes if hole.ref == hole.table}
         | {unit.dataset: "dirty" for unit in status.dirty}
         | dict.fromkeys(status.dirty_tables, "dirty")
         | {check.table: "refused" for check in status.refused}

@@ -4,6 +4,8 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
 from flask import Blueprint, abort, request, send_file
@@ -12,8 +14,11 @@ from werkzeug import Response
 from lakegate import Rows
 from lakegate.spreadsheets import inert
 from lakegate.ui import words
+from lakegate.ui.evidence import readable
 from lakegate.ui.report import report_page
-from lakegate.ui.site import site
+from lakegate.ui.senders import asked_span
+from lakegate.ui.site import may_download, may_have_masks, review
+from lakegate.units import Batch
 
 views = Blueprint("downloads", __name__)
 
@@ -22,9 +27,9 @@ _CHUNK = 64 * 1024
 
 @views.get("/original")
 def original() -> Response:
-    lake = site().lake
+    lake = review()
     unit = lake.unit(request.args["ref"])
-    if not site().may_download(unit.dataset, unit.is_current):
+    if not may_download(unit):
         abort(403, "This file may hold values that are masked. In Python, `fetch` gives it.")
     response = send_file(lake.fetch(unit.id), "application/octet-stream")
     return _attached(response, _name(unit.ref) + ("" if unit.schema is None else ".parquet"))
@@ -32,7 +37,7 @@ def original() -> Response:
 
 @views.get("/rows.csv")
 def rows() -> Response:
-    lake, ref, check = site().lake, request.args["ref"], request.args.get("check")
+    lake, ref, check = review(), request.args["ref"], request.args.get("check")
     result_rows = lake.quarantine(ref) if check is None else lake.failing_rows(ref, check)
     response = Response(_csv(result_rows), mimetype="text/csv")
     response.call_on_close(result_rows.close)
@@ -41,8 +46,19 @@ def rows() -> Response:
 
 @views.get("/report")
 def report() -> Response:
-    lake, ref = site().lake, request.args["ref"]
-    return _attached(Response(report_page(lake, ref), mimetype="text/html"), "report.html")
+    page = report_page(review(), request.args["ref"], **asked_span())
+    return _attached(Response(page, mimetype="text/html"), "report.html")
+
+
+@views.get("/rejects")
+def rejects() -> Response:
+    lake, ref = review(), request.args["ref"]
+    suffix = "csv" if request.args.get("format") == "csv" else "xlsx"
+    if isinstance(target := lake.target(ref), Batch) and may_have_masks(target.feed):
+        abort(403, "These records hold values that are masked. `lakegate rejects` writes them.")
+    with TemporaryDirectory(prefix="lakegate-") as folder:
+        lake.rejects(ref, path := Path(folder, f"rejects.{suffix}"))
+        return _attached(Response(path.read_bytes(), mimetype="application/octet-stream"), path.name)
 
 
 def _name(ref: str) -> str:
@@ -60,9 +76,12 @@ def _attached(response: Response, name: str) -> Response:
 def _csv(result_rows: Rows) -> Iterator[str]:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(inert(name) for name, _ in result_rows.schema)
+    columns = [name for name, _ in result_rows.schema]
+    writer.writerow(map(inert, columns))
     for row in result_rows:
-        writer.writerow(None if value is None else inert(words.text(value)) for value in row)
+        writer.writerow(
+            None if value is None else inert(words.text(value)) for value in readable(columns, row)
+        )
         if text.tell() > _CHUNK:
             yield text.getvalue()
             text.seek(0)

@@ -1,11 +1,11 @@
 """What the pages and the report show in support of a verdict: plots and rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 from uuid import UUID
 
-from lakegate import CheckReport, DeliveryReport, Lake, Measurement, Rows, TableReport
+from lakegate import CheckReport, DataUnit, DeliveryReport, Lake, Measurement, Rows, TableReport
 from lakegate.engine import ident, literal, table_name
 from lakegate.engine.scan import read_parquet
 from lakegate.engine.types import is_numeric
@@ -13,6 +13,7 @@ from lakegate.ui.plots import Plot, plot
 from lakegate.ui.words import subject
 
 MOST_FAILURES = 12
+MOST_HISTORY = 20
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,14 @@ class Excerpt:
 
 
 @dataclass(frozen=True)
+class Preview:
+    excerpt: Excerpt
+    unit: DataUnit
+    is_of_unit: bool
+    """False if the rows are from anywhere in the unit's partition."""
+
+
+@dataclass(frozen=True)
 class Failure:
     check: CheckReport
     plot: Plot | None
@@ -60,7 +69,17 @@ def excerpt(rows: Rows, size: int, page: int = 1, total: int | None = None) -> E
         schema = rows.schema
         paging = Paging.within(page, size, rows.count() if total is None else total)
         numeric = [is_numeric(sql_type) for _, sql_type in schema]
-        return Excerpt([name for name, _ in schema], numeric, rows.fetchall(size, paging.offset), paging)
+        columns = [name for name, _ in schema]
+        listed = [readable(columns, row) for row in rows.fetchall(size, paging.offset)]
+        return Excerpt(columns, numeric, listed, paging)
+
+
+def readable(columns: Sequence[str], row: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Return a row with its list of reasons, if it has one, as a sentence."""
+    cells = zip(columns, row, strict=True)
+    return tuple(
+        "; ".join(cell) if name == "_reasons" and isinstance(cell, list) else cell for name, cell in cells
+    )
 
 
 def quarantined(lake: Lake, delivery: DeliveryReport, size: int, page: int = 1) -> Excerpt:
@@ -68,19 +87,20 @@ def quarantined(lake: Lake, delivery: DeliveryReport, size: int, page: int = 1) 
     return excerpt(rows, size, page, delivery.rows_quarantined).without_first_column()
 
 
-def preview(lake: Lake, table: TableReport, size: int) -> Excerpt | None:
-    """Return the first rows of the latest unit. Reading its file spares opening thousands of others."""
-    latest = next((unit for unit in reversed(table.units) if unit.rows), None)
+def preview(lake: Lake, table: TableReport, units: Sequence[DataUnit], size: int) -> Preview | None:
+    """Return the first rows of the last of these units. Reading its file spares opening all others."""
+    latest = next((unit for unit in reversed(units) if unit.rows), None)
     if latest is None:
         return None
     shown = excerpt(lake.sql(f"FROM {read_parquet([lake.fetch(latest.id)])}"), size, total=size)
     if set(shown.columns) <= dict(table.schema).keys():
-        return shown
+        return Preview(shown, latest, is_of_unit=True)
     # It lists changes to a merge or history table, which are rows only together with the other units.
     query = f"FROM {table_name(table.name)}"
-    if table.partition_by and latest.partition is not None:
-        query += f" WHERE {ident(table.partition_by)} = {literal(latest.partition)}"
-    return excerpt(lake.sql(query), size, total=size)
+    if table.partition_by:
+        value = "IS NULL" if latest.partition is None else f"= {literal(latest.partition)}"
+        query += f" WHERE {ident(table.partition_by)} {value}"
+    return Preview(excerpt(lake.sql(query), size, total=size), latest, is_of_unit=False)
 
 
 def by_unit(measurements: Iterable[Measurement]) -> list[dict[str, Measurement]]:
@@ -96,6 +116,18 @@ def by_check(measurements: Iterable[Measurement]) -> dict[str, list[Measurement]
     for measurement in measurements:
         series.setdefault(measurement.check, []).append(measurement)
     return series
+
+
+def plots(series: Mapping[str, Sequence[Measurement]]) -> dict[str, Plot]:
+    """Return a plot for each check whose values vary."""
+    return {
+        check: drawn
+        for check, values in series.items()
+        if len({measurement.measured for measurement in values} - {None}) > 1
+        # One line through several senders' deliveries would show jumps that no check saw.
+        and len({measurement.sender for measurement in values}) == 1
+        and (drawn := plot(values))
+    }
 
 
 def delivery_failures(lake: Lake, delivery: DeliveryReport) -> list[Failure]:

@@ -2,18 +2,21 @@
 
 import ipaddress
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from urllib.parse import urlsplit
 
-from flask import Flask, abort, request, session
+from flask import Flask, abort, g, request, session
 from flask_wtf.csrf import CSRFError, CSRFProtect  # type: ignore[import-untyped]
 from werkzeug import Response
 
 from lakegate.errors import UsageError
+from lakegate.ui.uploads import LARGEST_UPLOAD
 
 TOKEN_VARIABLE = "LAKEGATE_UI_TOKEN"
 SHORTEST_TOKEN = 16
+LARGEST_FORM = 64 * 1024
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -23,6 +26,10 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",  # Under `no-referrer`, browsers send our own forms with Origin: null.
     "Cross-Origin-Resource-Policy": "same-origin",
 }
+
+
+Page = tuple[str, int]
+"""HTML, and its status code."""
 
 
 @dataclass(frozen=True)
@@ -54,28 +61,46 @@ class Access:
         return self.token is not None and secrets.compare_digest(given, secret)
 
 
-def install_guards(app: Flask, access: Access) -> None:
-    """Check every request before its view runs, and add the security headers to every response."""
+def install_guards(app: Flask, access: Access, offer_again: Callable[[], Page]) -> None:
+    """Check every request before its view runs, and add the security headers to every response.
+
+    `offer_again` answers a decision whose form has expired.
+    """
     # `_guard` checks the CSRF token itself, after the host and the origin.
     app.config.update(WTF_CSRF_FIELD_NAME="csrf", WTF_CSRF_TIME_LIMIT=None, WTF_CSRF_CHECK_DEFAULT=False)
-    app.before_request(partial(_guard, access, CSRFProtect(app)))
+    app.before_request(partial(_guard, access, CSRFProtect(app), offer_again))
     app.after_request(_add_headers)
 
 
-def _guard(access: Access, csrf: CSRFProtect) -> None:
+def _guard(access: Access, csrf: CSRFProtect, offer_again: Callable[[], Page]) -> Page | None:
     if not access.answers_to(_host_name(request.host)):
         abort(400, "This page does not answer to that host name. To add one, start it with `--allow-host`.")
     if request.endpoint == "static":
-        return
-    is_open = request.endpoint == "sign_in"
+        return None
     if request.method == "POST":
-        _require_own_form(csrf)
-        if access.read_only and not is_open:
-            abort(403, "This page was started with `--read-only`.")
+        _require_own_origin()
     elif _is_embedded_elsewhere():
         abort(403, "Another site asked for this page.")
-    if not is_open and not is_admitted(access):
+    # The access token proves as much as a CSRF token would.
+    if request.endpoint in ("sign_in.form", "sign_in.sign_in"):
+        return None
+    is_decision = request.endpoint == "decisions.decide"
+    if not is_admitted(access):
+        g.draft = request.values if is_decision else {}
         abort(401)
+    if request.method != "POST":
+        return None
+    if access.read_only and request.endpoint != "sign_in.sign_out":
+        abort(403, "This page was started with `--read-only`.")
+    if request.endpoint == "decisions.upload":
+        request.max_content_length = LARGEST_UPLOAD + LARGEST_FORM
+    try:
+        csrf.protect()
+    except CSRFError:
+        if is_decision:
+            return offer_again()
+        abort(403, "That form has expired, as after a restart, so nothing was changed. Load its page again.")
+    return None
 
 
 def is_admitted(access: Access) -> bool:
@@ -90,14 +115,10 @@ def _add_headers(response: Response) -> Response:
     return response
 
 
-def _require_own_form(csrf: CSRFProtect) -> None:
+def _require_own_origin() -> None:
     origin = request.headers.get("Origin")
     if origin is not None and origin not in (f"http://{request.host}", f"https://{request.host}"):
         abort(403, "That form was sent from another site, so nothing was changed.")
-    try:
-        csrf.protect()
-    except CSRFError:
-        abort(403, "That form has expired, so nothing was changed. Load its page again.")
 
 
 def _is_embedded_elsewhere() -> bool:

@@ -6,7 +6,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from lakegate.errors import counted
-from lakegate.lake.reports import after_status
+from lakegate.lake.holes import partitions_by_tables
+from lakegate.lake.reports import after_status, header_repairs, lacks_files
 from lakegate.ui import words
 from lakegate.units.wording import percent
 
@@ -33,17 +34,9 @@ def environment() -> Environment:
         auto_reload=False,
     )
     filters = (
-        *(
-            words.mark,
-            words.text,
-            words.cut,
-            words.squeeze,
-            words.number,
-            words.size,
-            words.when,
-            words.abridged,
-        ),
-        *(words.amount, words.outcome, words.subject, words.unit_state, after_status, counted, percent),
+        *(words.mark, words.text, words.cut, words.squeeze, words.number, words.size, words.when),
+        *(words.abridged, words.amount, words.outcome, words.subject, words.unit_state),
+        *(after_status, counted, header_repairs, lacks_files, partitions_by_tables, percent),
     )
     templates.filters |= {function.__name__: function for function in filters} | {
         "sentence": _sentence,

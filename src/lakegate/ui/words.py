@@ -9,20 +9,19 @@ from datetime import UTC, datetime
 from lakegate import CheckReport, DataUnit, Measurement
 
 MARKS = {
-    **dict.fromkeys(["published", "current", "passed", "approved", "amended", "committed", "repaired"], "✓"),
-    **dict.fromkeys(["held", "failed", "errored", "refused"], "!"),
     **dict.fromkeys(
-        [
-            "waiting",
-            "late",
-        ],
-        "⋯",
+        ["published", "current", "passed", "approved", "amended", "committed", "repaired", "up to date"], "✓"
     ),
+    **dict.fromkeys(["held", "failed", "errored", "refused", "behind"], "!"),
+    "waiting": "⋯",
+    "late": "◷",
+    "not due": "·",
     **dict.fromkeys(["rejected", "missed"], "×"),
     **dict.fromkeys(["replaced", "not current"], "→"),
     **dict.fromkeys(["warned", "dirty"], "~"),
     "received": "↓",
-    "recalled": "↺",
+    **dict.fromkeys(["recalled", "withdrawn"], "↺"),
+    "edited": "✎",
     "quarantined": "⊘",
     "waived": "*",
 }

@@ -8,7 +8,7 @@ import typer
 
 import lakegate
 from lakegate.cli.app import call, command, on_a_branch
-from lakegate.cli.output import print_json, say
+from lakegate.cli.output import complain, print_json, say
 from lakegate.errors import missing_extra
 
 
@@ -36,6 +36,11 @@ def ui(
         raise missing_extra("ui", "The review page") from error
 
     access = Access(host, tuple(allow_host or ()), os.environ.get(TOKEN_VARIABLE) or None, read_only)
+    if os.environ.get(TOKEN_VARIABLE) == "":
+        complain(
+            "warning",
+            f"{TOKEN_VARIABLE} is empty, so the page asks for no token. Set it to a secret, or unset it.",
+        )
     server = listen(lakegate.open(call.root, branch=call.branch), access, port)
     if call.as_json:
         print_json({"url": server.url})

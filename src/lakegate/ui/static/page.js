@@ -1,17 +1,38 @@
 // Every page works without this script. It only saves a click, and prevents a second one.
 
-// A slow part of a page is a link to another page, whose answer takes the link's place.
-for (const slot of document.querySelectorAll("[data-fetch]")) {
+// A preview is a link to another page, whose answer takes the link's place.
+async function loadPreview(slot) {
   const link = slot.querySelector("a");
   const label = link.textContent;
   link.textContent = "Working it out with a dry run…";
-  fetch(link.href)
-    .then((response) => response.text())
-    .then((html) => {
-      const page = new DOMParser().parseFromString(html, "text/html");
-      slot.replaceChildren(...page.querySelector("[data-answer]").children);
-    })
-    .catch(() => (link.textContent = label));
+  try {
+    const response = await fetch(link.href);
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    slot.replaceChildren(...page.querySelector("[data-answer]").children);
+    if (response.ok) {
+      const proof = { type: "hidden", name: "previewed", value: slot.dataset.preview };
+      document.getElementById(slot.dataset.form).append(Object.assign(document.createElement("input"), proof));
+    }
+  } catch {
+    link.textContent = label;
+  }
+}
+
+// One at a time, and those that are folded away only once they are opened.
+let loading = Promise.resolve();
+for (const slot of document.querySelectorAll("[data-preview]")) {
+  const load = () => (loading = loading.then(() => loadPreview(slot)));
+  const fold = slot.closest("details");
+  if (fold) fold.addEventListener("toggle", load, { once: true });
+  else load();
+}
+
+// The server would refuse a file that is too large only once it had all come.
+for (const input of document.querySelectorAll("[data-largest]")) {
+  input.addEventListener("change", () => {
+    input.setCustomValidity(input.files[0]?.size > Number(input.dataset.largest) ? input.dataset.tooLarge : "");
+    if (input.files.length) input.reportValidity();
+  });
 }
 
 document.addEventListener("submit", (event) => {

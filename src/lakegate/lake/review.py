@@ -1,0 +1,155 @@
+"""The lake as one request to the review page sees it. None of this is public."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from uuid import UUID
+
+from lakegate.catalog import LakeState, recent, records
+from lakegate.lake import overview
+from lakegate.lake.lake import Lake, Ref
+from lakegate.lake.lateness import expectations
+from lakegate.lake.outboxes import ExportReport, export_reports
+from lakegate.lake.refs import Slice, Target, batches_behind, current_units, one_unit, resolve
+from lakegate.lake.reports import data_units, delivery_reports
+from lakegate.lake.results import (
+    DataUnit,
+    DeliveryReport,
+    FeedReport,
+    LogEntry,
+    SenderReport,
+    Status,
+    TableReport,
+)
+from lakegate.lake.senders import grid, sender_named, with_scorecards
+from lakegate.lake.spans import Bound, span_of
+from lakegate.lake.staleness import Seen
+from lakegate.lake.tables import table_report
+from lakegate.pipeline.context import Context
+from lakegate.project import Project, load_project
+from lakegate.units import Batch
+
+_VERDICTS = ("held", "waiting", "refused")
+
+
+class Review(Lake):
+    """It reads the definitions once, so that a preview and its fingerprint cannot differ."""
+
+    def __init__(self, lake: Lake, branch: str | None = None) -> None:
+        super().__init__(lake.root, lake._progress, lake._sinks, branch or lake.branch)
+        self._catalogs = lake._catalogs
+        self._precondition: Callable[[Project, LakeState], None] | None = None
+
+    @cached_property
+    def project(self) -> Project:
+        return load_project(self.root)
+
+    def seen(self) -> Seen:
+        """Ask this before all else, so that a change while the page is drawn makes it stale."""
+        with self._reading() as (_, state):
+            return Seen.of(self.project, state)
+
+    def unchanged_since(self, seen: Seen, with_files: bool) -> "Review":
+        """Return this lake for a decision. Both raise StaleError if anything has changed."""
+        guarded = Review(self)
+        guarded.project, guarded._precondition = (
+            self.project,
+            partial(seen.require_current, with_files=with_files),
+        )
+        with self._reading() as (_, state):  # The decision may no longer make sense, and so fail sooner.
+            seen.require_current(self.project, state, with_files)
+        return guarded
+
+    def may_have_edits(self) -> bool:
+        """Whether a decision could apply definitions that no run has."""
+        with self._reading() as (_, state):
+            return not state.is_settled(self.project.fingerprint)
+
+    def target(self, ref: Ref) -> Target | tuple[str, str]:
+        """Return what a REF names; for a sender, its feed and name."""
+        with self._reading() as (_, state):
+            return sender_named(self.project, state, ref) or resolve(self.project, state, ref)
+
+    def outline(self) -> Status:
+        """Return `status` without its senders."""
+        with self._reading() as (context, state):
+            return overview.status(context, state, with_senders=False)
+
+    def feed(self, name: str) -> FeedReport:
+        """Return a feed as `outline` has it."""
+        self.project.feed(name)
+        with self._reading() as (_, state):
+            return overview.feed_report(self.project, state, name, records.batch_counts(state))
+
+    def table(self, table: str, limit: int, offset: int) -> TableReport:
+        with self._reading() as (context, state):
+            return table_report(context, state, Slice(table), limit, offset)
+
+    def grid(self, feed: str, since: Bound | None, until: Bound | None) -> tuple[SenderReport, ...]:
+        """Return a feed's senders, with empty scorecards."""
+        with self._reading() as (_, state):
+            return grid(self.project, state, feed, span_of(since, until))
+
+    def with_scorecards(self, senders: Sequence[SenderReport]) -> tuple[SenderReport, ...]:
+        with self._reading() as (_, state):
+            return with_scorecards(self.project, state, senders)
+
+    def late_senders(self, feed: str) -> list[str]:
+        with self._reading() as (_, state):
+            expected = expectations(self.project, state, feed)
+        return [sender for sender in expected if sender and expected[sender].is_late]
+
+    def sent_by(self, feed: str, sender: str, limit: int, offset: int) -> tuple[DeliveryReport, ...]:
+        """Return one sender's part of `deliveries`."""
+        with self._reading() as (_, state):
+            return delivery_reports(state, recent.batches(state, feed, None, limit, offset, sender))
+
+    def set_members(self, delivery: UUID) -> tuple[DeliveryReport, ...]:
+        """Return the deliveries of this one's set, itself included. None has been replaced."""
+        with self._reading() as (_, state):
+            keys = [batch.set_key for batch in state.batches_by_id([str(delivery)]) if batch.set_key]
+            return delivery_reports(
+                state, [batch for batch in state.members(keys) if batch.state != "replaced"]
+            )
+
+    def deliveries_behind(self, ref: Ref, limit: int) -> tuple[DeliveryReport, ...]:
+        """Return the latest deliveries behind a feed's unit or partition, or an amendment; else none."""
+        with self._reading() as (_, state):
+            target = resolve(self.project, state, ref)
+            if isinstance(target, Batch):
+                return ()
+            if not (target.dataset.startswith("raw.") or self.project.feed_of(target.dataset)):
+                return ()
+            return delivery_reports(state, batches_behind(state, current_units(state, target))[-limit:])
+
+    def neighbours(self, ref: Ref, is_up: bool, limit: int, offset: int) -> tuple[DataUnit, ...]:
+        """Return a unit's direct sources, or the units built directly from it; the latest first."""
+        with self._reading() as (_, state):
+            unit = one_unit(state, resolve(self.project, state, ref))
+            ids = recent.neighbours(state, unit.id, is_up, limit, offset)
+            found = sorted(records.unit_records(state, ids), key=lambda record: ids.index(record.unit.id))
+            return data_units(state, found, set())
+
+    def history(self, ref: Ref, limit: int) -> tuple[LogEntry, ...]:
+        """Return the log's latest entries about a delivery, table or unit, newest first."""
+        with self._reading() as (_, state):
+            target = resolve(self.project, state, ref)
+            if isinstance(target, Slice):
+                about = records.is_about_table(target.dataset)
+            else:
+                units = target.received_units if isinstance(target, Batch) else [target]
+                about = records.is_about_units([unit.id for unit in units])
+            events = records.events(state, limit, about=about)
+        if any(
+            feed.masked for feed in self.project.feeds.values()
+        ):  # A check's message may be older than a mask.
+            events = [replace(event, reason=None) if event.action in _VERDICTS else event for event in events]
+        return tuple(map(overview.log_entry, events))
+
+    def exports(self) -> list[ExportReport]:
+        with self._reading() as (_, state):
+            return list(export_reports(self.project, state))
+
+    def _context(self) -> Context:
+        catalog = self._catalog(self.project)
+        return Context(self.project, catalog, self._progress, self.branch, self._precondition)
