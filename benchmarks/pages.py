@@ -1,15 +1,21 @@
-"""The review pages on a large lake, against the same pages on the demo.
+"""How long the review pages take on the demo and on two large lakes.
 
-    python benchmarks/pages.py [FOLDER]
+    python benchmarks/pages.py [FOLDER] [--lakes demo long wide]
 
-The large lake is the demo's project with 2,000 monthly deliveries and a million quarantined records, half
-of them in the last delivery, which is held. It takes minutes to build; name a folder to keep it.
+`long` is the demo's project with 2,000 monthly deliveries and a million quarantined records, half of them in
+the last delivery, which is held. `wide` has 200 senders and 20,000 daily deliveries. They take many minutes
+to build; name a folder to keep them, and the next call uses them as they are.
 """
 
+import argparse
+import json
+import random
+import shutil
 import statistics
 import sys
 import tempfile
 import time
+from datetime import date, timedelta
 from pathlib import Path
 
 from flask.testing import FlaskClient
@@ -19,9 +25,13 @@ from lakegate import demo
 from lakegate.ui.app import create_app
 from lakegate.ui.guards import Access
 
-DELIVERIES = 2_000
+MONTHS = 2_000
 QUARANTINED = 1_000_000
+SENDERS = 200
+DAYS = 100
 ROUNDS = 9
+LIMIT = 0.5
+"""Seconds, for any page but a dry run."""
 
 
 def write_project(folder: Path) -> None:
@@ -40,20 +50,20 @@ def build_demo(folder: Path) -> None:
     lake.run()
 
 
-def build_large(folder: Path) -> None:
+def build_long(folder: Path) -> None:
     write_project(folder)
     definition = folder / "lakegate.yaml"
     lenient = "    max_quarantine: 70%\n    key:"
     definition.write_text(definition.read_text().replace("    key:", lenient, 1))
     (folder / "inbox").mkdir()
     lake = lakegate.open(folder)
-    bad_per_delivery = QUARANTINED // 2 // DELIVERIES
-    for month in range(DELIVERIES - 1):
+    bad_per_delivery = QUARANTINED // 2 // MONTHS
+    for month in range(MONTHS - 1):
         write_month(folder, month, bad_per_delivery)
         if month % 250 == 249:
             print(f"{month + 1:,} deliveries, commit {lake.run().commit}", file=sys.stderr)
     lake.run()
-    write_month(folder, DELIVERIES - 1, QUARANTINED - bad_per_delivery * (DELIVERIES - 1), scale=1000)
+    write_month(folder, MONTHS - 1, QUARANTINED - bad_per_delivery * (MONTHS - 1), scale=1000)
     lake.run()
 
 
@@ -68,29 +78,88 @@ def write_month(folder: Path, month: int, bad: int, scale: int = 1) -> None:
     (folder / f"inbox/readings_{period}.csv").write_text("\n".join(lines) + "\n")
 
 
+def build_wide(folder: Path) -> None:
+    """One sender in ten spoils a record each day, and one in twenty is held on the last."""
+    sales = {
+        "files": "inbox/{sender}/*.csv",
+        "columns": {"day": "date", "sku": "text", "qty": "int"},
+        "derive": {"vendor": "_sender"},
+        "key": ["vendor", "day", "sku"],
+        "partition_by": "day",
+        "as_of": r"regexp_extract(_file, '\d{4}-\d\d-\d\d')::date",
+        "expect_every": "1 day",
+        "settle": "0s",
+        "max_quarantine": "10%",
+        "checks": [{"drift": "sum(qty)", "within": "300%"}],
+        "senders": {f"v{number:03}": {} for number in range(SENDERS)},
+    }
+    (folder / "models/serving").mkdir(parents=True)
+    (folder / "lakegate.yaml").write_text(json.dumps({"feeds": {"sales": sales}}, indent=1))
+    (folder / "models/serving/daily.sql").write_text(
+        "/* lakegate\npartition_by: day\n*/\n"
+        "select day, sku, sum(qty)::bigint as qty from refined.sales group by all"
+    )
+    (folder / "models/serving/total.sql").write_text("select sum(qty)::bigint as qty from serving.daily")
+    lake = lakegate.open(folder)
+    for number in range(DAYS):
+        for sender in range(SENDERS):
+            is_wrong = number == DAYS - 1 and sender % 20 == 0
+            write_day(folder, sender, date(2026, 1, 1) + timedelta(number), 1000 if is_wrong else 1)
+        if number % 10 == 9:
+            print(f"{(number + 1) * SENDERS:,} deliveries, commit {lake.run().commit}", file=sys.stderr)
+
+
+def write_day(folder: Path, sender: int, day: date, scale: int) -> None:
+    dice = random.Random(f"{sender}/{day}")
+    lines = ["day,sku,qty", *(f"{day},s{sku},{dice.randint(20, 50) * scale}" for sku in range(20))]
+    lines += [f"{day},s20,unread"] if sender % 10 == 0 else []
+    path = folder / f"inbox/v{sender:03}/{day}.csv"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("\n".join(lines) + "\n")
+
+
+BUILDERS = {"demo": build_demo, "long": build_long, "wide": build_wide}
+
+
+def opened(folder: Path) -> lakegate.Lake:
+    """Build the lake that the folder is named for, unless an earlier call has finished it."""
+    if not (built := folder / "built").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        BUILDERS[folder.name](folder)
+        built.touch()
+    return lakegate.open(folder)
+
+
 def addresses(lake: lakegate.Lake) -> dict[str, str]:
-    """The same pages of either lake: where there is a choice, the largest of its kind."""
-    deliveries = lake.deliveries()
-    held = next(delivery for delivery in deliveries if delivery.state == "held")
-    worst = max(deliveries, key=lambda delivery: delivery.rows_quarantined)
-    recent = [
-        delivery for delivery in deliveries if delivery.feed == "readings" and delivery.state == "published"
-    ][-2]
+    """The same pages of each lake: where there is a choice, the largest of its kind."""
+    held = lake.status().held[0]
+    feed, latest = held.feed, lake.deliveries(held.feed, limit=2 * SENDERS)
+    worst = max(latest, key=lambda delivery: delivery.rows_quarantined)
+    recent = [delivery for delivery in latest if delivery.state == "published"][-2]
+    [model] = lake.graph()["serving.total"]
+    of_senders = {
+        "senders": f"/feeds/{feed}/senders",
+        "senders, over all their deliveries": f"/feeds/{feed}/senders?since=2000-01-01",
+        "sender": f"/find?ref={feed}/{held.sender}",
+    }
     return {
         "home": "/",
-        "feed": "/feeds/readings",
+        "feed": f"/feeds/{feed}",
+        **(of_senders if held.sender else {}),
         "held delivery": f"/deliveries/{held.id}",
         "most quarantined delivery": f"/deliveries/{worst.id}",
         "quarantine, first page": f"/rows?ref={worst.id}",
         "quarantine, last page": f"/rows?ref={worst.id}&page={QUARANTINED}",
-        "feed's table": "/tables/refined.readings",
-        "model": "/tables/serving.summary",
+        "feed's table": f"/tables/refined.{feed}",
+        "model": f"/tables/{model}",
         "model of a whole table": "/tables/serving.total",
         "lineage of tables": "/lineage",
         "lineage of a delivery": f"/lineage?ref={recent.id}",
         "lineage of a table": "/lineage?ref=serving.total",
+        "sources of a table": "/lineage/units?ref=serving.total",
         "log": "/log",
         "dry run of an approval": f"/approval?ref={held.id}",
+        "dry run of a rejection": f"/rejection?ref={held.id}",
         "dry run of a recall": f"/recall?ref={recent.id}",
     }
 
@@ -98,27 +167,41 @@ def addresses(lake: lakegate.Lake) -> dict[str, str]:
 def seconds(client: FlaskClient, address: str) -> float:
     """CPU time, which other work on the machine hardly disturbs."""
     start = time.process_time()
-    response = client.get(address)
+    response = client.get(address, follow_redirects=True)
     if response.status_code != 200:
         sys.exit(f"{address} answered {response.status}")
     return time.process_time() - start
 
 
-def compare(folder: Path) -> None:
-    sides = []
-    for name, build in (("demo", build_demo), ("large", build_large)):
-        if not (folder / name).exists():
-            build(folder / name)
-        lake = lakegate.open(folder / name)
-        sides.append((create_app(lake, Access()).test_client(), addresses(lake)))
-    print("| page | demo, ms | large, ms | ratio |\n|---|--:|--:|--:|")
-    for page in sides[0][1]:
+def measure(lake: lakegate.Lake) -> dict[str, float]:
+    """Return each page's median. The first drawing, which imports and compiles, is left out."""
+    client, medians = create_app(lake, Access()).test_client(), {}
+    for page, address in addresses(lake).items():
         rounds = 2 if page.startswith("dry run") else ROUNDS
-        times = [[seconds(client, pages[page]) for client, pages in sides] for _ in range(rounds)]
-        small, large = (statistics.median(side) for side in zip(*times[1:], strict=True))
-        print(f"| {page} | {small * 1000:,.0f} | {large * 1000:,.0f} | {large / small:.1f} |", flush=True)
+        medians[page] = statistics.median([seconds(client, address) for _ in range(rounds)][1:])
+    return medians
+
+
+def main(scratch: Path) -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", nargs="?", type=Path, default=scratch)
+    parser.add_argument("--lakes", nargs="+", choices=BUILDERS, default=list(BUILDERS))
+    options = parser.parse_args()
+    columns = {name: measure(opened(options.folder / name)) for name in options.lakes}
+    print(f"| page | {' | '.join(f'{name}, ms' for name in columns)} |\n|---|{'--:|' * len(columns)}")
+    for page in max(columns.values(), key=len):
+        cells = (f"{times[page] * 1000:,.0f}" if page in times else "" for times in columns.values())
+        print(f"| {page} | {' | '.join(cells)} |")
+    slow = [
+        f"{page} ({name})"
+        for name, times in columns.items()
+        for page, taken in times.items()
+        if taken > LIMIT and not page.startswith("dry run")
+    ]
+    if slow:
+        sys.exit(f"Over {LIMIT} s: {', '.join(slow)}")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        compare(Path(sys.argv[1] if sys.argv[1:] else scratch))
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(temporary))
