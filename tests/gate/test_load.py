@@ -187,3 +187,16 @@ def test_a_key_that_looks_sorted_still_shows_its_repeats(gate, monkeypatch, keys
     monkeypatch.setattr("lakegate.gate.keys._MANY_ROWS", 0)
     content = "n,m\n" + "".join(f"{number},{letter}\n" for number, letter in keys.split())
     assert list(gate(content, {"n": "int", "m": "text"}, key=["n", "m"]).reasons) == repeats
+
+
+def test_a_column_may_be_called_rowid(gate, on_every_core):
+    outcome = gate("rowid,n\na,1\nb, 2\nc,x\n", {"rowid": "text", "n": "int"})
+    assert (outcome.rows, list(outcome.reasons)) == ([("a", "1"), ("b", "2")], [4])
+
+
+def test_an_odd_records_other_cells_come_through_unchanged(gate):
+    cells = r'"text": "a\u0000\"\\\u2028😀", "tree": {"k": [1.10, "x"]}, "word": "null"'
+    columns = {"n": "int", "text": "text", "tree": "json", "word": "json"}
+    plain, odd = gate(f'{{"n": 1, {cells}}}\n{{"n": "1", {cells}}}\n', columns).rows
+    assert plain == odd
+    assert plain[1] == 'a\0"\\\u2028😀'

@@ -50,16 +50,17 @@ class PlainPass:
         return int(session.row(f"CREATE OR REPLACE TABLE {BATCH} AS {self._typed(self.source.rows)}")[0])
 
     def _type_on_every_core(self, session: Session, shortcuts: Shortcuts) -> int | None:
-        """Create `BATCH` and then number its rows. Return their count, or None if that loses lines."""
+        """Create `BATCH` and then number its rows. Return their count, or None if they lose their order."""
         typed = self._typed(f"SELECT NULL::BOOLEAN AS _line, * FROM ({shortcuts.rows})")
         if not session.keeps_order(typed):
             return None
-        # An UPDATE could use `rowid`, but would hold the whole column in memory.
+        # An UPDATE would hold the whole column in memory. ALTER promises no order, so that is checked.
         total, is_in_order = session.row(f"""
             CREATE OR REPLACE TABLE {BATCH} AS {typed};
             CREATE OR REPLACE SEQUENCE _lg_lines START {shortcuts.first_line};
             ALTER TABLE {BATCH} ALTER _line TYPE BIGINT USING nextval('_lg_lines');
-            SELECT count(*), bool_and(_line = rowid + {shortcuts.first_line}) FROM {BATCH}""")
+            SELECT count(*), bool_and(_line - place = {shortcuts.first_line - 1})
+            FROM (SELECT _line, row_number() OVER () AS place FROM {BATCH})""")
         return total if is_in_order else None
 
     def _typed(self, rows: str) -> str:
@@ -80,7 +81,8 @@ class PlainPass:
             is_odd = " OR ".join(["_lg_is_odd", *(derived.is_bad for derived in self.derived)])
             columns, kept = [idents(name for name, _ in self.schema)], list(parts)
         # As one text, since a column of lists is slow to fill even with NULLs.
-        set_aside = f"CASE WHEN {is_odd} THEN to_json([{', '.join(kept)}]) END AS {SET_ASIDE}"
+        texts = ", ".join(f"({sql})::VARCHAR" for sql in kept)
+        set_aside = f"CASE WHEN {is_odd} THEN to_json([{texts}]) END AS {SET_ASIDE}"
         return f"SELECT _line, {', '.join(columns)}, {set_aside} FROM ({records})"
 
     def _parts(self) -> dict[str, str]:
@@ -98,8 +100,6 @@ class PlainPass:
             FROM (SELECT *, from_json({SET_ASIDE}, '["VARCHAR"]') AS _lg_parts
                   FROM {BATCH} WHERE {SET_ASIDE} IS NOT NULL)
             WHERE _lg_parts[1] IS DISTINCT FROM {literal(NO_RECORD)}"""
-        return (
-            f"{records} UNION ALL SELECT _line, {', '.join(parts.values())} FROM ({listed})"
-            if listed
-            else records
-        )
+        if listed:
+            records += f" UNION ALL SELECT _line, {', '.join(parts.values())} FROM ({listed})"
+        return records
