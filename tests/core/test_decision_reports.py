@@ -85,7 +85,8 @@ def test_an_accepted_hole_is_not_asked_about_while_the_rebuild_is_refused(projec
     )
     meters.deliver(project, [1, 2, 3])
     project.lake.recall("readings/2026-02.csv", "misread")
-    assert project.lake.reject("readings/2026-02.csv", "none will come").refused
+    said = project.cli("reject", "readings/2026-02.csv", "--reason", "none will come", code=3).out
+    assert "no correction is awaited any longer" in said
     said = project.cli("status", code=3).out
     assert "until the models are rebuilt" in said
     assert "To go without" not in said
@@ -112,6 +113,15 @@ def test_a_held_file_names_its_resend_which_is_no_level_shift(project):
     said = project.cli("show", earlier.ref).out
     assert f"show {str(later.id)[:8]}" in said
     assert "approve" not in said
+
+
+def test_the_dry_run_of_a_files_correction_shows_what_the_recall_does(project):
+    project.lake.publish("notes", project.write("a.txt", "wrong"))
+    tried, done = (
+        project.lake.recall("notes/a.txt", "wrong", replace_with=b"right", dry_run=dry)
+        for dry in (True, False)
+    )
+    assert tried.tables == done.tables
 
 
 def test_a_decision_makes_nobody_a_tables_publisher(project, monkeypatch):

@@ -6,6 +6,7 @@ from email import message_from_bytes, policy
 
 import pytest
 from integration_parts import REPOSITORY, add_settings, needs, recipe
+from review_page import Visitor
 
 import lakegate
 from lakegate.sinks import update
@@ -163,6 +164,21 @@ def test_the_recipe_sends_mail_once_its_server_is_up(project, receiver, monkeypa
         part.get_content() for part in mail.walk() if part.get_content_subtype() == "html"
     )
     assert len(receiver.bodies) == 2
+
+
+@pytest.mark.slow
+def test_a_refused_alert_is_dropped_from_the_review_page(project, receiver):
+    project.define({"notify": receiver.url + "/t0ps3cret"}, items=ITEMS)
+    receiver.statuses = [400]
+    project.send("items", "bad.csv", BAD)
+    visitor = Visitor(project.lake)
+    home = visitor.get("/")
+    assert "t0ps3cret" not in home.response.text
+    [address] = [link for link in home.all("a", "href") if link.startswith("/rejection")]
+    assert (
+        "Dropped 1 unsent message" in visitor.submit(visitor.get(address), action="reject", reason="x").text
+    )
+    assert not project.lake.status().behind
 
 
 def test_a_refused_alert_blocks_no_other_and_shows_until_it_is_dropped(project, receiver):

@@ -7,6 +7,7 @@ from projects import Project
 from review_page import HELD
 
 from lakegate.checks.learned.past import past_value
+from lakegate.lake.review import Review
 
 
 def test_limit_and_offset_cut_the_whole_answer(april):
@@ -53,6 +54,12 @@ def test_numbered_partitions_are_in_numeric_order(tmp_path, request, catalog):
     assert [measurement.label for measurement in lake.measurements("serving.weeks@10")] == ["2", "9", "10"]
     assert {measurement.label for measurement in lake.measurements("weeks/b.csv")} == {"a.csv", "b.csv"}
     assert lake.lineage("serving.days", limit=2).is_partial
+    review, days = Review(lake), lake.unit("serving.days").id
+    sources = review.neighbours(days, True, 9, 0)
+    assert review.neighbours(days, True, 2, 1) == sources[1:3]
+    assert sorted(review.delivery_names(sources).values()) == ["a.csv", "a.csv", "b.csv", "b.csv"]
+    lake.recall("serving.weeks@9", "wrong")
+    assert [entry.subject for entry in review.history("serving.weeks", 9)] == ["serving.weeks@9"]
 
 
 def test_a_learned_checks_past_values_are_in_the_unit_it_measures(project):

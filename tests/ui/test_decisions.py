@@ -174,6 +174,14 @@ def test_a_recalled_model_is_withdrawn_and_can_be_gone_without(own_april):
         assert "Recalled until" not in visitor.get("/").text
 
 
+def test_a_table_built_on_a_withdrawn_one_is_not_called_current(own_april):
+    own_april.model("serving.copy", "from serving.total")
+    own_april.lake.recall("serving.total", reason="wrong")
+    visitor = Visitor(own_april.lake)
+    assert "serving.total withdrawn ⋯ serving.copy waiting" in visitor.get("/").text
+    assert "without the withdrawn rows of serving.total" in visitor.visit("serving.copy").text
+
+
 def test_going_without_is_asked_once_even_if_the_rebuild_is_refused(own_april):
     own_april.model(
         "serving.small", "from serving.summary", partition_by="period", checks=[{"expect": "m3 < 30"}]
@@ -197,6 +205,7 @@ def test_the_earlier_of_two_held_versions_leads_to_the_later(own_april):
     assert f"/deliveries/{later.id}" in page.all("a", "href")
     assert page.all("button", "value") == ["reject"]
     assert "1 thing needs a decision" in visitor.get("/").text
+    assert "an earlier 2026-04.csv would be → replaced" in visitor.get(f"/approval?ref={later.id}").text
     page = visitor.visit(later.id)
     assert f"/deliveries/{earlier.id}" in page.all("a", "href")
     visitor.submit(page, action="reject", reason="no better")

@@ -257,7 +257,7 @@ def test_every_hole_unit_and_source_can_be_reached(project):
     for ref in ("serving.count", "days/1.csv"):
         links = visitor.get("/lineage", query_string={"ref": ref}).all("a", "href")
         [listing] = [link for link in links if link.startswith("/lineage/units")]
-        assert visitor.get(listing).text.count("refined.days@") == 12
+        assert visitor.get(listing).text.count("from 1.csv") == 12
 
 
 def test_a_hole_says_whom_it_waits_for(project):

@@ -39,6 +39,18 @@ def test_a_bad_upload_is_explained_and_cannot_be_confirmed(vendors, content, cod
     assert not answer.all("button", "value")
 
 
+def test_a_recalled_delivery_that_left_no_hole_takes_its_correction(own_vendors):
+    own_vendors.lake.recall("sales/west/2025-03-01.csv", "misread")
+    visitor = Visitor(own_vendors.lake)
+    preview = visitor.upload(
+        visitor.visit("sales/west/2025-03-01.csv"), "recall", "day,sku,qty\n2025-03-01,s,9\n"
+    )
+    assert (
+        "Open the latest file of this name" in visitor.submit(preview, action="recall", reason="resent").text
+    )
+    assert total(own_vendors) == 31
+
+
 def test_an_unreadable_correction_is_previewed_as_held(vendors):
     visitor = Visitor(vendors.lake)
     preview = visitor.upload(visitor.visit(NORTH), "recall", "something,else\n1,2\n")

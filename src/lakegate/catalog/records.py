@@ -121,6 +121,12 @@ def batch_names(state: LakeState, feed: str) -> list[str]:
     return list(state.connection.scalars(select(schema.batches.c.name).filter_by(feed=feed).distinct()))
 
 
+def batch_names_of(state: LakeState, units: Collection[str]) -> list[tuple[str, str]]:
+    """Pair the id of each of these units that has a batch with that batch's name."""
+    query = select(_UNITS.id, schema.batches.c.name).where(schema.batches.c.id == _UNITS.batch_id)
+    return list(state.rows_with(query, _UNITS.id, units))
+
+
 def batch_counts(state: LakeState) -> list[tuple[str, str, int]]:
     """Return how many batches there are of each state and feed."""
     groups = (_VERDICTS.state, _VERDICTS.feed)

@@ -130,6 +130,13 @@ class Review(Lake):
             found = sorted(records.unit_records(state, ids), key=lambda record: ids.index(record.unit.id))
             return data_units(state, found, set())
 
+    def delivery_names(self, units: Sequence[DataUnit]) -> dict[UUID, str]:
+        """Return, for each unit that is a delivery's accepted rows, that delivery's name."""
+        with self._reading() as (_, state):
+            return {
+                UUID(id): name for id, name in records.batch_names_of(state, [str(unit.id) for unit in units])
+            }
+
     def history(self, ref: Ref, limit: int) -> tuple[LogEntry, ...]:
         """Return the log's latest entries about a delivery, table or unit, newest first."""
         with self._reading() as (_, state):

@@ -189,6 +189,8 @@ def _summary(decision: Decision, result: RunResult) -> str:
         sentences.append(f"Published {words.abridged(delivery.name for delivery in result.published)}.")
     if held := (*result.held, *result.left_held):
         sentences.append(f"Still held: {words.abridged(delivery.name for delivery in held)}.")
+    if waiting := [delivery.name for delivery in result.deliveries if delivery.state == "waiting"]:
+        sentences.append(f"Waiting: {words.abridged(waiting)}.")
     if result.refused:
         sentences.append(
             f"A new build of {words.abridged(check.table for check in result.refused)} was refused."

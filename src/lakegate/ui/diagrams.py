@@ -1,6 +1,6 @@
 """Laying out lineage from left to right, a band of columns for each layer."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from statistics import mean
@@ -34,10 +34,19 @@ class Diagram:
     box: tuple[int, int] = (BOX_WIDTH, BOX_HEIGHT)
 
 
-def table_states(names: Iterable[str], status: Status) -> dict[str, str]:
+def withdrawn_inputs(graph: Mapping[str, Sequence[str]], status: Status) -> dict[str, set[str]]:
+    """Return, for each table, those above it that lack their only unit or their NULL partition."""
+    withdrawn = {hole.table for hole in status.holes if hole.ref == hole.table}
+    above: dict[str, set[str]] = {}
+    for name, inputs in graph.items():
+        above[name] = withdrawn.intersection(inputs).union(*(above[table] for table in inputs))
+    return above
+
+
+def table_states(graph: Mapping[str, Sequence[str]], status: Status) -> dict[str, str]:
     """Return each table's gravest state: refused, then dirty, withdrawn and waiting."""
     return (
-        dict.fromkeys(names, "current")
+        {name: "waiting" if above else "current" for name, above in withdrawn_inputs(graph, status).items()}
         | {hole.table: "waiting" for hole in status.holes}
         | {hole.table: "withdrawn" for hole in status.holes if hole.ref == hole.table}
         | {unit.dataset: "dirty" for unit in status.dirty}

@@ -37,5 +37,6 @@ def neighbours() -> str:
         unit=lake.unit(request.args["ref"]),
         is_up=is_up,
         units=units[:_UNITS_PER_PAGE],
+        delivery_names=lake.delivery_names(units),
         paging=Paging(page_number(), _UNITS_PER_PAGE, offset + len(units)),
     )

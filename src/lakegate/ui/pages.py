@@ -124,7 +124,7 @@ def table(name: str) -> str:
         abort(404, "That is not a table's name.")
     shown = lake.table(target.dataset, _UNITS_PER_PAGE, (page - 1) * _UNITS_PER_PAGE)
     measurements = lake.measurements(shown.name, limit=_PLOTTED_UNITS)
-    series = evidence.by_check(measurements)
+    series, status = evidence.by_check(measurements), lake.outline()
     # Only a current unit can be chosen, since a past one may be older than a mask.
     chosen = [unit for unit in shown.units if str(unit.id) == request.args.get("unit")]
     return render(
@@ -132,8 +132,12 @@ def table(name: str) -> str:
         table=shown,
         seen=seen,
         paging=Paging(page, _UNITS_PER_PAGE, shown.unit_count),
+        delivery_names=lake.delivery_names(shown.units),
         hole_paging=Paging.within(page_number("holes"), _HOLES_PER_PAGE, len(shown.holes)),
-        waiting={f"{one.feed}/{one.name}" for one in lake.outline().waiting} if shown.holes else set(),
+        waiting={f"{one.feed}/{one.name}" for one in status.waiting},
+        withdrawn_inputs=sorted(diagrams.withdrawn_inputs(lake.graph(), status).get(shown.name, ()))
+        if status.holes
+        else [],
         awaiting_all=[name for name, feed in lake.project.feeds.items() if feed.wait_for == "all"],
         preview=evidence.preview(lake, shown, chosen or shown.units, _PREVIEW_ROWS),
         results=evidence.by_unit(measurements),

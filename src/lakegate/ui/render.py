@@ -35,7 +35,7 @@ def environment() -> Environment:
     )
     filters = (
         *(words.mark, words.text, words.cut, words.squeeze, words.number, words.size, words.when),
-        *(words.abridged, words.amount, words.outcome, words.subject, words.unit_state),
+        *(words.abridged, words.amount, words.distinct_names, words.outcome, words.subject, words.unit_state),
         *(after_status, counted, header_repairs, lacks_files, partitions_by_tables, percent),
     )
     templates.filters |= {function.__name__: function for function in filters} | {

@@ -5,8 +5,9 @@ import math
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from uuid import UUID
 
-from lakegate import CheckReport, DataUnit, Measurement
+from lakegate import CheckReport, DataUnit, DeliveryReport, Measurement
 
 MARKS = {
     **dict.fromkeys(
@@ -93,6 +94,15 @@ def abridged(items: Iterable[object], most: int = 5) -> str:
     if len(names) <= most:
         return ", ".join(names)
     return f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} more"
+
+
+def distinct_names(deliveries: Iterable[DeliveryReport]) -> dict[UUID, str]:
+    """Name each delivery, with its feed if they have several, and its version if another has its name."""
+    ordered = sorted(deliveries, key=lambda delivery: delivery.arrived)
+    has_feeds = len({delivery.feed for delivery in ordered}) > 1
+    names = {one.id: f"{one.feed}/{one.name}" if has_feeds else one.name for one in ordered}
+    latest = {name: id for id, name in names.items()}
+    return {id: name if latest[name] == id else f"an earlier {name}" for id, name in names.items()}
 
 
 def outcome(check: CheckReport | Measurement) -> str:

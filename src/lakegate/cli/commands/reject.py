@@ -11,4 +11,6 @@ def reject(ref: Ref, reason: ReasonOption, dry_run: DryRun = False) -> None:
     with opened() as lake:
         result = lake.reject(ref, reason=reason, dry_run=dry_run)
     dropped = f"Dropped {counted(result.dropped_messages, 'unsent message')}."
-    finish_run(result, dropped if result.dropped_messages else "Accepted; no table changes.")
+    finish_run(
+        result, dropped if result.dropped_messages else "Accepted; no table changes.", is_rejection=True
+    )

@@ -17,13 +17,17 @@ _LISTED_UP_TO = 3
 _MOST_WARNINGS = 10
 
 
-def finish_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
-    finish(result, lambda _: render_run(result, if_idle), NEEDS_DECISION if result.needs_decision else 0)
+def finish_run(result: "RunResult", if_idle: str = "Nothing new.", is_rejection: bool = False) -> None:
+    finish(
+        result,
+        lambda _: render_run(result, if_idle, is_rejection),
+        NEEDS_DECISION if result.needs_decision else 0,
+    )
 
 
-def render_run(result: "RunResult", if_idle: str = "Nothing new.") -> None:
+def render_run(result: "RunResult", if_idle: str = "Nothing new.", is_rejection: bool = False) -> None:
     _render_request(result)
-    _render_ended(result.deliveries)
+    _render_ended(result.deliveries, is_rejection)
     if not any(delivery.state == "recalled" for delivery in result.deliveries):
         for unit in result.recalled:
             if not unit.is_dirty:
@@ -76,14 +80,16 @@ def render_edits(result: "RunResult") -> None:
     headline("edits", ", ".join(result.edits), f"not run before; {verb}")
 
 
-def _render_ended(deliveries: Sequence["DeliveryReport"]) -> None:
+def _render_ended(deliveries: Sequence["DeliveryReport"], is_rejection: bool) -> None:
     ended = [delivery for delivery in deliveries if delivery.state in ("recalled", "rejected", "replaced")]
     unlisted: dict[str, list[DeliveryReport]] = {}
     for index, delivery in enumerate(ended):
         if delivery.sender and index >= MOST_LINES:
             unlisted.setdefault(delivery.state, []).append(delivery)
         else:
-            headline(delivery.state, f"{delivery.feed}/{delivery.name}", delivery.reason or "")
+            is_given_up = is_rejection and delivery.state == "recalled"
+            note = "no correction is awaited any longer" if is_given_up else delivery.reason
+            headline(delivery.state, f"{delivery.feed}/{delivery.name}", note or "")
     for state, rest in unlisted.items():
         verdicts.render_unlisted(state, rest)
 
