@@ -182,7 +182,8 @@ def _result(state: LakeState, outcome: Outcome, dry_run: bool) -> RunResult:
     )
     reports = delivery_reports(state, reported, changes.audits)
     still_held = [batch for id, batch in batches.items() if batch.state == "held" and id not in news]
-    decided = {(batch.feed, batch.sender) for batch in reported if plan.is_decision}
+    # An erasure's receipt lists no further delivery, whose samples might show an erased record.
+    decided = {(batch.feed, batch.sender) for batch in reported if plan.is_decision and not plan.erasures}
     left_held = in_order(batch for batch in still_held if (batch.feed, batch.sender) in decided)
     table_states = {**plan.state.table_states, **changes.table_states}
     refused = refusal_reports(table_states)
