@@ -1,8 +1,11 @@
 """What a decision says that it does, on the command line and in Python."""
 
+import duckdb
 import meters
 import pytest
 from vendors import define_sales, drop_day
+
+from lakegate.lake.samples import readable_sample
 
 COUNTS = {"columns": {"n": "int"}, "checks": [{"drift": "sum(n)", "within": "50%"}]}
 
@@ -122,6 +125,14 @@ def test_the_dry_run_of_a_files_correction_shows_what_the_recall_does(project):
         for dry in (True, False)
     )
     assert tried.tables == done.tables
+
+
+def test_a_samples_reasons_are_spelled_out_even_if_cut_off():
+    reasons = ["type: n is not an int", "two words", 'it\'s "odd", \\ [very]', "the last: cut off here"]
+    [(listed,)] = duckdb.execute("select ?::varchar[]::varchar", [reasons]).fetchall()
+    sample = [{"_reasons": listed, "n": listed}, {"_reasons": listed[:-7], "n": None}]
+    whole = "; ".join(reasons)
+    assert readable_sample(sample) == [{"_reasons": whole, "n": listed}, {"_reasons": whole[:-5], "n": None}]
 
 
 def test_a_decision_makes_nobody_a_tables_publisher(project, monkeypatch):

@@ -86,9 +86,7 @@ class BatchReport:
         if not (self.has_key and session.rows(f"SELECT 1 FROM {QUARANTINED} WHERE {is_keyless} LIMIT 1")):
             return CheckResult("snapshot", "passed", reason=Reason(GateCode.KEYS_READABLE))
         result = CheckResult("snapshot", "failed", reason=Reason(GateCode.KEYS_UNREADABLE), limit="0 records")
-        result = _with_evidence(
-            session, self.files, result, quarantined_records(self.rows, is_keyless), has_reasons=True
-        )
+        result = _with_evidence(session, self.files, result, quarantined_records(self.rows, is_keyless))
         return replace(result, reason=Reason.of(GateCode.KEYS_UNREADABLE, records=result.failing))
 
 
@@ -257,18 +255,12 @@ class PartReport:
         if members := tuple(file.source.member.name for file in at_fault if file.source.member):
             where = Reason.of(GateCode.QUARANTINED_IN_MEMBERS, members=members)
             result = replace(result, reason=Reason.joined(result.reason, where))
-        return _with_evidence(
-            rows.session, self.files, result, quarantined_records(rows, has_code), has_reasons=True
-        )
+        return _with_evidence(rows.session, self.files, result, quarantined_records(rows, has_code))
 
 
-def _with_evidence(
-    session: Session, files: Files, result: CheckResult, select: str, has_reasons: bool = False
-) -> CheckResult:
+def _with_evidence(session: Session, files: Files, result: CheckResult, select: str) -> CheckResult:
     evidence = session.write(files.with_true_lines(select), "evidence")
-    # As text, a list would show its brackets and quotes.
-    columns = "* REPLACE (array_to_string(_reasons, '; ') AS _reasons)" if has_reasons else "*"
-    sample = session.sample(f"SELECT {columns} FROM {session.read(evidence)}")
+    sample = session.sample(f"FROM {session.read(evidence)}")
     return replace(result, measured=evidence.rows, failing=evidence.rows, sample=sample, evidence=evidence)
 
 

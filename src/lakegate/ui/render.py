@@ -8,6 +8,7 @@ from markupsafe import Markup
 from lakegate.errors import counted
 from lakegate.lake.holes import partitions_by_tables
 from lakegate.lake.reports import after_status, header_repairs, lacks_files
+from lakegate.lake.samples import readable_sample
 from lakegate.ui import words
 from lakegate.units.wording import percent
 
@@ -36,7 +37,7 @@ def environment() -> Environment:
     filters = (
         *(words.mark, words.text, words.cut, words.squeeze, words.number, words.size, words.when),
         *(words.abridged, words.amount, words.distinct_names, words.outcome, words.subject, words.unit_state),
-        *(after_status, counted, header_repairs, lacks_files, partitions_by_tables, percent),
+        *(after_status, counted, header_repairs, lacks_files, partitions_by_tables, percent, readable_sample),
     )
     templates.filters |= {function.__name__: function for function in filters} | {
         "sentence": _sentence,

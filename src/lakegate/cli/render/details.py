@@ -9,6 +9,7 @@ from lakegate.cli.output import say, say_table, when
 from lakegate.cli.render import senders, verdicts
 from lakegate.cli.render.verdicts import INDENT, abridged, advise, headline
 from lakegate.errors import counted
+from lakegate.lake.samples import readable_sample
 
 if TYPE_CHECKING:
     from lakegate import CheckReport, DataUnit, DeliveryReport, SenderReport, TableReport, TableSummary
@@ -122,7 +123,8 @@ def _render_checks(checks: Sequence["CheckReport"], ref: str, own_table: str) ->
         message = after_status(check)
         say((word, style), where, (check.name, "bold"), outcome, (f": {message}" if message else ""))
         if check.sample:
-            say_table(list(check.sample[0]), [list(row.values()) for row in check.sample], INDENT + 2, 50)
+            rows = [list(row.values()) for row in readable_sample(check.sample)]
+            say_table(list(check.sample[0]), rows, INDENT + 2, 50)
         if check.suspects:
             say(" " * INDENT, f"Behind it: {', '.join(check.suspects)}")
         if check.has_rows:

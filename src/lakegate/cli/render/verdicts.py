@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from lakegate.cli.app import call
 from lakegate.cli.output import say, say_table, when
 from lakegate.errors import counted
+from lakegate.lake.samples import readable_sample
 
 if TYPE_CHECKING:
     from lakegate import CheckReport, DataUnit, DeliveryReport, FaultReport, HoleReport
@@ -73,7 +74,7 @@ def render_failure(check: "CheckReport", where: str = "", rows: int = 3) -> None
     say(_PAD, where, (check.name, "bold"), f": {check.message}")
     if check.sample and rows:
         names = list(check.sample[0])[:_MOST_COLUMNS]
-        shown = [[row[name] for name in names] for row in check.sample[:rows]]
+        shown = [[row[name] for name in names] for row in readable_sample(check.sample[:rows])]
         say_table([name.removeprefix("_") for name in names], shown, INDENT + 2, 70 if len(names) < 4 else 24)
 
 
