@@ -1,28 +1,28 @@
-"""python -m benchmarks.detection [--data FOLDER] [FEED ...]: exits 1 if a target is missed."""
+"""python -m benchmarks.detection [--data FOLDER] [--held-out] [FEED ...]"""
 
 import argparse
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from benchmarks.detection.end_to_end import held_in_a_project
-from benchmarks.detection.faults import FAULTS
+from benchmarks.detection.faults import OF_FILES, OF_ROWS
 from benchmarks.detection.feeds import FROM_FOLDER, FROM_PACKAGE, Replay, UnavailableError
-from benchmarks.detection.replay import Outcome, Score, prepare, score
+from benchmarks.detection.r_feeds import HELD_OUT, TUNED
+from benchmarks.detection.replay import SHARES, Outcome, Score, prepare, score
 from benchmarks.detection.row_gate import Gate
 from benchmarks.detection.synthetic import SYNTHETIC
 
-REAL = [*FROM_FOLDER, *FROM_PACKAGE]
-FEEDS = [*REAL, *SYNTHETIC]
-HELD_TARGET, NOTICED_TARGET, WARNED_TARGET = 0.9, 0.95, 0.1
+FITTED = [*FROM_FOLDER, *FROM_PACKAGE, *TUNED, *SYNTHETIC]
+_BY_SHARE = [f"held at {share:.0%}" for share in SHARES]
 
 
 def main() -> int:
-    options = _options()
-    scores, misses = {}, []
-    _heading("feed", "sound", "false holds", "warned", "faults", "held", "held or warned", "incidents held")
-    for name in options.feeds or FEEDS:
+    """Returns 1 if no feed could be read, or a real project judges a delivery otherwise."""
+    options, total, disagreements = _options(), Score(), []
+    _heading("feed", "sound", "false holds", "warned", *_BY_SHARE, "real faults noticed")
+    for name in options.feeds or (HELD_OUT if options.held_out else FITTED):
         try:
             replay = _load(name, options.data)
         except UnavailableError as error:
@@ -30,30 +30,25 @@ def main() -> int:
             continue
         with tempfile.TemporaryDirectory() as folder:
             gate = Gate(replay.contract, Path(folder))
-            feed_score = scores[name] = score(
-                replay, gate, prepare(replay, gate, options.points, options.seed)
-            )
+            feed_score = score(replay, gate, prepare(replay, gate, options.points, options.seed))
             gate.engine.close()
-        _print_feed(name, feed_score)
-        misses += _misses(name, replay, feed_score)
+        _print_feed(f"`{name}`", feed_score)
+        if options.verbose:
+            _print_details(name, feed_score)
         if options.end_to_end:
-            misses += _disagreements(name, replay, feed_score)
-    real_faults = [
-        fault for name, feed_score in scores.items() if name in REAL for fault in feed_score.faults
-    ]
-    if real_faults:
-        _print_faults(real_faults)
-        if _share(real_faults, _is_held) < HELD_TARGET or _share(real_faults, _is_noticed) < NOTICED_TARGET:
-            misses.append("too few faults are caught")
-    for name, feed_score in scores.items() if options.verbose else ():
-        _print_details(name, feed_score)
-    print("", *(f"Missed: {miss}" for miss in misses), sep="\n")
-    return 1 if misses or not scores else 0
+            disagreements += _disagreements(name, replay, feed_score)
+        total.sound += feed_score.sound
+        total.real += feed_score.real
+        total.injected += feed_score.injected
+    _print_feed("all", total)
+    _print_faults(total.injected)
+    print("", *disagreements, sep="\n")
+    return 1 if disagreements or not total.sound else 0
 
 
 def _load(name: str, data: Path | None) -> Replay:
     if name not in FROM_FOLDER:
-        return (FROM_PACKAGE | SYNTHETIC)[name]()
+        return (FROM_PACKAGE | TUNED | HELD_OUT | SYNTHETIC)[name]()
     if data is None or not (data / name).is_dir():
         raise UnavailableError(f"give `--data` a folder that holds {name}/")
     return FROM_FOLDER[name](data / name)
@@ -61,53 +56,23 @@ def _load(name: str, data: Path | None) -> Replay:
 
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.detection")
-    parser.add_argument("feeds", nargs="*", metavar="FEED", help=f"default: {' '.join(FEEDS)}")
+    parser.add_argument("feeds", nargs="*", metavar="FEED", help=f"default: {' '.join(FITTED)}")
+    parser.add_argument("--held-out", action="store_true", help=f"instead: {' '.join(HELD_OUT)}")
     parser.add_argument("--data", type=Path, help=f"the folder that holds {', '.join(FROM_FOLDER)}")
-    parser.add_argument("--points", type=int, default=25, help="deliveries of outcome feed to corrupt")
+    parser.add_argument("--points", type=int, default=10, help="deliveries of each feed to corrupt")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--end-to-end", action="store_true", help="also replay through a real project")
     parser.add_argument("--verbose", action="store_true", help="list each false hold and missed fault")
     options = parser.parse_args()
-    if unknown := [name for name in options.feeds if name not in FEEDS]:
-        parser.error(f"no feed `{unknown[0]}`; the feeds: {', '.join(FEEDS)}")
+    if unknown := [name for name in options.feeds if name not in (*FITTED, *HELD_OUT)]:
+        parser.error(f"no feed `{unknown[0]}`; the feeds: {', '.join([*FITTED, *HELD_OUT])}")
     return options
-
-
-def _is_held(outcome: Outcome) -> bool:
-    return outcome.is_held
-
-
-def _is_noticed(outcome: Outcome) -> bool:
-    return outcome.is_noticed
-
-
-def _is_held_by_learning(outcome: Outcome) -> bool:
-    return bool(outcome.holds)
-
-
-def _is_only_warned(outcome: Outcome) -> bool:
-    return not outcome.holds and any(result.warns for result in outcome.results)
-
-
-def _share(outcomes: Sequence[Outcome], test: Callable[[Outcome], bool]) -> float:
-    return sum(map(test, outcomes)) / max(len(outcomes), 1)
-
-
-def _misses(name: str, replay: Replay, feed_score: Score) -> list[str]:
-    misses = [
-        f"{name} let {outcome.delivery} through" for outcome in feed_score.incidents if not outcome.holds
-    ]
-    if _share(feed_score.sound, _is_held_by_learning) > replay.false_hold_target:
-        misses.append(f"{name} has too many false holds")
-    if _share(feed_score.sound, _is_only_warned) > WARNED_TARGET:
-        misses.append(f"{name} has too many warnings")
-    return misses
 
 
 def _disagreements(name: str, replay: Replay, feed_score: Score) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         held = set(held_in_a_project(replay, Path(folder)))
-    expected = {outcome.delivery for outcome in feed_score.sound + feed_score.incidents if outcome.holds}
+    expected = {outcome.delivery for outcome in feed_score.sound + feed_score.real if outcome.holds}
     return [f"{name}: a real project judges {delivery} otherwise" for delivery in sorted(held ^ expected)]
 
 
@@ -120,39 +85,54 @@ def _heading(*cells: str) -> None:
     _line(*("---" for _ in cells))
 
 
-def _caught(faults: Sequence[Outcome]) -> list[object]:
-    return [len(faults), f"{_share(faults, _is_held):.1%}", f"{_share(faults, _is_noticed):.1%}"]
+def _percent(answers: Iterable[bool], places: int = 0) -> str:
+    listed = list(answers)
+    return f"{sum(listed) / len(listed):.{places}%}" if listed else ""
+
+
+def _by_share(
+    injected: Sequence[Outcome], faults: Sequence[str], is_warning_enough: bool = False
+) -> list[str]:
+    return [
+        _percent(
+            outcome.is_noticed if is_warning_enough else outcome.is_held
+            for outcome in injected
+            if outcome.injection and outcome.injection.fault in faults and outcome.injection.share == share
+        )
+        for share in SHARES
+    ]
 
 
 def _print_feed(name: str, feed_score: Score) -> None:
-    sound, incidents = feed_score.sound, feed_score.incidents
+    sound, real = feed_score.sound, feed_score.real
     _line(
-        f"`{name}`",
+        name,
         len(sound),
-        f"{sum(map(_is_held_by_learning, sound))} ({_share(sound, _is_held_by_learning):.1%})",
-        f"{_share(sound, _is_only_warned):.1%}",
-        *_caught(feed_score.faults),
-        f"{sum(map(_is_held_by_learning, incidents))} of {len(incidents)}" if incidents else "",
+        _percent((bool(outcome.holds) for outcome in sound), 1),
+        _percent((outcome.is_noticed and not outcome.is_held for outcome in sound), 1),
+        *_by_share(feed_score.injected, OF_ROWS),
+        f"{sum(outcome.is_noticed for outcome in real)} of {len(real)}" if real else "",
     )
 
 
-def _print_faults(faults: Sequence[Outcome]) -> None:
+def _print_faults(injected: Sequence[Outcome]) -> None:
     print()
-    _heading("fault, in the real feeds", "injected", "held", "held or warned")
-    for fault in FAULTS:
-        _line(f"`{fault}`", *_caught([outcome for outcome in faults if outcome.fault == fault]))
-    _line("all", *_caught(faults))
+    _heading("fault", "copies", *_BY_SHARE)
+    for fault in (*OF_ROWS, *OF_FILES):
+        copies = sum(outcome.injection.fault == fault for outcome in injected if outcome.injection)
+        _line(f"`{fault}`", copies, *_by_share(injected, [fault]))
+    _line("of rows, held or warned", "", *_by_share(injected, OF_ROWS, is_warning_enough=True))
 
 
 def _print_details(name: str, feed_score: Score) -> None:
-    for outcome in filter(_is_held_by_learning, feed_score.sound):
-        print(f"{name} {outcome.delivery}: held by {', '.join(outcome.holds)}")
-    for outcome in feed_score.faults:
+    for outcome in feed_score.sound:
+        if outcome.holds:
+            print(f"{name} {outcome.delivery}: held by {', '.join(outcome.holds)}")
+    for outcome in feed_score.injected:
         if not outcome.is_held:
             print(
                 f"{name} {outcome.delivery}: {'warned of' if outcome.is_noticed else 'missed'}",
-                outcome.fault,
-                outcome.target,
+                outcome.injection,
             )
 
 

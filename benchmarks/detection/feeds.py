@@ -1,6 +1,7 @@
 """Real feeds to replay. Each has types but no rules, so the learned checks stand alone."""
 
 import importlib.util
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,9 +23,16 @@ class Replay:
     """By name, in order."""
     stamps: tuple[str, ...] = ()
     """Headers that say which delivery a row is in. Stale data is sent with these brought up to date."""
+    entity: tuple[str, ...] = ()
+    """Headers that name what a snapshot's row is about. Only the faults are told."""
     incidents: tuple[str, ...] = ()
-    """Deliveries known to be wrong, which should be held and are never approved."""
-    false_hold_target: float = 0.015
+    """Deliveries known to be wrong, which are never published."""
+    blemished: tuple[str, ...] = ()
+    """Deliveries known to have a few wrong values. They are published, and should get at least a warning."""
+
+    def type_of(self, header: str) -> str | None:
+        column = self.contract.get("columns", {}).get(header)
+        return column.get("type") if isinstance(column, dict) else column
 
 
 def as_csv(frame: pd.DataFrame) -> bytes:
@@ -58,8 +66,9 @@ def jhu_daily(folder: Path) -> Replay:
     return Replay(
         {"as_of": "strptime(_file, '%m-%d-%Y.csv')", "columns": columns},
         _files(folder),
+        entity=("Province/State", "Country/Region", "Combined_Key"),
         incidents=("03-23-2020.csv", "04-01-2020.csv", "04-13-2020.csv"),
-        false_hold_target=0.06,
+        blemished=("03-10-2020.csv", "03-11-2020.csv", "03-15-2020.csv", "03-24-2020.csv"),
     )
 
 
@@ -74,14 +83,16 @@ def sp500_members(folder: Path) -> Replay:
     return Replay(
         {"mode": "replace", "key": ["symbol"], "as_of": as_of, "columns": columns},
         files,
+        entity=("Symbol",),
         incidents=tuple(name for name in files if "20230307" in name),
+        blemished=tuple(name for name in files if re.search("20140501|20200717|20210311", name)),
     )
 
 
 def meters(folder: Path) -> Replay:
     frame = pd.read_csv(folder / "readings.csv", dtype=str)
     columns = typed(text="subscriber period region type unit", int="index")
-    return Replay({"columns": columns}, cut(frame, frame.period), ("period",))
+    return Replay({"columns": columns}, cut(frame, frame.period), ("period",), ("subscriber",))
 
 
 def flights() -> Replay:
@@ -103,7 +114,7 @@ def weather() -> Replay:
         timestamptz="time_hour",
     )
     stamps = ("year", "month", "day", "time_hour")
-    return Replay({"as_of": BY_DAY, "columns": columns}, _new_york("weather.csv"), stamps)
+    return Replay({"as_of": BY_DAY, "columns": columns}, _new_york("weather.csv"), stamps, ("origin", "hour"))
 
 
 FROM_FOLDER: dict[str, Callable[[Path], Replay]] = {

@@ -2,26 +2,34 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 from random import Random
 
-from benchmarks.detection.faults import FAULTS, Corrupter
+from benchmarks.detection.faults import OF_FILES, OF_ROWS, Corrupter
 from benchmarks.detection.feeds import Replay
 from benchmarks.detection.row_gate import Arrival, Gate
-from lakegate.checks.learned import HISTORY, ProfiledBatch, judge
+from lakegate.checks.learned import HISTORY, ProfiledBatch, fired, judge
 from lakegate.units import CheckResult
 
+SHARES = (1, 0.3, 0.1, 0.03)
 _UNJUDGED = 5
+
+
+@dataclass(frozen=True)
+class Injection:
+    fault: str
+    share: float
+    target: str
 
 
 @dataclass(frozen=True)
 class Outcome:
     delivery: str
     results: Sequence[CheckResult]
-    fault: str = ""
-    target: str = ""
-    is_gated: bool = False
+    is_gated: bool
     """Whether the row gate held it, before any learned check."""
+    injection: Injection | None
 
     @property
     def holds(self) -> tuple[str, ...]:
@@ -33,40 +41,40 @@ class Outcome:
 
     @property
     def is_noticed(self) -> bool:
-        return self.is_held or any(result.warns for result in self.results)
+        return self.is_gated or any(result.is_bad for result in self.results)
 
 
 @dataclass
 class Score:
     sound: list[Outcome] = field(default_factory=list)
-    incidents: list[Outcome] = field(default_factory=list)
-    faults: list[Outcome] = field(default_factory=list)
+    real: list[Outcome] = field(default_factory=list)
+    """The deliveries that came with a fault."""
+    injected: list[Outcome] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Step:
-    """A delivery through the row gate, and its corrupted copies by fault and target."""
+    """A delivery through the row gate, and its corrupted copies."""
 
     arrival: Arrival
-    copies: dict[tuple[str, str], Arrival]
+    copies: dict[Injection, Arrival]
 
 
 def prepare(replay: Replay, gate: Gate, points: int, seed: int) -> list[Step]:
-    """Gate every delivery, and all twelve faults in `points` of them, evenly spaced."""
+    """Gate every delivery, and every fault at every share in `points` of them, evenly spaced."""
     names = list(replay.deliveries)
     pairs = [pair for pair in pairwise(names[_UNJUDGED - 1 :]) if not set(pair) & set(replay.incidents)]
     chosen = {pairs[len(pairs) * (2 * point + 1) // (2 * points)] for point in range(points)}
     previous = {name: before for before, name in chosen}
+    faults = [(fault, share) for fault in OF_ROWS for share in SHARES] + [(fault, 1) for fault in OF_FILES]
     steps = []
     for name, content in replay.deliveries.items():
         copies = {}
         if name in previous:
-            corrupter = Corrupter(
-                content, replay.deliveries[previous[name]], replay.stamps, Random(f"{seed}{name}")
-            )
-            for fault in FAULTS:
-                if (corrupted := corrupter.corrupt(fault)) is not None:
-                    copies[fault, corrupter.target.strip()] = gate.admit(name, corrupted)
+            corrupter = Corrupter(replay, name, previous[name], Random(f"{seed}{name}"))
+            for fault, share in faults:
+                if (corrupted := corrupter.corrupt(fault, share)) is not None:
+                    copies[Injection(fault, share, corrupter.target)] = gate.admit(name, corrupted)
         steps.append(Step(gate.admit(name, content), copies))
     return steps
 
@@ -76,18 +84,21 @@ def score(replay: Replay, gate: Gate, steps: Sequence[Step]) -> Score:
     feed_score = Score()
     history: list[ProfiledBatch] = []
 
-    def outcome(arrival: Arrival, fault: str = "", target: str = "") -> Outcome:
+    def outcome(arrival: Arrival, injection: Injection | None = None) -> Outcome:
         results = judge(gate.feed, arrival.batch, history[-HISTORY:], gate.engine.session)
-        return Outcome(arrival.batch.name, results, fault, target, arrival.is_held)
+        return Outcome(arrival.batch.name, results, arrival.is_held, injection)
 
     for step in steps:
         original = outcome(step.arrival)
-        if original.delivery in replay.incidents:
-            feed_score.incidents.append(original)
-            continue
-        if len(history) >= _UNJUDGED:
+        if original.delivery in (*replay.incidents, *replay.blemished):
+            feed_score.real.append(original)
+        elif len(history) >= _UNJUDGED:
             feed_score.sound.append(original)
+        if original.delivery in replay.incidents:
+            continue
         if not original.is_held:
-            feed_score.faults += [outcome(copy, *aim) for aim, copy in step.copies.items()]
-        history.append(replace(step.arrival.batch, waived=original.holds))
+            feed_score.injected += [outcome(copy, injection) for injection, copy in step.copies.items()]
+        history.append(
+            replace(step.arrival.batch, waived=original.holds, fired=partial(fired, original.results))
+        )
     return feed_score

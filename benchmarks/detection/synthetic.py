@@ -43,7 +43,9 @@ def cases() -> Replay:
         frame |= dict(zip(["tests", "cases", "deaths"], totals, strict=True))
         files[f"{day:%Y-%m-%d}.csv"] = as_csv(pd.DataFrame(frame))
     columns = typed(date="date", text="district", int="tests cases deaths")
-    return Replay({"as_of": BY_DAY, "key": ["date", "district"], "columns": columns}, files, ("date",))
+    return Replay(
+        {"as_of": BY_DAY, "key": ["date", "district"], "columns": columns}, files, ("date",), ("district",)
+    )
 
 
 def climate() -> Replay:
@@ -61,7 +63,9 @@ def climate() -> Replay:
             "snow": (np.maximum(2 - mean, 0) * random.gamma(3, 2, 12)).round(),
         }
         files[f"{month}.csv"] = as_csv(pd.DataFrame(frame))
-    return Replay({"columns": typed(text="month station", float="low high rain snow")}, files, ("month",))
+    return Replay(
+        {"columns": typed(text="month station", float="low high rain snow")}, files, ("month",), ("station",)
+    )
 
 
 def events() -> Replay:
@@ -81,6 +85,27 @@ def events() -> Replay:
     return Replay({}, files)
 
 
+def power() -> Replay:
+    """A house's quarter hours: sun by the season and the cloud, and a battery that rests on dull days."""
+    random, files, hours = np.random.default_rng(5), {}, np.arange(96) / 4
+    for day in _DAYS:
+        length = 12 - 4 * np.cos((day.dayofyear + 10) * np.pi / 182.5)
+        sun = np.maximum(np.cos((hours - 12) * np.pi / length), 0) * (abs(hours - 12) < length / 2)
+        solar = (sun * length**2 * 30 * random.beta(0.7, 1) * random.uniform(0.7, 1, 96)).round()
+        load = (random.lognormal(5.5, 0.6, 96) * (0.2 if random.random() < 0.07 else 1)).round()
+        is_resting = solar.sum() < load.sum() / 2
+        battery = random.normal(0, 2, 96) if is_resting else np.clip(solar - load, -2000, 2000)
+        frame = {
+            "at": day + pd.to_timedelta(hours, "h"),
+            "solar": solar,
+            "load": load,
+            "battery": battery.round(1),
+        }
+        frame["grid"] = (load - solar + battery + random.normal(0, 3, 96)).round(1)
+        files[f"{day:%Y-%m-%d}.csv"] = as_csv(pd.DataFrame(frame))
+    return Replay({"columns": typed(timestamp="at", float="solar load battery grid")}, files, ("at",))
+
+
 SYNTHETIC: dict[str, Callable[[], Replay]] = {
-    generate.__name__: generate for generate in (orders, cases, climate, events)
+    generate.__name__: generate for generate in (orders, cases, climate, events, power)
 }

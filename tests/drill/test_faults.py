@@ -1,12 +1,13 @@
 """What each fault does to the rows, in row format."""
 
+from datetime import datetime
 from decimal import Decimal
 
 import pytest
 from drills import COLUMNS, FORMATS, drill, jsonl, publish_sales, sales
 
 from lakegate.drill.copies import Copy
-from lakegate.drill.faults import FAULTS
+from lakegate.drill.faults import DEFAULT_FAULTS, FAULTS
 from lakegate.drill.formats import write_copy
 from lakegate.drill.run import send_copy
 from lakegate.drill.specimen import open_specimen
@@ -53,8 +54,8 @@ def changed(rows, change):
 @pytest.mark.parametrize("form", FORMATS)
 def test_each_fault_changes_just_what_it_targets(project, form):
     publish_sales(project, write=FORMATS[form], key=["shop", "day"])
-    found = corrupt(project, None, *(PinnedFault(fault=fault) for fault in FAULTS))
-    rows = {fault: found[fault][0] for fault in FAULTS}
+    found = corrupt(project, None, *(PinnedFault(fault=fault) for fault in DEFAULT_FAULTS))
+    rows = {fault: found[fault][0] for fault in DEFAULT_FAULTS}
     sent, before = typed(2), typed(1)
 
     assert rows["late_arrival"] == [row for n, row in enumerate(sent) if n % 3 != 1]
@@ -79,6 +80,48 @@ def test_each_fault_changes_just_what_it_targets(project, form):
         sent, lambda r: {"town": r["town"][: (len(r["town"]) + 1) // 2].strip()}
     )
     assert [row["items"] for row in rows["outlier"] if row not in sent] == [sent[-1]["items"] * 100]
+
+
+@pytest.mark.parametrize("form", ["european csv", "jsonl", "parquet", "xlsx"])
+def test_each_further_fault_changes_just_its_share_of_rows(project, form):
+    def stamped(records):
+        return [row | {"day": datetime(2026, 1, row["day"].day, 9, 30)} for row in records]
+
+    def write(records):
+        return FORMATS[form](stamped(records))
+
+    publish_sales(project, write=write, columns=COLUMNS | {"day": "timestamp"})
+    sent = stamped(typed(2))
+    changes = {
+        ("zone_shifted", "day"): lambda row: datetime(2026, 1, 2, 14, 30),
+        ("day_month_swapped", "day"): lambda row: datetime(2026, 2, 1, 9, 30),
+        ("misaligned", "items"): lambda row: row["items"] + 7,
+        ("precision_lost", "takings"): lambda row: round(row["takings"]),
+        ("case_changed", "shop"): lambda row: row["shop"].upper(),
+        ("separator_changed", "shop"): lambda row: row["shop"].replace("-", "_"),
+        ("sign_flipped", "items"): lambda row: -row["items"],
+        ("placeholder", "items"): lambda row: -999,
+        ("leading_zeros_lost", "shop"): lambda row: row["shop"].replace("-0", "-"),
+        ("null_spike", "items"): lambda row: None,
+    }
+    found = corrupt(project, *(PinnedFault(fault=fault, share="25%") for fault, _ in changes))
+    for (fault, column), change in changes.items():
+        expected = [row if n % 4 else row | {column: change(row)} for n, row in enumerate(sent)]
+        assert found[fault][0] == expected, fault
+
+
+def test_faults_and_their_share_can_be_asked_for(project):
+    publish_sales(project, checks=[{"expect": "items > 0", "on_fail": "hold"}])
+    asked = ("drill", "sales", "--json", "--fault", "sign_flipped", "--fault", "zone_shifted")
+    flipped, shifted = project.cli(*asked, "--share", "10%").json["faults"]
+    assert (flipped["outcome"], flipped["description"]) == (
+        "held",
+        "items with the other sign in 2 of 12 rows",
+    )
+    assert shifted["description"] == "the delivery has no column of timestamps"
+    assert [trial.fault for trial in project.lake.drill("sales").faults] == list(DEFAULT_FAULTS)
+    assert "`sign_flipped`" in project.cli("drill", "sales", "--fault", "sign_flip", code=2).err
+    assert "above 0%" in project.cli("drill", "sales", "--share", "0%", code=2).err
 
 
 @pytest.mark.parametrize("form", FORMATS)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from lakegate.checks import BATCH
-from lakegate.checks.learned import ProfiledBatch, judge, profile
+from lakegate.checks.learned import ProfiledBatch, fired, judge, profile
 from lakegate.engine import Engine
 from lakegate.project import Feed
 from lakegate.storage import Storage
@@ -20,12 +20,14 @@ class Timeline:
     def __init__(self, engine, dated=False, **feed):
         self.engine, self.dated, self.feed = engine, dated, Feed.model_validate(feed)
         self.history = []
-        self.sessions = 0
+
+    def load(self, session, select):
+        session.rows(NOISE)
+        session.rows(f"CREATE TABLE {BATCH} AS SELECT *, row_number() OVER () AS _line FROM ({select})")
 
     def profiled(self, select, day):
         with self.engine.session() as session:
-            session.rows(NOISE)
-            session.rows(f"CREATE TABLE {BATCH} AS SELECT *, row_number() OVER () AS _line FROM ({select})")
+            self.load(session, select)
             schema = session.schema(f"FROM {BATCH}")[:-1]
             file = session.write(f"SELECT * EXCLUDE (_line) FROM {BATCH}", "feed")
             measured = profile(session, self.feed, schema)
@@ -34,7 +36,7 @@ class Timeline:
         )
 
     def results(self, batch):
-        return judge(self.feed, batch, self.history, self._open)
+        return judge(self.feed, batch, self.history, self.engine.session)
 
     def failures(self, select, day=None):
         """What each failed check would do, by its name less `learned`."""
@@ -48,8 +50,9 @@ class Timeline:
     def publish(self, select, day=None):
         """Add a delivery to history, approving whatever holds it. Returns those checks' names."""
         batch = self.profiled(select, len(self.history) if day is None else day)
-        waived = tuple(result.name for result in self.results(batch) if result.holds)
-        self.history.append(replace(batch, waived=waived))
+        results = self.results(batch)
+        waived = tuple(result.name for result in results if result.holds)
+        self.history.append(replace(batch, waived=waived, fired=lambda: fired(results)))
         return set(waived)
 
     def fill(self, delivery, days):
@@ -62,10 +65,6 @@ class Timeline:
         other = Timeline(self.engine, self.dated, **feed)
         other.history = list(self.history)
         return other
-
-    def _open(self):
-        self.sessions += 1
-        return self.engine.session()
 
 
 @pytest.fixture(scope="module")

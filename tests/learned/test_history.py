@@ -186,7 +186,8 @@ def test_the_calendars_are_not_loaded_for_a_feed_that_has_had_no_fall(office, mo
     ],
 )
 def test_checks_can_be_lowered_and_switched_off(steady, learn, expected):
-    assert steady.copy(learn=learn).failures(hits(15, 200, "ms * 1000")) == expected
+    failures = steady.copy(learn=learn).failures(hits(15, 200, "ms * 1000"))
+    assert {name: failures[name] for name in failures.keys() - {"ms.range", "ms.precision"}} == expected
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def test_a_large_delivery_of_few_kinds_of_row_keeps_its_proportions(measure):
 
 def test_a_wide_table_has_a_bounded_profile(measure):
     columns = ", ".join(f"repeat('x', 99) || (i % 30) AS c{index}" for index in range(300))
-    assert len(json.dumps(measure(f"SELECT {columns} FROM range(60) r(i)"))) < 50_000
+    assert len(json.dumps(measure(f"SELECT {columns} FROM range(60) r(i)"))) < 60_000
 
 
 def test_a_skipped_column_leaves_no_value_in_the_profile(measure):

@@ -1,17 +1,14 @@
 """Checks that might catch a missed fault, as a person would write them. None is trusted until it is tried."""
 
 import math
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from lakegate.checks.drafts import Draft
 from lakegate.drill.specimen import Column
-from lakegate.engine import ident
+from lakegate.engine.syntax import spelled
 from lakegate.project.learn import Fault
-
-Draft = dict[str, object]
-"""A check's keys and values."""
 
 _DRIFT_STEPS = (10, 15, 20, 25, 30, 40, 50, 75, 100, 200, 500, 1000)
 _HEADROOM = 1.5
@@ -28,20 +25,12 @@ class Gauge:
     """Whether it may wander as the feed does, so that a fixed limit would go out of date."""
 
 
-def spelled(name: str, keywords: Collection[str]) -> str:
-    return (
-        name
-        if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) and name.lower() not in keywords
-        else ident(name)
-    )
-
-
-def gauges(fault: Fault, column: Column | None, keywords: Collection[str]) -> list[Gauge]:
+def gauges(fault: Fault, column: Column | None) -> list[Gauge]:
     """The likeliest first."""
     volume = Gauge("row_count", "count(*)")
     if column is None:
         return [volume]
-    name, cell = column.name, spelled(column.name, keywords)
+    name, cell = column.name, spelled(column.name)
     text = cell if column.type == "VARCHAR" else f"{cell}::text"
     number = f"try_cast({cell} as double)" if column.type == "VARCHAR" else cell
     filled = Gauge(f"{name}_filled", f"count({cell}) / count(*)", grows=False)
@@ -89,14 +78,14 @@ def _bound(gauge: Gauge, history: Sequence[float], faulty: float) -> Draft | Non
     return {"name": gauge.name, "expect": f"{gauge.sql} {sign} {limit:.15g}"}
 
 
-def present(column: Column, keywords: Collection[str]) -> Draft:
-    return {"name": f"{column.name}_sent", "expect": f"count({spelled(column.name, keywords)}) > 0"}
+def present(column: Column) -> Draft:
+    return {"name": f"{column.name}_sent", "expect": f"count({spelled(column.name)}) > 0"}
 
 
-def unrepeated(column: Column, clock: str, table: str, keywords: Collection[str]) -> Draft:
+def unrepeated(column: Column, clock: str, table: str) -> Draft:
     """No earlier value of `clock` in the table has just the values that the delivery has."""
-    cell, time = spelled(column.name, keywords), spelled(clock, keywords)
-    table = ".".join(spelled(part, keywords) for part in table.split("."))
+    cell, time = spelled(column.name), spelled(clock)
+    table = ".".join(spelled(part) for part in table.split("."))
     query = (
         f"select {time} from {table} where {time} < (select min({time}) from this) "
         f"group by all having sum(hash({cell})) = (select sum(hash({cell})) from this)"

@@ -1,12 +1,13 @@
-"""The twelve faults. Each turns a target into a corrupted copy, or raises NotApplicable."""
+"""The faults. Each turns a target into a corrupted copy, or raises NotApplicable."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from lakegate.drill import value_faults
 from lakegate.drill.copies import Copy, edited
 from lakegate.drill.specimen import PLACE, Column, Specimen
 from lakegate.drill.targets import NotApplicable, Target
+from lakegate.drill.value_faults import multiplying
 from lakegate.engine import ident, idents, literal, same_key
 from lakegate.project.learn import Fault
 from lakegate.readers import Field
@@ -38,7 +39,7 @@ def schema_changed(target: Target) -> Copy:
     column = target.column("column to rename", lambda column: not column.path)
     if column.path:
         raise NotApplicable(f"{column.name} is nested, so it has no header to rename")
-    cell, rows, header = _cell(column), target.rows(), f"{column.name}_value"
+    cell, rows, header = column.field, target.rows(), f"{column.name}_value"
     while header in (field.header for field in target.specimen.fields):
         header += "_new"
     copy = Copy.of(target.specimen, f"{column.name} renamed {header}", column)
@@ -55,10 +56,10 @@ def schema_changed(target: Target) -> Copy:
 
 
 def unit_changed(target: Target) -> Copy:
-    column = _measure(target)
+    column = target.measure()
     rows = f"({target.rows()} AND {column.number} <> 0 AND isfinite({column.number}::DOUBLE))"
     description = f"{column.name} ×1,000 in {target.changing(rows)}"
-    return _multiplying(target, column, rows, str(column.number), 1000, description)
+    return multiplying(target, column, rows, str(column.number), 1000, description)
 
 
 def missing_partition(target: Target) -> Copy:
@@ -93,7 +94,7 @@ def type_drift(target: Target) -> Copy:
         )
     rows = f"({rows} AND {_is_typed(column)})"
     copy = Copy.of(specimen, f"{column.name} sent as text in {target.changing(rows)}", column)
-    return copy.setting(column, rows, _cell(column).text, "'text'", "VARCHAR")
+    return copy.setting(column, rows, column.field.text, "'text'", "VARCHAR")
 
 
 def null_spike(target: Target) -> Copy:
@@ -105,7 +106,7 @@ def null_spike(target: Target) -> Copy:
 
 def constant(target: Target) -> Copy:
     column = target.column("column that varies", lambda column: column.distinct > 1)
-    cell, name = _cell(column), ident(column.name)
+    cell, name = column.field, ident(column.name)
     # The middle value, so that it is the sameness that shows and not the size.
     text, kind = target.session.row(f"""
         SELECT {cell.text}, {cell.kind} FROM {target.specimen.rows} WHERE {name} IS NOT NULL
@@ -129,7 +130,7 @@ def swapped_columns(target: Target) -> Copy:
     rows = f"({target.rows()} AND {_differ(first, second)})"
     description = f"{first.name} and {second.name} swapped in {target.changing(rows)}"
     copy = Copy.of(target.specimen, description, first)
-    for column, other in ((first, _cell(second)), (second, _cell(first))):
+    for column, other in ((first, second.field), (second, first.field)):
         copy = copy.setting(column, rows, other.text, other.kind)
     return copy
 
@@ -150,7 +151,7 @@ def stale(target: Target) -> Copy:
     source = _beside_previous(target, previous, [shared[column.name] for column in columns])
     paired = f"{target.rows()} AND _lg_is_paired IS TRUE"
     differs = [
-        f"{_cell(column).text} IS DISTINCT FROM _lg_old_text{index}" for index, column in enumerate(columns)
+        f"{column.field.text} IS DISTINCT FROM _lg_old_text{index}" for index, column in enumerate(columns)
     ]
     tallies = ", ".join(f"count(*) FILTER ({condition})" for condition in differs)
     counts = target.session.row(f"SELECT {tallies} FROM {source} WHERE {paired}")
@@ -169,7 +170,7 @@ def truncated(target: Target) -> Copy:
         "text to cut short",
         lambda column: column.type == "VARCHAR" and not target.is_measure(column) and column.length >= 3,
     )
-    text = _cell(column).text
+    text = column.field.text
     rows = f"({target.rows()} AND length({text}) > 2)"
     half = f"left({text}, (length({text}) + 1) // 2)"
     copy = Copy.of(
@@ -179,7 +180,7 @@ def truncated(target: Target) -> Copy:
 
 
 def outlier(target: Target) -> Copy:
-    column = _measure(target)
+    column = target.measure()
     is_finite = f"isfinite({column.number}::DOUBLE)"
     largest, middle = target.session.row(f"""
         SELECT nullif(arg_max({column.number}, abs({column.number}::DOUBLE)), 0)::VARCHAR,
@@ -189,10 +190,10 @@ def outlier(target: Target) -> Copy:
         raise NotApplicable(f"{column.name} is always zero")
     rows = f"({target.rows(f'{PLACE} = {middle}')} AND {is_finite} IS TRUE)"
     description = f"{column.name} 100 times its largest value in {target.changing(rows)}"
-    return _multiplying(target, column, rows, literal(largest), 100, description)
+    return multiplying(target, column, rows, literal(largest), 100, description)
 
 
-FAULTS: dict[Fault, Callable[[Target], Copy]] = {
+DEFAULT_FAULTS: dict[Fault, Callable[[Target], Copy]] = {
     "late_arrival": late_arrival,
     "duplicated": duplicated,
     "schema_changed": schema_changed,
@@ -206,43 +207,24 @@ FAULTS: dict[Fault, Callable[[Target], Copy]] = {
     "truncated": truncated,
     "outlier": outlier,
 }
+FAULTS: dict[Fault, Callable[[Target], Copy]] = {
+    **DEFAULT_FAULTS,
+    "zone_shifted": value_faults.zone_shifted,
+    "day_month_swapped": value_faults.day_month_swapped,
+    "misaligned": value_faults.misaligned,
+    "precision_lost": value_faults.precision_lost,
+    "case_changed": value_faults.case_changed,
+    "separator_changed": value_faults.separator_changed,
+    "sign_flipped": value_faults.sign_flipped,
+    "placeholder": value_faults.placeholder,
+    "leading_zeros_lost": value_faults.leading_zeros_lost,
+}
 IN_TRANSIT: tuple[Fault, ...] = ("late_arrival", "duplicated", "missing_partition")
 """Rows may be lost or repeated after the sender has counted them. A wrong value is in its totals too."""
 
 
-def _cell(column: Column) -> Field:
-    assert column.cell
-    return column.cell
-
-
 def _dropping(specimen: Specimen, rows: str, description: str, column: Column | None = None) -> Copy:
     return Copy(f"(FROM {specimen.rows} WHERE NOT {rows})", specimen.fields, description, column)
-
-
-def _measure(target: Target) -> Column:
-    return target.column(
-        "column of quantities", lambda column: target.is_measure(column) and not target.identifies(column)
-    )
-
-
-def _multiplying(
-    target: Target, column: Column, rows: str, value: str, factor: int, description: str
-) -> Copy:
-    """With `value` times `factor` in the rows, spelled as the column's other numbers are."""
-    native = _cell(column).native
-    if column.type in ("DOUBLE", "VARCHAR"):
-        text = f"printf('%.15g', {value}::DOUBLE * {factor})"
-    else:
-        text = f"try({value}::{_widened(column.type).replace('BIGINT', 'HUGEINT')} * {factor})::VARCHAR"
-    mark = target.feed.read.decimal or target.specimen.detected.get("decimal marks", {}).get(column.name)
-    if mark == ",":
-        text = f"if({_cell(column).kind} = 'text', replace({text}, '.', ','), {text})"
-    copy = Copy.of(target.specimen, description, column)
-    return copy.setting(column, rows, text, stored_as=native and _widened(native[1]))
-
-
-def _widened(sql_type: str) -> str:
-    return re.sub(r"^DECIMAL\(\d+", "DECIMAL(38", sql_type)
 
 
 def _category(target: Target) -> Column:
@@ -280,12 +262,12 @@ def _category(target: Target) -> Column:
 
 
 def _is_typed(column: Column) -> str:
-    return f"{_cell(column).text} IS NOT NULL AND {_cell(column).kind} <> 'text'"
+    return f"{column.field.text} IS NOT NULL AND {column.field.kind} <> 'text'"
 
 
 def _family(column: Column) -> tuple[str, bool, str | None, bool]:
     """Return what two columns must share to be swapped. In an unmasked column, a masked value would show."""
-    native = _cell(column).native
+    native = column.field.native
     return column.type, column.number is None, native and native[1], column.mask is None
 
 

@@ -1,6 +1,7 @@
 """A drill, start to end."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache
@@ -8,7 +9,7 @@ from functools import cache
 from lakegate.catalog import arrivals
 from lakegate.drill import scores
 from lakegate.drill.copies import Copy
-from lakegate.drill.faults import FAULTS, IN_TRANSIT
+from lakegate.drill.faults import DEFAULT_FAULTS, FAULTS, IN_TRANSIT
 from lakegate.drill.formats import write_copy
 from lakegate.drill.notices import GRAVEST_FIRST, RAW, lags, noticed
 from lakegate.drill.results import Drill, Size, Trial
@@ -23,15 +24,17 @@ from lakegate.pipeline.attempt import Attempt, try_publishing
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.row_gate import gate_pending, gate_rows, is_unjudgeable
 from lakegate.pipeline.task_cache import TaskCache
-from lakegate.project import feed_table
+from lakegate.project import Feed, feed_table
 from lakegate.project.learn import PinnedFault
 from lakegate.readers import Request
 from lakegate.units import Batch, DataFile, new_id
 
 
-def run_drill(plan: Plan, feed: str, sender: str | None = None) -> Drill:
+def run_drill(
+    plan: Plan, feed: str, sender: str | None = None, faults: Sequence[str] = (), share: float | None = None
+) -> Drill:
     """The plan must be in scratch space. Its definitions need not have been run yet."""
-    pins = plan.project.feeds[feed].drill or [PinnedFault(fault=fault) for fault in FAULTS]
+    pins = _pins(plan.project.feeds[feed], faults, share)
     with plan.engine.session() as session:
         drill = _FeedDrill(
             replace(plan, tasks=TaskCache(plan.engine)), session, feed, sender
@@ -45,6 +48,22 @@ def run_drill(plan: Plan, feed: str, sender: str | None = None) -> Drill:
     layers = plan.project.settings.layers
     stacks, setups = scores.stacks(trials, tables, layers), scores.setups(trials, layers[-1])
     return Drill(feed, drill.history[-1].name, trials, tables, stacks, setups)
+
+
+def _pins(feed: Feed, faults: Sequence[str], share: float | None) -> list[PinnedFault]:
+    """Return the faults asked for, or else the feed's own list, or else the default one."""
+    for name in set(faults) - FAULTS.keys():
+        raise UsageError(
+            f"There is no fault `{name}`.{did_you_mean(name, FAULTS)} The faults: {', '.join(FAULTS)}."
+        )
+    if share is not None and not 0 < share <= 1:
+        raise UsageError("The share of rows must be above 0% and at most 100%.")
+    asked = [PinnedFault.model_validate({"fault": name}) for name in faults]
+    pins = asked or feed.drill or [PinnedFault(fault=fault) for fault in DEFAULT_FAULTS]
+    return [
+        pin if pin.share or pin.fault == "missing_partition" else pin.model_copy(update={"share": share})
+        for pin in pins
+    ]
 
 
 def send_copy(plan: Plan, original: Batch, copy: DataFile, sidecar: DataFile | None = None) -> Attempt:

@@ -54,6 +54,12 @@ class Column:
     """If it has one, its values here are real, and must reach no description or suggestion."""
 
     @property
+    def field(self) -> Field:
+        """The `cell` of a column that was sent."""
+        assert self.cell
+        return self.cell
+
+    @property
     def is_time(self) -> bool:
         return is_date_or_timestamp(self.type)
 

@@ -1,17 +1,14 @@
 """For each miss, a check that is proved to catch it and to pass on every published delivery."""
 
-import io
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from ruamel.yaml import YAML
-
 from lakegate import checks
 from lakegate.checks import Baseline, judge_drift, measure_key
+from lakegate.checks.drafts import Draft, as_yaml
 from lakegate.checks.masks import Masks
-from lakegate.drill.candidates import Draft, Gauge, gauges, limits, present, unrepeated
+from lakegate.drill.candidates import Gauge, gauges, limits, present, unrepeated
 from lakegate.drill.specimen import Column
 from lakegate.engine import Session, ident
 from lakegate.models.tasks import AuditTask
@@ -52,11 +49,9 @@ class _Search:
         self._history = history
         self._feed = plan.project.feeds[history[-1].feed]
         self._table = unharmed.tables[feed_table(history[-1].feed)].whole
-        reserved = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
-        self._keywords = {word for (word,) in session.rows(reserved)}
 
     def run(self, misses: Sequence[Miss]) -> list[str | None]:
-        watched = [gauges(miss.fault, miss.column, self._keywords) for miss in misses]
+        watched = [gauges(miss.fault, miss.column) for miss in misses]
         record = self._audit_history([_measuring(gauge) for gauge in chain.from_iterable(watched)])
         catching = [
             self._catching(miss, [*self._rules(miss), *self._limits(miss, its_gauges, record)], record)
@@ -88,9 +83,9 @@ class _Search:
                 "values": sorted(v for (v,) in values),
             }
         if miss.fault == "schema_changed" and column:
-            yield present(column, self._keywords)
+            yield present(column)
         if miss.fault == "stale" and column and (clock := self._clock()):
-            yield unrepeated(column, clock, self._table.name, self._keywords)
+            yield unrepeated(column, clock, self._table.name)
 
     def _clock(self) -> str | None:
         """A column that has one value in each of the last two deliveries, and a later one in the last."""
@@ -144,7 +139,7 @@ class _Search:
                 )
                 name = next(name for name in names if name not in taken)
                 taken.add(name)
-                texts[repr(draft)] = _yaml(draft | {"name": name})
+                texts[repr(draft)] = as_yaml(draft | {"name": name})
         return [texts.get(repr(draft)) for draft in drafts]
 
 
@@ -182,12 +177,3 @@ def _status(check: Check, audit: Audit, before: Audit | None) -> str:
 def _passes(check: Check, history: Sequence[Audit]) -> bool:
     pairs = zip(history, [None, *history], strict=False)
     return all(_status(check, audit, before) in ("passed", "skipped") for audit, before in pairs)
-
-
-def _yaml(draft: Mapping[str, object]) -> str:
-    writer, text = YAML(typ="safe", pure=True), io.StringIO()
-    writer.default_flow_style, writer.width = True, 1 << 20
-    writer.representer.sort_base_mapping_type_on_output = False
-    writer.dump(draft, text)
-    # A project file would take `${` for an environment variable.
-    return re.sub(r"\$(?=\{\w+\})", "$$", f"- {text.getvalue().strip()}")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from lakegate.checks.masks import Masks
 from lakegate.drill.specimen import PLACE, Column, Specimen
 from lakegate.engine import QueryError, Session, syntax
+from lakegate.engine.types import is_timestamp
 from lakegate.errors import did_you_mean
 from lakegate.models.duckdb_sql import explain
 from lakegate.project import Feed, Project
@@ -16,6 +17,20 @@ _IDENTIFIER = re.compile(r"(?i)(^|[\W_])(id|key|code|no|number|zip|fips|year|mon
 _FAILS_ON_MASKED = (
     "`where` fails on some row, and the error may quote a masked value; for a cast, use try_cast"
 )
+
+_NEEDS: dict[str, tuple[str, Callable[[Column], object]]] = {
+    **dict.fromkeys(
+        ("unit_changed", "outlier", "precision_lost", "sign_flipped"),
+        ("numbers", lambda column: column.number),
+    ),
+    **dict.fromkeys(
+        ("case_changed", "separator_changed", "leading_zeros_lost"),
+        ("text", lambda column: column.type == "VARCHAR"),
+    ),
+    "zone_shifted": ("timestamps", lambda column: is_timestamp(column.type)),
+    "day_month_swapped": ("dates or timestamps", lambda column: column.is_time),
+}
+"""By fault, what kind of column it can be pinned to."""
 
 
 class NotApplicable(Exception):
@@ -68,9 +83,18 @@ class Target:
             raise NotApplicable(f"the delivery has no cells of {pinned.name} to change")
         return pinned
 
+    def measure(self) -> Column:
+        return self.column(
+            "column of quantities", lambda column: self.is_measure(column) and not self.identifies(column)
+        )
+
     def rows(self, unless_pinned: str = "true") -> str:
         """A predicate that is never NULL."""
-        picked = syntax.bare(self.pin.where) if self.pin.where else unless_pinned
+        pinned = [f"({syntax.bare(self.pin.where)})"] if self.pin.where else []
+        if self.pin.share:
+            billionths = round(self.pin.share * 10**9)
+            pinned.append(f"({PLACE} - 1) * {billionths} % {10**9} < {max(billionths, 1)}")
+        picked = " AND ".join(pinned) or unless_pinned
         return f"({PLACE} IS NOT NULL AND ({picked}) IS TRUE)"
 
     def count(self, rows: str, source: str | None = None) -> int:
@@ -108,8 +132,8 @@ def _column_problem(feed: Feed, specimen: Specimen, pin: PinnedFault) -> str | N
         return f"the feed has no column `{pin.column}`.{did_you_mean(pin.column, specimen.columns)}"
     if column.name in feed.derive and pin.fault != "missing_partition":
         return f"`{column.name}` is derived, so no delivery holds it; pin a column that it is computed from"
-    if pin.fault in ("unit_changed", "outlier") and column.filled and not column.number:
-        return f"`{pin.fault}` needs a column of numbers, and `{column.name}` is not one"
+    if column.filled and (need := _NEEDS.get(pin.fault)) and not need[1](column):
+        return f"`{pin.fault}` needs a column of {need[0]}, and `{column.name}` is not one"
     if pin.fault == "truncated" and column.filled and not (column.number or column.type == "VARCHAR"):
         return f"`truncated` needs a column of text or numbers, and `{column.name}` is neither"
     return None

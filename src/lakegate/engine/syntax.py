@@ -17,6 +17,7 @@ from duckdb.sqltypes import DuckDBPyType
 
 from lakegate.engine.session import Session
 from lakegate.engine.tasks import connect
+from lakegate.engine.text import ident
 from lakegate.storage import Storage
 
 Node = dict[str, Any]
@@ -222,6 +223,19 @@ def _impure(what: str, line: int) -> BadSql:
 def _aggregates() -> frozenset[str]:
     names = _ask("SELECT DISTINCT function_name FROM duckdb_functions() WHERE function_type = 'aggregate'")
     return _AGGREGATE_MACROS | {name for (name,) in names}
+
+
+@cache
+def _keywords() -> frozenset[str]:
+    reserved = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
+    return frozenset(word for (word,) in _ask(reserved))
+
+
+@lru_cache(maxsize=1024)
+def spelled(name: str) -> str:
+    """Return a column's name as a person would write it in SQL: quoted only if it must be."""
+    is_plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) and name.lower() not in _keywords()
+    return name if is_plain else ident(name)
 
 
 def is_aggregate(node: Node) -> bool:

@@ -383,14 +383,19 @@ class Lake:
         """Forget a branch. `gc` then deletes the files that only it needed."""
         drop_branch(self._context(), name)
 
-    def drill(self, feed: str, *, sender: str | None = None) -> "Drill":
-        """Corrupt a copy of the feed's latest delivery, a fault at a time, and see what notices."""
+    def drill(
+        self, feed: str, *, sender: str | None = None, faults: Sequence[str] = (), share: float | None = None
+    ) -> "Drill":
+        """Corrupt a copy of the feed's latest delivery, a fault at a time, and see what notices.
+
+        `faults` takes the place of the feed's list, and `share` of each fault's usual rows.
+        """
         from lakegate.drill import run_drill
 
         context = self._context()
         context.project.feed(feed)
         with context.workspace(scratch=True) as workspace, workspace.plan("drill") as plan:
-            return run_drill(plan, feed, sender)
+            return run_drill(plan, feed, sender, [faults] if isinstance(faults, str) else faults, share)
 
     def verify(self, *, rebuild: bool = False, repair: bool = False) -> "Verification":
         """Check every stored file against the catalog; with `rebuild`, every table against a fresh build.

@@ -401,6 +401,8 @@ class TableReport(Displayed):
     """For a feed without senders: what its history has taught."""
     senders: tuple[SenderReport, ...] = ()
     column_descriptions: Mapping[str, str] = field(default_factory=dict)
+    invariants: tuple[str, ...] = ()
+    """For a feed: what its recent deliveries have all kept to, each as a line of YAML for its `checks`."""
 
 
 @dataclass(frozen=True)

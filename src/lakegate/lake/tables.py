@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Collection
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import cache
 from typing import Literal
 
 from lakegate.catalog import LakeState, recent, records
@@ -17,10 +18,10 @@ from lakegate.lake.reports import check_reports, data_units
 from lakegate.lake.results import SenderReport, TableReport, TableSummary
 from lakegate.lake.senders import grid, sender_reports, with_scorecards
 from lakegate.models.graph import build_graph
-from lakegate.pipeline.baselines import profiled
 from lakegate.pipeline.before_masks import without_unmasked_samples
 from lakegate.pipeline.context import Context
 from lakegate.pipeline.diffs import diff_tables
+from lakegate.pipeline.profiled_history import profiled
 from lakegate.project import Project, feed_table
 from lakegate.units import MAIN, CheckResult, TableDiff
 
@@ -109,6 +110,7 @@ def table_report(
         learned=check_reports(_learned(project, state, feed, "") if feed and has_own_history else ()),
         senders=senders,
         column_descriptions=column_descriptions,
+        invariants=_invariants(context, state, feed) if feed and target.partition is None else (),
     )
 
 
@@ -161,9 +163,20 @@ def _with_learned(project: Project, state: LakeState, sender: SenderReport) -> S
 
 
 def _learned(project: Project, state: LakeState, name: str, sender: str) -> list[CheckResult]:
-    feed = project.feeds[name].for_sender(sender)
-    if feed.learn.level == "off":
-        return []
-    latest = state.history(name, sender, None, learned.HISTORY)
-    history = (profiled(feed, *pair) for pair in zip(latest, state.findings(latest), strict=True))
-    return learned.describe(feed, [batch for batch in history if batch.profile])
+    return learned.describe(project.feeds[name].for_sender(sender), _profiles(project, state, name, sender))
+
+
+def _invariants(context: Context, state: LakeState, name: str) -> tuple[str, ...]:
+    """A declared check applies to every sender, so these are drawn from them all."""
+    feed, history = context.project.feeds[name], _profiles(context.project, state, name, None)
+    with ExitStack() as stack:
+        engine = cache(lambda: stack.enter_context(closing(context.engine(state))))
+        return tuple(learned.settled_checks(feed, history, lambda: engine().session()))
+
+
+def _profiles(
+    project: Project, state: LakeState, name: str, sender: str | None
+) -> list[learned.ProfiledBatch]:
+    feed = project.feeds[name]
+    latest = [] if feed.learn.level == "off" else state.history(name, sender, None, learned.HISTORY)
+    return [profiled(feed, *pair) for pair in zip(latest, state.findings(latest), strict=True)]

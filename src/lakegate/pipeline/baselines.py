@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
-from functools import partial
 
-from lakegate.catalog.profiles import profiles_before
 from lakegate.checks import Baseline, judge_drift, learned, measure_key
 from lakegate.engine import ident, literal
 from lakegate.models.tasks import AuditTask
 from lakegate.pipeline.feed_tables import layout_of, stage_feed
 from lakegate.pipeline.plan import Plan
-from lakegate.project import Check, Feed, feed_table
-from lakegate.units import Batch, CheckResult, DataFile, Findings, Measures, Reason, Shape, Table, Unit
+from lakegate.pipeline.profiled_history import ProfiledHistory, accepted_files
+from lakegate.project import Check, feed_table
+from lakegate.units import Batch, CheckResult, Measures, Reason, Shape, Table, Unit
 from lakegate.units.wording import RunCode
 
 _IN_FULL = 2
@@ -30,25 +28,14 @@ def load_history(plan: Plan, candidates: Sequence[Batch]) -> list[Batch]:
 def checked_rows(parts: Sequence[Batch]) -> Table:
     """Return the rows that a feed's checks see in a batch's parts: typed, and not yet de-duplicated."""
     schema, name = parts[0].gate_result.schema, feed_table(parts[0].feed)
-    files = [*_files(parts), *filter(None, (part.gate_result.dropped for part in parts))]
+    files = [*accepted_files(parts), *filter(None, (part.gate_result.dropped for part in parts))]
     units = tuple(Unit(file.location, name, None, "rows", file, schema) for file in files)
     return Table(name, Shape(schema), units)
 
 
-def profiled(
-    feed: Feed, batch: Batch, findings: Findings, parts: Sequence[Batch] = ()
-) -> learned.ProfiledBatch:
-    files, schema = _files(parts or [batch]), batch.gate_result.schema
-    return learned.ProfiledBatch(
-        batch.name, batch.as_of, findings.profile or {}, batch.waived, files, schema, bool(feed.as_of)
-    )
-
-
-def _files(parts: Sequence[Batch]) -> tuple[DataFile, ...]:
-    return tuple(unit.file for part in parts for unit in part.units)
-
-
-def check_against_history(plan: Plan, batch: Batch, history: Sequence[Batch]) -> list[CheckResult]:
+def check_against_history(
+    plan: Plan, batch: Batch, history: Sequence[Batch], profiles: ProfiledHistory
+) -> list[CheckResult]:
     """`history` holds the published batches before it, oldest first."""
     feed, findings = plan.project.feeds[batch.feed], plan.findings(batch)
     measures = findings.audit.measures
@@ -58,7 +45,7 @@ def check_against_history(plan: Plan, batch: Batch, history: Sequence[Batch]) ->
         return results
     recent = history[-learned.HISTORY :]
     fingerprint = ("learn", batch.id, batch.gate_result.added, *(earlier.id for earlier in recent))
-    return results + plan.tasks.remember(fingerprint, lambda: _learn(plan, batch, recent))
+    return results + plan.tasks.remember(fingerprint, lambda: profiles.judge(batch, recent))
 
 
 def _baselines(plan: Plan, check: Check, batch: Batch, history: Sequence[Batch]) -> list[Baseline]:
@@ -118,40 +105,3 @@ def _measure(plan: Plan, check: Check, table: Table, where: str = "true") -> Mea
     return plan.tasks.remember(
         ("measure", table.version, where, measure_key(check)), lambda: plan.engine.run(task)
     ).measures
-
-
-def _learn(plan: Plan, batch: Batch, history: Sequence[Batch]) -> list[CheckResult]:
-    feed, batches = plan.project.feeds[batch.feed], [batch, *history]
-    plan.state.findings(batches)  # In one query, rather than one for each.
-    by_order = _older_profiles(plan, batch, history[-1]) if history else {}
-    by_order |= {(lead.as_of, lead.position): _profiled(plan, lead) for lead in history}
-    earlier = [by_order[order] for order in sorted(by_order)[-learned.HISTORY :]]
-    current = _profiled(plan, batch)
-    return learned.judge(feed, current, [past for past in earlier if past.profile], plan.engine.session)
-
-
-def _older_profiles(
-    plan: Plan, batch: Batch, previous: Batch
-) -> dict[tuple[datetime, datetime], learned.ProfiledBatch]:
-    """Return the stored batches before the previous one, by `as_of` and position. Few need their rows."""
-    is_dated = bool(plan.project.feeds[batch.feed].as_of)
-
-    def with_rows(id: str) -> learned.ProfiledBatch:
-        return _profiled(plan, *plan.by_id([id]))
-
-    return {
-        (old.as_of, old.position): learned.ProfiledBatch(
-            old.name,
-            old.as_of,
-            old.profile,
-            old.waived,
-            dated=is_dated,
-            with_rows=partial(with_rows, old.batch),
-        )
-        for old in profiles_before(plan.state, previous, learned.HISTORY)
-        if old.batch not in plan.batches and old.position != batch.position
-    }
-
-
-def _profiled(plan: Plan, lead: Batch) -> learned.ProfiledBatch:
-    return profiled(plan.project.feeds[lead.feed], lead, plan.findings(lead), plan.parts_of(lead))

@@ -13,6 +13,7 @@ from lakegate.pipeline.decryption import fails_pgp
 from lakegate.pipeline.feed_tables import added_columns, stack, stage_feed
 from lakegate.pipeline.header_changes import with_header_changes
 from lakegate.pipeline.plan import Plan, grouped, in_order
+from lakegate.pipeline.profiled_history import ProfiledHistory
 from lakegate.pipeline.resends import check_resend, namesakes
 from lakegate.pipeline.row_gate import conformed, is_unjudgeable
 from lakegate.project import feed_table
@@ -78,6 +79,7 @@ class _BatchGate:
         self._newly_published = grouped(
             (batch for batch in plan.in_hand(feed) if batch.state == "published"), lambda batch: batch.sender
         )
+        self._profiles = ProfiledHistory(plan, feed)
         self._types = dict(added_columns(plan, feed, self._layout))
         self._in_slot: dict[object, list[Batch]] = {}
         for batch in namesakes(plan, feed, candidates):
@@ -105,6 +107,7 @@ class _BatchGate:
         verdict = Verdict(batch).adding(self._results(batch))
         if not verdict.holding:
             self._accept(batch)
+            self._profiles.note_passed(batch, verdict.results)
         return verdict
 
     def _accept(self, batch: Batch) -> None:
@@ -141,7 +144,7 @@ class _BatchGate:
             self._check_withdrawn(batch),
             *with_header_changes(plan, batch, history[-1] if history else None),
             self._check_keys(batch),
-            *check_against_history(plan, batch, history),
+            *check_against_history(plan, batch, history, self._profiles),
         ]
         return [result for result in results if result]
 

@@ -1,10 +1,10 @@
 """Settings for learned checks and for the drill."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, model_validator
 
-from lakegate.project.fields import Definition, Names
+from lakegate.project.fields import Definition, Misplaced, Names, Share
 
 Level = Literal["hold", "warn", "off"]
 Fault = Literal[
@@ -20,6 +20,15 @@ Fault = Literal[
     "stale",
     "truncated",
     "outlier",
+    "zone_shifted",
+    "day_month_swapped",
+    "misaligned",
+    "precision_lost",
+    "case_changed",
+    "separator_changed",
+    "sign_flipped",
+    "placeholder",
+    "leading_zeros_lost",
 ]
 
 
@@ -42,3 +51,15 @@ class PinnedFault(Definition):
     column: str | None = None
     where: str | None = None
     """A SQL predicate that picks the rows."""
+    share: Share | None = None
+    """The share of the rows to harm, spread evenly through the file."""
+
+    @model_validator(mode="after")
+    def _has_rows_to_share(self) -> Self:
+        if self.share is not None and not 0 < self.share <= 1:
+            raise Misplaced(("share",), "`share` must be above 0% and at most 100%")
+        if self.share and self.fault == "missing_partition":
+            raise Misplaced(
+                ("share",), "`missing_partition` takes a whole category; for a share, use `late_arrival`"
+            )
+        return self

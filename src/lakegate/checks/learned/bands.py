@@ -58,6 +58,15 @@ class Band:
         return "hold" if distance > margin.hold else "warn" if distance > margin.warn else None
 
 
+def angle(share: float) -> float:
+    """Map a share to a scale on which sampling noise is the same for rare and for common things."""
+    return math.asin(math.sqrt(min(max(share, 0), 1)))
+
+
+def share_at(radians: float) -> float:
+    return math.sin(min(radians, math.pi / 2)) ** 2
+
+
 def nearest(value: float, anchors: Sequence[float]) -> float:
     return min(anchors, key=lambda anchor: abs(value - anchor))
 

@@ -15,6 +15,7 @@ from lakegate.checks.learned.history import ProfiledBatch
 _DAY = 86_400
 _MAX_AHEAD = 7
 _NAMED_DAY = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_/.]?(\d\d)[-_/.]?(\d\d)(?:[T_ -]?(\d\d))?")
+_NAMED_MONTH = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_/.]?(\d\d)(?!\d)")
 _LAST_NUMBER = re.compile(r"(\d{1,12})\D*$")
 _LONG_WEEKENDS: dict[int, tuple[int, ...]] = {
     MONDAY: (-2, -1, 0),
@@ -65,6 +66,18 @@ def clock(batches: Sequence[ProfiledBatch]) -> Clock:
     if sequence and sequence.step == 1 and sequence.ticks[-1] < 2 * len(batches):
         return Clock(sequence.ticks)  # The names are numbered in turn.
     return Clock(list(range(len(batches))))
+
+
+def own_date(batch: ProfiledBatch) -> float | None:
+    """Return the moment that a batch is for, in seconds: its `as_of`, or the day or month in its name."""
+    declared = _declared_time(batch)
+    return _named_period(batch.name) if declared is None else declared
+
+
+@lru_cache(maxsize=1024)
+def _named_period(name: str) -> float | None:
+    month = _NAMED_MONTH.search(name)
+    return _parse_time(name) or (_parse_time(f"{month[1]}{month[2]}01") if month else None)
 
 
 def _declared_time(batch: ProfiledBatch) -> float | None:

@@ -1,11 +1,7 @@
-"""Comparing each entity's row with its row in the previous delivery.
-
-This is the one signal that reads rows again, so it runs only where the profiles leave a doubt.
-"""
+"""Comparing each entity's row with its row in the previous delivery."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
@@ -21,8 +17,8 @@ from lakegate.checks.learned.history import (
     novelty,
 )
 from lakegate.checks.learned.pairs import Comparison, Pairing
-from lakegate.engine import QueryError, Session
-from lakegate.errors import StorageError
+from lakegate.checks.learned.stored_rows import StoredRows
+from lakegate.engine import idents
 from lakegate.project import Feed
 from lakegate.units import Quoted, Reason
 from lakegate.units.wording import CheckCode, number
@@ -46,27 +42,19 @@ class _UsualChanges:
         return max(bands.precedent(values, approved), values[-1])
 
 
-def entities(
-    feed: Feed, columns: Sequence[ColumnHistory], open_session: Callable[[], Session]
-) -> list[Measurement]:
-    """Find entities that are gone, columns that change too much or too little, and cells that jump."""
+def pairing_of(feed: Feed, columns: Sequence[ColumnHistory], stored: StoredRows) -> Pairing | None:
+    """Return how the batches' rows are paired, if they are about entities that come back."""
     usable = [
         column for column in columns if column.now["kind"] in ("number", "text") and not column.is_label
     ]
-    key = _key(feed, usable)
+    if not (key := _key(feed, usable)):
+        return None
     others = [column for column in usable if column not in key][:_MAX_COLUMNS]
-    if not key or not _is_in_doubt(key, others):
-        return []
     numbers = tuple(
         column.name for column in others if column.now["kind"] == "number" or "zeros" in column.now
     )
     texts = tuple(column.name for column in others if column.name not in numbers)
-    with ExitStack() as closing:
-        pairing = Pairing(tuple(column.name for column in key), numbers, texts, open_session, closing)
-        try:
-            return _judge(pairing, key[0].current, key[0].history[-MINIMUM - 1 :])
-        except (StorageError, QueryError):
-            return []  # An earlier delivery's rows may have been collected; the profiles still judge it.
+    return Pairing(tuple(column.name for column in key), numbers, texts, key[0].current.schema, stored)
 
 
 def _key(feed: Feed, columns: Sequence[ColumnHistory]) -> list[ColumnHistory]:
@@ -105,52 +93,25 @@ def _is_identifier(column: ColumnHistory) -> bool:
     )
 
 
-def _is_in_doubt(key: Sequence[ColumnHistory], others: Sequence[ColumnHistory]) -> bool:
-    """Whether the profiles leave room for a fault that only the rows can show."""
-    if any(novelty(column.past[-1], column.now) > 0 for column in key):
-        return True
-    for column in others:
-        now, before, earlier = (stats.get("digest") for stats in (column.now, *column.past[:-3:-1]))
-        if now == before:
-            continue
-        if before == earlier:
-            return True
-        if "size" in column.now:
-            if _could_hide_a_jump(column) or _has_hardly_moved(column):
-                return True
-        elif column.now["distinct"] > 8 and _recurs(column):
-            return True
-    return False
-
-
-def _could_hide_a_jump(column: ColumnHistory) -> bool:
-    """Whether a small value could grow a thousandfold and still look ordinary beside the largest."""
-    now = column.now
-    return bool(math.log(max(now["max"], -now["min"])) - (now["size"] - now["scatter"]) > math.log(50))
-
-
-def _has_hardly_moved(column: ColumnHistory) -> bool:
-    sizes = [stats["size"] for stats in [*column.past[-8:], column.now] if "size" in stats]
-    moves = [abs(after - before) for before, after in pairwise(sizes)]
-    return len(moves) > 2 and bool(moves[-1] < 0.1 * median(moves[:-1]))
-
-
-def _judge(pairing: Pairing, current: ProfiledBatch, recent: Sequence[ProfiledBatch]) -> list[Measurement]:
+def entities(pairing: Pairing, current: ProfiledBatch, history: Sequence[ProfiledBatch]) -> list[Measurement]:
+    """Find entities that are gone, columns that change wholly or not at all, and cells that jump."""
+    recent = history[-MINIMUM - 1 :]
     now = pairing.compare(recent[-1], current)
     if now is None:
         return []
     # More history only widens the limits, so what passes against the last pair needs no other.
     last = _usual_changes(pairing, recent[-2:])
-    if last.comparisons and not any(_failures(pairing, now, last)):
+    if last.comparisons and not any(_failures(pairing, current, now, last)):
         return []
     usual = _usual_changes(pairing, recent)
     if len(usual.comparisons) < MINIMUM - 2:
         return []
-    failures = list(_failures(pairing, now, usual))
+    failures = list(_failures(pairing, current, now, usual))
     if failures and recent[-1].waived and (against_earlier := pairing.compare(recent[-2], current)):
         # An approved delivery may have been a one-off, which this one undoes.
         confirmed = {
-            (failure.metric, failure.column) for failure in _failures(pairing, against_earlier, usual)
+            (failure.metric, failure.column)
+            for failure in _failures(pairing, current, against_earlier, usual)
         }
         failures = [failure for failure in failures if (failure.metric, failure.column) in confirmed]
     return failures
@@ -166,12 +127,14 @@ def _usual_changes(pairing: Pairing, batches: Sequence[ProfiledBatch]) -> _Usual
     return _UsualChanges([comparison for comparison, _ in matching], [batch for _, batch in matching])
 
 
-def _failures(pairing: Pairing, now: Comparison, usual: _UsualChanges) -> Iterator[Measurement]:
+def _failures(
+    pairing: Pairing, current: ProfiledBatch, now: Comparison, usual: _UsualChanges
+) -> Iterator[Measurement]:
     yield from _lost(pairing.key, now, usual)
     for name in now.changed:
         yield from _changes(name, now, usual)
     for name in now.jumps:
-        yield from _jump(name, now, usual)
+        yield from _jump(pairing, current, name, now, usual)
 
 
 def _lost(key: tuple[str, ...], now: Comparison, usual: _UsualChanges) -> Iterator[Measurement]:
@@ -187,9 +150,9 @@ def _lost(key: tuple[str, ...], now: Comparison, usual: _UsualChanges) -> Iterat
 
 
 def _changes(name: str, now: Comparison, usual: _UsualChanges) -> Iterator[Measurement]:
-    share = now.changed[name]
-    most = usual.highest("changes", name, lambda comparison: comparison.changed[name])
-    least = min(comparison.changed[name] for comparison in usual.comparisons)
+    share = now.changed_share(name)
+    most = usual.highest("changes", name, lambda comparison: comparison.changed_share(name))
+    least = min(comparison.changed_share(name) for comparison in usual.comparisons)
     low, high = least / 5, 0.3 + 3 * most
     if most < 0.1 and share > high and share * now.matched >= 5:
         # A quantity or a flag that has been at rest may start to move; a description should not.
@@ -208,7 +171,9 @@ def _changes(name: str, now: Comparison, usual: _UsualChanges) -> Iterator[Measu
         yield Measurement("changes", name, "hold", reason, share, least, low, None, limit)
 
 
-def _jump(name: str, now: Comparison, usual: _UsualChanges) -> Iterator[Measurement]:
+def _jump(
+    pairing: Pairing, current: ProfiledBatch, name: str, now: Comparison, usual: _UsualChanges
+) -> Iterator[Measurement]:
     jump = now.jumps[name]
     most = usual.highest(
         "jump", name, lambda comparison: comparison.jumps[name].rise if name in comparison.jumps else 0
@@ -223,7 +188,21 @@ def _jump(name: str, now: Comparison, usual: _UsualChanges) -> Iterator[Measurem
     is_gross &= abs(jump.new) > largest or not stats.get("negatives", 0) > 0.02
     verdict: Verdict = "hold" if is_gross and jump.rise > margin.hold else "warn"
     old, new = Quoted(number(jump.old)), Quoted(number(jump.new))
-    reason = Reason.of(CheckCode.VALUE_JUMPED, name, old=old, new=new, entity=Quoted(jump.entity))
+    rows = pairing.rows_of(jump.entity, current)
+    (entity,) = pairing.stored.session.row(f"SELECT left(concat_ws(', ', {idents(pairing.key)}), 80) {rows}")
+    reason = Reason.of(CheckCode.VALUE_JUMPED, name, old=old, new=new, entity=Quoted(entity))
     factor, baseline, high = (math.exp(min(rise, 709)) for rise in (jump.rise, most, margin.hold))
     limit = Reason.of(CheckCode.LIMIT_FACTOR, high=high)
-    yield Measurement("jump", name, verdict, reason, factor, baseline, None, high, limit)
+    yield Measurement(
+        "jump",
+        name,
+        verdict,
+        reason,
+        factor,
+        baseline,
+        None,
+        high,
+        limit,
+        rows,
+        is_gross=jump.rise > _THOUSANDFOLD,
+    )

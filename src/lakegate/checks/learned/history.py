@@ -1,19 +1,26 @@
 """Batches and their columns as the learned checks see them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Literal
 
+from lakegate.checks.learned.samples import as_number
+from lakegate.engine.syntax import spelled
+from lakegate.engine.types import is_float, is_numeric
+from lakegate.project import Feed
 from lakegate.units import DataFile, Reason, Schema
 
 HISTORY = 56
 """How many earlier published deliveries make a baseline: eight weeks of a daily feed."""
 MINIMUM = 5
 """How many it takes before anything is judged."""
-VERSION = 1
-"""The version of the profile's form. Profiles of another version are left out of a baseline."""
+VERSION = 2
+"""The version of the profile's form."""
+READABLE = (1, VERSION)
+"""The first has the same summaries, but other hashes and nothing for invariants."""
 SKETCH = 16
 """How many hashes of a column's distinct values a profile keeps."""
 
@@ -39,6 +46,15 @@ class ProfiledBatch:
     """Whether `as_of` comes from the feed's `as_of`, rather than from its arrival."""
     with_rows: Callable[[], "ProfiledBatch"] | None = None
     """If `files` and `schema` have not been loaded, returns the batch with them."""
+    fired: Callable[[], Collection[str]] = tuple
+    """Returns the names of the checks that held it or warned of it."""
+
+    def loaded(self) -> "ProfiledBatch":
+        return self.with_rows() if self.with_rows else self
+
+    @property
+    def has_invariants(self) -> bool:
+        return bool(self.profile["version"] == VERSION)
 
     @property
     def rows(self) -> int:
@@ -63,6 +79,11 @@ class Measurement:
     low: float | None
     high: float | None
     limit: Reason
+    rows: str | None = None
+    """A SELECT of the rows at fault, where they are known."""
+    is_invariant: bool = False
+    is_gross: bool = False
+    """Whether it is so far out that it holds even where its signal has been wrong before."""
 
 
 def check_name(metric: str, column: str | None = None) -> str:
@@ -85,6 +106,39 @@ class ColumnHistory:
     def past(self) -> list[Stats]:
         return [batch.profile["columns"].get(self.name, _ABSENT) for batch in self.history]
 
+    @property
+    def is_judged(self) -> bool:
+        """Whether `now` is a new batch. If not, it is the latest again, and every limit is wanted."""
+        return self.current is not self.history[-1]
+
+    @cached_property
+    def previous(self) -> dict[int, ProfiledBatch]:
+        """By the `id` of each earlier batch, the one before it."""
+        return {id(batch): before for before, batch in pairwise(self.history)}
+
+    @cached_property
+    def sql(self) -> str:
+        return spelled(self.name)
+
+    @cached_property
+    def _type(self) -> str:
+        return dict(self.current.schema).get(self.name, "VARCHAR")
+
+    @cached_property
+    def number(self) -> str:
+        """SQL for its value as a number."""
+        return self.sql if is_numeric(self._type) else as_number(self.sql)
+
+    @cached_property
+    def text(self) -> str:
+        """SQL for its value as text."""
+        return self.sql if self._type == "VARCHAR" else f"{self.sql}::VARCHAR"
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether its type fixes its decimal places."""
+        return is_numeric(self._type) and not is_float(self._type)
+
     @cached_property
     def is_label(self) -> bool:
         """Whether it names the delivery rather than describing its rows, as a period or a unit does."""
@@ -103,13 +157,20 @@ class ColumnHistory:
         return [value for value, _ in known], [is_approved for _, is_approved in known]
 
 
-def column_histories(current: ProfiledBatch, history: Sequence[ProfiledBatch]) -> list[ColumnHistory]:
-    """Return the columns with enough history to be judged. One that has vanished counts as all NULL."""
+def baseline(history: Sequence[ProfiledBatch]) -> list[ProfiledBatch]:
+    """Return the batches to learn from. An empty one says nothing of what rows are like."""
+    return [batch for batch in history if batch.profile.get("version") in READABLE and batch.rows][-HISTORY:]
+
+
+def column_histories(
+    feed: Feed, current: ProfiledBatch, history: Sequence[ProfiledBatch]
+) -> list[ColumnHistory]:
+    """Return the watched columns that have enough history. One that has vanished counts as all NULL."""
     vanished = history[-1].columns.keys() - current.columns.keys() - dict(current.schema).keys()
     columns = []
     for name in [*current.columns, *sorted(vanished)] if current.rows else ():
         first = next((index for index, batch in enumerate(history) if name in batch.columns), len(history))
-        if len(history) - first >= MINIMUM:
+        if len(history) - first >= MINIMUM and name not in feed.learn.skip:
             columns.append(ColumnHistory(name, current, history[first:]))
     return columns
 
@@ -120,3 +181,8 @@ def novelty(now: Stats, before: Stats) -> float:
     # A full sketch says nothing about hashes above its last.
     tested = [hashed for hashed in now["sketch"] if len(known) < SKETCH or hashed <= known[-1]]
     return len(set(tested).difference(known)) / len(tested) if tested else 1.0
+
+
+def unlisted(stats: Stats) -> int:
+    """Return the most rows that a value can have without being among the commonest."""
+    return 0 if stats["distinct"] <= len(stats["top"]) else min(stats["top"].values(), default=1)

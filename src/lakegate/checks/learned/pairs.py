@@ -1,28 +1,25 @@
-"""Joining two deliveries' rows by entity, in the engine."""
+"""Setting a batch's rows beside those of an earlier batch that have the same key."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+import math
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from operator import gt, itemgetter
+from typing import Any, NamedTuple, TypeVar
 
 from lakegate.checks.learned.history import ProfiledBatch
-from lakegate.checks.learned.profiles import as_number
-from lakegate.engine import Session, ident, idents
+from lakegate.checks.learned.invariants import Count
+from lakegate.checks.learned.samples import as_number
+from lakegate.checks.learned.stored_rows import StoredRows
+from lakegate.engine import QueryError, ident, idents
+from lakegate.errors import StorageError
+from lakegate.units import Schema
 
-_SAMPLE_CELLS = 200_000
-_CACHE_SIZE = 256
+T = TypeVar("T")
 
-_COMPARE = """
-    SELECT c, count(*), sum(is_kept::INT), sum(is_pair::INT), sum((is_pair AND differs)::INT),
-           max(CASE WHEN is_pair AND isfinite(rise) THEN (rise, x, y, who) END)
-    FROM (SELECT *, ln(nullif(abs(y), 0)) - ln(nullif(abs(x), 0)) AS rise
-          FROM (SELECT b.k IS NOT NULL AS is_kept, b.n = 1 AS is_pair, b.who,
-                       unnest(range({count})) AS c, unnest([{differs}]) AS differs,
-                       unnest(a.numbers) AS x, unnest(b.numbers) AS y
-                FROM ({old}) a LEFT JOIN ({new}) b ON a.k = b.k
-                WHERE a.n = 1))
-    GROUP BY c ORDER BY c"""
+_SAMPLE_ROWS = 8192
+_SAMPLE_CELLS = 100_000
+_CACHED_COMPARISONS, _CACHED_SAMPLES = 256, 4
 
 
 class Jump(NamedTuple):
@@ -32,7 +29,8 @@ class Jump(NamedTuple):
     """The logarithm of the factor."""
     old: float
     new: float
-    entity: str
+    entity: int
+    """The hash of its key."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,71 +40,140 @@ class Comparison:
     entities: int
     """How many have one row in the earlier batch, or in its sample if it is large."""
     lost: int
+    rows: int
+    """How many have any row in the later batch, or in its sample."""
     matched: int
     """How many have exactly one row in each batch."""
-    changed: dict[str, float]
-    """For each column, the share of matched rows in which one value became another."""
+    changed: dict[str, Count]
+    """For each column, of the matched rows that have a value in both."""
+    fallen: dict[str, int]
+    still: Count
+    """Of the matched rows that have a number in both, those in which none has changed."""
     jumps: dict[str, Jump]
     """The greatest rise in each column of numbers."""
 
+    def changed_share(self, column: str) -> float:
+        return self.changed[column].broken / (self.matched or 1)
 
-_cache: dict[tuple[object, ...], Comparison] = {}
-"""Keyed by the files' checksums, so never out of date. A backfill needs each comparison several times."""
+
+class _Sample(NamedTuple):
+    highest_hash: int
+    rows: dict[int, tuple[Any, ...]]
+    """By the hash of its key, each row that is alone with it: that hash, the numbers, the texts' hashes."""
+    keys: set[int]
 
 
-@dataclass
+# Keyed by the files and their checksums, so never out of date. A backfill needs each several times.
+_comparisons: dict[object, Comparison] = {}
+_samples: dict[object, _Sample] = {}
+
+
+@dataclass(frozen=True)
 class Pairing:
-    """Compares deliveries on some columns, and opens a session only if it has to."""
-
     key: tuple[str, ...]
     numbers: tuple[str, ...]
     texts: tuple[str, ...]
-    open_session: Callable[[], Session]
-    closing: ExitStack
+    schema: Schema
+    """The current batch's, under which all are read."""
+    stored: StoredRows
 
     def compare(self, old: ProfiledBatch, new: ProfiledBatch) -> Comparison | None:
-        """Compare two batches. Returns None if either has no stored rows, or lacks a column of the key."""
-        old, new = (batch.with_rows() if batch.with_rows else batch for batch in (old, new))
+        """Compare two batches. Returns None if either's rows are gone, or lack a column of the key."""
+        old, new = old.loaded(), new.loaded()
         if not all(batch.files and set(self.key) <= dict(batch.schema).keys() for batch in (old, new)):
             return None
-        contents = ((tuple(file.sha256 for file in batch.files), batch.rows) for batch in (old, new))
-        cache_key = (self.key, self.numbers, self.texts, *contents)
-        if (comparison := _cache.get(cache_key)) is None:
-            if len(_cache) >= _CACHE_SIZE:
-                _cache.clear()
-            comparison = _cache[cache_key] = self._run(old, new)
-        return comparison
+        cache_key = (self._cache_key(old), self._cache_key(new))
+        try:
+            comparison = _comparisons.get(cache_key) or self._compare(self._sample(old), self._sample(new))
+        except (StorageError, QueryError):
+            return None
+        return _remember(_comparisons, cache_key, comparison, _CACHED_COMPARISONS)
 
-    @cached_property
-    def _session(self) -> Session:
-        return self.closing.enter_context(self.open_session())
-
-    def _run(self, old: ProfiledBatch, new: ProfiledBatch) -> Comparison:
-        columns = [*self.numbers, *self.texts]
-        types = dict(old.schema) | dict(new.schema)
-        schema = tuple((name, types.get(name, "VARCHAR")) for name in (*self.key, *columns))
-        sample_rows = _SAMPLE_CELLS // len(schema)
-        highest_hash = (2**64 - 1) * sample_rows // max(old.rows, new.rows, sample_rows)
-
-        def side(batch: ProfiledBatch) -> str:
-            key = f"hash({idents(self.key)})"
-            return f"""
-                SELECT {key} AS k, count(*) OVER (PARTITION BY {key}) AS n,
-                       left(concat_ws(', ', {idents(self.key)}), 80) AS who,
-                       [{", ".join(as_number(ident(name)) for name in self.numbers)}]::DOUBLE[] AS numbers
-                       {"".join(f", {ident(name)} AS v{index}" for index, name in enumerate(self.texts))}
-                FROM ({self._session.stack([(file, batch.schema) for file in batch.files], schema)})
-                WHERE {key} <= {highest_hash}::UBIGINT"""
-
-        differs = [f"a.numbers[{index + 1}] <> b.numbers[{index + 1}]" for index in range(len(self.numbers))]
-        differs += [f"a.v{index} <> b.v{index}" for index in range(len(self.texts))]
-        rows = self._session.rows(
-            _COMPARE.format(count=len(columns) or 1, differs=", ".join(differs), old=side(old), new=side(new))
+    def joined(self, old: ProfiledBatch, new: ProfiledBatch, columns: Sequence[str]) -> str:
+        """Return a FROM item with the new batch's rows, and the old value of each column as `before`."""
+        earlier = "".join(
+            f", if(count(*) = 1, any_value({ident(name)}), NULL) AS {ident(self.before(name))}"
+            for name in columns
         )
-        if not rows:
-            return Comparison(0, 0, 0, dict.fromkeys(columns, 0.0), {})
-        _, entities, kept, matched, _, _ = rows[0]
-        by_column = dict(zip(columns, rows, strict=False))
-        changed = {name: (changes or 0) / (matched or 1) for name, (*_, changes, _) in by_column.items()}
-        jumps = {name: Jump(*jump) for name, (*_, jump) in by_column.items() if jump}
-        return Comparison(entities, entities - kept, matched or 0, changed, jumps)
+        later = f"SELECT *, {self._hash} AS _lg_key FROM {self.stored.of(new)}"
+        return f"""(
+            SELECT * EXCLUDE (_lg_key) FROM ({later})
+            LEFT JOIN (SELECT {self._hash} AS _lg_key, true AS {ident(self.before(""))} {earlier}
+                       FROM {self.stored.of(old, self.schema)} GROUP BY _lg_key)
+            USING (_lg_key))"""
+
+    def before(self, column: str) -> str:
+        """Return the name of a column's earlier value; for none, of the flag that there is an earlier row."""
+        name = f"{column} before" if column else "_lg_is_matched"
+        return name if name not in dict(self.schema) else f"_lg_{name}"
+
+    def rows_of(self, entity: int, batch: ProfiledBatch) -> str:
+        return f"FROM {self.stored.of(batch)} WHERE {self._hash} = {entity}::UBIGINT"
+
+    @property
+    def _hash(self) -> str:
+        return f"hash({idents(self.key)})"
+
+    def _cache_key(self, batch: ProfiledBatch) -> object:
+        return self.key, self.numbers, self.texts, self.schema, batch.files
+
+    def _sample(self, batch: ProfiledBatch) -> _Sample:
+        if sample := _samples.get(self._cache_key(batch)):
+            return sample
+        values = [f"coalesce({as_number(ident(name))}, 'nan')" for name in self.numbers]
+        values += [f"CASE WHEN {ident(name)} NOTNULL THEN hash({ident(name)}) END" for name in self.texts]
+        size = min(_SAMPLE_ROWS, _SAMPLE_CELLS // (len(values) + 1))
+        highest_hash = (2**64 - 1) * size // max(batch.rows, size)
+        rows = self.stored.session.rows(f"""
+            SELECT {", ".join([self._hash, *values])} FROM {self.stored.of(batch, self.schema)}
+            WHERE {self._hash} <= {highest_hash}::UBIGINT LIMIT {2 * size}""")
+        keys = Counter(row[0] for row in rows)
+        sample = _Sample(highest_hash, {row[0]: row for row in rows if keys[row[0]] == 1}, set(keys))
+        return _remember(_samples, self._cache_key(batch), sample, _CACHED_SAMPLES)
+
+    def _compare(self, old: _Sample, new: _Sample) -> Comparison:
+        entities = [key for key in old.rows if key <= new.highest_hash]
+        lost = len(set(entities) - new.keys)
+        rows = sum(key <= old.highest_hash for key in new.keys)
+        matched = sorted(old.rows.keys() & new.rows.keys())
+        changed = dict.fromkeys((*self.numbers, *self.texts), Count(0, 0))
+        fallen, jumps, measured, moved = {}, {}, set[int](), set[int]()
+        olds, news = (list(zip(*map(side.rows.__getitem__, matched), strict=True))[1:] for side in (old, new))
+        for name, before, after in zip(list(changed), olds, news, strict=False):
+            # NaN stands for NULL among numbers, and is not equal to itself.
+            known = [
+                (key, x, y)
+                for key, x, y in zip(matched, before, after, strict=True)
+                if x is not None and y is not None and x == x and y == y
+            ]
+            changes = [change for change in known if change[1] != change[2]]
+            changed[name] = Count(len(changes), len(known))
+            if name in self.numbers:
+                measured.update(map(itemgetter(0), known))
+                moved.update(map(itemgetter(0), changes))
+                fallen[name] = sum(map(gt, before, after))
+                if jump := _greatest_rise(changes):
+                    jumps[name] = jump
+        return Comparison(
+            len(entities),
+            lost,
+            rows,
+            len(matched),
+            changed,
+            fallen,
+            Count(len(measured - moved), len(measured)),
+            jumps,
+        )
+
+
+def _greatest_rise(changes: Sequence[tuple[int, float, float]]) -> Jump | None:
+    factors = [(abs(new / old), key, old, new) for key, old, new in changes if old and new]
+    factor, key, old, new = max((entry for entry in factors if 0 < entry[0] < math.inf), default=(0, 0, 0, 0))
+    return Jump(math.log(factor), old, new, key) if factor else None
+
+
+def _remember(cache: dict[object, T], key: object, value: T, most: int) -> T:
+    cache[key] = value
+    if len(cache) > most:
+        cache.pop(list(cache)[0], None)  # noqa: RUF015 - another thread may be changing it
+    return value

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from lakegate.checks.learned.history import VERSION, Stats, check_name
+from lakegate.checks.learned.history import READABLE, Stats, check_name
 
 _OF_COLUMNS: dict[str, Callable[[Stats], float]] = {
     "size": lambda stats: math.exp(stats["size"]),
@@ -28,7 +28,7 @@ def past_value(check: str, profile: dict[str, Any]) -> float | None:
 
     Returns None if the profile lacks the metric, or the check measures a pair of deliveries rather than one.
     """
-    if profile.get("version") != VERSION:
+    if profile.get("version") not in READABLE:
         return None
     if check in _OF_DELIVERIES:
         return float(profile[_OF_DELIVERIES[check]])

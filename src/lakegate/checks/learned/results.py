@@ -1,79 +1,87 @@
 """Judging a delivery against its history, and saying what has been learned."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from lakegate.checks.learned import scales, shares, values
-from lakegate.checks.learned.calendar import Clock, clock
-from lakegate.checks.learned.entities import entities
+from lakegate.checks.learned.calendar import clock
+from lakegate.checks.learned.entities import entities, pairing_of
+from lakegate.checks.learned.families import invariants_of
 from lakegate.checks.learned.history import (
-    HISTORY,
     MINIMUM,
-    VERSION,
-    ColumnHistory,
+    READABLE,
     Measurement,
     ProfiledBatch,
+    baseline,
     check_name,
     column_histories,
 )
-from lakegate.checks.learned.repeats import repeats
+from lakegate.checks.learned.invariants import LONG_ENOUGH, Invariant, breaches
+from lakegate.checks.learned.movements import fresh_events, movements
+from lakegate.checks.learned.profiles import filled_in
+from lakegate.checks.learned.shapes import SHAPES
 from lakegate.checks.learned.skips import is_skipped
-from lakegate.checks.learned.swaps import swaps
-from lakegate.checks.learned.volume import volume
+from lakegate.checks.learned.standing import as_earned
+from lakegate.checks.learned.stored_rows import StoredRows
+from lakegate.checks.learned.summaries import ranged_summaries, summaries
 from lakegate.engine import Session
-from lakegate.project import Feed
+from lakegate.project import INTERNAL_PREFIX, Feed
 from lakegate.units import CheckResult, Reason
-from lakegate.units.wording import CheckCode
+from lakegate.units.wording import CheckCode, RunCode
 
 _SUMMARY = "learned"
 
 
 def judge(
-    feed: Feed, current: ProfiledBatch, history: Sequence[ProfiledBatch], open_session: Callable[[], Session]
+    feed: Feed,
+    current: ProfiledBatch,
+    history: Sequence[ProfiledBatch],
+    open_session: Callable[[], Session],
+    other_senders: Callable[[], Sequence[ProfiledBatch]] = tuple,
 ) -> list[CheckResult]:
-    """Return each failure, the volume, and one result for all that passed. `history` is oldest first."""
+    """Return each failure, the volume, and one result for all that passed. `history` is oldest first.
+
+    `other_senders` gives the batches whose invariants a sender borrows while its own history is short.
+    """
     if feed.learn.level == "off":
         return []
-    history = _usable(history)
-    if len(history) < MINIMUM:
+    history = baseline(history)
+    borrowed = baseline(other_senders()) if len(history) < LONG_ENOUGH else []
+    borrowed = borrowed if len(borrowed) >= LONG_ENOUGH else []
+    if len(history) < MINIMUM and not borrowed:
         return [_too_early(history)]
-    if current.profile.get("version") != VERSION:
+    if current.profile.get("version") not in READABLE:
         return [_skipped(Reason.of(CheckCode.NOT_PROFILED))]
-    timing, columns = clock([*history, current]), _watched(feed, current, history)
-    measurements = [
-        *repeats(current, history, columns),  # These two explain most of what else they upset.
-        *swaps(columns),
-        *_measured(current, history, columns, timing, include_steady=False),
-        *entities(feed, columns, open_session),
-    ]
-    for column in columns:
-        measurements += [
-            *values.missing(column),
-            *values.unfamiliar(column),
-            *values.dates(column, timing.ahead),
-        ]
-    shown = [
-        measurement
-        for measurement in measurements
-        if (measurement.verdict or measurement.metric == "volume") and not is_skipped(feed, measurement)
-    ]
     may_hold = feed.learn.level == "hold" and not (feed.allow_empty and not current.rows)
+    with StoredRows(open_session) as stored:
+        *history, current = filled_in(feed, [*history, current], stored)
+        own = _by_own_history(feed, current, history, stored) if len(history) >= MINIMUM else []
+        lent = (
+            _by_borrowed(feed, current, [*filled_in(feed, borrowed, stored), *history], stored)
+            if borrowed
+            else []
+        )
+        shown = _gravest([*own, *lent])
+        results = [_with_rows(stored, _result(found, may_hold), found.rows) for found in shown]
     has_failures = any(measurement.verdict for measurement in shown)
-    code = CheckCode.NOTHING_ELSE_UNUSUAL if has_failures else CheckCode.NOTHING_UNUSUAL
-    reason = Reason.of(code, columns=len(columns), deliveries=len(history))
-    summary = CheckResult(_SUMMARY, "passed", "hold" if may_hold else "warn", reason)
-    return [*(_result(measurement, may_hold) for measurement in shown), summary]
+    if len(history) < MINIMUM:
+        reason = Reason.of(CheckCode.ONLY_BORROWED, needed=MINIMUM, published=len(history))
+    else:
+        code = CheckCode.NOTHING_ELSE_UNUSUAL if has_failures else CheckCode.NOTHING_UNUSUAL
+        reason = Reason.of(
+            code, columns=len(column_histories(feed, current, history)), deliveries=len(history)
+        )
+    return [*results, CheckResult(_SUMMARY, "passed", "hold" if may_hold else "warn", reason)]
 
 
 def describe(feed: Feed, history: Sequence[ProfiledBatch]) -> list[CheckResult]:
     """Return the limits that the next delivery will meet, for each metric that has a range."""
     if feed.learn.level == "off":
         return []
-    history = _usable(history)
+    history = baseline(history)
     if len(history) < MINIMUM:
         return [_too_early(history)]
     latest, timing = history[-1], clock(history).advanced()
-    measurements = _measured(latest, history, _watched(feed, latest, history), timing, include_steady=True)
+    columns = column_histories(feed, latest, history)
     expectations = [
         replace(
             measurement,
@@ -81,15 +89,61 @@ def describe(feed: Feed, history: Sequence[ProfiledBatch]) -> list[CheckResult]:
             measured=None,
             reason=Reason.of(CheckCode.EXPECTS, limit=measurement.limit),
         )
-        for measurement in measurements
+        for measurement in ranged_summaries(latest, history, columns, timing, include_steady=True)
         if not is_skipped(feed, measurement)
     ]
     return [_result(expectation, feed.learn.level == "hold") for expectation in expectations]
 
 
-def _usable(history: Sequence[ProfiledBatch]) -> list[ProfiledBatch]:
-    """Return the batches that make the baseline. An empty one says nothing of what rows are like."""
-    return [batch for batch in history if batch.profile.get("version") == VERSION and batch.rows][-HISTORY:]
+def _by_own_history(
+    feed: Feed, current: ProfiledBatch, history: Sequence[ProfiledBatch], stored: StoredRows
+) -> list[Measurement]:
+    columns = column_histories(feed, current, history)
+    measurements, invariants = (
+        summaries(current, history, columns),
+        list(invariants_of(feed, current, columns)),
+    )
+    if pairing := pairing_of(feed, columns, stored):
+        measurements += entities(pairing, current, history)
+        invariants += movements(pairing, current, history)
+    else:
+        invariants += fresh_events(columns, stored)
+    shown = [
+        measurement
+        for measurement in measurements
+        if (measurement.verdict or measurement.metric == "volume") and not is_skipped(feed, measurement)
+    ]
+    shown += breaches(_watched(feed, invariants), current, history, stored)
+    return [as_earned(measurement, current, history) for measurement in shown]
+
+
+def _by_borrowed(
+    feed: Feed, current: ProfiledBatch, history: Sequence[ProfiledBatch], stored: StoredRows
+) -> list[Measurement]:
+    invariants = invariants_of(feed, current, column_histories(feed, current, history))
+    scale_free = (invariant for invariant in _watched(feed, invariants) if invariant.is_scale_free)
+    measurements = []
+    for found in breaches(scale_free, current, history, stored):
+        is_own_habit = found.metric in SHAPES and found.measured == 1
+        earned = replace(found, verdict="warn") if is_own_habit else as_earned(found, current, history)
+        measurements.append(
+            replace(earned, reason=Reason.of(RunCode.BORROWED_INVARIANT, cause=earned.reason))
+        )
+    return measurements
+
+
+def _watched(feed: Feed, invariants: Iterable[Invariant]) -> Iterable[Invariant]:
+    return (invariant for invariant in invariants if not is_skipped(feed, invariant))
+
+
+def _gravest(measurements: Sequence[Measurement]) -> list[Measurement]:
+    """Keep one measurement under each name: the first that holds, or else the last; with either's rows."""
+    by_name: dict[tuple[str, str | None], Measurement] = {}
+    for later in measurements:
+        first = by_name.setdefault((later.metric, later.column), later)
+        kept = first if first.verdict == "hold" else later
+        by_name[later.metric, later.column] = replace(kept, rows=kept.rows or later.rows or first.rows)
+    return list(by_name.values())
 
 
 def _too_early(history: Sequence[ProfiledBatch]) -> CheckResult:
@@ -98,30 +152,6 @@ def _too_early(history: Sequence[ProfiledBatch]) -> CheckResult:
 
 def _skipped(cause: Reason) -> CheckResult:
     return CheckResult(_SUMMARY, "skipped", reason=Reason.of(CheckCode.CHECK_SKIPPED, cause=cause))
-
-
-def _watched(feed: Feed, current: ProfiledBatch, history: Sequence[ProfiledBatch]) -> list[ColumnHistory]:
-    return [column for column in column_histories(current, history) if column.name not in feed.learn.skip]
-
-
-def _measured(
-    current: ProfiledBatch,
-    history: Sequence[ProfiledBatch],
-    columns: Sequence[ColumnHistory],
-    timing: Clock,
-    include_steady: bool,
-) -> Iterator[Measurement]:
-    """Measure the metrics that have a range. Those that have hardly moved need `include_steady`."""
-    yield volume(current, history, timing, include_steady)
-    yield shares.duplicates(current, history)
-    for column in columns:
-        yield from scales.size(column, timing.ahead, include_steady)
-        yield from scales.extremes(column, include_steady)
-        yield from shares.shares(column, include_steady)
-        yield from shares.constant(column, include_steady)
-        yield from scales.span(column, include_steady)
-        yield from scales.length(column, include_steady)
-        yield from scales.categories(column, include_steady)
 
 
 def _result(measurement: Measurement, may_hold: bool) -> CheckResult:
@@ -136,3 +166,12 @@ def _result(measurement: Measurement, may_hold: bool) -> CheckResult:
         measurement.low,
         measurement.high,
     )
+
+
+def _with_rows(stored: StoredRows, result: CheckResult, rows: str | None) -> CheckResult:
+    if not rows:
+        return result
+    session, shown = stored.session, f"columns(lambda c: NOT starts_with(c, '{INTERNAL_PREFIX}'))"
+    evidence = session.write(f"SELECT {shown} FROM ({rows})", "evidence")
+    sample = session.sample(f"FROM {session.read(evidence)}")
+    return replace(result, failing=evidence.rows, sample=sample, evidence=evidence)

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby, pairwise
+from statistics import median
 
 from lakegate.checks.learned import bands
 from lakegate.checks.learned.bands import Band, Margin, factors
@@ -14,6 +15,8 @@ from lakegate.units.wording import CheckCode
 _SIZE = factors(1.5, 2)
 _ANY_SIZE = factors(30, 200)
 """However much a column swings, this is a change of unit."""
+_IDLING = math.log(5)
+"""A quantity of both signs whose size has swung this much may also come to rest."""
 _LABEL_SIZE = factors(70, 70)
 """A day of the month or a week of the year starts again."""
 _EXTREME = factors(2.5, 5)
@@ -38,14 +41,40 @@ def size(column: ColumnHistory, ahead: int, include_steady: bool) -> Iterator[Me
     if min(counts) < 5 or len(column.past) < bands.SETTLED:
         least |= _EXTREME
 
+    is_label = column.is_label or all(stats["distinct"] <= 3 < stats["seen"] / 2 for stats in column.past)
+
     def widen(margin: Margin) -> Margin:
-        return ((margin | least) & _ANY_SIZE) | (_LABEL_SIZE if column.is_label else _SIZE)
+        return ((margin | least) & _ANY_SIZE) | (_LABEL_SIZE if is_label else _SIZE)
 
     below = widen(band.below)
-    if 0 < column.now["negatives"] < 1:  # Values on their way through zero are small for no bad reason.
+    has_both_signs = any(0 < stats.get("negatives", 0) < 1 for stats in (column.now, column.past[-1]))
+    if has_both_signs:  # Values on their way through zero are small for no bad reason.
         below |= Margin(0, _ANY_SIZE.warn)
     band = Band(band.centre, below, widen(band.above))
-    yield _measurement("size", column, value, band, _size_change(column.name, value - band.centre))
+    change = value - band.centre
+    measurement = _measurement("size", column, value, band, _size_change(column.name, change))
+    if not measurement.verdict:
+        yield measurement
+        return
+    sizes = [stats["size"] for stats in column.past if "size" in stats]
+    visits = sum(is_near for is_near, _ in groupby(abs(size - value) < _SIZE.hold for size in sizes))
+    swing = max(sizes) - min(sizes)
+    may_idle = has_both_signs and (visits or (change < 0 and swing > _IDLING))
+    if visits > 1 and abs(change) > _EXTREME.hold:  # It goes back and forth between two levels.
+        measurement = replace(measurement, verdict=None)
+    elif may_idle or not _have_extremes_moved(column, change):
+        measurement = replace(measurement, verdict="warn")
+    yield replace(measurement, is_gross=abs(change) > max(_ANY_SIZE.warn, swing))
+
+
+def _have_extremes_moved(column: ColumnHistory, change: float) -> bool:
+    """A change of unit moves them too, where a quantity that idles near zero still has its peaks."""
+    now, *past = (
+        math.log(max(stats["max"], -stats["min"]))
+        for stats in (column.now, *column.past[-5:])
+        if "size" in stats
+    )
+    return bool(past) and (now - median(past)) / change > 0.5
 
 
 def extremes(column: ColumnHistory, include_steady: bool) -> Iterator[Measurement]:
@@ -76,7 +105,10 @@ def _extreme(column: ColumnHistory, metric: str, end: str, sign: int) -> Iterato
         low, high, limit = None, bound, Reason.of(CheckCode.LIMIT_UP_TO, high=bound)
     else:
         low, high, limit = bound, None, Reason.of(CheckCode.LIMIT_DOWN_TO, low=bound)
-    yield Measurement(metric, column.name, verdict, reason, value, record, low, high, limit)
+    is_gross = math.log(abs(value)) - band.centre > _ANY_EXTREME.hold
+    yield Measurement(
+        metric, column.name, verdict, reason, value, record, low, high, limit, is_gross=is_gross
+    )
 
 
 def length(column: ColumnHistory, include_steady: bool) -> Iterator[Measurement]:

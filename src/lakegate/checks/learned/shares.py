@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from lakegate.checks.learned import bands
-from lakegate.checks.learned.bands import Margin
+from lakegate.checks.learned.bands import Margin, angle, share_at
 from lakegate.checks.learned.history import (
     MINIMUM,
     ColumnHistory,
@@ -23,7 +23,7 @@ from lakegate.units.wording import CheckCode
 class _Share:
     metric: str
     effect: Margin
-    """The least rise that matters, in the units of `_angle`: from nothing, 0.1 is 1% and 0.5 is 23%."""
+    """The least rise that matters, in the units of `angle`: from nothing, 0.1 is 1% and 0.5 is 23%."""
     code: CheckCode
     likely_cause: CheckCode | None = None
 
@@ -59,7 +59,7 @@ def shares(column: ColumnHistory, include_steady: bool) -> Iterator[Measurement]
     """Measure a column's shares. One that has not risen since the previous batch needs `include_steady`."""
     for share, read in _OF_COLUMNS:
         value, before = read(column.now), read(column.past[-1])
-        if value is None or (not include_steady and before is not None and value <= before):
+        if value is None or (not include_steady and before is not None and _is_near(value, before, share)):
             continue
         if (share is not _NULLS and column.is_label) or (share is _ZEROS and _has_filled_nulls(column)):
             continue
@@ -68,6 +68,10 @@ def shares(column: ColumnHistory, include_steady: bool) -> Iterator[Measurement]
             count = column.current.profile["sampled"] if share is _NULLS else column.now["seen"]
             count *= 1 if any(series) else 4
             yield _measurement(share, column.name, value, count, series, approved)
+
+
+def _is_near(value: float, before: float, share: _Share) -> bool:
+    return value <= before or (value < 1 and angle(value) - angle(before) <= share.effect.warn)
 
 
 def _has_filled_nulls(column: ColumnHistory) -> bool:
@@ -86,7 +90,7 @@ def constant(column: ColumnHistory, include_steady: bool) -> Iterator[Measuremen
     value = max(now["top"], key=now["top"].get)
     share = now["top"][value] / now["seen"]
     before = column.past[-1]["top"].get(value, 0) / max(column.past[-1]["seen"], 1)
-    if not include_steady and share < 1 and _angle(share) - _angle(before) < _CONSTANT.effect.warn:
+    if not include_steady and share < 1 and angle(share) - angle(before) < _CONSTANT.effect.warn:
         return
     earlier = zip(column.past, column.approved("constant"), strict=True)
     known = [(stats, is_approved) for stats, is_approved in earlier if stats["seen"]]
@@ -118,33 +122,24 @@ def _rules_out_one_value(series: list[float], past: list[Stats], count: int) -> 
         return False
     if min(stats["distinct"] for stats in past[-bands.SETTLED :]) >= min(6, max(3, count / 2)):
         return True
-    angles = [_angle(share) for share in series]
+    angles = [angle(share) for share in series]
     usual = median(angles)
-    swing = bands.spread([angle - usual for angle in angles]) * bands.caution(len(angles))
-    return _angle(1) - usual > max(4.5 * swing, 1.5 * (max(angles) - usual))
-
-
-def _angle(share: float) -> float:
-    """Map a share to a scale on which sampling noise is the same for rare and for common things."""
-    return math.asin(math.sqrt(min(max(share, 0), 1)))
-
-
-def _share(angle: float) -> float:
-    return math.sin(min(angle, math.pi / 2)) ** 2
+    swing = bands.spread([earlier - usual for earlier in angles]) * bands.caution(len(angles))
+    return angle(1) - usual > max(4.5 * swing, 1.5 * (max(angles) - usual))
 
 
 def _measurement(
     share: _Share, column: str | None, value: float, count: int, series: list[float], approved: list[bool]
 ) -> Measurement:
-    band = bands.ceiling([_angle(earlier) for earlier in series], approved, _HEADROOM)
+    band = bands.ceiling([angle(earlier) for earlier in series], approved, _HEADROOM)
     if len(series) > bands.SETTLED and not any(series[-bands.SETTLED :]):
         band = bands.Band(0, bands.UNLIMITED, Margin(0, 0))  # It stopped happening long ago.
     noise = 0.5 / math.sqrt(max(count, 1))
     band = replace(band, above=band.above | share.effect | Margin(3 * noise, 4 * noise))
     if any(series) and len(series) < bands.SETTLED and share is not _DUPLICATES:
         band = replace(band, above=band.above | Margin(0, 1.5 * share.effect.hold))
-    verdict = band.verdict(_angle(value))
-    usual, high = median(series), _share(band.centre + band.above.hold)
+    verdict = band.verdict(angle(value))
+    usual, high = median(series), share_at(band.centre + band.above.hold)
     reason = Reason.of(share.code, column, share=value, usual=usual)
     if share is _NULLS and value == 1 and max(series) < 0.9 and count >= 20:
         verdict = "hold"
@@ -153,4 +148,15 @@ def _measurement(
     if verdict and share.likely_cause:
         reason = Reason.joined(reason, Reason.of(share.likely_cause))
     limit = Reason.of(CheckCode.LIMIT_SHARE_UP_TO, high=high)
-    return Measurement(share.metric, column, verdict, reason, value, usual, None, high, limit)
+    return Measurement(
+        share.metric,
+        column,
+        verdict,
+        reason,
+        value,
+        usual,
+        None,
+        high,
+        limit,
+        is_gross=value == 1 > max(series),
+    )

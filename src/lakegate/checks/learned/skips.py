@@ -1,6 +1,7 @@
 """Switching metrics and columns off."""
 
 from lakegate.checks.learned.history import Measurement
+from lakegate.checks.learned.invariants import Invariant
 from lakegate.errors import did_you_mean
 from lakegate.project import Feed
 from lakegate.project.fields import Misplaced
@@ -9,11 +10,24 @@ DELIVERY_METRICS = ("volume", "duplicates", "repeat", "keys")
 COLUMN_METRICS = (
     *("nulls", "zeros", "negatives", "constant", "format", "gaps", "size", "largest", "smallest", "length"),
     *("categories", "missing", "values", "dates", "span", "repeat", "swapped", "changes", "jump"),
+    *(
+        "range",
+        "spelling",
+        "case",
+        "separators",
+        "width",
+        "precision",
+        "order",
+        "dependency",
+        "offset",
+        "hours",
+        "falls",
+    ),
 )
 _METRICS = tuple(dict.fromkeys(DELIVERY_METRICS + COLUMN_METRICS))
 
 
-def is_skipped(feed: Feed, measurement: Measurement) -> bool:
+def is_skipped(feed: Feed, measurement: Measurement | Invariant) -> bool:
     return (
         measurement.metric in feed.learn.skip
         or f"{measurement.column}.{measurement.metric}" in feed.learn.skip

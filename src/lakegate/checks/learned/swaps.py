@@ -24,8 +24,13 @@ def swaps(columns: Sequence[ColumnHistory]) -> Iterator[Measurement]:
         and column.now["digest"] != column.past[-1].get("digest")
         and not column.is_label
     ]
-    for one, other in combinations(moved, 2):
-        if one.now["kind"] == other.now["kind"] and _flips(one, other) and (verdict := _verdict(one, other)):
+    pairs = list(combinations(moved, 2))
+    for one, other in pairs:
+        if (
+            one.now["kind"] == other.now["kind"]
+            and _flips(one, other)
+            and (verdict := _verdict(one, other, len(pairs)))
+        ):
             reason = Reason.of(CheckCode.COLUMNS_SWAPPED, one.name, other=other.name)
             limit = Reason.of(CheckCode.LIMIT_NOT_SWAPPED)
             yield Measurement("swapped", one.name, verdict, reason, 1, 0, None, None, limit)
@@ -35,15 +40,15 @@ def _flips(one: ColumnHistory, other: ColumnHistory) -> bool:
     """Whether a leading trait is in the opposite order from the last five times. It is a quick first test."""
     for trait in _LEADING:
         gap = one.now.get(trait, 0) - other.now.get(trait, 0)
-        if all(
-            gap * (one.past[-back].get(trait, 0) - other.past[-back].get(trait, 0)) < 0
-            for back in range(1, 6)
-        ):
+        for back in range(1, 6):
+            if gap * (one.past[-back].get(trait, 0) - other.past[-back].get(trait, 0)) >= 0:
+                break
+        else:
             return True
     return False
 
 
-def _verdict(one: ColumnHistory, other: ColumnHistory) -> Verdict | None:
+def _verdict(one: ColumnHistory, other: ColumnHistory, pairs: int) -> Verdict | None:
     past = list(zip(one.past[::-1], other.past[::-1], strict=False))[:_WINDOW]
     evidence = straight = crossed = 0.0
     for trait in _TRAITS:
@@ -64,6 +69,8 @@ def _verdict(one: ColumnHistory, other: ColumnHistory) -> Verdict | None:
             evidence += weight
         straight += (abs(one_now - one_before) + abs(other_now - other_before)) / abs(usual)
         crossed += (abs(one_now - other_before) + abs(other_now - one_before)) / abs(usual)
+    if len(past) < bands.SETTLED:  # Among many pairs, some keep an order by chance for a while.
+        evidence -= math.log(pairs)
     if (evidence >= 4 and crossed < 0.5 * straight) or (evidence >= 6 and crossed <= straight):
         return "hold"
     return "warn" if evidence >= 3 and crossed < 0.75 * straight else None

@@ -6,11 +6,20 @@ from itertools import pairwise
 from statistics import median
 
 from lakegate.checks.learned import bands
-from lakegate.checks.learned.history import MINIMUM, ColumnHistory, Measurement, Stats, Verdict, novelty
+from lakegate.checks.learned.history import (
+    MINIMUM,
+    ColumnHistory,
+    Measurement,
+    Stats,
+    Verdict,
+    novelty,
+    unlisted,
+)
 from lakegate.units import Quoted, Reason
 from lakegate.units.wording import CheckCode
 
 _DAY = 86_400
+_EPOCH = datetime(1970, 1, 1)
 
 
 def missing(column: ColumnHistory) -> Iterator[Measurement]:
@@ -30,7 +39,7 @@ def missing(column: ColumnHistory) -> Iterator[Measurement]:
     is_slight = is_number and share * now["seen"] < 10
     # When a small category gives way to a new one of the same size, no rows are missing.
     arrived = sum(count for value, count in now["top"].items() if value not in before["top"]) / now["seen"]
-    is_renamed = not _unlisted(before) and share < 0.1 and arrived > 0.8 * share
+    is_renamed = not unlisted(before) and share < 0.1 and arrived > 0.8 * share
     verdict: Verdict = "warn" if is_usual or is_slight or is_renamed or column.is_label else "hold"
     names = sorted(gone, key=lambda value: (-gone[value], value))
     others = Reason.of(CheckCode.OTHER_CATEGORIES) if names[3:] else None
@@ -42,11 +51,13 @@ def missing(column: ColumnHistory) -> Iterator[Measurement]:
 
 def _regulars_gone(now: Stats, past: list[Stats]) -> dict[str, float]:
     """Return each regular value that is now absent, with the least share of rows that it has had."""
-    gone, unlisted = {}, _unlisted(now)
-    for value in sorted(past[-1]["top"].keys() - now["top"].keys()):
+    gone, hidden, before = {}, unlisted(now), past[-1]
+    for value in sorted(before["top"].keys() - now["top"].keys()):
+        if before["top"][value] / before["seen"] * now["seen"] < 3 * hidden:
+            continue
         share = min(stats["top"].get(value, 0) / max(stats["seen"], 1) for stats in past)
-        is_fixed = not unlisted and share >= 0.02 and len({stats["top"][value] for stats in past}) == 1
-        if is_fixed or share * now["seen"] >= max(5, 3 * unlisted):
+        is_fixed = not hidden and share >= 0.02 and len({stats["top"][value] for stats in past}) == 1
+        if is_fixed or share * now["seen"] >= max(5, 3 * hidden):
             gone[value] = share
     return gone
 
@@ -54,17 +65,12 @@ def _regulars_gone(now: Stats, past: list[Stats]) -> dict[str, float]:
 def _lists_categories(stats: Stats) -> bool:
     if stats["kind"] == "text" and "size" not in stats:
         return True
-    return "zeros" in stats and not _unlisted(stats) and not any("." in value for value in stats["top"])
-
-
-def _unlisted(stats: Stats) -> int:
-    """Return the most rows that a value can have without being among the commonest."""
-    return 0 if stats["distinct"] <= len(stats["top"]) else min(stats["top"].values(), default=1)
+    return "zeros" in stats and not unlisted(stats) and not any("." in value for value in stats["top"])
 
 
 def _vanished(before: Stats, after: Stats) -> float:
     """Return the share of rows whose value the next delivery lacks."""
-    floor = 3 * _unlisted(after)
+    floor = 3 * unlisted(after)
     counts = (count for value, count in before["top"].items() if count > floor and value not in after["top"])
     return float(sum(counts) / max(before["seen"], 1))
 
@@ -74,7 +80,8 @@ def unfamiliar(column: ColumnHistory) -> Iterator[Measurement]:
     now = column.now
     if now["kind"] != "text" or "size" in now or now["distinct"] < 2 or novelty(now, column.past[-1]) < 0.6:
         return
-    past = [stats for stats in column.past[-bands.RECENT :] if stats["seen"]]
+    earlier = zip(column.history, column.past, strict=True)
+    past = [stats for batch, stats in earlier if stats["seen"] and batch.has_invariants][-bands.RECENT :]
     if len(past) < MINIMUM or column.is_label:
         return
     value = min(novelty(now, stats) for stats in past)
@@ -102,6 +109,16 @@ def dates(column: ColumnHistory, ahead: int) -> Iterator[Measurement]:
         limit = Reason.of(CheckCode.LIMIT_LATER_DATES)
         yield Measurement("dates", column.name, "hold", reason, 0, median(steps), None, None, limit)
         return
+    if _is_swapped(now["max"], latest[-1], median(steps)):
+        reason = Reason.of(
+            CheckCode.DAY_AND_MONTH_SWAPPED,
+            column.name,
+            latest=_moment(now["max"]),
+            before=_moment(latest[-1]),
+        )
+        limit = Reason.of(CheckCode.LIMIT_LATER_DATES)
+        yield Measurement("dates", column.name, "hold", reason, now["max"], latest[-1], None, None, limit)
+        return
     first, last = min(stats["min"] for stats in past), max(latest)
     room = max(last - first, 10 * ahead * median(steps), 30 * _DAY)
     beyond, moment, edge = max((first - now["min"], now["min"], first), (now["max"] - last, now["max"], last))
@@ -113,8 +130,20 @@ def dates(column: ColumnHistory, ahead: int) -> Iterator[Measurement]:
         yield Measurement("dates", column.name, verdict, reason, moment, edge, low, high, limit)
 
 
+def _is_swapped(seconds: float, previous: float, step: float) -> bool:
+    """Whether a time is far from the one before it, and would follow it with day and month exchanged."""
+    if step <= 0 or abs(seconds - previous) < max(10 * step, 20 * _DAY):
+        return False
+    try:
+        moment = _EPOCH + timedelta(seconds=seconds)
+        swapped = (moment.replace(month=moment.day, day=moment.month) - _EPOCH).total_seconds()
+    except (OverflowError, ValueError):
+        return False
+    return 0 < swapped - previous <= 7 * step
+
+
 def _moment(seconds: float) -> str | Reason:
     try:
-        return str(datetime(1970, 1, 1) + timedelta(seconds=round(seconds))).removesuffix(" 00:00:00")
+        return str(_EPOCH + timedelta(seconds=round(seconds))).removesuffix(" 00:00:00")
     except OverflowError:
         return Reason.of(CheckCode.DISTANT_YEAR, year=1970 + seconds / _DAY / 365.25)

@@ -177,4 +177,5 @@ def _measurement(rows: int, band: Band) -> Measurement:
             CheckCode.VOLUME_HIGH if verdict else CheckCode.VOLUME_USUAL, rows=rows, usual=usual
         )
     limit = Reason.of(CheckCode.LIMIT_ROWS, low=low, high=high)
-    return Measurement("volume", None, verdict, reason, rows, usual, low, high, limit)
+    is_gross = abs(_log(rows) - band.centre) > 2 * (band.below if rows < usual else band.above).hold
+    return Measurement("volume", None, verdict, reason, rows, usual, low, high, limit, is_gross=is_gross)

@@ -188,6 +188,11 @@ def _render_table(table: "TableReport") -> None:
         _render_learned(sender.learned, f"{sender.name}: ")
     if table.senders:
         senders.render_senders(table.senders)
+    if table.invariants:
+        say()
+        say("Its recent deliveries have all kept to these. To make one a rule, paste it into the feed:")
+        for line in ("    checks:", *(f"      {check}" for check in table.invariants)):
+            say((line, "cyan"))
 
 
 def _render_learned(limits: Sequence["CheckReport"], whose: str = "") -> None:

@@ -58,6 +58,10 @@ class CheckCode(Code):
 
     # Learned checks: the batch as a whole
     HISTORY_TOO_SHORT = "learning needs {needed} published deliveries, and has {published}"
+    ONLY_BORROWED = (
+        "judged only by what the feed's other senders keep to: "
+        "its own limits need {needed} published deliveries, and it has {published}"
+    )
     NOT_PROFILED = "its rows could not be profiled"
     NOTHING_UNUSUAL = "{columns:#column} against {deliveries:#delivery|deliveries}: nothing unusual"
     NOTHING_ELSE_UNUSUAL = "{columns:#column} against {deliveries:#delivery|deliveries}: nothing else unusual"
@@ -109,6 +113,7 @@ class CheckCode(Code):
     STALE_COLUMN = "{column} holds the same values as in {earlier}; was it not refreshed?"
     STALE_DATES = "{column} ends at {latest}, as an earlier delivery did; old data sent again?"
     DISTANT_DATE = "{column} reaches {moment}, far from the {nearest} seen before"
+    DAY_AND_MONTH_SWAPPED = "{column} ends at {latest}, after {before} before; day and month swapped?"
     DISTANT_YEAR = "the year {year:.0f}"
     COLUMNS_SWAPPED = "{column} looks like {other}, and {other} like {column}; are they swapped?"
 
@@ -126,6 +131,61 @@ class CheckCode(Code):
     )
     VALUE_JUMPED = "{column} went from {old} to {new} for {entity}; a typing error?"
 
+    # Learned checks: rows that break an invariant, what is true of each, and the likely cause
+    NEVER_BROKEN = (
+        "{cause} in {failing:,} of {total:#row}, "
+        "against none in {deliveries:#earlier delivery|earlier deliveries}{hint:if; }"
+    )
+    RARELY_BROKEN = (
+        "{cause} in {failing:,} of {total:#row}, "
+        "against {worst:percent} at most in {deliveries:#earlier delivery|earlier deliveries}{hint:if; }"
+    )
+    IS_REPEAT = "a row is repeated"
+    IS_EMPTY = "{column} is empty"
+    IS_NEGATIVE = "{column} is negative"
+    IS_POSITIVE = "{column} is positive"
+    IS_ZERO = "{column} is zero"
+    IS_ABOVE = "{column} is above {limit:number}"
+    IS_BELOW = "{column} is below {limit:number}"
+    IS_NEW_VALUE = "{column} is outside its known values"
+    IS_VALUE = "{column} is `{value}`"
+    IS_RESPELLED = "{column} is another row's value in another spelling"
+    IS_GONE = "the previous delivery's {key:join and } is gone"
+    IS_UPPER_CASE = "{column} is in upper case"
+    IS_LOWER_CASE = "{column} is in lower case"
+    IS_MIXED_CASE = "{column} is in mixed case"
+    IS_NOT_UPPER_CASE = "{column} is not in upper case"
+    IS_NOT_LOWER_CASE = "{column} is not in lower case"
+    HAS_MARK = "{column} is written with {mark}"
+    LACKS_MARK = "{column} is written without {mark}"
+    A_DIGIT = "a digit"
+    A_LETTER = "a letter"
+    NOT_ASCII = "a character beyond ASCII"
+    SEPARATOR = "`{separator}`"
+    HAS_OTHER_WIDTH = "{column} is not {width:#character} long"
+    IS_SHORTER = "{column} is shorter than {width:#character}"
+    IS_LONGER = "{column} is longer than {width:#character}"
+    HAS_FEW_DECIMALS = "{column} is a multiple of {step:number}"
+    HAS_MANY_DECIMALS = "{column} is finer than {step:number}"
+    IS_BELOW_COLUMN = "{column} is below {other}"
+    DISAGREES_WITH_CODE = "{column} is not what other rows give for the same {other}"
+    IS_LATE = "{column} is past hour {hours:number} of the delivery's date"
+    IS_EARLY = "{column} is before hour {hours:number} of the delivery's date"
+    IS_AT_QUIET_HOUR = "{column} is at one of its quietest hours"
+    IS_AS_BEFORE = "{columns} {count:?is|are} as in the previous delivery"
+    ALL_AS_BEFORE = "every number is as in the previous delivery"
+    HAS_CHANGED = "{column} is not as in the previous delivery"
+    HAS_FALLEN = "{column} is lower than in the previous delivery"
+    MAYBE_UNIT_OR_PLACEHOLDER = "a change of unit, or a stand-in for missing?"
+    MAYBE_NEW_SPELLING = "a new category, or a new spelling?"
+    MAYBE_PLACEHOLDER = "a default, or a stand-in for missing?"
+    MAYBE_ROUNDED = "rounded?"
+    MAYBE_OUT_OF_LINE = "is a column out of line with its rows?"
+    MAYBE_ZONE_OR_DATE = "another time zone, or day and month swapped?"
+    MAYBE_STALE = "old data sent again?"
+    MAYBE_RESET = "a reset, or old data?"
+    ONLY_WARNS = "this only warns, since {check} has fired on {earlier}, which was published"
+
     # Learned checks: limits. The catalog stores their text, so they quote no value.
     LIMIT_ROWS = "{low:number} to {high:number} rows"
     LIMIT_BETWEEN = "{low:number} to {high:number}"
@@ -134,6 +194,7 @@ class CheckCode(Code):
     LIMIT_DOWN_TO = "down to {low:number}"
     LIMIT_SHARE_AT_LEAST = "at least {low:percent}"
     LIMIT_SHARE_UP_TO = "up to {high:percent}"
+    LIMIT_STRAY_ROWS = "no more than a stray row"
     LIMIT_FACTOR = "up to {high:number} times"
     LIMIT_DATES = "{earliest} to {latest}"
     LIMIT_LATER_DATES = "later dates each time"

@@ -15,6 +15,7 @@ class RunCode(Code):
     SAME_AS_BEFORE = "it is the same as the last file of this name"
     CHECK_HOLDS = "{check}: {cause}"
     MODEL_CHECK_HOLDS = "{subject} {check}: {cause}"
+    BORROWED_INVARIANT = "by the feed's other senders: {cause}"
     MODEL_FAILS_ANYWAY = "{table} fails its checks without it too"
     MODELS_NOT_REBUILT = "its models have not been rebuilt yet"
     EDIT_REFUSED = "the edit to {table} is refused"
