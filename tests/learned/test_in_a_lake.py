@@ -2,6 +2,7 @@
 
 from random import Random
 
+import duckdb
 from ruamel.yaml import YAML
 
 COLUMNS = {"id": "int", "email": "text", "qty": "int"}
@@ -81,3 +82,19 @@ def test_masked_and_erased_values_are_in_no_finding_or_profile(project):
     assert [row["id"] for row in check_of(project.lake.show("f/09"), "qty.negatives").sample] == [
         *("900", "901", "903", "904")
     ]
+
+
+def test_an_erasure_reaches_the_rows_that_a_later_delivery_lacked(project):
+    def members(day, first=0):
+        return [{"email": f"p{row:02}@example.org", "visits": 100 + day + row} for row in range(first, 200)]
+
+    project.define(f={"columns": {"email": "text", "visits": "int"}, "mode": "replace", "learn": "hold"})
+    for day in range(11):
+        project.drop("f", f"{day:02}", members(day, 8 * (day == 10)))
+    [held] = project.lake.run().held
+    assert check_of(held, "keys").failing == 8
+    project.lake.approve(held.ref, "they left")
+    project.lake.erase("email", "p07@example.org", "asked to")
+    with duckdb.connect() as database:
+        for path in project.root.glob("lake/data/**/*.parquet"):
+            assert "p07@" not in str(database.execute("FROM read_parquet(?)", [str(path)]).fetchall()), path

@@ -194,6 +194,21 @@ def test_a_quantity_that_wanders_towards_zero_may_cross_it(timeline):
     assert not feed.holds(temperatures(13))
 
 
+def test_a_code_that_hardly_repeats_in_a_sample_determines_nothing(timeline):
+    rows = "SELECT i, hash(i) % 400000 AS customer, hash(i, 1) % 5 AS shop FROM range(20000) r(i)"
+    customer = timeline().profiled(rows, 0).columns["customer"]
+    assert customer["seen"] - customer["distinct"] > 12 and "determines" not in customer
+
+
+def test_a_label_that_moves_on_only_warns_and_one_that_splits_is_held(timeline):
+    def delivery(day, unit="'m3'"):
+        return f"SELECT {unit} AS unit, noise(i, {day}) AS x FROM range(100) r(i)"
+
+    feed = timeline().fill(delivery, 9)
+    assert feed.failures(delivery(9, "'l'"))["unit.values"] == "warn"
+    assert feed.holds(delivery(9, "if(i < 5, 'l', 'm3')")) == {"unit.values"}
+
+
 def test_an_invariant_can_be_switched_off(events):
     feed = events.copy(learn={"skip": ["shop.values", "constant"]})
     assert not feed.failures(IN_TEN_ROWS["shop.values"])

@@ -30,7 +30,8 @@ MARKS = {
 
 _INVISIBLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SHARE = re.compile(
-    r"learned (keys|duplicates|.*\.(nulls|zeros|negatives|gaps|format|constant|changes|values|missing))"
+    r"learned (keys|duplicates|.*\.(nulls|zeros|negatives|gaps|format|constant|changes|values|missing|range|"
+    r"spelling|case|separators|width|precision|order|dependency|offset|hours|falls))"
 )
 _WIDEST_CELL = 400
 _FAILURES = {"hold": "failed", "warn": "warned", "quarantine": "quarantined", "allow": "repaired"}

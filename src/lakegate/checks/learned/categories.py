@@ -33,6 +33,7 @@ def listed(column: ColumnHistory) -> Iterator[Invariant]:
         Reason(CheckCode.IS_NEW_VALUE, column.name),
         count,
         CheckCode.MAYBE_NEW_SPELLING,
+        may_hold=not (column.is_label and column.now["distinct"] == 1),  # A month's name moves on.
         is_strict=True,
         tolerated=0.3,
         is_scale_free=False,

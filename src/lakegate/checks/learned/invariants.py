@@ -19,6 +19,7 @@ from lakegate.checks.learned.history import (
     Verdict,
 )
 from lakegate.checks.learned.stored_rows import StoredRows
+from lakegate.errors import StorageError
 from lakegate.units import Reason
 from lakegate.units.wording import CheckCode
 
@@ -32,7 +33,7 @@ _SWINGS = 1.5
 _SURPRISE = 9.0
 """Minus the logarithm of the chance of so many rows."""
 _UNMISTAKABLE = 25.0
-_STRAY_BATCHES = 0.07
+_STRAY_BATCHES = 0.1
 """A stray row is worth a warning if no more than this share of earlier batches had any."""
 _MOST_COUNTED = 12
 """Each suspicion costs a query, and a delivery that raises more than these has been told enough."""
@@ -113,7 +114,12 @@ def breaches(
         name = suspect.invariant.metric, suspect.invariant.column
         if name in found and found[name].verdict == "hold":
             continue
-        measurement = suspect.measure(current, rows)
+        try:
+            measurement = suspect.measure(current, rows)
+        except StorageError:
+            if not suspect.invariant.source:
+                raise
+            continue  # The previous batch's rows have been collected since they were sampled.
         if measurement and (name not in found or measurement.verdict == "hold"):
             found[name] = measurement
     return list(found.values())
@@ -157,9 +163,9 @@ class _Suspect:
                    count(DISTINCT {invariant.witness or "NULL"}) FILTER (NOT {_KEPT}) FROM {judged}""")
         if not failing:
             return None
-        # History is known from samples, so a large batch has only its sample's weight.
+        # History is known from samples, so a large batch counts for no more than its own sample.
         weight = min(total, self.estimate.total)
-        now = Count(failing * weight / total, weight)
+        now = Count(min(failing * weight / total, round(self.estimate.broken, 1)), weight)
         verdict = self._verdict(now)
         is_one_event = invariant.witness and witnesses < SEVERAL_ROWS
         if verdict and is_one_event and (self._worst or self._surprise(now) < _UNMISTAKABLE):

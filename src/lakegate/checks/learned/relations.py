@@ -4,6 +4,7 @@ A column's stats list those that hold in a batch, or all but do, with the number
 
     at_least     the columns that it is never below, where their ranges overlap
     determines   the columns that have one value for each of its values
+    repeats      the rows that could show an exception to that, since another has their value
 """
 
 import math
@@ -20,6 +21,8 @@ from lakegate.units.wording import CheckCode
 _MAX_COLUMNS = 24
 _ROWS = 1024
 _EXCEPTIONS = 2
+_FEWEST_REPEATS = 12
+"""A code that hardly repeats determines everything, by accident."""
 
 
 def measure_relations(columns: Mapping[str, Stats], cells: Mapping[str, Sequence[Any]]) -> None:
@@ -36,8 +39,11 @@ def measure_relations(columns: Mapping[str, Stats], cells: Mapping[str, Sequence
         if _overlap(columns[name], columns[other]):
             _note(columns[name], "at_least", other, map(lt, ordered[name], ordered[other]))
     labels = [name for name in names if _varies(columns[name])]
-    for name in (name for name in names if _repeats(columns[name])):
+    for name in names:
         partners = _partners(values[name])
+        if (repeats := sum(map(ne, partners, range(_ROWS)))) < _FEWEST_REPEATS:
+            continue
+        columns[name]["repeats"] = repeats
         for other in labels:
             if other != name:
                 _note(columns[name], "determines", other, _disagreements(partners, values[other]))
@@ -67,10 +73,6 @@ def _overlap(upper: Stats, lower: Stats) -> bool:
     return bool(
         is_comparable and upper["min"] < lower["max"] and min(upper["distinct"], lower["distinct"]) > 1
     )
-
-
-def _repeats(code: Stats) -> bool:
-    return bool(code["distinct"] > 1 and code["seen"] - code["distinct"] >= 5)
 
 
 def _varies(label: Stats) -> bool:
@@ -108,16 +110,16 @@ def _order(upper: ColumnHistory, lower: ColumnHistory) -> Invariant:
 def _dependency(code: ColumnHistory, label: ColumnHistory) -> Invariant:
     def count(batch: ProfiledBatch) -> Count | None:
         one, other = batch.columns.get(code.name), batch.columns.get(label.name)
-        if not (one and other and batch.has_invariants and _repeats(one) and _varies(other)):
+        if not (one and other and "repeats" in one and _varies(other)):
             return None
-        rows = min(one["seen"], other["seen"], _ROWS)
-        return Count(min(one.get("determines", {}).get(label.name, rows), rows), rows)
+        return Count(one.get("determines", {}).get(label.name, one["repeats"]), one["repeats"])
 
-    usual = f"mode({label.sql} ORDER BY {label.sql}) OVER (PARTITION BY {code.sql})"
+    same_code = f"OVER (PARTITION BY {code.sql})"
+    usual = f"mode({label.sql} ORDER BY {label.sql}) {same_code}"
     return Invariant(
         "dependency",
         label.name,
-        f"CASE WHEN {code.sql} IS NOT NULL THEN {label.sql} = {usual} END",
+        f"CASE WHEN count({code.sql}) {same_code} > 1 THEN {label.sql} = {usual} END",
         Reason.of(CheckCode.DISAGREES_WITH_CODE, label.name, other=code.name),
         count,
         CheckCode.MAYBE_OUT_OF_LINE,
