@@ -209,6 +209,56 @@ def test_a_label_that_moves_on_only_warns_and_one_that_splits_is_held(timeline):
     assert feed.holds(delivery(9, "if(i < 5, 'l', 'm3')")) == {"unit.values"}
 
 
+def test_the_largest_values_of_a_type_break_no_rule_by_overflowing(timeline):
+    def delivery(day, whole="hash(i, {0}) % 999 + 1", exact="hash({0}, i) % 999"):
+        cells = f"({whole})::BIGINT AS n, ({exact})::DECIMAL(38,0) AS d".format(day)
+        return f"SELECT {cells} FROM range(60) r(i)"
+
+    largest = delivery(9, f"if(i = 0, {2**63 - 1}, i * 10)", f"if(i = 0, '{'9' * 38}', '5')")
+    assert {"n.precision", "d.constant"} <= timeline().fill(delivery, 9).holds(largest)
+
+
+@pytest.mark.parametrize("prefix", ["", "INV-"])
+def test_a_serial_number_may_grow_by_a_digit(timeline, prefix):
+    timeline().fill(
+        lambda day: f"SELECT '{prefix}' || (9050 + {day} * 100 + i) AS id FROM range(100) r(i)", 12
+    )
+
+
+def test_files_of_a_few_minutes_have_no_quiet_hours_and_may_pass_midnight(timeline):
+    def delivery(step):
+        moment = f"TIMESTAMP '2026-01-12 22:10' + to_seconds({step} * 300 + i * 10)"
+        return f"SELECT {moment} AS at, noise(i, {step}) AS x FROM range(30) r(i)"
+
+    timeline().fill(delivery, 25)
+
+
+@pytest.mark.parametrize("lateness", [1 / 24, 1])
+def test_a_late_export_of_the_right_rows_passes(events, lateness):
+    assert not events.failures(NOW, TODAY + lateness)
+
+
+def test_what_changes_with_the_month_only_warns_at_its_first_turn(timeline):
+    def prices(day, raised=0):
+        return f"""SELECT 'item ' || i AS item, 100 + i + (i % 10 = 0)::INT * {raised} AS price,
+                          1 + noise(i, {day}) AS sold FROM range(100) r(i)"""
+
+    feed, first_of_february = timeline(dated=True).fill(prices, 19), 20
+    assert feed.failures(prices(19, 1)) == {"price.changes": "hold"}
+    assert feed.failures(prices(20, 1), first_of_february) == {"price.changes": "warn"}
+
+
+def test_no_check_is_printed_about_what_a_profile_leaves_out(timeline):
+    def delivery(day):
+        return f"""SELECT repeat('a', 210) || 'B' || i AS url, i % 2 = 0 AS flag,
+                          if(i = 0, 'nan'::DOUBLE, round(noise(i, {day}), 1)) AS x FROM range(40) r(i)"""
+
+    feed = timeline().fill(delivery, 8)
+    assert settled_checks(feed.feed, feed.history, feed.engine.session) == [
+        f"- {{expect: {name} IS NOT NULL, on_fail: hold}}" for name in ("url", "flag", "x")
+    ]
+
+
 def test_an_invariant_can_be_switched_off(events):
     feed = events.copy(learn={"skip": ["shop.values", "constant"]})
     assert not feed.failures(IN_TEN_ROWS["shop.values"])

@@ -60,6 +60,10 @@ class Column:
         return self.cell
 
     @property
+    def is_plain(self) -> bool:
+        return bool(self.number) or self.type == "VARCHAR" or self.is_time
+
+    @property
     def is_time(self) -> bool:
         return is_date_or_timestamp(self.type)
 

@@ -27,6 +27,7 @@ _NEEDS: dict[str, tuple[str, Callable[[Column], object]]] = {
         ("case_changed", "separator_changed", "leading_zeros_lost"),
         ("text", lambda column: column.type == "VARCHAR"),
     ),
+    "placeholder": ("numbers, text or times", lambda column: column.is_plain),
     "zone_shifted": ("timestamps", lambda column: is_timestamp(column.type)),
     "day_month_swapped": ("dates or timestamps", lambda column: column.is_time),
 }

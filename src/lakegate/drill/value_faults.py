@@ -65,7 +65,7 @@ def sign_flipped(target: Target) -> Copy:
 
 
 def placeholder(target: Target) -> Copy:
-    column = target.column("column with values", lambda column: True)
+    column = target.column("number, text or time", lambda column: column.is_plain)
     if column.is_time:
         return _retiming(target, column, f"'1970-01-01'::{column.type}", f"{column.name} set to 1970-01-01")
     value = "-999" if column.number else "unknown"

@@ -68,6 +68,22 @@ def clock(batches: Sequence[ProfiledBatch]) -> Clock:
     return Clock(list(range(len(batches))))
 
 
+def begins_a_period(current: ProfiledBatch, history: Sequence[ProfiledBatch]) -> bool:
+    """Whether a batch reaches into a new month or year, and these earlier ones all lie in one."""
+    days = [_last_day(batch) for batch in (*history, current)]
+    known = [day for day in days if day]
+    if len(known) < len(days):
+        return False
+    months, years = [(day.year, day.month) for day in known], [day.year for day in known]
+    return len(set(months[:-1])) == 1 < len(set(months)) or len(set(years[:-1])) == 1 < len(set(years))
+
+
+def _last_day(batch: ProfiledBatch) -> date | None:
+    ends = [stats["max"] for stats in batch.columns.values() if stats["kind"] == "time" and "max" in stats]
+    moment = ends[0] if ends else own_date(batch)
+    return date(1970, 1, 1) + timedelta(moment // _DAY) if moment is not None and 0 < moment < 2**33 else None
+
+
 def own_date(batch: ProfiledBatch) -> float | None:
     """Return the moment that a batch is for, in seconds: its `as_of`, or the day or month in its name."""
     declared = _declared_time(batch)

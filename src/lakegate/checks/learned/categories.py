@@ -33,7 +33,7 @@ def listed(column: ColumnHistory) -> Iterator[Invariant]:
         Reason(CheckCode.IS_NEW_VALUE, column.name),
         count,
         CheckCode.MAYBE_NEW_SPELLING,
-        may_hold=not (column.is_label and column.now["distinct"] == 1),  # A month's name moves on.
+        may_hold=not (column.is_label and column.now["distinct"] == 1),  # A period's name moves on.
         is_strict=True,
         tolerated=0.3,
         is_scale_free=False,
@@ -70,7 +70,9 @@ def scattered(column: ColumnHistory) -> Iterator[Invariant]:
             yield Invariant(
                 "constant",
                 column.name,
-                f"{column.text} <> {literal(value)}" if now["kind"] == "text" else f"{column.sql} <> {value}",
+                f"{column.text} <> {literal(value)}"
+                if now["kind"] == "text"
+                else f"{column.double if '.' in value else column.sql} <> {value}",
                 Reason.of(CheckCode.IS_VALUE, column.name, value=Quoted(value)),
                 partial(_repeats, column, value),
                 CheckCode.MAYBE_PLACEHOLDER,

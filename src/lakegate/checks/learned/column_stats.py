@@ -4,11 +4,12 @@
     nulls              share of rows
     seen, distinct     non-null values in the sample, and how many differ
     top                the commonest values, with their counts
+    numeric            text and numbers: the share that are finite numbers
     digest, sketch     a hash of all the values in any order; the smallest hashes of the distinct ones
 
 Text:
 
-    length, numeric    mean length, and the share that reads as a number
+    length, longest    the mean length, and the greatest
     widths, case       counts by length, and by `upper`, `lower` and `mixed`
     marks              for each of `MARKS` and each ASCII separator, how many values have it
     respelled          values that are a commoner one but for case, separators and leading zeros
@@ -38,7 +39,7 @@ from typing import Any, TypeVar
 from zlib import crc32
 
 from lakegate.checks.learned.history import SKETCH, Stats
-from lakegate.checks.learned.samples import full_length
+from lakegate.checks.learned.samples import LONGEST, full_length
 
 K = TypeVar("K", bound=Hashable)
 
@@ -81,6 +82,7 @@ def column_stats(kind: str, cells: Sequence[Any], most_common: int) -> Stats:
         numbers = _summed(map(float, compress(texts, numerals)), compress(counts, numerals))
         values = sorted(filter(math.isfinite, numbers))
         counts, texts = [numbers[value] for value in values], list(map(str, values))
+    if kind in ("text", "number"):
         stats["numeric"] = short(sum(counts) / seen)
     if kind != "other" and sum(counts) >= 0.9 * seen:
         stats |= _ends(values, counts)
@@ -122,7 +124,11 @@ def _by_number(totals: Mapping[int, int], least: int, most: int) -> dict[str, in
 
 
 def _text_stats(texts: list[str], counts: list[int]) -> Stats:
-    lengths, everything = _summed(map(full_length, texts), counts), "".join(texts)
+    lengths = _summed(map(full_length, texts), counts)
+    respelled = _respelled(texts, counts)
+    if max(lengths) > LONGEST:
+        texts = [text[:LONGEST] for text in texts]
+    everything = "".join(texts)
     marks = {
         separator: sum(count for text, count in zip(texts, counts, strict=True) if separator in text)
         for separator in sorted(SEPARATORS.intersection(everything))
@@ -134,10 +140,11 @@ def _text_stats(texts: list[str], counts: list[int]) -> Stats:
     cased = sum(count for text, count in zip(texts, counts, strict=True) if text.upper() != text.lower())
     return {
         "length": short(sum(map(mul, lengths, lengths.values())) / sum(counts)),
+        "longest": max(lengths),
         "widths": _by_number(lengths, 0, VALUE_WIDTH),
         "case": {"upper": upper, "lower": lower, "mixed": max(cased - upper - lower, 0)},
         "marks": marks,
-        "respelled": _respelled(texts, counts),
+        "respelled": respelled,
     }
 
 

@@ -8,6 +8,7 @@ from lakegate.checks.learned.history import ColumnHistory, ProfiledBatch, baseli
 from lakegate.checks.learned.invariants import LONG_ENOUGH, Invariant, is_settled
 from lakegate.checks.learned.profiles import filled_in
 from lakegate.checks.learned.relations import relations
+from lakegate.checks.learned.samples import LONGEST
 from lakegate.checks.learned.shapes import shapes
 from lakegate.checks.learned.skips import is_skipped
 from lakegate.checks.learned.stored_rows import StoredRows
@@ -53,16 +54,30 @@ def settled_checks(
         for column in column_histories(feed, history[-1], history)
         if not Masks.of(feed).on(column.name)
     ]
+    telling = list(filter(_has_telling_profile, columns))
+    invariants = list(invariants_of(feed, history[-1], telling))
+    invariants += (filled for column in columns if column not in telling for filled in bounds.filled(column))
     declared = {check.expect for check in feed.named_checks}
     declared |= {f"{column.sql} IS NOT NULL" for column in columns if _is_required(feed, column.name)}
     return [
         as_yaml(invariant.check | {"on_fail": "hold"})
-        for invariant in invariants_of(feed, history[-1], columns)
+        for invariant in invariants
         if invariant.check
         and invariant.check["expect"] not in declared
         and not is_skipped(feed, invariant)
         and is_settled(invariant, history)
     ]
+
+
+def _has_telling_profile(column: ColumnHistory) -> bool:
+    """Whether more can be said of it than that it is filled.
+
+    A rule would meet what a profile leaves out: a long text's end, and NaN. A boolean's type says all.
+    """
+    return dict(column.current.schema).get(column.name) != "BOOLEAN" and not any(
+        stats.get("longest", 0) > LONGEST or ("size" in stats and stats.get("numeric", 1) < 1)
+        for stats in column.past
+    )
 
 
 def _is_required(feed: Feed, column: str) -> bool:

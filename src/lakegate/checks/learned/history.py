@@ -129,13 +129,18 @@ class ColumnHistory:
         """SQL for its value as a number."""
         return self.sql if is_numeric(self._type) else as_number(self.sql)
 
+    @property
+    def double(self) -> str:
+        """SQL for its value as the profile saw it, on which no arithmetic overflows."""
+        return f"{self.sql}::DOUBLE" if self.has_fixed_scale else self.number
+
     @cached_property
     def text(self) -> str:
         """SQL for its value as text."""
         return self.sql if self._type == "VARCHAR" else f"{self.sql}::VARCHAR"
 
     @property
-    def is_whole(self) -> bool:
+    def has_fixed_scale(self) -> bool:
         """Whether its type fixes its decimal places."""
         return is_numeric(self._type) and not is_float(self._type)
 

@@ -19,6 +19,7 @@ from lakegate.checks.learned.history import (
     Verdict,
 )
 from lakegate.checks.learned.stored_rows import StoredRows
+from lakegate.engine import QueryError
 from lakegate.errors import StorageError
 from lakegate.units import Reason
 from lakegate.units.wording import CheckCode
@@ -116,10 +117,9 @@ def breaches(
             continue
         try:
             measurement = suspect.measure(current, rows)
-        except StorageError:
-            if not suspect.invariant.source:
-                raise
-            continue  # The previous batch's rows have been collected since they were sampled.
+        except (QueryError, StorageError):
+            # Two decimals may be too wide to compare, or the previous batch's rows collected by now.
+            continue
         if measurement and (name not in found or measurement.verdict == "hold"):
             found[name] = measurement
     return list(found.values())

@@ -14,7 +14,7 @@ from lakegate.engine import ident
 from lakegate.units import Reason
 from lakegate.units.wording import CheckCode
 
-_DEPTH = 20
+DEPTH = 20
 """How many pairs of deliveries are read before a rule is believed. The first exception ends the reading."""
 _TELLING_COLUMNS = 5
 
@@ -43,7 +43,7 @@ class _Movements:
 
         source = partial(self._pairing.joined, self._previous, self._current, shown)
         return Invariant(
-            metric, column, rule, cause, count, hint, is_scale_free=False, source=source, depth=_DEPTH
+            metric, column, rule, cause, count, hint, is_scale_free=False, source=source, depth=DEPTH
         )
 
 

@@ -105,7 +105,7 @@ class Pairing:
     def before(self, column: str) -> str:
         """Return the name of a column's earlier value; for none, of the flag that there is an earlier row."""
         name = f"{column} before" if column else "_lg_is_matched"
-        return name if name not in dict(self.schema) else f"_lg_{name}"
+        return name if all(name.lower() != other.lower() for other, _ in self.schema) else f"_lg_{name}"
 
     def rows_of(self, entity: int, batch: ProfiledBatch) -> str:
         return f"FROM {self.stored.of(batch)} WHERE {self._hash} = {entity}::UBIGINT"

@@ -4,6 +4,7 @@ A profile is `{"version", "rows", "sampled", "duplicates", "columns": {name: sta
 in `column_stats.py` and `relations.py`. None of it depends on the order of the rows.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from operator import itemgetter
@@ -27,7 +28,7 @@ _SAMPLE_ROWS = 4096
 _SAMPLE_CELLS = 80_000
 _TOP_VALUES = 24
 _TOP_BUDGET = 400
-"""Common values kept over all columns, so that a wide table's profile stays small."""
+"""Common values kept over all columns of one kind, so that a wide table's profile stays small."""
 
 
 def profile(session: Session, feed: Feed, schema: Schema, batch: str = BATCH) -> dict[str, Any]:
@@ -37,20 +38,25 @@ def profile(session: Session, feed: Feed, schema: Schema, batch: str = BATCH) ->
     if not rows or not schema:
         return empty
     types = dict([(name, kind) for name, kind in schema if name not in feed.learn.skip][:_MAX_COLUMNS])
+    kinds = {name: kind_of(sql_type) for name, sql_type in types.items()}
     sample_rows = min(_SAMPLE_ROWS, _SAMPLE_CELLS // (len(types) + 1))
     whole_row = f"hash({idents(name for name, _ in schema)})"
     source = batch
     if rows > sample_rows:
         source += (
-            f" WHERE {_sampler(session, batch, types, whole_row)} < {2**64 * sample_rows // rows}::UBIGINT"
+            f" WHERE {_sampler(session, batch, kinds, whole_row)} < {2**64 * sample_rows // rows}::UBIGINT"
         )
     selected = ", ".join([*(fetched(*column) for column in types.items()), whole_row])
     # One value can fill a batch whose first rows all differ, and its hash may be among those sampled.
     sample = session.rows(f"SELECT {selected} FROM {source} LIMIT {2 * sample_rows}")
     sample.sort(key=itemgetter(-1))
     *values, hashes = zip(*sample, strict=True) if sample else [()] * (len(types) + 1)
-    cells, top = dict(zip(types, values, strict=True)), min(_TOP_VALUES, _TOP_BUDGET // (len(types) + 1))
-    columns = {name: column_stats(kind_of(types[name]), cells[name], top) for name in types}
+    cells = dict(zip(types, values, strict=True))
+    alike = Counter(kinds.values())
+    columns = {
+        name: column_stats(kind, cells[name], min(_TOP_VALUES, _TOP_BUDGET // alike[kind]))
+        for name, kind in kinds.items()
+    }
     measure_relations(columns, cells)
     if rows > sample_rows and columns:
         _complete(session, batch, types, columns, rows)
@@ -85,13 +91,12 @@ def _is_whole(stats: Stats) -> bool:
     return bool(stats["min"].is_integer() and stats["max"].is_integer())
 
 
-def _sampler(session: Session, batch: str, types: dict[str, str], whole_row: str) -> str:
+def _sampler(session: Session, batch: str, kinds: dict[str, str], whole_row: str) -> str:
     """Return a hash to sample by. An identifier's is cheapest, and picks the same entities in every delivery.
 
     It and the whole row's both keep repeated rows together, so that they can be counted. Where rows
     are mostly alike, either would sample a few kinds of row and miss the rest.
     """
-    kinds = {name: kind_of(sql_type) for name, sql_type in types.items()}
     names = sorted((name for name in kinds if kinds[name] != "time"), key=lambda name: kinds[name] != "text")
     hashes = [*(f"hash({ident(name)})" for name in names), whole_row]
     counts = ", ".join(f"list_unique(list({hash_sql})) / count(*)" for hash_sql in hashes)

@@ -1,6 +1,7 @@
 """Invariants of how values are written: case, separators, width and decimal places."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from operator import itemgetter
 
@@ -30,12 +31,16 @@ def shapes(column: ColumnHistory) -> Iterator[Invariant]:
     if "decimals" in now and before.get("decimals"):
         yield from _precision(column)
     if "widths" in now and "widths" in before:
-        if "size" not in before or len(before["widths"]) == 1:  # Numbers grow longer by themselves.
+        if "size" not in before or _has_leading_zeros(before):  # Numbers grow longer by themselves.
             yield from _width(column)
         if "size" not in before:
             yield from _case(column)
             yield from _separators(column)
             yield _spelling(column)
+
+
+def _has_leading_zeros(stats: Stats) -> bool:
+    return "." not in stats["marks"] and 0 <= stats["min"] < 10 ** (_quantile(stats["widths"], 0) - 1) > 1
 
 
 def _shape(
@@ -69,11 +74,10 @@ def _spelling(column: ColumnHistory) -> Invariant:
     unpadded = rf"regexp_replace(lower({text}), '(^|[^0-9])0+([0-9])', '\1\2', 'g')"
     bare = f"regexp_replace({unpadded}, '[[:punct:] ]', '', 'g')"
     rule = f"{text} = mode({text} ORDER BY {text}) OVER (PARTITION BY {bare})"
-    cause, count = (
-        Reason(CheckCode.IS_RESPELLED, column.name),
-        counting(column, "respelled", itemgetter("respelled")),
+    count = counting(column, "respelled", itemgetter("respelled"))
+    return Invariant(
+        "spelling", column.name, rule, Reason(CheckCode.IS_RESPELLED, column.name), count, is_strict=True
     )
-    return Invariant("spelling", column.name, rule, cause, count, is_strict=True)
 
 
 def _case(column: ColumnHistory) -> Iterator[Invariant]:
@@ -119,26 +123,28 @@ def _without_mark(mark: str, stats: Stats) -> int:
 
 def _width(column: ColumnHistory) -> Iterator[Invariant]:
     shape, length = partial(_shape, column, "width", "widths"), f"length({column.text})"
-    widths = column.past[-1]["widths"]
-    if len(widths) == 1 and (width := int(*widths)) < VALUE_WIDTH:
-        cause = Reason.of(CheckCode.HAS_OTHER_WIDTH, column.name, width=width)
-        yield shape(
-            f"{length} = {width}",
-            cause,
-            lambda stats: stats["seen"] - stats["widths"].get(str(width), 0),
-            True,
-        )
+    before = column.past[-1]
+    widths, most = before["widths"], _quantile(before["widths"], 1)
+    has_grown_a_digit = "digit" in before["marks"] and _quantile(column.now["widths"], 1) == most + 1
+    if len(widths) == 1 and most < VALUE_WIDTH:
+        cause = Reason.of(CheckCode.HAS_OTHER_WIDTH, column.name, width=most)
+        fixed = shape(f"{length} = {most}", cause, partial(_of_other_width, most), True)
+        yield replace(fixed, may_hold=not has_grown_a_digit or _quantile(column.now["widths"], 0) < most)
         return
     for least in dict.fromkeys(_quantile(widths, share) for share in (0, 0.02, 0.1)):
         cause = Reason.of(CheckCode.IS_SHORTER, column.name, width=least)
         yield shape(f"{length} >= {least}", cause, partial(_between, "widths", 0, least - 1))
-    if (most := _quantile(widths, 1)) < VALUE_WIDTH:
+    if most < VALUE_WIDTH and not has_grown_a_digit:
         cause = Reason.of(CheckCode.IS_LONGER, column.name, width=most)
         yield shape(f"{length} <= {most}", cause, partial(_between, "widths", most + 1, VALUE_WIDTH))
 
 
+def _of_other_width(width: int, stats: Stats) -> int:
+    return int(stats["seen"] - stats["widths"].get(str(width), 0))
+
+
 def _precision(column: ColumnHistory) -> Iterator[Invariant]:
-    shape, number = partial(_shape, column, "precision", "decimals"), column.number
+    shape, number = partial(_shape, column, "precision", "decimals"), column.double
     most = _quantile(column.past[-1]["decimals"], 1)
     for places in range(FEWEST_DECIMALS, most):
         if column.now["decimals"].get(str(places)) and (places >= 0 or column.now["distinct"] > _FEW_VALUES):
@@ -148,7 +154,7 @@ def _precision(column: ColumnHistory) -> Iterator[Invariant]:
     if most < MOST_DECIMALS:
         cause = Reason.of(CheckCode.HAS_MANY_DECIMALS, column.name, step=10.0**-most)
         broken = partial(_between, "decimals", most + 1, MOST_DECIMALS)
-        yield shape(f"{number} = round({number}, {most})", cause, broken, not column.is_whole)
+        yield shape(f"{number} = round({number}, {most})", cause, broken, not column.has_fixed_scale)
 
 
 def _between(histogram: str, least: int, most: int, stats: Stats) -> int:

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from lakegate.checks.learned.calendar import begins_a_period
 from lakegate.checks.learned.history import Measurement, ProfiledBatch, check_name
 from lakegate.checks.learned.invariants import SEVERAL_ROWS
+from lakegate.checks.learned.movements import DEPTH
 from lakegate.units import CheckResult, Reason
 from lakegate.units.wording import CheckCode
 
@@ -29,6 +31,8 @@ def as_earned(
     """
     if measurement.verdict != "hold" or measurement.is_gross:
         return measurement
+    if _follows_the_calendar(measurement, current) and begins_a_period(current, history[-DEPTH:]):
+        return _as_warning(measurement, Reason(CheckCode.MAYBE_NEW_PERIOD))
     own = check_name(measurement.metric, measurement.column)
     kind = current.columns.get(measurement.column or "", {}).get("kind")
     alike = (name for name, stats in current.columns.items() if stats["kind"] == kind)
@@ -41,5 +45,16 @@ def as_earned(
                 Reason.of(CheckCode.ONLY_WARNS, check=own if own in found else min(found), earlier=batch.name)
             )
         if len(firings) == (1 if measurement.is_invariant else 2):
-            return replace(measurement, verdict="warn", reason=Reason.joined(measurement.reason, firings[0]))
+            return _as_warning(measurement, firings[0])
     return measurement
+
+
+def _follows_the_calendar(measurement: Measurement, current: ProfiledBatch) -> bool:
+    """Whether it may be a price that is revised, a total that starts again, or the next period's name."""
+    is_label = current.columns.get(measurement.column or "", {}).get("distinct") == 2
+    is_periodic = measurement.metric in ("changes", "falls") or (measurement.metric == "values" and is_label)
+    return measurement.is_invariant and is_periodic
+
+
+def _as_warning(measurement: Measurement, because: Reason) -> Measurement:
+    return replace(measurement, verdict="warn", reason=Reason.joined(measurement.reason, because))

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from functools import partial
+from itertools import pairwise
+from operator import sub
 from statistics import median
 
 from lakegate.checks.learned.bounds import beyond
@@ -28,11 +30,14 @@ def times(column: ColumnHistory) -> Iterator[Invariant]:
     if len(past) < MINIMUM:
         return
     origin = _origin(column, past)
+    if len(set(map(origin, past))) < 0.8 * len(past):
+        return  # Several deliveries share a date, and each has its own part of the day.
     slack = _HOUR if _month(origin(column.current)) in _CLOCKS_CHANGE else 0
     for side, ends in ((-1, ("min", "low")), (1, ("max", "high"))):
         for end in ends:
             yield from _offset(column, past, origin, side, end, slack)
-    yield from _hours(column, past, slack)
+    if len(column.past[-1].get("hours", ())) > 2:  # Otherwise history may not have been round the clock.
+        yield from _hours(column, past, slack)
 
 
 def _is_like_previous(column: ColumnHistory) -> bool:
@@ -50,10 +55,22 @@ def _is_like_previous(column: ColumnHistory) -> bool:
 
 
 def _origin(column: ColumnHistory, past: list[ProfiledBatch]) -> Origin:
-    """A delivery's own date is its `as_of` or is in its name. Failing those, it is its middle row's day."""
-    if all(own_date(batch) is not None for batch in (column.current, *past)):
-        return lambda batch: own_date(batch) or 0
-    return lambda batch: batch.columns[column.name]["middle"] // _DAY * _DAY
+    """A delivery's own date is its `as_of` or is in its name. Failing those, it is its middle row's day.
+
+    An export that ran late has a later date than its rows, which follow on from the previous file's.
+    """
+
+    def middle(batch: ProfiledBatch) -> float:
+        return float(batch.columns[column.name]["middle"])
+
+    *dates, date = (own_date(batch) for batch in (*past, column.current))
+    known = [earlier for earlier in dates if earlier is not None]
+    if date is None or len(known) < len(dates):
+        return lambda batch: middle(batch) // _DAY * _DAY
+    on_time = known[-1] + median(after - before for before, after in pairwise(known))
+    expected = middle(column.current) - median(map(sub, map(middle, past), known))
+    is_late = date > on_time and abs(expected - on_time) < min(abs(expected - date), _DAY / 2)
+    return lambda batch: on_time if is_late and batch is column.current else own_date(batch) or 0
 
 
 def _month(seconds: float) -> int:

@@ -184,6 +184,7 @@ class CheckCode(Code):
     MAYBE_ZONE_OR_DATE = "another time zone, or day and month swapped?"
     MAYBE_STALE = "old data sent again?"
     MAYBE_RESET = "a reset, or old data?"
+    MAYBE_NEW_PERIOD = "this only warns, since a new month or year has begun"
     ONLY_WARNS = "this only warns, since {check} has fired on {earlier}, which was published"
 
     # Learned checks: limits. The catalog stores their text, so they quote no value.
