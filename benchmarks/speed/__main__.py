@@ -14,6 +14,7 @@ import history
 import merging
 import peers
 import senders
+import trips
 import volume
 import warehouse
 
@@ -23,6 +24,8 @@ GROUPS = {
     "year": peers.measure_year,
     "month": peers.measure_month,
     "dlt-dbt": peers.measure_dlt_and_dbt,
+    "trips": trips.measure,
+    "european": trips.measure_european,
     "backfill": history.measure_backfill,
     "afterwards": history.measure_afterwards,
     "merge": merging.measure,

@@ -27,7 +27,7 @@ COMMANDS = {
 
 def run_peer(work, tool, home, inbox):
     """Take in the inbox's new files. All that the tool writes goes to `home`."""
-    programs = _environment(work, tool) / "bin"
+    programs = environment(work, tool) / "bin"
     folders = {
         "WORK": home,
         "CSV": inbox,
@@ -56,7 +56,7 @@ def served_by_peer(tool, home):
         return database.sql(f"FROM lake.{database.sql(named).fetchall()[0][0]}.serving").fetchall()
 
 
-def _environment(work, tool):
+def environment(work, tool):
     venv = work / "venvs" / tool
     if not (venv / "ready").exists():
         subprocess.run([sys.executable, "-m", "venv", venv], check=True)

@@ -163,7 +163,7 @@ def _doubted(columns: Sequence[_ColumnEvidence]) -> list[_ColumnEvidence]:
 def _find_proofs(session: Session, columns: Sequence[_ColumnEvidence]) -> list[_ColumnEvidence]:
     """Read the file until each column has the proofs that it needs. Return those that never do."""
     # One value in the other order leaves a column open, and the message quotes the least of each kind.
-    is_open = [column for column in columns if column.is_contradicted]
+    contradicted = [column for column in columns if column.is_contradicted]
     waiting = [column for column in columns if not column.is_contradicted]
     while waiting:
         source = waiting[0].cell.source
@@ -182,7 +182,7 @@ def _find_proofs(session: Session, columns: Sequence[_ColumnEvidence]) -> list[_
         for place, figures in proven.items():
             waiting[place].add_proofs(*figures)
         waiting = [column for place, column in enumerate(waiting) if place not in proven]
-    return is_open + waiting
+    return contradicted + waiting
 
 
 def _examine_whole(session: Session, columns: Sequence[_ColumnEvidence]) -> None:
@@ -194,9 +194,8 @@ def _examine_whole(session: Session, columns: Sequence[_ColumnEvidence]) -> None
         "true" if cell.plain_date else f"contains({cell.sent}, '.') OR contains({cell.sent}, ',')"
         for cell in cells
     )
-    for whole in _examine(
-        session, cells, with_texts(f"FROM ({cells[0].source.rows}) WHERE {is_telling}", cells)
-    ):
+    texts = with_texts(f"FROM ({cells[0].source.rows}) WHERE {is_telling}", cells)
+    for whole in _examine(session, cells, texts):
         column = by_index[whole.cell.index]
         column.marks, column.order = whole.marks, whole.order
         column.has_unusual |= whole.has_unusual
@@ -204,12 +203,13 @@ def _examine_whole(session: Session, columns: Sequence[_ColumnEvidence]) -> None
 
 def _examine(session: Session, cells: Sequence[Cell], texts: str) -> Iterator[_ColumnEvidence]:
     """Yield the evidence of each cell that has a value in a well-formed record of `texts`."""
-    for place, has_unusual, has_empty, *aggregates in session.rows(_evidence_sql(cells, texts)):
+    for place, has_unusual, has_plain, has_empty, *aggregates in session.rows(_evidence_sql(cells, texts)):
         column = _ColumnEvidence(cells[place], bool(has_unusual), bool(has_empty))
         if is_numeric(column.cell.sql_type):
             column.marks = MarkEvidence(*aggregates[:5])
         elif column.cell.sql_type in TIME_TYPES:
-            column.order = OrderEvidence(*aggregates[-4:])
+            day_first, month_first, either, is_serial = aggregates[-4:]
+            column.order = OrderEvidence(day_first, month_first, either, is_serial and not has_plain)
         yield column
 
 
@@ -229,15 +229,16 @@ def _evidence_sql(cells: Sequence[Cell], texts: str) -> str:
     )
     number_kinds = [kind for kind, sql_type in enumerate(types) if is_numeric(sql_type)]
     time_kinds = [kind for kind, sql_type in enumerate(types) if sql_type in TIME_TYPES]
-    aggregates = ["bool_or(is_unusual)", "bool_or(is_empty)"]
+    aggregates = ["bool_or(is_unusual)", "bool_or(NOT is_unusual)", "bool_or(is_empty)"]
     aggregates += MarkEvidence.aggregates("figure") if number_kinds else []
     aggregates += OrderEvidence.aggregates("moment") if time_kinds else []
     return f"""
         SELECT place, {", ".join(aggregates)} FROM (
-            SELECT place, CASE kind {is_unusual} END AS is_unusual, text = '' AS is_empty,
+            SELECT place, is_unusual, text = '' AS is_empty,
                    CASE WHEN is_spelled AND list_contains({number_kinds}, kind) THEN text END AS figure,
-                   CASE WHEN list_contains({time_kinds}, kind) THEN text END AS moment
-            FROM (SELECT {columns} FROM ({texts}) WHERE {FAULT} IS NULL) WHERE text IS NOT NULL
+                   CASE WHEN is_unusual AND list_contains({time_kinds}, kind) THEN text END AS moment
+            FROM (SELECT *, CASE kind {is_unusual} END AS is_unusual
+                  FROM (SELECT {columns} FROM ({texts}) WHERE {FAULT} IS NULL) WHERE text IS NOT NULL)
         ) GROUP BY place"""
 
 
