@@ -84,3 +84,14 @@ def test_a_hold_against_the_published_table_is_judged_whenever_that_grows(projec
     judged.clear()
     project.send("x", "2026-01-02.csv", "id,v\n2,1\n")
     assert "2026-01-01.csv" in judged
+
+
+def test_a_hold_whose_failing_rows_are_lost_has_them_written_again(project):
+    project.define(x={"columns": COLUMNS, "key": ["id"]})
+    project.send("x", "a.csv", "id,v\n1,1\n")
+    project.send("x", "b.csv", "id,v\n1,2\n")
+    evidence = project.root / "lake/data/evidence"
+    [file] = evidence.iterdir()
+    file.unlink()
+    project.send("x", "c.csv", "id,v\n3,1\n")
+    assert len(list(evidence.iterdir())) == 1

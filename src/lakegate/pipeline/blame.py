@@ -35,7 +35,9 @@ def find_culprit(plan: Plan, attempt: Attempt) -> Blame:
     """Explain the attempt's first failure by staging parts of what it admitted on top of the plan."""
 
     def staged_with(batches: Sequence[Batch]) -> Attempt:
-        return stage(admit(plan, with_their_sets(batches)))
+        admitted = with_their_sets(batches)
+        is_attempt = len(admitted) == len(attempt.admitted) and plan.rechecks == attempt.plan.rechecks
+        return attempt if is_attempt else stage(admit(plan, admitted))
 
     def with_their_sets(batches: Sequence[Batch]) -> list[Batch]:
         groups = {batch.set_key or batch.id for batch in batches}

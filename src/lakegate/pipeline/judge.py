@@ -48,6 +48,8 @@ class Verdicts:
         plan = plan.with_batches(waiting)
         verdicts = cls(plan, None, standing=standing_holds(plan))
         due = [batch for batch in verdicts._judgeable() if not is_held_by_model(batch)]
+        held = [batch.id for batch in verdicts._judgeable() if batch.state == "held"]
+        plan.state.audits(held)  # In one query, rather than one for each.
         return verdicts._with_group(_whole_sets(plan, due), True)
 
     @property

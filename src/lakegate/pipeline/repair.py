@@ -16,6 +16,7 @@ from lakegate.pipeline.lost_files import changed_folders, find_lost_files, lost_
 from lakegate.pipeline.model_tables import build
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.row_gate import gate, with_stale_key
+from lakegate.pipeline.standing_holds import to_judge_again
 from lakegate.pipeline.workspace import Workspace
 from lakegate.storage.files import is_derived
 from lakegate.storage.packs import is_pack
@@ -139,6 +140,7 @@ class Repairs:
             changes.lost = set(filter(is_derived, self.lost)) - {file.location for file in files_in(needed)}
             if changes.lost:
                 changes.events.append(Event("repaired", counted(len(changes.lost), "lost or damaged file")))
+                changes.batches = to_judge_again(plan)  # That writes their samples and failing rows anew.
         if changes.lost:
             first, others = min(changes.lost), len(changes.lost) - 1
             lost = f"{first} and {counted(others, 'other file')} were" if others else f"{first} was"

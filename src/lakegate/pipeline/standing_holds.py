@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from lakegate.pipeline.batch_gate import pending_clashes
 from lakegate.pipeline.plan import Plan, grouped
@@ -25,6 +26,12 @@ def own_hold_inputs(plan: Plan, batch: Batch) -> str:
 
 def is_held_by_model(batch: Batch) -> bool:
     return bool(batch.judged_inputs) and not batch.judged_inputs.startswith(_OWN_HOLD)
+
+
+def to_judge_again(plan: Plan) -> list[Batch]:
+    """Return the batches that their feeds' checks hold, so that the next run with work judges them."""
+    held = (batch for batch in plan.pending() if batch.judged_inputs.startswith(_OWN_HOLD))
+    return [replace(batch, judged_inputs="") for batch in held]
 
 
 def _rules_key(plan: Plan) -> str:
