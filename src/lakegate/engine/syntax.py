@@ -61,6 +61,12 @@ def _parser() -> duckdb.DuckDBPyConnection:
     return database
 
 
+def open_parser() -> None:
+    """Open the database that parses, unless it is open. The first question does so too."""
+    with _parsing:
+        _parser()
+
+
 def confined_session(storage: Storage) -> Session:
     """Return a session that can open no file, so SQL that reaches past its inputs fails in it."""
     with _parsing:

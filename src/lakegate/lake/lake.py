@@ -85,8 +85,8 @@ class Lake:
             offers = find_new_offers(context.project, context.catalog, inboxes)
             # The engine is imported only if there is work. Sinks may be behind either way.
             if not (result := idle_result(context, offers, dry_run)):
-                from lakegate.lake import actions
-
+                with context.warming_up():
+                    from lakegate.lake import actions
                 result = actions.receive(context, "run", offers, dry_run)
         result = replace(result, faults=tuple(map(fault_report, dict.fromkeys(offers.faults))))
         result = self._with_sinks_updated(context, result)

@@ -44,6 +44,17 @@ class Context:
         settings = self.project.settings
         return Engine(state.storage, settings.threads, settings.memory_limit)
 
+    @contextmanager
+    def warming_up(self) -> Iterator[None]:
+        """Open DuckDB's parser on another core, while the block imports what will need it."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        from lakegate.engine.syntax import open_parser
+
+        with ThreadPoolExecutor(1) as background:
+            background.submit(open_parser)
+            yield
+
     def definitions(self, state: LakeState) -> "Definitions":
         from lakegate.pipeline.definitions import bind
 

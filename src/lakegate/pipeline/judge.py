@@ -48,8 +48,8 @@ class Verdicts:
         plan = plan.with_batches(waiting)
         verdicts = cls(plan, None, standing=standing_holds(plan))
         due = [batch for batch in verdicts._judgeable() if not is_held_by_model(batch)]
-        held = [batch.id for batch in verdicts._judgeable() if batch.state == "held"]
-        plan.state.audits(held)  # In one query, rather than one for each.
+        # In one query, rather than one for each. It also finds out if a standing hold's samples are damaged.
+        plan.state.audits([batch.id for batch in plan.pending() if batch.state == "held"])
         return verdicts._with_group(_whole_sets(plan, due), True)
 
     @property
