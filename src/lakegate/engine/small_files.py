@@ -14,7 +14,7 @@ from lakegate.units import DataFile, Schema
 
 _MOST_ROWS, _MOST_BYTES = 5_000, 64_000
 _FEWEST_FILES = 16
-_CAPACITY = 32_000_000  # In bytes of Parquet.
+_CAPACITY, _BYTES_PER_CELL = 200_000_000, 16
 _COST_IN_READS = 2  # Loading takes every column, and a query only those that it needs.
 _MOST_RUNS = 64  # Each is a branch of a UNION.
 
@@ -28,6 +28,7 @@ class SmallFileCache:
     reads: Counter[tuple[str, Schema]] = field(default_factory=Counter)
     """How often a file was opened, since it was last loaded."""
     size: int = 0
+    """An estimate of the bytes that the tables take. It only grows, so it also gives each a new name."""
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -83,7 +84,8 @@ class CachingSession(Session):
         cache, keys = self._cache, [(file.location, schema) for file, _ in files]
         for key in keys:
             del cache.reads[key]
-        if (size := cache.size + sum(file.size for file, _ in files)) > _CAPACITY:
+        size = cache.size + sum(file.size + file.rows * len(schema) * _BYTES_PER_CELL for file, _ in files)
+        if size > _CAPACITY:
             return
         table = f"memory.main._lg_small_files_{size}"
         try:
