@@ -200,3 +200,15 @@ def test_an_odd_records_other_cells_come_through_unchanged(gate):
     plain, odd = gate(f'{{"n": 1, {cells}}}\n{{"n": "1", {cells}}}\n', columns).rows
     assert plain == odd
     assert plain[1] == 'a\0"\\\u2028😀'
+
+
+def test_grouped_numbers_are_read_beside_a_guess_that_is_withdrawn(gate):
+    content = 'day,fee\n01/01/2026,"1,234.50"\n' + "01/01/2026,7.25\n" * 300
+    outcome = gate(content, {"day": "date", "fee": "decimal(9,2)"})
+    assert (outcome.rows[0], len(outcome.rows)) == (("2026-01-01", "1234.50"), 301)
+
+
+@pytest.mark.parametrize("nested", ["string_split(word, '|')", "[[n]]", "map([n], [n])", "{'all': [n]}"])
+def test_a_repaired_row_keeps_its_place_beside_a_nested_column(gate, nested):
+    outcome = gate("n,word\n1,a|b\n2, c\n3,d\n", {"n": "int", "word": "text"}, derive={"parts": nested})
+    assert outcome.values == ["1", "2", "3"]

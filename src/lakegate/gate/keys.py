@@ -19,7 +19,7 @@ _DUPLICATE, _SUPERSEDED, _CONFLICT = range(len(_KINDS_OF_REPEAT))
 
 
 def is_unique(rows: TypedRows, feed: Feed) -> bool:
-    """Whether the keys are proved distinct. If not, `deduplicate` must compare those that may repeat."""
+    """Whether the keys are proved distinct. If not, the session keeps the hashes that `deduplicate` reads."""
     key = idents(feed.key)
     if rows.received >= _MANY_ROWS and _is_ascending(rows.session, key):
         return True

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 
 from lakegate.checks import BATCH
 from lakegate.engine import ident
-from lakegate.gate.cells import with_texts
+from lakegate.engine.types import type_ids
+from lakegate.gate.cells import Spelling, with_texts
 from lakegate.gate.deletions import Deletions
 from lakegate.gate.evidence import Evidence, Spellings
 from lakegate.gate.guesses import with_guesses
@@ -50,6 +51,10 @@ def load(rows: TypedRows, plain_pass: PlainPass, deletions: Deletions | None) ->
     if misread := evidence.misread(spellings):
         guessed = [cell.without_guess() if cell.index in misread else cell for cell in guessed]
         counts = replace(plain_pass, cells=guessed).run(session)
+        # More records are odd now, and their other numbers may be grouped, which takes a parser.
+        spellings.by_cell = {
+            cell.index: Spelling() for cell in cells if cell.has_fractions
+        } | spellings.by_cell
     rows.received += counts.plain + counts.odd
     if not counts.odd:
         _place_repaired(rows, counts, 0)
@@ -73,7 +78,9 @@ def load(rows: TypedRows, plain_pass: PlainPass, deletions: Deletions | None) ->
 def _place_repaired(rows: TypedRows, counts: Counts, accepted: int) -> None:
     """Leave in `BATCH` its plain rows and the `accepted` repaired ones, in the order of their lines."""
     session = rows.session
-    if accepted * len(rows.schema) > _MOST_CELLS_UPDATED:
+    # The engine updates a list by deleting its row and adding it at the end.
+    has_nested = any(len(type_ids(sql_type)) > 1 for _, sql_type in rows.schema)
+    if accepted * len(rows.schema) > _MOST_CELLS_UPDATED or (accepted and has_nested):
         _merge_repaired(rows)
         return
     if accepted:

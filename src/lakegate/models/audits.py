@@ -29,9 +29,11 @@ def run_audits(engine: Engine, tasks: Sequence[AuditTask]) -> Iterator[Audit]:
 
 def _groups(tasks: Sequence[AuditTask]) -> list[list[int]]:
     """Return the indexes of the tasks that can share a scan."""
+    if tasks[0].where != "true" or not all(map(can_run_per_batch, tasks[0].checks)):
+        return []
     groups: list[list[int]] = []
     rows = 0
-    for index, task in enumerate(tasks if all(map(can_run_per_batch, tasks[0].checks)) else ()):
+    for index, task in enumerate(tasks):
         own_rows = sum(unit.file.rows for unit in task.batch.units)
         if not groups or rows + own_rows > _MOST_ROWS or task.batch.shape != tasks[index - 1].batch.shape:
             groups.append([])
