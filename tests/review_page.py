@@ -104,7 +104,9 @@ def with_vendors(root):
         "checks": [{"name": "modest", "expect": "spent < 100", "on_fail": "warn"}],
     }
     numbered = {"columns": {"id": "int"}}
-    project.define(settings, sales=sales | lenient, people=people | lenient, orders=numbered, lines=numbered)
+    visits = {"columns": {"email": {"mask": "hash"}, "minutes": "int"}, "learn": "warn"}
+    feeds = {"sales": sales | lenient, "people": people | lenient, "visits": visits}
+    project.define(settings, **feeds, orders=numbered, lines=numbered)
     daily = "select day, sum(qty)::bigint{} as qty from refined.sales group by day"
     project.model("serving.daily", daily.format(""), partition_by="day")
     project.model("serving.total", "select sum(qty)::bigint as qty from serving.daily")

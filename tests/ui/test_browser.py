@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -244,6 +245,22 @@ def test_a_withdrawn_table_is_gone_without(phone, shop):
     phone.get_by_text("No table would change").wait_for()
     decide(phone, "Go without it", "nobody reads it")
     assert not shop.lake.status().holes
+
+
+def test_the_rows_behind_a_learned_finding(phone, shop):
+    for day in range(7):
+        rows = [f"{SECRET}{n},{-n if day == 6 and n % 2 else n + day}\n" for n in range(100, 220)]
+        shop.drop("visits", f"{day}.csv", "email,minutes\n" + "".join(rows))
+    shop.lake.run()
+    phone.goto("/find?ref=visits/6.csv")
+    finding = phone.get_by_role("article").filter(has_text="learned minutes.negatives")
+    assert finding.get_by_role("cell", name=re.compile(r"^-\d{3}$")).count() > 1
+    assert SECRET not in phone.content()
+    tab_to(phone, finding.get_by_role("link", name="All failing rows"))
+    press_enter(phone)
+    press(phone, "link", "Next")
+    assert "51–60 of 60" in words(phone)
+    assert SECRET not in phone.content()
 
 
 def test_the_other_pages_fit_a_phone(phone):

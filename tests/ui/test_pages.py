@@ -260,6 +260,15 @@ def test_every_hole_unit_and_source_can_be_reached(project):
         assert visitor.get(listing).text.count("from 1.csv") == 12
 
 
+def test_the_rows_of_a_models_warning_are_on_its_table(own_april):
+    check = {"name": "odd", "expect": "region = 'east'", "on_fail": "warn"}
+    own_april.model("serving.regions", "select distinct region from serving.summary", checks=[check])
+    own_april.lake.run()
+    visitor = Visitor(own_april.lake)
+    [address] = [link for link in visitor.visit("serving.regions").all("a", "href") if "check=" in link]
+    assert "1 row. Download as CSV region west" in visitor.get(address).text
+
+
 def test_a_hole_says_whom_it_waits_for(project):
     contract = {"senders": {"north": {}, "south": {}}, "wait_for": "all"}
     define_sales(project, control={"sidecar": {"suffix": ".ok", "pattern": "ok"}}, **contract)
