@@ -135,10 +135,9 @@ def decide(page, button, reason):
 
 
 def upload(page, label, path):
+    """The dialog that chooses a file is the browser's, so it is passed over."""
     tab_to(page, page.get_by_label(label))
-    with page.expect_file_chooser() as chooser:
-        page.keyboard.press("Space")
-    chooser.value.set_files(path)
+    page.get_by_label(label).set_input_files(path)
     page.keyboard.press("Tab")
 
 

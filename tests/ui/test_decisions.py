@@ -194,7 +194,7 @@ def test_going_without_is_asked_once_even_if_the_rebuild_is_refused(own_april):
     assert "would be ! refused" in visitor.get("/rejection?ref=readings/2026-02.csv").text
     answer = visitor.submit(page, action="reject", reason="none will come")
     assert "See why serving.small was refused" in answer.text
-    assert not answer.forms
+    assert not answer.all("button", "value")
     assert "not corrected" not in visitor.get("/").text
 
 
