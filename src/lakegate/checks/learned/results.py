@@ -29,6 +29,8 @@ from lakegate.units import CheckResult, Reason
 from lakegate.units.wording import CheckCode, RunCode
 
 _SUMMARY = "learned"
+_UPSET_BY_SIZE = ("jump", "range", "precision")
+"""A change of unit explains these, which would only suggest other causes."""
 
 
 def judge(
@@ -114,7 +116,9 @@ def _by_own_history(
         if (measurement.verdict or measurement.metric == "volume") and not is_skipped(feed, measurement)
     ]
     shown += breaches(_watched(feed, invariants), current, history, stored)
-    return [as_earned(measurement, current, history) for measurement in shown]
+    earned = [as_earned(measurement, current, history) for measurement in shown]
+    rescaled = {found.column for found in earned if (found.metric, found.verdict) == ("size", "hold")}
+    return [found for found in earned if not (found.column in rescaled and found.metric in _UPSET_BY_SIZE)]
 
 
 def _by_borrowed(
