@@ -42,7 +42,8 @@ class AmendmentFails(RefusedError):
         self.waivable = tuple(result.name for result in failures) if are_own else ()
         """The names of the failures, if an approval could waive them all."""
         is_waived = batch.state == "published"
-        cause = f"{failures[0].name}: {failures[0].message}" if is_waived else batch.reason
+        listed = "; ".join(f"{result.name}: {result.message}" for result in failures)
+        cause = listed if is_waived or self.waivable else batch.reason  # An approval waives them all.
         advice = ", or if it is right, add --approve" if self.waivable else ", or leave those records out"
         self.problem = (
             f"With this amendment, {batch.ref} would be {'held' if is_waived else batch.state}: {cause}."
