@@ -8,6 +8,7 @@ from lakegate.errors import ConflictError, DefinitionError
 from lakegate.lake import overview
 from lakegate.lake.results import LogEntry
 from lakegate.project import Project
+from lakegate.units import digest
 
 _FIRST_LOOK = 16
 
@@ -25,7 +26,7 @@ class Seen:
     def of(cls, project: Project, state: LakeState) -> "Seen":
         times = (entry.time for entry in overview.log(state, 1))
         try:
-            definitions = project.fingerprint
+            definitions = _fingerprint(project)
         except DefinitionError:  # A page can be drawn without the models.
             definitions = "broken"
         return cls(max(times, default=datetime(1970, 1, 1, tzinfo=UTC)), definitions)
@@ -50,9 +51,18 @@ class Seen:
             files = records.file_datasets(state)
             of_files = {entry.commit for entry in news if entry.subject.partition("/")[0] in files}
             news = [entry for entry in news if entry.commit is None or entry.commit not in of_files]
-        is_edited = self.definitions not in ("", project.fingerprint)
+        is_edited = self.definitions not in ("", _fingerprint(project))
         if news or is_edited:
             raise StaleError(news, is_edited)
+
+
+def _fingerprint(project: Project) -> str:
+    """A decision also exports and alerts. The page shows this, so a sink's key stands for its secrets."""
+    sinks = []
+    for _, sink in project.settings.sinks:
+        shown = [name for name, field in type(sink).model_fields.items() if field.repr]
+        sinks.append((sink.key, sink.non_default_settings(*shown)))
+    return digest(project.fingerprint, sinks)
 
 
 class StaleError(ConflictError):

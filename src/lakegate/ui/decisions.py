@@ -42,6 +42,10 @@ class Decision:
             abort(400, "A decision is one of approve, reject, recall and amend.")
         return cls(form["action"], request.values["ref"], form.get("upload", ""), "approve" in form)
 
+    def proof(self, seen: Seen) -> str:
+        """Return what a form sends to say that this was previewed. It holds only for that state."""
+        return f"{self.action} {seen}"
+
     def make(self, lake: Lake, reason: str, dry_run: bool = False) -> RunResult:
         if self.action in ("approve", "reject"):
             return (lake.approve if self.action == "approve" else lake.reject)(
@@ -170,13 +174,11 @@ def _seen() -> Seen:
 
 def _has_unseen_edits(decision: Decision) -> bool:
     """A form can be sent before its preview has loaded. That is enough only if no edit would go with it."""
-    if decision.action in request.form.getlist("previewed") or not review().may_have_edits():
+    is_previewed = decision.proof(_seen()) in request.form.getlist("previewed")
+    if is_previewed or not review().may_have_edits():
         return False
     plan = decision.make(review(), _DRY_REASON, dry_run=True)
-    checks = (*plan.checks, *(check for delivery in plan.deliveries for check in delivery.checks))
-    # The edit whose refusal is being approved has been seen, if it still fails in the same way.
-    approved = {decision.ref} & {check.table for check in checks if check.waived}
-    return bool(plan.renamed or set(plan.edits) - approved)
+    return bool(plan.renamed or plan.edits)
 
 
 def _summary(decision: Decision, result: RunResult) -> str:

@@ -8,9 +8,10 @@ async function loadPreview(slot) {
   try {
     const response = await fetch(link.href);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    slot.replaceChildren(...page.querySelector("[data-answer]").children);
+    const answer = page.querySelector("[data-answer]");
+    slot.replaceChildren(...answer.children);
     if (response.ok) {
-      const proof = { type: "hidden", name: "previewed", value: slot.dataset.preview };
+      const proof = { type: "hidden", name: "previewed", value: answer.dataset.answer };
       document.getElementById(slot.dataset.form).append(Object.assign(document.createElement("input"), proof));
     }
   } catch {
