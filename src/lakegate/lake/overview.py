@@ -1,6 +1,7 @@
 """The lake at a glance: status, the log, and lineage."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import replace
 from uuid import UUID
 
@@ -88,6 +89,14 @@ def log_entry(event: records.EventRecord) -> LogEntry:
     unit = UUID(event.unit) if event.unit else None
     reason = str(event.reason) if event.reason else None
     return LogEntry(event.time, event.actor, event.action, event.subject, reason, unit, event.commit)
+
+
+def without_quoted_values(project: Project, entries: Iterable[LogEntry]) -> tuple[LogEntry, ...]:
+    """Drop the verdicts' reasons if anything is masked, since a check's message may be older than a mask."""
+    if not any(feed.masked for feed in project.feeds.values()):
+        return tuple(entries)
+    verdicts = ("held", "waiting", "refused")
+    return tuple(replace(entry, reason=None) if entry.action in verdicts else entry for entry in entries)
 
 
 def _tables(text: str) -> str:

@@ -1,7 +1,6 @@
 """The lake as one request to the review page sees it. None of this is public."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 from uuid import UUID
 
@@ -28,8 +27,6 @@ from lakegate.lake.tables import table_report
 from lakegate.pipeline.context import Context
 from lakegate.project import Project, load_project
 from lakegate.units import Batch
-
-_VERDICTS = ("held", "waiting", "refused")
 
 
 class Review(Lake):
@@ -147,11 +144,17 @@ class Review(Lake):
                 units = target.received_units if isinstance(target, Batch) else [target]
                 about = records.is_about_units([unit.id for unit in units])
             events = records.events(state, limit, about=about)
-        if any(
-            feed.masked for feed in self.project.feeds.values()
-        ):  # A check's message may be older than a mask.
-            events = [replace(event, reason=None) if event.action in _VERDICTS else event for event in events]
-        return tuple(map(overview.log_entry, events))
+        return overview.without_quoted_values(self.project, map(overview.log_entry, events))
+
+    def log(self, *, limit: int | None = None, offset: int = 0) -> tuple[LogEntry, ...]:
+        return overview.without_quoted_values(self.project, super().log(limit=limit, offset=offset))
+
+    def feeds_reading(self, id: UUID) -> set[str]:
+        """Return the feeds that have received the bytes of this delivery, or of an amendment's delivery."""
+        with self._reading() as (_, state):
+            batches = state.batches_by_id([str(id)]) or batches_behind(state, state.units_by_id([str(id)]))
+            alike = state.batches_with_bytes({batch.raw.sha256 for batch in batches})
+        return {batch.feed for batch in (*batches, *alike)}
 
     def exports(self) -> list[ExportReport]:
         with self._reading() as (_, state):

@@ -53,7 +53,7 @@ class Seen:
             news = [entry for entry in news if entry.commit is None or entry.commit not in of_files]
         is_edited = self.definitions not in ("", _fingerprint(project))
         if news or is_edited:
-            raise StaleError(news, is_edited)
+            raise StaleError(overview.without_quoted_values(project, news), is_edited)
 
 
 def _fingerprint(project: Project) -> str:
@@ -66,7 +66,7 @@ def _fingerprint(project: Project) -> str:
 
 
 class StaleError(ConflictError):
-    def __init__(self, changes: list[LogEntry], is_edited: bool) -> None:
+    def __init__(self, changes: tuple[LogEntry, ...], is_edited: bool) -> None:
         super().__init__(
             "The lake or its definitions have changed since the preview, so nothing was decided."
         )

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import quote
+from uuid import UUID
 
 from flask import Blueprint, abort, request, send_file
 from werkzeug import Response
@@ -54,7 +55,7 @@ def report() -> Response:
 def rejects() -> Response:
     lake, ref = review(), request.args["ref"]
     suffix = "csv" if request.args.get("format") == "csv" else "xlsx"
-    if isinstance(target := lake.target(ref), Batch) and may_have_masks(target.feed):
+    if isinstance(target := lake.target(ref), Batch) and may_have_masks(target.feed, UUID(target.id)):
         abort(403, "These records hold values that are masked. `lakegate rejects` writes them.")
     with TemporaryDirectory(prefix="lakegate-") as folder:
         lake.rejects(ref, path := Path(folder, f"rejects.{suffix}"))

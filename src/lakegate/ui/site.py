@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from urllib.parse import urlencode
+from uuid import UUID
 
 from flask import current_app, g, get_flashed_messages, request, url_for
 from flask_wtf.csrf import generate_csrf  # type: ignore[import-untyped]
@@ -55,21 +56,21 @@ def review() -> Review:
     return current
 
 
-def may_have_masks(feed: str) -> bool:
-    """A feed that is no longer defined may have had some."""
+def may_have_masks(feed: str, id: UUID) -> bool:
+    """Whether any feed that reads this file masks some of it. One that is no longer defined may have."""
     feeds = review().project.feeds
-    return feed not in feeds or bool(feeds[feed].masked)
+    return any(name not in feeds or feeds[name].masked for name in {feed, *review().feeds_reading(id)})
 
 
-def may_download_original(feed: str) -> bool:
-    return not (site().access.read_only and may_have_masks(feed))
+def may_download_original(feed: str, id: UUID) -> bool:
+    return not (site().access.read_only and may_have_masks(feed, id))
 
 
 def may_download(unit: DataUnit) -> bool:
     """Only an original may show masked values. An amendment has them, and so may a table's past unit."""
     if unit.dataset.startswith("raw."):
         feed, is_amendment = unit.dataset.removeprefix("raw."), unit.ref.startswith(f"{unit.dataset}/")
-        return not may_have_masks(feed) if is_amendment else may_download_original(feed)
+        return not may_have_masks(feed, unit.id) if is_amendment else may_download_original(feed, unit.id)
     return unit.is_current or not any(feed.masked for feed in review().project.feeds.values())
 
 
