@@ -50,12 +50,20 @@ def approve(context: Context, ref: str, reason: str, dry_run: bool) -> RunResult
     return perform(context, Request("approve", reason, dry_run, decide=decide))
 
 
-def reject(context: Context, ref: str, reason: str, dry_run: bool) -> RunResult:
+class AlreadyDecided(UsageError):
+    """A rejection would log nothing."""
+
+
+def reject(context: Context, ref: str, reason: str, dry_run: bool, may_repeat: bool = True) -> RunResult:
     def decide(plan: Plan) -> Plan:
         target = resolve(plan.project, plan.state, ref, *PENDING)
         if isinstance(target, Batch):
-            return decisions.reject_batch(plan, target)
-        return decisions.accept_hole(plan, target.dataset, target.partition)
+            decided = decisions.reject_batch(plan, target)
+        else:
+            decided = decisions.accept_hole(plan, target.dataset, target.partition)
+        if not may_repeat and decided.events == plan.events:
+            raise AlreadyDecided("It was already decided, so there is nothing left to do.")
+        return decided
 
     return perform(context, Request("reject", reason, dry_run, decide=decide))
 

@@ -5,10 +5,10 @@ from functools import cached_property, partial
 from uuid import UUID
 
 from lakegate.catalog import LakeState, recent, records
-from lakegate.lake import overview
+from lakegate.lake import actions, overview
 from lakegate.lake.lake import Lake, Ref
 from lakegate.lake.lateness import expectations
-from lakegate.lake.outboxes import ExportReport, export_reports
+from lakegate.lake.outboxes import ExportReport, export_reports, sink_named
 from lakegate.lake.refs import Slice, Target, batches_behind, current_units, one_unit, resolve
 from lakegate.lake.reports import data_units, delivery_reports
 from lakegate.lake.results import (
@@ -16,6 +16,7 @@ from lakegate.lake.results import (
     DeliveryReport,
     FeedReport,
     LogEntry,
+    RunResult,
     SenderReport,
     Status,
     TableReport,
@@ -26,7 +27,7 @@ from lakegate.lake.staleness import Seen
 from lakegate.lake.tables import table_report
 from lakegate.pipeline.context import Context
 from lakegate.project import Project, load_project
-from lakegate.units import Batch
+from lakegate.units import PENDING, Batch
 
 
 class Review(Lake):
@@ -61,6 +62,23 @@ class Review(Lake):
         """Whether a decision could apply definitions that no run has."""
         with self._reading() as (_, state):
             return not state.is_settled(self.project.fingerprint)
+
+    def reject(self, ref: Ref, reason: str, *, dry_run: bool = False) -> RunResult:
+        """Raises AlreadyDecided on a repeat, whose reason would not go on record."""
+        if sink_named(self.project, ref):
+            return super().reject(ref, reason, dry_run=dry_run)
+        self._on_main("reject")
+        context = self._context_for(ref, reason)
+        result = actions.reject(context, str(ref), reason, dry_run, may_repeat=False)
+        return self._with_sinks_updated(context, result)
+
+    def later_version(self, ref: Ref) -> UUID | None:
+        """If a REF names a pending delivery that has been sent again, return the resend's id."""
+        with self._reading() as (_, state):
+            target = resolve(self.project, state, ref, *PENDING)
+            if not (isinstance(target, Batch) and target.is_pending):
+                return None
+            return delivery_reports(state, [target])[0].resent_as
 
     def target(self, ref: Ref) -> Target | tuple[str, str]:
         """Return what a REF names; for a sender, its feed and name."""

@@ -2,14 +2,17 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from uuid import UUID
 
 from flask import Blueprint, abort, flash, g, redirect, request, url_for
 from werkzeug import Response
 from werkzeug.datastructures import FileStorage
 
-from lakegate import DefinitionError, Lake, RefusedError, RunResult, UsageError
+from lakegate import DefinitionError, RefusedError, RunResult, UsageError
 from lakegate.errors import counted
+from lakegate.lake.actions import AlreadyDecided
 from lakegate.lake.outboxes import sink_named
+from lakegate.lake.review import Review
 from lakegate.lake.staleness import Seen, StaleError
 from lakegate.pipeline.mending import AmendmentFails
 from lakegate.ui import words
@@ -24,6 +27,12 @@ _DRY_REASON = "a dry run"
 _MOST_DELIVERIES = 50
 _LONGEST_NOTICE = 600
 """A notice travels in a cookie."""
+
+
+class _SentAgain(RefusedError):
+    def __init__(self, later: UUID) -> None:
+        super().__init__("This file was sent again. To approve this version, reject the later one first.")
+        self.later = later
 
 
 @dataclass(frozen=True)
@@ -46,7 +55,9 @@ class Decision:
         """Return what a form sends to say that this was previewed. It holds only for that state."""
         return f"{self.action} {seen}"
 
-    def make(self, lake: Lake, reason: str, dry_run: bool = False) -> RunResult:
+    def make(self, lake: Review, reason: str, dry_run: bool = False) -> RunResult:
+        if self.action == "approve" and (later := lake.later_version(self.ref)):
+            raise _SentAgain(later)
         if self.action in ("approve", "reject"):
             return (lake.approve if self.action == "approve" else lake.reject)(
                 self.ref, reason, dry_run=dry_run
@@ -104,6 +115,8 @@ def decide() -> Response | Page:
         result = decision.make(lake, reason)
     except StaleError as stale:
         return _preview(decision, 409, stale=stale)
+    except (AlreadyDecided, _SentAgain):
+        return _preview(decision, 409)
     site().uploads.drop(decision.upload)
     flash(
         words.cut(_summary(decision, result), _LONGEST_NOTICE), "held" if result.needs_decision else "passed"
@@ -121,7 +134,7 @@ def _preview(decision: Decision, code: int = 200, **circumstances: object) -> Pa
     """Show a dry run beside the form that confirms it, or else why the decision cannot be made."""
     lake = review()
     seen, name, plan, waived, problem = lake.seen(), _name(decision.ref), None, None, None
-    decision = replace(decision, approve=False)
+    decision, later = replace(decision, approve=False), None
     try:
         try:
             plan = decision.make(lake, _DRY_REASON, dry_run=True)
@@ -132,8 +145,11 @@ def _preview(decision: Decision, code: int = 200, **circumstances: object) -> Pa
             plan = decision.make(lake, _DRY_REASON, dry_run=True)
     except DefinitionError:
         raise
+    except AlreadyDecided as error:
+        problem = str(error)
     except (UsageError, RefusedError) as error:
         problem, code = str(error), 409 if code == 200 else code
+        later = error.later if isinstance(error, _SentAgain) else None
     page = render(
         "preview.html",
         decision=decision,
@@ -143,6 +159,7 @@ def _preview(decision: Decision, code: int = 200, **circumstances: object) -> Pa
         plan=plan,
         waived=waived,
         problem=problem,
+        later=later,
         reason=g.get("reason", ""),
         **circumstances,
     )
