@@ -119,6 +119,11 @@ class Review(Lake):
         with self._reading() as (_, state):
             return delivery_reports(state, recent.batches(state, feed, None, limit, offset, sender))
 
+    def is_name_taken(self, feed: str, name: str) -> bool:
+        """Whether a delivery of this name is published or pending."""
+        with self._reading() as (_, state):
+            return bool(state.batches(feed, [*PENDING, "published"], [name]))
+
     def set_members(self, delivery: UUID) -> tuple[DeliveryReport, ...]:
         """Return the deliveries of this one's set, itself included. None has been replaced."""
         with self._reading() as (_, state):

@@ -10,6 +10,7 @@ from lakegate import DeliveryReport
 from lakegate.lake.refs import Slice
 from lakegate.ui import diagrams, evidence
 from lakegate.ui.attention import Attention
+from lakegate.ui.choices import Choices
 from lakegate.ui.evidence import MOST_HISTORY, Paging
 from lakegate.ui.site import page_number, render, review, site
 from lakegate.units import MAIN, Batch, State
@@ -83,21 +84,21 @@ def delivery(id: UUID) -> str:
         abort(404, "That is not a delivery's id.")
     status, cause = lake.outline(), "recalled" if shown.state == "recalled" else "held"
     pending, feeds = (*status.held, *status.waiting), lake.project.feeds
+    holes = [hole for hole in status.holes if (hole.ref, hole.cause) == (f"{shown.feed}/{shown.name}", cause)]
+    history = lake.history(id, MOST_HISTORY)
     return render(
         "delivery.html",
         delivery=shown,
         seen=seen,
         failures=evidence.delivery_failures(lake, shown),
         shift=Attention.of(status).shift_with(shown),
-        holes=[
-            hole for hole in status.holes if (hole.ref, hole.cause) == (f"{shown.feed}/{shown.name}", cause)
-        ],
+        choices=Choices(shown, holes, history, lake.is_name_taken(shown.feed, shown.name)),
         refused=status.refused,
         resend=next((other for other in pending if other.id == shown.resent_as), None),
         earlier=[other for other in pending if other.resent_as == id],
         has_senders=shown.feed in feeds and feeds[shown.feed].has_senders,
         members=lake.set_members(id),
-        history=lake.history(id, MOST_HISTORY),
+        history=history,
     )
 
 
