@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from lakegate.lake.results import HoleReport, TableChange
 from lakegate.units import Shape, TableState
+from lakegate.units.refs import ref_parts
 
 
 def hole_reports(
@@ -14,7 +15,7 @@ def hole_reports(
         (hole.ref, hole.cause)
         for table, table_state in table_states.items()
         for hole in table_state.holes.values()
-        if table_state.layout or hole.ref.partition("@")[0] == table
+        if table_state.layout or ref_parts(hole.ref).source == table
     }
 
     def of_table(table: str, table_state: TableState) -> Iterator[HoleReport]:

@@ -8,6 +8,7 @@ from lakegate.catalog import LakeState, lineage, records, track_record
 from lakegate.errors import UsageError, did_you_mean
 from lakegate.project import Project, feed_table
 from lakegate.units import Batch, Unit
+from lakegate.units.refs import ref_parts
 
 _SHORTEST_PREFIX = 4
 _FORMS = "A REF is feed/name, layer.table, layer.table@partition, or the start of a unit's id."
@@ -37,7 +38,7 @@ Target = Batch | Unit | Slice
 def resolve(project: Project, state: LakeState, ref: object, *states: str) -> Target:
     """Of several batches with one name, this returns the latest in one of `states`, or else the latest."""
     text = str(ref)
-    name, separator, rest = re.match(r"([^/@]*)([/@]?)(.*)", text, re.DOTALL).groups()  # type: ignore[union-attr]
+    name, separator, rest = ref_parts(text)
     datasets = records.datasets(state)
     if separator == "/" and (name in project.feeds or f"raw.{name}" in datasets):
         return _batch(state, name, rest, states)

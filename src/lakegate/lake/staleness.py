@@ -9,6 +9,7 @@ from lakegate.lake import overview
 from lakegate.lake.results import LogEntry
 from lakegate.project import Project
 from lakegate.units import digest
+from lakegate.units.refs import ref_parts
 
 _FIRST_LOOK = 16
 
@@ -49,7 +50,7 @@ class Seen:
             limit *= 8
         if news and not with_files:
             files = records.file_datasets(state)
-            of_files = {entry.commit for entry in news if entry.subject.partition("/")[0] in files}
+            of_files = {entry.commit for entry in news if ref_parts(entry.subject).source in files}
             news = [entry for entry in news if entry.commit is None or entry.commit not in of_files]
         is_edited = self.definitions not in ("", _fingerprint(project))
         if news or is_edited:

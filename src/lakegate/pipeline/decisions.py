@@ -9,6 +9,7 @@ from lakegate.pipeline import sets
 from lakegate.pipeline.plan import Plan
 from lakegate.project import feed_table
 from lakegate.units import PENDING, Batch, CheckResult, Decision, Event, Reason, Unit
+from lakegate.units.refs import ref_parts
 from lakegate.units.wording import RunCode
 
 
@@ -117,11 +118,10 @@ def accept_hole(plan: Plan, table: str, partition: str | None) -> Plan:
         listed = f"Its holes: {', '.join(sorted(holes)[:10])}." if holes else "It has none."
         raise UsageError(f"`reject` takes a delivery, or a hole as {table}@PARTITION. {listed}")
     ref = holes[partition].ref
-    source, is_partition, name = ref.partition("@")
-    if is_partition and "/" not in source:
+    source, separator, name = ref_parts(ref)
+    if separator == "@":
         return _logged(plan, "rejected", ref, None, _acceptances(plan, source, name))
-    feed, _, name = ref.partition("/")
-    for batch in plan.find(feed, [*PENDING, "recalled"], [name]):
+    for batch in plan.find(source, [*PENDING, "recalled"], [name]):
         plan = reject_batch(plan, batch)
     return plan
 

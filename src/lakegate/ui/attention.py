@@ -15,6 +15,7 @@ from lakegate import (
     Status,
 )
 from lakegate.lake.reports import lacks_files
+from lakegate.units.refs import ref_parts
 
 T = TypeVar("T")
 
@@ -70,7 +71,7 @@ def _wait(delivery: DeliveryReport) -> Hashable:
 
 def _origin(hole: HoleReport) -> Hashable:
     """Return what a hole is grouped by: its table if it was never sent, or else its REF."""
-    return (hole.ref.partition("@")[0], bool(hole.senders)) if hole.cause == "missing" else hole.ref
+    return (ref_parts(hole.ref).source, bool(hole.senders)) if hole.cause == "missing" else hole.ref
 
 
 def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:

@@ -10,6 +10,7 @@ from lakegate.lake.holes import partitions_by_tables
 from lakegate.lake.reports import after_status, header_repairs, lacks_files
 from lakegate.lake.samples import readable_sample
 from lakegate.ui import words
+from lakegate.units.refs import ref_parts
 from lakegate.units.wording import percent
 
 
@@ -38,6 +39,7 @@ def environment() -> Environment:
         *(words.mark, words.text, words.cut, words.squeeze, words.number, words.size, words.when),
         *(words.abridged, words.amount, words.distinct_names, words.outcome, words.subject, words.unit_state),
         *(after_status, counted, header_repairs, lacks_files, partitions_by_tables, percent, readable_sample),
+        ref_parts,
     )
     templates.filters |= {function.__name__: function for function in filters} | {
         "sentence": _sentence,
