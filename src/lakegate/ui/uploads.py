@@ -4,6 +4,7 @@ import os
 import secrets
 import shutil
 import threading
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +18,8 @@ from lakegate import LakegateError, StorageError, UsageError
 
 LARGEST_UPLOAD = 100_000_000
 _MOST_KEPT = 8
-_LONGEST_NAME = 100
+_LONGEST_NAME = 200
+"""In bytes, as file systems count."""
 
 
 class Uploads:
@@ -37,7 +39,7 @@ class Uploads:
         if not copy.tell():
             copy.close()
             raise UsageError("No file was chosen, or it is empty. Go back and choose one.")
-        name = secure_filename(upload.filename or "")[-_LONGEST_NAME:].lstrip(".") or "upload"
+        name = _safe_name(upload.filename or "")
         with self._lock:
             self._files[key := secrets.token_urlsafe()] = (name, copy)
             outdated = list(self._files)[:-_MOST_KEPT]
@@ -71,6 +73,17 @@ class Uploads:
             except LakegateError as error:
                 error.args = (str(error).replace(folder + os.sep, ""),)
                 raise
+
+
+def _safe_name(sent: str) -> str:
+    """Return a name that leads to no other folder, and keeps its suffix and the letters of any script."""
+    if sent.isascii():
+        name = secure_filename(sent)
+    else:
+        name = "".join(
+            sign if sign in ".-" or unicodedata.category(sign)[0] in "LMN" else "_" for sign in sent
+        )
+    return name.encode()[-_LONGEST_NAME:].decode(errors="ignore").lstrip(".") or "upload"
 
 
 @contextmanager
