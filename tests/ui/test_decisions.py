@@ -95,7 +95,8 @@ def test_a_refused_edit_is_approved_on_its_table(own_april):
     own_april.model("serving.total", "select 1 as m3 from serving.summary", checks=[{"expect": "m3 > 1"}])
     own_april.lake.run()
     assert "refused serving.total" in visitor.get("/").text
-    visitor.submit(visitor.visit("serving.total"), action="approve", reason="intended")
+    preview = visitor.submit(visitor.visit("serving.total"), 409, action="approve", reason="intended")
+    visitor.submit(preview, action="approve", reason="intended")
     assert own_april.one("select max(m3) from serving.total") == 1
 
 
