@@ -32,7 +32,6 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from hashlib import blake2b
-from heapq import nsmallest
 from itertools import accumulate, compress
 from operator import mul
 from typing import Any, TypeVar
@@ -63,7 +62,7 @@ def column_stats(kind: str, cells: Sequence[Any], most_common: int) -> Stats:
     if not seen:
         return {"kind": kind, "nulls": 1.0, "seen": 0, "distinct": 0, "top": {}, "sketch": []}
     is_text = kind in ("text", "other")
-    values = sorted(tally if is_text else filter(math.isfinite, tally))
+    values = sorted(filter(math.isfinite, tally) if isinstance(next(iter(tally)), float) else tally)
     counts = list(map(tally.__getitem__, values))
     texts = values if is_text else list(map(str, values))
     encoded = list(map(str.encode, texts))
@@ -74,7 +73,7 @@ def column_stats(kind: str, cells: Sequence[Any], most_common: int) -> Stats:
         "distinct": len(values) + (sum(counts) < seen),
         "top": _top(kind, texts, counts, most_common),
         "digest": blake2b(b"\0".join([*encoded, str(counts).encode()]), digest_size=6).hexdigest(),
-        "sketch": [hashed >> 4 for hashed in nsmallest(SKETCH, map(crc32, encoded))],
+        "sketch": [hashed >> 4 for hashed in sorted(map(crc32, encoded))[:SKETCH]],
     }
     if kind == "text":
         stats |= _text_stats(texts, counts)

@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from operator import gt, itemgetter
-from typing import Any, NamedTuple, TypeVar
+from itertools import compress
+from operator import eq, gt, lt, or_
+from typing import NamedTuple, TypeVar
 
 from lakegate.checks.learned.history import ProfiledBatch
 from lakegate.checks.learned.invariants import Count
@@ -58,8 +59,11 @@ class Comparison:
 
 class _Sample(NamedTuple):
     highest_hash: int
-    rows: dict[int, tuple[Any, ...]]
-    """By the hash of its key, each row that is alone with it: that hash, the numbers, the texts' hashes."""
+    rows: dict[int, tuple[float, ...]]
+    """By the hash of its key, each row that is alone with it: that hash, the numbers, the texts' hashes.
+
+    NaN stands for NULL, since no comparison with it is true.
+    """
     keys: set[int]
 
 
@@ -121,7 +125,7 @@ class Pairing:
         if sample := _samples.get(self._cache_key(batch)):
             return sample
         values = [f"coalesce({as_number(ident(name))}, 'nan')" for name in self.numbers]
-        values += [f"CASE WHEN {ident(name)} NOTNULL THEN hash({ident(name)}) END" for name in self.texts]
+        values += [f"if({ident(name)} ISNULL, 'nan'::DOUBLE, hash({ident(name)}))" for name in self.texts]
         size = min(_SAMPLE_ROWS, _SAMPLE_CELLS // (len(values) + 1))
         highest_hash = (2**64 - 1) * size // max(batch.rows, size)
         rows = self.stored.session.rows(f"""
@@ -137,39 +141,27 @@ class Pairing:
         rows = sum(key <= old.highest_hash for key in new.keys)
         matched = sorted(old.rows.keys() & new.rows.keys())
         changed = dict.fromkeys((*self.numbers, *self.texts), Count(0, 0))
-        fallen, jumps, measured, moved = {}, {}, set[int](), set[int]()
+        fallen, jumps, has_stood, has_moved = {}, {}, [False] * len(matched), [False] * len(matched)
         olds, news = (list(zip(*map(side.rows.__getitem__, matched), strict=True))[1:] for side in (old, new))
         for name, before, after in zip(list(changed), olds, news, strict=False):
-            # NaN stands for NULL among numbers, and is not equal to itself.
-            known = [
-                (key, x, y)
-                for key, x, y in zip(matched, before, after, strict=True)
-                if x is not None and y is not None and x == x and y == y
-            ]
-            changes = [change for change in known if change[1] != change[2]]
-            changed[name] = Count(len(changes), len(known))
+            fell, stood = list(map(gt, before, after)), list(map(eq, before, after))
+            moved = list(map(or_, fell, map(lt, before, after)))
+            changed[name] = Count(sum(moved), sum(moved) + sum(stood))
             if name in self.numbers:
-                measured.update(map(itemgetter(0), known))
-                moved.update(map(itemgetter(0), changes))
-                fallen[name] = sum(map(gt, before, after))
-                if jump := _greatest_rise(changes):
+                fallen[name] = sum(fell)
+                has_stood, has_moved = list(map(or_, has_stood, stood)), list(map(or_, has_moved, moved))
+                if jump := _greatest_rise(compress(zip(before, after, matched, strict=True), moved)):
                     jumps[name] = jump
-        return Comparison(
-            len(entities),
-            lost,
-            rows,
-            len(matched),
-            changed,
-            fallen,
-            Count(len(measured - moved), len(measured)),
-            jumps,
-        )
+        still = Count(sum(map(gt, has_stood, has_moved)), sum(map(or_, has_stood, has_moved)))
+        return Comparison(len(entities), lost, rows, len(matched), changed, fallen, still, jumps)
 
 
-def _greatest_rise(changes: Sequence[tuple[int, float, float]]) -> Jump | None:
-    factors = [(abs(new / old), key, old, new) for key, old, new in changes if old and new]
-    factor, key, old, new = max((entry for entry in factors if 0 < entry[0] < math.inf), default=(0, 0, 0, 0))
-    return Jump(math.log(factor), old, new, key) if factor else None
+def _greatest_rise(changes: Iterable[tuple[float, float, int]]) -> Jump | None:
+    greatest, jump = 0.0, None
+    for old, new, entity in changes:
+        if old and greatest < (factor := abs(new / old)) < math.inf:
+            greatest, jump = factor, Jump(math.log(factor), old, new, entity)
+    return jump
 
 
 def _remember(cache: dict[object, T], key: object, value: T, most: int) -> T:

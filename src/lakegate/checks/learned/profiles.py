@@ -43,12 +43,12 @@ def profile(session: Session, feed: Feed, schema: Schema, batch: str = BATCH) ->
     whole_row = f"hash({idents(name for name, _ in schema)})"
     source = batch
     if rows > sample_rows:
-        source += (
-            f" WHERE {_sampler(session, batch, kinds, whole_row)} < {2**64 * sample_rows // rows}::UBIGINT"
-        )
+        highest_hash = 2**64 * sample_rows // rows
+        # One value can fill a batch whose first rows all differ, and its hash may be among those sampled.
+        source += f" WHERE {_sampler(session, batch, kinds, whole_row)} < {highest_hash}::UBIGINT"
+        source += f" LIMIT {2 * sample_rows}"
     selected = ", ".join([*(fetched(*column) for column in types.items()), whole_row])
-    # One value can fill a batch whose first rows all differ, and its hash may be among those sampled.
-    sample = session.rows(f"SELECT {selected} FROM {source} LIMIT {2 * sample_rows}")
+    sample = session.rows(f"SELECT {selected} FROM {source}")
     sample.sort(key=itemgetter(-1))
     *values, hashes = zip(*sample, strict=True) if sample else [()] * (len(types) + 1)
     cells = dict(zip(types, values, strict=True))

@@ -39,13 +39,15 @@ def measure_relations(columns: Mapping[str, Stats], cells: Mapping[str, Sequence
         if _overlap(columns[name], columns[other]):
             _note(columns[name], "at_least", other, map(lt, ordered[name], ordered[other]))
     labels = [name for name in names if _varies(columns[name])]
-    for name in names:
+    for name in (
+        name for name in names if columns[name]["seen"] - columns[name]["distinct"] >= _FEWEST_REPEATS
+    ):
         partners = _partners(values[name])
         if (repeats := sum(map(ne, partners, range(_ROWS)))) < _FEWEST_REPEATS:
             continue
         columns[name]["repeats"] = repeats
         for other in labels:
-            if other != name:
+            if other != name and _has_values_enough(columns[name], columns[other]):
                 _note(columns[name], "determines", other, _disagreements(partners, values[other]))
 
 
@@ -73,6 +75,11 @@ def _overlap(upper: Stats, lower: Stats) -> bool:
     return bool(
         is_comparable and upper["min"] < lower["max"] and min(upper["distinct"], lower["distinct"]) > 1
     )
+
+
+def _has_values_enough(code: Stats, label: Stats) -> bool:
+    """A code that is always there determines no label with more values than its own."""
+    return bool(code["nulls"] or label["distinct"] <= code["distinct"] + _EXCEPTIONS)
 
 
 def _varies(label: Stats) -> bool:
