@@ -7,6 +7,8 @@ from vendors import define_sales, drop_day
 
 from lakegate.lake.samples import readable_sample
 
+pytestmark = pytest.mark.slow
+
 COUNTS = {"columns": {"n": "int"}, "checks": [{"drift": "sum(n)", "within": "50%"}]}
 
 

@@ -12,6 +12,8 @@ from lakegate.models.tasks import AuditTask
 from lakegate.project import Check
 from lakegate.units import Shape, Table, Unit
 
+pytestmark = pytest.mark.slow
+
 SCHEMA = (("id", "BIGINT"), ("kind", "VARCHAR"), ("v", "VARCHAR"))
 COUNT = 20
 

@@ -4,6 +4,8 @@ import pytest
 
 from lakegate.pipeline import attempt
 
+pytestmark = pytest.mark.slow
+
 COLUMNS = {"id": "int", "v": "int"}
 POSITIVE = {"name": "positive", "expect": "sum(v) > 0"}
 DATED = {"columns": COLUMNS, "as_of": "strptime(_file, '%Y-%m-%d.csv')"}

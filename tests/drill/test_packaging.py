@@ -7,6 +7,8 @@ from gating import tarred
 
 from lakegate import UsageError
 
+pytestmark = pytest.mark.slow
+
 COLUMNS = {"id": "int", "qty": "int"}
 FAULTS = [{"fault": "late_arrival"}, {"fault": "unit_changed", "column": "qty"}]
 TRAILER = {"first_line": "HDR", "last_line": r"TRL (?P<rows>\d+) (?P<qty>\d+)", "totals": {"qty": "sum(qty)"}}

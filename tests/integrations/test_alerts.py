@@ -11,6 +11,8 @@ from review_page import Visitor
 import lakegate
 from lakegate.sinks import update
 
+pytestmark = pytest.mark.slow
+
 ITEMS = {"columns": {"id": "int"}, "checks": [{"name": "few", "expect": "count(*) < 2"}]}
 BAD = "id\n1\n2\n"
 
@@ -127,7 +129,6 @@ def test_a_wrong_url_is_a_definition_error_that_does_not_repeat_it(project, url)
     assert "lakegate.yaml:3" in said and "t0ps3cret" not in said
 
 
-@pytest.mark.slow
 @needs("apprise", "aiosmtpd")
 def test_the_recipe_sends_mail_once_its_server_is_up(project, receiver, monkeypatch):
     from aiosmtpd.controller import Controller
@@ -166,7 +167,6 @@ def test_the_recipe_sends_mail_once_its_server_is_up(project, receiver, monkeypa
     assert len(receiver.bodies) == 2
 
 
-@pytest.mark.slow
 def test_a_refused_alert_is_dropped_from_the_review_page(project, receiver):
     project.define({"notify": receiver.url + "/t0ps3cret"}, items=ITEMS)
     receiver.statuses = [400]

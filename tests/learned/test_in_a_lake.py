@@ -3,7 +3,10 @@
 from random import Random
 
 import duckdb
+import pytest
 from ruamel.yaml import YAML
+
+pytestmark = pytest.mark.slow
 
 COLUMNS = {"id": "int", "email": "text", "qty": "int"}
 DAYS = 9

@@ -5,6 +5,8 @@ from review_page import SECRET, Visitor
 
 from lakegate.lake.review import Review
 
+pytestmark = pytest.mark.slow
+
 NUMBERS = {"columns": {"id": "int"}}
 SMALL = NUMBERS | {"checks": [{"name": "small", "expect": "sum(id) < 10"}]}
 KEY = {"mask_key": "a-key-made-up-for-this-test"}

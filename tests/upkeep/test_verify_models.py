@@ -9,6 +9,8 @@ from lakegate.storage import Storage
 from lakegate.storage.stores import DiskStore
 from lakegate.units import Shape, Table, Unit
 
+pytestmark = pytest.mark.slow
+
 BY_METER = "over (partition by subscriber order by period)"
 LAGGED = f"index - lag(index) {BY_METER}"
 MONTHLY = "select period, sum(m3) as m3 from ({}) group by 1"
