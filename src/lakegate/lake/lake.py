@@ -280,9 +280,10 @@ class Lake:
             if isinstance(target, Batch):
                 return delivery_reports(state, [target])[0]
             if isinstance(target, Slice):
-                from lakegate.lake.tables import table_report
+                from lakegate.lake.tables import invariants, table_report
 
-                return table_report(context, state, target, limit, offset, span)
+                report = table_report(context, state, target, limit, offset, span)
+                return replace(report, invariants=invariants(context, state, target))
         return self.unit(target.id)
 
     def unit(self, ref: Ref) -> DataUnit:

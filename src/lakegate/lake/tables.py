@@ -110,7 +110,6 @@ def table_report(
         learned=check_reports(_learned(project, state, feed, "") if feed and has_own_history else ()),
         senders=senders,
         column_descriptions=column_descriptions,
-        invariants=_invariants(context, state, feed) if feed and target.partition is None else (),
     )
 
 
@@ -166,8 +165,10 @@ def _learned(project: Project, state: LakeState, name: str, sender: str) -> list
     return learned.describe(project.feeds[name].for_sender(sender), _profiles(project, state, name, sender))
 
 
-def _invariants(context: Context, state: LakeState, name: str) -> tuple[str, ...]:
-    """A declared check applies to every sender, so these are drawn from them all."""
+def invariants(context: Context, state: LakeState, target: Slice) -> tuple[str, ...]:
+    """Return the checks to paste for a whole feed. They would apply to every sender, so all have a say."""
+    if not (name := context.project.feed_of(target.dataset)) or target.partition is not None:
+        return ()
     feed, history = context.project.feeds[name], _profiles(context.project, state, name, None)
     with ExitStack() as stack:
         engine = cache(lambda: stack.enter_context(closing(context.engine(state))))
