@@ -63,6 +63,8 @@ def shares(column: ColumnHistory, include_steady: bool) -> Iterator[Measurement]
             continue
         if (share is not _NULLS and column.is_label) or (share is _ZEROS and _has_filled_nulls(column)):
             continue
+        if share is _FORMAT and column.now["kind"] == "number" and not value:
+            continue  # In a column of numbers it can only be NaN, which is not worth a line of limits.
         series, approved = column.series(share.metric, read)
         if len(series) >= MINIMUM and (share not in (_FORMAT, _GAPS) or median(series) < 0.1):
             count = column.current.profile["sampled"] if share is _NULLS else column.now["seen"]
