@@ -14,7 +14,7 @@ from lakegate.project import INTERNAL_PREFIX, Check
 from lakegate.units import Audit, CheckResult, Measures, Quoted, Reason
 from lakegate.units.wording import CheckCode
 
-__all__ = ["BATCH", "BATCH_INDEX", "audit", "audit_passing", "failing_rows", "scan_sql"]
+__all__ = ["BATCH", "BATCH_INDEX", "audit", "audit_passing", "failing_rows", "scan_sql", "with_rows"]
 
 BATCH_INDEX = "_lg_batch_index"
 """In the rows of several batches: the column that tells them apart."""
@@ -176,12 +176,14 @@ def _with_evidence(session: Session, probe: Probe, result: CheckResult, masks: M
     if masks and probe.check.query:
         return _with_masked_query(session, probe.failing_rows(), result, masks)
     failing, shown = (masks.applied(session, rows) for rows in (probe.failing_rows(), probe.shown()))
-    return _with_rows(session, result, failing, shown)
+    return with_rows(session, result, failing, shown)
 
 
-def _with_rows(session: Session, result: CheckResult, failing: str, shown: str) -> CheckResult:
+def with_rows(session: Session, result: CheckResult, failing: str, shown: str | None = None) -> CheckResult:
+    """Store a result's failing rows, and give it a sample of them, or of `shown`."""
     evidence = session.write(f"SELECT {_SHOWN} FROM ({failing})", "evidence")
-    return replace(result, evidence=evidence, sample=session.sample(f"SELECT {_SHOWN} FROM ({shown})"))
+    sampled = f"SELECT {_SHOWN} FROM ({shown})" if shown else f"FROM {session.read(evidence)}"
+    return replace(result, evidence=evidence, sample=session.sample(sampled))
 
 
 def _with_masked_query(session: Session, query: str, result: CheckResult, masks: Masks) -> CheckResult:
@@ -192,7 +194,7 @@ def _with_masked_query(session: Session, query: str, result: CheckResult, masks:
     rows = f"WITH this AS ({masks.applied(session, _THIS)}) FROM ({query})"
     with suppress(QueryError):
         if session.row(f"SELECT count(*) FROM ({rows})")[0] == result.failing:
-            return _with_rows(session, result, rows, rows)
+            return with_rows(session, result, rows, rows)
     return result
 
 

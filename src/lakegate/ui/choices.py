@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from lakegate import DeliveryReport, HoleReport, LogEntry
 from lakegate.lake.reports import lacks_files
+from lakegate.units import PENDING
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Choices:
 
     @property
     def is_pending(self) -> bool:
-        return self.delivery.state in ("held", "waiting")
+        return self.delivery.state in PENDING
 
     @property
     def is_standing(self) -> bool:

@@ -49,11 +49,8 @@ def settled_checks(
     with StoredRows(open_session) as stored:
         history = filled_in(feed, history, stored)
     # A declared check sees a masked column's real values, and its profile has not.
-    columns = [
-        column
-        for column in column_histories(feed, history[-1], history)
-        if not Masks.of(feed).on(column.name)
-    ]
+    masks = Masks.of(feed)
+    columns = [column for column in column_histories(feed, history[-1], history) if not masks.on(column.name)]
     telling = list(filter(_has_telling_profile, columns))
     invariants = list(invariants_of(feed, history[-1], telling))
     invariants += (filled for column in columns if column not in telling for filled in bounds.filled(column))

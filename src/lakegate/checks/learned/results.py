@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+from lakegate.checks.audit import with_rows
 from lakegate.checks.learned.calendar import clock
 from lakegate.checks.learned.entities import entities, pairing_of
 from lakegate.checks.learned.families import invariants_of
 from lakegate.checks.learned.history import (
     MINIMUM,
     READABLE,
+    ColumnHistory,
     Measurement,
     ProfiledBatch,
     baseline,
@@ -24,7 +26,7 @@ from lakegate.checks.learned.standing import as_earned
 from lakegate.checks.learned.stored_rows import StoredRows
 from lakegate.checks.learned.summaries import ranged_summaries, summaries
 from lakegate.engine import Session
-from lakegate.project import INTERNAL_PREFIX, Feed
+from lakegate.project import Feed
 from lakegate.units import CheckResult, Reason
 from lakegate.units.wording import CheckCode, RunCode
 
@@ -56,7 +58,8 @@ def judge(
     may_hold = feed.learn.level == "hold" and not (feed.allow_empty and not current.rows)
     with StoredRows(open_session) as stored:
         *history, current = filled_in(feed, [*history, current], stored)
-        own = _by_own_history(feed, current, history, stored) if len(history) >= MINIMUM else []
+        columns = column_histories(feed, current, history) if len(history) >= MINIMUM else []
+        own = _by_own_history(feed, current, history, columns, stored) if len(history) >= MINIMUM else []
         lent = (
             _by_borrowed(feed, current, [*filled_in(feed, borrowed, stored), *history], stored)
             if borrowed
@@ -69,9 +72,7 @@ def judge(
         reason = Reason.of(CheckCode.ONLY_BORROWED, needed=MINIMUM, published=len(history))
     else:
         code = CheckCode.NOTHING_ELSE_UNUSUAL if has_failures else CheckCode.NOTHING_UNUSUAL
-        reason = Reason.of(
-            code, columns=len(column_histories(feed, current, history)), deliveries=len(history)
-        )
+        reason = Reason.of(code, columns=len(columns), deliveries=len(history))
     return [*results, CheckResult(_SUMMARY, "passed", "hold" if may_hold else "warn", reason)]
 
 
@@ -98,13 +99,14 @@ def describe(feed: Feed, history: Sequence[ProfiledBatch]) -> list[CheckResult]:
 
 
 def _by_own_history(
-    feed: Feed, current: ProfiledBatch, history: Sequence[ProfiledBatch], stored: StoredRows
+    feed: Feed,
+    current: ProfiledBatch,
+    history: Sequence[ProfiledBatch],
+    columns: Sequence[ColumnHistory],
+    stored: StoredRows,
 ) -> list[Measurement]:
-    columns = column_histories(feed, current, history)
-    measurements, invariants = (
-        summaries(current, history, columns),
-        list(invariants_of(feed, current, columns)),
-    )
+    measurements = summaries(current, history, columns)
+    invariants = list(invariants_of(feed, current, columns))
     if pairing := pairing_of(feed, columns, stored):
         measurements += entities(pairing, current, history)
         invariants += movements(pairing, current, history)
@@ -175,7 +177,5 @@ def _result(measurement: Measurement, may_hold: bool) -> CheckResult:
 def _with_rows(stored: StoredRows, result: CheckResult, rows: str | None) -> CheckResult:
     if not rows:
         return result
-    session, shown = stored.session, f"columns(lambda c: NOT starts_with(c, '{INTERNAL_PREFIX}'))"
-    evidence = session.write(f"SELECT {shown} FROM ({rows})", "evidence")
-    sample = session.sample(f"FROM {session.read(evidence)}")
-    return replace(result, failing=evidence.rows, sample=sample, evidence=evidence)
+    result = with_rows(stored.session, result, rows)
+    return replace(result, failing=result.evidence.rows if result.evidence else 0)
