@@ -44,11 +44,12 @@ def type_id(sql_type: str) -> str:
     return "unknown" if parsed is None else parsed.id
 
 
-def type_ids(sql_type: str) -> set[str]:
+@lru_cache(maxsize=1024)
+def type_ids(sql_type: str) -> frozenset[str]:
     """Return the families of the type and of all that it contains, at any depth."""
     parsed = parse_type(sql_type)
     members = [] if parsed is None else _members(parsed)
-    return {type_id(sql_type)}.union(*(type_ids(str(member)) for _, member in members))
+    return frozenset([type_id(sql_type)]).union(*(type_ids(str(member)) for _, member in members))
 
 
 def is_numeric(sql_type: str) -> bool:

@@ -79,7 +79,7 @@ class _BatchGate:
         self._newly_published = grouped(
             (batch for batch in plan.in_hand(feed) if batch.state == "published"), lambda batch: batch.sender
         )
-        self._profiles = ProfiledHistory(plan, feed)
+        self._profiles = ProfiledHistory(plan, feed, candidates)
         self._types = dict(added_columns(plan, feed, self._layout))
         self._in_slot: dict[object, list[Batch]] = {}
         for batch in namesakes(plan, feed, candidates):

@@ -1,9 +1,11 @@
 """Giving the learned checks a batch and its history, with as little loaded as they turn out to need."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property, partial
+from operator import attrgetter
 
 from lakegate.catalog.profiles import profiles_before
 from lakegate.checks import learned
@@ -11,6 +13,8 @@ from lakegate.checks.learned import ProfiledBatch
 from lakegate.pipeline.plan import Plan, in_order
 from lakegate.project import Feed
 from lakegate.units import Batch, CheckResult, DataFile, Findings
+
+_LOOKAHEAD = 512
 
 
 def profiled(feed: Feed, batch: Batch, findings: Findings, parts: Sequence[Batch] = ()) -> ProfiledBatch:
@@ -27,8 +31,9 @@ def accepted_files(parts: Sequence[Batch]) -> tuple[DataFile, ...]:
 class ProfiledHistory:
     """One feed's batches, for one attempt."""
 
-    def __init__(self, plan: Plan, feed: str) -> None:
-        self._plan = plan
+    def __init__(self, plan: Plan, feed: str, candidates: Sequence[Batch] = ()) -> None:
+        """`candidates` are in the order in which they will be judged."""
+        self._plan, self._candidates = plan, candidates
         self._name, self._feed = feed, plan.project.feeds[feed]
         self._by_id: dict[str, ProfiledBatch] = {}
         self._passed: dict[str, Sequence[CheckResult]] = {}
@@ -43,7 +48,17 @@ class ProfiledHistory:
         earlier = [by_order[order] for order in sorted(by_order)[-learned.HISTORY :]]
         others = partial(self._of_other_senders, batch.sender) if self._feed.has_senders else tuple
         [current] = self._of([batch])
-        return learned.judge(self._feed, current, earlier, self._plan.engine.session, others)
+        upcoming = partial(self._upcoming, batch)
+        return learned.judge(self._feed, current, earlier, self._plan.engine.session, others, upcoming)
+
+    def _upcoming(self, batch: Batch) -> list[ProfiledBatch]:
+        """Return its sender's among the next candidates. They may yet be gated again, so none is kept."""
+        plan, start = self._plan, bisect_right(self._candidates, batch.order, key=attrgetter("order"))
+        return [
+            profiled(self._feed, lead, findings, plan.parts_of(lead))
+            for lead in self._candidates[start : start + _LOOKAHEAD]
+            if lead.sender == batch.sender and (findings := plan.findings(lead)).profile
+        ]
 
     def _of(self, leads: Sequence[Batch]) -> list[ProfiledBatch]:
         if new := [lead for lead in leads if lead.id not in self._by_id]:

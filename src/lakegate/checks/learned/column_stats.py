@@ -31,6 +31,7 @@ import string
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from hashlib import blake2b
 from itertools import accumulate, compress
 from operator import mul
@@ -58,7 +59,20 @@ _NUMERAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 def column_stats(kind: str, cells: Sequence[Any], most_common: int) -> Stats:
     tally = Counter(cells)
-    seen = len(cells) - tally.pop(None, 0)
+    if kind == "text":
+        return dict(_stats_of_texts(frozenset(tally.items()), most_common))
+    return _stats(kind, tally, most_common)
+
+
+@lru_cache(maxsize=32)
+def _stats_of_texts(tally: frozenset[tuple[str | None, int]], most_common: int) -> Stats:
+    """Texts cost the most, and a feed's names and codes are often just those of its last delivery."""
+    return _stats("text", dict(tally), most_common)
+
+
+def _stats(kind: str, tally: dict[Any, int], most_common: int) -> Stats:
+    rows = sum(tally.values())
+    seen = rows - tally.pop(None, 0)
     if not seen:
         return {"kind": kind, "nulls": 1.0, "seen": 0, "distinct": 0, "top": {}, "sketch": []}
     is_text = kind in ("text", "other")
@@ -68,7 +82,7 @@ def column_stats(kind: str, cells: Sequence[Any], most_common: int) -> Stats:
     encoded = list(map(str.encode, texts))
     stats = {
         "kind": kind,
-        "nulls": short(1 - seen / len(cells)),
+        "nulls": short(1 - seen / rows),
         "seen": seen,
         "distinct": len(values) + (sum(counts) < seen),
         "top": _top(kind, texts, counts, most_common),

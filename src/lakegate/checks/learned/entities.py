@@ -96,11 +96,11 @@ def _is_identifier(column: ColumnHistory) -> bool:
 def entities(pairing: Pairing, current: ProfiledBatch, history: Sequence[ProfiledBatch]) -> list[Measurement]:
     """Find entities that are gone, columns that change wholly or not at all, and cells that jump."""
     recent = history[-MINIMUM - 1 :]
+    last = _usual_changes(pairing, recent[-2:])
     now = pairing.compare(recent[-1], current)
     if now is None:
         return []
     # More history only widens the limits, so what passes against the last pair needs no other.
-    last = _usual_changes(pairing, recent[-2:])
     if last.comparisons and not any(_failures(pairing, current, now, last)):
         return []
     usual = _usual_changes(pairing, recent)

@@ -1,26 +1,24 @@
 """Setting a batch's rows beside those of an earlier batch that have the same key."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import compress
-from operator import eq, gt, lt, or_
-from typing import NamedTuple, TypeVar
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 from lakegate.checks.learned.history import ProfiledBatch
 from lakegate.checks.learned.invariants import Count
 from lakegate.checks.learned.samples import as_number
-from lakegate.checks.learned.stored_rows import StoredRows
+from lakegate.checks.learned.stored_rows import PLACE, StoredRows
 from lakegate.engine import QueryError, ident, idents
 from lakegate.errors import StorageError
 from lakegate.units import Schema
 
-T = TypeVar("T")
-
 _SAMPLE_ROWS = 8192
 _SAMPLE_CELLS = 100_000
-_CACHED_COMPARISONS, _CACHED_SAMPLES = 256, 4
+_MOST_PAIRS = 32
+_CACHED_COMPARISONS = 2048
 
 
 class Jump(NamedTuple):
@@ -57,19 +55,8 @@ class Comparison:
         return self.changed[column].broken / (self.matched or 1)
 
 
-class _Sample(NamedTuple):
-    highest_hash: int
-    rows: dict[int, tuple[float, ...]]
-    """By the hash of its key, each row that is alone with it: that hash, the numbers, the texts' hashes.
-
-    NaN stands for NULL, since no comparison with it is true.
-    """
-    keys: set[int]
-
-
 # Keyed by the files and their checksums, so never out of date. A backfill needs each several times.
 _comparisons: dict[object, Comparison] = {}
-_samples: dict[object, _Sample] = {}
 
 
 @dataclass(frozen=True)
@@ -86,12 +73,14 @@ class Pairing:
         old, new = old.loaded(), new.loaded()
         if not all(batch.files and set(self.key) <= dict(batch.schema).keys() for batch in (old, new)):
             return None
-        cache_key = (self._cache_key(old), self._cache_key(new))
-        try:
-            comparison = _comparisons.get(cache_key) or self._compare(self._sample(old), self._sample(new))
-        except (StorageError, QueryError):
-            return None
-        return _remember(_comparisons, cache_key, comparison, _CACHED_COMPARISONS)
+        if known := _comparisons.get(self._cache_key(old, new)):
+            return known
+        # Planning is most of a query's cost, so it also compares the pairs that will be asked for next.
+        upcoming = self._upcoming(new)
+        for following in (upcoming, []) if upcoming else ([],):
+            with suppress(StorageError, QueryError):
+                return self._compare_in_turn([old, new, *following])
+        return None
 
     def joined(self, old: ProfiledBatch, new: ProfiledBatch, columns: Sequence[str]) -> str:
         """Return a FROM item with the new batch's rows, and the old value of each column as `before`."""
@@ -118,54 +107,71 @@ class Pairing:
     def _hash(self) -> str:
         return f"hash({idents(self.key)})"
 
-    def _cache_key(self, batch: ProfiledBatch) -> object:
-        return self.key, self.numbers, self.texts, self.schema, batch.files
+    def _cache_key(self, old: ProfiledBatch, new: ProfiledBatch) -> object:
+        return self.key, self.numbers, self.texts, self.schema, old.files, new.files
 
-    def _sample(self, batch: ProfiledBatch) -> _Sample:
-        if sample := _samples.get(self._cache_key(batch)):
-            return sample
-        values = [f"coalesce({as_number(ident(name))}, 'nan')" for name in self.numbers]
-        values += [f"if({ident(name)} ISNULL, 'nan'::DOUBLE, hash({ident(name)}))" for name in self.texts]
+    def _upcoming(self, batch: ProfiledBatch) -> list[ProfiledBatch]:
+        """Return the batches after this one, for as long as each has yet to be compared with the last."""
+        upcoming = []
+        for old, new in pairwise([batch, *self.stored.after(batch)]):
+            if not new.files or new.schema != self.schema or self._cache_key(old, new) in _comparisons:
+                break
+            upcoming.append(new)
+        return upcoming[:_MOST_PAIRS]
+
+    def _compare_in_turn(self, batches: Sequence[ProfiledBatch]) -> Comparison:
+        """Compare each batch with the next, and cache the comparisons. Return the first."""
+        figures = {pair: values for pair, *values in self.stored.session.rows(self._comparing(batches))}
+        comparisons = [self._read(iter(figures.get(pair, ()))) for pair in range(len(batches) - 1)]
+        for (old, new), comparison in zip(pairwise(batches), comparisons, strict=True):
+            _comparisons[self._cache_key(old, new)] = comparison
+        for key in list(_comparisons)[:-_CACHED_COMPARISONS]:
+            _comparisons.pop(key, None)  # Another thread may have dropped it.
+        return comparisons[0]
+
+    def _comparing(self, batches: Sequence[ProfiledBatch]) -> str:
+        """Return a SELECT of each earlier batch's place and the figures that `_read` takes.
+
+        Of a large batch it reads the entities with the lowest hashes, which are the same in every batch.
+        """
+        values = [f"nullif({as_number(ident(name))}, 'nan')" for name in self.numbers]
+        values += [f"if({ident(name)} ISNULL, NULL, hash({ident(name)}))" for name in self.texts]
         size = min(_SAMPLE_ROWS, _SAMPLE_CELLS // (len(values) + 1))
-        highest_hash = (2**64 - 1) * size // max(batch.rows, size)
-        rows = self.stored.session.rows(f"""
-            SELECT {", ".join([self._hash, *values])} FROM {self.stored.of(batch, self.schema)}
-            WHERE {self._hash} <= {highest_hash}::UBIGINT LIMIT {2 * size}""")
-        keys = Counter(row[0] for row in rows)
-        sample = _Sample(highest_hash, {row[0]: row for row in rows if keys[row[0]] == 1}, set(keys))
-        return _remember(_samples, self._cache_key(batch), sample, _CACHED_SAMPLES)
+        highest = [(2**64 - 1) * size // max(batch.rows, size) for batch in batches]
+        alone = (f", if(count(*) = 1, first({value}), NULL) AS v{index}" for index, value in enumerate(values))
+        differs = [f"old.v{index} <> new.v{index}" for index in range(len(values))]
+        has_moved = f"greatest({', '.join(differs[: len(self.numbers)] or ['NULL'])})"
+        counted = ["old.is_alone", "old.is_alone AND new.key ISNULL", "new.key NOTNULL"]
+        counted += ["old.is_alone AND new.is_alone", f"NOT {has_moved}", f"{has_moved} NOTNULL"]
+        counted += [test for differ in differs for test in (differ, f"({differ}) NOTNULL")]
+        counted += [f"old.v{index} > new.v{index}" for index in range(len(self.numbers))]
+        figures = [f"sum(({test})::INT)" for test in counted]
+        figures += [_greatest_rise(f"old.v{index}", f"new.v{index}") for index in range(len(self.numbers))]
+        return f"""
+            WITH entities AS MATERIALIZED (
+                SELECT {PLACE} AS place, {self._hash} AS key, count(*) = 1 AS is_alone {"".join(alone)}
+                FROM {self.stored.of_all(batches, self.schema)}
+                WHERE {self._hash} <= ({highest}::UBIGINT[])[{PLACE} + 1] GROUP BY 1, 2)
+            SELECT coalesce(old.place, new.place - 1) AS pair, {", ".join(figures)}
+            FROM entities old FULL JOIN entities new ON new.place = old.place + 1 AND new.key = old.key
+            WHERE pair >= 0
+              AND coalesce(old.key, new.key) <= ({list(map(min, pairwise(highest)))}::UBIGINT[])[pair + 1]
+            GROUP BY pair"""
 
-    def _compare(self, old: _Sample, new: _Sample) -> Comparison:
-        entities = [key for key in old.rows if key <= new.highest_hash]
-        lost = len(set(entities) - new.keys)
-        rows = sum(key <= old.highest_hash for key in new.keys)
-        matched = sorted(old.rows.keys() & new.rows.keys())
-        changed = dict.fromkeys((*self.numbers, *self.texts), Count(0, 0))
-        fallen, jumps, has_stood, has_moved = {}, {}, [False] * len(matched), [False] * len(matched)
-        olds, news = (list(zip(*map(side.rows.__getitem__, matched), strict=True))[1:] for side in (old, new))
-        for name, before, after in zip(list(changed), olds, news, strict=False):
-            fell, stood = list(map(gt, before, after)), list(map(eq, before, after))
-            moved = list(map(or_, fell, map(lt, before, after)))
-            changed[name] = Count(sum(moved), sum(moved) + sum(stood))
-            if name in self.numbers:
-                fallen[name] = sum(fell)
-                has_stood, has_moved = list(map(or_, has_stood, stood)), list(map(or_, has_moved, moved))
-                if jump := _greatest_rise(compress(zip(before, after, matched, strict=True), moved)):
-                    jumps[name] = jump
-        still = Count(sum(map(gt, has_stood, has_moved)), sum(map(or_, has_stood, has_moved)))
-        return Comparison(len(entities), lost, rows, len(matched), changed, fallen, still, jumps)
+    def _read(self, figures: Iterator[Any]) -> Comparison:
+        def count() -> int:
+            return int(next(figures, 0) or 0)
 
-
-def _greatest_rise(changes: Iterable[tuple[float, float, int]]) -> Jump | None:
-    greatest, jump = 0.0, None
-    for old, new, entity in changes:
-        if old and greatest < (factor := abs(new / old)) < math.inf:
-            greatest, jump = factor, Jump(math.log(factor), old, new, entity)
-    return jump
+        entities, lost, rows, matched, still = count(), count(), count(), count(), Count(count(), count())
+        changed = {name: Count(count(), count()) for name in (*self.numbers, *self.texts)}
+        fallen = {name: count() for name in self.numbers}
+        rises = {name: rise for name in self.numbers if (rise := next(figures, None))}
+        jumps = {name: Jump(math.log(factor), old, new, key) for name, (factor, key, old, new) in rises.items()}
+        return Comparison(entities, lost, rows, matched, changed, fallen, still, jumps)
 
 
-def _remember(cache: dict[object, T], key: object, value: T, most: int) -> T:
-    cache[key] = value
-    if len(cache) > most:
-        cache.pop(list(cache)[0], None)  # noqa: RUF015 - another thread may be changing it
-    return value
+def _greatest_rise(old: str, new: str) -> str:
+    """Return SQL for the greatest factor by which a number changed, with its entity's key and both values."""
+    factor = f"abs({new} / {old})"
+    is_measurable = f"{old} <> {new} AND {factor} > 0 AND isfinite({factor})"
+    return f"max(CASE WHEN {is_measurable} THEN row({factor}, old.key, {old}, {new}) END)"

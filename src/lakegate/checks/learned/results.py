@@ -41,10 +41,12 @@ def judge(
     history: Sequence[ProfiledBatch],
     open_session: Callable[[], Session],
     other_senders: Callable[[], Sequence[ProfiledBatch]] = tuple,
+    upcoming: Callable[[], Sequence[ProfiledBatch]] = tuple,
 ) -> list[CheckResult]:
     """Return each failure, the volume, and one result for all that passed. `history` is oldest first.
 
     `other_senders` gives the batches whose invariants a sender borrows while its own history is short.
+    `upcoming` gives those that will be judged next, whose rows are best read together with this one's.
     """
     if feed.learn.level == "off":
         return []
@@ -56,7 +58,7 @@ def judge(
     if current.profile.get("version") not in READABLE:
         return [_skipped(Reason.of(CheckCode.NOT_PROFILED))]
     may_hold = feed.learn.level == "hold" and not (feed.allow_empty and not current.rows)
-    with StoredRows(open_session) as stored:
+    with StoredRows(open_session, lambda: [*history[-1:], current, *upcoming()]) as stored:
         *history, current = filled_in(feed, [*history, current], stored)
         columns = column_histories(feed, current, history) if len(history) >= MINIMUM else []
         own = _by_own_history(feed, current, history, columns, stored) if len(history) >= MINIMUM else []
