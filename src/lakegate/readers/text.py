@@ -4,7 +4,7 @@ import codecs
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,7 +35,9 @@ _LOOKAHEAD = 1 << 10
 _REST_OF_CHARACTER = re.compile(rb"(?s)(?:....)*?(?=[\0-\x7f]{2})|[\x80-\xbf]*")
 """Runs up to a place that is between characters in every Unicode encoding, or failing that, in UTF-8."""
 _CONTROLS = bytes([0, *range(2, 9), *range(14, 26), 27])
-_BREAKS = bytes.maketrans(b'0123456789,;|"\t\r', b"\n" * 16)
+# `split` passes over runs of white space at no cost, so the breaks become that, and digits stand in for it.
+_BREAKS_AS_SPACES = bytes.maketrans(b'0123456789,;|"' + b" \v\f", b" " * 14 + b"012")
+_SPACES_BACK = bytes.maketrans(b"012", b" \v\f")
 
 codecs.register_error("lakegate", lambda error: ("\0", getattr(error, "end", 0)))
 
@@ -103,8 +105,8 @@ def _non_ascii_phrases(path: Path, encoding: str = _GUESS) -> Iterator[str]:
     """Yield the text between digits and delimiters that depends on the encoding, without most repeats."""
     for chunk in _character_chunks(path):
         if not chunk.isascii():
-            phrases = dict.fromkeys(chunk.translate(_BREAKS).split(b"\n"))
-            yield from (phrase.decode(encoding, "replace") for phrase in phrases if not phrase.isascii())
+            phrases = dict.fromkeys(filterfalse(bytes.isascii, chunk.translate(_BREAKS_AS_SPACES).split()))
+            yield from (phrase.translate(_SPACES_BACK).decode(encoding, "replace") for phrase in phrases)
 
 
 def _showing(code: TextCode, phrase: str, encoding: str = _GUESS) -> Reason:
