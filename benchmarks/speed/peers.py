@@ -4,7 +4,7 @@ import sys
 
 from meter_project import MONTHS, offer, write_project, write_readings
 from peer_tools import run_peer, served_by_peer
-from timing import Figure, fresh, lakegate, median, ratio, size
+from timing import Figure, floor, fresh, lakegate, median, ratio, size
 
 import lakegate as api
 
@@ -12,7 +12,7 @@ SUBSCRIBERS = 500_000
 
 
 def measure_year(work, repeats):
-    ours, script, sqlmesh = _years(work, repeats, "duckdb-script", "sqlmesh")
+    ours, script, sqlmesh, least = _years(work, repeats, "duckdb-script", "sqlmesh", "floor")
     home, files = work / "lakegate", work / "year"
     stored = size(home / "lake") / size(files)
     july = ["readings/readings_2026-07.csv", "--replace-with", files / "readings_2026-07.csv"]
@@ -21,6 +21,8 @@ def measure_year(work, repeats):
         ratio("12 months of 500,000 rows / DuckDB script", ours.seconds, script.seconds),
         ratio("the same in CPU seconds", ours.cpu_seconds, script.cpu_seconds),
         ratio("12 months / SQLMesh", ours.seconds, sqlmesh.seconds),
+        ratio("the floor / DuckDB script", least.seconds, script.seconds),
+        ratio("the floor / SQLMesh", least.seconds, sqlmesh.seconds),
         Figure("its peak memory", f"{ours.peak_mb:,.0f} MB"),
         Figure("bytes stored per byte received", f"{stored:.2f}"),
         ratio("recall and replace a month (one run) / 12 months", recall.seconds, ours.seconds),
@@ -33,7 +35,7 @@ def measure_dlt_and_dbt(work, repeats):
 
 
 def measure_month(work, repeats):
-    files, tools = write_readings(work / "year", SUBSCRIBERS, MONTHS), ["lakegate", "sqlmesh"]
+    files, tools = write_readings(work / "year", SUBSCRIBERS, MONTHS), ["lakegate", "sqlmesh", "floor"]
     month, idle = ({tool: [] for tool in tools} for _ in range(2))
     for turn in range(repeats):
         inbox = offer(files, fresh(work / "inbox"), MONTHS[:-1])
@@ -45,8 +47,9 @@ def measure_month(work, repeats):
                 costs[tool].append(_run(work, tool, inbox))
         _require_agreement(work, tools)
     return [
-        ratio(f"{case} / SQLMesh", *(median(costs[tool]).seconds for tool in tools))
+        ratio(f"{subject} / SQLMesh", median(costs[tool]).seconds, median(costs["sqlmesh"]).seconds)
         for case, costs in (("one more month", month), ("nothing new", idle))
+        for subject, tool in ((case, "lakegate"), ("its floor", "floor"))
     ]
 
 
@@ -75,11 +78,13 @@ def _first_run(work, tool, inbox):
 
 
 def _run(work, tool, inbox):
+    if tool == "floor":
+        return floor("meters", inbox, work / tool)
     return lakegate(work / tool, "run") if tool == "lakegate" else run_peer(work, tool, work / tool, inbox)
 
 
 def _require_agreement(work, tools):
-    answers = {tool: _served(tool, work / tool) for tool in tools}
+    answers = {tool: _served(tool, work / tool) for tool in tools if tool != "floor"}
     if len(set(answers.values())) != 1:
         sys.exit(f"The pipelines disagree: {answers}")
 

@@ -61,6 +61,10 @@ def script(source, *arguments):
     return run(sys.executable, "-c", source, *arguments)
 
 
+def floor(job, inbox, folder):
+    return run(sys.executable, Path(__file__).with_name("floor.py"), job, inbox, folder)
+
+
 def median(costs):
     return Cost(*map(statistics.median, zip(*map(astuple, costs), strict=True)))
 

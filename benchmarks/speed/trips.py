@@ -5,7 +5,7 @@ import sys
 
 import duckdb
 from peer_tools import NO_TELEMETRY, PEERS, environment
-from timing import Figure, fresh, lakegate, median, ratio, run, script
+from timing import Figure, floor, fresh, lakegate, median, ratio, run, script
 
 import lakegate as api
 
@@ -22,17 +22,20 @@ EUROPEAN = """
 
 def measure(work, repeats):
     dirty, python = _dirty_file(work), environment(work, "trips") / "bin/python"
-    ours, plain, floe = _costs(
+    ours, plain, floe, least = _costs(
         work,
         repeats,
         lakegate=(dirty, _gate),
         script=(dirty, lambda home: run(python, "script.py", cwd=home)),
         floe=(dirty, lambda home: run(python, "-c", FLOE, cwd=home, env=NO_TELEMETRY)),
+        floor=(dirty, lambda home: floor("trips", home / "inbox", home)),
     )
     return [
         ratio(f"one CSV of {ROWS:,} rows, {BAD} of them bad / DuckDB script", ours.seconds, plain.seconds),
         ratio("the same in CPU seconds", ours.cpu_seconds, plain.cpu_seconds),
         ratio("that file / Floe", ours.seconds, floe.seconds),
+        ratio("the floor / DuckDB script", least.seconds, plain.seconds),
+        ratio("the floor / Floe", least.seconds, floe.seconds),
         Figure("its peak memory", f"{ours.peak_mb:,.0f} MB"),
     ]
 
@@ -79,7 +82,8 @@ def _costs(work, repeats, **cases):
             shutil.copytree(TRIPS, home, dirs_exist_ok=True)
             (fresh(home / "inbox") / "trips.csv").hardlink_to(file)
             costs[name].append(go(home))
-            answers[name] = _summary(name, home)
+            if name != "floor":  # It sets nothing aside.
+                answers[name] = _summary(name, home)
     if len(set(answers.values())) != 1 or answers[names[0]][0] != ROWS - BAD:
         sys.exit(f"The accepted rows differ: {answers}")
     return [median(costs[name]) for name in names]

@@ -138,7 +138,9 @@ class Pairing:
         values += [f"if({ident(name)} ISNULL, NULL, hash({ident(name)}))" for name in self.texts]
         size = min(_SAMPLE_ROWS, _SAMPLE_CELLS // (len(values) + 1))
         highest = [(2**64 - 1) * size // max(batch.rows, size) for batch in batches]
-        alone = (f", if(count(*) = 1, first({value}), NULL) AS v{index}" for index, value in enumerate(values))
+        alone = (
+            f", if(count(*) = 1, first({value}), NULL) AS v{index}" for index, value in enumerate(values)
+        )
         differs = [f"old.v{index} <> new.v{index}" for index in range(len(values))]
         has_moved = f"greatest({', '.join(differs[: len(self.numbers)] or ['NULL'])})"
         counted = ["old.is_alone", "old.is_alone AND new.key ISNULL", "new.key NOTNULL"]
@@ -166,7 +168,9 @@ class Pairing:
         changed = {name: Count(count(), count()) for name in (*self.numbers, *self.texts)}
         fallen = {name: count() for name in self.numbers}
         rises = {name: rise for name in self.numbers if (rise := next(figures, None))}
-        jumps = {name: Jump(math.log(factor), old, new, key) for name, (factor, key, old, new) in rises.items()}
+        jumps = {
+            name: Jump(math.log(factor), old, new, key) for name, (factor, key, old, new) in rises.items()
+        }
         return Comparison(entities, lost, rows, matched, changed, fallen, still, jumps)
 
 
