@@ -26,6 +26,7 @@ from lakegate.ui.app import create_app
 from lakegate.ui.guards import Access
 
 MONTHS = 2_000
+METERS = 200
 QUARANTINED = 1_000_000
 SENDERS = 200
 DAYS = 100
@@ -35,8 +36,10 @@ LIMIT = 0.5
 
 
 def write_project(folder: Path) -> None:
-    """The demo's, with a model that reads a whole table and so has thousands of sources."""
+    """The demo's, less its export, with a model that reads a whole table and so has thousands of sources."""
     demo.write_project(folder)
+    definition = folder / "lakegate.yaml"
+    definition.write_text(definition.read_text().partition("exports:")[0])
     (folder / "models/serving/total.sql").write_text("select sum(m3)::bigint as m3 from serving.summary")
 
 
@@ -45,9 +48,9 @@ def build_demo(folder: Path) -> None:
     lake = lakegate.open(folder)
     demo.deliver_sound_months(folder)
     lake.run()
-    lake.recall(demo.MISREAD, reason="meters were misread", replace_with=folder / demo.CORRECTION)
     demo.deliver_litres(folder)
     lake.run()
+    lake.recall(demo.MISREAD, reason="meters were misread", replace_with=folder / demo.CORRECTION)
 
 
 def build_long(folder: Path) -> None:
@@ -55,7 +58,7 @@ def build_long(folder: Path) -> None:
     definition = folder / "lakegate.yaml"
     lenient = "    max_quarantine: 70%\n    key:"
     definition.write_text(definition.read_text().replace("    key:", lenient, 1))
-    (folder / "inbox").mkdir()
+    (folder / "inbox/readings/east").mkdir(parents=True)
     lake = lakegate.open(folder)
     bad_per_delivery = QUARANTINED // 2 // MONTHS
     for month in range(MONTHS - 1):
@@ -69,13 +72,10 @@ def build_long(folder: Path) -> None:
 
 def write_month(folder: Path, month: int, bad: int, scale: int = 1) -> None:
     period = f"{1860 + month // 12}-{month % 12 + 1:02d}"
-    lines = ["subscriber,period,region,index"]
-    for meter in range(demo.SUBSCRIBERS):
-        lines.append(
-            f"A{meter},{period},{demo.REGIONS[meter % 5]},{(50_000 + meter * 100 + month * 20) * scale}"
-        )
-    lines += [f"B{meter},{period},east,unread" for meter in range(bad)]
-    (folder / f"inbox/readings_{period}.csv").write_text("\n".join(lines) + "\n")
+    lines = ["subscriber,period,index"]
+    lines += [f"A{meter},{period},{(50_000 + meter * 100 + month * 20) * scale}" for meter in range(METERS)]
+    lines += [f"B{meter},{period},unread" for meter in range(bad)]
+    (folder / f"inbox/readings/east/{period}.csv").write_text("\n".join(lines) + "\n")
 
 
 def build_wide(folder: Path) -> None:

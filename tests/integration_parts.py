@@ -25,7 +25,7 @@ def needs(*modules):
 def recipe(page, heading, language):
     """The code blocks in one language under one heading of a docs page."""
     text = (REPOSITORY / "docs" / page).read_text(encoding="utf-8")
-    section = re.split(r"^## ", text.split(f"# {heading}\n")[1], flags=re.MULTILINE)[0]
+    section = re.split(r"^##+ ", text.split(f"# {heading}\n")[1], flags=re.MULTILINE)[0]
     blocks = re.findall(rf"^```{language}\n(.*?)^```", section, re.DOTALL | re.MULTILINE)
     assert blocks, f"{page} has no {language} under {heading}"
     return blocks

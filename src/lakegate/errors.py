@@ -67,9 +67,19 @@ class DirtyWarning(UserWarning):
 
 
 def missing_extra(extra: str, purpose: str) -> UsageError:
-    return UsageError(
-        f"{purpose} needs the `{extra}` extra. From Lakegate's source folder, run: pip install '.[{extra}]'"
-    )
+    """Return the error for an absent extra, with a command that installs it however Lakegate was installed.
+
+    The command names the extra's own packages: on a package index, `lakegate` could be anyone's.
+    """
+    from importlib.metadata import distributions
+
+    declared = next((package.requires or [] for package in distributions(name="lakegate")), [])
+    marker = re.compile(rf"(.+); extra == .{extra}.")
+    packages = [f'"{match[1]}"' for match in map(marker.fullmatch, declared) if match]
+    how = f"Run: pip install {' '.join(packages)}"
+    if not packages:  # It runs from a source folder, uninstalled.
+        how = f'From Lakegate\'s source folder, run: pip install ".[{extra}]"'
+    return UsageError(f"{purpose} needs the `{extra}` extra. {how}")
 
 
 def require_extra(extra: str, purpose: str) -> None:

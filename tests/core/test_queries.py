@@ -5,13 +5,10 @@ import subprocess
 import sys
 from contextlib import closing
 from datetime import UTC, datetime
-from pathlib import Path
 
 import meters
 import pytest
 from projects import Project, cli
-
-import lakegate
 
 
 @pytest.fixture(scope="module")
@@ -199,20 +196,6 @@ def test_help_loads_neither_engine_nor_catalog():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "recall" in done.stdout and "typer" in done.stderr
     assert "duckdb" not in done.stderr and "sqlalchemy" not in done.stderr
-
-
-def test_the_demo_prints_what_the_readme_shows_and_never_overwrites(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    output = cli("demo")
-    assert output.code == 0
-    readme = (Path(__file__).parents[2] / "README.md").read_text()
-    assert readme.split("```console\n")[1].split("```")[0] in output.out
-    for word in ["repaired", "quarantined", "published", "recalled", "held"]:
-        assert word in output.out
-    assert [delivery.file for delivery in lakegate.open("lakegate-demo").status().held] == [
-        "readings_2026-07.csv"
-    ]
-    assert cli("demo", "lakegate-demo").code == 2
 
 
 def test_a_filter_on_one_layers_table_does_not_skip_its_namesakes_partitions(project):

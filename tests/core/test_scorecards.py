@@ -116,7 +116,7 @@ def test_a_scorecard_remembers_holds_and_agrees_with_meta(project):
     assert card.hold_reasons == {"small": 2, "type: too many quarantined": 1}
     assert card.quarantine_reasons == {"type: qty is not an int": 3}
     figures = "deliveries, on_time_share, held, quarantined_share"
-    [documented] = recipe("scorecards.md", "In SQL", "sql")
+    [documented] = recipe("senders.md", "In SQL", "sql")
     assert (
         project.rows(f"select sender, {figures} from meta.senders")
         == project.rows(documented.replace("2026", "2025"))

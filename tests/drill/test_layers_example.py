@@ -1,4 +1,4 @@
-"""The figures in docs/layers.md, from the real pipeline."""
+"""The figures in docs/drill.md, from the real pipeline."""
 
 import shutil
 from pathlib import Path

@@ -1,3 +1,4 @@
+import re
 import socket
 import subprocess
 import sys
@@ -35,8 +36,9 @@ def test_a_hold_and_a_recall_are_each_sent_once(project, receiver):
     held, recalled = receiver.bodies
     assert "few" in held["reason"] and held["publisher"] == "sales@example.org"
     assert recalled["text"] == "project: items/good.csv is recalled: sent twice"
-    documented = (REPOSITORY / "docs/alerts.md").read_text(encoding="utf-8")
-    assert all(f"| `{field}` |" in documented for field in held)
+    documented = (REPOSITORY / "docs/scheduling.md").read_text(encoding="utf-8")
+    table = documented.split("### The JSON")[1].split("###")[0]
+    assert set(re.findall(r"^\| `(\w+)` \|", table, re.MULTILINE)) == set(held)
 
 
 def test_lateness_is_sent_once_for_each_missed_delivery(project, receiver):
@@ -141,7 +143,7 @@ def test_the_recipe_sends_mail_once_its_server_is_up(project, receiver, monkeypa
             return "250 OK"
 
     project.define(items=ITEMS)
-    add_settings(project, *recipe("alerts.md", "Targets", "yaml"))
+    add_settings(project, *recipe("scheduling.md", "Alerts", "yaml"))
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         port = held.getsockname()[1]

@@ -195,10 +195,10 @@ def test_a_hold_is_logged_and_does_not_fail_the_load(project, pipeline, caplog):
 
 def test_the_recipe(project, tmp_path, monkeypatch):
     monkeypatch.setenv("DLT_DATA_DIR", str(tmp_path / "dlt"))
-    project.write("lakegate.yaml", *recipe("dlt.md", "A pipeline", "yaml"))
+    project.write("lakegate.yaml", *recipe("integrations.md", "Loading from dlt", "yaml"))
     monkeypatch.chdir(project.root)
     for _ in range(2):
-        exec(*recipe("dlt.md", "A pipeline", "python"), {})
+        exec(*recipe("integrations.md", "Loading from dlt", "python"), {})
     assert project.rows("from refined.orders order by id") == [(1, 30), (2, 12)]
 
 

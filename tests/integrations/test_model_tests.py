@@ -15,7 +15,7 @@ def write(project, model, given, expect):
 
 def test_the_recipe_passes_and_shows_its_diff(project):
     meters.define(project)
-    [test], [diff] = (recipe("model-tests.md", "A test", language) for language in ("yaml", "text"))
+    [test], [diff] = (recipe("changes.md", "Testing models", language) for language in ("yaml", "text"))
     project.write("tests/consumption.yaml", test)
     assert project.cli("test", "--json").json["passed"] == 1
     project.write("tests/consumption.yaml", test.replace("02, 30", "02, 31"))

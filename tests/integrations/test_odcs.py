@@ -230,7 +230,7 @@ def test_every_published_example_imports_runs_and_exports(tmp_path):
 
 @pytest.mark.slow
 def test_the_recipe(tmp_path):
-    (tmp_path / "contract.yaml").write_text(*recipe("contracts.md", "From a contract, and back", "yaml"))
-    done = shell(*recipe("contracts.md", "From a contract, and back", "sh"), tmp_path)
+    (tmp_path / "contract.yaml").write_text(*recipe("integrations.md", "Data contracts", "yaml"))
+    done = shell(*recipe("integrations.md", "Data contracts", "sh"), tmp_path)
     assert done.returncode == 0 and "retention" in done.stderr
     assert "minimum: 0" in (tmp_path / "ours.odcs.yaml").read_text()

@@ -32,7 +32,7 @@ def written(project):
 
 def test_events_carry_schemas_column_lineage_and_checks(project):
     meters.define(project, derive={"code": "subscriber || region"})
-    add_settings(project, recipe("lineage-events.md", "Setting it up", "yaml")[0])
+    add_settings(project, recipe("integrations.md", "Lineage events", "yaml")[0])
     meters.deliver(project, [1, 2])
     meters.deliver(project, [3], extra=-50)
     project.lake.run()
@@ -74,7 +74,7 @@ def test_stars_odd_names_and_untraceable_models(project):
 
 def test_a_server_that_fails_gets_each_event_once_in_the_end(project, receiver, monkeypatch):
     project.define(items={"columns": {"id": "int"}})
-    add_settings(project, recipe("lineage-events.md", "Setting it up", "yaml")[1])
+    add_settings(project, recipe("integrations.md", "Lineage events", "yaml")[1])
     monkeypatch.setenv("LINEAGE_URL", receiver.url)
     monkeypatch.setenv("LINEAGE_KEY", "t0ps3cret")
     receiver.statuses = [200, 503]

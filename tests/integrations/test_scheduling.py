@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -86,10 +87,12 @@ def test_the_workflow_step_warns_of_a_hold(project):
     assert "items/b.csv" in (project.root / "summary").read_text()
 
 
-def test_the_orchestrator_task(project, caplog):
+@pytest.mark.slow
+def test_the_airflow_task_fails_on_an_error_but_not_on_a_hold(project):
+    [dag] = recipe("scheduling.md", "Airflow", "python")
+    run, status = re.findall(r"bash_command='(.*?)'", dag)
     project.define(items=ITEMS)
-    project.drop("items", "a.csv", GOOD)
     project.drop("items", "b.csv", BAD)
-    exec(*recipe("scheduling.md", "An orchestrator", "python"), names := {})
-    assert names["run_lake"](project.root) == {"commit": 1, "changed": ["refined.items"]}
-    assert "items/b.csv is held" in caplog.text
+    assert shell(run, project.root, LAKE=".").returncode == 0
+    assert shell(status, project.root, LAKE=".").returncode == 3
+    assert shell(run, project.root, LAKE="absent").returncode != 0

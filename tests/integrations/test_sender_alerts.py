@@ -141,7 +141,7 @@ def test_the_recipe_mails_each_vendor(project, receiver, monkeypatch):
     addresses = {"north": "North Ltd", "south": "South Ltd <s+data@example.org>"}
     for publishers in (addresses, addresses | {"north": "n@example.org"}):
         define_sales(project, senders={name: {"publisher": text} for name, text in publishers.items()})
-        add_settings(project, *recipe("alerts.md", "Telling a sender", "yaml"))
+        add_settings(project, *recipe("scheduling.md", "Telling a sender", "yaml"))
         for name in publishers:
             drop_day(project, name, 1, 500)
         server = Controller(Inbox(), hostname="127.0.0.1", port=port)

@@ -42,7 +42,7 @@ def test_without_the_sftp_extra_only_that_inbox_stops(project, closed_port, monk
     monkeypatch.setitem(sys.modules, "asyncssh", None)
     project.define(items={}, remote={"files": f"sftp://us@127.0.0.1:{closed_port}/out/*.csv"})
     project.drop("items", "a.csv", "id\n1\n")
-    assert "pip install '.[sftp]'" in " ".join(project.cli("run", code=3).text.split())
+    assert 'pip install "asyncssh[bcrypt]>=' in " ".join(project.cli("run", code=3).text.split())
     assert project.files("published") == ["a.csv"]
 
 

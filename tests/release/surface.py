@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 import typing
 from pathlib import Path
 
@@ -9,9 +10,15 @@ import typer
 
 import lakegate
 from lakegate import demo
+from lakegate.checks.learned.skips import COLUMN_METRICS, DELIVERY_METRICS
 from lakegate.cli.commands import build_app
+from lakegate.cli.commands.init import Started
+from lakegate.infer.project import DraftedFeed
 from lakegate.lake.meta import META_TABLES
+from lakegate.modeltests import Tested
+from lakegate.modeltests.cases import _TestFile
 from lakegate.project import Settings
+from lakegate.project.feeds import RESERVED_COLUMNS
 from lakegate.project.models import ModelOptions
 from lakegate.ui.app import create_app
 from lakegate.ui.guards import Access
@@ -27,6 +34,8 @@ def python_api():
             yield from _parameters(name, exported)
         elif issubclass(exported, Exception):
             yield from (f"python {name} is a {base.__name__}" for base in exported.__mro__[1:-3])
+            if issubclass(exported, lakegate.LakegateError):
+                yield f"python {name}.exit_code = {exported.exit_code}"
         else:
             yield from _members(name, exported)
 
@@ -38,7 +47,9 @@ def _members(name, kind):
             if inner.__name__ not in lakegate.__all__:
                 yield from _members(inner.__name__, inner)
     for member, value in vars(kind).items():
-        if not member.startswith("_") and (inspect.isfunction(value) or isinstance(value, property)):
+        if member in ("__iter__", "__enter__"):
+            yield f"protocol {name}.{member}"
+        elif not member.startswith("_") and (inspect.isfunction(value) or isinstance(value, property)):
             yield f"python {name}.{member}"
             if inspect.isfunction(value):
                 yield from _parameters(f"{name}.{member}", value)
@@ -75,8 +86,23 @@ def commands():
                 yield from (f"command {name} {spelling} {choice}" for choice in choices)
 
 
+def program():
+    """What is common to the commands, and the JSON of those that the Python API lacks."""
+    for option in typer.main.get_command(build_app()).params:
+        yield from (f"option {spelling}" for spelling in option.opts)
+    for file in Path(lakegate.__file__).parent.rglob("*.py"):
+        yield from (f"variable {name}" for name in re.findall(r'"(LAKEGATE_\w+)"', file.read_text()))
+    for result in (Started, DraftedFeed, Tested):
+        yield from _members(result.__name__, result)
+
+
+def built_in_names():
+    yield from (f"column {name}" for name in RESERVED_COLUMNS)
+    yield from (f"metric {name}" for name in DELIVERY_METRICS + COLUMN_METRICS)
+
+
 def config_keys():
-    for root in (Settings, ModelOptions):
+    for root in (Settings, ModelOptions, _TestFile):
         schema = root.model_json_schema()
         for owner, definition in {root.__name__: schema, **schema["$defs"]}.items():
             for key, rule in definition.get("properties", {}).items():
@@ -104,7 +130,15 @@ def routes():
 
 
 def surface():
-    return {*python_api(), *commands(), *config_keys(), *meta_columns(), *routes()}
+    return {
+        *python_api(),
+        *commands(),
+        *program(),
+        *built_in_names(),
+        *config_keys(),
+        *meta_columns(),
+        *routes(),
+    }
 
 
 if __name__ == "__main__":

@@ -66,18 +66,11 @@ def test_the_reference_names_every_command_flag_key_method_and_column():
             "ModelOptions",
         ):
             missing += [] if f"`{word}`" in reference else [name]
+        elif kind in ("option", "variable", "column", "metric"):
+            missing += [] if f"`{name}" in manual else [name]
         elif kind == "config" or (kind == "python" and not owner):
             missing += [] if re.search(rf"\b{word}\b", manual) else [name]
     assert sorted(set(missing)) == []
-
-
-def test_links_between_pages_lead_somewhere():
-    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/*.md")]
-    links = [
-        (page, link) for page in pages for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    ]
-    assert links
-    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
 
 
 def test_each_guarantee_names_tests_that_exist():

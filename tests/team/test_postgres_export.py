@@ -256,9 +256,9 @@ def test_the_recipe(project, warehouse, monkeypatch):
     monkeypatch.setenv("WAREHOUSE_URL", warehouse.url)
     meters.define(project)
     meters.deliver(project, [1, 2])
-    [once] = recipe("postgres.md", "Publishing to PostgreSQL", "sh")
+    [once] = recipe("exports.md", "PostgreSQL", "sh")
     assert shell(once, project.root).returncode == 0
-    add_settings(project, *recipe("postgres.md", "Publishing to PostgreSQL", "yaml"))
+    add_settings(project, *recipe("exports.md", "PostgreSQL", "yaml"))
     meters.deliver(project, [3])
     warehouse.assert_equals(project, "refined.readings", "serving.summary")
 

@@ -14,21 +14,22 @@ KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "hunter2"}
 
 
 @pytest.mark.parametrize(
-    ("setting", "modules", "extra"),
+    ("setting", "modules", "package"),
     [
-        ({"catalog": "postgresql://127.0.0.1/lake"}, ["psycopg"], "postgres"),
-        ({"storage": "s3://lake"}, ["obstore", "obstore.exceptions"], "s3"),
-        ({"spark": "local[1]"}, ["pyspark"], "spark"),
+        ({"catalog": "postgresql://127.0.0.1/lake"}, ["psycopg"], "psycopg[binary]"),
+        ({"storage": "s3://lake"}, ["obstore", "obstore.exceptions"], "obstore"),
+        ({"spark": "local[1]"}, ["pyspark"], "pyspark[connect]"),
     ],
 )
-def test_a_missing_extra_gives_the_install_command(tmp_path, monkeypatch, setting, modules, extra):
+def test_a_missing_extra_gives_the_install_command(tmp_path, monkeypatch, setting, modules, package):
     monkeypatch.setenv("LAKEGATE_CACHE_DIR", str(tmp_path / "cache"))
     for name in modules:
         monkeypatch.setitem(sys.modules, name, None)
     project = Project(tmp_path / "project", setting)
     meters.define(project)
     project.drop("readings", meters.name(1), meters.readings(1))
-    assert f"pip install '.[{extra}]'" in project.cli("run", code=2).err
+    command = project.cli("run", code=2).err.partition("Run: pip install ")[2]
+    assert f'"{package}' in command and "lakegate" not in command
 
 
 @pytest.mark.parametrize(

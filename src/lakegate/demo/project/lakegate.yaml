@@ -1,20 +1,23 @@
 # Two feeds. Each is a contract: what a file must hold to be published.
 feeds:
-  readings:                          # one file a month from the metering team
-    files: inbox/readings_*.csv
-    publisher: metering@example.org
+  readings:                          # one file a month from each of three districts
+    files: inbox/readings/{sender}/*
     key: [subscriber, period]
     partition_by: period
     sequence: month                  # a month that never comes is a hole, not a zero
     columns:
       subscriber: text
       period: {type: text, pattern: '\d{4}-\d{2}'}
-      region: {type: text, values: [east, west, north, south, central]}
-      index: {type: int, required: true, min: 0, aliases: [index_value]}
-    checks:
-      - name: every_region
-        complete: region
-        per: period
+      index: {type: int, required: true, min: 0}
+    derive:
+      region: _sender
+    senders:
+      east: {publisher: east@example.org}
+      north:
+        publisher: north@example.org
+        read: {encoding: cp1252, decimal: ","}
+        columns: {subscriber: {aliases: [Kunde]}, period: {aliases: [Monat]}, index: {aliases: [Zählerstand]}}
+      south: {publisher: south@example.org}    # sends workbooks, which need no setting
 
   surveys:                           # street surveys, from several agents
     files: inbox/surveys/*.csv
@@ -33,3 +36,7 @@ feeds:
         expect: avg(is_suspicious::int) <= 0.25
         per: agent_id
         on_fail: quarantine
+
+# The team's database follows every commit. For PostgreSQL: {format: postgres, to: "postgresql://host/database"}
+exports:
+  - duckdb                           # lake/exports/lake.duckdb
