@@ -15,7 +15,7 @@ BLOCK = re.compile(r"(?:Save this as\s+`([^`]+)`:\s+)?```(\w*)\n(.*?)```", re.DO
 
 
 def follow(page):
-    """Save the page's files and run its commands, whose output must have each line shown. Returns how many ran."""
+    """Save the page's files, run its commands and count them. Each line shown must be in the output."""
     ran = 0
     for file, language, text in BLOCK.findall((DOCS / page).read_text()):
         if file:

@@ -41,7 +41,7 @@ def deliver_litres(folder: Path) -> None:
 
 
 def read_database(folder: Path) -> tuple[list[str], list[tuple[object, ...]]]:
-    """Return the header and rows of the last two months' consumption, read from the export as a dashboard would."""
+    """Return the last two months from the export, read as a dashboard would: its header, and its rows."""
     import duckdb
 
     query = "pivot (from serving.summary where period >= '2026-06') on region using first(m3) order by period"
