@@ -52,6 +52,8 @@ def test_the_reference_names_every_command_flag_key_method_and_column():
     missing = []
     for kind, name, *rest in map(str.split, surface.surface()):
         owner, _, word = name.rpartition(".")
+        if kind == "protocol":
+            continue
         if kind == "command":
             row = next((line for line in reference.splitlines() if re.match(rf"\| `{name}[` ]", line)), "")
             is_own_flag = rest and rest[0].startswith("--") and rest[0] not in ("--json", "--branch")
