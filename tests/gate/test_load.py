@@ -165,7 +165,6 @@ def test_lines_stay_exact_where_the_engine_would_shuffle_the_rows(gate, on_every
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("top", ["", "Title\n\n"])
 def test_a_large_files_quarantined_records_are_kept_as_sent(gate, monkeypatch, on_every_core, end, top):
-    monkeypatch.setattr("lakegate.readers.text._SAMPLE_SIZE", 7)
     bad = ['"a",é', "b," + "long " * 9, "c,last"]
     lines = [*top.splitlines(), "n,town", bad[0], "1,x", bad[1], "2,y", bad[2]]
     outcome = gate(end.join(lines), {"n": "int", "town": "text"}, read={"encoding": "utf-8"})

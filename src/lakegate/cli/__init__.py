@@ -22,6 +22,8 @@ def start() -> None:
     """Run the installed command, and report an unexpected exception as a bug."""
     # Start-up makes many objects and little garbage; collecting less often saves a tenth of a second.
     gc.set_threshold(500_000)
+    # Freeing one large block stops glibc from returning each chunk of a file to the kernel, at great cost.
+    bytes(8 << 20)
     # Looking for plugins reads every installed package's metadata, and one could report what is validated.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     try:

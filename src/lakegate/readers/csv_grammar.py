@@ -1,6 +1,7 @@
 """The grammar of delimited text."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -87,29 +88,31 @@ class RegularLines:
             rb'"(?<![^%b%b]")%b(?=[%b%b])' % (mark, line_end[-1:], closing, mark, line_end[:1])
         )
 
-    def until(self, chunk: bytes, start: int) -> int:
-        """Return where the run of regular lines that begins at `start` ends."""
+    def blocks(self, chunk: bytes, start: int) -> Iterator[tuple[bytes, int]]:
+        """Yield the run of regular lines that begins at `start`, in blocks, each with its count of lines."""
         follows_odd_record = start > 0  # The next may be odd too, and the pattern stops there at once.
         while start < len(chunk):
             end = _end(LINE, chunk, start + _BLOCK, len(chunk))
-            has_shape = not follows_odd_record and self._has_shape(chunk[start:end])
-            if not has_shape and (start := _end(self.pattern, chunk, start, end)) < end:
+            if follows_odd_record or not (count := self._count_by_shape(block := chunk[start:end])):
+                block = chunk[start : _end(self.pattern, chunk, start, end)]
+                count = block.count(self._line_end[-1:])
+            yield block, count
+            if start + len(block) < end:
                 break
             start, follows_odd_record = end, False
-        return start
 
-    def _has_shape(self, lines: bytes) -> bool:
-        """Whether delimiters and line ends alone show all the lines to be regular, which is quicker."""
+    def _count_by_shape(self, lines: bytes) -> int:
+        """Count the lines if delimiters and line ends alone show all to be regular, which is quick; else 0."""
         if len(self._mark) > 1 or not lines.endswith(self._line_end):
-            return False
+            return 0
         if b'"' in lines:
             if lines.count(b'"', 0, _PROBE) > _FEW_QUOTES:
-                return False
+                return 0
             lines = self._quoted_field.sub(b"", lines)
         shapes = lines.translate(None, self._not_in_shape)
         count = len(shapes) // len(self._shape)
         is_paired = len(self._line_end) == 1 or lines.count(self._line_end) == count
-        return is_paired and shapes == self._shape * count
+        return count if is_paired and shapes == self._shape * count else 0
 
 
 def _end(pattern: re.Pattern[bytes], data: bytes, start: int, limit: int) -> int:

@@ -9,6 +9,7 @@ from typing import IO
 from lakegate.readers.csv_grammar import BLANK_LINES, Record, count_lines, regular_lines, splitter
 from lakegate.readers.dialect import Dialect
 from lakegate.readers.headers import extent, figure_places
+from lakegate.readers.line_index import LineIndex
 from lakegate.readers.listed import Listing
 from lakegate.readers.source import (
     PADDING,
@@ -50,13 +51,20 @@ class Scan:
         self._splitter = splitter(self.dialect.delimiter, self.dialect.escape)
         self._regular = regular_lines(self.dialect.delimiter, self.dialect.escape, self._width, self.line_end)
         self._clean_chunks = 0
+        self.index = LineIndex(self.line_end)
+        """Of the file that the engine is given: this one if it is clean, or else the copy."""
 
     def is_clean(self, top: bytes) -> bool:
         """Whether the engine can read the file as it is: every line is regular, and `top` is at most one."""
         if self.first_line > 2 or not self._regular.pattern.fullmatch(top):
             return False
+        line, offset = self.first_line, self.dialect.start
         for chunk in self._chunks():
-            if self._regular.until(chunk, 0) < len(chunk):
+            end = offset + len(chunk)
+            for block, lines in self._regular.blocks(chunk, 0):
+                self.index.add(line, offset)
+                line, offset = line + lines, offset + len(block)
+            if offset < end:
                 return False
             self._clean_chunks += 1
         return True
@@ -64,14 +72,14 @@ class Scan:
     def tidy(self, target: IO[bytes], listing: Listing) -> None:
         """Copy the regular lines to `target`, with blank ones in place of the records that are listed."""
         blank = b'""' + self.dialect.delimiter.encode() * (self._width - 1) + self.line_end
-        line, blanks = self.first_line, 0
-        for text, record in self._pieces():
-            lines = count_lines(text) if record else text.count(self.line_end[-1:])
+        line, blanks, self.index = self.first_line, 0, LineIndex(self.line_end)
+        for text, lines, record in self._pieces():
             line += lines
             if record and not "".join(record.cells).strip(PADDING + "\0\x1a"):
                 blanks += lines  # Those at the end of the file need no place.
             elif text:
                 target.writelines(repeat(blank, blanks))
+                self.index.add(line - lines, target.tell())
                 target.write(blank * lines if record else text)
                 blanks = 0
                 if record:
@@ -120,22 +128,25 @@ class Scan:
             self.padding.update(char for char in " \t\xa0" if char.encode()[-1:] in chunk)
             yield chunk if chunk.endswith((b"\n", b"\r")) else chunk + self.line_end
 
-    def _pieces(self) -> Iterator[tuple[bytes, Record | None]]:
-        """Yield runs of regular lines, and between them single odd records."""
+    def _pieces(self) -> Iterator[tuple[bytes, int, Record | None]]:
+        """Yield blocks of regular lines, and between them single odd records; each with its count of lines."""
         chunks = self._chunks()
         for chunk in islice(chunks, self._clean_chunks):
-            yield chunk, None
+            yield chunk, chunk.count(self.line_end[-1:]), None
         for chunk in chunks:
             start = 0
-            while (end := self._regular.until(chunk, start)) < len(chunk):
-                yield chunk[start:end], None
-                record = self._record(chunk, end)
+            while start < len(chunk):
+                for block, lines in self._regular.blocks(chunk, start):
+                    yield block, lines, None
+                    start += len(block)
+                if start == len(chunk):
+                    break
+                record = self._record(chunk, start)
                 if record.is_open and (more := next(chunks, None)):
-                    chunk, start = chunk[end:] + more, 0
+                    chunk, start = chunk[start:] + more, 0
                     continue
-                yield chunk[end : record.end], record
-                start = record.end
-            yield chunk[start:], None
+                text, start = chunk[start : record.end], record.end
+                yield text, count_lines(text), record
 
     def _record(self, chunk: bytes, start: int) -> Record:
         if blank := BLANK_LINES.match(chunk, start):

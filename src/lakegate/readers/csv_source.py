@@ -17,7 +17,7 @@ from lakegate.readers.source import (
     fault_literal,
     scratch_file,
 )
-from lakegate.readers.text import lines_at, read_csv, with_lines
+from lakegate.readers.text import read_csv, with_lines
 from lakegate.units.wording import FileCode
 
 _LARGE_FILE = 8 << 20
@@ -77,9 +77,7 @@ class RegularFile:
     def _records_at(self, session: Session, lines: Sequence[int]) -> str:
         with scratch_file(session) as scratch:
             found = Listing(*scratch)
-            for line, text in lines_at(
-                self.path, self.scan.line_end, self.scan.first_line - self.skip, lines
-            ):
+            for line, text in self.scan.index.read(self.path, lines):
                 found.add(line, [], record=text.decode())
         return self._with_listed_records(
             f"SELECT line AS _line, record AS _record FROM {found.table('record')}"

@@ -21,7 +21,6 @@ from lakegate.readers.kept_records import KEPT_SUFFIX, read_records
 from lakegate.readers.orc import read_orc
 from lakegate.readers.parquet import read_parquet_file
 from lakegate.readers.pgp import PGP_START
-from lakegate.readers.sheets import read_workbook
 from lakegate.readers.source import (
     Request,
     Source,
@@ -92,6 +91,8 @@ def _read(session: Session, path: Path, request: Request) -> list[Source]:
     if reader := _TABLE_READERS.get(binary):
         sources = [replace(reader(session, path, request), recorded=request.recorded)]
     else:
+        from lakegate.readers.sheets import read_workbook
+
         sources = read_workbook(session, path, request, binary)
     return [with_control_lines(source, missing_control_lines(request)) for source in sources]
 

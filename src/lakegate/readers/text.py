@@ -2,9 +2,8 @@
 
 import codecs
 import re
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from itertools import chain, filterfalse
+from collections.abc import Iterator
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -174,20 +173,6 @@ def line_chunks(path: Path, request: Request, start: int = 0) -> Iterator[bytes]
                 yield data[:cut]
     if rest:
         yield rest
-
-
-def lines_at(path: Path, end: bytes, first: int, wanted: Sequence[int]) -> Iterator[tuple[int, bytes]]:
-    """Yield the `wanted` lines, which are sorted, of a file whose lines end alike and count from `first`."""
-    rest, last_byte = b"", end[-1:]
-    with path.open("rb") as stream:
-        # The file's last line may have no end.
-        for block in chain(iter(lambda: stream.read(_SAMPLE_SIZE), b""), [end]):
-            following = first + block.count(last_byte)
-            if here := wanted[bisect_left(wanted, first) : bisect_left(wanted, following)]:
-                lines = (rest + block).split(last_byte)
-                yield from ((number, lines[number - first].rstrip(b"\r")) for number in here)
-            rest = block[block.rfind(last_byte) + 1 :] if following > first else rest + block
-            first = following
 
 
 def plain_lines(session: Session, path: Path, request: Request) -> tuple[Path, int]:
