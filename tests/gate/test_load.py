@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from lakegate.gate.repair import Repair
+from lakegate.gate.repair import REPAIRED, Repair
 
 COLUMNS = {"n": "int", "price": "float", "fee": {"type": "decimal(9,3)", "min": "0"}, "day": "date"}
 USUAL_NUMBERS = [
@@ -43,9 +43,9 @@ def odd_counts(monkeypatch):
     """How many records each load has repaired or quarantined."""
     counts, run = [], Repair.run
 
-    def counting_run(*arguments):
-        counts.append(run(*arguments))
-        return counts[-1]
+    def counting_run(repair, session, *arguments):
+        run(repair, session, *arguments)
+        counts.append(session.row(f"SELECT count(*) FROM {REPAIRED}")[0])
 
     monkeypatch.setattr(Repair, "run", counting_run)
     return counts

@@ -322,3 +322,11 @@ def test_a_wide_table_raises_a_bounded_number_of_findings(timeline):
     feed = timeline().fill(wide, 9)
     assert len(json.dumps(feed.history[0].profile)) < 30_000
     assert len(feed.holds(wide(9, True))) == 12
+
+
+def test_a_breach_whose_rows_cannot_be_counted_still_warns(events):
+    batch = events.profiled(IN_TEN_ROWS["sku.case"], TODAY)
+    events.engine.storage.discard(batch.files)
+    [result] = (result for result in events.results(batch) if result.name == "learned sku.case")
+    assert (result.status, result.on_fail, result.evidence) == ("failed", "warn", None)
+    assert "10 of 300" in result.message

@@ -8,7 +8,8 @@ from sqlalchemy import ColumnElement, Connection, exists, select
 
 from lakegate.catalog import schema
 from lakegate.catalog.codec import chunks, load
-from lakegate.catalog.state import LakeState, is_on_branches
+from lakegate.catalog.selects import is_on_branches
+from lakegate.catalog.state import LakeState
 from lakegate.units import MAIN, Changes, DataFile, TableState
 
 _UNITS, _SPANS, _STATES = schema.units.c, schema.spans.c, schema.table_states.c

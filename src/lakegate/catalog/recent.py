@@ -9,7 +9,8 @@ from sqlalchemy import ColumnElement, Double, Select, Subquery, case, cast, func
 from lakegate.catalog import schema
 from lakegate.catalog.codec import partition_hash
 from lakegate.catalog.lineage import Edge
-from lakegate.catalog.state import LakeState, select_units
+from lakegate.catalog.selects import select_units
+from lakegate.catalog.state import LakeState
 from lakegate.units import Batch, Unit
 
 _UNITS, _SPANS = schema.units.c, schema.spans.c

@@ -11,7 +11,8 @@ from sqlalchemy import ColumnElement, Row, exists, func, literal, or_, select, t
 from lakegate.catalog import schema
 from lakegate.catalog.codec import UNIT_COLUMNS, chunks, to_reason
 from lakegate.catalog.retention import IS_STORED
-from lakegate.catalog.state import LakeState, is_on_branches, select_units
+from lakegate.catalog.selects import is_on_branches, select_units
+from lakegate.catalog.state import LakeState
 from lakegate.units import MAIN, Attribution, Batch, CheckResult, Reason, Unit
 
 _UNITS, _VERDICTS = schema.units.c, schema.verdicts.c

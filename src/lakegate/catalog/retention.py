@@ -10,7 +10,8 @@ from sqlalchemy import Connection, and_, exists, func, or_, select
 from lakegate.catalog import packed_files, schema
 from lakegate.catalog.branches import pin_name
 from lakegate.catalog.codec import FILE_COLUMNS, load
-from lakegate.catalog.state import LakeState, select_units
+from lakegate.catalog.selects import select_units
+from lakegate.catalog.state import LakeState
 from lakegate.units import MAIN, PENDING, DataFile, GateResult, Unit, files_in
 
 _FILES = schema.files.c

@@ -3,7 +3,8 @@
 from sqlalchemy import and_, or_
 
 from lakegate.catalog import schema
-from lakegate.catalog.state import LakeState, select_units
+from lakegate.catalog.selects import select_units
+from lakegate.catalog.state import LakeState
 from lakegate.units import Unit
 
 

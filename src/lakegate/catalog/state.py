@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Any, TypeVar
 
@@ -14,7 +14,6 @@ from sqlalchemy import (
     Connection,
     Select,
     and_,
-    exists,
     func,
     literal,
     or_,
@@ -25,8 +24,9 @@ from sqlalchemy import (
 from sqlalchemy import Table as SqlTable
 
 from lakegate.catalog import codec, packed_files, schema
-from lakegate.catalog.codec import UNIT_COLUMNS, chunks, load, to_unit
+from lakegate.catalog.codec import chunks, load, to_unit
 from lakegate.catalog.details import DetailsReader
+from lakegate.catalog.selects import Condition, is_on_branches, is_verdict_on, select_batches, select_units
 from lakegate.errors import UsageError
 from lakegate.storage import Storage
 from lakegate.units import (
@@ -45,60 +45,9 @@ from lakegate.units import (
 )
 
 T = TypeVar("T")
-Condition = ColumnElement[bool]
 Partitions = Collection[str | None]
 
-_UNITS_WITH_FILES = select(*UNIT_COLUMNS).select_from(
-    schema.units.join(schema.unit_files, schema.unit_files.c.unit_id == schema.units.c.id).join(
-        schema.files, schema.files.c.location == schema.unit_files.c.location
-    )
-)
 _FINDINGS = select(*schema.gate_results.c["batch_id", "gate_key", "findings", "details_file", "details_line"])
-
-
-def select_units(*others: Any) -> Select[Any]:
-    """Return a query for units with their files: rows that `to_unit` reads, then any other columns."""
-    return _UNITS_WITH_FILES.add_columns(*others)
-
-
-def is_on_branches(names: Collection[str]) -> Condition:
-    """Return the condition for the units that these branches have in their own tables, or have published."""
-    units, spans, verdicts = schema.units.c, schema.spans.alias("own_spans").c, schema.verdicts.alias("own").c
-    is_accepted = and_(verdicts.batch_id == units.batch_id, verdicts.gate_key == units.gate_key)
-    return or_(
-        exists().where(spans.unit_id == units.id, spans.branch.in_(names)),
-        exists().where(is_accepted, verdicts.state == "published", verdicts.branch.in_(names)),
-    )
-
-
-@cache
-def _is_verdict_on(branch: str) -> Condition:
-    verdicts, own = schema.verdicts.c, schema.verdicts.alias("own").c
-    if branch == MAIN:
-        return verdicts.branch == MAIN
-    has_own = exists().where(own.batch_id == verdicts.batch_id, own.branch == branch)
-    return or_(verdicts.branch == branch, and_(verdicts.branch == MAIN, ~has_own))
-
-
-@cache
-def _select_batches(branch: str) -> Select[Any]:
-    """Return a query for rows that `LakeState.load_batches` reads."""
-    batches, verdicts, results = schema.batches, schema.verdicts, schema.gate_results
-    sent, unit_files, files = schema.delivery_files, schema.unit_files, schema.files
-    joined = (
-        batches.join(verdicts, verdicts.c.batch_id == batches.c.id)
-        .join(sent, and_(sent.c.delivery_id == batches.c.delivery_id, sent.c.name == batches.c.file_name))
-        .join(unit_files, unit_files.c.unit_id == batches.c.id)
-        .join(files, files.c.location == unit_files.c.location)
-        .outerjoin(
-            results, and_(results.c.batch_id == batches.c.id, results.c.gate_key == verdicts.c.gate_key)
-        )
-    )
-    judged = [column for column in verdicts.c if column.name not in ("feed", "sender")]
-    gated = [results.c[name] for name in ("result", *codec.COUNTS)]
-    received = [column for column in batches.c if column.name != "sha256"]
-    query = select(*received, *judged, *gated, sent.c.path, *codec.FILE_COLUMNS).select_from(joined)
-    return query.where(_is_verdict_on(branch))
 
 
 class LakeState:
@@ -159,7 +108,7 @@ class LakeState:
     @property
     def is_verdict(self) -> Condition:
         """The condition for the rows of `verdicts` that hold on this branch."""
-        return _is_verdict_on(self.branch)
+        return is_verdict_on(self.branch)
 
     def is_visible(self, table: SqlTable) -> Condition:
         """Return the condition for a table's rows that are this branch's or `main`'s."""
@@ -347,7 +296,7 @@ class LakeState:
     def _select(
         self, feed: str | None = None, states: Collection[str] = (), by_name: bool = False
     ) -> Select[Any]:
-        verdicts, query = schema.verdicts.c, _select_batches(self.branch)
+        verdicts, query = schema.verdicts.c, select_batches(self.branch)
         if feed:
             query = query.where((verdicts if states and not by_name else schema.batches.c).feed == feed)
         # The `||` keeps SQLite from choosing the index on states over that on names.
@@ -402,7 +351,7 @@ class LakeState:
         if ("empty", feed) not in self._answers:
             verdicts, results = schema.verdicts.c, schema.gate_results.c
             conditions = (verdicts.state == "published", verdicts.feed == feed, results.accepted == 0)
-            rows = self.connection.execute(_select_batches(self.branch).where(*conditions))
+            rows = self.connection.execute(select_batches(self.branch).where(*conditions))
             self._answers["empty", feed] = self.load_batches(rows)
         return self._answers["empty", feed]
 
@@ -419,7 +368,7 @@ class LakeState:
         question = ("history", feed, sender, before and before.order, limit)
         if question not in self._answers:
             verdicts = schema.verdicts.c
-            query = _select_batches(self.branch).where(
+            query = select_batches(self.branch).where(
                 verdicts.state == "published",
                 verdicts.feed == feed,
                 true() if sender is None else verdicts.sender == sender,

@@ -3,8 +3,9 @@
 import os
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Protocol, TypeVar
 
 import duckdb
@@ -74,16 +75,16 @@ class Engine:
             return self._database
 
     def session(self) -> Session:
-        database = self.start()
-        with self._opening:
-            return Session(database, self.storage.pinned())
+        return self._open(Session)
 
     def run(self, task: Task[R]) -> R:
+        with self._open(partial(CachingSession, cache=self._small_files)) as session:
+            return task.run(session)
+
+    def _open(self, kind: Callable[[duckdb.DuckDBPyConnection, Storage], Session]) -> Session:
         database = self.start()
         with self._opening:
-            session = CachingSession(database, self.storage.pinned(), self._small_files)
-        with session:
-            return task.run(session)
+            return kind(database, self.storage.pinned())
 
     def map(self, tasks: Sequence[Task[R]]) -> Iterator[R]:
         """Each task's result, in order."""

@@ -32,8 +32,8 @@ class Repair:
     reasons: NumberedReasons
     deletions: Deletions | None
 
-    def run(self, session: Session, texts: str, spellings: Spellings) -> int:
-        """Create `REPAIRED` from `texts`, a SELECT with each cell's cleaned text. Return its row count."""
+    def run(self, session: Session, texts: str, spellings: Spellings) -> None:
+        """Create `REPAIRED` from `texts`, a SELECT with each cell's cleaned text."""
         faults = session.rows(f"SELECT DISTINCT {FAULT} FROM ({texts}) WHERE {FAULT} IS NOT NULL")
         records = self._judged(self._parsed(texts, spellings), spellings, [fault for (fault,) in faults])
         for derived in self.derived:
@@ -44,7 +44,7 @@ class Repair:
         columns = f"_line, {idents(names)}, {FAULT}, {REASONS}, {REPAIRS}"
         blanking = (cell for cell in self.cells if cell.binding.column.on_invalid == "blank")
         columns += "".join(f", {before_blanking(cell.index)}" for cell in blanking)
-        return int(session.row(f"CREATE OR REPLACE TABLE {REPAIRED} AS SELECT {columns} FROM ({records})")[0])
+        session.rows(f"CREATE OR REPLACE TABLE {REPAIRED} AS SELECT {columns} FROM ({records})")
 
     def _parsed(self, texts: str, spellings: Spellings) -> str:
         """Add each cell's value. Columns that are spelled alike share one parser, which is slow to plan."""

@@ -102,7 +102,7 @@ class RegularLines:
             start, follows_odd_record = end, False
 
     def _count_by_shape(self, lines: bytes) -> int:
-        """Count the lines if delimiters and line ends alone show all to be regular, which is quick; else 0."""
+        """Count the lines if delimiters and line ends alone show them to be regular; else return 0."""
         if len(self._mark) > 1 or not lines.endswith(self._line_end):
             return 0
         if b'"' in lines:

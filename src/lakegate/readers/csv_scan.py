@@ -129,7 +129,7 @@ class Scan:
             yield chunk if chunk.endswith((b"\n", b"\r")) else chunk + self.line_end
 
     def _pieces(self) -> Iterator[tuple[bytes, int, Record | None]]:
-        """Yield blocks of regular lines, and between them single odd records; each with its count of lines."""
+        """Yield blocks of regular lines and single odd records, each with its count of lines."""
         chunks = self._chunks()
         for chunk in islice(chunks, self._clean_chunks):
             yield chunk, chunk.count(self.line_end[-1:]), None

@@ -11,8 +11,8 @@ from statistics import median_low
 from typing import NamedTuple
 
 from lakegate.checks.learned.history import ProfiledBatch
+from lakegate.checks.learned.samples import DAY
 
-_DAY = 86_400
 _MAX_AHEAD = 7
 _NAMED_DAY = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_/.]?(\d\d)[-_/.]?(\d\d)(?:[T_ -]?(\d\d))?")
 _NAMED_MONTH = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_/.]?(\d\d)(?!\d)")
@@ -81,7 +81,7 @@ def begins_a_period(current: ProfiledBatch, history: Sequence[ProfiledBatch]) ->
 def _last_day(batch: ProfiledBatch) -> date | None:
     ends = [stats["max"] for stats in batch.columns.values() if stats["kind"] == "time" and "max" in stats]
     moment = ends[0] if ends else own_date(batch)
-    return date(1970, 1, 1) + timedelta(moment // _DAY) if moment is not None and 0 < moment < 2**33 else None
+    return date(1970, 1, 1) + timedelta(moment // DAY) if moment is not None and 0 < moment < 2**33 else None
 
 
 def own_date(batch: ProfiledBatch) -> float | None:
@@ -134,9 +134,9 @@ def _sequence(times: Sequence[float | None]) -> _Sequence | None:
 
 
 def _clock_of_times(sequence: _Sequence) -> Clock:
-    days_apart = sequence.step / _DAY
+    days_apart = sequence.step / DAY
     if 0.8 < days_apart < 1.2:
-        days = [date(1970, 1, 1) + timedelta(time // _DAY) for time in sequence.times]
+        days = [date(1970, 1, 1) + timedelta(time // DAY) for time in sequence.times]
         return Clock(sequence.ticks, (7,), days)
     period = round(1 / days_apart) if days_apart < 1 else round(365 / days_apart)
     return Clock(sequence.ticks, (period,) if period > 1 else ())

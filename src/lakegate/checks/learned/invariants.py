@@ -119,7 +119,7 @@ def breaches(
             measurement = suspect.measure(current, rows)
         except (QueryError, StorageError):
             # Two decimals may be too wide to compare, or the previous batch's rows collected by now.
-            continue
+            measurement = suspect.unconfirmed()
         if measurement and (name not in found or measurement.verdict == "hold"):
             found[name] = measurement
     return list(found.values())
@@ -173,6 +173,10 @@ class _Suspect:
         select = f"FROM {judged} WHERE NOT {_KEPT}"
         return self._measurement(verdict, failing, total, select) if verdict else None
 
+    def unconfirmed(self) -> Measurement:
+        """Return a warning with the profile's figures, for when the rows cannot be counted."""
+        return self._measurement("warn", round(self.estimate.broken), self.estimate.total, None)
+
     @cached_property
     def _worst(self) -> float:
         return max(count.share for count in self.earlier)
@@ -203,7 +207,7 @@ class _Suspect:
         is_new = not self.earlier[0].broken
         return "warn" if self.invariant.is_strict and is_long and is_rare and is_new else None
 
-    def _measurement(self, verdict: Verdict, failing: int, total: int, rows: str) -> Measurement:
+    def _measurement(self, verdict: Verdict, failing: int, total: int, rows: str | None) -> Measurement:
         invariant, worst = self.invariant, self._worst
         reason = Reason.of(
             CheckCode.RARELY_BROKEN if worst else CheckCode.NEVER_BROKEN,

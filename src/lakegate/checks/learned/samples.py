@@ -3,6 +3,8 @@
 from lakegate.engine import ident
 from lakegate.engine.types import is_date_or_timestamp, is_numeric, type_id
 
+DAY = 86_400
+"""Times leave it as seconds."""
 LONGEST = 200
 """A longer text is cut here, and followed by its hash, a space and its length."""
 

@@ -12,10 +12,11 @@ from lakegate.checks.learned.bounds import beyond
 from lakegate.checks.learned.calendar import own_date
 from lakegate.checks.learned.history import MINIMUM, ColumnHistory, ProfiledBatch, Stats
 from lakegate.checks.learned.invariants import Count, Invariant, counting
+from lakegate.checks.learned.samples import DAY
 from lakegate.units import Reason
 from lakegate.units.wording import CheckCode
 
-_HOUR, _DAY = 3600, 86_400
+_HOUR = 3600
 _SWINGS = 1.5
 _CLOCKS_CHANGE = (3, 4, 9, 10, 11)
 """The months in which a sender's day may move by an hour against UTC."""
@@ -66,10 +67,10 @@ def _origin(column: ColumnHistory, past: list[ProfiledBatch]) -> Origin:
     *dates, date = (own_date(batch) for batch in (*past, column.current))
     known = [earlier for earlier in dates if earlier is not None]
     if date is None or len(known) < len(dates):
-        return lambda batch: middle(batch) // _DAY * _DAY
+        return lambda batch: middle(batch) // DAY * DAY
     on_time = known[-1] + median(after - before for before, after in pairwise(known))
     expected = middle(column.current) - median(map(sub, map(middle, past), known))
-    is_late = date > on_time and abs(expected - on_time) < min(abs(expected - date), _DAY / 2)
+    is_late = date > on_time and abs(expected - on_time) < min(abs(expected - date), DAY / 2)
     return lambda batch: on_time if is_late and batch is column.current else own_date(batch) or 0
 
 

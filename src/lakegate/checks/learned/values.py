@@ -15,10 +15,10 @@ from lakegate.checks.learned.history import (
     novelty,
     unlisted,
 )
+from lakegate.checks.learned.samples import DAY
 from lakegate.units import Quoted, Reason
 from lakegate.units.wording import CheckCode
 
-_DAY = 86_400
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -120,10 +120,10 @@ def dates(column: ColumnHistory, ahead: int) -> Iterator[Measurement]:
         yield Measurement("dates", column.name, "hold", reason, now["max"], latest[-1], None, None, limit)
         return
     first, last = min(stats["min"] for stats in past), max(latest)
-    room = max(last - first, 10 * ahead * median(steps), 30 * _DAY)
+    room = max(last - first, 10 * ahead * median(steps), 30 * DAY)
     beyond, moment, edge = max((first - now["min"], now["min"], first), (now["max"] - last, now["max"], last))
     if beyond > room:
-        verdict: Verdict = "hold" if beyond > max(3 * room, 3650 * _DAY) else "warn"
+        verdict: Verdict = "hold" if beyond > max(3 * room, 3650 * DAY) else "warn"
         low, high = first - room, last + room
         reason = Reason.of(CheckCode.DISTANT_DATE, column.name, moment=_moment(moment), nearest=_moment(edge))
         limit = Reason.of(CheckCode.LIMIT_DATES, earliest=_moment(low), latest=_moment(high))
@@ -132,7 +132,7 @@ def dates(column: ColumnHistory, ahead: int) -> Iterator[Measurement]:
 
 def _is_swapped(seconds: float, previous: float, step: float) -> bool:
     """Whether a time is far from the one before it, and would follow it with day and month exchanged."""
-    if step <= 0 or abs(seconds - previous) < max(10 * step, 20 * _DAY):
+    if step <= 0 or abs(seconds - previous) < max(10 * step, 20 * DAY):
         return False
     try:
         moment = _EPOCH + timedelta(seconds=seconds)
@@ -146,4 +146,4 @@ def _moment(seconds: float) -> str | Reason:
     try:
         return str(_EPOCH + timedelta(seconds=round(seconds))).removesuffix(" 00:00:00")
     except OverflowError:
-        return Reason.of(CheckCode.DISTANT_YEAR, year=1970 + seconds / _DAY / 365.25)
+        return Reason.of(CheckCode.DISTANT_YEAR, year=1970 + seconds / DAY / 365.25)
