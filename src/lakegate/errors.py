@@ -63,7 +63,7 @@ class UnknownOutcomeError(CatalogError):
 
 
 class DirtyWarning(UserWarning):
-    """A query read a table that was built on something since recalled."""
+    """A query read a table that was built on something since recalled, or that lacks a recalled unit."""
 
 
 def missing_extra(extra: str, purpose: str) -> UsageError:

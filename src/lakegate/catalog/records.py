@@ -114,6 +114,12 @@ def is_dirty_as_a_whole(state: LakeState, table: str) -> bool:
     return is_flagged and all(unit.dataset != table for unit in state.dirty_units)
 
 
+def has_withdrawals(state: LakeState) -> bool:
+    """Whether a model's unit has ever been recalled."""
+    query = select(schema.decisions.c.kind).filter_by(kind="withdrawal").limit(1)
+    return state.connection.scalar(query) is not None
+
+
 def publishers(state: LakeState, ids: Collection[str]) -> dict[str, str]:
     return dict(map(tuple, state.rows_with(select(_UNITS.id, _UNITS.publisher), _UNITS.id, ids)))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from lakegate.lake.results import HoleReport, TableChange
-from lakegate.units import Shape, TableState
+from lakegate.units import Hole, Shape, TableState
 from lakegate.units.refs import ref_parts
 
 
@@ -27,6 +27,16 @@ def hole_reports(
             yield HoleReport(table, partition, hole.cause, hole.ref, hole.senders, awaits_rebuild)
 
     return tuple(hole for table in sorted(table_states) for hole in of_table(table, table_states[table]))
+
+
+def withdrawn_refs(table: str, table_state: TableState) -> list[str]:
+    """Return the REFs of a model's own units that are recalled, and neither rebuilt nor accepted."""
+    own = (
+        hole.ref
+        for name, hole in sorted(table_state.holes.items())
+        if hole == Hole(f"{table}@{name}", "recalled")
+    )
+    return [*[table] * table_state.is_withdrawn, *own]
 
 
 def withdrawn_holes(holes: Iterable[HoleReport], tables: Iterable[TableChange]) -> tuple[HoleReport, ...]:

@@ -9,8 +9,9 @@ from functools import cached_property
 from lakegate.catalog import LakeState, records
 from lakegate.engine import Session, ident, syntax, typed_nulls
 from lakegate.engine.pruning import needed
-from lakegate.errors import DirtyWarning, UsageError, counted, did_you_mean
+from lakegate.errors import DefinitionError, DirtyWarning, UsageError, counted, did_you_mean
 from lakegate.lake.history import require_kept
+from lakegate.lake.holes import withdrawn_refs
 from lakegate.lake.masking import may_show_failures
 from lakegate.lake.meta import META_TABLES, define_meta
 from lakegate.lake.received import batch_quarantine, quarantine_rows, raw_rows
@@ -21,6 +22,7 @@ from lakegate.project import feed_table
 from lakegate.units import Batch, Schema, Table
 
 _EXPLAIN = re.compile(r"\s*explain(\s+analy[sz]e)?\s", re.IGNORECASE)
+_MOST_NAMED = 3
 _DUCKDB_SCHEMAS = ("information_schema", "pg_catalog", "main")
 
 
@@ -193,10 +195,28 @@ class _Tables:
 
     def _warn_if_dirty(self, name: str, dirty_units: int) -> None:
         advice = "" if self._at is not None else " `lakegate status` tells what is needed."
+        problem = "dirty"
         if dirty_units:
             cause = f"{counted(dirty_units, 'unit rests', 'units rest')} on something recalled"
         elif self._at is None and records.is_dirty_as_a_whole(self._state, name):
             cause = "it has not been rebuilt since a recall or an erasure"
+        elif self._at is None and (refs := self._withdrawn_behind(name)):
+            problem, cause = "incomplete", f"a recall has withdrawn {', '.join(refs[:_MOST_NAMED])}"
         else:
             return
-        warnings.warn(f"{name} is dirty: {cause}.{advice}", DirtyWarning, stacklevel=9)
+        warnings.warn(f"{name} is {problem}: {cause}.{advice}", DirtyWarning, stacklevel=9)
+
+    def _withdrawn_behind(self, name: str) -> list[str]:
+        """Return the REFs of the withdrawn units that this table lacks, or was built without."""
+        if not records.has_withdrawals(self._state):
+            return []
+        from lakegate.models.graph import build_graph
+
+        refs = {table: withdrawn_refs(table, stored) for table, stored in self._state.table_states.items()}
+        if not any(refs.values()):
+            return []
+        try:
+            tables = build_graph(self._context.project).upstream([name])
+        except DefinitionError:  # What is published can be read while a model is broken.
+            tables = {name}
+        return [ref for table in sorted(tables) for ref in refs.get(table, ())]

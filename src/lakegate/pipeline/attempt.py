@@ -9,8 +9,9 @@ from lakegate.pipeline.baselines import checked_rows
 from lakegate.pipeline.batch_gate import Verdict, judge_batches
 from lakegate.pipeline.data_tests import run_tests
 from lakegate.pipeline.feed_tables import stage_feed
-from lakegate.pipeline.model_checks import check_model
+from lakegate.pipeline.model_checks import check_model, recheck_references
 from lakegate.pipeline.model_tables import Failure, frozen_model, stage_model
+from lakegate.pipeline.orphans import references_at_risk
 from lakegate.pipeline.plan import Plan, grouped, in_order
 from lakegate.pipeline.resends import admit
 from lakegate.pipeline.staged_table import StagedTable
@@ -59,7 +60,7 @@ def try_publishing(plan: Plan, candidates: Sequence[Batch], enforce: bool = True
     admitted = [verdict.batch for id, verdict in verdicts.items() if id in passing]
     attempt = stage(admit(plan, admitted))
     if not attempt.is_broken:
-        for id, results in check_across_tables(attempt.plan, admitted, attempt.tables).items():
+        for id, results in _check_in_turn(attempt, admitted).items():
             verdicts[id] = verdicts[id].adding(results)
         for id, failure in _check_published_members(attempt, admitted).items():
             verdicts[id] = verdicts[id].adding([failure])
@@ -75,6 +76,29 @@ def _first_broken_sets(batches: Sequence[Batch], passes: Callable[[Batch], bool]
     return set(first.values())
 
 
+def _check_in_turn(attempt: Attempt, batches: Sequence[Batch]) -> dict[str, tuple[CheckResult, ...]]:
+    """Check batches against other tables. A set is not blamed for what later sets have overwritten."""
+    plan = attempt.plan
+    results = check_across_tables(plan, batches, attempt.tables)
+    for batch in batches:
+        if batch.set_key and any(result.is_bad for result in results.get(batch.id, ())):
+            later = [
+                replace(other, state="replaced")
+                for member in plan.members(batch)
+                if member.state == "published"
+                and member.feed != batch.feed
+                and plan.project.feeds[member.feed].mode != "append"
+                for other in plan.published_batches(member.feed)
+                if other.order > member.order and not other.is_with(member)
+            ]
+            if later and not (in_its_turn := stage(plan.with_batches(later))).is_broken:
+                again = check_across_tables(in_its_turn.plan, [batch], in_its_turn.tables)[batch.id]
+                results[batch.id] = tuple(
+                    then if now.is_bad else now for now, then in zip(results[batch.id], again, strict=True)
+                )
+    return results
+
+
 def _check_published_members(attempt: Attempt, admitted: Sequence[Batch]) -> dict[str, CheckResult]:
     """Return, by the id of a set's new member, the failure that it brings on those already published."""
     plan, ids, failures = attempt.plan, {batch.id for batch in admitted}, {}
@@ -82,7 +106,7 @@ def _check_published_members(attempt: Attempt, admitted: Sequence[Batch]) -> dic
         members = [
             member for member in plan.members(batch) if member.state == "published" and member.id not in ids
         ]
-        results = check_across_tables(plan, members, attempt.tables)
+        results = _check_in_turn(attempt, members)
         reasons = [
             Reason.of(RunCode.SET_MEMBER_WOULD_FAIL, ref=member.ref, check=result.name, cause=result.reason)
             for member in members
@@ -120,9 +144,17 @@ def stage(plan: Plan) -> Attempt:
     is_broken = any(model.errors for model in models.values())
     for name, model in models.items():
         checked = {} if model.errors else check_model(plan, graph.nodes[name], model, tables)
+        windows = model.windows
+        if not is_broken and (references := references_at_risk(plan, name, tables)):
+            whole = stage_model(plan, graph.nodes[name], tables, visit_all=True)
+            published = [
+                unit for unit in whole.units if unit.file.rows and not (unit.is_staged or unit.id in checked)
+            ]
+            checked |= recheck_references(plan, name, model.table.shape, published, references, tables)
+            windows = whole.windows | windows
         failures += model.errors
         failures += [
-            Failure(result, model.windows[id]) for id, audit in checked.items() for result in audit.holding
+            Failure(result, windows[id]) for id, audit in checked.items() for result in audit.holding
         ]
         audits |= checked
         if not is_broken:

@@ -153,12 +153,11 @@ def recall_batch(plan: Plan, batch: Batch, rebuild: bool = True) -> Plan:
     others = [member for member in plan.members(batch) if is_live and member.id != batch.id]
     plan = _recall_one(plan, batch, rebuild)
     if any(other.corrects == batch.id for other in plan.in_hand(batch.feed)):
+        reopened = [member for member in others if member.state == batch.state == "published"]
+        for member in reopened:
+            plan = _recalled(plan, [], feed_table(member.feed), rebuild)
         reason = Reason(RunCode.RECEIVED)
-        return plan.with_batches(
-            replace(member, state="waiting", reason=reason)
-            for member in others
-            if member.state == "published"
-        )
+        return plan.with_batches(replace(member, state="waiting", reason=reason) for member in reopened)
     for member in others:
         # A pending resend and the published set that it would join are recalled apart.
         if member.state == batch.state or (member.is_pending and batch.is_pending):

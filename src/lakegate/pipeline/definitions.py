@@ -72,8 +72,16 @@ class Definitions:
         return self.graph.nodes[table].model.tests if self.is_model(table) else ()
 
     def tested_with(self, models: Iterable[str]) -> set[str]:
-        """Return these models, and the tables that their dbt tests read."""
-        return {table for model in models for table in (model, *self.tables_read_by(self.tests_of(model)))}
+        """Return these models, and the tables that their dbt tests and `references` checks read."""
+        names = set(models)
+        tests = [test for model in names for test in self.tests_of(model)]
+        references = [
+            check
+            for model in filter(self.is_model, names)
+            for check in self.checks_of(model)
+            if check.references
+        ]
+        return names.union(self.tables_read_by([*tests, *references]))
 
     def own_checks(self, table: str) -> tuple[Check, ...]:
         """Return the checks that need nothing but the rows being checked."""

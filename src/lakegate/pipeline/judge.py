@@ -170,6 +170,7 @@ def _inputs_of(attempt: Attempt, failures: Sequence[CheckResult]) -> str:
     }
     for model, partition in sorted(subjects):
         column = attempt.tables[model].shape.partition_by
+        read_whole = graph.upstream(definitions.tables_read_by(definitions.checks_of(model)))
         for name in sorted(definitions.seen_by_checks(model)):
             table, between = (
                 attempt.tables[name],
@@ -177,8 +178,10 @@ def _inputs_of(attempt: Attempt, failures: Sequence[CheckResult]) -> str:
             )
             key = sort_key(table.shape.partition_type)
             # Later partitions are in no window or baseline of this one.
-            is_aligned = partition and all(
-                attempt.tables[step].shape.partition_by == column for step in between
+            is_aligned = (
+                partition
+                and name not in read_whole
+                and all(attempt.tables[step].shape.partition_by == column for step in between)
             )
             units = [
                 unit.id

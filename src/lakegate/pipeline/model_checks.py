@@ -45,6 +45,30 @@ def check_model(
     return judge.audits
 
 
+def recheck_references(
+    plan: Plan,
+    model: str,
+    shape: Shape,
+    units: Sequence[Unit],
+    checks: tuple[Check, ...],
+    tables: Mapping[str, StagedTable],
+) -> dict[str, Audit]:
+    """Run these checks again on published units. Returns, by id, the audits whose outcome that changes."""
+    waivers, audits = waivers_of(plan, model), {}
+    measured = _run(plan, shape, units, checks, tables)
+    plan.state.audits([unit.id for unit in units])  # In one query, rather than one for each.
+    for unit in units:
+        stored = plan.state.audit(unit.id)
+        results = {result.name: result for result in stored.results}
+        for result in (
+            replace(one, table=model, partition=unit.partition) for one in measured[unit.id].results
+        ):
+            if result.name not in results or result.signature != results[result.name].signature:
+                results[result.name] = replace(result, waived=result.holds and result.signature in waivers)
+                audits[unit.id] = replace(stored, results=tuple(results.values()))
+    return audits
+
+
 def waivers_of(plan: Plan, model: str) -> set[str]:
     """Return the signatures of a model's approved failures. One lapses with the batch that it let in."""
     waivers = plan.decided_on(model, "waiver")

@@ -47,11 +47,25 @@ def frozen_model(plan: Plan, name: str) -> StagedTable:
     recalled = {
         unit.id: unit for unit in plan.dirty_units if unit.dataset == name and unit.id in plan.recalled
     }
-    return plan.published(name).replacing(recalled.values(), ())
+    table = plan.published(name).replacing(recalled.values(), ())
+    withdrawn = {one.partition for one in plan.decisions if (one.table, one.kind) == (name, "withdrawal")}
+    return replace(
+        table,
+        holes={**table.holes, **_holes_of_recall(name, withdrawn)},
+        is_withdrawn=table.is_withdrawn or None in withdrawn,
+    )
+
+
+def _holes_of_recall(model: str, partitions: Collection[Partition]) -> dict[str, Hole]:
+    return {name: Hole(f"{model}@{name}", "recalled") for name in partitions if name is not None}
 
 
 def stage_model(
-    plan: Plan, node: Node, tables: Mapping[str, StagedTable], from_scratch: bool = False
+    plan: Plan,
+    node: Node,
+    tables: Mapping[str, StagedTable],
+    from_scratch: bool = False,
+    visit_all: bool = False,
 ) -> StagedModel:
     """Visit the partitions that the inputs' changes can affect, and build those whose recipes are new."""
     published, inputs = plan.published(node.name), [tables[name] for name in node.inputs]
@@ -66,7 +80,7 @@ def stage_model(
     ]
     published = replace(published, built_as=digest(node.fingerprint, node.checks_key, shapes))
     planner = Windows(node, inputs)
-    due = None if from_scratch else _due_partitions(plan, node, published, planner, tables)
+    due = None if from_scratch or visit_all else _due_partitions(plan, node, published, planner, tables)
     if due is not None and not due:
         return StagedModel(published)
 
@@ -78,7 +92,7 @@ def stage_model(
     reusable = () if from_scratch else [unit for unit in present if not plan.is_dirty(unit)]
     staged = _fill(plan, node, StagedModel(published), windows, schema, reusable, withdrawn)
     unaccepted = _unaccepted(plan, node, withdrawn, windows)
-    holes |= {name: Hole(f"{node.name}@{name}", "recalled") for name in unaccepted if name is not None}
+    holes |= _holes_of_recall(node.name, unaccepted)
     holes |= {name: hole for name, hole in published.holes.items() if due is not None and name not in due}
     table = published.replacing(present, staged.units)
     if due is None or None in due:

@@ -17,6 +17,7 @@ from lakegate.pipeline.erasure_request import ErasureRequest, record_erasure
 from lakegate.pipeline.inboxes import Offers
 from lakegate.pipeline.intake import receive
 from lakegate.pipeline.judge import Verdicts
+from lakegate.pipeline.orphans import orphans_in_feeds
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.publish import changes_for, shrunk_partitions
 from lakegate.pipeline.renames import Rename, renamed
@@ -26,7 +27,7 @@ from lakegate.pipeline.replay import refuse_failing_contracts
 from lakegate.pipeline.returning import reopen_clashing
 from lakegate.pipeline.row_gate import gate_rows
 from lakegate.pipeline.sets import assemble_sets
-from lakegate.units import MAIN, Changes, TableDiff
+from lakegate.units import MAIN, Changes, CheckResult, TableDiff
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Outcome:
     renames: Sequence[Rename]
     reverted: tuple[str, ...]
     """For an erasure: the tables in which earlier rows stand again."""
+    orphans: tuple[CheckResult, ...]
+    """The feeds' `references` that their published rows now fail."""
     commit: int | None = None
     lost: tuple[str, ...] = ()
     """The locations of derived files that are lost and could not be rebuilt."""
@@ -96,7 +99,10 @@ def run(context: Context, request: Request) -> Outcome:
                 # An erasure has no diffs, as their samples would show the erased records.
                 diffs = preview(final, changes) if request.dry_run and not request.erasure else {}
                 reverted = reverted_tables(final, changes) if request.erasure else ()
-                return Outcome(final, changes, diffs, shrunk_partitions(final), edits, renames, reverted)
+                orphans = tuple(orphans_in_feeds(final.plan, final.tables))
+                return Outcome(
+                    final, changes, diffs, shrunk_partitions(final), edits, renames, reverted, orphans
+                )
 
         try:
             outcome = repairs.around(prepare)  # A lost or damaged file is rebuilt, and the work starts again.

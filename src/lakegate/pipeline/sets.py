@@ -63,7 +63,8 @@ def _assign(plan: Plan, set_name: str, pending: Sequence[Batch]) -> Plan:
         for batch in batches:
             earlier = joined.get((batch.feed, batch.name))
             if earlier and key and not are_rivals(plan.project.feeds[batch.feed], batch, earlier):
-                replaced.append(replaced_by(earlier, batch))
+                if batch.corrects != earlier.id:  # That one is about to be recalled.
+                    replaced.append(replaced_by(earlier, batch))
             elif CHECK not in batch.waived and (
                 reason := _why_outside(plan, set_name, batch, published, joined.values())
             ):
