@@ -1,284 +1,304 @@
-"""What a lake of one feed and two models should do, in plain Python. It shares no code with Lakegate."""
+"""What each step should do to a lake, in plain Python. It shares no code with Lakegate.
 
-from dataclasses import dataclass, field
+It works out every table from the deliveries' verdicts. Those it takes from the lake, and `referee.py` proves
+each of them right.
+"""
+
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from machine.oracle_tables import UNREADABLE, Contract, Row, feed_table
-
-MONTHS = ("2020-01", "2020-02", "2020-03", "2020-04")
-KEY_CONFLICT = "key conflict"
-OVER_CAP = "over cap"
+from machine import oracle_sets
+from machine.oracle_feeds import Delivery, Feed
+from machine.oracle_models import Failure, Models, Table, build
 
 
-@dataclass(frozen=True)
-class Models:
-    """`total` sums the table and may not pass `cap`; `recent` sums a month and the `lookback` before it."""
-
-    cap: int = 30
-    factor: int = 1
-    lookback: int = 1
-
-
-@dataclass(eq=False)
-class Delivery:
-    number: int
-    name: str
-    rows: tuple[Row, ...]
-    place: tuple[datetime, int]
-    state: str = "held"
-    is_correction: bool = False
-    is_written_off: bool = False
-    judged_on: object = None
-    failures: set[str] = field(default_factory=set)
-    failed_total: object = None
-    waived: set[str] = field(default_factory=set)
-
-    @property
-    def time(self):
-        return self.place[0]
-
-    @property
-    def months(self):
-        return {row.month for row in self.rows}
+@dataclass
+class Withdrawal:
+    model: str
+    partition: str | None
+    content: object
+    recipe: object
+    is_accepted: bool = False
 
 
 @dataclass
 class Oracle:
-    contract: Contract
+    feeds: dict[str, Feed]
     models: Models
+    has_set: bool = False
+    """Whether the feeds' files of one name are a set."""
     deliveries: list[Delivery] = field(default_factory=list)
-    last_taken: dict[str, tuple[Row, ...]] = field(default_factory=dict)
-    accepted_holes: set[str] = field(default_factory=set)
-    total: list[tuple[int, int]] = field(default_factory=list)
-    recent: dict[str, int] = field(default_factory=dict)
-    sources: dict[str | None, set[Delivery]] = field(default_factory=dict)
-    """For each month of `recent`, and for `total` under None: the deliveries whose rows it was built from."""
-    built_from: set[Delivery] = field(default_factory=set)
-    waivers: list[tuple[object, Delivery | None]] = field(default_factory=list)
-    """An approval covers that very total, for as long as the delivery that it released is published."""
-    audited: tuple[object, ...] = ()
-    audits_same_rows: bool = True
-    """Whether `total` is checked again when other deliveries give it the same rows. Either is right."""
+    last_taken: dict[tuple[str, str], tuple] = field(default_factory=dict)
+    erased: set[tuple[str, int]] = field(default_factory=set)
+    tables: dict[str, Table] = field(default_factory=dict)
+    waivers: list[tuple[Failure, Delivery | None]] = field(default_factory=list)
+    """One lapses with the held delivery that it let in."""
+    withdrawals: list[Withdrawal] = field(default_factory=list)
+    failing: set[str] = field(default_factory=set)
+    """The models whose builds are refused."""
+    unbuilt: set[str] = field(default_factory=set)
+    """Those that this step was told not to rebuild."""
+    frozen: set[str] = field(default_factory=set)
+    """All of these, and the others that stay as they were."""
+    answers: dict[object, bool] = field(default_factory=dict)
+    """For this step: what the lake is taken to have done where the docs allow either."""
+
+    def either(self, *question):
+        return self.answers.setdefault(question, False)
 
     def having(self, *states):
-        return _in_order(delivery for delivery in self.deliveries if delivery.state in states)
+        return [delivery for delivery in self.deliveries if delivery.state in states]
 
-    def table(self):
-        return [row for row, _ in feed_table(self.contract, self.having("published"))]
+    @property
+    def inputs(self):
+        return self.models.inputs(self.feeds["sales"].contract.partitioned)
 
-    def holes(self):
-        if not self.contract.partitioned:
-            return {}
-        present = {row[1] for row in self.table()}
-        holes = {month: "held" for delivery in self.having("held", "waiting") for month in delivery.months}
-        if self.contract.monthly and present:
-            given_up = [
-                delivery
-                for delivery in self.deliveries
-                if delivery.state == "rejected" or delivery.is_written_off
-            ]
-            accepted = self.accepted_holes.union(*(delivery.months for delivery in given_up))
-            holes |= {
-                month: "missing"
-                for month in MONTHS
-                if min(present) < month < max(present) and month not in accepted
-            }
-        corrected = {delivery.place for delivery in self.having("published")}
-        for delivery in self.having("recalled"):
-            if not delivery.is_written_off and delivery.place not in corrected:
-                holes |= dict.fromkeys(delivery.months, "recalled")
-        return {month: cause for month, cause in holes.items() if month not in present}
+    def downstream(self, *tables):
+        return {model for model, inputs in self.inputs.items() if not inputs.isdisjoint(tables)}
+
+    def seen_by(self, models):
+        """The tables that these models or their checks read."""
+        return {table for model in models for table in (*self.inputs[model], *["items"] * (model == "sold"))}
+
+    def table(self, model):
+        return self.tables.setdefault(model, Table())
+
+    # The steps. Each ends before anything is judged.
 
     def receive(self, files, arrivals):
-        for name, rows in sorted(files.items()):
-            earlier = [delivery for delivery in self.deliveries if delivery.name == name]
-            is_known = rows in (self.last_taken.get(name), earlier and earlier[-1].rows)
-            self.last_taken[name] = rows
-            if is_known:
+        for path in sorted(files, key=lambda path: (not path.startswith("sales"), path)):
+            feed, _, name = path.partition("/")
+            rows, sent = files[path], self._without_erased(feed, files[path])
+            earlier = [delivery for delivery in self.feeds[feed].deliveries if delivery.name == name]
+            is_known = rows == self.last_taken.get((feed, name))
+            if not is_known and earlier and sent == earlier[-1].sent:
+                is_known = rows == sent or self.either("known by its former bytes", path)
+            self.last_taken[feed, name] = rows
+            standing = [delivery for delivery in earlier if delivery.state != "replaced"]
+            if self.has_set and standing and standing[-1].state in ("recalled", "rejected"):
+                is_known = False
+            elif not is_known and standing and sent == standing[-1].sent and (self.has_set or sent != rows):
+                self._add(feed, name, sent, arrivals).state = "replaced"
                 continue
-            number = len(self.deliveries)
-            time = datetime.fromisoformat(name[:10]) if self.contract.dated else arrivals[number]
-            replaces = earlier and (self.contract.dated or self.contract.mode == "append")
-            self.deliveries.append(
-                Delivery(number, name, rows, earlier[-1].place if replaces else (time, number))
-            )
-        self.settle()
+            if not is_known:
+                delivery, contract = self._add(feed, name, sent, arrivals), self.feeds[feed].contract
+                if standing and (contract.dated or contract.mode == "append"):
+                    delivery.place = standing[-1].place
+        oracle_sets.assemble(self)
+        oracle_sets.drop_unchanged(self)
 
-    def approve(self, number):
-        delivery = self.deliveries[number]
-        if OVER_CAP in delivery.failures:
-            self.waivers.append((delivery.failed_total, delivery if delivery.state == "held" else None))
-        delivery.waived |= delivery.failures
-        delivery.judged_on = None
-        self.settle()
+    def _add(self, feed, name, sent, arrivals):
+        number = len(self.deliveries)
+        arrived = arrivals[number] if number < len(arrivals) else datetime.max
+        is_dated = self.feeds[feed].contract.dated
+        time = datetime.fromisoformat(name.rpartition("/")[2][:10]) if is_dated else arrived
+        delivery = Delivery(number, feed, name, sent, arrived, (time, number))
+        self.deliveries.append(delivery)
+        self.feeds[feed].deliveries.append(delivery)
+        return delivery
+
+    def _without_erased(self, feed, rows):
+        return tuple(None if (feed, row.id) in self.erased else row for row in rows)
+
+    def approve(self, number, on_record):
+        """`on_record` has, by number, what the lake has shown as failing: checks' names, or Failures."""
+        for member in oracle_sets.group(self, self.deliveries[number]):
+            member.is_judged = True
+            if oracle_sets.is_incomplete(self, self.deliveries[number]):
+                member.waived.add(oracle_sets.WAS_INCOMPLETE)
+            elif failures := on_record[member.number]:
+                member.waived |= self.feeds[member.feed].row_failures(member)
+                member.waived |= {failure for failure in failures if isinstance(failure, str)}
+                tied = member if member.state == "held" else None
+                self.waivers += [(failure, tied) for failure in failures if isinstance(failure, Failure)]
+
+    def approve_model(self, failures):
+        self.waivers += [(failure, None) for failure in failures]
 
     def reject(self, number):
         delivery = self.deliveries[number]
-        if delivery.state == "recalled":
-            delivery.is_written_off = True
-        else:
-            delivery.state = "rejected"
-        self.settle()
+        if delivery.is_pending:
+            for member in oracle_sets.group(self, delivery):
+                member.state = "rejected"
+            return
+        in_place = (other for other in self.feeds[delivery.feed].deliveries if other.place == delivery.place)
+        for other in (*in_place, *oracle_sets.members(self, delivery)):
+            other.is_written_off |= other.state == "recalled"
 
-    def accept_hole(self, month):
-        self.accepted_holes.add(month)
-        self.settle()
+    def accept_hole(self, table, partition):
+        if table in self.feeds:
+            for name, feed in self.feeds.items():
+                if name == table or (self.has_set and partition in feed.awaited()):
+                    feed.accepted_holes.add(partition)
+        for withdrawal in self.withdrawals:
+            withdrawal.is_accepted |= (withdrawal.model, withdrawal.partition) == (table, partition)
 
-    def recall(self, number, correction, rebuild):
+    def recall(self, number, correction, rebuild, arrivals):
         delivery = self.deliveries[number]
-        is_first, delivery.state = delivery.state != "recalled", "recalled"
+        members = oracle_sets.members(self, delivery)
+        alike = [
+            member
+            for member in members
+            if member.state == delivery.state != "recalled" or (member.is_pending and delivery.is_pending)
+        ]
         if correction:
-            number = len(self.deliveries)
-            self.deliveries.append(
-                Delivery(number, delivery.name, correction, delivery.place, is_correction=True)
+            added = self._add(
+                delivery.feed, delivery.name, self._without_erased(delivery.feed, correction), arrivals
             )
-        self.settle(rebuild or not is_first)
+            added.place, added.is_correction = delivery.place, True
+        for member in alike:
+            was_published = member.state == "published"
+            if correction and member is not delivery:
+                member.state = "waiting" if was_published else member.state
+            else:
+                member.state = "recalled"
+                self._mark_dirty(member)
+            if not rebuild and (was_published or member.state == "recalled"):
+                self.unbuilt |= self.downstream(member.feed)
+            for model in self.downstream(member.feed):
+                self.table(model).may_be_stale = True
 
-    def edit(self, contract, models):
-        """Returns whether the edit passes its audit. If not, this oracle is of no further use."""
-        is_new = (contract, models.cap) != (self.contract, self.models.cap)
-        self.contract, self.models = contract, models
-        published = self.having("published")
-        for delivery in published:
-            failures = self._row_failures(delivery) | self._key_failures(
-                delivery, set(published) - {delivery}
-            )
-            if failures - delivery.waived:
-                return False
-        return self.settle() or not is_new
+    def _mark_dirty(self, delivery):
+        for table in self.tables.values():
+            for unit in table.units.values():
+                unit.is_dirty |= delivery.number in unit.sources
+                unit.may_be_dirty |= delivery.number in unit.lineage
 
-    def settle(self, rebuild=True):
-        """Judge all that is pending and publish what passes. Returns whether the models are up to date."""
-        pending = self.having("held", "waiting")
-        # A delivery that a model turned down stands aside until the new ones have been judged.
-        due = [delivery for delivery in pending if delivery.judged_on is None]
-        while True:
-            has_passed = self._judge(due, rebuild)
-            inputs = (self.contract, self.models, self.having("published"))
-            due = [
-                delivery
-                for delivery in self.having("held")
-                if has_passed or delivery.judged_on not in (None, inputs)
-            ]
-            if not due:
-                break
-        is_sound = self._passes(self.having("published"))
-        if is_sound and rebuild:
-            self._build()
-        return is_sound
+    def recall_unit(self, model, partition, rebuild):
+        unit = self.table(model).units.pop(partition)
+        self.table(model).withdrawn.add(partition)
+        self.withdrawals.append(Withdrawal(model, partition, unit.content, unit.recipe))
+        for reader in self.downstream(model):
+            self.table(reader).is_stale = self.table(reader).may_be_stale = True
+            for other in self.table(reader).units.values():
+                other.is_dirty = other.may_be_dirty = True
+        self.unbuilt |= set() if rebuild else self.downstream(model)
 
-    def _judge(self, due, rebuild):
-        published = self.having("published")
-        passed = self._gate(due, published)
-        if passed and not (rebuild and self._passes(_joined(published, passed))):
-            if rebuild and self._sum(published)[0] <= self.models.cap:
-                culprit = self._blame(published, passed)
-                return self._judge([delivery for delivery in due if delivery is not culprit], rebuild)
-            for delivery in passed:
-                delivery.state, delivery.failures = "waiting", {OVER_CAP} if rebuild else set()
-                delivery.failed_total = self._sum(_joined(published, passed))
-            return False
-        for delivery in passed:
+    def amend(self, number, index, row):
+        delivery = self.deliveries[number]
+        delivery.amended[index] = row
+        self.feeds[delivery.feed].revision += 1
+        if delivery.is_pending:  # What was approved is not what it now has.
+            delivery.waived &= {"resend", "repeat", oracle_sets.OUTSIDER, oracle_sets.WAS_INCOMPLETE}
+
+    def erase(self, feed, id):
+        self.erased.add((feed, id))
+        self.feeds[feed].revision += 1
+        for delivery in self.feeds[feed].deliveries:
+            versions = (*enumerate(delivery.sent), *delivery.amended.items())
+            if not (gone := {index for index, row in versions if row and row.id == id}):
+                continue
+            delivery.sent = tuple(None if index in gone else row for index, row in enumerate(delivery.sent))
+            if delivery.state == "published":  # An erasure reopens no verdict.
+                delivery.waived |= self.feeds[feed].row_failures(delivery)
+            for model in self.downstream(feed):
+                self._withdraw_units(model, delivery)
+
+    def _withdraw_units(self, model, delivery):
+        table = self.table(model)
+        table.may_be_stale = True
+        for partition, unit in list(table.units.items()):
+            if delivery.number in unit.sources or (
+                delivery.number in unit.lineage and self.either("erased", model, partition)
+            ):
+                del table.units[partition]
+                table.is_stale = True
+
+    def edit(self, feed, contract, models):
+        self.models = replace(self.models, **models)
+        if contract:
+            self.feeds[feed].contract = replace(self.feeds[feed].contract, **contract)
+        self.replay(feed)
+
+    def replay(self, feed):
+        self.feeds[feed].revision += 1
+
+    # The models.
+
+    @contextmanager
+    def supposing(self, published=(), gone=()):
+        """Within the block, these are published in their places, and those are not."""
+        states = [delivery.state for delivery in self.deliveries]
+        revisions = [feed.revision for feed in self.feeds.values()]
+        for delivery in sorted(published, key=lambda delivery: delivery.number):
+            for other in self.feeds[delivery.feed].having("published"):
+                other.state = "replaced" if other.place == delivery.place else other.state
             delivery.state = "published"
-        for delivery in passed:
-            for other in self.having("published", "held", "waiting"):
-                if other.place == delivery.place and other.number < delivery.number:
-                    other.state = "replaced"
-        return bool(passed)
+        for delivery in gone:
+            delivery.state = "replaced"
+        for delivery in (*published, *gone):
+            self.feeds[delivery.feed].revision += self.feeds[delivery.feed].contract.is_folded
+        try:
+            yield
+        finally:
+            for delivery, state in zip(self.deliveries, states, strict=True):
+                delivery.state = state
+            for feed, revision in zip(self.feeds.values(), revisions, strict=True):
+                feed.revision = revision
 
-    def _blame(self, published, passed):
-        count = next(
-            size for size in range(1, len(passed) + 1) if not self._passes(_joined(published, passed[:size]))
+    def staged(self, is_trial=False):
+        """Every model as the published deliveries give it. A trial leaves out only the surely withdrawn."""
+        tables = {}
+        for model in self.inputs:
+            tables[model] = table = build(model, self.models, self.feeds, tables, self.table(model))
+            for partition, unit in list(table.units.items()):
+                if withdrawal := self._withdrawal_of(model, partition, unit, is_trial):
+                    del table.units[partition]
+                    table.withdrawn |= set() if withdrawal.is_accepted else {partition}
+        return tables
+
+    def _withdrawal_of(self, model, partition, unit, is_trial):
+        published = self.table(model).units.get(partition)
+        if published and published.recipe == unit.recipe and not published.may_be_dirty:
+            return None
+        own = [one for one in self.withdrawals if (one.model, one.partition) == (model, partition)]
+        if same := [one for one in own if one.recipe == unit.recipe]:
+            return same[-1]
+        # The same rows may be other units. And what an erasure has changed is no fresh input.
+        alike = [one for one in own if one.content == unit.content or (self.erased and not published)]
+        if not alike or is_trial or not self.either("still withdrawn", model, partition):
+            return None
+        is_accepted = any(one.is_accepted for one in alike) and not self.either(
+            "asks again", model, partition
         )
-        culprit = passed[count - 1]
-        culprit.failures, culprit.failed_total = {OVER_CAP}, self._sum(_joined(published, passed[:count]))
-        culprit.judged_on = (self.contract, self.models, published)
-        return culprit
+        self.withdrawals.append(Withdrawal(model, partition, unit.content, unit.recipe, is_accepted))
+        return self.withdrawals[-1]
 
-    def _gate(self, due, published):
-        passed = []
-        for delivery in due:
-            standing = _joined(published, passed)
-            others = [other for other in standing if other.place != delivery.place]
-            delivery.failures = self._row_failures(delivery) | self._key_failures(delivery, others)
-            delivery.failures |= self._resend_failures(delivery, standing)
-            delivery.failures -= delivery.waived
-            delivery.state, delivery.judged_on = "held", None
-            if not delivery.failures:
-                passed.append(delivery)
-        return passed
+    def failures(self, tables):
+        """The failures in these staged models that no approval covers."""
+        waived = {failure for failure, tied in self.waivers if not tied or tied.state == "published"}
+        return {unit.failure for table in tables.values() for unit in table.units.values()} - {None, *waived}
 
-    def _row_failures(self, delivery):
-        contract, rows = self.contract, delivery.rows
-        valid = [row for row in rows if contract.is_valid(row)]
-        rules = {
-            "mostly quarantined": len(valid) * 2 < len(rows),
-            "negative": any(row.amount < 0 for row in valid),
-            "unreadable key": contract.snapshot and any(UNREADABLE in contract.key_of(row) for row in rows),
-            KEY_CONFLICT: contract.has_conflict(rows),
+    def stands(self, failure):
+        """Whether the published unit has this very failure, so that nothing need check it again."""
+        unit = self.table(failure.model).units.get(failure.partition)
+        return bool(unit) and unit.failure == failure
+
+    def may_be_withdrawn(self, failure):
+        return any((one.model, one.partition) == failure[:2] for one in self.withdrawals)
+
+    def freeze(self, staged, moved):
+        """Work out which models stay as they were. `moved` names the feeds whose rows have just changed."""
+        self.failing = {
+            failure.model
+            for failure in self.failures(staged)
+            if failure.model not in self.unbuilt
+            and (not self.stands(failure) or self.either("audited", failure))
         }
-        return {name for name, fails in rules.items() if fails}
+        # No two reports may disagree. Beyond that, a model may wait with a failing one or go on.
+        read = {table for model in self.failing for table in self.inputs[model]}
+        self.frozen = self.unbuilt | self.failing | self.downstream(*moved & read)
+        if self.failing:
+            self.frozen |= {
+                model for model in self.inputs.keys() - self.frozen if self.either("waits", model)
+            }
+        self.frozen |= self.downstream(*self.frozen)
 
-    def _key_failures(self, delivery, others):
-        contract = self.contract
-        if contract.mode != "append" or not contract.key:
-            return set()
-        taken = {contract.key_of(row) for other in others for row in contract.accepted(other.rows)}
-        return {KEY_CONFLICT for row in contract.accepted(delivery.rows) if contract.key_of(row) in taken}
-
-    def _resend_failures(self, delivery, standing):
-        if self.contract.mode != "append":
-            return set()
-        known = (
-            standing if delivery.is_correction else standing + self.having("rejected", "recalled", "replaced")
-        )
-        failures = {
-            "repeat" for other in known if other.rows == delivery.rows and other.name != delivery.name
-        }
-        if not (self.contract.dated or delivery.is_correction):
-            earlier = [
-                other for other in standing if other.place == delivery.place and other.state == "published"
-            ]
-            failures |= {"rewritten" for other in earlier if delivery.rows[: len(other.rows)] != other.rows}
-        return failures
-
-    def _sum(self, deliveries):
-        table = feed_table(self.contract, deliveries)
-        return sum(row[2] for row, _ in table), len(table)
-
-    def _passes(self, deliveries):
-        total = self._sum(deliveries)
-        if total[0] <= self.models.cap:
-            return True
-        if any(total == waived and tied in (None, *deliveries) for waived, tied in self.waivers):
-            return True
-        return not self.audits_same_rows and self.audited == self._audit_of(deliveries)
-
-    def _audit_of(self, deliveries):
-        return self.models.cap, sorted(repr(row) for row, _ in feed_table(self.contract, deliveries))
-
-    def _build(self):
-        self.built_from = set(self.having("published"))
-        table = feed_table(self.contract, self.having("published"))
-        self.audited = self._audit_of(self.having("published"))
-        self.total = [(sum(row[2] for row, _ in table), len(table))] if table else []
-        self.sources = {None: {source for _, source in table}}
-        present = {row[1] for row, _ in table} if self.contract.partitioned else set()
-        before, self.recent = self.recent, {}
-        for month in present:
-            # A held delivery never withdraws a partition that is already published.
-            holes = {hole for hole, cause in self.holes().items() if cause != "held" or month not in before}
-            window = sorted(earlier for earlier in present | holes if earlier <= month)[
-                -1 - self.models.lookback :
-            ]
-            if holes.isdisjoint(window):
-                self.recent[month] = self.models.factor * sum(row[2] for row, _ in table if row[1] in window)
-                self.sources[month] = {source for row, source in table if row[1] in window}
-
-
-def _in_order(deliveries):
-    return sorted(deliveries, key=lambda delivery: (delivery.place, delivery.number))
-
-
-def _joined(published, passed):
-    return _in_order({delivery.place: delivery for delivery in [*published, *passed]}.values())
+    def publish(self, staged, taken_from):
+        """Rebuild the models that are not frozen. `taken_from` names the feeds that a recall has changed."""
+        for model, inputs in self.inputs.items():
+            if model not in self.frozen:
+                self.tables[model] = staged[model]
+            elif not taken_from.isdisjoint(inputs):
+                self.table(model).is_stale = self.table(model).may_be_stale = True

@@ -1,5 +1,21 @@
 """The shortest form of each fault that random sequences have found outside the folds."""
 
+import pytest
+from machine.oracle_models import Models
+from machine.oracle_tables import MONTHS, Contract, Row
+from machine.trial import Trial
+
+from lakegate import DirtyWarning
+
+pytestmark = pytest.mark.slow
+
+JANUARY, FEBRUARY = MONTHS[:2]
+APPEND, REPLACE, BY_MONTH = Contract("append"), Contract("replace"), Contract("append", partitioned=True)
+
+
+def noted(note, month=JANUARY):
+    return (Row(1, month, 1, note),)
+
 
 def test_an_approval_rebuilds_the_models_though_another_delivery_still_fails_their_check(project):
     project.define(sales={"columns": {"amount": "int"}})
@@ -14,3 +30,83 @@ def test_an_approval_rebuilds_the_models_though_another_delivery_still_fails_the
     project.lake.approve("sales/b.csv", reason="a big order")
     assert project.files("published") == ["a.csv", "b.csv"]
     assert project.one("from serving.total") == 21
+
+
+def test_a_recall_that_orphans_a_models_rows_is_refused_until_they_are_cured(tmp_path):
+    trial = Trial(tmp_path, BY_MONTH, APPEND, Models(sold="references"))
+    trial.deliver({"sales/1.csv": noted("a"), "items/1.csv": noted("a")})
+    trial.recall(1)
+    trial.deliver({"items/2.csv": noted("b")})
+    assert [(check.table, check.partition) for check in trial.seen.status.refused] == [
+        ("serving.sold", JANUARY)
+    ]
+    trial.deliver({"items/3.csv": noted("a", FEBRUARY)})
+    assert trial.seen.states == ["published", "recalled", "published", "published"]
+
+
+def test_a_delivery_that_would_orphan_a_models_rows_is_held(tmp_path):
+    trial = Trial(tmp_path, APPEND, Contract("merge", ("id",)), Models(sold="references"))
+    trial.deliver({"sales/1.csv": noted("a"), "items/1.csv": noted("a")})
+    trial.deliver({"items/2.csv": noted("b")})
+    assert trial.seen.states == ["published", "published", "held"]
+
+
+def test_a_later_partition_of_the_table_referred_to_lifts_a_hold(tmp_path):
+    trial = Trial(tmp_path, BY_MONTH, BY_MONTH, Models(sold="references"))
+    trial.deliver({"sales/1.csv": noted("a")})
+    trial.deliver({"items/1.csv": noted("a", FEBRUARY)})
+    assert trial.seen.states == ["published", "published"]
+
+
+def test_a_recall_that_orphans_a_feeds_rows_says_so(tmp_path, caplog):
+    trial = Trial(tmp_path, Contract("append", references=True), APPEND)
+    trial.deliver({"sales/1.csv": noted("a"), "items/1.csv": noted("a")})
+    assert not caplog.text
+    trial.recall(1)
+    assert "refined.sales has published rows that now fail `known_note`" in caplog.text
+
+
+def test_each_night_of_a_set_is_checked_against_its_own_partner(tmp_path):
+    trial = Trial(tmp_path, Contract("replace", references=True), REPLACE, has_set=True)
+    nights = {"1.csv": "aa", "2.csv": "ba", "3.csv": "cc"}
+    trial.deliver(
+        {
+            f"{feed}/{name}": noted(note)
+            for name, notes in nights.items()
+            for feed, note in zip(("sales", "items"), notes, strict=True)
+        }
+    )
+    assert trial.seen.states == ["published", "held", "published", "published", "waiting", "published"]
+
+
+def test_a_query_warns_of_a_withdrawn_model_and_of_those_built_without_it(tmp_path):
+    trial = Trial(tmp_path, APPEND, models=Models(has_mean=True))
+    trial.deliver({"sales/1.csv": noted("a")})
+    trial.recall_unit("total")
+    with pytest.warns(DirtyWarning, match="serving.mean is incomplete: a recall has withdrawn serving.total"):
+        assert trial.project.rows("from serving.mean") == []
+    trial.accept_hole("total", None)
+    assert not trial.seen.warned
+
+
+def test_status_names_a_unit_that_is_withdrawn_while_its_model_is_refused(tmp_path):
+    trial = Trial(tmp_path, BY_MONTH, APPEND, Models(sold="references"))
+    trial.deliver({"sales/1.csv": noted("a") + noted(None, FEBRUARY), "items/1.csv": noted("a")})
+    trial.recall(1)
+    trial.recall_unit("sold", FEBRUARY)
+    assert [hole.ref for hole in trial.seen.status.holes] == [f"serving.sold@{FEBRUARY}"]
+
+
+def test_correcting_a_waiting_member_logs_no_replacement(tmp_path):
+    trial = Trial(tmp_path, APPEND, APPEND, has_set=True)
+    trial.deliver({"sales/1.csv": noted("a")})
+    trial.recall(0, noted("b"))
+    assert "replaced" not in {entry.action for entry in trial.lake.log()}
+
+
+def test_no_rebuild_leaves_the_models_of_every_member_of_a_corrected_set(tmp_path):
+    trial = Trial(tmp_path, APPEND, APPEND, has_set=True)
+    trial.deliver({"sales/1.csv": noted("a"), "items/1.csv": noted("a")})
+    trial.recall(1, (Row(1, JANUARY, -1),), rebuild=False)
+    assert trial.seen.tables["total"] == {(1, 1): 1}
+    assert trial.seen.warned == {"total"}

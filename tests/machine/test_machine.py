@@ -1,19 +1,16 @@
-"""Random sequences of deliveries, decisions and edits, checked against the oracle after every step.
+"""Random sequences of steps, checked against the oracle after each. `python -m machine` runs more of them."""
 
-LAKEGATE_SEQUENCES sets how many, and LAKEGATE_SEED which. A failure prints its steps as calls on a Trial.
-"""
-
-import os
+from collections import Counter
 
 import pytest
-from machine.sequences import run_sequences
+from machine.sequences import STEPS, run_sequence
 from thoroughness import sampled
 
 pytestmark = pytest.mark.slow
 
-SEQUENCES = int(os.environ.get("LAKEGATE_SEQUENCES", sampled(25)))
-SEED = int(os.environ.get("LAKEGATE_SEED", "0"))
 
-
-def test_the_lake_agrees_with_the_oracle_after_every_step():
-    assert run_sequences(SEQUENCES, SEED)["sequences"] >= SEQUENCES
+@pytest.mark.parametrize("seed", range(sampled(18)))
+def test_the_lake_agrees_with_the_oracle_after_every_step(seed):
+    tally = Counter()
+    run_sequence(seed, tally)
+    assert tally["steps"] == STEPS

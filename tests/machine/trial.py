@@ -1,213 +1,239 @@
 """A real lake and the oracle, taken through the same steps and compared after each."""
 
 import copy
-import warnings
-from collections import Counter
-from dataclasses import replace
+import os
 
 import pytest
-from machine.oracle import KEY_CONFLICT, Oracle
-from machine.oracle_tables import Row
+from machine import oracle_sets
+from machine.branch_check import BranchCheck
+from machine.comparison import compare, follow, same
+from machine.definitions import SENT, Names, as_file, define
+from machine.export_check import ExportCheck
+from machine.observation import Observation, as_failure
+from machine.oracle import Oracle
+from machine.oracle_feeds import KEY_CONFLICT, Feed
+from machine.oracle_models import Models
+from machine.referee import Referee
 from projects import Project, as_csv
 
-from lakegate import DirtyWarning, RefusedError, UsageError
+import lakegate
+from lakegate import RefusedError, UsageError
 
 REASON = "on trial"
 
 
 class Trial:
-    def __init__(self, root, contract, models, settings=None):
-        self.project = Project(root, {"retain": "0s", "threads": 1, **(settings or {})})
+    """Deliveries are known by their number, in order of arrival."""
+
+    def __init__(self, root, sales, items=None, models=None, has_set=False, settings=None, warehouse=None):
+        self.export = warehouse and ExportCheck(warehouse)
+        exports = warehouse.export() if warehouse else {}
+        self.project = Project(root, {"retain": "0s", "threads": 1, **(settings or {}), **exports})
         self.lake = self.project.lake
-        self.oracle = Oracle(contract, models)
-        self.ids = []
-        self.arrivals = []
-        self.commit = 0
-        self.tables = None
-        self._define(contract, models)
+        feeds = {name: Feed(contract) for name, contract in [("sales", sales), ("items", items)] if contract}
+        self.oracle = Oracle(feeds, models or Models(), has_set)
+        self.names = Names()
+        self.seen = None
+        self.branch_check = None
+        self._writes = 0
+        self._define(self.oracle)
 
     def deliver(self, files):
-        """New, late or resent files, or none, taken by one run."""
-        for name, rows in files.items():
-            self.project.drop("sales", name, _csv(rows))
-        result = self.lake.run()
-        self._compare(result, lambda oracle: oracle.receive(files, self.arrivals))
+        """New, late or resent files, by their path in the inbox, taken by one run."""
+        for path, rows in files.items():
+            feed, *folders = path.split("/")
+            written = self.project.drop(feed, "/".join(map(self.names.of, folders)), as_file(rows))
+            self._writes += 1
+            os.utime(written, (self._writes, self._writes))  # However fast the steps, each write is seen.
+        self._follow(self.lake.run(), lambda oracle: oracle.receive(files, self.seen.arrivals))
+
+    def run(self):
+        self.deliver({})
 
     def approve(self, number):
-        failures = self.oracle.deliveries[number].failures
-        if failures and KEY_CONFLICT not in failures:
-            result = self.lake.approve(self.ids[number], reason=REASON)
-            self._compare(result, lambda oracle: oracle.approve(number))
-            return
-        with pytest.raises(RefusedError if failures else UsageError):
-            self.lake.approve(self.ids[number], reason=REASON)
-        self._compare(None, lambda oracle: None)
+        oracle, on_record = self.oracle, self.seen.on_record
+        group = oracle_sets.group(oracle, oracle.deliveries[number])
+        failures = {failure for member in group for failure in on_record[member.number]}
+        failures.update(*(oracle.feeds[member.feed].row_failures(member) - member.waived for member in group))
+        is_incomplete = oracle_sets.is_incomplete(oracle, group[0])
+        if is_incomplete or (failures and failures.isdisjoint([KEY_CONFLICT, "published_key"])):
+            result = self.lake.approve(self._id(number), reason=REASON)
+            approved = [member.number for member in group]
+            self._follow(result, lambda oracle: oracle.approve(number, on_record), approved)
+        else:
+            with pytest.raises(RefusedError if failures else UsageError):
+                self.lake.approve(self._id(number), reason=REASON)
+            self._expect_no_change()
+
+    def approve_model(self, model):
+        table = self.names.table(model)
+        failures = [as_failure(check) for check in self.seen.status.refused if check.table == table]
+        self._follow(self.lake.approve(table, reason=REASON), lambda oracle: oracle.approve_model(failures))
 
     def reject(self, number):
-        self._compare(self.lake.reject(self.ids[number], reason=REASON), lambda oracle: oracle.reject(number))
+        self._follow(self.lake.reject(self._id(number), reason=REASON), lambda oracle: oracle.reject(number))
 
-    def accept_hole(self, month):
-        result = self.lake.reject(f"refined.sales@{month}", reason=REASON)
-        self._compare(result, lambda oracle: oracle.accept_hole(month))
+    def accept_hole(self, table, partition):
+        result = self.lake.reject(self._ref(table, partition), reason=REASON)
+        self._follow(result, lambda oracle: oracle.accept_hole(table, partition))
 
     def recall(self, number, correction=None, rebuild=True):
-        content = correction and _csv(correction).encode()
-        result = self.lake.recall(self.ids[number], reason=REASON, replace_with=content, rebuild=rebuild)
-        self._compare(result, lambda oracle: oracle.recall(number, correction, rebuild))
+        content = correction and as_file(correction).encode()
+        result = self.lake.recall(self._id(number), reason=REASON, replace_with=content, rebuild=rebuild)
+        self._follow(
+            result,
+            lambda oracle: oracle.recall(number, correction, rebuild, self.seen.arrivals),
+            recalled="delivery",
+        )
+        logged = {entry.unit for entry in self.lake.log() if entry.action == "replaced"}
+        replaced = {report.id for report in self.seen.deliveries if report.state == "replaced"}
+        same("logged as replaced", logged, replaced)
 
-    def edit(self, contract=None, models=None):
-        """An edit that is refused must leave the tables alone; it is then undone."""
-        contract = replace(self.oracle.contract, **(contract or {}))
-        models = replace(self.oracle.models, **(models or {}))
-        self._define(contract, models)
-        result = self.lake.run()
-        passes = [fork.edit(contract, models) for fork in self._forks()]
-        if all(passes) or (any(passes) and not result.refused):
-            self._compare(result, lambda oracle: oracle.edit(contract, models))
+    def recall_unit(self, model, partition=None, rebuild=True):
+        result = self.lake.recall(self._ref(model, partition), reason=REASON, rebuild=rebuild)
+        self._follow(result, lambda oracle: oracle.recall_unit(model, partition, rebuild), recalled="unit")
+
+    def amend(self, number, index, row):
+        """Put a row in the place of a quarantined record. A published delivery must still pass with it."""
+        record = {column: getattr(row, column) for column in SENT} | {"_line": index + 2}
+        file = self.project.write("rejects.csv", as_csv([record]))
+        amended = copy.deepcopy(self.oracle)
+        amended.amend(number, index, row)
+        was_published = amended.deliveries[number].state == "published"
+        try:
+            result = self.lake.amend(self._id(number), file, reason=REASON)
+        except RefusedError:
+            assert was_published and Referee(amended, {}, ()).may_refuse_amendment(amended.deliveries[number])
+            self._expect_no_change()
             return
-        assert result.refused
-        assert self._read()[0] == self.tables
-        self.commit = result.commit or self.commit
-        self._define(self.oracle.contract, self.oracle.models)
-        self.deliver({})
+
+        def step(oracle):
+            oracle.amend(number, index, row)
+            if was_published:
+                oracle.deliveries[number].state = "waiting"
+
+        self._follow(result, step)
+        assert not was_published or self.seen.states[number] == "published"
+
+    def erase(self, feed, id):
+        self.lake.erase("id", str(id), reason=REASON, feeds=[self.names.of(feed)])
+        self._follow(None, lambda oracle: oracle.erase(feed, id), recalled="records")
+
+    def edit(self, feed="sales", contract=None, models=None):
+        """An edit to a contract that is refused must leave the tables alone; it is then undone."""
+        edited = self._edited(feed, contract, models)
+        self._define(edited)
+        result = self.lake.run()
+        seen = self._observe(self.lake)
+        if contract and self._is_refused(edited, feed, seen):
+            self._define(self.oracle)
+            self.oracle.replay(feed)
+            self._follow(self.lake.run(), lambda oracle: None, commit=seen.status.commit)
+        else:
+            self._follow(result, lambda oracle: oracle.edit(feed, contract, models or {}), seen=seen)
+
+    def _edited(self, feed, contract, models):
+        edited = copy.deepcopy(self.oracle)
+        edited.edit(feed, contract, models or {})
+        return edited
+
+    def _is_refused(self, edited, feed, seen):
+        must, may = Referee(edited, {}, ()).refuses_edit(feed)
+        assert must <= (feed in seen.refused) <= may, f"the edit of {feed}: refused are {seen.refused}"
+        is_refused = bool(seen.refused) and seen.tables[feed] == self.seen.tables[feed]
+        assert is_refused or feed not in seen.refused, "a refused edit has changed the table"
+        published = [[state == "published" for state in one.states] for one in (seen, self.seen)]
+        return is_refused and published[0] == published[1] and self._is_edit_kept_back(edited, feed, seen)
+
+    def _is_edit_kept_back(self, edited, feed, seen):
+        if feed in seen.refused:
+            return True
+        failing = {failure.model for failure in edited.failures(edited.staged(is_trial=True))}
+        assert seen.refused <= failing, f"nothing fails in {seen.refused}"
+        same("tables after a refused edit", seen.tables, self.seen.tables)
+        return True
+
+    def branch(self, feed="sales", contract=None, models=None):
+        """Run an edit on a branch, where it must do what it would on `main`, and leave `main` alone."""
+        edited = self._edited(feed, contract, models)
+        self._define(edited)
+        lake = lakegate.open(self.project.root, branch="trial")
+        lake.run()
+        seen = self._observe(lake)
+        if not (contract and self._is_refused(edited, feed, seen)):
+            follow(
+                self.oracle,
+                lambda oracle: oracle.edit(feed, contract, models or {}),
+                seen,
+                self.seen.on_record,
+            )
+        self._define(self.oracle)
+        self.branch_check = BranchCheck(lake, seen)
+        self._expect_no_change()
+
+    def drop_branch(self):
+        self.lake.drop_branch("trial")
+        self.branch_check = None
+        self._expect_no_change()
+
+    def rename(self, name):
+        """Rename a feed, a sender or a model. Nothing else changes."""
+        self.names.renamed.add(name)
+        for folder in list(self.project.root.glob(f"inbox/*/{name}")):
+            folder.rename(folder.with_name(self.names.of(name)))
+            self.oracle.replay(folder.parent.name)
+        self._define(self.oracle)
+        self.lake.run()
+        self._follow(None, lambda oracle: None)
 
     def gc(self):
         self.lake.gc()
-        self._compare(None, lambda oracle: None)
+        self._expect_no_change()
 
-    def _define(self, contract, models):
-        self.project.define(sales=_feed(contract))
-        self.project.model(
-            "serving.total",
-            "select sum(amount)::bigint as amount, count(*) as n from refined.sales having count(*) > 0",
-            checks=[{"name": "under_cap", "expect": f"amount <= {models.cap}"}],
-        )
-        if contract.partitioned:
-            self.project.model(
-                "serving.recent",
-                f"select month, ({models.factor} * sum(sum(amount)) over (order by month))::bigint as amount "
-                "from refined.sales group by month",
-                partition_by="month",
-                lookback=models.lookback,
-            )
+    def compact(self):
+        self.lake.compact()
+        self._expect_no_change()
 
-    def _forks(self):
-        return [replace(copy.deepcopy(self.oracle), audits_same_rows=audits) for audits in (True, False)]
+    def stop_warehouse(self):
+        self.export.allow_connections(False)
 
-    def _compare(self, result, step):
-        deliveries, status = self.lake.deliveries(), self.lake.status()
-        self.ids = [delivery.id for delivery in deliveries]
-        self.arrivals = [delivery.arrived.replace(tzinfo=None) for delivery in deliveries]
-        tables, warned = self._read()
-        states = [delivery.state for delivery in deliveries]
-        forks = self._forks()
-        for fork in forks:
-            step(fork)
-        agreeing = (
-            fork
-            for fork in forks
-            if (_states(fork), _tables(fork), _is_stale(fork)) == (states, tables, warned)
-        )
-        self.oracle = oracle = next(agreeing, forks[0])
-        _same("states", states, _states(oracle), [delivery.reason for delivery in deliveries])
-        for name, expected in _tables(oracle).items():
-            _same(name, tables[name], expected)
-        _same(
-            "holes",
-            {hole.partition for hole in status.holes if hole.table == "refined.sales"},
-            set(oracle.holes()),
-        )
-        self._compare_counts(deliveries)
-        self._compare_dirt(status.dirty, warned)
-        self._compare_commits(result, status.commit or 0, tables)
+    def start_warehouse(self):
+        self.export.allow_connections(True)
+        self.run()
 
-    def _compare_counts(self, reports):
-        contract = self.oracle.contract
-        for report, delivery in zip(reports, self.oracle.deliveries, strict=True):
-            assert (
-                report.rows_accepted + report.rows_quarantined == report.rows_received == len(delivery.rows)
-            )
-            if delivery.state == "published":
-                _same("accepted", report.rows_accepted, len(contract.accepted(delivery.rows)))
+    def _id(self, number):
+        return self.seen.deliveries[number].id
 
-    def _compare_dirt(self, units, warned):
-        """A folded table's lineage may also reach deliveries whose rows were overwritten."""
-        oracle = self.oracle
-        recalled = set(oracle.having("recalled"))
-        dirty = {unit.partition for unit in units}
-        certain = {partition for partition, sources in oracle.sources.items() if sources & recalled}
-        assert all(unit.dataset.startswith("serving.") for unit in units)
-        assert bool(dirty) == warned
-        if oracle.contract.mode in ("merge", "scd2") and _is_stale(oracle):
-            _same("dirty", dirty & certain, certain)
+    def _ref(self, table, partition):
+        return self.names.table(table) + (f"@{partition}" if partition else "")
+
+    def _define(self, oracle):
+        contracts = {name: feed.contract for name, feed in oracle.feeds.items()}
+        define(self.project, self.names, contracts, oracle.models, oracle.has_set)
+
+    def _observe(self, lake):
+        return Observation(lake, self.names, [*self.oracle.feeds, *self.oracle.inputs])
+
+    def _follow(self, result, step, approved=(), recalled=None, seen=None, commit=None):
+        before, self.seen = self.seen, seen or self._observe(self.lake)
+        on_record = before.on_record if before else {}
+        self.oracle = follow(self.oracle, step, self.seen, on_record, approved, recalled)
+        last, now = commit or (before and before.status.commit) or 0, self.seen.status.commit or 0
+        if result:
+            same("the commit", (now, now - last), (result.commit or last, bool(result.commit)))
+        assert now > last or not before or before.tables == self.seen.tables, "a table changed with no commit"
+        self._check_copies(recalled)
+
+    def _expect_no_change(self):
+        before, self.seen = self.seen, self._observe(self.lake)
+        same("the commit", self.seen.status.commit, before.status.commit)
+        compare(self.oracle, self.seen)
+        self._check_copies(None)
+
+    def _check_copies(self, recalled):
+        if self.branch_check:
+            self.branch_check.check(self.lake, self.names, self.seen, self.oracle, recalled)
+        if self.export:
+            self.export.check(self.names, self.seen)
         else:
-            _same("dirty", dirty, certain)
-
-    def _compare_commits(self, result, commit, tables):
-        new_commit = result and result.commit
-        assert commit == (new_commit or self.commit)
-        assert commit - self.commit == bool(new_commit)
-        assert new_commit or self.tables in (None, tables)
-        self.commit, self.tables = commit, tables
-
-    def _read(self):
-        names = ["refined.sales", "serving.total", *["serving.recent"] * self.oracle.contract.partitioned]
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", DirtyWarning)
-            [contents] = self.project.rows(
-                "select " + ", ".join(f"(select list(t) from {name} t)" for name in names)
-            )
-        tables = {
-            name: Counter(tuple(row.values()) for row in rows or ())
-            for name, rows in zip(names, contents, strict=True)
-        }
-        return tables, any(warning.category is DirtyWarning for warning in caught)
-
-
-def _same(what, actual, expected, *hints):
-    if actual != expected:
-        raise AssertionError("\n".join(map(str, [what, f"lake:   {actual}", f"oracle: {expected}", *hints])))
-
-
-def _states(oracle):
-    return [delivery.state for delivery in oracle.deliveries]
-
-
-def _is_stale(oracle):
-    return not oracle.built_from.isdisjoint(oracle.having("recalled"))
-
-
-def _tables(oracle):
-    tables = {"refined.sales": oracle.table(), "serving.total": oracle.total}
-    if oracle.contract.partitioned:
-        tables["serving.recent"] = oracle.recent.items()
-    return {name: Counter(map(tuple, rows)) for name, rows in tables.items()}
-
-
-def _csv(rows):
-    return as_csv([Row(*row)._asdict() for row in rows])
-
-
-def _feed(contract):
-    options = {
-        "key": contract.key,
-        "version_by": contract.versioned and "changed",
-        "track": contract.track,
-        "snapshot": contract.snapshot,
-        "as_of": contract.dated and "left(_file, 10)::timestamp",
-        "partition_by": contract.partitioned and "month",
-        "sequence": contract.monthly and "month",
-    }
-    return {
-        "mode": contract.mode,
-        "columns": {
-            "id": "int",
-            "month": "text",
-            "amount": {"type": "int", "max": contract.most},
-            "note": "text",
-            "changed": "timestamp",
-        },
-        "max_quarantine": "50%",
-        "checks": [{"name": "not_negative", "expect": "count(*) filter (where amount < 0) = 0"}],
-        **{name: value for name, value in options.items() if value},
-    }
+            assert not (self.seen.status.behind or self.seen.status.has_unfinished_erasure)

@@ -1,9 +1,11 @@
 """The state machine and the crash tests, with the catalog in PostgreSQL."""
 
+from collections import Counter
+
 import pytest
 from crashes import test_faults
 from crashes.test_writers import *  # noqa: F403 - its tests and fixtures, collected again here.
-from machine.sequences import run_sequences
+from machine.sequences import STEPS, run_sequence
 from thoroughness import sampled
 
 pytestmark = pytest.mark.slow
@@ -14,11 +16,11 @@ def base_settings(postgres):
     return {"catalog": postgres.url(postgres.new_database())}
 
 
-def test_the_lake_agrees_with_the_oracle(postgres, s3):
-    def settings():
-        return {"catalog": postgres.url(postgres.new_database()), "storage": s3.new_bucket()}
-
-    assert run_sequences(sampled(6), 0, settings)["sequences"] >= sampled(6)
+@pytest.mark.parametrize("seed", range(sampled(4)))
+def test_the_lake_agrees_with_the_oracle(base_settings, s3, warehouse, seed):
+    tally = Counter()
+    run_sequence(seed, tally, settings={**base_settings, "storage": s3.new_bucket()}, warehouse=warehouse)
+    assert tally["steps"] == STEPS
 
 
 @pytest.mark.parametrize("command", ["run", "replace"])

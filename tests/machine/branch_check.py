@@ -1,0 +1,43 @@
+"""What a branch must show while `main` moves on."""
+
+from machine.comparison import same
+from machine.observation import read_tables
+
+
+class BranchCheck:
+    def __init__(self, lake, seen):
+        self._lake = lake
+        self._tables = seen.tables
+        self._needs_run = False
+        self._base = None
+
+    def check(self, main, names, seen, oracle, recalled):
+        """`recalled` says what the step has taken back, if anything: a delivery, a unit or records."""
+        tables, warned = read_tables(self._lake, names, list(seen.tables))
+        [report] = main.branches()
+        commit = seen.status.commit or 0
+        if self._base is None or (recalled and report.base_commit != self._base):
+            self._needs_run, self._base = self._base is not None, commit
+        same(
+            "the branch's base",
+            (report.base_commit, report.commits_behind),
+            (self._base, commit - self._base),
+        )
+        if not recalled:
+            same("the branch's tables", tables, self._tables)
+        elif recalled == "records":
+            same("the branch after an erasure", tables, seen.tables)
+        else:
+            self._check_recall(tables, warned, seen, oracle)
+        assert report.needs_run >= self._needs_run, "the branch does not say that it needs a run"
+        self._tables = tables
+
+    def _check_recall(self, tables, warned, seen, oracle):
+        """A recall holds at once: a table has no recalled row, and a model that is not `main`'s warns."""
+        for name, rows in tables.items():
+            if name in oracle.feeds:
+                feed = oracle.feeds[name]
+                standing = {row for one in feed.deliveries if one.state != "recalled" for row in one.rows}
+                assert all(row[:7] in standing for row in rows), f"the branch's {name} has a recalled row"
+            elif name not in warned and (self._needs_run or rows != self._tables[name]):
+                same(f"the branch's {name}", rows, seen.tables[name])

@@ -1,0 +1,141 @@
+"""Comparing what the lake shows with the oracle: its tables, and whether `status` tells the truth."""
+
+import copy
+from collections import Counter
+
+from machine import oracle_sets
+from machine.definitions import Names
+from machine.referee import Referee
+
+
+def same(what, actual, expected):
+    assert actual == expected, f"{what}\nlake:   {actual}\noracle: {expected}"
+
+
+def between(what, least, actual, most):
+    assert least <= actual <= most, f"{what}\nlake:   {actual}\noracle: at least {least}, at most {most}"
+
+
+def tables_of(oracle):
+    tables = {name: [row for row, _ in feed.table()] for name, feed in oracle.feeds.items()}
+    tables |= {model: oracle.table(model).rows for model in oracle.inputs}
+    return {name: Counter(map(tuple, rows)) for name, rows in tables.items()}
+
+
+def follow(oracle, step, seen, on_record, approved=(), recalled=None):
+    """Return the oracle after a step that runs the pipeline. Raises AssertionError if the lake disagrees.
+
+    Where the docs allow either of two things, it tries both.
+    """
+    untried, first_error = [{}], None
+    while untried:
+        given = untried.pop()
+        fork = copy.deepcopy(oracle)
+        fork.answers = dict(given)
+        try:
+            _take_step(fork, step, seen, on_record, approved, recalled)
+            compare(fork, seen)
+            return fork
+        except AssertionError as error:
+            first_error = first_error or error
+        asked = [question for question in fork.answers if question not in given]
+        untried += [
+            given | dict.fromkeys(asked[:index], False) | {asked[index]: True} for index in range(len(asked))
+        ]
+    raise first_error
+
+
+def _take_step(oracle, step, seen, on_record, approved, recalled):
+    rows, layers = tables_of(oracle), {name: _layers(feed) for name, feed in oracle.feeds.items()}
+    oracle.unbuilt = set()
+    step(oracle)
+    oracle_sets.assemble(oracle)
+    same("deliveries", len(seen.states), len(oracle.deliveries))
+    referee = Referee(oracle, on_record, approved)
+    for delivery, state in zip(oracle.deliveries, seen.states, strict=True):
+        delivery.state = state
+    for name, feed in oracle.feeds.items():
+        feed.revision += feed.contract.is_folded and (recalled == "delivery" or _layers(feed) != layers[name])
+    now = tables_of(oracle)
+    moved = {name for name in oracle.feeds if now[name] != rows[name]}
+    staged = oracle.staged()
+    oracle.freeze(staged, moved)
+    referee.prove()
+    oracle.publish(staged, moved if recalled else set())
+    for delivery in oracle.deliveries:
+        delivery.is_judged |= delivery not in referee.incomplete
+        delivery.was_published = delivery.state == "published"
+
+
+def _layers(feed):
+    """All that a fold is made from."""
+    return feed.having("published"), feed.awaited()
+
+
+def compare(oracle, seen):
+    same("states", seen.states, [delivery.state for delivery in oracle.deliveries])
+    for name, expected in tables_of(oracle).items():
+        same(name, seen.tables[name], expected)
+    _compare_counts(oracle, seen)
+    status = seen.status
+    for state, named in [("held", status.held), ("waiting", status.waiting)]:
+        ids = {report.id for report in seen.deliveries if report.state == state}
+        same(f"status: {state}", {report.id for report in named}, ids)
+    # Once one build is refused, the models that wait with it are not tried.
+    between("status: refused", set(), seen.refused, oracle.failing)
+    same("status: anything refused", bool(seen.refused), bool(oracle.failing))
+    has_holes = _compare_holes(oracle, seen)
+    has_dirt = _compare_dirt(oracle, seen)
+    is_open = any([oracle.having("held", "waiting"), oracle.failing, has_holes, has_dirt, status.behind])
+    same("status: needs a decision", status.needs_decision, is_open or status.has_unfinished_erasure)
+
+
+def _compare_counts(oracle, seen):
+    for report, delivery in zip(seen.deliveries, oracle.deliveries, strict=True):
+        if delivery.state == "published" or report.rows_received:  # Some are set aside unread.
+            counts = (report.rows_accepted + report.rows_quarantined, report.rows_received)
+            same(f"records of {delivery}", counts, (len(delivery.rows),) * 2)
+        if delivery.state == "published":
+            accepted = oracle.feeds[delivery.feed].contract.accepted(delivery.rows)
+            same(f"accepted of {delivery}", report.rows_accepted, len(accepted))
+
+
+def _compare_holes(oracle, seen):
+    """Returns whether any of them calls for a decision."""
+    named = {name: {} for name in seen.tables}
+    for hole in seen.status.holes:
+        senders = tuple(map(Names.in_oracle, hole.senders))
+        named[Names.in_oracle(hole.table)][hole.partition or None] = (hole.cause, senders)
+    for name, feed in oracle.feeds.items():
+        expected = {month: (hole.cause, hole.senders) for month, hole in feed.holes().items()}
+        same(f"status: holes of {name}", named[name], expected)
+    for model in oracle.inputs:
+        table = oracle.table(model)
+        least = table.holes | table.withdrawn
+        if model in oracle.frozen:  # Its holes are as old as it is.
+            assert least <= named[model].keys(), f"status: {model} lacks {least}, and names {named[model]}"
+        else:  # Where `sales` has no rows, a model may name the hole too.
+            between(f"status: holes of {model}", least, set(named[model]), least | named["sales"].keys())
+    return any(named[model] for model in oracle.inputs) or any(
+        feed.awaited() for feed in oracle.feeds.values()
+    )
+
+
+def _compare_dirt(oracle, seen):
+    """Returns whether anything is dirty."""
+    status, tables = seen.status, {model: oracle.table(model) for model in oracle.inputs}
+    units = [((model, name), unit) for model, table in tables.items() for name, unit in table.units.items()]
+    dirty = {(Names.in_oracle(unit.dataset), unit.partition) for unit in status.dirty}
+    with_rows = {place for place, _ in units}
+    least = {place for place, unit in units if unit.is_dirty}
+    between(
+        "status: dirty units", least, dirty & with_rows, {place for place, unit in units if unit.may_be_dirty}
+    )
+    named = {model for model, _ in dirty} | set(map(Names.in_oracle, status.dirty_tables))
+    stale = {model for model, table in tables.items() if table.is_stale}
+    between(
+        "status: dirty tables", stale, named, {model for model, table in tables.items() if table.may_be_stale}
+    )
+    withdrawn = {model for model, table in tables.items() if table.withdrawn}
+    same("the query's warnings", seen.warned, named | withdrawn | oracle.downstream(*withdrawn))
+    return bool(named)

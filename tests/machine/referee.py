@@ -1,0 +1,239 @@
+"""Proving the lake's verdicts: nothing is published that fails, and nothing is kept back without a cause."""
+
+from machine import oracle_sets
+from machine.oracle_feeds import PENDING
+
+REFERENCES = "known_note"
+
+
+class Referee:
+    """Made once a step has been applied to the oracle, and before it takes the lake's verdicts."""
+
+    def __init__(self, oracle, on_record, approved):
+        self.oracle = oracle
+        self.before = {delivery: delivery.state for delivery in oracle.deliveries}
+        self.incomplete = {one for one in oracle.deliveries if oracle_sets.is_incomplete(oracle, one)}
+        self.on_record = on_record
+        """By number: the failures that the lake showed before this step."""
+        self.approved = approved
+        """The numbers of the deliveries that this step has approved."""
+
+    def prove(self):
+        """Raises AssertionError. Call it before the oracle's models are rebuilt."""
+        for delivery, before in self.before.items():
+            successors = [
+                other
+                for other in self._newly_published(delivery.feed)
+                if other.place == delivery.place and other is not delivery
+            ]
+            gives_way = any(before == "published" or other.number > delivery.number for other in successors)
+            if before not in (*PENDING, "published"):
+                assert delivery.state == before, f"{delivery} was {before}"
+            elif gives_way or delivery.state == "replaced":
+                assert gives_way and delivery.state == "replaced", (
+                    f"{delivery} shares a place with {successors}"
+                )
+            elif delivery in self.incomplete:
+                assert delivery.state == "waiting", f"{delivery} lacks its set"
+            elif delivery.state == "published":
+                assert before == "published" or not (faults := self._faults(delivery)), (
+                    f"{delivery}: {faults}"
+                )
+            elif delivery.state == "held":
+                assert self._causes_to_hold(delivery), f"nothing holds {delivery}"
+            else:
+                assert delivery.state == "waiting", f"{delivery} was {before}"
+                assert self._has_cause_to_wait(delivery), f"nothing keeps {delivery} waiting"
+            if before == "published" and delivery.is_pending:
+                assert self._has_returned_to_a_clash(delivery), f"{delivery} was published"
+        for name, feed in self.oracle.feeds.items():
+            keys = [feed.contract.key_of(row) for row, _ in feed.table(with_awaited=True)]
+            assert feed.contract.is_folded or not feed.contract.key or len(set(keys)) == len(keys), (
+                f"{name} has a key twice"
+            )
+
+    def _was(self, feed, *states):
+        chosen = (one for one in self.oracle.feeds[feed].deliveries if self.before[one] in states)
+        return sorted(chosen, key=lambda delivery: (delivery.place, delivery.number))
+
+    def _newly_published(self, feed):
+        return [one for one in self._was(feed, *PENDING) if one.state == "published"]
+
+    def _faults(self, delivery):
+        """What should have kept a newly published delivery back."""
+        oracle, feed = self.oracle, self.oracle.feeds[delivery.feed]
+        decided = self._was(delivery.feed, "rejected", "recalled", "replaced")
+        in_place = [other for other in self._was(delivery.feed, "published") if other.place == delivery.place]
+        faults = feed.failures(delivery, feed.having("published"), decided) | feed.failures(
+            delivery, in_place
+        )
+        # Whether the table has a key twice is asked of it as a whole, since these rows may be overwritten.
+        faults.discard("published_key")
+        rules = {
+            oracle_sets.OUTSIDER: oracle_sets.is_outsider(oracle, delivery),
+            REFERENCES: self._was_published_with_orphans(delivery),
+            "the rest of its set is not published": bool(oracle_sets.group(oracle, delivery)),
+            "a model that sees it stays as it was": delivery.feed
+            in oracle.seen_by(oracle.failing | oracle.unbuilt),
+            "later rows only hide its fault": self.before[delivery] == "held"
+            and delivery.number not in self.approved
+            and any(
+                not oracle.stands(failure) for failure in self._hidden_failures(delivery, on_record=True)
+            ),
+        }
+        return (faults | {name for name, fails in rules.items() if fails}) - delivery.waived
+
+    def _was_published_with_orphans(self, delivery):
+        if not self._has_orphans(delivery):
+            return False
+        # A hold that this step has lifted may have been judged after it.
+        lifted = [other for other in self._newly_published("items") if self.before[other] == "held"]
+        earlier = [other for other in self._was("items", "published") if other.state == "replaced"]
+        with self.oracle.supposing(earlier if lifted else (), lifted):
+            return self._has_orphans(delivery)
+
+    def _has_orphans(self, delivery):
+        """A set's member passes if it does so in its turn, before later sets overwrite its partner."""
+        contract = self.oracle.feeds[delivery.feed].contract
+        if not contract.references or REFERENCES in delivery.waived:
+            return False
+        notes = {row.note for row in contract.accepted(delivery.rows) if not contract.is_deletion(row)}
+        items = self.oracle.feeds["items"]
+
+        def has_orphans():
+            return not notes <= {None, *(row.note for row, _ in items.table(contract.waits_for_all))}
+
+        partners = [
+            one for one in items.having("published") if one.set_key and one.set_key == delivery.set_key
+        ]
+        later = self._later_than(partners[0]) if partners and items.contract.mode != "append" else []
+        if not has_orphans():
+            return False
+        with self.oracle.supposing(gone=later):
+            return has_orphans()
+
+    def _later_than(self, delivery):
+        published = self.oracle.feeds[delivery.feed].having("published")
+        return [other for other in published if other.place > delivery.place]
+
+    def _hidden_failures(self, delivery, on_record=False):
+        """The models' failures once the deliveries that come after this one are left out."""
+        oracle = self.oracle
+        if oracle.feeds[delivery.feed].contract.mode == "append":
+            return set()
+        known = {getattr(failure, "model", None) for failure in self.on_record.get(delivery.number, ())}
+        with oracle.supposing(gone=self._later_than(delivery)):
+            failures = oracle.failures(oracle.staged(is_trial=True))
+        sure = {one for one in failures if one.model in known and not oracle.may_be_withdrawn(one)}
+        return sure if on_record else failures
+
+    def _causes_to_hold(self, delivery):
+        oracle, feed = self.oracle, self.oracle.feeds[delivery.feed]
+        group = oracle_sets.group(oracle, delivery)
+        decided = feed.having("rejected", "recalled", "replaced")
+        causes = feed.failures(delivery, feed.having("published"), decided)
+        causes |= feed.failures(delivery, feed.having("published", "waiting"))
+        causes |= {oracle_sets.OUTSIDER} if oracle_sets.is_outsider(oracle, delivery) else set()
+        if causes - delivery.waived:
+            return True
+        if self.before[delivery] == "held":  # A hold stands while its check cannot be run again.
+            others = (member for member in group if member is not delivery)
+            if self._is_blocked(group) or any(member.state == "held" for member in others):
+                return True
+        already = {
+            failure[:2]
+            for failure in oracle.failures(oracle.staged(is_trial=True))
+            if not oracle.stands(failure)
+        }
+        with oracle.supposing(group):
+            members = [
+                member for member in oracle_sets.members(oracle, delivery) if member.state == "published"
+            ]
+            if any(map(self._has_orphans, members)):
+                return True
+            failures = oracle.failures(oracle.staged(is_trial=True)) or self._hidden_failures(delivery)
+        return any(failure[:2] not in already for failure in failures) and self._is_first_to_fail(delivery)
+
+    def _is_first_to_fail(self, delivery):
+        """Of new deliveries, the first that makes a check fail is held, and not one before it."""
+        oracle = self.oracle
+        new = [other for feed in oracle.feeds for other in self._newly_published(feed)]
+        later = [other for other in new if other.place > delivery.place]
+        is_plain = not (oracle.has_set or oracle.feeds[delivery.feed].contract.mode == "replace")
+        if (
+            delivery.is_judged
+            or not is_plain
+            or any(other.feed != delivery.feed for other in new)
+            or not later
+        ):
+            return True
+        replaced = [other for other in self._was(delivery.feed, "published") if other.state == "replaced"]
+        restored = [other for other in replaced if any(other.place == one.place for one in later)]
+        with oracle.supposing(restored, later):
+            fails_anyway = oracle.failures(oracle.staged(is_trial=True))
+            with oracle.supposing([delivery]):
+                return bool(fails_anyway or oracle.failures(oracle.staged(is_trial=True)))
+
+    def _is_blocked(self, group):
+        return any(member.feed in self.oracle.seen_by(self.oracle.frozen) for member in group)
+
+    def _has_cause_to_wait(self, delivery):
+        oracle = self.oracle
+        failures = oracle.feeds[delivery.feed].row_failures(delivery) - delivery.waived
+        assert not failures, f"{delivery} fails {failures}"
+        group = oracle_sets.group(oracle, delivery)
+        if any(member.state == "held" for member in group):
+            return True
+        if any(member.feed in oracle.seen_by(oracle.unbuilt) for member in group):
+            return True
+        waiting = [
+            other
+            for other in oracle.having("waiting")
+            if other not in self.incomplete
+            and all(member.state == "waiting" for member in oracle_sets.group(oracle, other))
+        ]
+        failures = set()
+        for candidates in [waiting] if oracle.failing else [waiting, group]:
+            with oracle.supposing(candidates):
+                failures |= oracle.failures(oracle.staged(is_trial=True))
+                is_orphaned = any(map(self._has_orphans, candidates))
+        if self._is_blocked(group):  # Unless the waiting ones are the cure.
+            return bool(failures or is_orphaned)
+        # New rows that change an approved failure wait for a fresh approval.
+        units = (oracle.table(failure.model).units.get(failure.partition) for failure in failures)
+        staged = oracle.staged(is_trial=True)
+        fresh = (staged[failure.model].units.get(failure.partition) for failure in failures)
+        return any(unit and unit.failure for unit in (*units, *fresh))
+
+    def _has_returned_to_a_clash(self, delivery):
+        """Overwritten rows come back with a recall, and another sender may have their keys by now."""
+
+        def clashes(member):
+            feed = self.oracle.feeds[member.feed]
+            return feed.contract.mode == "replace" and feed.has_taken_key(member, feed.having("published"))
+
+        return any(map(clashes, oracle_sets.group(self.oracle, delivery)))
+
+    def may_refuse_amendment(self, delivery):
+        """Whether a published delivery fails with its amendment. No approval covers what that makes worse."""
+        oracle, feed = self.oracle, self.oracle.feeds[delivery.feed]
+        decided = feed.having("rejected", "recalled", "replaced")
+        failures = feed.failures(delivery, feed.having("published"), decided) - (delivery.waived & {"repeat"})
+        delivery.waived = set()
+        members = [member for member in oracle_sets.members(oracle, delivery) if member.state == "published"]
+        return bool(
+            failures
+            or any(map(self._has_orphans, members))
+            or oracle.failures(oracle.staged(is_trial=True))
+            or oracle_sets.group(oracle, delivery)
+        )
+
+    def refuses_edit(self, name):
+        """Whether the edited contract must be refused for a published delivery, and whether it may be."""
+        feed = self.oracle.feeds[name]
+        published = feed.having("published")
+        must = any(feed.row_failures(delivery) - delivery.waived for delivery in published)
+        keys = [feed.contract.key_of(row) for row, _ in feed.table(with_awaited=True)]
+        must |= bool(feed.contract.key) and not feed.contract.is_folded and len(set(keys)) < len(keys)
+        may = any(feed.row_failures(delivery) or self._has_orphans(delivery) for delivery in published)
+        return must, must or may
