@@ -337,7 +337,7 @@ def test_rows_that_an_edit_brings_back_face_the_checks_on_other_tables(project):
 def test_a_delivery_waits_when_another_table_already_fails_the_models_check(project):
     project.define(items={"columns": ITEMS}, users={"columns": {"id": "int"}, "mode": "replace"})
     project.model(
-        "serving.all_items", "from refined.items", checks=[{"references": {"id": "refined.users.id"}}]
+        "serving.all_items", "from refined.items", checks=[{"expect": "id in (select id from refined.users)"}]
     )
     project.drop("users", "1.csv", "id\n0\n1\n")
     project.send("items", "1.csv", qty(1, 2))

@@ -38,8 +38,11 @@ class ExportCheck:
             self._exported_commit = status.commit
         elif tables != seen.tables:
             assert status.behind, "the export differs from the lake, and status does not say so"
-        elif status.commit == self._exported_commit and not (names.renamed or status.has_unfinished_erasure):
-            same("status: behind", status.behind, ())
+        for sink in status.behind:  # An edit with no commit may also be due, as it can change a comment.
+            missed = (status.commit or 0) - (self._exported_commit or 0)
+            assert sink.cause and sink.commits <= missed, (
+                f"{missed} commits were missed, and status says {sink}"
+            )
 
     def close(self):
         self._connection.close()

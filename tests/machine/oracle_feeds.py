@@ -131,7 +131,7 @@ class Feed:
         contract, rows = self.contract, delivery.rows
         valid = [row for row in rows if contract.is_valid(row)]
         rules = {
-            "empty": not rows,
+            "empty": contract.mode == "replace" and not valid and None not in delivery.sent,
             "mostly quarantined": len(valid) * 2 < len(rows),
             "negative": any(row.amount == -1 for row in valid),
             "unreadable key": contract.snapshot and any(UNREADABLE in contract.key_of(row) for row in rows),
