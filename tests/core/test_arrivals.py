@@ -267,3 +267,9 @@ def test_the_lakes_own_files_are_never_deliveries(project, storage):
     project.lake.run()
     taken = {delivery.file for delivery in project.lake.deliveries("everything")}
     assert taken == {"data/1.csv", "data/chart.png", "lakegate.yaml"}
+
+
+def test_the_default_lake_folder_is_an_inbox_only_for_a_glob_that_names_it(project):
+    project.define(named={"files": "lake/in/*.csv"}, anywhere={"files": "**/*.csv"})
+    project.write("lake/in/a.csv", "n\n1\n")
+    assert [delivery.feed for delivery in project.lake.run().deliveries] == ["named"]

@@ -17,6 +17,9 @@ CASES = [
     ({"expect": "kg > 0", "tolerance": "25%"}, "passed", 1),
     ({"expect": "kg > 0", "tolerance": "25%", "per": "day"}, "failed", 1),
     ({"expect": "(kg - kg) / 0 >= 0", "nulls": "pass"}, "failed", 3),
+    ({"expect": "(kg - kg) / 0 >= 0 and depot <> 'NaN'", "nulls": "pass"}, "failed", 3),
+    ({"expect": "(kg - kg) / 0 >= 0 or isnan((kg - kg) / 0)", "nulls": "pass"}, "passed", 0),
+    ({"expect": "(kg - kg) / 0 = 'nan'::double", "nulls": "pass"}, "passed", 0),
     ({"expect": "sum(kg) between 1 and 60"}, "passed", 60),
     ({"expect": "sum(kg) < 35", "per": "depot", "nulls": "pass"}, "failed", 40),
     ({"expect": "count(kg) > 0", "per": ["depot"]}, "failed", 0),
@@ -187,3 +190,29 @@ def test_a_new_check_on_a_model_audits_its_units_without_rebuilding_them(project
     )
     assert "few" in project.cli("run").err
     assert project.one("select count(*) from meta.commits") == 1
+
+
+@pytest.mark.parametrize(
+    ("before", "cause"),
+    [
+        ({}, "no baseline yet"),
+        ({'["b"]': 9.0}, "none of its groups"),
+        ({'["a"]': 1.0}, "below `min_baseline`"),
+    ],
+)
+def test_a_skipped_drift_says_why(before, cause):
+    check = Check.model_validate({"drift": "sum(kg)", "per": "depot", "within": "1%", "min_baseline": 5})
+    key = measure_key(check)
+    result = judge_drift(check, {key: {'["a"]': 99.0}}, [Baseline("earlier", {key: before})])
+    assert result.status == "skipped" and cause in result.message
+
+
+def test_a_check_that_cannot_fail_is_named(project):
+    checks = [
+        {"expect": "kg > 0", "tolerance": "150%"},
+        {"drift": "sum(kg)", "within": "1%", "min_baseline": "nan"},
+    ]
+    project.define(loads={"columns": COLUMNS, "checks": checks, "expect_every": "9000 years"})
+    warnings = project.cli("run").err
+    assert "correct its `tolerance`" in warnings and "correct its `min_baseline`" in warnings
+    project.cli("status")

@@ -301,3 +301,58 @@ def test_a_model_without_columns_says_whom_it_leaves_empty(project, caplog):
     project.model("serving.rest", "from refined.items anti join serving.none using (id)")
     project.send("items", "1.csv", "id\n1\n")
     assert "serving.none has no columns, so serving.rest stays empty" in caplog.text
+
+
+MOVES_ROWS = {
+    "m.sql": "/* lakegate\npartition_by: day\n*/ SELECT day // 10 * 10 AS day, qty FROM refined.sales",
+    "m.py": '''"""lakegate
+inputs: refined.sales
+partition_by: day
+"""
+def model(sales):
+    return [row | {"day": 10} for row in sales.to_pylist()]''',
+}
+
+
+@pytest.mark.parametrize("file", MOVES_ROWS)
+def test_a_model_that_moves_rows_to_another_partition_fails_rather_than_lose_them(project, file):
+    project.define(sales=SALES)
+    project.write(f"models/serving/{file}", MOVES_ROWS[file])
+    project.drop("sales", "a.csv", "day,qty\n10,1\n11,10\n")
+    assert "the input for day 11 gives rows for 10, which would be lost" in " ".join(
+        project.cli("run", code=3).out.split()
+    )
+    assert project.rows("from refined.sales") == []
+
+
+def test_a_calendar_may_give_rows_to_every_partition(project):
+    project.define(sales=SALES)
+    sql = "SELECT day, sum(qty) qty FROM range(9) r(day) LEFT JOIN refined.sales USING (day) GROUP BY 1"
+    project.model("serving.m", sql, partition_by="day")
+    project.send("sales", "a.csv", "day,qty\n1,5\n2,7\n")
+    assert project.rows("from serving.m order by 1") == [(1, 5), (2, 7)]
+
+
+def test_a_python_models_later_rows_may_have_more_keys(project):
+    project.write("models/serving/m.py", "def model():\n    return [{'a': 1}, {'a': 2, 'flag': 'fraud'}]")
+    project.lake.run()
+    assert project.rows("from serving.m order by 1") == [(1, None), (2, "fraud")]
+
+
+def test_a_field_may_be_named_like_a_type(project):
+    project.model("serving.m", """SELECT {'INTERVAL_DAYS': 3, 'INTERVAL': -INTERVAL 1 DAY} AS s""")
+    project.lake.run()
+    assert project.rows("""select s.INTERVAL_DAYS, s."INTERVAL"::text from serving.m""") == [(3, "-1 day")]
+
+
+@pytest.mark.parametrize(
+    ("file", "header"),
+    [
+        ("m.sql", "/* Lakegate\ndescription: x\nchecks: [expect: x < 0]\n*/\nSELECT 1 x"),
+        ("m.sql", "-- lakegate\n-- checks: [expect: x < 0]\nSELECT 1 x"),
+        ("m.py", 'import math\n"""lakegate\nchecks: [expect: x < 0]"""\ndef model(): return [{"x": 1}]'),
+    ],
+)
+def test_checks_are_not_ignored_for_a_misspelt_header(project, file, header):
+    project.write(f"models/serving/{file}", header)
+    assert "`checks` would be ignored here" in project.cli("run", code=2).err

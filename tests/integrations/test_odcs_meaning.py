@@ -199,3 +199,11 @@ def test_a_frequency_is_set_for_each_element_unless_it_is_unclear(imported):
     feeds, left = imported(*[[{}]] * 3, slaProperties=[{"property": "frequency", **own} for own in levels])
     assert [feed.get("expect_every") for feed in feeds] == ["1 year", "1 year", None]
     assert len(left) == 3 and "minutes or months" in left[0]
+
+
+def test_what_an_object_loses_is_listed(imported):
+    properties = [{"name": name, "logicalType": "string", "primaryKey": True} for name in ("a", "_file")]
+    entity = {"name": "t0", "properties": properties, "qualty": [], "relationships": [{"to": []}]}
+    feeds, left = imported(schema=[entity])
+    assert not {"key", "checks"} & feeds["t0"].keys()
+    assert all(words in " ".join(left) for words in ("the primary key", "`qualty`", "refers to"))

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lakegate.checks.learned import calendar, check_skips, describe
-from lakegate.checks.learned.calendar import is_holiday
+from lakegate.checks.learned.days_off import is_holiday
 from lakegate.project import Feed
 from lakegate.project.fields import Misplaced
 

@@ -94,3 +94,11 @@ def test_large_batches_of_unequal_size_are_compared_on_the_same_entities(timelin
     assert (grown.lost, grown.matched) == (0, grown.entities)
     assert grown.rows / grown.entities == pytest.approx(2, rel=0.05)
     assert shrunk.lost / shrunk.entities == pytest.approx(0.75, rel=0.05)
+
+
+def test_of_equal_jumps_the_same_entity_is_always_named(timeline):
+    feed = timeline()
+    old, new = (feed.profiled(f"SELECT range AS key, {value} AS v FROM range(9)", 0) for value in (1, 1000))
+    with StoredRows(feed.engine.session) as stored:
+        jump = pairs.Pairing(("key",), ("v",), (), new.schema, stored).compare(old, new).jumps["v"]
+        assert (jump.entity,) == stored.session.row("SELECT min(hash(range)) FROM range(9)")

@@ -1,5 +1,6 @@
 """The latest few of many: reads that load as much as was asked for, however large the lake is."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from typing import Any
@@ -14,6 +15,7 @@ from lakegate.catalog.state import LakeState
 from lakegate.units import Batch, Unit
 
 _UNITS, _SPANS = schema.units.c, schema.spans.c
+_NUMBER_TYPE = re.compile(r"\w*INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(.*\)")
 _LATEST = (_UNITS.published_time.desc(), _UNITS.partition.desc(), _UNITS.id)
 
 
@@ -119,7 +121,7 @@ def _current(state: LakeState, dataset: str, partition: str | None) -> list[Colu
 def _position(state: LakeState, dataset: str, partition: Any) -> Any:
     """Return what orders partitions. They are stored as text, in which 10 would come before 9."""
     shape = state.shapes.get(dataset)
-    if not (shape and shape.partition_type.endswith(("INT", "INTEGER"))):
+    if not (shape and _NUMBER_TYPE.fullmatch(shape.partition_type)):
         return partition
     # PostgreSQL may try the cast on other datasets' rows before it filters them out.
     return case((_UNITS.dataset == dataset, cast(partition, Double)))

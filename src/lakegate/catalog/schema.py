@@ -322,7 +322,7 @@ files = _table(
     _sparse_index("lakegate_files_by_retirement", "retired_time", column("retired_time").is_not(None)),
 )
 
-# Where a unit lies: a whole file if the last three are NULL; else some rows, or a sheet or archive member.
+# The file that holds a unit. The last three columns are unused: `packed_files` says where a packed one lies.
 unit_files = _table(
     "unit_files",
     _key("unit_id"),

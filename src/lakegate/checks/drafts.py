@@ -1,7 +1,8 @@
 """Checks that Lakegate suggests, as a person would write them."""
 
 import io
-import re
+
+from lakegate.project.document import escape_variables
 
 Draft = dict[str, object]
 """A check's keys and values."""
@@ -15,5 +16,4 @@ def as_yaml(draft: Draft) -> str:
     writer.default_flow_style, writer.width = True, 1 << 20
     writer.representer.sort_base_mapping_type_on_output = False
     writer.dump(draft, text)
-    # A project file would take `${` for an environment variable.
-    return re.sub(r"\$(?=\{\w+\})", "$$", f"- {text.getvalue().strip()}")
+    return escape_variables(f"- {text.getvalue().strip()}")

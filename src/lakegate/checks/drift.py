@@ -45,9 +45,18 @@ def judge_drift(check: Check, measures: Measures, baselines: Sequence[Baseline])
     results = [_against(check, measures[measure_key(check)], baseline) for baseline in baselines]
     judged = [result for result in results if result]
     if not judged:
-        reason = Reason.of(CheckCode.CHECK_SKIPPED, cause=Reason.of(CheckCode.NO_DRIFT_BASELINE))
+        cause = _why_skipped(check, measures[measure_key(check)], baselines)
+        reason = Reason.of(CheckCode.CHECK_SKIPPED, cause=Reason.of(cause))
         return CheckResult(check.name, "skipped", check.on_fail or "hold", reason, limit=str(_allowed(check)))
     return next((result for result in judged if result.status == "passed"), judged[0])
+
+
+def _why_skipped(check: Check, values: dict[str, float | None], baselines: Sequence[Baseline]) -> CheckCode:
+    before = (baseline.measures.get(measure_key(check), {}) for baseline in baselines)
+    if not (groups := {group for measured in before for group, old in measured.items() if old is not None}):
+        return CheckCode.NO_DRIFT_BASELINE
+    has_common_group = not groups.isdisjoint(values)
+    return CheckCode.BASELINE_TOO_SMALL if has_common_group else CheckCode.NO_GROUP_IN_BASELINE
 
 
 def _against(check: Check, values: dict[str, float | None], baseline: Baseline) -> CheckResult | None:

@@ -15,13 +15,32 @@ class Predicate:
     is_aggregate: bool
     operands: tuple[str, ...]
     """The sides of its comparisons that are not constants: what it measures."""
+    untested: tuple[str, ...]
+    """Those of the operands whose columns it does not itself test for NaN."""
 
 
 @lru_cache(maxsize=512)
 def predicate(text: str) -> Predicate:
     node = syntax.expression(text)
-    operands = (syntax.render(side) for side in _compared(node) if not _is_constant(side))
-    return Predicate(syntax.bare(text), syntax.is_aggregate(node), tuple(dict.fromkeys(operands)))
+    sides = {syntax.render(side): side for side in _compared(node) if not _is_constant(side)}
+    tested = _columns([inner for inner in syntax.walk(node) if _tests_for_nan(inner)])
+    untested = (sql for sql, side in sides.items() if tested.isdisjoint(_columns(side)))
+    return Predicate(syntax.bare(text), syntax.is_aggregate(node), tuple(sides), tuple(untested))
+
+
+def _tests_for_nan(node: syntax.Node) -> bool:
+    if node.get("class") == "COMPARISON":
+        sides = [node["left"], node["right"]]
+    else:
+        sides = node["children"] if node.get("type") in ("COMPARE_IN", "COMPARE_NOT_IN") else []
+    constants = (syntax.render(side).lower() for side in sides if _is_constant(side))
+    return node.get("function_name", "").lower() == "isnan" or any("'nan'" in sql for sql in constants)
+
+
+def _columns(tree: object) -> set[str]:
+    return {
+        node["column_names"][-1].lower() for node in syntax.walk(tree) if node.get("class") == "COLUMN_REF"
+    }
 
 
 def _compared(node: syntax.Node) -> Iterator[syntax.Node]:
@@ -37,9 +56,7 @@ def _compared(node: syntax.Node) -> Iterator[syntax.Node]:
 
 
 def _is_constant(node: syntax.Node) -> bool:
-    return not syntax.is_aggregate(node) and all(
-        inner.get("class") != "COLUMN_REF" for inner in syntax.walk(node)
-    )
+    return not (syntax.is_aggregate(node) or _columns(node))
 
 
 def is_row_rule(check: Check) -> bool:
@@ -94,12 +111,11 @@ def _test(check: Check) -> str:
         return " AND ".join(_exists(ident(column), target) for column, target in check.references.items())
     rule = predicate(check.expect or "")
     tests = [f"coalesce(({rule.sql}), {check.nulls == 'pass'})"]
-    if "nan" not in (token.text.strip("'").lower().removeprefix("is") for token in syntax.tokens(rule.sql)):
-        # DuckDB sorts NaN above every number, so `NaN >= 0` would pass.
-        tests += [
-            f"(typeof({side}) IN ('DOUBLE', 'FLOAT') AND isnan(try_cast({side} AS DOUBLE))) IS NOT TRUE"
-            for side in rule.operands
-        ]
+    # DuckDB sorts NaN above every number, so `NaN >= 0` would pass.
+    tests += [
+        f"(typeof({side}) IN ('DOUBLE', 'FLOAT') AND isnan(try_cast({side} AS DOUBLE))) IS NOT TRUE"
+        for side in rule.untested
+    ]
     return " AND ".join(tests)
 
 

@@ -31,7 +31,8 @@ from lakegate.models.fold import history_columns
 from lakegate.pipeline.definitions import layout_of_contract
 from lakegate.project import DataTest, Project, feed_table
 from lakegate.project.dbt import CompiledModel, CompiledProject, Descriptions
-from lakegate.project.fields import check_name
+from lakegate.project.document import escape_variables
+from lakegate.project.fields import require_table_name
 from lakegate.storage import Storage
 from lakegate.storage.stores import DiskStore
 from lakegate.units import Schema
@@ -169,7 +170,7 @@ class _Compilation:
     def _add_model(self, node: DbtNode, sql: str, schema: Schema) -> None:
         table, options = self._tables[node.unique_id], {**node.meta, **node.config.meta}.get("lakegate")
         try:
-            check_name(table.partition(".")[2])
+            require_table_name(table.partition(".")[2])
         except ValueError as error:
             raise Unsupported(str(error)) from None
         if table in self._models:
@@ -179,9 +180,7 @@ class _Compilation:
             name=table,
             file=self._project.file_of(node),
             sql=sql,
-            options=json.dumps(options, ensure_ascii=False, default=str).replace("${", "$${")
-            if options
-            else "",
+            options=escape_variables(json.dumps(options, ensure_ascii=False, default=str)) if options else "",
             descriptions=_descriptions(node, schema),
         )
 

@@ -19,6 +19,8 @@ from lakegate.units import DataFile, Sample, Schema, Table, new_id
 
 SAMPLE_ROWS = 5
 _SAMPLE_WIDTH = 200
+_INTERVAL = re.compile(r"""(?P<quoted>"[^"]*"|'[^']*')|\bINTERVAL\b""")
+"""In a type's name. A field that is called so is in quotes."""
 # Giving up early on a dictionary for ids and measures makes writing about a fifth faster.
 PARQUET_OPTIONS = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 4096"
 
@@ -102,9 +104,9 @@ class Session:
     def for_parquet(self, select: str, schema: Schema | None = None) -> str:
         """Parquet has no negative or very short intervals, so they are stored as text; `scan` casts back."""
         texts = [
-            f"{ident(name)}::{kind.replace('INTERVAL', 'VARCHAR')} AS {ident(name)}"
+            f"{ident(name)}::{stored} AS {ident(name)}"
             for name, kind in schema or self.schema(f"FROM ({select})")
-            if "INTERVAL" in kind
+            if (stored := _INTERVAL.sub(lambda match: match["quoted"] or "VARCHAR", kind)) != kind
         ]
         return f"SELECT * REPLACE ({', '.join(texts)}) FROM ({select})" if texts else select
 

@@ -26,10 +26,11 @@ _IMPURE_FUNCTIONS = frozenset(
     """now today random uuid uuidv4 uuidv7 gen_random_uuid setseed nextval currval setval getenv
     get_current_time get_current_timestamp transaction_timestamp current_localtime current_localtimestamp
     current_date current_setting current_query current_query_id current_connection_id current_database
-    current_transaction_id txid_current ago pg_postmaster_start_time query query_table""".split()  # noqa: SIM905
+    current_catalog current_transaction_id txid_current ago
+    pg_postmaster_start_time query query_table""".split()  # noqa: SIM905
 )
 _IMPURE_WORDS = frozenset(
-    ["current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"]
+    ["current_date", "current_time", "current_timestamp", "localtime", "localtimestamp", "current_catalog"]
 )
 _USUAL_AGGREGATES = frozenset(["count", "count_star", "sum", "avg", "min", "max"])
 _AGGREGATE_MACROS = frozenset(

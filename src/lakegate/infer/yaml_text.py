@@ -5,17 +5,18 @@ import re
 from collections.abc import Iterable, Mapping
 
 from lakegate.engine import ident, syntax
+from lakegate.project.document import escape_variables
 
 _OTHER_TYPE = re.compile(r"(?i)null|true|false|yes|no|on|off|y|n|\d.*")
 
 
 def quoted(text: str) -> str:
-    return _string(text).replace("${", "$${")
+    return escape_variables(_string(text))
 
 
 def single_quoted(text: str) -> str:
     """Return a string in which backslashes stay as they are."""
-    return "'" + text.replace("'", "''").replace("${", "$${") + "'"
+    return "'" + escape_variables(text.replace("'", "''")) + "'"
 
 
 def sql_name(name: str) -> str:

@@ -1,13 +1,15 @@
 """Who is expected to send, and by when."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from lakegate.catalog import LakeState, arrivals, track_record
 from lakegate.catalog.track_record import BatchRecord, SenderRecord
 from lakegate.project import Feed, Project, feed_table
 from lakegate.units import utc_now
+
+_CENTURY = timedelta(days=36_525)  # As good as never, and no date overflows.
 
 
 class Expectation(NamedTuple):
@@ -28,7 +30,7 @@ def expectations(
 
     def expect(sender: str, is_active: bool, last: datetime | None) -> Expectation:
         since, every = last or first_seen, feed.for_sender(sender).expect_every
-        due = since + every if is_active and since and every is not None else None
+        due = since + min(every, _CENTURY) if is_active and since and every is not None else None
         return Expectation(is_active, last, due)
 
     if not feed.has_senders:

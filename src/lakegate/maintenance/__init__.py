@@ -1,1 +1,1 @@
-"""Looking after a stored lake: `gc`, `verify` and `copy`."""
+"""Looking after a stored lake: `gc`, `compact`, `verify`, `copy`, and the purge after an erasure."""

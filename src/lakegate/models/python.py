@@ -122,7 +122,9 @@ def _to_arrow(frame: Any) -> Any:
     if frame is None:
         raise TypeError("`model` returned nothing; it must return a table or data frame")
     if isinstance(frame, list):
-        table = pa.Table.from_pylist(frame)
+        # Arrow would take the columns from the first row alone.
+        names = dict.fromkeys(name for row in frame for name in row)
+        table = pa.table({name: [row.get(name) for row in frame] for name in names})
     elif type(frame).__module__.startswith("pandas"):
         table = pa.Table.from_pandas(frame, preserve_index=any(frame.index.names))
     else:

@@ -12,6 +12,8 @@ from lakegate.models.windows import Window
 from lakegate.project import Check
 from lakegate.units import Audit, DataFile, Schema, Table, new_id
 
+_STRAY_ROW = "_lg_stray_row"
+
 
 class ModelError(Exception):
     """A model could not be built."""
@@ -42,10 +44,10 @@ class BuildTask:
 
     node: Node
     inputs: tuple[Table, ...]
+    sliced: tuple[Table, ...]
+    """Those of the inputs that are partitioned like the model."""
     checks: tuple[Check, ...]
     partition: str | None
-    splits: bool
-    """No input is partitioned like the model, so this one build yields all its partitions."""
     schema: Schema | None
     """The columns to store, if binding the model has told them."""
 
@@ -53,8 +55,12 @@ class BuildTask:
     def of(
         cls, node: Node, window: Window, checks: tuple[Check, ...] = (), schema: Schema | None = None
     ) -> "BuildTask":
-        splits = bool(node.model.options.partition_by) and not window.sliced
-        return cls(node, window.inputs, checks, window.partition, splits, schema)
+        return cls(node, window.inputs, window.sliced, checks, window.partition, schema)
+
+    @property
+    def splits(self) -> bool:
+        """Whether this one build yields all the model's partitions."""
+        return bool(self.node.model.options.partition_by) and not self.sliced
 
     def store(self, session: Session, given: str) -> Built:
         """Write the model's rows as units, and check them."""
@@ -78,8 +84,37 @@ class BuildTask:
             raise ModelError(f"{self.node.model.file}: the result has no column `{column}` to partition by")
         if self.splits:
             return list(write_partitions(session, select, column, kind, self.node.name).items())
-        rows = f"FROM ({select}) WHERE {in_partition(column, kind, self.partition)}"
-        return [(self.partition, session.write(rows, self.node.name, schema))]
+        is_own = in_partition(column, kind, self.partition)
+        if not self.node.model.options.lookback:
+            try:  # As a rule every row is, which costs nothing to prove on the way.
+                rows = f"FROM ({select}) WHERE CASE WHEN {is_own} THEN true ELSE error('{_STRAY_ROW}') END"
+                return [(self.partition, session.write(rows, self.node.name, schema))]
+            except QueryError as error:
+                if _STRAY_ROW not in str(error):
+                    raise
+            self._refuse_lost_rows(session, select, column, is_own)
+        return [(self.partition, session.write(f"FROM ({select}) WHERE {is_own}", self.node.name, schema))]
+
+    def _refuse_lost_rows(self, session: Session, select: str, column: str, is_own: str) -> None:
+        """Raise if this partition's input gives rows to another, whose own build would never see them.
+
+        Rows that come with no such input, as from a calendar, are no loss. Only SQL can be asked for those
+        again; of any other model it is enough that it gives this partition some.
+        """
+        session.rows(f"CREATE OR REPLACE TABLE _lg_strays AS FROM ({select}) WHERE ({is_own}) IS NOT TRUE")
+        emptied = self.sliced if self.schema else ()  # Only the engine's own SQL has a schema beforehand.
+        for table in emptied:
+            session.expose(table.only(()))
+        test = f"EXCEPT FROM ({select})" if emptied else f"WHERE NOT EXISTS (FROM ({select}) WHERE {is_own})"
+        lost = f"FROM _lg_strays {test}"
+        (other,) = session.row(f"SELECT min(coalesce({ident(column)}::VARCHAR, 'NULL')) FROM ({lost})")
+        for table in emptied:
+            session.expose(table)
+        if other is not None:
+            raise ModelError(
+                f"{self.node.model.file}: the input for {column} {self.partition} gives rows for {other}, "
+                "which would be lost. Give the result's column another name, and partition by that"
+            )
 
     def _checked(self, session: Session, partition: str | None, file: DataFile, schema: Schema) -> Output:
         if not self.checks:

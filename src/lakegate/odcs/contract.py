@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 from ruamel.yaml import Node
 
 from lakegate.errors import DefinitionError, UsageError
-from lakegate.project.document import Document
+from lakegate.project.document import Document, escape_variables
 from lakegate.project.fields import Misplaced, Names
 
 OURS = "lakegate"
@@ -17,7 +17,7 @@ OURS = "lakegate"
 
 _HARMLESS_KEYS = (
     r"properties|items|businessName|tags|examples|authoritativeDefinitions|classification|encryptedName"
-    r"|criticalDataElement|semanticType|transform\w+"
+    r"|criticalDataElement|semanticType|logicalType|dataGranularityDescription|transform\w+"
 )
 
 
@@ -69,6 +69,11 @@ class Element(Section):
         values = (custom.value for custom in self.custom_properties if custom.name == OURS)
         return next((value for value in values if isinstance(value, dict)), {})
 
+    @property
+    def unknown_keys(self) -> list[str]:
+        """The keys that are neither read nor known to be documentation, and so may be rules."""
+        return [key for key in self.others if not re.fullmatch(_HARMLESS_KEYS, key)]
+
     def answers_to(self, name: str) -> bool:
         return name in (self.name, self.physical_name, self.id)
 
@@ -94,11 +99,6 @@ class Property(Element):
     def physical(self) -> str:
         """The physical type, in lower case and with single spaces."""
         return " ".join(self.physical_type.lower().split())
-
-    @property
-    def unknown_keys(self) -> list[str]:
-        """The keys that are neither read nor known to be documentation, and so may be rules."""
-        return [key for key in self.others if not re.fullmatch(_HARMLESS_KEYS, key)]
 
     def is_set(self, option: str) -> bool:
         return str(self.logical_type_options.get(option)).lower() == "true"
@@ -150,11 +150,6 @@ class _ContractDocument(Document):
         return None if is_listed and str(node.tag).endswith(":null") else super()._plain(node, path)
 
 
-def escape_variables(text: str) -> str:
-    """Escape `${NAME}`: a contract is someone else's text, so it must never read the environment."""
-    return re.sub(r"\$\{\w+\}", r"$\g<0>", text)
-
-
 def read_contract(path: Path) -> Contract:
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -162,6 +157,7 @@ def read_contract(path: Path) -> Contract:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise DefinitionError(f"{path}:1: this is not UTF-8; save the file as UTF-8") from None
+    # A contract is someone else's text, so it must never read the environment.
     document = _ContractDocument(str(path), escape_variables(text))
     if not isinstance(document.data, dict) or "kind" not in document.data:
         raise document.error((), "this is not an Open Data Contract: it has no `kind: DataContract`")

@@ -18,11 +18,11 @@ from lakegate.odcs.contract import (
     Entity,
     Property,
     ServiceLevel,
-    escape_variables,
     read_contract,
 )
 from lakegate.odcs.yaml_text import to_yaml
 from lakegate.project import Feed, feed_table
+from lakegate.project.document import escape_variables
 from lakegate.project.fields import sql_type
 from lakegate.storage import Storage
 from lakegate.storage.stores import DiskStore
@@ -97,7 +97,7 @@ class _Draft:
             columns = [self.column(re.split(r"[./]", name)[-1]) for name in origin]
             targets = [_target(reference, drafts) for reference in to]
             description = f"{', '.join(origin)} refers to {', '.join(to)}"
-            if None in columns or None in targets or len(columns) != len(targets):
+            if not columns or None in columns or None in targets or len(columns) != len(targets):
                 self.not_enforced.append(f"{self.name}: {description}, which this contract does not describe")
                 continue
             references = dict(zip(columns, targets, strict=True))
@@ -124,14 +124,17 @@ class _Draft:
 
     def _arrange(self) -> None:
         keyed = sorted(
-            (field for field in self._properties if field.primary_key),
+            (field for field in self.entity.properties if field.primary_key),
             key=lambda field: field.primary_key_position,
         )
         split = sorted(
             (field for field in self._properties if field.partitioned),
             key=lambda field: field.partition_key_position,
         )
-        self.options |= {"key": [field.column for field in keyed]} if keyed else {}
+        if any(field.column not in self.columns for field in keyed):  # The rest may well repeat.
+            self.not_enforced.append(f"{self.name}: the primary key, since a feed cannot take all of it")
+        elif keyed:
+            self.options["key"] = [field.column for field in keyed]
         self.options |= {"partition_by": split[0].column} if split else {}
         self.not_enforced += [
             f"{self.name}.{field.column}: partitioning by a second column" for field in split[1:]
@@ -140,6 +143,7 @@ class _Draft:
             self.not_enforced.append(
                 f"{self.name}: columns; the contract lists none, so each is added as text"
             )
+        self._note_unknown_keys(self.name, self.entity)
         self._set_zone()
         lakegate_options = {
             key: value
@@ -171,7 +175,7 @@ class _Draft:
                 self.not_enforced.append(f"{where}: {description}")
             else:
                 self._note(where, description, caveat)
-        self.not_enforced += [f"{where}: `{key}`, which is not a known key" for key in source.unknown_keys]
+        self._note_unknown_keys(where, source)
         if source.unique and self.options.get("key") != [name]:
             distinct = f"count({ident(name)}) = count(DISTINCT {ident(name)})"
             self._check(where, "unique", {"name": f"{name} unique", "expect": distinct})
@@ -203,6 +207,9 @@ class _Draft:
     def _note(self, where: str, description: str, caveat: str | None) -> None:
         if caveat:
             self.not_enforced.append(f"{where}: {description} in full; {caveat}")
+
+    def _note_unknown_keys(self, where: str, element: Element) -> None:
+        self.not_enforced += [f"{where}: `{key}`, which is not a known key" for key in element.unknown_keys]
 
     def _keep(self, check: Options) -> None:
         is_taken = any(kept.get("name") == check.get("name", "") for kept in self._checks)

@@ -1,5 +1,6 @@
 """A project's definitions, analysed and proved sound before anything is written."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -24,6 +25,8 @@ from lakegate.project.document import Document, Path
 from lakegate.project.fields import Misplaced
 from lakegate.project.sets import FileSet
 from lakegate.units import CheckResult, Layout, Schema, Shape, digest
+
+log = logging.getLogger("lakegate")
 
 _HISTORY_COLUMNS = ("_valid_from", "_valid_to")
 _ANY_COLUMN = (("unread", "VARCHAR"),)
@@ -273,6 +276,8 @@ def _require_sound(definitions: Definitions, table: str, where: _Where) -> None:
         columns = tuple(column for column in columns if column[0] not in _HISTORY_COLUMNS)
     unmasked = _unmasked(definitions, table, columns)
     for index, check in enumerate(definitions.checks_of(table)):
+        if option := check.cannot_fail:
+            log.warning("The check `%s` of %s cannot fail; correct its `%s`.", check.name, table, option)
         with where.blaming("checks", index):
             _require_runnable(
                 definitions, [check], columns if check.drift or checks.reads(check) else unmasked

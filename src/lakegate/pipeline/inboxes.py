@@ -136,5 +136,6 @@ def _waits(project: Project, new: Mapping[str, Sequence[Offer]]) -> dict[str, fl
 
 
 def _is_the_lakes_own(catalog: Catalog, state: LakeState, offer: Offer) -> bool:
-    is_in_default_folder = offer.path.startswith("lake/")
+    # It may hold a lake that has been moved elsewhere, so only a glob that names it looks there.
+    is_in_default_folder = offer.path.startswith("lake/") and offer.name == offer.path
     return is_in_default_folder or state.storage.holds(offer.url) or catalog.database.holds(offer.url)

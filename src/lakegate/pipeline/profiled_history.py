@@ -31,7 +31,7 @@ def accepted_files(parts: Sequence[Batch]) -> tuple[DataFile, ...]:
 class ProfiledHistory:
     """One feed's batches, for one attempt."""
 
-    def __init__(self, plan: Plan, feed: str, candidates: Sequence[Batch] = ()) -> None:
+    def __init__(self, plan: Plan, feed: str, candidates: Sequence[Batch]) -> None:
         """`candidates` are in the order in which they will be judged."""
         self._plan, self._candidates = plan, candidates
         self._name, self._feed = feed, plan.project.feeds[feed]
@@ -69,7 +69,7 @@ class ProfiledHistory:
                 self._by_id[lead.id] = replace(batch, fired=partial(self._fired, lead.id))
         return [self._by_id[lead.id] for lead in leads]
 
-    def _with_rows(self, id: str) -> ProfiledBatch:
+    def _load(self, id: str) -> ProfiledBatch:
         return self._by_id.get(id) or self._of(self._plan.by_id([id]))[0]
 
     def _fired(self, id: str) -> frozenset[str]:
@@ -85,7 +85,7 @@ class ProfiledHistory:
                 old.profile,
                 old.waived,
                 dated=bool(self._feed.as_of),
-                with_rows=partial(self._with_rows, old.batch),
+                load=partial(self._load, old.batch),
                 fired=partial(self._fired, old.batch),
             )
             for old in profiles_before(self._plan.state, previous, learned.HISTORY)

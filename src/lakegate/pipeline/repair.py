@@ -198,7 +198,7 @@ def _rebuilt_model_files(plan: Plan, units: Sequence[Unit]) -> Iterator[tuple[Un
         for window in Windows(node, inputs).plan(schema, partitions, partitions)[0]
         if window.recipe in recipes
     ]
-    for window, built in zip(windows, build(plan, node, windows), strict=True):
+    for window, built in zip(windows, build(plan, node, windows, schema), strict=True):
         for output in built.outputs:
             if unit := by_recipe.get((window.recipe, output.partition)):
                 yield unit, output.file

@@ -1,5 +1,6 @@
 """The one vocabulary of checks that feeds and models share."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Literal, Self
@@ -81,6 +82,13 @@ class Check(Definition):
         if isinstance(self.values, tuple):
             return {self.complete[0]: self.values}
         return self.values or {}
+
+    @property
+    def cannot_fail(self) -> str | None:
+        """The option, if any, whose value is out of range and lets everything pass."""
+        if self.tolerance > 1:
+            return "tolerance"
+        return None if math.isfinite(self.min_baseline or 0) else "min_baseline"
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:

@@ -171,3 +171,8 @@ def _definition_in(annotation: Any) -> type[BaseModel] | None:
     if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, BaseModel):
         return annotation
     return next(filter(None, map(_definition_in, get_args(annotation))), None)
+
+
+def escape_variables(text: str) -> str:
+    """Return the text so that a document reads each `${NAME}` in it as just that."""
+    return re.sub(r"\$\{\w+\}", r"$\g<0>", text)

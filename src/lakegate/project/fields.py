@@ -112,7 +112,7 @@ def _span(value: object) -> str:
     raise ValueError(f"`{value}` is not a range of characters; write it like 9-16, counting from 1")
 
 
-def check_name(name: str) -> str:
+def require_table_name(name: str) -> str:
     if not re.fullmatch(r"[^\W\d]\w*", name):
         raise ValueError(f"`{name}` cannot name a table; use letters, digits and _, with no digit first")
     return name
@@ -125,7 +125,7 @@ def _listed(value: object) -> object:
 _STRING = {"type": "string"}
 
 TypeName = Annotated[str, AfterValidator(_type)]
-Name = Annotated[str, AfterValidator(check_name)]
+Name = Annotated[str, AfterValidator(require_table_name)]
 Share = Annotated[float, BeforeValidator(_share), WithJsonSchema({"type": ["string", "number"]})]
 Duration = Annotated[timedelta, BeforeValidator(_duration), WithJsonSchema({"type": ["string", "number"]})]
 Size = Annotated[int, BeforeValidator(parse_size), WithJsonSchema({"type": ["string", "integer"]})]

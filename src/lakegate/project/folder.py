@@ -10,7 +10,7 @@ from lakegate.errors import DefinitionError, UsageError, did_you_mean
 from lakegate.project.dbt import DBT_PROJECT_FILE, CompiledProject, Descriptions
 from lakegate.project.document import Document
 from lakegate.project.feeds import Feed
-from lakegate.project.fields import check_name
+from lakegate.project.fields import require_table_name
 from lakegate.project.models import Model, dbt_model, parse_model
 from lakegate.project.settings import Settings
 from lakegate.units import Attribution, current_actor, digest
@@ -121,7 +121,7 @@ class Project:
                 f"Move it, or add its folder to `layers:` in {PROJECT_FILE}."
             )
         try:
-            return f"{file.parts[1]}.{check_name(file.stem)}"
+            return f"{file.parts[1]}.{require_table_name(file.stem)}"
         except ValueError as error:
             raise DefinitionError(f"{file}:1: {error}") from None
 

@@ -15,6 +15,10 @@ from lakegate.project.document import Document
 from lakegate.project.fields import Definition, Labels, Misplaced, Names
 
 _SQL_HEADER = re.compile(r"/\*\s*lakegate\b(.*?)\*/", re.DOTALL)
+_STRAY_HEADER = re.compile(
+    r'''(?:/\*|--|#|""")\s*(?i:lakegate):?[ \t]*(?=[\r\n{]).*?\b(checks|partition_by|renamed_from)"?:(?!:)''',
+    re.DOTALL,
+)
 
 
 class ModelColumn(Definition):
@@ -118,7 +122,7 @@ def dbt_model(compiled: CompiledModel) -> Model:
 def _sql_header(file: str, source: str) -> Document:
     match = _SQL_HEADER.search(source)
     if not match:
-        return Document(file, "")
+        return _no_header(file, source, "a comment that starts with `/* lakegate`")
     return Document(file, match[1], source.count("\n", 0, match.start(1)) + 1)
 
 
@@ -131,5 +135,15 @@ def _python_header(file: str, source: str) -> Document:
         raise DefinitionError(f"{file}:1: a Python model needs a function named `model`")
     match = re.match(r"(\s*)lakegate\b(.*)", ast.get_docstring(module, clean=False) or "", re.DOTALL)
     if not match:
-        return Document(file, "")
+        return _no_header(file, source, "a docstring, at the top, that starts with `lakegate`")
     return Document(file, match[2], module.body[0].lineno + match[1].count("\n"))
+
+
+def _no_header(file: str, source: str, place: str) -> Document:
+    """Refuse options that are written where they would be ignored, and their checks with them."""
+    if stray := _STRAY_HEADER.search(source):
+        line = source.count("\n", 0, stray.start()) + 1
+        raise DefinitionError(
+            f"{file}:{line}: `{stray[1]}` would be ignored here; a model's options go in {place}"
+        )
+    return Document(file, "")

@@ -1,17 +1,6 @@
 """Plain, immutable values that every layer shares."""
 
-from lakegate.units.changes import (
-    MAIN,
-    Attribution,
-    Changes,
-    Decision,
-    Event,
-    InboxFault,
-    Layout,
-    Marker,
-    Seen,
-    TableState,
-)
+from lakegate.units.changes import Changes
 from lakegate.units.deliveries import (
     PENDING,
     Amendment,
@@ -25,6 +14,17 @@ from lakegate.units.deliveries import (
 )
 from lakegate.units.identity import current_actor, digest, new_id, utc_now
 from lakegate.units.reasons import Quoted, Reason, Tally
+from lakegate.units.records import (
+    MAIN,
+    Attribution,
+    Decision,
+    Event,
+    InboxFault,
+    Layout,
+    Marker,
+    Seen,
+    TableState,
+)
 from lakegate.units.results import Audit, CheckResult, Measures, Sample, TableDiff
 from lakegate.units.tables import DataFile, Hole, Location, Packed, Schema, Shape, Table, Unit, files_in
 

@@ -1,7 +1,6 @@
-"""When deliveries are from, and which days people take off."""
+"""When deliveries are from."""
 
 import re
-from calendar import FRIDAY, MONDAY, THURSDAY, TUESDAY
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
@@ -17,13 +16,6 @@ _MAX_AHEAD = 7
 _NAMED_DAY = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_/.]?(\d\d)[-_/.]?(\d\d)(?:[T_ -]?(\d\d))?")
 _NAMED_MONTH = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_/.]?(\d\d)(?!\d)")
 _LAST_NUMBER = re.compile(r"(\d{1,12})\D*$")
-_LONG_WEEKENDS: dict[int, tuple[int, ...]] = {
-    MONDAY: (-2, -1, 0),
-    TUESDAY: (-3, -2, -1, 0),
-    THURSDAY: (0, 1, 2, 3),
-    FRIDAY: (0, 1, 2),
-}
-"""By a holiday's weekday, the days off around it: the weekend, and a lone working day in between."""
 
 
 class _Sequence(NamedTuple):
@@ -140,28 +132,3 @@ def _clock_of_times(sequence: _Sequence) -> Clock:
         return Clock(sequence.ticks, (7,), days)
     period = round(1 / days_apart) if days_apart < 1 else round(365 / days_apart)
     return Clock(sequence.ticks, (period,) if period > 1 else ())
-
-
-def is_holiday(day: date) -> bool:
-    """Whether much of Europe or North America is off work, on a holiday or the weekend that it lengthens.
-
-    The first call loads the calendars, which is slow enough to show in a run. Ask only when it matters.
-    """
-    is_christmas_week = day.month == 12 and day.day >= 24
-    return is_christmas_week or day in _days_off(day.year)
-
-
-@lru_cache(maxsize=8)
-def _days_off(year: int) -> frozenset[date]:
-    import holidays
-
-    years = (year - 1, year)  # A long weekend can begin in December.
-    public_holidays = [
-        *holidays.country_holidays("US", years=years),
-        *holidays.financial_holidays("ECB", years=years),
-    ]
-    return frozenset(
-        holiday + timedelta(offset)
-        for holiday in public_holidays
-        for offset in _LONG_WEEKENDS.get(holiday.weekday(), (0,))
-    )

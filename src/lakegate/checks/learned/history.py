@@ -44,13 +44,13 @@ class ProfiledBatch:
     schema: Schema = ()
     dated: bool = False
     """Whether `as_of` comes from the feed's `as_of`, rather than from its arrival."""
-    with_rows: Callable[[], "ProfiledBatch"] | None = None
+    load: Callable[[], "ProfiledBatch"] | None = None
     """If `files` and `schema` have not been loaded, returns the batch with them."""
     fired: Callable[[], Collection[str]] = tuple
     """Returns the names of the checks that held it or warned of it."""
 
     def loaded(self) -> "ProfiledBatch":
-        return self.with_rows() if self.with_rows else self
+        return self.load() if self.load else self
 
     @property
     def has_invariants(self) -> bool:

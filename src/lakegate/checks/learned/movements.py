@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from lakegate.checks.learned.history import MINIMUM, ColumnHistory, ProfiledBatch
 from lakegate.checks.learned.invariants import Count, Invariant
-from lakegate.checks.learned.pairs import Comparison, Pairing
+from lakegate.checks.learned.pairs import IS_MATCHED, Comparison, Pairing
 from lakegate.checks.learned.samples import as_number
 from lakegate.checks.learned.stored_rows import StoredRows
 from lakegate.engine import ident
@@ -83,14 +83,14 @@ def movements(
         "keys",
         None,
         (),
-        f"{ident(pairing.before(''))} IS NOT NULL",
+        f"{IS_MATCHED} IS NOT NULL",
         Reason.of(CheckCode.IS_GONE, key=pairing.key),
         CheckCode.MAYBE_ROWS_LEFT_OUT,
         lambda comparison: Count(comparison.lost, comparison.entities),
     )
     yield replace(gone, source=partial(pairing.joined, current, history[-1], ()))
     if len(differences) > 1:
-        rule = f"CASE WHEN {ident(pairing.before(''))} THEN {' OR '.join(differences)} END"
+        rule = f"CASE WHEN {IS_MATCHED} THEN {' OR '.join(differences)} END"
         yield invariant(
             "repeat",
             None,
@@ -130,7 +130,7 @@ def fresh_events(columns: Sequence[ColumnHistory], stored: StoredRows) -> Iterat
         "repeat",
         None,
         (),
-        f"{ident(pairing.before(''))} IS NULL",
+        f"{IS_MATCHED} IS NULL",
         Reason.of(CheckCode.IS_AS_BEFORE, columns=names, count=len(names)),
         CheckCode.MAYBE_STALE,
         lambda comparison: Count(comparison.entities - comparison.lost, comparison.rows),

@@ -7,16 +7,20 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from lakegate.checks.audit import BATCH_INDEX
 from lakegate.checks.learned.history import ProfiledBatch
 from lakegate.checks.learned.invariants import Count
 from lakegate.checks.learned.samples import as_number
-from lakegate.checks.learned.stored_rows import PLACE, StoredRows
+from lakegate.checks.learned.stored_rows import StoredRows
 from lakegate.engine import QueryError, ident, idents
 from lakegate.errors import StorageError
 from lakegate.units import Schema
 
+IS_MATCHED = "_lg_is_matched"
+"""In `Pairing.joined`: true if there is an earlier row, or else NULL."""
 _SAMPLE_ROWS = 8192
 _SAMPLE_CELLS = 100_000
+_MOST_HASH = 2**64 - 1
 _MOST_PAIRS = 32
 _CACHED_COMPARISONS = 2048
 
@@ -91,13 +95,13 @@ class Pairing:
         later = f"SELECT *, {self._hash} AS _lg_key FROM {self.stored.of(new)}"
         return f"""(
             SELECT * EXCLUDE (_lg_key) FROM ({later})
-            LEFT JOIN (SELECT {self._hash} AS _lg_key, true AS {ident(self.before(""))} {earlier}
+            LEFT JOIN (SELECT {self._hash} AS _lg_key, true AS {IS_MATCHED} {earlier}
                        FROM {self.stored.of(old, self.schema)} GROUP BY _lg_key)
             USING (_lg_key))"""
 
     def before(self, column: str) -> str:
-        """Return the name of a column's earlier value; for none, of the flag that there is an earlier row."""
-        name = f"{column} before" if column else "_lg_is_matched"
+        """Return the name of a column's earlier value."""
+        name = f"{column} before"
         return name if all(name.lower() != other.lower() for other, _ in self.schema) else f"_lg_{name}"
 
     def rows_of(self, entity: int, batch: ProfiledBatch) -> str:
@@ -137,7 +141,7 @@ class Pairing:
         values = [f"nullif({as_number(ident(name))}, 'nan')" for name in self.numbers]
         values += [f"if({ident(name)} ISNULL, NULL, hash({ident(name)}))" for name in self.texts]
         size = min(_SAMPLE_ROWS, _SAMPLE_CELLS // (len(values) + 1))
-        highest = [(2**64 - 1) * size // max(batch.rows, size) for batch in batches]
+        highest = [_MOST_HASH * size // max(batch.rows, size) for batch in batches]
         alone = (
             f", if(count(*) = 1, first({value}), NULL) AS v{index}" for index, value in enumerate(values)
         )
@@ -151,9 +155,9 @@ class Pairing:
         figures += [_greatest_rise(f"old.v{index}", f"new.v{index}") for index in range(len(self.numbers))]
         return f"""
             WITH entities AS MATERIALIZED (
-                SELECT {PLACE} AS place, {self._hash} AS key, count(*) = 1 AS is_alone {"".join(alone)}
+                SELECT {BATCH_INDEX} AS place, {self._hash} AS key, count(*) = 1 AS is_alone {"".join(alone)}
                 FROM {self.stored.of_all(batches, self.schema)}
-                WHERE {self._hash} <= ({highest}::UBIGINT[])[{PLACE} + 1] GROUP BY 1, 2)
+                WHERE {self._hash} <= ({highest}::UBIGINT[])[{BATCH_INDEX} + 1] GROUP BY 1, 2)
             SELECT coalesce(old.place, new.place - 1) AS pair, {", ".join(figures)}
             FROM entities old FULL JOIN entities new ON new.place = old.place + 1 AND new.key = old.key
             WHERE pair >= 0
@@ -169,13 +173,17 @@ class Pairing:
         fallen = {name: count() for name in self.numbers}
         rises = {name: rise for name in self.numbers if (rise := next(figures, None))}
         jumps = {
-            name: Jump(math.log(factor), old, new, key) for name, (factor, key, old, new) in rises.items()
+            name: Jump(math.log(factor), old, new, key ^ _MOST_HASH)
+            for name, (factor, key, old, new) in rises.items()
         }
         return Comparison(entities, lost, rows, matched, changed, fallen, still, jumps)
 
 
 def _greatest_rise(old: str, new: str) -> str:
-    """Return SQL for the greatest factor by which a number changed, with its entity's key and both values."""
+    """Return SQL for the greatest factor by which a number changed, its entity and both values.
+
+    The entity's hash is inverted, so that of equal factors the one with the lowest wins.
+    """
     factor = f"abs({new} / {old})"
     is_measurable = f"{old} <> {new} AND {factor} > 0 AND isfinite({factor})"
-    return f"max(CASE WHEN {is_measurable} THEN row({factor}, old.key, {old}, {new}) END)"
+    return f"max(CASE WHEN {is_measurable} THEN row({factor}, ~old.key, {old}, {new}) END)"

@@ -41,10 +41,12 @@ def size(column: ColumnHistory, ahead: int, include_steady: bool) -> Iterator[Me
     if min(counts) < 5 or len(column.past) < bands.SETTLED:
         least |= _EXTREME
 
-    is_label = column.is_label or all(stats["distinct"] <= 3 < stats["seen"] / 2 for stats in column.past)
+    has_few_values = column.is_label or all(
+        stats["distinct"] <= 3 < stats["seen"] / 2 for stats in column.past
+    )
 
     def widen(margin: Margin) -> Margin:
-        return ((margin | least) & _ANY_SIZE) | (_LABEL_SIZE if is_label else _SIZE)
+        return ((margin | least) & _ANY_SIZE) | (_LABEL_SIZE if has_few_values else _SIZE)
 
     below = widen(band.below)
     has_both_signs = any(0 < stats.get("negatives", 0) < 1 for stats in (column.now, column.past[-1]))

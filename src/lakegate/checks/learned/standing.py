@@ -51,8 +51,8 @@ def as_earned(
 
 def _follows_the_calendar(measurement: Measurement, current: ProfiledBatch) -> bool:
     """Whether it may be a price that is revised, a total that starts again, or the next period's name."""
-    is_label = current.columns.get(measurement.column or "", {}).get("distinct") == 2
-    is_periodic = measurement.metric in ("changes", "falls") or (measurement.metric == "values" and is_label)
+    is_flag = current.columns.get(measurement.column or "", {}).get("distinct") == 2
+    is_periodic = measurement.metric in ("changes", "falls") or (measurement.metric == "values" and is_flag)
     return measurement.is_invariant and is_periodic
 
 

@@ -5,11 +5,10 @@ from contextlib import ExitStack
 from functools import cached_property
 from itertools import dropwhile
 
+from lakegate.checks.audit import BATCH_INDEX
 from lakegate.checks.learned.history import ProfiledBatch
 from lakegate.engine import Session
 from lakegate.units import Schema
-
-PLACE = "_lg_place"
 
 
 class StoredRows(ExitStack):
@@ -35,7 +34,7 @@ class StoredRows(ExitStack):
         return f"({self.session.stack(files, schema or batch.schema)})"
 
     def of_all(self, batches: Sequence[ProfiledBatch], schema: Schema) -> str:
-        """Return a FROM item for the rows of loaded batches, with each row's batch's index as `PLACE`."""
+        """Return a FROM item for the rows of loaded batches, with `BATCH_INDEX`."""
         files = [(file, batch.schema) for batch in batches for file in batch.files]
         places = [place for place, batch in enumerate(batches) for _ in batch.files]
-        return f"({self.session.stack(files, schema, f'{places}[{{position}} + 1] AS {PLACE}')})"
+        return f"({self.session.stack(files, schema, f'{places}[{{position}} + 1] AS {BATCH_INDEX}')})"

@@ -8,7 +8,8 @@ from statistics import median, median_high
 
 from lakegate.checks.learned import bands
 from lakegate.checks.learned.bands import Band, Margin, factors
-from lakegate.checks.learned.calendar import Clock, is_holiday
+from lakegate.checks.learned.calendar import Clock
+from lakegate.checks.learned.days_off import is_holiday
 from lakegate.checks.learned.history import Measurement, ProfiledBatch, check_name
 from lakegate.units import Reason
 from lakegate.units.wording import CheckCode

@@ -42,6 +42,8 @@ class CheckCode(Code):
 
     # `drift`
     NO_DRIFT_BASELINE = "there is no baseline yet"
+    NO_GROUP_IN_BASELINE = "the baseline has none of its groups"
+    BASELINE_TOO_SMALL = "the baseline is below `min_baseline`"
     DRIFT = (
         "{aggregate}{group:if for } is {value:number}{change} in {baseline}{others:if }; allowed is {limit}"
     )

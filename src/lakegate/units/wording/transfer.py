@@ -2,9 +2,8 @@
 
 from enum import unique
 
-from lakegate.units.wording.templates import Code
+from lakegate.units.wording.templates import RESEND, Code
 
-_RESEND = "Ask for it to be sent again"
 _RETRY = "Mend that, and the next run tries again"
 
 
@@ -31,7 +30,7 @@ class TransferCode(Code):
         "Add that key to the file, or send your public key to the sender"
     )
     PGP_NOT_ENCRYPTED = "it is not encrypted, though `pgp` says that it must be. Ask for it to be encrypted"
-    PGP_DAMAGED = f"the PGP message is damaged or cut short. {_RESEND}"
+    PGP_DAMAGED = f"the PGP message is damaged or cut short. {RESEND}"
     PGP_SEVERAL_MESSAGES = "it holds several PGP messages. Ask for one in each file"
     PGP_UNPROTECTED = (
         "it is encrypted without an integrity check, so damage would not show. Ask for it to be made with AES"
@@ -41,7 +40,7 @@ class TransferCode(Code):
         "it is signed by the key {keys:list}, which is not in `pgp.signed_by`. "
         "If that is the sender's, add its public key"
     )
-    PGP_BAD_SIGNATURE = f"its signature does not match its content. {_RESEND}"
+    PGP_BAD_SIGNATURE = f"its signature does not match its content. {RESEND}"
     PGP_SIGNATURE_LAPSED = (
         "its signature, or the key {keys:list} that made it, has expired or been revoked. "
         "Ask for the sender's present public key, and put it in `pgp.signed_by`"
