@@ -39,6 +39,7 @@ FEED = "feeds:\n  items:\n    files: inbox/*.csv\n    columns:\n      id: int\n 
         ("    checks:\n      - references: {id: refined.itmes.id}\n", 8, "refined.items"),
         ("    checks:\n      - query: from read_csv('/etc/hostname')\n", 8, "outside the lake"),
         ("    key: [id\n", 8, "not valid YAML"),
+        ("    labels: {team: ${TEAM}}\n", 7, '"${NAME}"'),
         ("layer: [a]\n", 7, "`layers`"),
     ],
 )

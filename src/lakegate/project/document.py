@@ -148,6 +148,8 @@ def _syntax_problem(error: YAMLError) -> str:
     """Return the parser's complaint without the text that it found, which may be a secret."""
     problem = getattr(error, "problem", None) or "found a character that is not allowed"
     problem = re.sub(r",? but (found|got) .*", "", problem)
+    if problem.startswith("expected ',' or") and str(getattr(error, "problem", "")).endswith("'{'"):
+        return f'{problem}. Between braces or brackets, quote a value that has a brace: "${{NAME}}"'
     if "expected" in re.split(r"['\"]", problem)[0].split():  # What is left quotes only YAML's own signs.
         return problem
     unquoted = re.sub(r"""^['"].*""", "found a bad escape", re.sub(r""" ['"].*['"]""", "", problem))
