@@ -177,3 +177,13 @@ def test_the_command_line(project, monkeypatch):
     for command in (["recall", "items/1.csv", "--reason", "x"], ["export", "duckdb"]):
         assert "works on main only" in project.cli(*command, code=2).err
     assert "main cannot be dropped" in project.cli("branches", "--drop", "main", code=2).err
+
+
+def test_a_copy_of_the_lake_has_its_branches_tables(project, tmp_path):
+    project.define(items={})
+    project.send("items", "a.csv", "id\n1\n2\n")
+    project.model("serving.counted", "select count(*) as n from refined.items")
+    project.cli("run", "--branch", "trial")
+    project.lake.copy(storage=str(tmp_path / "copy"))
+    project.define({"storage": str(tmp_path / "copy")}, items={})
+    assert project.cli("sql", "from serving.counted", "--branch", "trial", "--json").json == [{"n": 2}]

@@ -1,6 +1,7 @@
 """An erasure changes no other record, and weakens no check."""
 
 import hashlib
+from pathlib import Path
 
 import pytest
 from changes.test_erasure import EMAIL, NAME, PEOPLE, holding, zipped
@@ -123,3 +124,20 @@ def test_the_receipt_shows_no_erased_record(project, flags):
     said = project.cli("erase", f"email={EMAIL}", "--reason", "asked", "--json", *flags)
     assert "people/a.csv" in said.out
     assert EMAIL not in said.text and NAME not in said.text
+
+
+@pytest.mark.parametrize("is_compacted", [False, True])
+def test_the_key_is_copied_and_verified(project, tmp_path, is_compacted):
+    project.define(people=PEOPLE)
+    project.send("people", "a.csv", f"{HEADER}1,a,old\n{LEAVER}")
+    erase(project)
+    if is_compacted:
+        project.lake.compact()
+    project.lake.copy(storage=str(tmp_path / "copy"))
+    project.define({"storage": str(tmp_path / "copy")}, people=PEOPLE)
+    [published] = project.send("people", "b.csv", f"{HEADER}2,b,new\n{LEAVER}").published
+    assert published.rows_erased == 1
+
+    [key] = filter(Path.is_file, (tmp_path / "copy/raw").iterdir())
+    key.unlink()
+    assert [problem.subject for problem in project.lake.verify().problems] == ["the key to the erasures"]

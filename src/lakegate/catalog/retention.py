@@ -10,6 +10,7 @@ from sqlalchemy import Connection, and_, exists, func, or_, select
 from lakegate.catalog import packed_files, schema
 from lakegate.catalog.branches import pin_name
 from lakegate.catalog.codec import FILE_COLUMNS, load
+from lakegate.catalog.erasures import KEY_PIN
 from lakegate.catalog.selects import select_units
 from lakegate.catalog.state import LakeState
 from lakegate.units import MAIN, PENDING, DataFile, GateResult, Unit, files_in
@@ -41,6 +42,8 @@ class ReferencedFiles:
     """The locations that checks, verdicts and the log point at."""
     pinned: set[str]
     """The locations that sinks need."""
+    erasure_keys: set[str]
+    """The location of the key to the erased values' hashes, once there is one."""
     gone: set[str]
     """The locations of deleted and lost files. Some may still be in storage."""
 
@@ -52,9 +55,9 @@ class ReferencedFiles:
 
     @property
     def needed(self) -> dict[str, DataFile]:
-        """By location: the files that a unit or a record refers to, or the packs that hold them."""
+        """By location: the files that a unit, a record or an erasure refers to, or the packs that hold them."""
         locations = {unit.file.location for unit in self.units}
-        locations |= {*self.sidecars, *self.of_batches, *self.of_records}
+        locations |= {*self.sidecars, *self.of_batches, *self.of_records, *self.erasure_keys}
         stored = (file.stored for location, file in self.files.items() if location in locations)
         return {file.location: file for file in stored}
 
@@ -87,6 +90,7 @@ def referenced_files(state: LakeState) -> ReferencedFiles:
             for location in scalars(select(column).where(column.is_not(None)).distinct())
         },
         pinned=set(scalars(select(schema.pins.c.location))),
+        erasure_keys=set(scalars(select(schema.pins.c.location).where(schema.pins.c.sink == KEY_PIN))),
         gone=set(scalars(select(_FILES.location).where(~IS_STORED))),
     )
 

@@ -38,7 +38,7 @@ def copy(context: Context, catalog_url: str | None, storage_url: str | None) -> 
         source = stack.enter_context(context.catalog.write(claims_storage=False))
         state = stack.enter_context(context.catalog.read())
         needs_rows = target is not None and _needs_rows(state, target)
-        files = list(retention.referenced_files(state).needed.values()) if storage_url else []
+        files = _files_to_copy(state) if storage_url else []
         if storage_url:
             _copy_files(context, state.storage, files, storage_url)
         if target:
@@ -48,6 +48,14 @@ def copy(context: Context, catalog_url: str | None, storage_url: str | None) -> 
                 if needs_rows and _needs_rows(state, target):  # Again, now that nobody else can fill it.
                     writer.transact(lambda connection: copy_rows.copy(state.connection, connection))
         return Copied(state.commit, len(files), sum(file.size for file in files))
+
+
+def _files_to_copy(state: LakeState) -> list[DataFile]:
+    """Return the files that the lake needs, and those that its branches have built."""
+    referenced = retention.referenced_files(state)
+    pinned = referenced.files.keys() & set(retention.branch_pins(state))
+    of_branches = (referenced.files[location].stored for location in sorted(pinned))
+    return list((referenced.needed | {file.location: file for file in of_branches}).values())
 
 
 def _target(context: Context, url: str) -> Catalog:

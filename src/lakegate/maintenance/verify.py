@@ -118,6 +118,7 @@ def _subjects(referenced: ReferencedFiles, batches: Iterable[Batch]) -> dict[str
         location: min(refs.get(id, id) for id in ids) for location, ids in referenced.of_batches.items()
     }
     names = of_batches | {unit.file.location: refs.get(unit.id, unit.ref) for unit in referenced.units}
+    names |= dict.fromkeys(referenced.erasure_keys, "the key to the erasures")
     in_packs: dict[str, set[str]] = {}
     for location, file in referenced.files.items():
         if file.packed and location in names:
