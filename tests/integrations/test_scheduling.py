@@ -9,6 +9,7 @@ import pytest
 from integration_parts import recipe, shell
 from projects import Project
 from ruamel.yaml import YAML
+from thoroughness import thorough
 
 from lakegate.cli import watch
 
@@ -87,7 +88,7 @@ def test_the_workflow_step_warns_of_a_hold(project):
     assert "items/b.csv" in (project.root / "summary").read_text()
 
 
-@pytest.mark.slow
+@thorough
 def test_the_airflow_task_fails_on_an_error_but_not_on_a_hold(project):
     [dag] = recipe("scheduling.md", "Airflow", "python")
     run, status = re.findall(r"bash_command='(.*?)'", dag)

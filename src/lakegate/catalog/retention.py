@@ -55,7 +55,7 @@ class ReferencedFiles:
 
     @property
     def needed(self) -> dict[str, DataFile]:
-        """By location: the files that a unit, a record or an erasure refers to, or the packs that hold them."""
+        """By location: the files that a unit, record or erasure refers to, or the packs that hold them."""
         locations = {unit.file.location for unit in self.units}
         locations |= {*self.sidecars, *self.of_batches, *self.of_records, *self.erasure_keys}
         stored = (file.stored for location, file in self.files.items() if location in locations)

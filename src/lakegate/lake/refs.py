@@ -11,7 +11,9 @@ from lakegate.units import Batch, Unit
 from lakegate.units.refs import ref_parts
 
 _SHORTEST_PREFIX = 4
-_FORMS = "A REF is feed/name, feed/sender/name, layer.table, layer.table@partition, or the start of a unit's id."
+_FORMS = (
+    "A REF is feed/name, feed/sender/name, layer.table, layer.table@partition, or the start of a unit's id."
+)
 
 
 @dataclass(frozen=True)
