@@ -93,6 +93,12 @@ class Catalog:
         with self.read() as state:
             return packed_files.places(state.connection, [location]).get(location)
 
+    def drop_deleted_values(self) -> None:
+        """Leave no cell's value in the database's free space, or in the one backup that holds any."""
+        with self._explained(OSError):
+            self.database.drop_backup("format-1")
+            self.database.vacuum()
+
     def close(self) -> None:
         self.database.close()
 

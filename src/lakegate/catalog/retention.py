@@ -151,6 +151,15 @@ def files_in_folders(state: LakeState, folders: Collection[str]) -> list[DataFil
     return [DataFile(*row) for row in state.rows_with(query, _FILES.folder, folders)]
 
 
+def ever_in_folders(state: LakeState, folders: Collection[str]) -> list[DataFile]:
+    """Return every file on record in these folders of the storage, deleted and packed ones too."""
+    return [DataFile(*row) for row in state.rows_with(select(*FILE_COLUMNS), _FILES.folder, folders)]
+
+
+def one_location_per_folder(state: LakeState) -> list[str]:
+    return list(state.connection.scalars(select(func.min(_FILES.location)).group_by(_FILES.folder)))
+
+
 def folder_stamps(state: LakeState) -> dict[str, str]:
     return dict(state.connection.execute(select(schema.folders)).all())
 

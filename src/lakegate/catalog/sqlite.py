@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Engine, NullPool, create_engine
 from sqlalchemy.exc import OperationalError
 
 from lakegate.storage import Storage
-from lakegate.storage.stores import replacing
+from lakegate.storage.syncs import make_folder, replacing, sync_folder
 
 _BUSY_SECONDS = 60
 _SETTLE_SECONDS = 1.0
@@ -46,6 +46,7 @@ class SqliteDatabase:
     def lease(self, on_wait: Callable[[], None]) -> Iterator[None]:
         from filelock import FileLock, Timeout
 
+        make_folder(Path(self.name).parent)
         lock = FileLock(f"{self._path}.lock")
         try:
             lock.acquire(blocking=False)
@@ -77,6 +78,7 @@ class SqliteDatabase:
 
     def drop_backup(self, label: str) -> None:
         Path(f"{self._path}.{label}").unlink(missing_ok=True)
+        sync_folder(Path(self.name).parent)
 
     def vacuum(self) -> None:
         with closing(self._connect()) as connection:

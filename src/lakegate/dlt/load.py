@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from lakegate.catalog import arrivals
 from lakegate.dlt.tables import LoadedTable
@@ -14,6 +13,7 @@ from lakegate.pipeline.inboxes import Offers
 from lakegate.project import PROJECT_FILE, Project
 from lakegate.sinks.update import update_sinks
 from lakegate.storage import local_file
+from lakegate.storage.scratch import scratch_folder
 
 log = logging.getLogger("lakegate")
 
@@ -23,7 +23,7 @@ def land(folder: str, load_id: str, tables: Sequence[LoadedTable]) -> None:
     if not tables:
         return
     name, offers = f"{load_id}.parquet", Offers()
-    with open_context(folder) as context, TemporaryDirectory(prefix="lakegate-") as scratch:
+    with open_context(folder) as context, scratch_folder() as scratch:
         for feed, table in [(_feed_for(context.project, table), table) for table in tables]:
             with context.catalog.read() as state:
                 taken = arrivals.last_received(state, feed, [name])

@@ -1,9 +1,8 @@
 """One task's private corner of the database."""
 
 import re
-import shutil
-import tempfile
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
@@ -15,6 +14,7 @@ from lakegate.engine.text import cause, ident, literal, table_name
 from lakegate.errors import LakegateError, StorageError
 from lakegate.storage import Storage
 from lakegate.storage.files import write_error
+from lakegate.storage.scratch import scratch_folder
 from lakegate.units import DataFile, Sample, Schema, Table, new_id
 
 SAMPLE_ROWS = 5
@@ -42,6 +42,7 @@ class Session:
         self._name = ident(f"lake_{new_id()[:13]}")
         self._layers: set[str] = set()
         self._scratch: Path | None = None
+        self._on_close = ExitStack()
         self.connection.execute(
             f"ATTACH ':memory:' AS {self._name}; USE {self._name}; SET enable_progress_bar = false"
         )
@@ -59,8 +60,7 @@ class Session:
             self.connection.execute(f"USE memory; DETACH {self._name}")
         finally:
             self.connection.close()
-            if self._scratch:
-                shutil.rmtree(self._scratch, ignore_errors=True)
+            self._on_close.close()
 
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         try:
@@ -147,7 +147,7 @@ class Session:
     def scratch_path(self, suffix: str = "") -> Path:
         """A fresh local path that is deleted with the session."""
         try:
-            self._scratch = self._scratch or Path(tempfile.mkdtemp(prefix="lakegate-"))
+            self._scratch = self._scratch or self._on_close.enter_context(scratch_folder())
         except OSError as error:
             raise write_error("a temporary folder", str(error.strerror)) from error
         return self._scratch / f"{new_id()}{suffix}"

@@ -1,6 +1,5 @@
 """Drafting a whole project, and writing it without overwriting anything."""
 
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -22,6 +21,7 @@ from lakegate.infer.survey import headers_of
 from lakegate.project import PROJECT_FILE
 from lakegate.storage import Storage
 from lakegate.storage.files import write_error
+from lakegate.storage.scratch import scratch_folder
 from lakegate.storage.stores import DiskStore
 
 _HEADING = """\
@@ -81,8 +81,8 @@ def starter_project() -> Draft:
 
 def draft_project(root: Path, paths: Sequence[Path]) -> Draft:
     """Draft a project with a feed for each kind of file in `paths`. Raises UsageError if none can be read."""
-    with tempfile.TemporaryDirectory(prefix="lakegate-") as folder:
-        engine = Engine(Storage(DiskStore(Path(folder)), Path(folder)))
+    with scratch_folder() as folder:
+        engine = Engine(Storage(DiskStore(folder), folder))
         try:
             contracts, notes = _draft_feeds(engine, root, paths)
         finally:

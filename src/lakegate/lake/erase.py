@@ -5,16 +5,18 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from lakegate.catalog import LakeState, erasures, records
+from lakegate.catalog import LakeState, erasures, records, retention
 from lakegate.errors import UsageError
 from lakegate.lake import actions
 from lakegate.lake.results import ErasedFrom, Receipt, RunResult
+from lakegate.maintenance.orphans import find_orphans
 from lakegate.pipeline.context import Context
 from lakegate.pipeline.erasure_request import ErasureRequest
 from lakegate.pipeline.run import Outcome, Request, run
 from lakegate.pipeline.watched import list_inboxes
 from lakegate.readers import PADDING
 from lakegate.storage import Inboxes
+from lakegate.storage.files import GENERATED_NAME
 from lakegate.units.erasures import ErasedValues
 
 
@@ -69,13 +71,20 @@ def erase(
             withdrawn=_withdrawn(outcome),
             reverted=outcome.reverted,
             files_deleted=deleted,
-            unsearched=tuple(batch.ref for batch in unsearched),
+            unsearched=(*(batch.ref for batch in unsearched), *_unrecorded_files(state)),
             inbox_files=_still_offered(context, {batch.path for batch in batches.values()}),
             file_names=tuple(name for name in names if _is_in_name(wanted, name.partition("/")[2])),
             reasons=tuple(_reasons(state, wanted)),
             is_unfinished=is_unfinished,
             result=result,
         )
+
+
+def _unrecorded_files(state: LakeState) -> list[str]:
+    """Return the files that interrupted commands have left, and that may be someone's only copy."""
+    storage = state.storage
+    orphans = find_orphans(storage, retention.referenced_files(state), storage.stored())
+    return [storage.url(location) for location in orphans.unknown if GENERATED_NAME.fullmatch(location)]
 
 
 def _withdrawn(outcome: Outcome) -> tuple[str, ...]:

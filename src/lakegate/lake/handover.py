@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from lakegate.errors import UsageError
@@ -17,6 +16,7 @@ from lakegate.pipeline.senders import sender_named, sidecar_suffix
 from lakegate.project import Project
 from lakegate.project.senders import check_sender_name
 from lakegate.storage import Offer, local_file
+from lakegate.storage.scratch import scratch_folder
 from lakegate.units import utc_now
 
 
@@ -40,7 +40,7 @@ def handed_over(source: Any, name: str | None) -> Iterator[Offer]:
             "Give a path, a stream, an Arrow, pandas or Polars table, or an iterable of dicts."
         )
     # Written out first, so that the lease is never held while a pipe or a generator is awaited.
-    with TemporaryDirectory(prefix="lakegate-") as folder:
+    with scratch_folder() as folder:
         path = Path(folder, utc_now().strftime("%Y%m%dT%H%M%S.%fZ") + suffix)
         write(source, path)
         yield local_file(path, name)

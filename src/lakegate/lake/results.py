@@ -285,7 +285,7 @@ class Receipt:
     """The feeds' tables in which rows that an erased record had replaced or deleted stand again."""
     files_deleted: int
     unsearched: tuple[str, ...]
-    """The deliveries that could not be opened."""
+    """The deliveries that could not be opened, and the stored files that the catalog does not name."""
     inbox_files: tuple[str, ...]
     """Those that still have the records. Lakegate changes no inbox."""
     file_names: tuple[str, ...]

@@ -95,6 +95,8 @@ def _copy_files(context: Context, storage: Storage, files: Sequence[DataFile], u
     def transfer(file: DataFile) -> None:
         if file.location not in present or target.inspect(file.location, file):
             storage.replicate(file, url)
+        elif target.is_on_disk:  # The copy that was cut short may not have synced it.
+            target.keep(file.location, sha256=file.sha256)
         if context.progress:
             context.progress("copying files", next(done), len(files))
 

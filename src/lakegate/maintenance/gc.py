@@ -1,7 +1,8 @@
 """`gc`: deleting the files that nothing needs any longer."""
 
 import logging
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -13,6 +14,7 @@ from lakegate.pipeline.context import Context
 from lakegate.storage import Storage, owner
 from lakegate.storage.files import GENERATED_NAME, is_derived
 from lakegate.storage.packs import is_pack
+from lakegate.storage.scratch import delete_abandoned_scratch
 from lakegate.units import Changes, DataFile, Event, utc_now
 
 log = logging.getLogger("lakegate")
@@ -62,7 +64,9 @@ def collect(context: Context, dry_run: bool, outdated: OutdatedFiles | None = No
         # Even with nothing to record: it proves that the lease was still ours after the listing,
         # so no listed file belongs to a writer that can yet commit.
         writer.commit(Changes("gc", deleted=set(sizes), events=events))
-        deleted = [location for location in sizes if delete_with_replicas(storage, location)]
+        deleted = delete_with_replicas(storage, sizes)
+    with suppress(OSError):  # Here it only frees space.
+        delete_abandoned_scratch()
     return Collected(False, tuple(deleted), sum(sizes[location] for location in deleted), garbage.unknown)
 
 
@@ -119,13 +123,24 @@ def _last_copies(
     return last
 
 
-def delete_with_replicas(storage: Storage, location: str) -> bool:
-    """Replicas first: while the first location stands, the next `gc` comes back for what is left."""
+def delete_with_replicas(storage: Storage, locations: Iterable[str]) -> list[str]:
+    """Return those that were deleted.
+
+    Replicas go first, and for good: while the first location stands, the next `gc` comes back for them.
+    """
+    deleted = [location for location in locations if _delete_replicas(storage, location)]
+    storage.sync_deletions(copy.url for location in deleted for copy in storage.replicas.get(location, ()))
+    for location in deleted:
+        storage.delete(location)
+    storage.sync_deletions(deleted)
+    return deleted
+
+
+def _delete_replicas(storage: Storage, location: str) -> bool:
     try:
         for replica in storage.replicas.get(location, ()):
             storage.delete(replica.url)
     except StorageError as error:
         log.warning("%s is kept until its replicas can be deleted. %s", location, error)
         return False
-    storage.delete(location)
     return True

@@ -47,7 +47,7 @@ def find_orphans(storage: Storage, referenced: ReferencedFiles, sizes: Mapping[s
     orphans = sorted(sizes.keys() - referenced.files.keys() - referenced.pinned)
     written_by_lakegate = [location for location in orphans if GENERATED_NAME.fullmatch(location)]
     received, originals = (
-        [location for location in written_by_lakegate if not is_derived(location)],
+        [location for location in written_by_lakegate if _may_be_received(location)],
         referenced.originals,
     )
     incomplete = incomplete_folders(storage, originals, sizes)
@@ -55,18 +55,23 @@ def find_orphans(storage: Storage, referenced: ReferencedFiles, sizes: Mapping[s
         location
         for location in received
         if (location in referenced.gone and location.rpartition("/")[0] not in incomplete)
-        or _is_spare(storage, location, sizes[location], originals)
+        or is_spare(storage, location, sizes[location], originals)
     }
     # Deliveries that this catalog never saw suggest a newer or another one, whose tables may be here too.
     is_alone = len(deletable) == len(received)
     deletable |= {
         location
-        for location in filter(is_derived, written_by_lakegate)
-        if is_alone or location in referenced.gone
+        for location in written_by_lakegate
+        if not _may_be_received(location) and (is_alone or location in referenced.gone)
     }
     return Orphans(
         tuple(sorted(deletable)), tuple(location for location in orphans if location not in deletable)
     )
+
+
+def _may_be_received(location: str) -> bool:
+    """Directly in `raw/` lies only the key of erasures, which is of no use unless a catalog names it."""
+    return not is_derived(location) and location.rpartition("/")[0] != "raw"
 
 
 def incomplete_folders(storage: Storage, files: Iterable[DataFile], sizes: Mapping[str, int]) -> set[str]:
@@ -78,7 +83,7 @@ def incomplete_folders(storage: Storage, files: Iterable[DataFile], sizes: Mappi
     }
 
 
-def _is_spare(storage: Storage, location: str, size: int, originals: Sequence[DataFile]) -> bool:
+def is_spare(storage: Storage, location: str, size: int, originals: Sequence[DataFile]) -> bool:
     """Whether every byte of it is in a recorded file that is sound."""
     if not size:
         return True

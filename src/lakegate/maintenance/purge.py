@@ -1,6 +1,7 @@
 """Deleting, whatever `retain` says, every file that has held erased records."""
 
-from collections.abc import Callable, Mapping
+import tempfile
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
 from functools import partial
 
@@ -8,9 +9,11 @@ from sqlalchemy import Connection
 
 from lakegate.catalog import Catalog, LakeState, Writer, erased_details, erasures, packed_files, retention
 from lakegate.maintenance.gc import OutdatedFiles, delete_with_replicas
-from lakegate.maintenance.orphans import find_orphans
+from lakegate.maintenance.orphans import find_orphans, is_spare
 from lakegate.maintenance.shared_files import leave_behind
 from lakegate.pipeline.context import Context
+from lakegate.storage.files import GENERATED_NAME
+from lakegate.storage.scratch import delete_abandoned_scratch
 from lakegate.units import Changes, utc_now
 from lakegate.units.erasures import Trace
 
@@ -30,6 +33,7 @@ def purge(
                 {trace.name for trace in traces if trace.kind == kind} for kind in ("file", "unit")
             )
             is_fresh = len(files) == len(traces) and not packed_files.places(state.connection, files)
+        _delete_unrecorded_copies(catalog, writer, files)
         is_exported = True
         if is_fresh:  # Deliveries that have only just come, of which nothing was ever made.
             leave_behind(catalog, writer, (), files)
@@ -37,8 +41,7 @@ def purge(
         else:
             is_exported = refresh(context, writer) if refresh else True
             writer.transact(partial(_forget_details, catalog, traces))
-            catalog.database.drop_backup("format-1")  # The only one that holds cells' values.
-            catalog.database.vacuum()
+            catalog.drop_deleted_values()
             with catalog.read() as state:
                 files |= _unneeded(state)
             leave_behind(catalog, writer, units, files)
@@ -46,11 +49,32 @@ def purge(
                 doomed = _garbage(state) | set(outdated(state.storage, utc_now()) if outdated else ())
         writer.commit(Changes("erase", deleted=doomed))
         with catalog.read() as state:
-            storage = state.storage
-        deleted = [location for location in sorted(doomed) if delete_with_replicas(storage, location)]
+            storage, in_every_folder = state.storage, retention.one_location_per_folder(state)
+        deleted = delete_with_replicas(storage, sorted(doomed))
+        storage.sync_deletions(in_every_folder)  # Those of a purge that was killed, too.
+        with storage.writing(tempfile.gettempdir()):
+            delete_abandoned_scratch()
         if is_exported and len(deleted) == len(doomed):
             writer.transact(erasures.forget_traces)
     return len(deleted)
+
+
+def _delete_unrecorded_copies(catalog: Catalog, writer: Writer, locations: Collection[str]) -> None:
+    """Delete what interrupted runs stored of these files, while they are still there to compare with."""
+    with catalog.read() as state:
+        storage, folders = state.storage, {location.rpartition("/")[0] for location in locations}
+        recorded = retention.ever_in_folders(state, folders)
+        files = packed_files.placed(
+            state.connection, [file for file in recorded if file.location in locations]
+        )
+    sizes, known = storage.stored(sorted(folders)), {file.location for file in recorded}
+    if copies := {
+        location
+        for location in filter(GENERATED_NAME.fullmatch, sizes.keys() - known)
+        if is_spare(storage, location, sizes[location], files)
+    }:
+        writer.commit(Changes("erase", deleted=copies))  # It proves that they are not a later writer's.
+        delete_with_replicas(storage, copies)
 
 
 def _forget_details(catalog: Catalog, traces: Mapping[Trace, datetime], connection: Connection) -> None:

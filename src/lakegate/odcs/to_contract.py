@@ -17,7 +17,7 @@ from lakegate.pipeline.context import Context
 from lakegate.project import Check, Column, Feed, Project, feed_table
 from lakegate.project.fields import contract_type
 from lakegate.sinks.exports.choice import chosen_tables
-from lakegate.storage.stores import replacing
+from lakegate.storage.syncs import replacing
 from lakegate.units import Table
 
 _HEADING = "# Written by `lakegate export odcs`.\n"

@@ -1,15 +1,14 @@
 """A project with its catalog open: what one call to a lake works with."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lakegate.catalog import Catalog, LakeState, Writer, open_catalog
 from lakegate.project import Project, find_project, load_project
+from lakegate.storage.scratch import scratch_folder
 from lakegate.units import MAIN
 
 if TYPE_CHECKING:
@@ -73,8 +72,7 @@ class Context:
             with self.catalog.read() as state, ThreadPoolExecutor(1) as background:
                 storage = state.storage
                 if scratch:
-                    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="lakegate-"))
-                    storage = storage.in_scratch(Path(folder))
+                    storage = storage.in_scratch(stack.enter_context(scratch_folder()))
                 engine = stack.enter_context(closing(open_engine(self.project.settings, storage)))
                 background.submit(engine.start)  # It takes about as long as binding a small project.
                 definitions = self.definitions(state)

@@ -11,13 +11,14 @@ import stat
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from lakegate.errors import UsageError
 from lakegate.project.cache_folder import cache_folder
 from lakegate.project.fields import parse_size
+from lakegate.storage.syncs import sync_file, sync_folder
 from lakegate.units import new_id
 
 _DEFAULT_SIZE = "10GB"
@@ -84,24 +85,22 @@ class Cache:
         return path
 
     def add(self, url: str, draft: Path) -> None:
-        with draft.open("r+b") as stream:
-            os.fsync(stream.fileno())  # Or a power cut could leave the right size with the wrong bytes.
+        sync_file(draft)  # Or a power cut could leave the right size with the wrong bytes.
         if self._is_sweep_due(size := draft.stat().st_size):
             self._sweep(room=int(self._limit * (1 - _SLACK)) - size)
         with suppress(PermissionError):  # Windows: another process has the same copy open.
             draft.replace(self._copies / _name(url))
 
     def forget(self, url: str) -> None:
-        with suppress(OSError):
-            (self._copies / _name(url)).unlink()
+        _delete_for_good([self._copies / _name(url)])
 
     def forget_unpacked(self, pack_url: str) -> None:
         """Delete the copies of all that was unpacked from a pack, those in use too."""
         pattern = f"{_hashed(pack_url)}-*"
-        with suppress(OSError):
-            for path in (*self._copies.glob(pattern), *self._work.glob(f"*/{pattern}")):
-                with suppress(OSError):
-                    path.unlink()
+        _delete_for_good(self._copies.glob(pattern))
+        for folder, facts in _entries(self._work):
+            with suppress(FileNotFoundError):  # Its reader has just finished.
+                _delete_for_good(folder.glob(pattern) if stat.S_ISDIR(facts.st_mode) else ())
 
     def _is_sweep_due(self, size: int) -> bool:
         with _counting:
@@ -134,6 +133,17 @@ def _name(url: str) -> str:
 
 def _hashed(url: str) -> str:
     return hashlib.sha256(url.encode()).hexdigest()[:40]
+
+
+def _delete_for_good(paths: Iterable[Path]) -> None:
+    """A copy may hold erased records, so a failure is raised."""
+    folders = set()
+    for path in list(paths):
+        with suppress(FileNotFoundError, PermissionError):  # Windows: another process has the copy open.
+            path.unlink()
+            folders.add(path.parent)
+    for folder in folders:
+        sync_folder(folder)
 
 
 def _entries(folder: Path) -> list[tuple[Path, os.stat_result]]:

@@ -16,7 +16,8 @@ from lakegate.errors import DamagedError, StorageError, redact
 from lakegate.project import Project
 from lakegate.storage import packs
 from lakegate.storage.cache import Cache, Pins, unpacked_url
-from lakegate.storage.stores import CHUNK, Damaged, DiskStore, Store, open_store, replacing
+from lakegate.storage.stores import CHUNK, Damaged, DiskStore, Store, open_store
+from lakegate.storage.syncs import replacing, sync_folder
 from lakegate.units import DataFile, Location, Packed, new_id
 
 log = logging.getLogger("lakegate")
@@ -312,9 +313,17 @@ class Storage:
                 Cache().forget_unpacked(self.url(location))
             store.delete(key)
 
+    def sync_deletions(self, locations: Iterable[str]) -> None:
+        """See that no power cut brings back a file that was deleted at or beside these locations."""
+        for location in {os.path.dirname(location): location for location in locations}.values():
+            if "://" not in (url := self.url(location)):
+                with self.writing(location), suppress(FileNotFoundError):
+                    sync_folder(Path(url).parent)
+
     def forget(self, file: DataFile) -> None:
         """Delete the copy of a packed file that was unpacked here, if there is one."""
-        Cache().forget(unpacked_url(self.url(file.stored.location), file.location))
+        with self.writing(file.location):
+            Cache().forget(unpacked_url(self.url(file.stored.location), file.location))
 
     def discard(self, files: Sequence[DataFile]) -> None:
         """Delete files that the catalog never named. One left behind is only work for `gc`."""

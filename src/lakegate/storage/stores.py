@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Protocol
@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 from lakegate.errors import UsageError
 from lakegate.storage.buckets import Bucket, split_url
 from lakegate.storage.cache import Cache, Pins
+from lakegate.storage.syncs import make_folder, sync_file, sync_folder
 from lakegate.units import DataFile
 
 CHUNK = 1 << 20
@@ -59,13 +60,13 @@ class DiskStore:
 
     def draft(self, key: str) -> Path:
         path = self._root / key
-        _make_folder(path.parent)
+        make_folder(path.parent)
         return path
 
     def put(self, key: str) -> None:
         path = self._root / key
-        _sync(path, os.O_RDWR)
-        _sync_folder(path.parent)
+        sync_file(path)
+        sync_folder(path.parent)
 
     def open(self, key: str) -> IO[bytes]:
         return (self._root / key).open("rb")
@@ -141,9 +142,10 @@ class ObjectStore:
             raise Damaged
 
     def delete(self, key: str) -> None:
+        Cache().forget(self.url(key))  # First, since nothing comes back for an object that is gone.
         with suppress(FileNotFoundError):
             self.bucket.delete(self.folder + key)
-        Cache().forget(self.url(key))
+        Cache().forget(self.url(key))  # A reader may have fetched it meanwhile.
 
     def list(self, prefix: str) -> Iterator[tuple[str, int]]:
         for listed in self.bucket.list(self.folder + prefix):
@@ -174,41 +176,7 @@ def digest_stream(stream: IO[bytes], copy: IO[bytes] | None = None) -> str:
     return hashed.hexdigest()
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a path to write, which takes the place of `path` in one step when the block ends."""
-    draft = path.with_name(f".{path.name}.tmp")
-    draft.parent.mkdir(parents=True, exist_ok=True)
-    draft.unlink(missing_ok=True)
-    try:
-        yield draft
-        _sync(draft, os.O_RDWR)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 def _prove(stream: IO[bytes], file: DataFile | None, copy: IO[bytes] | None = None) -> None:
     sha256 = digest_stream(stream, copy)
     if file and sha256 != file.sha256:
         raise Damaged
-
-
-def _make_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        _make_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
-        _sync_folder(folder.parent)
-
-
-def _sync_folder(folder: Path) -> None:
-    if os.name != "nt":  # Windows cannot open a folder; NTFS journals its entries.
-        _sync(folder, os.O_RDONLY)
-
-
-def _sync(path: Path, mode: int) -> None:
-    descriptor = os.open(path, mode)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -5,7 +5,6 @@ import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from urllib.parse import quote
 from uuid import UUID
 
@@ -14,6 +13,7 @@ from werkzeug import Response
 
 from lakegate import Rows
 from lakegate.spreadsheets import inert
+from lakegate.storage.scratch import scratch_folder
 from lakegate.ui import words
 from lakegate.ui.evidence import readable
 from lakegate.ui.report import report_page
@@ -57,7 +57,7 @@ def rejects() -> Response:
     suffix = "csv" if request.args.get("format") == "csv" else "xlsx"
     if isinstance(target := lake.target(ref), Batch) and may_have_masks(target.feed, UUID(target.id)):
         abort(403, "These records hold values that are masked. `lakegate rejects` writes them.")
-    with TemporaryDirectory(prefix="lakegate-") as folder:
+    with scratch_folder() as folder:
         lake.rejects(ref, path := Path(folder, f"rejects.{suffix}"))
         return _attached(Response(path.read_bytes(), mimetype="application/octet-stream"), path.name)
 

@@ -8,13 +8,14 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryFile
 from typing import IO
 
 from werkzeug.datastructures import FileStorage
 from werkzeug.utils import secure_filename
 
 from lakegate import LakegateError, StorageError, UsageError
+from lakegate.storage.scratch import scratch_folder
 
 LARGEST_UPLOAD = 100_000_000
 _MOST_KEPT = 8
@@ -58,7 +59,7 @@ class Uploads:
     @contextmanager
     def as_path(self, key: str) -> Iterator[Path]:
         """Yield a copy under the upload's name. Errors about it name no folder of this machine."""
-        with TemporaryDirectory(prefix="lakegate-") as folder:
+        with scratch_folder() as folder:
             with self._lock, _explained():
                 if key not in self._files:
                     raise UsageError(

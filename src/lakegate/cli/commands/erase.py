@@ -85,7 +85,7 @@ def _render(receipt: "Receipt") -> None:
         )
     if receipt.files_deleted:
         headline("deleted", counted(receipt.files_deleted, "file"))
-    _list("left", receipt.unsearched, "could not be opened, and so not searched")
+    _list("left", receipt.unsearched, "could not be opened or is not on record, and so not searched")
     _list("left", receipt.inbox_files, "in an inbox; delete it there")
     _list("left", receipt.file_names, "the file's name has a value")
     _list("left", receipt.reasons, "the reason that was given has a value")

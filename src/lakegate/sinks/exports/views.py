@@ -12,7 +12,7 @@ from lakegate.engine.scan import scan, stack
 from lakegate.engine.tasks import connect
 from lakegate.errors import UsageError
 from lakegate.storage import Storage
-from lakegate.storage.stores import replacing
+from lakegate.storage.syncs import replacing
 from lakegate.units import Table
 
 
