@@ -2,14 +2,12 @@
 
 import hashlib
 import pickle
-import shutil
 import zipfile
 from contextlib import contextmanager
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from crash_faults import DEATH, run_child
 from integrations.test_exports import DELTA, assert_same
 from projects import Project
 
@@ -340,25 +338,6 @@ def test_a_damaged_file_is_left_out(project):
     assert path.name in project.cli("compact", code=1).out
     project.lake.gc()
     assert (len(stored(project, "raw")), project.lake.compact().packs) == (2, 0)
-
-
-def test_a_kill_before_a_pack_is_recorded_loses_nothing(project, tmp_path):
-    start(project, 2)
-    lake, saved = project.root / "lake", tmp_path / "saved"
-    project.lake = None
-    shutil.copytree(lake, saved)
-    steps = run_child(project.root, ["compact"], tmp_path).steps
-    recordings = [at for at, step in enumerate(steps) if step == "catalog INSERT INTO lakegate_packed_files"]
-    for at in recordings[:2]:
-        shutil.rmtree(lake)
-        shutil.copytree(saved, lake)
-        assert run_child(project.root, ["compact"], tmp_path, DEATH, at).said is None
-        project.lake = lakegate.open(project.root)
-        assert not project.lake.gc().unknown
-        assert (ids(project), project.lake.fetch("items/1.csv").read_text()) == ([1, 2, 10, 20], content(1))
-        compact(project)
-        assert len(stored(project, "raw")) == 1
-        assert project.lake.verify().collectable == 0
 
 
 @contextmanager

@@ -15,9 +15,10 @@ from integration_parts import needs
 from projects import as_csv
 from release.busy_lake import MARKER as OLD_MARKER
 from release.busy_lake import thaw
+from stored_values import files_holding
 
 import lakegate
-from lakegate.catalog import Writer
+from lakegate.units import new_id
 
 pytestmark = pytest.mark.slow
 
@@ -25,31 +26,8 @@ EMAIL, NAME = "zq.leaver@x.org", "Zq Leaverson"
 PEOPLE = {"columns": {"id": "int", "email": "text", "name": "text"}, "max_quarantine": "80%"}
 
 
-def decoded(content):
-    """Yield the bytes, and all that can be unpacked from them."""
-    yield content
-    if content[:4] == b"PAR1":
-        yield str(pq.read_table(pa.BufferReader(content)).to_pydict()).encode()
-    elif content[:3] == b"ORC":
-        yield str(pa.orc.read_table(pa.BufferReader(content)).to_pydict()).encode()
-    elif content[:4] == b"Obj\x01":
-        yield str(list(fastavro.reader(io.BytesIO(content)))).encode()
-    elif content[:2] == b"\x1f\x8b":
-        yield from decoded(gzip.decompress(content))
-    elif content[:4] == b"\x28\xb5\x2f\xfd":
-        yield from decoded(pa.CompressedInputStream(pa.BufferReader(content), "zstd").read())
-    elif content[:2] == b"PK":
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            for name in archive.namelist():
-                yield from decoded(archive.read(name))
-
-
 def holding(*folders, texts=(EMAIL, NAME)):
-    wanted = [text.encode(encoding) for text in texts for encoding in ("utf-8", "utf-16-le")]
-    files = (path for folder in folders for path in folder.rglob("*") if path.is_file())
-    return [
-        path for path in files if any(text in part for part in decoded(path.read_bytes()) for text in wanted)
-    ]
+    return files_holding(texts, *folders)
 
 
 def people(n):
@@ -242,34 +220,18 @@ def test_a_team_lake_and_its_exports(project, tmp_path, postgres, s3):
     assert project.lake.verify(rebuild=True).ok
 
 
-def test_a_kill_at_any_step_is_finished_by_the_next_run(project, monkeypatch):
-    class Killed(BaseException):
-        pass
-
+def test_what_an_interrupted_run_left_is_deleted_or_named(project):
     project.define(people=PEOPLE)
-    project.model("serving.names", "select name from refined.people")
-    transact = Writer.transact
-    for step in range(1, 99):
-        email, left = f"leaver{step}@x.org", iter(range(step))
+    project.send("people", "1.csv", people(1))
+    sent, raw = project.lake.fetch("people/1.csv").read_bytes(), project.root / "lake/raw/people"
+    for content in (sent, sent[:-3]):  # A run stored it, or most of it, and died.
+        (raw / new_id()).write_bytes(content)
+    (only_copy := raw / new_id()).write_text(as_csv(people(2)))
+    receipt = project.cli("erase", f"email={EMAIL}", "--reason", "asked", "--json", code=3).json
+    assert (holding(project.root / "lake"), receipt["unsearched"]) == ([only_copy], [str(only_copy)])
 
-        def dying(writer, work, left=left):
-            if next(left, None) is None:
-                raise Killed
-            return transact(writer, work)
-
-        project.send("people", f"{step}.csv", f"id,email,name\n1,{email},a\nx,{email},b\n2,stays,{step}\n")
-        with monkeypatch.context() as patch:
-            patch.setattr(Writer, "transact", dying)
-            try:
-                project.lake.erase("email", email, "asked")
-                break
-            except Killed:
-                assert project.lake.status().has_unfinished_erasure
-        project.lake.run()
-        assert holding(project.root / "lake", texts=[email]) == []
-        assert not project.lake.status().needs_decision
-    assert step > 3
-    assert project.lake.verify(rebuild=True).ok
+    project.send("people", "2.csv", people(2))
+    assert holding(project.root / "lake") == []
 
 
 def test_typed_values_control_totals_and_a_shared_archive(project):

@@ -1,5 +1,7 @@
 import pytest
 
+pytest.register_assert_rewrite("crash_lake", "crashes.scenes", "crashes.sweep")
+
 
 @pytest.fixture
 def base_settings():

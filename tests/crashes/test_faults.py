@@ -1,28 +1,15 @@
-"""A crash, a full disk or an I/O error at any step leaves the old state or the new, and nothing stuck."""
+"""A crash, a full disk, an I/O error or a power cut leaves the old state or the new, and nothing stuck."""
 
 import pytest
-from crash_faults import DEATH, DISK_FULL, FAULTS, IO_ERROR, run_child, steps_to_strike
-from crash_lake import COMMANDS, Scene
+from crash_faults import DEATH, DISK_FULL, IO_ERROR, sample
+from crashes.power_cuts import can_follow_syncs
+from crashes.scenes import SCENES
+from crashes.sweep import cut_the_power, steps_of, strike, sweep
 
 pytestmark = pytest.mark.slow
-
-
-def steps_of(scene):
-    scene.reset()
-    clean = run_child(scene.project.root, scene.arguments, scene.temporary)
-    assert clean.said.code == 0, clean.said.text
-    return clean.steps
-
-
-def strike(scene, steps, fault, at):
-    scene.reset()
-    try:
-        outcome = run_child(scene.project.root, scene.arguments, scene.temporary, fault, at)
-        assert outcome.said is None if fault == DEATH else len(outcome.steps) > at, "the fault was not met"
-        return scene.check_interrupted(outcome.said)
-    except BaseException as failure:
-        failure.add_note(f"{fault} at step {at} of {scene.name}: {steps[at]}")
-        raise
+needs_syncs_followed = pytest.mark.skipif(
+    not can_follow_syncs(), reason="it needs Linux, and SQLite as a shared library"
+)
 
 
 def last(steps, step):
@@ -31,7 +18,7 @@ def last(steps, step):
 
 @pytest.mark.parametrize("command", ["run", "replace"])
 def test_one_catalog_commit_is_what_switches_the_state(tmp_path, base_settings, command):
-    scene = Scene(tmp_path, command, base_settings)
+    scene = SCENES[command](tmp_path, base_settings)
     steps = steps_of(scene)
     commit = steps.index("catalog commit", steps.index("catalog INSERT INTO lakegate_commits"))
     assert strike(scene, steps, DEATH, commit) == "old"
@@ -40,8 +27,15 @@ def test_one_catalog_commit_is_what_switches_the_state(tmp_path, base_settings, 
     assert strike(scene, steps, IO_ERROR, last(steps, "copy")) == "old"
 
 
+def test_one_catalog_commit_is_what_upgrades(tmp_path):
+    scene = SCENES["upgrade from 2"](tmp_path)
+    steps = steps_of(scene)
+    commit = steps.index("catalog commit")
+    assert [strike(scene, steps, DEATH, at) for at in (commit, commit + 1)] == ["old", "new"]
+
+
 def test_gc_records_before_it_deletes(tmp_path, base_settings):
-    scene = Scene(tmp_path, "gc", base_settings)
+    scene = SCENES["gc"](tmp_path, base_settings)
     steps = steps_of(scene)
     assert steps.index("catalog commit", steps.index("catalog INSERT INTO lakegate_events")) < steps.index(
         "delete"
@@ -49,12 +43,24 @@ def test_gc_records_before_it_deletes(tmp_path, base_settings):
     strike(scene, steps, DEATH, steps.index("delete") + 1)
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.parametrize("command", COMMANDS)
-def test_a_fault_at_every_step(tmp_path, base_settings, command, fault):
-    scene = Scene(tmp_path, command, base_settings)
-    steps = steps_of(scene)
-    due = steps_to_strike(steps, fault)
-    states = [strike(scene, steps, fault, at) for at in due]
-    print(f"{command}, {fault}: {len(due)} steps, {states.count('old')} old, {states.count('new')} new")
-    assert states[0] == ("new" if command == "gc" else "old")
+@pytest.fixture(scope="module", params=SCENES)
+def scene(request, tmp_path_factory):
+    return SCENES[request.param](tmp_path_factory.mktemp("scene"))
+
+
+def test_a_fault_at_every_step(scene):
+    sweep(scene, count=1)
+
+
+@needs_syncs_followed
+def test_a_power_cut_at_every_sync(scene):
+    cut_the_power(scene, count=2)
+
+
+@needs_syncs_followed
+@pytest.mark.parametrize("command", ["first run", "copy"])
+def test_a_second_try_syncs_what_the_first_could_not(tmp_path, command):
+    scene = SCENES[command](tmp_path)
+    syncs = [at for at, step in enumerate(steps_of(scene)) if step == "sync"]
+    for at in sample(syncs, 3, command):
+        cut_the_power(scene, count=0, failing_step=at)

@@ -4,10 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 
 import pytest
-from crash_lake import Scene
+from crash_faults import temporary_files_in
+from crashes.scenes import Run
 from projects import cli
 
 PAGE = 4096
@@ -25,24 +25,23 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", folder], check=True)
 
 
-def run_with_space(scene, disk, pages, monkeypatch):
+def run_with_space(scene, disk, pages):
     scene.reset()
     ballast = disk / "ballast"
     ballast.write_bytes(bytes(shutil.disk_usage(disk).free - pages * PAGE))
-    with monkeypatch.context() as patch:
-        patch.setattr(tempfile, "tempdir", str(scene.temporary))
+    with temporary_files_in(scene.temporary):
         said = cli("-C", scene.project.root, *scene.arguments)
     ballast.unlink()
     return said
 
 
 @pytest.mark.parametrize("full", ["lake", "temporary files"])
-def test_a_full_disk_stops_the_run_and_judges_nothing(tmp_path, base_settings, small_disk, monkeypatch, full):
-    scene = Scene(small_disk if full == "lake" else tmp_path, "run", base_settings)
+def test_a_full_disk_stops_the_run_and_judges_nothing(tmp_path, base_settings, small_disk, full):
+    scene = Run(small_disk if full == "lake" else tmp_path, base_settings)
     scene.temporary = (tmp_path if full == "lake" else small_disk) / "elsewhere"
     scene.temporary.mkdir()
     for pages in range(200):
-        said = run_with_space(scene, small_disk, pages, monkeypatch)
+        said = run_with_space(scene, small_disk, pages)
         state = scene.check_interrupted(said)
         if not said.code:
             break

@@ -175,7 +175,10 @@ def lineage_events(project):
 
 def thaw(folder, alerts_to=None):
     """Unpack the lake, with no sinks unless alerts have somewhere to go. Its catalog is not upgraded yet."""
-    project = Project(folder / "old" / "project")
+    return unpack(Project(folder / "old" / "project"), alerts_to)
+
+
+def unpack(project, alerts_to=None):
     shutil.unpack_archive(ARCHIVE, project.root)
     _edit_catalog(project.root, ROOT, str(project.root), alerts_to or "")
     if alerts_to:

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import pytest
 import sqlalchemy
-from crash_faults import DEATH, FAULTS, IO_ERROR, run_child, steps_to_strike
 from integration_parts import needs
 from integrations.conftest import no_proxy, receiver  # noqa: F401
 from projects import Project, without_write_access
@@ -19,7 +18,6 @@ from release import busy_lake
 from release.busy_lake import MARKER, answer, expected, redefine, thaw
 from team.fixtures import postgres, s3, s3_server  # noqa: F401
 
-from lakegate.catalog import migrations
 from lakegate.catalog import postgres as postgres_catalog
 from lakegate.catalog.details import DetailsWriter
 from lakegate.catalog.migrations import bulk
@@ -329,44 +327,6 @@ def test_a_reader_of_a_read_only_folder_is_told_what_is_needed(old, is_open_else
                 said = project.cli("status", code=1).err
         assert (MUST_BE_UPGRADED if is_open_elsewhere else "must be able to write to its folder") in said
         assert dump(project) == before
-
-
-# Faults.
-
-
-def upgrade_with_fault(folder, fault=None, at=0):
-    shutil.rmtree(folder / "old", ignore_errors=True)
-    project = thaw(folder)
-    before = dump(project)
-    outcome = run_child(project.root, ["log"], folder, fault, at)
-    assert (outcome.said is None) == (fault == DEATH)
-    with sqlite_catalog(project) as catalog:
-        is_upgraded = catalog.execute("select format from lakegate").fetchall() == [
-            (migrations.newest_format(),)
-        ]
-    if not is_upgraded:
-        assert dump(project) == before
-        assert outcome.said is None or (outcome.said.code == 1 and "Traceback" not in outcome.said.err)
-    assert_answers(project, lambda command: command in OVERVIEWS[:2])
-    assert project.lake.verify().ok
-    assert dump(project, "catalog.db.format-1") == before
-    return outcome.steps, is_upgraded
-
-
-def test_the_one_commit_is_what_upgrades(tmp_path):
-    steps, _ = upgrade_with_fault(tmp_path)
-    commit = steps.index("catalog commit")
-    assert steps.count("catalog commit") == 1 and "sync" not in steps[commit:]
-    faults = [(DEATH, commit), (DEATH, commit + 1), (IO_ERROR, steps.index("sync"))]
-    assert [upgrade_with_fault(tmp_path, *fault)[1] for fault in faults] == [False, True, False]
-
-
-@pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_at_every_step_of_the_upgrade(tmp_path, fault):
-    steps, _ = upgrade_with_fault(tmp_path)
-    for at in steps_to_strike(steps, fault):
-        _, is_upgraded = upgrade_with_fault(tmp_path, fault, at)
-        assert is_upgraded or at <= steps.index("catalog commit"), f"step {at}: {steps[at]}"
 
 
 # Shared lakes.

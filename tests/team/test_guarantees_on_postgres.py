@@ -3,7 +3,10 @@
 from collections import Counter
 
 import pytest
+from crash_faults import DEATH
 from crashes import test_faults
+from crashes.scenes import Run
+from crashes.sweep import sweep
 from crashes.test_writers import *  # noqa: F403 - its tests and fixtures, collected again here.
 from machine.sequences import STEPS, run_sequence
 from thoroughness import sampled
@@ -33,4 +36,4 @@ def test_gc_records_before_it_deletes(tmp_path, base_settings):
 
 
 def test_deaths_throughout_a_run(tmp_path, base_settings):
-    test_faults.test_a_fault_at_every_step(tmp_path, base_settings, "run", test_faults.DEATH)
+    sweep(Run(tmp_path, base_settings), count=20, faults=[DEATH])

@@ -2,10 +2,11 @@
 
 import threading
 from contextlib import closing
-from itertools import count
 
 import meters
 import pytest
+from crashes.scenes import PostgresExport
+from crashes.sweep import sweep
 from team.servers import Relay, free_port
 
 pytestmark = pytest.mark.slow
@@ -17,10 +18,6 @@ AGREEMENT = """select
     (select coalesce(max(m3), 0) from serving.total),
     (select max(lake_commit) from refined._lakegate_tables),
     (select max(lake_commit) from serving._lakegate_tables)"""
-
-
-class Killed(BaseException):
-    pass
 
 
 @pytest.fixture
@@ -92,44 +89,8 @@ def test_an_open_transaction_keeps_its_commit_and_delays_only_a_change_of_column
     warehouse.assert_equals(project)
 
 
-def test_a_kill_at_any_step_leaves_the_old_commit(project, warehouse, before_each_step):
-    project.define(warehouse.export(), items=ITEMS | {"mode": "merge", "key": "id"})
-    project.model("serving.spare", "from refined.items")
-    project.model("serving.ids", "from refined.items")
-    project.send("items", "1.csv", "id\n1\n2\n")
-    (project.root / "models/serving/spare.sql").unlink()
-    project.model("serving.ids", "select id::text as id, 1 as n from refined.items")
-    project.model("serving.fresh", "from refined.items")
-    project.drop("items", "2.csv", "id\n2\n3\n")
-
-    def contents():
-        tables = warehouse.sql(
-            "select schemaname || '.' || tablename from pg_tables where tableowner = 'tester'"
-        )
-        ours = (name for (name,) in tables if name.startswith(("refined", "serving")))
-        return {name: warehouse.sql(f"select * from {name}") for name in ours}
-
-    def die_at(last):
-        steps = count()
-
-        def step():
-            if next(steps) == last:
-                raise Killed
-
-        return step
-
-    old = contents()
-    for last in count():
-        before_each_step[:] = [die_at(last)]
-        try:
-            project.lake.run()
-            break
-        except Killed:
-            assert contents() == old
-            assert project.lake.status().behind[0].commits == 1
-    assert last > 30
-    warehouse.assert_equals(project)
-    assert not project.lake.status().needs_decision
+def test_a_fault_at_every_step(tmp_path, warehouse):
+    sweep(PostgresExport(tmp_path, warehouse), count=2)
 
 
 def test_a_connection_lost_around_the_commit_sends_no_row_twice(project, warehouse, monkeypatch):
