@@ -44,11 +44,12 @@ _AUDITED = {"os.mkdir": "mkdir", "os.rename": "rename", "os.remove": "delete", "
 
 if "forkserver" in multiprocessing.get_all_start_methods():
     processes = multiprocessing.get_context("forkserver")
-    _PRELOADED = """cli lake.lake lake.actions lake.erase lake.files lake.mending lake.queries
+    _PRELOADED = """cli cli.render.runs lake.lake lake.actions lake.erase lake.files lake.mending lake.queries
         catalog.commit catalog.branch_commit engine.factory maintenance.compact maintenance.copy
         maintenance.purge sinks.update sinks.exports.postgres.export"""
     processes.set_forkserver_preload(
-        ["pytest", "sqlalchemy.dialects.sqlite", "sqlglot.dialects.duckdb"]
+        ["pytest", "unittest.mock", "filelock", "xopen", "fastavro", "pyarrow.orc", "pyarrow.parquet"]
+        + ["sqlalchemy.dialects.sqlite", "sqlglot.dialects.duckdb"]
         + [f"lakegate.{name}" for name in _PRELOADED.split()]
     )
 else:
