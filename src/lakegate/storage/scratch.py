@@ -37,8 +37,7 @@ def delete_abandoned_scratch() -> None:
                 continue
             with suppress(FileNotFoundError):  # Its owner has just finished with it.
                 shutil.rmtree(folder)
-    with suppress(PermissionError):
-        sync_folder(parent)
+    sync_folder(parent)
 
 
 @contextmanager

@@ -1,20 +1,25 @@
 """Making changes to a disk outlast a power cut: bytes need their file synced, and names their folder."""
 
+import errno
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 
 def make_folder(folder: Path) -> None:
     """Create a folder and its parents for good. An empty one may be from a writer that died doing so."""
-    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
-        if any(entries):
-            return
-    make_folder(folder.parent)
+    try:
+        with os.scandir(folder) as entries:
+            if any(entries):
+                return
+    except PermissionError:
+        return  # It is someone else's, and writing there will tell whether that is allowed.
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    make_folder(parent := folder.absolute().parent)
     folder.mkdir(exist_ok=True)
-    with suppress(PermissionError):  # Someone else made it, in a folder that only they may read.
-        sync_folder(folder.parent)
+    sync_folder(parent)
 
 
 @contextmanager
@@ -37,8 +42,12 @@ def sync_file(path: Path) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    if os.name != "nt":  # Windows cannot open a folder; NTFS journals its entries.
+    """Do nothing where it cannot be done: on Windows, on some shares, or without the right to read it."""
+    try:
         _sync(folder, os.O_RDONLY)
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EINVAL):
+            raise
 
 
 def _sync(path: Path, mode: int) -> None:
