@@ -43,7 +43,7 @@ class Scene:
     """Whether the command is a usage error once it has taken effect."""
 
     def __init__(self, folder, settings=None):
-        self.folder = folder / "disk"
+        self.folder = folder / "live"
         self.project = Project(self.folder / "project", settings)
         self.temporary = self.folder / "temporary"
         self.temporary.mkdir()

@@ -25,11 +25,13 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", folder], check=True)
 
 
-def run_with_space(scene, disk, pages):
+def run_with_space(scene, disk, pages, temporary):
     scene.reset()
+    shutil.rmtree(temporary, ignore_errors=True)
+    temporary.mkdir()
     ballast = disk / "ballast"
     ballast.write_bytes(bytes(shutil.disk_usage(disk).free - pages * PAGE))
-    with temporary_files_in(scene.temporary):
+    with temporary_files_in(temporary):
         said = cli("-C", scene.project.root, *scene.arguments)
     ballast.unlink()
     return said
@@ -38,10 +40,9 @@ def run_with_space(scene, disk, pages):
 @pytest.mark.parametrize("full", ["lake", "temporary files"])
 def test_a_full_disk_stops_the_run_and_judges_nothing(tmp_path, base_settings, small_disk, full):
     scene = Run(small_disk if full == "lake" else tmp_path, base_settings)
-    scene.temporary = (tmp_path if full == "lake" else small_disk) / "elsewhere"
-    scene.temporary.mkdir()
+    temporary = (tmp_path if full == "lake" else small_disk) / "elsewhere"
     for pages in range(200):
-        said = run_with_space(scene, small_disk, pages)
+        said = run_with_space(scene, small_disk, pages, temporary)
         state = scene.check_interrupted(said)
         if not said.code:
             break

@@ -72,7 +72,7 @@ class Uploads:
             try:
                 yield Path(folder, name)
             except LakegateError as error:
-                error.args = (str(error).replace(folder + os.sep, ""),)
+                error.args = (str(error).replace(f"{folder}{os.sep}", ""),)
                 raise
 
 
