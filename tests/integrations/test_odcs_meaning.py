@@ -205,5 +205,5 @@ def test_what_an_object_loses_is_listed(imported):
     properties = [{"name": name, "logicalType": "string", "primaryKey": True} for name in ("a", "_file")]
     entity = {"name": "t0", "properties": properties, "qualty": [], "relationships": [{"to": []}]}
     feeds, left = imported(schema=[entity])
-    assert not {"key", "checks"} & feeds["t0"].keys()
+    assert not {"key", "checks"} & feeds[0].keys()
     assert all(words in " ".join(left) for words in ("the primary key", "`qualty`", "refers to"))

@@ -13,7 +13,7 @@ from lakegate.catalog.codec import FILE_COLUMNS, load
 from lakegate.catalog.erasures import KEY_PIN
 from lakegate.catalog.selects import select_units
 from lakegate.catalog.state import LakeState
-from lakegate.units import MAIN, PENDING, DataFile, GateResult, Unit, files_in
+from lakegate.units import LIVE, MAIN, DataFile, GateResult, Unit, files_in
 
 _FILES = schema.files.c
 _HAS_OWN_COPY = and_(_FILES.deleted_time.is_(None), _FILES.lost_time.is_(None))
@@ -99,7 +99,7 @@ def gate_files(state: LakeState) -> Iterator[tuple[str, str]]:
     """Yield the location of each file that a gate result needs, with its batch's id."""
     results, verdicts, units = schema.gate_results.c, schema.verdicts.c, schema.units.c
     # A recall can bring back any published batch's rows, and an approval a pending one's.
-    needs_rows = verdicts.state.in_([*PENDING, "published"])
+    needs_rows = verdicts.state.in_(LIVE)
     query = select(results.batch_id, results.result, results.evidence, results.details_file, needs_rows)
     query = query.where(verdicts.batch_id == results.batch_id, verdicts.gate_key == results.gate_key)
     for id, text, evidence, details, is_open in state.connection.execute(query):

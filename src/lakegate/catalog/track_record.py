@@ -10,11 +10,10 @@ from sqlalchemy import Select, and_, case, exists, func, select
 from lakegate.catalog import schema
 from lakegate.catalog.codec import chunks, load, partition_hash
 from lakegate.catalog.state import LakeState
-from lakegate.units import Findings, Reason, State, Tally
+from lakegate.units import STANDING, Findings, Reason, State, Tally
 
 _BATCHES, _VERDICTS, _UNITS = schema.batches.c, schema.verdicts.c, schema.units.c
 _STATES: tuple[State, ...] = get_args(State)
-_STANDING = tuple(name for name in _STATES if name != "replaced")
 
 
 class Span(NamedTuple):
@@ -117,7 +116,7 @@ def arrivals(
 ) -> list[tuple[str, State, datetime, datetime]]:
     """Return the sender, state, `as_of` and arrival of these senders' standing batches within a span."""
     query = select(_VERDICTS.sender, _VERDICTS.state, _VERDICTS.as_of, _BATCHES.arrived)
-    return _within(state, query.where(_BATCHES.id == _VERDICTS.batch_id), feed, names, span, _STANDING)
+    return _within(state, query.where(_BATCHES.id == _VERDICTS.batch_id), feed, names, span, STANDING)
 
 
 def without_published_rows(state: LakeState, feed: str, names: Collection[str], span: Span) -> list[str]:
@@ -127,7 +126,7 @@ def without_published_rows(state: LakeState, feed: str, names: Collection[str], 
         results.batch_id == _VERDICTS.batch_id, results.gate_key == _VERDICTS.gate_key, results.accepted > 0
     )
     query = select(_VERDICTS.batch_id).where((_VERDICTS.state != "published") | ~has_rows)
-    return [id for (id,) in _within(state, query, feed, names, span, _STANDING)]
+    return [id for (id,) in _within(state, query, feed, names, span, STANDING)]
 
 
 def published_partitions(state: LakeState, feed: str, names: Collection[str], span: Span) -> set[str]:

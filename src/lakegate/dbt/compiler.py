@@ -28,7 +28,7 @@ from lakegate.engine.types import storable_type
 from lakegate.errors import DefinitionError
 from lakegate.models.binder import Binder
 from lakegate.models.fold import history_columns
-from lakegate.pipeline.definitions import layout_of_contract
+from lakegate.pipeline.binding import layout_of_contract
 from lakegate.project import DataTest, Project, feed_table
 from lakegate.project.dbt import CompiledModel, CompiledProject, Descriptions
 from lakegate.project.document import escape_variables

@@ -95,7 +95,7 @@ def _history(plan: Plan, feed: str, sender: str | None) -> list[Batch]:
         )
     sender = batches[-1].sender if sender is None else sender
     # Of a set's parts, the last stands for all.
-    history = {batch.lead or batch.id: batch for batch in batches if batch.sender == sender}
+    history = {batch.lead_or_id: batch for batch in batches if batch.sender == sender}
     if not history:
         hint = did_you_mean(sender, {batch.sender for batch in batches})
         raise UsageError(f"The feed {feed} has no published rows from a sender `{sender}`.{hint}")

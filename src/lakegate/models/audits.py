@@ -34,8 +34,8 @@ def _groups(tasks: Sequence[AuditTask]) -> list[list[int]]:
     groups: list[list[int]] = []
     rows = 0
     for index, task in enumerate(tasks):
-        own_rows = sum(unit.file.rows for unit in task.batch.units)
-        if not groups or rows + own_rows > _MOST_ROWS or task.batch.shape != tasks[index - 1].batch.shape:
+        own_rows = sum(unit.file.rows for unit in task.rows.units)
+        if not groups or rows + own_rows > _MOST_ROWS or task.rows.shape != tasks[index - 1].rows.shape:
             groups.append([])
             rows = 0
         groups[-1].append(index)
@@ -50,7 +50,7 @@ class _JointAudit:
     def run(self, session: Session) -> dict[int, Audit]:
         """Return, by position, the audits of the batches that have rows and fail no check."""
         first = self.tasks[0]
-        units = [(index, unit) for index, task in enumerate(self.tasks) for unit in task.batch.units]
+        units = [(index, unit) for index, task in enumerate(self.tasks) for unit in task.rows.units]
         if not (units := [(index, unit) for index, unit in units if unit.file.rows]):
             return {}
         for table in first.tables:
@@ -58,7 +58,7 @@ class _JointAudit:
         session.storage.prefetch([unit.file for _, unit in units])
         rows = session.stack(
             [(unit.file, unit.schema) for _, unit in units],
-            first.batch.shape.schema,
+            first.rows.shape.schema,
             f"{[index for index, _ in units]}[{{position}} + 1] AS {BATCH_INDEX}",
         )
         return audit_passing(session, first.checks, rows, is_feed=first.is_feed)

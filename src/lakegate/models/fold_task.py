@@ -169,7 +169,7 @@ class FoldTask:
 
 def _by_rank(batches: Sequence[Batch]) -> list[list[Batch]]:
     """Return the batches in order, with the parts of one set together."""
-    return [list(parts) for _, parts in groupby(batches, key=lambda batch: batch.lead or batch.id)]
+    return [list(parts) for _, parts in groupby(batches, key=lambda batch: batch.lead_or_id)]
 
 
 def _ranked(session: Session, files: Sequence[tuple[int, DataFile, Schema]], schema: Schema) -> str:

@@ -127,7 +127,7 @@ class BuildTask:
 class AuditTask:
     """Check rows that are already stored, with other tables in view."""
 
-    batch: Table
+    rows: Table
     checks: tuple[Check, ...]
     is_feed: bool
     tables: tuple[Table, ...] = ()
@@ -136,7 +136,7 @@ class AuditTask:
     def run(self, session: Session) -> Audit:
         for table in self.tables:
             session.expose(table)
-        rows = f"FROM ({session.scan(self.batch)}) WHERE {self.where}"
+        rows = f"FROM ({session.scan(self.rows)}) WHERE {self.where}"
         return _audit(session, rows, self.checks, self.is_feed)
 
 

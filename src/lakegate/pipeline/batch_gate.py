@@ -88,7 +88,7 @@ class _BatchGate:
         for batch in _twins(plan, feed, candidates):
             self._with_bytes.setdefault(batch.raw.sha256, []).append(batch)
         twins = plan.state.batches_with_bytes({batch.raw.sha256 for batch in candidates})
-        self._withdrawn = {
+        self._twins_in_gone_feeds = {
             twin.raw.sha256: twin
             for twin in twins
             if twin.feed not in plan.project.feeds and twin.state in ("recalled", "rejected")
@@ -141,7 +141,7 @@ class _BatchGate:
             outside and CheckResult(sets.CHECK, "failed", reason=outside),
             check_resend(plan, batch, self._slot_holders.get(batch.slot), self._in_slot.get(batch.slot, ())),
             self._check_repeat(batch),
-            self._check_withdrawn(batch),
+            self._check_gone_feeds(batch),
             *with_header_changes(plan, batch, history[-1] if history else None),
             self._check_keys(batch),
             *check_against_history(plan, batch, history, self._profiles),
@@ -174,8 +174,8 @@ class _BatchGate:
             "repeat", "failed", reason=Reason.of(RunCode.REPEAT, name=twins[0].name, state=state)
         )
 
-    def _check_withdrawn(self, batch: Batch) -> CheckResult | None:
-        if not (twin := self._withdrawn.get(batch.raw.sha256)):
+    def _check_gone_feeds(self, batch: Batch) -> CheckResult | None:
+        if not (twin := self._twins_in_gone_feeds.get(batch.raw.sha256)):
             return None
         reason = Reason.of(RunCode.REPEAT_OF_GONE_FEED, ref=twin.ref, state=twin.state, feed=twin.feed)
         return CheckResult("renamed_feed", "failed", reason=reason)

@@ -40,8 +40,8 @@ def find_culprit(plan: Plan, attempt: Attempt) -> Blame:
         return attempt if is_attempt else stage(admit(plan, admitted))
 
     def with_their_sets(batches: Sequence[Batch]) -> list[Batch]:
-        groups = {batch.set_key or batch.id for batch in batches}
-        return [batch for batch in attempt.admitted if (batch.set_key or batch.id) in groups]
+        groups = {batch.set_or_id for batch in batches}
+        return [batch for batch in attempt.admitted if batch.set_or_id in groups]
 
     target, new = attempt.failed_models[0], in_order(attempt.admitted)
     sources = {batch.id for batch in _sources(attempt, [target.window])}
@@ -72,10 +72,10 @@ def find_culprit(plan: Plan, attempt: Attempt) -> Blame:
     return Blame(list(distinct.values()), without=base)
 
 
-def masked_holds(plan: Plan, attempt: Attempt) -> list[Verdict]:
+def overwritten_holds(plan: Plan, attempt: Attempt) -> list[Verdict]:
     """Return verdicts on held batches that pass now only because later ones overwrite the rows at fault."""
     approved = {decision.batch for decision in plan.decisions}
-    masked = []
+    overwritten = []
     for batch in attempt.admitted:
         if batch.state != "held" or batch.id in approved or plan.project.feeds[batch.feed].mode == "append":
             continue
@@ -94,8 +94,8 @@ def masked_holds(plan: Plan, attempt: Attempt) -> list[Verdict]:
             )
             results = (failure.result for failure in in_its_turn.failed_models)
             if again := [result for result in results if (result.table, result.name) in held_by]:
-                masked.append(attempt.verdicts[batch.id].adding(again))
-    return masked
+                overwritten.append(attempt.verdicts[batch.id].adding(again))
+    return overwritten
 
 
 def _was_approved(base: Attempt, failure: CheckResult, sources: set[str]) -> bool:

@@ -55,7 +55,7 @@ class Context:
             yield
 
     def definitions(self, state: LakeState) -> "Definitions":
-        from lakegate.pipeline.definitions import bind
+        from lakegate.pipeline.binding import bind
 
         return bind(self.project, state)
 

@@ -16,7 +16,7 @@ from lakegate.units.wording import RunCode
 def approve_batch(plan: Plan, batch: Batch) -> Plan:
     """Approve a batch and its set: waive what holds them, or have them judged without what they wait for."""
     [batch] = plan.by_id([batch.id])
-    members = sets.pending_members(plan, batch) if batch.state in (*PENDING, "published") else []
+    members = sets.pending_members(plan, batch) if batch.is_live else []
     if members and members[0].id in plan.incomplete:
         for member in members:
             waived = replace(member, waived=(*member.waived, sets.COMPLETE), judged_inputs="")
@@ -149,7 +149,7 @@ def recall_batch(plan: Plan, batch: Batch, rebuild: bool = True) -> Plan:
     [batch] = plan.by_id([batch.id])
     if batch.state == "recalled":
         return plan.reporting_on([batch])
-    is_live = batch.is_pending or batch.state == "published"
+    is_live = batch.is_live
     others = [member for member in plan.members(batch) if is_live and member.id != batch.id]
     plan = _recall_one(plan, batch, rebuild)
     if any(other.corrects == batch.id for other in plan.in_hand(batch.feed)):

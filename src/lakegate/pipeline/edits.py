@@ -5,10 +5,9 @@ from dataclasses import replace
 from lakegate.pipeline.adoption import grouped_as
 from lakegate.pipeline.attempt import Attempt
 from lakegate.pipeline.plan import Plan
+from lakegate.pipeline.row_gate import GATE_SETTINGS
 from lakegate.project import Project
 from lakegate.units import Event, digest
-
-_JUDGED_BY = ("checks", "max_quarantine", "on_repair", "allow_empty", "learn", "resend")
 
 
 def checks_key(project: Project, name: str) -> str:
@@ -19,7 +18,7 @@ def checks_key(project: Project, name: str) -> str:
     }
     ready = set_name and project.settings.sets[set_name].ready
     others = (tolerances, ready, project.settings.limits.non_default_settings())
-    return digest(feed.non_default_settings(*_JUDGED_BY), *filter(None, others))
+    return digest(feed.non_default_settings(*GATE_SETTINGS, "resend"), *filter(None, others))
 
 
 def applied_edits(final: Attempt) -> tuple[str, ...]:

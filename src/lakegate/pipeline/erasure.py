@@ -2,22 +2,19 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import get_args
 
 from lakegate.catalog import arrivals, erasures, lineage
-from lakegate.errors import RefusedError, UsageError
+from lakegate.errors import UsageError
 from lakegate.gate.erase_task import Copy, EraseTask, Reading
-from lakegate.pipeline.attempt import Attempt
 from lakegate.pipeline.decryption import fails_pgp
-from lakegate.pipeline.diffs import preview
 from lakegate.pipeline.plan import Plan, grouped
-from lakegate.pipeline.row_gate import gate, gate_task, outdated
+from lakegate.pipeline.row_gate import gate, gate_task, outdated, published_findings
 from lakegate.project import feed_table
-from lakegate.units import Batch, Changes, Decision, Event, Reason, files_in
+from lakegate.units import Batch, Decision, Event, Reason, State
 from lakegate.units.deliveries import Rewritten
-from lakegate.units.erasures import ErasedValues, Erasure, Trace
+from lakegate.units.erasures import ErasedValues, Erasure
 from lakegate.units.wording import RunCode
-
-_STATES = ("published", "held", "waiting", "rejected", "recalled", "replaced")
 
 
 def erase_records(plan: Plan, new: Sequence[Erasure] = (), spared: Collection[str] = ()) -> Plan:
@@ -79,7 +76,7 @@ def _successors(plan: Plan, erasure: Erasure) -> list[str]:
 def _due(plan: Plan, feed: str, spared: Collection[str]) -> list[Batch]:
     """Return the batches that have not been searched as the contract now reads them."""
     if any(erasure.feed == feed for erasure in plan.erasures):
-        return [batch for batch in plan.find(feed, _STATES) if batch.id not in spared]
+        return [batch for batch in plan.find(feed, get_args(State)) if batch.id not in spared]
     pending = (batch for batch in plan.in_hand(feed) if batch.is_pending)
     return [
         batch
@@ -95,8 +92,7 @@ def _copies(
     checksums = {batch.raw.sha256 for batch in due}
     twins = plan.by_id({batch.id for batch in (*plan.state.batches_with_bytes(checksums), *due)})
     sharing = [batch for batch in twins if batch.raw.sha256 in checksums and batch.feed in plan.project.feeds]
-    stored = plan.state.batches_by_id([batch.id for batch in sharing if batch.commit is not None])
-    earlier = dict(zip((batch.id for batch in stored), plan.state.findings(stored, False), strict=True))
+    earlier = published_findings(plan, sharing)
 
     def reading(batch: Batch) -> Reading:
         columns = tuple(name for name, _ in plan.definitions.schemas[feed_table(batch.feed)])
@@ -128,21 +124,17 @@ def _on_copy(batch: Batch, copy: Copy) -> Batch:
 
 def _regated(plan: Plan, rewritten: Sequence[Batch]) -> Plan:
     """Have the batches gated again, and all that was built on them rebuilt, or else withdrawn."""
-    live = {part.id: part for batch in rewritten if _is_live(batch) for part in plan.parts_of(batch)}
+    live = {part.id: part for batch in rewritten if batch.is_live for part in plan.parts_of(batch)}
     closed = [
         replace(gate(plan, [replace(batch, lead=None)], [()])[0], lead=batch.lead)
         for batch in rewritten
-        if not _is_live(batch) and batch.gate_key
+        if not batch.is_live and batch.gate_key
     ]
     received = [unit.id for batch in (*live.values(), *rewritten) for unit in batch.received_units]
     built = frozenset(unit for unit, _ in lineage.downstream(plan.state, received))
     plan = plan.with_batches([*closed, *(replace(batch, gate_key="") for batch in live.values())])
     plan = replace(plan, decisions=(*plan.decisions, *_withdrawals_due(plan, built)))
     return replace(plan, dirty=plan.dirty | built, recalled=plan.recalled | built, erased_units=built)
-
-
-def _is_live(batch: Batch) -> bool:
-    return batch.is_pending or batch.state == "published"
 
 
 def _withdrawals_due(plan: Plan, built: Collection[str]) -> Iterator[Decision]:
@@ -157,56 +149,3 @@ def _withdrawals_due(plan: Plan, built: Collection[str]) -> Iterator[Decision]:
             one.table, [one.partition]
         ):
             yield replace(one, kind="withdrawal due", value=str(plan.state.commit))
-
-
-def with_withdrawals_renewed(plan: Plan, final: Attempt) -> Plan | None:
-    """If an erasure has brought recalled units back, return the plan with them withdrawn again."""
-    decisions = {*plan.state.decisions, *plan.decisions}
-    renewals = []
-    for due in (one for one in decisions if one.kind == "withdrawal due" and one.table in final.tables):
-        renewed = replace(due, kind="withdrawal renewed")
-        for unit in () if renewed in decisions else final.tables[due.table].only([due.partition]).units:
-            renewals += [renewed, replace(due, kind="withdrawal", value=unit.recipe)]
-    return replace(plan, decisions=(*plan.decisions, *renewals)) if renewals else None
-
-
-def reverted_tables(final: Attempt, changes: Changes) -> tuple[str, ...]:
-    """Return the feeds' tables in which rows that an erased record had replaced or deleted stand again."""
-    erased = {erasure.feed for erasure in final.plan.erasures}
-    feeds = final.plan.project.feeds
-    tables = [feed_table(name) for name in erased & feeds.keys() if feeds[name].mode != "append"]
-    diffs = preview(final, changes, only=tables)
-    return tuple(sorted(name for name, diff in diffs.items() if diff.added or diff.changed))
-
-
-def with_traces(final: Attempt, changes: Changes) -> Changes:
-    """Return the changes with all that must be purged. Raises RefusedError if a feed keeps its old rows."""
-    plan = final.plan
-    leaving = {unit.id for unit in changes.leaving}
-    staying = [unit for unit in plan.state.current_units(plan.erased_units) if unit.id not in leaving]
-    for unit in (unit for unit in staying if unit.kind != "file"):
-        raise RefusedError(
-            f"An erasure is recorded, but {unit.dataset} cannot be rebuilt while an edit to it is refused. "
-            "Undo that edit, and run."
-        )
-    traces = {Trace("unit", id) for id in plan.erased_units}
-    repointed, feeds = dict(changes.repointed), {erasure.feed for erasure in plan.erasures}
-    for batch in plan.by_id([id for id, copy in plan.copies.items() if copy]):
-        before = plan.state.as_stored(batch) or batch
-        repointed |= {amendment.id: amendment.file for amendment in batch.gate_result.amendments}
-        old = files_in([before.raw, before.gate_result.amendments])
-        traces |= {Trace("file", file.location) for file in old if file != batch.raw}
-        if before.gate_key:
-            traces |= {Trace("batch", part.id) for part in plan.parts_of(batch)}
-            feeds.add(batch.feed)
-    traces |= {Trace("table", table) for table in _tables_that_see(plan, set(map(feed_table, feeds)))}
-    applied = [replace(erasure, is_applied=True) for erasure in plan.erasures]
-    return replace(
-        changes, leaving=[*changes.leaving, *staying], repointed=repointed, traces=traces, erasures=applied
-    )
-
-
-def _tables_that_see(plan: Plan, tables: set[str]) -> set[str]:
-    """Return the tables whose checks can show rows of these."""
-    seen_by = plan.definitions.seen_by_checks
-    return {name for name in plan.definitions.schemas if tables and not tables.isdisjoint(seen_by(name))}

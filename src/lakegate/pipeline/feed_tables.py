@@ -56,14 +56,12 @@ def stack(layout: Layout, batches: Sequence[Batch]) -> list[Unit]:
     """Return the units that batches, in order, leave in an `append` or `replace` table."""
     if layout.mode != "replace":
         return [unit for batch in batches for unit in batch.units]
-    last = {
-        (batch.sender, unit.partition): batch.lead or batch.id for batch in batches for unit in batch.units
-    }
+    last = {(batch.sender, unit.partition): batch.lead_or_id for batch in batches for unit in batch.units}
     return [
         unit
         for batch in batches
         for unit in batch.units
-        if last[batch.sender, unit.partition] == (batch.lead or batch.id)
+        if last[batch.sender, unit.partition] == batch.lead_or_id
     ]
 
 

@@ -102,9 +102,7 @@ def _sent_for(batch: Batch) -> Collection[Partition]:
 def _active_senders(plan: Plan, feed: str, layout: Layout) -> set[str]:
     if layout.awaited or plan.project.feeds[feed].senders:
         return set(layout.awaited or ())
-    arrivals = (
-        batch.sender for batch in plan.in_hand(feed) if batch.is_pending or batch.state == "published"
-    )
+    arrivals = (batch.sender for batch in plan.in_hand(feed) if batch.is_live)
     return {*plan.state.publishing_senders(feed), *arrivals} - {""}
 
 

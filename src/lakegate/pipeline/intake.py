@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from lakegate.catalog import LakeState, arrivals
 from lakegate.pipeline.inboxes import Offers, untaken
-from lakegate.pipeline.repeats import STANDING, counts_again
+from lakegate.pipeline.repeats import counts_again
 from lakegate.pipeline.senders import batch_name, sidecar_suffix
 from lakegate.pipeline.workspace import Workspace
 from lakegate.storage import Offer
 from lakegate.units import (
     PENDING,
+    STANDING,
     Batch,
     Changes,
     DataFile,

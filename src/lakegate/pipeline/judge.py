@@ -20,7 +20,7 @@ Ids = frozenset[str]
 
 
 @dataclass(frozen=True)
-class Verdicts:
+class Judging:
     """A group of candidates is tried again, without those that fail, until the rest are admitted."""
 
     plan: Plan
@@ -39,7 +39,7 @@ class Verdicts:
     """The holds that this call cannot affect, and so does not judge."""
 
     @classmethod
-    def start(cls, plan: Plan) -> "Verdicts":
+    def start(cls, plan: Plan) -> "Judging":
         """Begin with the batches that no model's check is known to hold, even if there are none."""
         waiting = (
             replace(batch, state="waiting", reason=plan.incomplete[batch.id])
@@ -59,21 +59,21 @@ class Verdicts:
             return None
         return [batch for batch in self.plan.pending() if batch.id in self.remaining]
 
-    def hold(self, verdicts: Collection[Verdict], attempt: Attempt) -> "Verdicts":
+    def hold(self, verdicts: Collection[Verdict], attempt: Attempt) -> "Judging":
         """Hold these batches, and leave the rest of the group to be tried without them and their sets."""
         held = [verdict.batch for verdict in verdicts]
         leaving = _whole_sets(self.plan, held)
         plan = _wait(_hold(self.plan, verdicts), [attempt.verdicts[id] for id in leaving - _ids(held)])
         return replace(self, plan=plan, remaining=(self.remaining or frozenset()) - leaving)
 
-    def admit(self, attempt: Attempt) -> "Verdicts":
+    def admit(self, attempt: Attempt) -> "Judging":
         """Publish what the attempt admitted. Its other candidates are held, or wait."""
         admitted = _ids(attempt.admitted)
         results = {id: attempt.verdicts[id].results for id in admitted}
         plan = replace(attempt.plan, results={**attempt.plan.results, **results})
         # One that a later file has just replaced keeps that state, but its results are recorded.
         others = [
-            _with_standing_holds(self.plan, verdict)
+            _with_unchecked_failures(self.plan, verdict)
             for id, verdict in attempt.verdicts.items()
             if id not in admitted
         ]
@@ -86,7 +86,7 @@ class Verdicts:
         untried = ((ids, is_due) for ids, is_due in groups if ids and ids not in verdicts.tried)
         return next((verdicts._with_group(*group) for group in untried), verdicts)
 
-    def recheck(self, failure: CheckResult) -> "Verdicts":
+    def recheck(self, failure: CheckResult) -> "Judging":
         """If the check looks beyond its own unit, it may by now fail on the published one too: find out."""
         plan, definitions = self.plan, self.plan.definitions
         check = definitions.check_for(failure)
@@ -94,7 +94,7 @@ class Verdicts:
             plan = replace(plan, rechecks=plan.rechecks | {(failure.table, failure.partition)})
         return replace(self, plan=plan)
 
-    def refuse_build(self, blame: Blame) -> "Verdicts":
+    def refuse_build(self, blame: Blame) -> "Judging":
         """Leave a model as it is, since no new batch is to blame for its failure."""
         plan, table = self.plan, blame.results[0].table
         refusals = {**plan.refusals, table: (*plan.refusals.get(table, ()), *blame.results)}
@@ -115,7 +115,7 @@ class Verdicts:
         left_out = self.standing.union(self.plan.incomplete)
         return [batch for batch in self.plan.pending() if batch.id not in left_out]
 
-    def _with_group(self, ids: Ids, is_due: bool) -> "Verdicts":
+    def _with_group(self, ids: Ids, is_due: bool) -> "Judging":
         due = self.due | ids if is_due else self.due
         return replace(self, remaining=ids, tried=self.tried | {ids}, judged=self.judged | ids, due=due)
 
@@ -151,7 +151,7 @@ def _judged_inputs(plan: Plan, final: Attempt, batch: Batch) -> str:
 
 def _whole_sets(plan: Plan, batches: Collection[Batch]) -> Ids:
     """Return the ids of these batches and of those that share their verdicts."""
-    representatives = {batch.set_key or batch.id: batch for batch in batches}.values()
+    representatives = {batch.set_or_id: batch for batch in batches}.values()
     return _ids([member for batch in representatives for member in pending_members(plan, batch)])
 
 
@@ -193,7 +193,7 @@ def _inputs_of(attempt: Attempt, failures: Sequence[CheckResult]) -> str:
     return digest(definitions.project.fingerprint, inputs)
 
 
-def _with_standing_holds(plan: Plan, verdict: Verdict) -> Verdict:
+def _with_unchecked_failures(plan: Plan, verdict: Verdict) -> Verdict:
     """A held batch that must wait stays held by each failure of its own that could not be checked again."""
     batch, definitions = verdict.batch, plan.definitions
     if verdict.holding or batch.state != "held":

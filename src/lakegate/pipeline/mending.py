@@ -52,7 +52,7 @@ class AmendmentFails(RefusedError):
 
 
 def require_amendable(batch: Batch) -> None:
-    if not (batch.is_pending or batch.state == "published"):
+    if not batch.is_live:
         raise UsageError(f"{batch.ref} is {batch.state}. Only a published or held delivery can be amended.")
 
 

@@ -13,7 +13,7 @@ from lakegate.pipeline.definitions import Definitions
 from lakegate.pipeline.staged_table import StagedTable
 from lakegate.pipeline.task_cache import TaskCache
 from lakegate.project import Project, feed_table
-from lakegate.units import PENDING, Batch, CheckResult, Decision, Event, Findings, Marker, Reason, Unit
+from lakegate.units import Batch, CheckResult, Decision, Event, Findings, Marker, Reason, Unit
 from lakegate.units.erasures import Erasure
 
 K = TypeVar("K")
@@ -148,14 +148,10 @@ class Plan:
 
     def parts_of(self, batch: Batch) -> list[Batch]:
         """Return the batches that are gated as one with this one, itself included, in order of name."""
-        if not batch.lead or batch.state not in (*PENDING, "published"):
+        if not batch.lead or not batch.is_live:
             return [batch]
         members = (*self.members(batch), *self.rejoined.get(batch.lead, ()), batch)
-        parts = {
-            part.id: part
-            for part in members
-            if part.lead == batch.lead and part.state in (*PENDING, "published")
-        }
+        parts = {part.id: part for part in members if part.lead == batch.lead and part.is_live}
         return sorted(parts.values(), key=lambda part: part.name)
 
     def history(self, batches: Sequence[Batch], depth: int) -> list[Batch]:

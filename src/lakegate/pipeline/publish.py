@@ -66,11 +66,11 @@ def _storable_batches(plan: Plan) -> Iterator[Batch]:
     batches = plan.batches.values()
     # The parts of one set share their undeclared columns.
     headless = {
-        batch.lead or batch.id for batch in batches if batch.new_findings and is_headless(batch.new_findings)
+        batch.lead_or_id for batch in batches if batch.new_findings and is_headless(batch.new_findings)
     }
     for batch in batches:
         is_unpublished = batch.state != "published" and batch.commit is None
-        if is_unpublished and batch.new_findings and (batch.lead or batch.id) in headless:
+        if is_unpublished and batch.new_findings and batch.lead_or_id in headless:
             yield without_header(batch, batch.new_findings)
         else:
             yield batch

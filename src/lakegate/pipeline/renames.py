@@ -17,13 +17,12 @@ from lakegate.catalog.details import DetailsWriter
 from lakegate.catalog.renames import Renamer
 from lakegate.errors import UsageError
 from lakegate.pipeline.context import Context
-from lakegate.pipeline.repeats import STANDING
 from lakegate.pipeline.senders import sender_named
 from lakegate.pipeline.workspace import Workspace
 from lakegate.project import Feed, Project, feed_table
 from lakegate.project.renames import former_tables
 from lakegate.storage import Storage
-from lakegate.units import MAIN, Batch, Changes, Event, Reason
+from lakegate.units import MAIN, STANDING, Batch, Changes, Event, Reason
 from lakegate.units.wording import RunCode
 
 

@@ -10,11 +10,8 @@ from lakegate.pipeline.resends import resend_rule
 from lakegate.pipeline.senders import sidecar_suffix
 from lakegate.pipeline.set_keys import has_been_judged
 from lakegate.project import Project
-from lakegate.units import PENDING, Batch, Event, Reason
+from lakegate.units import STANDING, Batch, Event, Reason
 from lakegate.units.wording import RunCode
-
-STANDING = (*PENDING, "published", "recalled", "rejected")
-"""The states of a batch that nothing has replaced."""
 
 
 def counts_again(project: Project, earlier: Batch) -> bool:
@@ -46,7 +43,7 @@ def drop_repeated_sets(plan: Plan) -> Plan:
         for batch, earlier, _ in _unchanged(plan)
         if batch.id not in plan.incomplete and _sidecar(batch) == _sidecar(earlier)
     }
-    sets = grouped(plan.pending(), lambda batch: batch.set_key or batch.id).values()
+    sets = grouped(plan.pending(), lambda batch: batch.set_or_id).values()
     return _set_aside(
         plan,
         [batch for members in sets if all(batch.id in repeats for batch in members) for batch in members],

@@ -9,7 +9,7 @@ from lakegate.pipeline.senders import sender_at
 from lakegate.project import Feed, Project
 from lakegate.project.sets import SAME_NAME
 from lakegate.storage import checksum
-from lakegate.units import PENDING, Batch, CheckResult, Reason
+from lakegate.units import STANDING, Batch, CheckResult, Reason
 from lakegate.units.wording import RunCode
 
 _CHECK = "resend"
@@ -36,7 +36,7 @@ def namesakes(plan: Plan, feed: str, batches: Collection[Batch]) -> list[Batch]:
     names = {
         batch.name for batch in batches if takes_place or batch.position != _first_arrival(plan, batch)
     } | {batch.name for batch in batches if batch.corrects}
-    return plan.find(feed, [*PENDING, "published", "recalled", "rejected"], names) if names else []
+    return plan.find(feed, STANDING, names) if names else []
 
 
 def positioned(plan: Plan, feed: str) -> list[Batch]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, partial
+from itertools import chain
 
 from lakegate.gate import GateTask, Part
 from lakegate.models.partitions import partition_name
@@ -15,6 +16,8 @@ from lakegate.project import Feed, feed_table
 from lakegate.units import Batch, CheckResult, Findings, GateResult, Reason, Schema, digest
 from lakegate.units.wording import RunCode
 
+GATE_SETTINGS = ("checks", "max_quarantine", "on_repair", "allow_empty", "learn")
+"""Those of a feed's settings that change what the row gate finds, but not the rows that it gives."""
 _UNJUDGEABLE = ("readable", "as_of")
 _STALE = "/stale"
 
@@ -31,7 +34,7 @@ def gate_rows(plan: Plan, feeds: Iterable[str] | None = None) -> Plan:
 def gate_pending(plan: Plan, feed: str, pending: Sequence[Batch]) -> Plan:
     """Return the plan with these batches gated, each together with the other parts of its set."""
     batches, published = [], {}
-    for members in grouped(pending, lambda batch: batch.set_key or batch.id).values():
+    for members in grouped(pending, lambda batch: batch.set_or_id).values():
         parts = _joined(plan, members)
         batches += parts
         published[parts[0].lead or ""] = tuple(part for part in parts if not part.is_pending)
@@ -74,9 +77,7 @@ def _gate_stale(plan: Plan, feed: str, batches: Sequence[Batch]) -> list[Batch]:
             plan.definitions.rows_key(feed, sender),
             plan.project.feeds[feed].for_sender(sender),
         )
-        settings = contract.non_default_settings(
-            "checks", "max_quarantine", "on_repair", "allow_empty", "learn"
-        )
+        settings = contract.non_default_settings(*GATE_SETTINGS)
         checks_key = digest(settings, plan.project.settings.limits.non_default_settings())
         for batch in its_batches:
             parts = plan.parts_of(batch)
@@ -114,11 +115,7 @@ def gate(
     if not batches:
         return []
     parts_of = {lead: plan.parts_of(parts[0]) for lead, parts in grouped(batches, _lead).items()}
-    was_read = [
-        part.id for parts in parts_of.values() for part in parts if reuse_settings and part.commit is not None
-    ]
-    stored = plan.state.batches_by_id(was_read)
-    earlier = dict(zip((batch.id for batch in stored), plan.state.findings(stored, False), strict=True))
+    earlier = published_findings(plan, chain(*parts_of.values())) if reuse_settings else {}
     tasks, keys = {}, []
     for batch, types in zip(batches, pinned, strict=True):
         keys.append(key := ("gate", _lead(batch), batch.gate_key, types, reuse_settings))
@@ -135,6 +132,12 @@ def gate(
             replace(batch, gate_result=_with_partition_names(plan, batch, result), new_findings=found)
         )
     return gated
+
+
+def published_findings(plan: Plan, batches: Iterable[Batch]) -> dict[str, Findings]:
+    """Return, by id, the stored findings of those batches that were ever published."""
+    stored = plan.state.batches_by_id([batch.id for batch in batches if batch.commit is not None])
+    return dict(zip((batch.id for batch in stored), plan.state.findings(stored, False), strict=True))
 
 
 def gate_task(
@@ -165,7 +168,7 @@ def gate_task(
 
 def _lead(batch: Batch) -> str:
     """A recalled part is gated alone."""
-    return batch.id if batch.state == "recalled" else batch.lead or batch.id
+    return batch.id if batch.state == "recalled" else batch.lead_or_id
 
 
 def conformed(plan: Plan, batch: Batch, types: Mapping[str, str]) -> Batch:

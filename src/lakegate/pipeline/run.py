@@ -5,18 +5,19 @@ from dataclasses import dataclass, field, replace
 
 from lakegate.pipeline.adoption import adopt
 from lakegate.pipeline.attempt import Attempt, try_publishing
-from lakegate.pipeline.blame import find_culprit, masked_holds
+from lakegate.pipeline.blame import find_culprit, overwritten_holds
 from lakegate.pipeline.branches import for_branch, with_branches
 from lakegate.pipeline.context import Context
 from lakegate.pipeline.decisions import finish_recalls
 from lakegate.pipeline.decryption import decrypt
 from lakegate.pipeline.diffs import preview
 from lakegate.pipeline.edits import applied_edits, with_edits_logged
-from lakegate.pipeline.erasure import erase_records, reverted_tables, with_traces, with_withdrawals_renewed
+from lakegate.pipeline.erasure import erase_records
+from lakegate.pipeline.erasure_effects import reverted_tables, with_traces, with_withdrawals_renewed
 from lakegate.pipeline.erasure_request import ErasureRequest, record_erasure
 from lakegate.pipeline.inboxes import Offers
 from lakegate.pipeline.intake import receive
-from lakegate.pipeline.judge import Verdicts
+from lakegate.pipeline.judge import Judging
 from lakegate.pipeline.orphans import orphans_in_feeds
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.publish import changes_for, shrunk_partitions
@@ -118,22 +119,22 @@ def run(context: Context, request: Request) -> Outcome:
 
 def judge(plan: Plan) -> Attempt:
     """Decide which pending batches are published, which are held and which wait. Returns what to publish."""
-    verdicts = Verdicts.start(plan)
+    judging = Judging.start(plan)
     # All that are due, even none; then holds that a pass may have cured; then holds together, and alone.
-    while (candidates := verdicts.candidates) is not None:
-        attempt = try_publishing(verdicts.plan, candidates)
+    while (candidates := judging.candidates) is not None:
+        attempt = try_publishing(judging.plan, candidates)
         if attempt.failed_batches:  # A feed's own checks.
-            verdicts = verdicts.hold(attempt.failed_batches, attempt)
+            judging = judging.hold(attempt.failed_batches, attempt)
         elif not attempt.failed_models:  # A hold stands if later rows merely overwrite its fault.
-            masked = masked_holds(verdicts.plan, attempt)
-            verdicts = verdicts.hold(masked, attempt) if masked else verdicts.admit(attempt)
+            overwritten = overwritten_holds(judging.plan, attempt)
+            judging = judging.hold(overwritten, attempt) if overwritten else judging.admit(attempt)
         else:
-            verdicts = verdicts.recheck(attempt.failed_models[0].result)
-            blame = find_culprit(verdicts.plan, attempt)
+            judging = judging.recheck(attempt.failed_models[0].result)
+            blame = find_culprit(judging.plan, attempt)
             if blame.culprit:
-                verdicts = verdicts.hold([attempt.verdicts[blame.culprit.id].adding(blame.results)], attempt)
+                judging = judging.hold([attempt.verdicts[blame.culprit.id].adding(blame.results)], attempt)
             else:  # It fails without them too, or was approved.
-                verdicts = verdicts.refuse_build(blame)
-    final = verdicts.outcome()
+                judging = judging.refuse_build(blame)
+    final = judging.outcome()
     reopened = reopen_clashing(plan, final) or with_withdrawals_renewed(plan, final)
     return judge(reopened) if reopened else final

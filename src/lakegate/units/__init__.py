@@ -2,7 +2,9 @@
 
 from lakegate.units.changes import Changes
 from lakegate.units.deliveries import (
+    LIVE,
     PENDING,
+    STANDING,
     Amendment,
     Batch,
     DeliveredFile,
@@ -29,8 +31,10 @@ from lakegate.units.results import Audit, CheckResult, Measures, Sample, TableDi
 from lakegate.units.tables import DataFile, Hole, Location, Packed, Schema, Shape, Table, Unit, files_in
 
 __all__ = [
+    "LIVE",
     "MAIN",
     "PENDING",
+    "STANDING",
     "Amendment",
     "Attribution",
     "Audit",

@@ -13,6 +13,10 @@ from lakegate.units.tables import DataFile, Schema, Unit
 
 State = Literal["published", "held", "waiting", "rejected", "recalled", "replaced"]
 PENDING: tuple[State, ...] = ("held", "waiting")
+LIVE: tuple[State, ...] = (*PENDING, "published")
+"""The states of a batch whose rows are published, or may yet be."""
+STANDING: tuple[State, ...] = (*LIVE, "recalled", "rejected")
+"""The states of a batch that nothing has replaced."""
 RULES = "rules"
 """In `Findings.detected`: the edition of the reading rules. A replay keeps to it. Absent for the first."""
 
@@ -192,6 +196,20 @@ class Batch:
     @property
     def is_pending(self) -> bool:
         return self.state in PENDING
+
+    @property
+    def is_live(self) -> bool:
+        return self.state in LIVE
+
+    @property
+    def set_or_id(self) -> str:
+        """What it shares with the other members of its set, and with no other batch."""
+        return self.set_key or self.id
+
+    @property
+    def lead_or_id(self) -> str:
+        """What it shares with the other parts of its batch, and with no other."""
+        return self.lead or self.id
 
     @property
     def raw_unit(self) -> Unit:
