@@ -1,7 +1,7 @@
 """Every error that Lakegate raises on purpose, and helpers for wording them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 
 _EXTRA_MODULES = {
@@ -108,3 +108,8 @@ def redact(text: str) -> str:
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def abridged(texts: Sequence[str], most: int) -> str:
+    """Return the first few texts with commas between them, and how many more there are."""
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")

@@ -35,6 +35,10 @@ def query(root, sql):
         (["orders_1.csv", "orders_22.csv"], {"orders": ["orders_*.csv"]}),
         (["Sales Jan 2026.xlsx", "sales2.csv.gz"], {"sales": ["Sales *.xlsx", "sales*.csv.gz"]}),
         (["a_1.csv", "a_items_1.csv"], {"a": ["a_[0-9]*.csv"], "a_items": ["a_items_*.csv"]}),
+        (
+            ["a_1.xml", "b.avro", "c.ORC", "d_1.xml.gz"],
+            {"a": ["a_*.xml"], "b": ["b.avro"], "c": ["c.ORC"], "d": ["d_*.xml.gz"]},
+        ),
         (["hits/inbox/2026-03-01.json"], {"hits": ["hits/inbox/*.json"]}),
         (["2025/stock.csv", "2026/stock.csv"], {"stock": ["*/stock.csv"]}),
         (["b2b [x].csv", "README.md", "~$b.xlsx", "c.csv.part"], {"b2b_x": ["b2b [[]x].csv"]}),
@@ -43,6 +47,29 @@ def query(root, sql):
 def test_files_are_grouped_by_name(tmp_path, names, feeds):
     write(tmp_path, dict.fromkeys(names, "x"))
     assert {group.name: group.globs for group in group_files(tmp_path, [tmp_path])} == feeds
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("name,city,note\nann,paris\nbob,rome\n", "2 malformed records"),
+        ("# export\n,,,\n", "not even a header"),
+    ],
+)
+def test_short_or_empty_rows_get_an_answer(tmp_path, content, words):
+    write(tmp_path, {"a.csv": content})
+    assert words in cli("-C", tmp_path, "init", tmp_path / "a.csv").text
+    assert not any("allow_empty" in draft.read_text() for draft in tmp_path.glob("*.yaml"))
+
+
+@pytest.mark.slow
+def test_a_repeated_xml_element_drafts_no_setting_of_sheets(tmp_path):
+    write(tmp_path, {"a_1.xml": "<r><o><n>1</n><t>x</t><t>y</t></o><o><n>9</n><t>z</t></o></r>"})
+    write(tmp_path, {"a_2.xml": "<r><o><n>2</n><t>x</t><t>y</t></o><o><n>8</n><t>z</t></o></r>"})
+    assert cli("-C", tmp_path, "init", tmp_path).code == 0
+    feed = load_project(tmp_path).feeds["a"]
+    assert (list(feed.columns), feed.read.leading_zeros) == (["n", "t"], None)
 
 
 def test_types_come_from_every_row(tmp_path):

@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from lakegate.engine import Session, ident, literal
-from lakegate.engine.scan import path_literal
-from lakegate.readers import FAULT, PADDING, Field, Source, numbers
+from lakegate.readers import FAULT, PADDING, Field, Source, ndjson, numbers
 from lakegate.readers.fixed_width import SPANS
 from lakegate.readers.json_cells import json_field
 from lakegate.readers.names import raw_names
@@ -14,6 +13,7 @@ from lakegate.units import DataFile, Reason, new_id
 from lakegate.units.wording import GateCode
 
 _CELLS = "_lg_amended"
+_COLUMNS = {"member": "VARCHAR", "part": "VARCHAR", "line": "BIGINT", "cells": "MAP(VARCHAR, VARCHAR)"}
 
 
 def cell_names(source: Source) -> list[str]:
@@ -39,7 +39,8 @@ def amended(session: Session, source: Source, amendments: Sequence[DataFile]) ->
         return source
     table = ident(f"_lg_amendments_{new_id()}")
     changes = " UNION ALL ".join(
-        f"SELECT {turn} AS turn, * FROM {_read(session, file)}" for turn, file in enumerate(amendments)
+        f"SELECT {turn} AS turn, * FROM {ndjson.table(session.storage.fetch(file), _COLUMNS)}"
+        for turn, file in enumerate(amendments)
     )
     (count,) = session.row(f"""
         CREATE TABLE {table} AS
@@ -62,15 +63,6 @@ def amended(session: Session, source: Source, amendments: Sequence[DataFile]) ->
     gone = tuple(sorted(changed.difference(names)))
     doubts = (Reason.of(GateCode.AMENDED_COLUMN_GONE, headers=gone),) if gone else ()
     return replace(source, fields=fields, rows=rows, padding=PADDING, doubts=source.doubts + doubts)
-
-
-def _read(session: Session, file: DataFile) -> str:
-    columns = "{member: 'VARCHAR', part: 'VARCHAR', line: 'BIGINT', cells: 'MAP(VARCHAR, VARCHAR)'}"
-    return (
-        f"read_json({path_literal(session.storage.fetch(file))}, format = 'newline_delimited', "
-        f"columns = {columns}, maximum_object_size = {min(file.size, 1 << 28) + 1024}, "
-        "hive_partitioning = false)"
-    )
 
 
 def _amended_field(source: Source, field: Field, name: str) -> Field:

@@ -9,7 +9,7 @@ from lakegate.gate.masked_fields import MaskedFields, find_masked_fields
 from lakegate.project import Column, Feed
 from lakegate.project.fields import contract_type
 from lakegate.readers import Field, Source, column_names, keys_within, match_key, reach
-from lakegate.readers.names import signs
+from lakegate.readers.names import leads_into, signs
 from lakegate.readers.source import reached_into
 from lakegate.units import Schema
 from lakegate.units.hidden import HIDDEN
@@ -41,7 +41,7 @@ class ColumnMapping:
     """Each column that differing fields have an equal claim to, and the names that tell them apart."""
     in_repeated: dict[str, str] = field(default_factory=dict)
     """Each column whose alias leads into an XML element that a record has several of, and that element."""
-    signs: dict[str, str] = field(default_factory=dict)
+    qualifiers: dict[str, str] = field(default_factory=dict)
     """By column, its header's signs; or if only case or punctuation tells that from another, all of it."""
     masked: MaskedFields = field(default_factory=MaskedFields)
 
@@ -97,27 +97,22 @@ def match(session: Session, source: Source, feed: Feed, pinned: Schema) -> Colum
         name: path
         for path in sorted(source.repeated, reverse=True)
         for name, column in feed.columns.items()
-        if any(_leads_into(alias, path) for alias in column.aliases)
+        if any(leads_into(alias, path) for alias in column.aliases)
     }
-    mapping.signs = _signs(source, mapping.declared + mapping.added)
+    mapping.qualifiers = _qualifiers(source, mapping.declared + mapping.added)
     return mapping
 
 
-def _leads_into(alias: str, path: str) -> bool:
-    keys, above = ([match_key(key) for key in dotted.split(".")] for dotted in (alias, path))
-    return len(keys) > len(above) and keys[: len(above)] == above
-
-
-def _signs(source: Source, bindings: Sequence[Binding]) -> dict[str, str]:
+def _qualifiers(source: Source, bindings: Sequence[Binding]) -> dict[str, str]:
     spellings: dict[tuple[str, str], set[str]] = {}
     for header in () if source.is_keyed else (sent.header.strip() for sent in source.fields):
         spellings.setdefault((match_key(header), signs(header)), set()).add(header)
     headers = {binding.name: binding.field.header.strip() for binding in bindings if binding.field}
-    marks = {
+    qualifiers = {
         name: header if len(spellings.get((match_key(header), signs(header)), ())) > 1 else signs(header)
         for name, header in headers.items()
     }
-    return {name: mark for name, mark in marks.items() if mark}
+    return {name: qualifier for name, qualifier in qualifiers.items() if qualifier}
 
 
 def _merged(fields: Sequence[Field]) -> Field:

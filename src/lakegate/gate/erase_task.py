@@ -27,13 +27,14 @@ from lakegate.units.deliveries import Rewritten
 from lakegate.units.erasures import ErasedValues
 
 Form = Literal["in place", "as JSON Lines", "emptied"]
+NoCopy = Literal["nothing to erase", "cannot be searched"]
 Place = tuple[str | None, str | None]
 """A member, and the sheet, element or list within which lines are numbered."""
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
-class Reading(NamedTuple):
+class SearchedBatch(NamedTuple):
     """One batch that is read from the file."""
 
     gate: GateTask
@@ -58,25 +59,29 @@ class Copy:
 
 @dataclass(frozen=True)
 class EraseTask:
-    readings: tuple[Reading, ...]
+    batches: tuple[SearchedBatch, ...]
 
-    def run(self, session: Session) -> tuple[Copy, ...] | None:
-        """Return a copy for each reading, or none if no record is erased. None if it cannot be searched."""
-        path = session.storage.fetch(self.readings[0].gate.parts[0].stored)
-        opened = [_open(session, path, one.gate) for one in self.readings]
+    def run(self, session: Session) -> tuple[Copy, ...] | NoCopy:
+        """Return a copy for each batch, or why none is made."""
+        path = session.storage.fetch(self.batches[0].gate.parts[0].stored)
+        opened = [_open(session, path, batch.gate) for batch in self.batches]
         erased: dict[Place, set[int]] = {}
-        for one, sources in zip(self.readings, opened, strict=True):
-            has_no_records = sources is None or any(_is_misread(session, its, one) for its in sources)
-            if has_no_records and one.by_column and (copy := self._unreadable(session, path, one)) != ():
-                return copy and copy * len(self.readings)
-            for source in sources or () if one.by_column else ():
-                erased.setdefault(_place(source), set()).update(_find(session, source, one))
+        for batch, sources in zip(self.batches, opened, strict=True):
+            has_no_records = sources is None or any(_is_misread(session, its, batch) for its in sources)
+            if has_no_records and batch.by_column:
+                copy = self._unreadable(session, path, batch)
+                if isinstance(copy, Copy):
+                    return (copy,) * len(self.batches)
+                if copy == "cannot be searched":
+                    return copy
+            for source in sources or () if batch.by_column else ():
+                erased.setdefault(_place(source), set()).update(_find(session, source, batch))
         if not any(erased.values()):
-            return ()
+            return "nothing to erase"
         in_place = self._in_place(session, path, opened, erased)
         return tuple(
-            self._copy(session, one.gate, sources, erased, in_place)
-            for one, sources in zip(self.readings, opened, strict=True)
+            self._copy(session, batch.gate, sources, erased, in_place)
+            for batch, sources in zip(self.batches, opened, strict=True)
         )
 
     def _in_place(
@@ -102,13 +107,15 @@ class EraseTask:
             for offset in range(len(_LINE_END.split((record or "").rstrip("\r\n"))))
         }
         with suppress(UnicodeError):
-            text = unpack(session, path, _request(self.readings[0].gate))[0]
+            text = unpack(session, path, _request(self.batches[0].gate))[0]
             copy, _ = _blanked(session, text, sources[0].detected["encoding"], lambda line, _: line in blank)
-            for one, [before] in ((one, its) for one, its in zip(self.readings, opened, strict=True) if its):
-                after = _open(session, copy, one.gate, before.detected)
-                if not after or _records(session, after[0], "NULL") != _records(
-                    session, before, _listed(erased, before)
-                ):
+            for batch, its in zip(self.batches, opened, strict=True):
+                if not its:
+                    continue
+                [before] = its
+                after = _open(session, copy, batch.gate, before.detected)
+                expected = _checksum(session, before, _listed(erased, before))
+                if not after or _checksum(session, after[0], "NULL") != expected:
                     return None
             return self._store(session, copy)
         return None
@@ -133,7 +140,7 @@ class EraseTask:
                     write_records(session, kept, target)
             file = self._store(session, path, KEPT_SUFFIX if sources else "")
         form: Form = "in place" if in_place else "as JSON Lines" if sources else "emptied"
-        return Copy(file, form, count, _figures(session, gate), amendments)
+        return Copy(file, form, count, _check_whole_file(session, gate), amendments)
 
     def _amendment(self, session: Session, file: DataFile, erased: Mapping[Place, set[int]]) -> DataFile:
         def is_erased(change: dict[str, object]) -> bool:
@@ -148,10 +155,10 @@ class EraseTask:
             target.writelines(line for line in lines if not is_erased(json.loads(line)))
         return self._store(session, path)
 
-    def _unreadable(self, session: Session, path: Path, one: Reading) -> tuple[Copy, ...] | None:
+    def _unreadable(self, session: Session, path: Path, batch: SearchedBatch) -> Copy | NoCopy:
         """With no records to go by, a text loses each line with a value, and any other file all it has."""
-        request = replace(_request(one.gate), options=ReadOptions(encoding=one.gate.feed.read.encoding))
-        wanted = one.by_column.values()
+        request = replace(_request(batch.gate), options=ReadOptions(encoding=batch.gate.feed.read.encoding))
+        wanted = batch.by_column.values()
         with suppress(Unreadable, UnicodeError):
             text = unpack(session, path, request)[0]
             if not binary_format(first_bytes(text, 512), request):
@@ -159,19 +166,21 @@ class EraseTask:
                 copy, count = _blanked(
                     session, text, encoding, lambda _, line: any(values.are_in(line) for values in wanted)
                 )
-                return (Copy(self._store(session, copy), "in place", count),) if count else ()
+                return Copy(self._store(session, copy), "in place", count) if count else "nothing to erase"
         for options in (ReadOptions(member="*", sheet="*"), ReadOptions(sheet="*"), ReadOptions()):
             with suppress(Unreadable), reading():
                 sources = open_sources(session, path, replace(request, options=options))
                 cells = [(source, [field.text for field in source.fields]) for source in sources]
                 count = sum(len(lines_with(session, *pair, values)) for pair in cells for values in wanted)
                 with scratch_file(session) as (empty, _):
-                    return (Copy(self._store(session, empty), "emptied", count),) if count else ()
-        return None if path.stat().st_size else ()
+                    return (
+                        Copy(self._store(session, empty), "emptied", count) if count else "nothing to erase"
+                    )
+        return "cannot be searched" if path.stat().st_size else "nothing to erase"
 
     def _store(self, session: Session, path: Path, suffix: str = "") -> DataFile:
         with path.open("rb") as stream:
-            return session.storage.receive(stream, f"raw/{self.readings[0].gate.feed_name}", suffix)
+            return session.storage.receive(stream, f"raw/{self.batches[0].gate.feed_name}", suffix)
 
 
 def _request(gate: GateTask, detected: Mapping[str, object] | None = None) -> Request:
@@ -189,32 +198,32 @@ def _open(
     return None
 
 
-def _find(session: Session, sent: Source, one: Reading) -> set[int]:
+def _find(session: Session, sent: Source, batch: SearchedBatch) -> set[int]:
     """A record counts if it had the value when it was sent, or after any amendment."""
-    gate, amendments = one.gate, one.gate.parts[0].amendments
+    gate, amendments = batch.gate, batch.gate.parts[0].amendments
     lines: set[int] = set()
     for count in range(len(amendments) + 1):
         source = amended(session, sent, amendments[:count])
         mapping = match(session, source, gate.feed, gate.pinned)
-        lines |= erased_lines(session, source, mapping, gate.feed, one.by_column, one.table_columns)
+        lines |= erased_lines(session, source, mapping, gate.feed, batch.by_column, batch.table_columns)
     return lines
 
 
-def _is_misread(session: Session, source: Source, one: Reading) -> bool:
+def _is_misread(session: Session, source: Source, batch: SearchedBatch) -> bool:
     """Whether a line with a value has been taken for the header, or for part of another record's cell."""
     if source.member or source.detected["format"] != "csv":
         return False
     headers = [field.header for field in source.fields]
-    known = {*map(match_key, one.table_columns)}
+    known = {*map(match_key, batch.table_columns)}
     lines = headers if known.isdisjoint(map(match_key, headers)) else []
     spanning = session.rows(f"SELECT _record FROM ({source.records}) WHERE contains(_record, chr(10))")
     swallowed = (line for (record,) in spanning for line in _LINE_END.split(record)[1:])
     separators = max(len(headers) - 1, 1)
     lines += [line for line in swallowed if line.count(source.detected["delimiter"]) >= separators]
-    return any(values.are_in(line) for line in lines for values in one.by_column.values())
+    return any(values.are_in(line) for line in lines for values in batch.by_column.values())
 
 
-def _figures(session: Session, gate: GateTask) -> Rewritten:
+def _check_whole_file(session: Session, gate: GateTask) -> Rewritten:
     """Compare the sender's figures while the file is whole, and note what a sidecar yet to come may give."""
     control, [part] = gate.feed.control, gate.parts
     if part.rewritten or not control:
@@ -237,7 +246,7 @@ def _listed(erased: Mapping[Place, set[int]], source: Source) -> str:
     return f"SELECT unnest({sorted(erased.get(_place(source), ()))}::BIGINT[])"
 
 
-def _records(session: Session, source: Source, without: str) -> object:
+def _checksum(session: Session, source: Source, without: str) -> object:
     """Return a checksum of a source's records, less those on some lines."""
     cells = ", ".join(["_line", f"{FAULT} IS NULL", *(field.text for field in source.fields)])
     rows = f"({source.rows}) WHERE coalesce(_line NOT IN ({without}), true)"

@@ -7,7 +7,7 @@ from lakegate.checks.masks import Masks
 from lakegate.engine import syntax
 from lakegate.project import Check, Feed, feed_table
 from lakegate.project.fields import Misplaced
-from lakegate.readers import match_key
+from lakegate.readers.names import leads_into
 
 _EQUALITIES = ("COMPARE_EQUAL", "COMPARE_NOTEQUAL", "COMPARE_DISTINCT_FROM", "COMPARE_NOT_DISTINCT_FROM")
 _NEED_NO_VALUE = ("OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL", "SUBQUERY")
@@ -73,18 +73,13 @@ def _check_overlaps(feed: Feed) -> None:
     for name, column in feed.columns.items():
         for inner_name, inner in {} if column.mask else masked.items():
             is_nested = any(
-                _is_above(outer, path)
+                leads_into(path, outer)
                 for outer in (name, *column.aliases)
                 for path in (inner_name, *inner.aliases)
             )
             if is_nested or (column.at and inner.at and _overlap(column.at, inner.at)):
                 problem = f"`{name}` holds some of `{inner_name}`, which is masked"
                 raise Misplaced(("columns", name), f"{problem}. Give `{name}` a `mask` too, or remove it")
-
-
-def _is_above(outer: str, path: str) -> bool:
-    above, keys = ([match_key(key) for key in dotted.split(".")] for dotted in (outer, path))
-    return len(keys) > len(above) and keys[: len(above)] == above
 
 
 def _overlap(*spans: str) -> bool:

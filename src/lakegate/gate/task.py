@@ -115,7 +115,7 @@ def _findings(report: PartReport, control: CheckResult | None) -> Findings:
                 header for mapping in mappings for header in undeclared_headers(report.feed, mapping)
             )
         ),
-        signs={name: sign for mapping in mappings for name, sign in mapping.signs.items()},
+        signs={name: text for mapping in mappings for name, text in mapping.qualifiers.items()},
         aliased=tuple(dict.fromkeys(name for mapping in mappings for name in mapping.exactly_aliased)),
         repairs=report.repairs,
         reasons=report.reasons,

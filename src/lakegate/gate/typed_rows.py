@@ -10,9 +10,12 @@ from lakegate.readers import FAULT
 from lakegate.units import Reason, Schema, Tally
 
 QUARANTINED = "_lg_quarantined"
-"""`_line` and the columns, typed as far as possible, then `FAULT`, `REASONS` and `WAS_CHECKED`."""
+"""`_line` and the columns, typed as far as possible, then `FAULT`, `REASONS` and `WAS_CHECKED`.
+
+It exists only once a record is quarantined.
+"""
 ROWS = "_lg_rows"
-"""A view of both tables, in no order. Like `QUARANTINED`, it exists only once a record is quarantined."""
+"""A view of `BATCH` and `QUARANTINED`, in no order. It exists only once a record is quarantined."""
 REASONS = "_lg_reasons"
 """The numbers of a record's reasons, or NULL if it is accepted."""
 WAS_CHECKED = "_lg_was_checked"
@@ -98,8 +101,8 @@ class TypedRows:
         """Return a FROM item with these rows of a table that has `_line`."""
         return f"(FROM {table} WHERE {self.condition})" if self.condition else table
 
-    def quarantine(self, selections: Iterable[tuple[Reason, str]], were_checked: bool) -> int:
-        """Move rows from `BATCH` to `QUARANTINED`, and return how many.
+    def quarantine(self, selections: Iterable[tuple[Reason, str]], were_checked: bool) -> None:
+        """Move rows from `BATCH` to `QUARANTINED`.
 
         Each selection is a reason and a SELECT that has the `_line` of its rows. A row may be in several.
         """
@@ -108,7 +111,7 @@ class TypedRows:
             for reason, select in selections
         )
         if not lines:
-            return 0
+            return
         (count,) = self.session.row(f"""
             CREATE OR REPLACE TABLE _lg_failing AS
             SELECT _line, list(number ORDER BY number) AS {REASONS} FROM ({lines}) GROUP BY _line""")
@@ -116,7 +119,6 @@ class TypedRows:
             failing = f"SELECT *, NULL::VARCHAR AS {FAULT} FROM {BATCH} JOIN _lg_failing USING (_line)"
             self.add_quarantined(failing, were_checked)
             self.session.rows(f"DELETE FROM {BATCH} WHERE _line IN (SELECT _line FROM _lg_failing)")
-        return int(count)
 
     def add_quarantined(self, select: str, were_checked: bool = False) -> None:
         """Add the rows of `select`, which has `_line`, the columns, `FAULT` and `REASONS`."""

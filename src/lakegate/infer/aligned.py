@@ -6,7 +6,7 @@ from functools import reduce
 from itertools import pairwise
 from operator import or_
 
-from lakegate.readers.fixed_width import Span
+from lakegate.readers.fixed_width import Span, is_rule
 
 _NOT_BLANK = re.compile(r"[^ |]")
 
@@ -17,11 +17,6 @@ def occupied(lines: Iterable[str]) -> int:
         _NOT_BLANK.sub("1", line).replace(" ", "0").replace("|", "0") for line in lines if not is_rule(line)
     )
     return reduce(or_, (int(bits[::-1], 2) for bits in marked), 0)
-
-
-def is_rule(line: str) -> bool:
-    """Whether a line is blank, or only drawn."""
-    return not line.strip("-=+| \x1a")
 
 
 def runs(positions: int) -> list[Span]:

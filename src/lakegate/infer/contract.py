@@ -60,7 +60,7 @@ class Contract:
                 yield f"as_of: {self.group.as_of}"
         if self.most_deliveries > _LEARNED_FROM:
             yield "learn: warn  # So that these files all load. Remove it to have unusual deliveries held."
-        if any(not file.rows for file in self.survey.files):
+        if any(not (file.rows or file.malformed) for file in self.survey.files):
             yield "allow_empty: true  # Some of these files have no rows."
 
     def _read(self) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lakegate.infer.date_ways import YEAR_LAST
-from lakegate.infer.kinds import Binding
+from lakegate.infer.kinds import Assignment
 from lakegate.infer.reading import Settings
 from lakegate.infer.samples import Sample, SentColumn
 from lakegate.infer.survey import Survey
@@ -16,7 +16,7 @@ _WHERE = "See `To settle` in the draft"
 
 
 @dataclass
-class Dialect:
+class DraftedDialect:
     survey: Survey
     read: Settings
     columns: dict[str, str] = field(default_factory=dict)
@@ -39,32 +39,32 @@ class Dialect:
 
 
 def dialect_of(
-    sample: Sample, bindings: Mapping[str, Binding], guesses: Mapping[str, Guess], usual: Sequence[str]
-) -> Dialect:
+    sample: Sample, assignments: Mapping[str, Assignment], guesses: Mapping[str, Guess], usual: Sequence[str]
+) -> DraftedDialect:
     """`guesses` has the feed's columns, and `usual` those that at least half of its senders send."""
-    dialect = Dialect(sample.survey, sample.survey.read_options(sample.decimal))
-    sent_as = {bindings[sent.name].column: sent for sent in sample.columns}
+    dialect = DraftedDialect(sample.survey, sample.survey.read_options(sample.decimal))
+    sent_as = {assignments[sent.name].column: sent for sent in sample.columns}
     column_keys = set(map(match_key, guesses))
     sure: list[str] = []
     unsure: list[str] = []
     for name, guess in guesses.items():
         if sent := sent_as.get(name):
-            binding = bindings[sent.name]
+            assignment = assignments[sent.name]
             aliases = [
                 alias for alias in (sent.name, *sent.former_names) if match_key(alias) not in column_keys
             ]
-            (sure if binding.is_sure else unsure).extend(f"`{alias}` as {name}" for alias in aliases)
-            _add_settings(dialect, sent, binding, guess, aliases)
+            (sure if assignment.is_sure else unsure).extend(f"`{alias}` as {name}" for alias in aliases)
+            _add_settings(dialect, sent, assignment, guess, aliases)
             _add_doubts(dialect, name, sent, guess)
-            if binding.doubt:
-                _add_resemblance(dialect, binding)
+            if assignment.doubt:
+                _add_resemblance(dialect, assignment)
     if sure:
         dialect.notes.append(f"reading {', '.join(sure)}")
     if unsure:
         dialect.notes.append(
             f"reading {', '.join(unsure)}, though only types and places suggest it. Check that"
         )
-    resembled = {binding.resembles for binding in bindings.values()}
+    resembled = {assignment.resembles for assignment in assignments.values()}
     if absent := [name for name in usual if name not in sent_as and name not in resembled]:
         dialect.notes.append(
             f"no header was matched to {', '.join(absent)}. If one means that, give `aliases`"
@@ -95,14 +95,14 @@ def _header_row(survey: Survey) -> int | None:
 
 
 def _add_settings(
-    dialect: Dialect, sent: SentColumn, binding: Binding, guess: Guess, aliases: list[str]
+    dialect: DraftedDialect, sent: SentColumn, assignment: Assignment, guess: Guess, aliases: list[str]
 ) -> None:
     # While several ways are open, the gate holds each file whose own values do not choose among them.
     formats = list(dict.fromkeys(one for way in sent.as_time for one in way.formats)) if guess.is_time else []
     remarks = []
-    if aliases and binding.signs:
+    if aliases and assignment.clues:
         remarks.append(
-            f"matched by {', '.join(binding.signs)}{'' if binding.is_sure else ' alone: check it'}"
+            f"matched by {', '.join(assignment.clues)}{'' if assignment.is_sure else ' alone: check it'}"
         )
     if formats and sent.ways.settled_by:
         remarks.append(f"{sent.ways.settled_by} show the format")
@@ -113,18 +113,18 @@ def _add_settings(
     settings = [f"{option}: {listed(values)}" for option, values in lists.items() if values]
     settings += [f"at: {at}"] if (at := dialect.survey.reading.spans.get(sent.name)) else []
     if settings:
-        dialect.columns[binding.column] = f"{{{', '.join(settings)}}}{comment('; '.join(remarks))}"
+        dialect.columns[assignment.column] = f"{{{', '.join(settings)}}}{comment('; '.join(remarks))}"
 
 
-def _add_resemblance(dialect: Dialect, binding: Binding) -> None:
-    name, other = binding.column, binding.resembles
+def _add_resemblance(dialect: DraftedDialect, assignment: Assignment) -> None:
+    name, other = assignment.column, assignment.resembles
     dialect.questions.append(
         f"is {name} the same as {other}, in the same unit? If so, drop the column and make it an alias."
     )
-    dialect.notes.append(f"{name} is kept apart from {other}, since {binding.doubt}. {_WHERE}")
+    dialect.notes.append(f"{name} is kept apart from {other}, since {assignment.doubt}. {_WHERE}")
 
 
-def _add_doubts(dialect: Dialect, name: str, sent: SentColumn, guess: Guess) -> None:
+def _add_doubts(dialect: DraftedDialect, name: str, sent: SentColumn, guess: Guess) -> None:
     if guess.is_time and len(sent.as_time) > 1:
         choices = " or ".join(listed(way.formats) for way in sent.as_time)
         dialect.questions.append(f"are the `formats` of {name} {choices}? Keep only the right one.")

@@ -15,7 +15,8 @@ from lakegate.readers import snake_case
 from lakegate.storage.inbox import FolderInbox
 
 _ENDING = re.compile(
-    r"(?i)(\.(csv|tsv|psv|tab|txt|dat|jsonl?|ndjson|parquet|pq|xls[xmb]?|ods|gz|zst|zstd|zip|bz2|xz))+$"
+    r"(?i)(\.(csv|tsv|psv|tab|txt|dat|jsonl?|ndjson|xml|parquet|pq|avro|orc|xls[xmb]?|ods"
+    r"|gz|zst|zstd|zip|bz2|xz))+$"
 )
 PGP_ADVICE = "Draft from decrypted copies; then set `pgp`, and have `files` take the encrypted ones."
 MONTH = (
@@ -99,7 +100,9 @@ def _data_files(root: Path, given: Path) -> list[Path]:
     if not files and any(map(is_encrypted, present)):
         raise UsageError(f"{given} holds only encrypted files. {PGP_ADVICE}")
     if not files:
-        raise UsageError(f"{given} holds no CSV, JSON, Parquet or Excel files. Name the files themselves.")
+        raise UsageError(
+            f"{given} holds no CSV, Excel, JSON, XML, Parquet, Avro or ORC files. Name the files themselves."
+        )
     return files
 
 

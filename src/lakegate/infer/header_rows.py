@@ -154,7 +154,11 @@ class _Table:
     def starts_with_a_usual_row(self) -> bool:
         """Whether most of the first row's values come again in their columns, and yet no row repeats it."""
         first, *others = self._rows or [[]]
-        recurring = [any(row[place] == cell for row in others) for place, cell in enumerate(first) if cell]
+        recurring = [
+            any(row[place : place + 1] == [cell] for row in others)
+            for place, cell in enumerate(first)
+            if cell
+        ]
         return first not in others and len(recurring) > 1 and 2 * sum(recurring) >= len(recurring)
 
     def header_below_records(self, start: int) -> int | None:

@@ -15,11 +15,11 @@ _FEWEST_COLUMNS = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Binding:
+class Assignment:
     """Which of the kind's columns a sent column is, and on what evidence."""
 
     column: str
-    signs: tuple[str, ...] = ()
+    clues: tuple[str, ...] = ()
     is_sure: bool = True
     resembles: str = ""
     """Another column that it would be, but for `doubt`."""
@@ -32,13 +32,13 @@ class Kind:
 
     samples: list[Sample]
     columns: list[Column]
-    bindings: list[dict[str, Binding]] = field(default_factory=list)
+    assignments: list[dict[str, Assignment]] = field(default_factory=list)
     """For each sample, by the names that it sends."""
 
     @classmethod
     def of(cls, sample: Sample) -> "Kind":
         columns = [Column(sent.name, (sent,)) for sent in sample.columns]
-        return cls([sample], columns, [{column.name: Binding(column.name) for column in columns}])
+        return cls([sample], columns, [{column.name: Assignment(column.name) for column in columns}])
 
     @property
     def files(self) -> list[Path]:
@@ -62,15 +62,18 @@ class Kind:
         for match in matches:
             ours, theirs = self.columns[match.ours], other.columns[match.theirs]
             if match.doubt:
-                apart[theirs.name] = Binding(theirs.name, resembles=ours.name, doubt=match.doubt)
+                apart[theirs.name] = Assignment(theirs.name, resembles=ours.name, doubt=match.doubt)
                 continue
             self.columns[match.ours] = Column(ours.name, ours.sent + theirs.sent)
-            moved[theirs.name] = Binding(ours.name, match.signs, match.is_sure)
+            moved[theirs.name] = Assignment(ours.name, match.clues, match.is_sure)
         self.columns += [column for column in other.columns if column.name not in moved]
         self.samples += other.samples
-        self.bindings += [
-            {name: (moved | apart).get(binding.column, binding) for name, binding in bindings.items()}
-            for bindings in other.bindings
+        self.assignments += [
+            {
+                name: (moved | apart).get(assignment.column, assignment)
+                for name, assignment in assignments.items()
+            }
+            for assignments in other.assignments
         ]
 
 

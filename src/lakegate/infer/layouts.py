@@ -52,6 +52,11 @@ def likely_layout(session: Session, path: Path, request: Request) -> Layout:
     return _of_workbook(head) if head else Layout()
 
 
+def escaped_delimiters(delimiters: str) -> str:
+    """Return them as they must stand in a drafted pattern."""
+    return re.sub(r"[|^]", r"\\\g<0>", delimiters).replace("\t", r"\t")
+
+
 def _of_rows(rows: Mapping[int, Row]) -> Layout:
     """Return the layout that a table's first rows, by line, show."""
     filled = {line: row for line, row in rows.items() if extent(row)}
@@ -89,7 +94,7 @@ def _of_text(head: TextHead) -> Layout:
     rows = body.rows(delimiter)
     if not (layout := _of_spaced_text(body, rows)):
         tag = _record_type(rows)
-        only = tag and f"^{tag}" + re.sub(r"[|^]", r"\\\g<0>", delimiter).replace("\t", r"\t")
+        only = tag and f"^{tag}{escaped_delimiters(delimiter)}"
         layout = replace(Layout((), only=only) if only else _of_rows(rows), delimiter=delimiter)
     if comment and layout.header == () and not layout.aligned:
         above = {line: row for line, row in head.rows(delimiter).items() if line < layout.first_record}
@@ -109,6 +114,8 @@ def _comment_mark(head: TextHead) -> str | None:
     rows, records = (
         {line: row for line, row in one.rows(delimiter).items() if extent(row)} for one in (head, body)
     )
+    if not records:
+        return mark
     width = Counter(map(len, records.values())).most_common(1)[0][0]
     marked = {line: row for line, row in rows.items() if row[0].startswith(mark)}
     like_records = [

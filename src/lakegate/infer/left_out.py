@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from lakegate.errors import counted
+from lakegate.errors import abridged, counted
 from lakegate.infer.groups import PGP_ADVICE, files_in, is_encrypted, project_path
 
 _DIGEST_LENGTHS = {"md5": 32, "sha256": 64}
@@ -16,10 +16,9 @@ def left_out_notes(root: Path, given: Sequence[Path], data: Collection[Path]) ->
     present = {file for path in given if path.is_dir() for file in files_in(Path(os.path.abspath(path)))}
     encrypted = set(filter(is_encrypted, present.difference(data)))
     if folders := sorted({f"{project_path(root, file.parent)}/" for file in encrypted}):
-        more = f" and {len(folders) - _MOST_NAMED:,} more" if len(folders) > _MOST_NAMED else ""
         yield (
             f"The draft leaves out {counted(len(encrypted), 'encrypted file')} in "
-            f"{', '.join(folders[:_MOST_NAMED])}{more}. {PGP_ADVICE}"
+            f"{abridged(folders, _MOST_NAMED)}. {PGP_ADVICE}"
         )
     described = encrypted.union(data)
     beside = Counter(file.suffix for file in present if file.with_suffix("") in described)

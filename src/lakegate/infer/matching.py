@@ -8,11 +8,10 @@ from itertools import product
 
 from lakegate.infer.amounts import differ_in_magnitude, says_more
 from lakegate.infer.glossary import are_opposed, meanings
-from lakegate.infer.renames import are_numbered, sound_alike
+from lakegate.infer.renames import LEAST_SHARED, are_numbered, sound_alike
 from lakegate.infer.samples import SentColumn
 from lakegate.readers import match_key
 
-_LEAST_SHARED = 3
 _NUMBERS = {"int", "fraction"}
 
 
@@ -59,7 +58,7 @@ class Column:
 class Match:
     ours: int
     theirs: int
-    signs: tuple[str, ...]
+    clues: tuple[str, ...]
     """The evidence, in words."""
     is_sure: bool
     """Whether names or values speak for it, and not only types and places."""
@@ -90,9 +89,9 @@ def _likeliest(ours: Sequence[Column], theirs: Sequence[Column], made: Sequence[
     scored = []
     for left, right in product(open_ours, open_theirs):
         if evidence := _evidence(ours[left], theirs[right], is_same_order and left == right):
-            score, signs = evidence
+            score, clues = evidence
             scored.append(
-                (score, Match(left, right, signs, any(score[:2]), _doubt(ours[left], theirs[right])))
+                (score, Match(left, right, clues, any(score[:2]), _doubt(ours[left], theirs[right])))
             )
     unrivalled = [
         (score, match)
@@ -120,11 +119,11 @@ def _evidence(
         return None
     likeness = _likeness(ours, theirs)
     shared = len(ours.words & theirs.words)
-    has_values = shared >= _LEAST_SHARED and 2 * shared >= min(len(ours.words), len(theirs.words))
+    has_values = shared >= LEAST_SHARED and 2 * shared >= min(len(ours.words), len(theirs.words))
     if not (likeness or has_values or _look_alike(ours, theirs)):
         return None
-    signs = {"meaning": likeness, "values": has_values, "type": bool(common), "place": is_in_place}
-    return tuple(map(int, signs.values())), tuple(sign for sign, holds in signs.items() if holds)
+    clues = {"meaning": likeness, "values": has_values, "type": bool(common), "place": is_in_place}
+    return tuple(map(int, clues.values())), tuple(clue for clue, holds in clues.items() if holds)
 
 
 def _doubt(ours: Column, theirs: Column) -> str:

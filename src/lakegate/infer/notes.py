@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 
-from lakegate.errors import counted
-from lakegate.infer.dialects import Dialect
+from lakegate.errors import abridged, counted
+from lakegate.infer.dialects import DraftedDialect
 from lakegate.infer.folders import Folder
 from lakegate.infer.kinds import Kind
 from lakegate.infer.samples import Sample
@@ -48,7 +48,7 @@ def reading_notes(survey: Survey) -> Iterator[str]:
         name = next(file.path.name for file in survey.files if warning in file.source.warnings)
         encoding, word = warning.figures["encoding"], warning.figures["word"]
         yield f"The encoding of {name} was guessed to be {encoding}, which gives `{word}`. {_advice(survey)}"
-    key = survey.chosen_list
+    key = survey.reading.chosen_records
     if key and (wrapped := [file for file in survey.files if file.source.detected.get("records") == key]):
         yield f"The records of {wrapped[0].path.name} were taken from `{key}`; the rest of it is left out."
 
@@ -59,7 +59,7 @@ def type_notes(feed: str, guesses: Mapping[str, Guess]) -> Iterator[str]:
             yield f"{feed}: {name} is drafted as {guess.type}: {guess.remark}."
 
 
-def sender_notes(feed: str, dialects: Mapping[str, Dialect]) -> Iterator[str]:
+def sender_notes(feed: str, dialects: Mapping[str, DraftedDialect]) -> Iterator[str]:
     """Yield each note once, with the senders that it applies to."""
     senders: dict[str, list[str]] = {}
     words: dict[object, object] = {}
@@ -73,13 +73,14 @@ def sender_notes(feed: str, dialects: Mapping[str, Dialect]) -> Iterator[str]:
             notes.append(
                 f"the encoding was guessed to be {encoding}, which gives `{word}`. {_advice(survey)}"
             )
-        if survey.chosen_list:
-            notes.append(f"the records were taken from `{survey.chosen_list}`; the rest is left out")
+        if survey.reading.chosen_records:
+            notes.append(
+                f"the records were taken from `{survey.reading.chosen_records}`; the rest is left out"
+            )
         for note in notes:
             senders.setdefault(note.rstrip("."), []).append(name)
     for note, names in senders.items():
-        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-        yield f"{feed}, from {', '.join(names[:_MOST_NAMED])}{more}: {note}."
+        yield f"{feed}, from {abridged(names, _MOST_NAMED)}: {note}."
 
 
 def stranger_notes(kinds: Sequence[Kind], samples: Sequence[Sample]) -> Iterator[str]:

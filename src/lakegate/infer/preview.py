@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from lakegate.errors import counted
+from lakegate.errors import abridged, counted
 from lakegate.infer.layouts import Layout
 from lakegate.infer.survey import Survey
 from lakegate.readers.line_filter import COMMENTS, OTHER_LINES
@@ -51,6 +51,5 @@ def _left_out(survey: Survey) -> Iterator[str]:
 def _titles(layouts: dict[str, Layout]) -> Iterator[str]:
     for name, layout in list(layouts.items())[:1]:
         lines = [f"`{text[:60]}`" for text in layout.titles.values()]
-        more = f" and {len(lines) - _MOST_NAMED:,} more" if len(lines) > _MOST_NAMED else ""
         others = f"; likewise in {counted(len(layouts) - 1, 'other file')}" if len(layouts) > 1 else ""
-        yield f"above the header of {name}: {', '.join(lines[:_MOST_NAMED])}{more}{others}"
+        yield f"above the header of {name}: {abridged(lines, _MOST_NAMED)}{others}"

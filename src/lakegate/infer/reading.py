@@ -23,9 +23,10 @@ from lakegate.readers import (
     match_key,
     open_file,
 )
+from lakegate.readers.fixed_width import is_rule
 from lakegate.readers.heads import UNDETECTED
 from lakegate.readers.source import AmbiguousXml
-from lakegate.units.wording import DraftCode
+from lakegate.units.wording import DraftCode, SheetCode
 
 Settings = dict[str, Any]
 
@@ -123,7 +124,9 @@ class Reading:
                 needed["delimiter"] = layout.delimiter
             if source.totals:
                 needed["totals"] = True
-            if any(sent.text_warnings for sent in source.fields):
+            if any(
+                reason.code is SheetCode.ZEROS_LOST for sent in source.fields for reason in sent.text_warnings
+            ):
                 needed["leading_zeros"] = "keep"
             merged = [f"{sent.kind} = 'float'" for sent in source.fields if sent.warnings]
             # To repeat a label does no harm, but to repeat an amount would.
@@ -154,7 +157,7 @@ def _spans(layouts: Sequence[Layout]) -> dict[str, str]:
     records = [
         line
         for number, line in first.aligned.lines.items()
-        if number >= first.first_record and not aligned.is_rule(line)
+        if number >= first.first_record and not is_rule(line)
     ]
     spans = aligned.ruled_spans(first.aligned.lines.values()) or aligned.spans(
         positions | aligned.occupied(header), header, records

@@ -10,8 +10,10 @@ from lakegate.infer.glossary import meanings
 from lakegate.infer.survey import VALUES, Survey
 from lakegate.readers.names import signs
 
-_LEAST_SHARED = 3
-_VALUES_COMPARED = 200
+LEAST_SHARED = 3
+"""Two columns may have fewer values in common by chance."""
+SOME_VALUES = "min_by(text, hash(text), 200)"
+"""An aggregate that samples a column. Two columns with the same values keep the same ones."""
 
 
 def merge_renamed(session: Session, survey: Survey) -> dict[str, list[str]]:
@@ -24,12 +26,12 @@ def merge_renamed(session: Session, survey: Survey) -> dict[str, list[str]]:
     latest = {name: name for name in files}
     apart = [(left, right) for left, right in combinations(files, 2) if files[left].isdisjoint(files[right])]
     # A header with another sign is another thing, however alike they are otherwise.
-    marks = {
+    header_signs = {
         name: signs(sent.header)
         for file in survey.files
         for name, sent in zip(file.names, file.source.fields, strict=False)
     }
-    apart = [(left, right) for left, right in apart if marks[left] == marks[right]]
+    apart = [(left, right) for left, right in apart if header_signs[left] == header_signs[right]]
     for pair in _likely(session, survey, apart) if apart else ():
         new, old = sorted((latest[name] for name in pair), key=lambda name: -max(files[name]))
         if files[new].isdisjoint(files[old]):
@@ -54,10 +56,9 @@ def _likely(session: Session, survey: Survey, apart: list[tuple[str, str]]) -> l
                            FROM (SELECT DISTINCT name, text {values} AND regexp_matches(text, '\pL|\d{{5}}')))
             SELECT a.name, b.name, count(*) / min(least(a.size, b.size))
             FROM words a JOIN words b ON a.text = b.text AND a.name <> b.name
-            GROUP BY ALL HAVING count(*) >= {_LEAST_SHARED}""")
+            GROUP BY ALL HAVING count(*) >= {LEAST_SHARED}""")
     }
-    kept = f"min_by(text, hash(text), {_VALUES_COMPARED})"
-    some_values = dict(session.rows(f"SELECT name, {kept} {values} GROUP BY 1"))
+    some_values = dict(session.rows(f"SELECT name, {SOME_VALUES} {values} GROUP BY 1"))
     swapped = _swapped_in_place(survey)
     scores = {}
     for left, right in apart:

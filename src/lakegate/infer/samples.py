@@ -9,12 +9,10 @@ from lakegate.infer.control import DraftedControl, survey_with_control
 from lakegate.infer.date_ways import Ways, narrow_ways
 from lakegate.infer.folders import Series
 from lakegate.infer.keys import KeyFacts, key_facts
-from lakegate.infer.renames import merge_renamed
+from lakegate.infer.renames import SOME_VALUES, merge_renamed
 from lakegate.infer.survey import VALUES, Survey
 from lakegate.infer.types import Guess, TypeGuesser
 from lakegate.readers import NULL_WORDS, numbers
-
-_VALUES_KEPT = 200
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class SentColumn:
     ways: Ways
     is_bool: bool
     values: frozenset[str]
-    """Some of its values, chosen so that two columns with the same values keep the same ones."""
+    """A sample, by `SOME_VALUES`."""
 
     @property
     def as_time(self) -> list[Guess]:
@@ -72,7 +70,7 @@ def take_sample(session: Session, series: Series) -> Sample:
     guesser = TypeGuesser(session, survey)
     is_bool, is_null = numbers.any_bool("text"), numbers.is_among("lower(text)", NULL_WORDS)
     profiles = session.rows(f"""
-        SELECT name, bool_and({is_bool} IS NOT NULL), min_by(text, hash(text), {_VALUES_KEPT})
+        SELECT name, bool_and({is_bool} IS NOT NULL), {SOME_VALUES}
         FROM (SELECT DISTINCT name, text FROM {VALUES} WHERE NOT {is_null}) GROUP BY 1""")
     bools = {name for name, is_bool, _ in profiles if is_bool}
     values = {name: frozenset(texts) for name, _, texts in profiles}

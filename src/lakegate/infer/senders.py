@@ -11,7 +11,7 @@ from lakegate.infer import groups
 from lakegate.infer.common_type import common_type
 from lakegate.infer.contract import Contract
 from lakegate.infer.control import DraftedControl
-from lakegate.infer.dialects import Dialect, dialect_of
+from lakegate.infer.dialects import DraftedDialect, dialect_of
 from lakegate.infer.folders import Tree
 from lakegate.infer.glossary import is_measure
 from lakegate.infer.keys import KeyFacts, likely_key
@@ -26,7 +26,7 @@ from lakegate.readers import match_key
 class SendersContract(Contract):
     """Its `survey` has all the senders' files, and says nothing of how they are read."""
 
-    dialects: dict[str, Dialect]
+    dialects: dict[str, DraftedDialect]
     own_globs: dict[str, list[str]]
     """For the senders whose files no common glob can tell from another feed's."""
     sender_column: str
@@ -78,8 +78,8 @@ def draft_with_senders(root: Path, tree: Tree, kind: Kind, others: Collection[Pa
     """`others` are the files of other feeds."""
     level = kind.level
     sent = {
-        sample.series.folder[level]: (sample, bindings)
-        for sample, bindings in zip(kind.samples, kind.bindings, strict=True)
+        sample.series.folder[level]: (sample, assignments)
+        for sample, assignments in zip(kind.samples, kind.assignments, strict=True)
     }
     samples = {name: sent[name][0] for name in sorted(sent)}
     guesses = {column.name: common_type(column, len(samples)) for column in kind.columns}
@@ -103,8 +103,8 @@ def draft_with_senders(root: Path, tree: Tree, kind: Kind, others: Collection[Pa
     )
     facts = KeyFacts.of_all(
         [
-            sample.keys.renamed({name: binding.column for name, binding in bindings.items()})
-            for sample, bindings in sent.values()
+            sample.keys.renamed({name: assignment.column for name, assignment in assignments.items()})
+            for sample, assignments in sent.values()
         ]
     )
     labels = {name: guess for name, guess in guesses.items() if not is_measure(name)}

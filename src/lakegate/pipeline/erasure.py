@@ -6,7 +6,7 @@ from typing import get_args
 
 from lakegate.catalog import arrivals, erasures, lineage
 from lakegate.errors import UsageError
-from lakegate.gate.erase_task import Copy, EraseTask, Reading
+from lakegate.gate.erase_task import Copy, EraseTask, SearchedBatch
 from lakegate.pipeline.decryption import fails_pgp
 from lakegate.pipeline.plan import Plan, grouped
 from lakegate.pipeline.row_gate import gate, gate_task, outdated, published_findings
@@ -94,21 +94,24 @@ def _copies(
     sharing = [batch for batch in twins if batch.raw.sha256 in checksums and batch.feed in plan.project.feeds]
     earlier = published_findings(plan, sharing)
 
-    def reading(batch: Batch) -> Reading:
+    def searched(batch: Batch) -> SearchedBatch:
         columns = tuple(name for name, _ in plan.definitions.schemas[feed_table(batch.feed)])
-        return Reading(gate_task(plan, batch, [batch], (), earlier), by_feed[batch.feed], columns)
+        return SearchedBatch(gate_task(plan, batch, [batch], (), earlier), by_feed[batch.feed], columns)
 
     groups = grouped(sharing, lambda batch: batch.raw.sha256)
     tasks = {
         ("erase", *(unit.file for batch in batches for unit in batch.received_units)): EraseTask(
-            tuple(map(reading, batches))
+            tuple(map(searched, batches))
         )
         for batches in groups.values()
     }
     copies: dict[str, Copy | None] = {}
     for batches, made in zip(groups.values(), plan.tasks.run("erasing", tasks), strict=True):
         ids = [batch.id for batch in batches]
-        copies |= dict.fromkeys(ids) if made is None else dict(zip(ids, made, strict=False))
+        if isinstance(made, tuple):
+            copies.update(zip(ids, made, strict=True))
+        elif made == "cannot be searched":
+            copies |= dict.fromkeys(ids)
     return copies
 
 

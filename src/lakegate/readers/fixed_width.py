@@ -98,7 +98,12 @@ def _outer_lines(path: Path, top: int) -> list[str]:
     """Return the first and last lines below line `top`, with rules as blank ones."""
     with path.open(encoding="utf-8") as stream:
         lines = [*islice(stream, top, top + SAMPLE_ROWS), *deque(stream, SAMPLE_ROWS)]
-    return [line if line.strip("-=+| \n\x1a") else "" for line in lines]
+    return ["" if is_rule(line) else line for line in lines]
+
+
+def is_rule(line: str) -> bool:
+    """Whether a line is blank, or only drawn."""
+    return not line.strip("-=+| \n\x1a")
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:

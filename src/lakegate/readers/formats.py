@@ -1,7 +1,7 @@
 """Recognising a file by its content, and opening it with the right reader."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -33,6 +33,8 @@ from lakegate.units import Quoted
 from lakegate.units.deliveries import RULES
 from lakegate.units.wording import FileCode, TransferCode
 
+Opener = Callable[[Session, Path, Request], list[Source]]
+
 _BINARY = {
     rb"PAR1[^ -~\t\r\n]": "parquet",
     rb"PK\x03\x04": "xlsx",
@@ -53,8 +55,14 @@ _MACHINE_FAULT = re.compile(
 )
 
 
-def open_sources(session: Session, path: Path, request: Request) -> list[Source]:
-    """Open the members of an archive that `read.member` names, or else the file itself."""
+def open_sources(
+    session: Session, path: Path, request: Request, opener: Opener | None = None
+) -> list[Source]:
+    """Open the members of an archive that `read.member` names, or else the file itself.
+
+    Each is opened with `opener`, or with `open_file` if there is none.
+    """
+    opener = opener or open_file
     if path.suffix == KEPT_SUFFIX:
         return read_records(path, request)
     sources = []
@@ -62,10 +70,10 @@ def open_sources(session: Session, path: Path, request: Request) -> list[Source]
         assert own_request.growth
         with naming(member.name):
             sources += [
-                replace(source, member=member) for source in open_file(session, member.path, own_request)
+                replace(source, member=member) for source in opener(session, member.path, own_request)
             ]
         own_request.growth.next_member()
-    return sources or open_file(session, path, request)
+    return sources or opener(session, path, request)
 
 
 def open_file(session: Session, path: Path, request: Request) -> list[Source]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from lakegate.engine import Session, literal
-from lakegate.engine.scan import path_literal
+from lakegate.readers import ndjson
 from lakegate.readers.archives import MEMBERS
 from lakegate.readers.source import FAULT, SHEETS, Field, Member, Request, Source
 from lakegate.units import Reason
@@ -46,10 +46,7 @@ def read_records(path: Path, request: Request) -> list[Source]:
     """Open the sources as they were when they were written, whatever `read` now says."""
     with path.open("rb") as stream:
         descriptions = json.loads(stream.readline())["sources"]
-    records = (
-        f"read_json({path_literal(path)}, format = 'newline_delimited', columns = {_COLUMNS}, "
-        f"maximum_object_size = {min(path.stat().st_size, 1 << 28) + 1024}, hive_partitioning = false)"
-    )
+    records = ndjson.table(path, _COLUMNS)
     sources = []
     for number, described in enumerate(descriptions):
         own, member, sheet = (

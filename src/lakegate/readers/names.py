@@ -35,6 +35,12 @@ def match_key(header: str) -> str:
     return snake_case(header).replace("_", "").casefold() or header.strip()
 
 
+def leads_into(path: str, outer: str) -> bool:
+    """Return whether a dotted path names something within what `outer` names."""
+    keys, above = ([match_key(key) for key in dotted.split(".")] for dotted in (path, outer))
+    return len(keys) > len(above) and keys[: len(above)] == above
+
+
 @lru_cache(maxsize=8192)
 def signs(header: str) -> str:
     """Return the signs in a header that change its meaning, though `match_key` drops them."""

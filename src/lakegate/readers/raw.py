@@ -8,10 +8,8 @@ from typing import Any
 
 from lakegate.engine import Session, ident
 from lakegate.project import Limits, ReadOptions
-from lakegate.readers.archives import extract_members
-from lakegate.readers.formats import open_file
+from lakegate.readers.formats import open_file, open_sources
 from lakegate.readers.headers import RECORDS_ABOVE
-from lakegate.readers.kept_records import KEPT_SUFFIX, read_records
 from lakegate.readers.names import raw_names
 from lakegate.readers.source import Request, Source
 
@@ -23,14 +21,7 @@ def open_as_recorded(session: Session, path: Path, detected: Mapping[str, Any]) 
     """Open a stored file as it was read, whatever its contract and the limits now say."""
     unlimited = Limits().model_copy(update=dict.fromkeys(Limits.model_fields, sys.maxsize // 8))
     request = Request(ReadOptions(), unlimited, allow_empty=True, recorded=detected)
-    if path.suffix == KEPT_SUFFIX:
-        return read_records(path, request)
-    members = extract_members(session, path, request)
-    return [
-        replace(source, member=member)
-        for member, own in members
-        for source in _open(session, member.path, own)
-    ] or _open(session, path, request)
+    return open_sources(session, path, request, _open)
 
 
 def _open(session: Session, path: Path, request: Request) -> list[Source]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lakegate.engine import Session
 
 
-class Tally(NamedTuple):
+class ColumnSums(NamedTuple):
     """Each column's sum over some rows, and how many of its figures there are not zero."""
 
     sums: tuple[float, ...]
@@ -17,12 +17,12 @@ class Tally(NamedTuple):
     """How many of the rows have a label of totals."""
 
     @classmethod
-    def of(cls, tallies: Iterable["Tally"], like: "Tally") -> "Tally":
-        """Return the sum of some tallies, which have the columns of `like`."""
-        return reduce(cls.plus, tallies, like.plus(like, -1))
+    def of(cls, runs: Iterable["ColumnSums"], like: "ColumnSums") -> "ColumnSums":
+        """Return those of several runs of rows together. Each has the columns of `like`."""
+        return reduce(cls.plus, runs, like.plus(like, -1))
 
-    def plus(self, other: "Tally", sign: int = 1) -> "Tally":
-        return Tally(
+    def plus(self, other: "ColumnSums", sign: int = 1) -> "ColumnSums":
+        return ColumnSums(
             tuple(one + sign * more for one, more in zip(self.sums, other.sums, strict=True)),
             tuple(one + sign * more for one, more in zip(self.counts, other.counts, strict=True)),
             self.labelled + sign * other.labelled,
@@ -42,8 +42,8 @@ class Candidate:
     """Whether it begins with a number or a date that neither row beside it has."""
     exceeds_neighbours: bool
     is_outermost: bool
-    own: Tally
-    below: Tally
+    own: ColumnSums
+    below: ColumnSums
     """Of the rows between it and the next candidate."""
 
 
@@ -103,8 +103,8 @@ def find_candidates(session: Session, rows: str, sql: RowSql) -> Iterator[Candid
             bool(has_own_id),
             bool(is_larger),
             line in outermost[:2],
-            Tally(values, tuple(int(value != 0) for value in values), is_labelled),
-            Tally(tuple(sums or zeros), tuple(counts or zeros)),
+            ColumnSums(values, tuple(int(value != 0) for value in values), is_labelled),
+            ColumnSums(tuple(sums or zeros), tuple(counts or zeros)),
         )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from lakegate.readers.sum_candidates import Candidate, Tally
+from lakegate.readers.sum_candidates import Candidate, ColumnSums
 
 _NEAREST_STARTS = 8
 """A run starts at the top, after a total, or after one of so many headings or spoilt totals."""
@@ -47,25 +47,27 @@ def find_sums(candidates: Sequence[Candidate]) -> Matches:
 def is_total_of_levels(candidates: Sequence[Candidate]) -> bool:
     """Whether the rows above a last total come to a multiple of it, as they do with subtotals among them."""
     *others, last = candidates[: max(index for index, one in enumerate(candidates) if one.is_outermost) + 1]
-    above = Tally.of([*(one.own for one in others), *(one.below for one in others)], last.own)
+    above = ColumnSums.of([*(one.own for one in others), *(one.below for one in others)], last.own)
     pairs = [(figure, total) for figure, total in zip(last.own.sums, above.sums, strict=True) if figure]
     multiples = range(2, _MOST_LEVELS + 1) if last.is_labelled and max(above.counts) > 3 else ()
     return any(math.isclose(figure * times, total) for times in multiples for figure, total in pairs)
 
 
-def _steps(candidates: Sequence[Candidate], is_upward: bool) -> list[tuple[Candidate, Tally]]:
+def _steps(candidates: Sequence[Candidate], is_upward: bool) -> list[tuple[Candidate, ColumnSums]]:
     """Return each candidate in the order of a walk, with the records between it and the one before."""
     if not is_upward:
         return [(candidate, candidate.below) for candidate in reversed(candidates)]
-    first = [(candidate, Tally.of([], candidate.own)) for candidate in candidates[:1]]
+    first = [(candidate, ColumnSums.of([], candidate.own)) for candidate in candidates[:1]]
     return first + [(candidate, above.below) for above, candidate in pairwise(candidates)]
 
 
-def _walk(steps: Sequence[tuple[Candidate, Tally]], totals: Collection[int]) -> Iterator[tuple[int, Match]]:
+def _walk(
+    steps: Sequence[tuple[Candidate, ColumnSums]], totals: Collection[int]
+) -> Iterator[tuple[int, Match]]:
     """Yield the lines of the candidates that are sums of what precedes them. `totals` are known already."""
-    running = top = Tally.of([], steps[0][1])
-    levels: list[Tally] = []  # From the innermost out, where the present group of each level began.
-    starts: deque[Tally] = deque(maxlen=_NEAREST_STARTS)
+    running = top = ColumnSums.of([], steps[0][1])
+    levels: list[ColumnSums] = []  # From the innermost out, where the present group of each level began.
+    starts: deque[ColumnSums] = deque(maxlen=_NEAREST_STARTS)
     for candidate, records in steps:
         running = running.plus(records)
         if candidate.line in totals:
@@ -84,7 +86,7 @@ def _walk(steps: Sequence[tuple[Candidate, Tally]], totals: Collection[int]) -> 
             starts += [running] * (candidate.is_labelled or is_outer_gap or not any(candidate.own.counts))
 
 
-def _match(candidate: Candidate, run: Tally) -> Match | None:
+def _match(candidate: Candidate, run: ColumnSums) -> Match | None:
     """Compare a row's figures with a run's sums. Beside a label or a gap, some may be shares or means."""
     gap = candidate.first_gap
     stated = zip(candidate.figures.items(), candidate.own.sums, run.sums, run.counts, strict=True)

@@ -1,6 +1,5 @@
 """XML, whose records are rewritten as JSON Lines."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,6 +7,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
 
 from lakegate.engine import Session
+from lakegate.readers import ndjson
 from lakegate.readers.json_documents import write_at_lines
 from lakegate.readers.json_records import read_json_lines
 from lakegate.readers.names import match_key
@@ -21,7 +21,6 @@ _START = re.compile(rb"(?s)\s*<(\?xml|!--|!DOCTYPE|[A-Za-z_][\w:.-]*[\s>].*?(</[
 _ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
 _ERROR = re.compile(r"(?i)\w*(error|fault|exception)\w*")
 """A reply with such an element, and no records, is not an empty list."""
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def is_xml(head: bytes) -> bool:
@@ -97,7 +96,7 @@ class _RecordReader:
             if text := _own_text(element):
                 name = self._parser.path[-1]
                 record["#text" if name in record else name] = text
-            self._ready.append((self._line, _encode(record)))
+            self._ready.append((self._line, ndjson.encode(record)))
             self._builder = self._parser.expat.CharacterDataHandler = None
             self.count += 1
 
