@@ -273,6 +273,16 @@ def test_what_cannot_be_rebuilt_is_withdrawn_and_a_recalled_unit_stays_out(proje
     assert project.rows("from serving.recalled") == []
 
 
+def test_the_receipt_lists_an_erasure_whose_reason_has_the_number(project):
+    project.define(items={"columns": {"id": "int"}})
+    project.send("items", "a.csv", "id\n177\n178\n179\n")
+    for dry_run in (True, False):
+        receipt = project.lake.erase("id", 177, "customer 177 asked, as did 178", dry_run=dry_run)
+        assert (receipt.records, receipt.reasons) == (1, (f"erased, {receipt.time:%Y-%m-%d %H:%M}",))
+    assert project.lake.erase("id", b"178", "asked").reasons == receipt.reasons
+    assert project.rows("from refined.items") == [(179,)]
+
+
 def test_a_masked_column_is_erased_by_its_real_value(project):
     columns = PEOPLE["columns"] | {"email": {"mask": "hash"}}
     project.define({"mask_key": "a secret of some length"}, people=PEOPLE | {"columns": columns})

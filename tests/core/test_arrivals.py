@@ -7,6 +7,7 @@ import time
 from datetime import date, timedelta
 from decimal import Decimal
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -186,6 +187,30 @@ def test_ingest_takes_frames_records_and_streams(project, kind):
     project.define(items={"columns": {"id": "int", "day": "date", "fee": "decimal(18,2)"}})
     assert project.lake.ingest("items", SOURCES[kind]()).published
     assert project.rows("from refined.items order by id") == [tuple(record.values()) for record in RECORDS]
+
+
+def test_a_dict_s_values_are_not_published_in_python_s_spelling(project):
+    texts = [
+        (b"abc", "abc"),
+        (np.datetime64("2026-01-02T03:04:05.123456789"), "2026-01-02T03:04:05.123456789"),
+        (np.timedelta64(5, "ns"), "5 nanoseconds"),
+        (np.float32(0.1), "0.1"),
+        (np.array([1, 2]), "[1,2]"),
+        ({"b", "a"}, '["a","b"]'),
+        (np.datetime64("NaT"), None),
+        (pd.NA, None),
+        (pd.NaT, None),
+    ]
+    project.define(items={"columns": {"id": "int", "v": "text"}})
+    project.lake.ingest("items", [{b"id": id, "v": value} for id, (value, _) in enumerate(texts)])
+    assert project.rows("select v from refined.items order by id") == [(text,) for _, text in texts]
+
+
+@pytest.mark.parametrize("value", [b"\xff", object(), {date(2026, 1, 1): 1}], ids=["bytes", "object", "key"])
+def test_a_dict_s_value_that_has_no_text_is_refused(project, value):
+    project.define(items={"columns": {"v": "text"}})
+    with pytest.raises(lakegate.UsageError, match="`v` of record 2 cannot be stored"):
+        project.lake.ingest("items", [{"v": "a"}, {"v": value}])
 
 
 def test_a_mixed_pandas_column_is_judged_cell_by_cell(project):

@@ -278,3 +278,19 @@ def test_respelling_is_a_correction_in_the_cell_at_fault(project):
     project.send("f", "a.csv", "code,day\n501,4/3/26\n")
     mend(project, "f/a.csv", lambda rows: rows[0].update(code="00501", day="2026-03-04"))
     assert project.rows("select code, day::text from refined.f") == [("00501", "2026-03-04")]
+
+
+def test_a_rejects_file_with_other_sheets_or_members_is_explained(project):
+    project.define(f=FEED)
+    project.send("f", "a", SENT)
+    mended = [["ID", "Name", "Qty", "_line", "_reasons"], ["2", "bolt", "10", "3", "type"]]
+
+    def amend(content, code):
+        return project.cli(
+            "amend", "f/a", project.write("mended", content), "--reason", "asked", code=code
+        ).err
+
+    assert "Keep only the mended one" in amend(workbook(mended, mended), 2)
+    assert "Give the mended file itself" in amend(zipped({"a.csv": SENT, "b.csv": SENT}), 2)
+    assert "Only the sheet `S" in amend(workbook(mended, [row[:3] for row in mended]), 0)
+    assert table(project) == ALL[:2]

@@ -1,14 +1,17 @@
 """Reading the lake, from Python and from the command line."""
 
+import csv
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import meters
 import pytest
 from projects import Project, cli
+
+from lakegate import UsageError
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +90,7 @@ def test_the_past_is_read_by_commit_or_by_time(built):
         (["copy serving.total to 'out.csv'"], "SELECT"),
         (["from serving.total", "--at", "9"], "no commit 9"),
         (["from serving.total", "--at", "yesterday"], "neither"),
+        (["from serving.total", "--at", "0001-01-01T00:00+10:00"], "beyond the calendar"),
     ],
 )
 def test_a_wrong_query_exits_2_with_a_hint(built, arguments, hint):
@@ -97,6 +101,75 @@ def test_json_keeps_every_digit_and_every_column(built):
     query = "select 9100000000000000.07 as a, 'nan'::double as a, date '2026-03-01' as d, [1] as l, null as n"
     printed = built.cli("sql", query, "--format", "json").out
     assert printed == '[{"a": 9100000000000000.07, "a_1": "NaN", "d": "2026-03-01", "l": [1], "n": null}]\n'
+
+
+@pytest.mark.parametrize(
+    "value, in_csv, in_json",
+    [
+        ("'ab'::blob", "6162", "6162"),
+        ("0::decimal(18,8)", "0.00000000", 0),
+        ("'-infinity'::date", "-infinity", "-infinity"),
+        ("'infinity'::timestamptz", "infinity", "infinity"),
+        ("date '9999-12-31'", "9999-12-31", "9999-12-31"),
+        ("timestamp '2026-01-02 03:04:05'", "2026-01-02 03:04:05", "2026-01-02T03:04:05"),
+        (
+            "'2026-01-02 03:04:05.123456789'::timestamp_ns",
+            "2026-01-02 03:04:05.123456789",
+            "2026-01-02T03:04:05.123456789",
+        ),
+        ("interval 1 year", "1 year", "1 year"),
+        ("interval 90 minute", "1:30:00", "1:30:00"),
+        (
+            "{n: 1, every: [interval 2 month]}",
+            '{"n": 1, "every": ["2 months"]}',
+            {"n": 1, "every": ["2 months"]},
+        ),
+        ("['a']::text[1]", '["a"]', ["a"]),
+    ],
+)
+def test_printed_rows_keep_their_values(built, value, in_csv, in_json):
+    query = f"select 1 as n, {value} as v -- a comment"
+    printed = built.cli("sql", query, "--format", "csv").out
+    assert list(csv.reader(printed.splitlines())) == [["n", "v"], ["1", in_csv]]
+    assert built.cli("sql", query, "--format", "json").json == [{"n": 1, "v": in_json}]
+    assert in_csv in built.cli("sql", query).out
+
+
+def test_another_fetch_does_not_end_an_iteration(built):
+    with built.lake.sql("select range from range(30000), serving.total order by 1") as rows:
+        remaining = iter(rows)
+        assert (next(remaining), rows.count(), next(iter(rows))) == ((0,), 30000, (0,))
+        assert list(remaining) == [(number,) for number in range(1, 30000)]
+        unfinished = iter(rows)
+        next(unfinished)
+    with pytest.raises(UsageError, match="closed"):
+        list(unfinished)
+
+
+def test_iterated_rows_have_the_same_masks_as_fetched_ones(project):
+    project.define({"mask_key": "a secret of some length"}, people={"columns": {"email": {"mask": "hash"}}})
+    project.send("people", "1.csv", "email\nada@example.org\n")
+    with project.lake.sql("select email from raw.people") as rows:
+        assert list(rows) == rows.fetchall() != [(None,)]
+
+
+def test_a_day_stands_for_its_start(built):
+    assert built.rows("from serving.total", at=date(2000, 1, 1)) == []
+    assert built.one("from serving.total", at=date.max) == 120
+
+
+@pytest.mark.parametrize(
+    "arguments, warning",
+    [(["refined.readings@2026-02", "--quarantine"], "whole feed"), (["--format", "csv"], "--format applies")],
+)
+def test_show_warns_of_what_it_cannot_apply(built, arguments, warning):
+    assert warning in built.cli("show", *arguments).err
+
+
+def test_a_filter_that_no_delivery_could_match_is_warned_of(built, caplog):
+    assert built.lake.deliveries("readings", state="held") == () and not caplog.text
+    assert built.lake.deliveries("reading", state="hold") == ()
+    assert "Did you mean `readings`?" in caplog.text and "no state `hold`" in caplog.text
 
 
 def test_text_never_becomes_a_formula_or_a_control_code(project):

@@ -10,7 +10,7 @@ import typer
 
 import lakegate
 from lakegate import demo
-from lakegate.checks.learned.skips import COLUMN_METRICS, DELIVERY_METRICS
+from lakegate.checks.learned.metrics import COLUMN_METRICS, DELIVERY_METRICS
 from lakegate.cli.commands import build_app
 from lakegate.cli.commands.init import Started
 from lakegate.infer.project import DraftedFeed

@@ -1,10 +1,12 @@
 from uuid import uuid4
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lakegate import Measurement
 from lakegate.ui.plots import HEIGHT, plot
+from lakegate.ui.words import amount
 
 VALUES = st.none() | st.floats()
 
@@ -34,3 +36,23 @@ def test_a_change_of_unit_is_drawn_on_a_log_scale_above_its_band():
 def test_values_that_differ_in_the_last_digit_can_be_drawn():
     assert len(plot(series((1e15, None, None), (1e15 + 0.125, None, None))).points) == 2
     assert len(plot(series((0.3, None, None), (0.1 + 0.2, None, None))).ticks) <= 6
+
+
+@pytest.mark.parametrize(
+    "value, check, limits, shown",
+    [
+        (100.4, "drift", (None, 100), "100.4"),
+        (99.996, "drift", (100, None), "99.996"),
+        (1234.4, "drift", (None, 100), "1,234"),
+        (0.9996, "learned x.nulls", (), "99.96%"),
+        (0.07, "learned keys", (None, 0.07), "7%"),
+        (0.5, "learned keys.size", (), "0.5"),
+    ],
+)
+def test_rounding_never_hides_a_breach(value, check, limits, shown):
+    assert amount(value, check, *limits) == shown
+
+
+def test_close_ticks_have_distinct_labels():
+    ticks = plot(series((100.0, None, None), (100.4, None, None))).ticks
+    assert [label for _, label in ticks] == ["100", "100.2", "100.4"]

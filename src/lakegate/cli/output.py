@@ -1,25 +1,19 @@
 """Printing. Text from files is never markup, and never reaches a terminal as a control code."""
 
-import dataclasses
-import json
-import math
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, date, datetime, time
-from decimal import Decimal
+from datetime import UTC, datetime
+
+from lakegate.lake.display import printable
+from lakegate.lake.value_text import cell_text, to_json
 
 Piece = str | tuple[str, str]
 """Text, or text and a Rich style."""
 
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _WIDEST_CELL = 60
 MOST_LISTED = 20
-
-
-def printable(text: str) -> str:
-    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def say(*pieces: Piece, error: bool = False) -> None:
@@ -67,12 +61,11 @@ def say_table(
 
 
 def _is_number(value: object) -> bool:
-    return value is None or bool(re.fullmatch(r"-?[\d,]+(\.\d+)?(e[-+]?\d+)?%?", str(value)))
+    return value is None or bool(re.fullmatch(r"-?[\d,]+(\.\d+)?(e[-+]?\d+)?%?", cell_text(value)))
 
 
 def _cell(value: object, widest: int) -> str:
-    text = "NULL" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-    text = printable(to_json(value) if isinstance(value, list | dict) else text).replace("\n", "\\n")
+    text = "NULL" if value is None else printable(cell_text(value)).replace("\n", "\\n")
     return text if len(text) <= widest else text[: widest - 1] + "…"
 
 
@@ -82,27 +75,6 @@ def when(moment: datetime | None) -> str:
 
 def print_json(value: object) -> None:
     print(to_json(value))
-
-
-def to_json(value: object) -> str:
-    """Return strict JSON in which decimals keep all their digits. NaN and infinity become text."""
-    if isinstance(value, float | Decimal):
-        if not math.isfinite(value):
-            return json.dumps(json.dumps(float(value)))
-        return repr(value) if isinstance(value, float) else f"{value:f}"
-    if value is None or isinstance(value, str | int):
-        return json.dumps(value, ensure_ascii=False)
-    if dataclasses.is_dataclass(value):
-        return to_json({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
-    if isinstance(value, Mapping):
-        return (
-            "{" + ", ".join(f"{to_json(str(key))}: {to_json(member)}" for key, member in value.items()) + "}"
-        )
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(to_json, value)) + "]"
-    if isinstance(value, bytes):
-        return to_json(value.hex())
-    return to_json(value.isoformat() if isinstance(value, date | time) else str(value))
 
 
 @contextmanager

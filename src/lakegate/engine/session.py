@@ -62,6 +62,16 @@ class Session:
             self.connection.close()
             self._on_close.close()
 
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        """Return a second connection with its tables and variables, whose result no other query ends."""
+        cursor = self.connection.cursor()
+        cursor.execute(f"USE {self._name}; SET enable_progress_bar = false")
+        for (name,) in self.rows("SELECT name FROM duckdb_variables()"):
+            cursor.execute(
+                f"SET VARIABLE {ident(name)} = ?", self.row(f"SELECT getvariable({literal(name)})")
+            )
+        return cursor
+
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         try:
             return self.connection.execute(sql, parameters).fetchall()

@@ -17,7 +17,7 @@ _SIGNED = {"tinyint", "smallint", "integer", "bigint", "hugeint"}
 _INTEGERS = _SIGNED | {f"u{name}" for name in _SIGNED} | {"bignum"}
 _FLOATS = {"float", "double"}
 _NUMBERS = _INTEGERS | _FLOATS | {"decimal"}
-_TIMESTAMPS = {
+TIMESTAMPS = {
     "timestamp",
     "timestamp_s",
     "timestamp_ms",
@@ -68,7 +68,7 @@ def is_float(sql_type: str) -> bool:
 
 
 def is_timestamp(sql_type: str) -> bool:
-    return type_id(sql_type) in _TIMESTAMPS
+    return type_id(sql_type) in TIMESTAMPS
 
 
 def is_date_or_timestamp(sql_type: str) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from lakegate.catalog import LakeState, erasures, records, retention
 from lakegate.errors import UsageError
 from lakegate.lake import actions
+from lakegate.lake.arguments import require_reason
 from lakegate.lake.results import ErasedFrom, Receipt, RunResult
 from lakegate.maintenance.orphans import find_orphans
 from lakegate.pipeline.context import Context
@@ -17,6 +18,7 @@ from lakegate.pipeline.watched import list_inboxes
 from lakegate.readers import PADDING
 from lakegate.storage import Inboxes
 from lakegate.storage.files import GENERATED_NAME
+from lakegate.units import Changes
 from lakegate.units.erasures import ErasedValues
 
 
@@ -37,8 +39,8 @@ def erase(
     wanted = ErasedValues.of("", values)
     if not values:
         raise UsageError("Give a value to erase, as COLUMN=VALUE or in a file.")
-    if not reason.strip():
-        raise UsageError("Give a reason; it goes on record with the decision.")
+    require_reason(reason)
+    # A number may be in the reason by chance, as in "request 17", so the receipt only points it out.
     if any(
         ErasedValues.of("", [value]).are_in(reason)
         for value in values
@@ -74,7 +76,7 @@ def erase(
             unsearched=(*(batch.ref for batch in unsearched), *_unrecorded_files(state)),
             inbox_files=_still_offered(context, {batch.path for batch in batches.values()}),
             file_names=tuple(name for name in names if _is_in_name(wanted, name.partition("/")[2])),
-            reasons=tuple(_reasons(state, wanted)),
+            reasons=tuple(_reasons(state, wanted, changes)),
             is_unfinished=is_unfinished,
             result=result,
         )
@@ -111,11 +113,16 @@ def _is_in_name(wanted: ErasedValues, name: str) -> bool:
     return wanted.are_in(stem) or wanted.are_in(stem.replace("_", " "))
 
 
-def _reasons(state: LakeState, wanted: ErasedValues) -> Iterator[str]:
-    """Yield each decision for which someone gave a reason that has one of the values."""
-    for event in records.events(state):
-        text = str(event.reason or "")
-        if event.action in ("approved", "rejected", "recalled", "amended") and (
-            wanted.are_in(text) or wanted.are_in(text.replace(". ", " ").rstrip("."))
-        ):
-            yield f"{event.action} {event.subject}, {event.time:%Y-%m-%d %H:%M}"
+def _reasons(state: LakeState, wanted: ErasedValues, erasure: Changes) -> Iterator[str]:
+    """Yield each decision, this erasure among them, whose reason has one of the values."""
+    decisions = [
+        (f"{event.action} {event.subject}", event.time, event.reason)
+        for event in records.events(state)
+        if event.action in ("approved", "rejected", "recalled", "amended")
+    ]
+    erased = {commit.time: commit.reason for commit in records.commits(state) if commit.action == "erase"}
+    erased[erasure.time] = erasure.reason
+    for decision, time, reason in (*decisions, *(("erased", *given) for given in erased.items())):
+        text = str(reason or "")
+        if wanted.are_in(text) or wanted.are_in(text.replace(". ", " ").rstrip(".")):
+            yield f"{decision}, {time:%Y-%m-%d %H:%M}"

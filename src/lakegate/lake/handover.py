@@ -3,16 +3,17 @@
 import io
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from decimal import Decimal
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
 from lakegate.errors import UsageError
 from lakegate.pipeline.inboxes import Offers
-from lakegate.pipeline.senders import sender_named, sidecar_suffix
+from lakegate.pipeline.senders import sender_in_file_name, sidecar_suffix
 from lakegate.project import Project
 from lakegate.project.senders import check_sender_name
 from lakegate.storage import Offer, local_file
@@ -55,7 +56,7 @@ def sender_for(project: Project, feed: str, offer: Offer, sender: str | None) ->
                 f"The feed {feed} has no senders. Put {{sender}} in its `files`, or list `senders`."
             )
         return ""
-    if not (sender := sender or sender_named(definition, offer.name)):
+    if not (sender := sender or sender_in_file_name(definition, offer.name)):
         raise UsageError(f"The feed {feed} has senders. Say whose file this is with --sender.")
     try:
         return check_sender_name(sender)
@@ -118,11 +119,58 @@ def _write_records(source: Any, path: Path) -> None:
                 raise UsageError(
                     f"Record {number} is a {type(record).__name__}, not a dict. Nothing was ingested."
                 )
-            pairs = (f"{json.dumps(str(key))}: {_json(value)}" for key, value in record.items())
+            pairs = []
+            for key, value in record.items():
+                try:
+                    pairs.append(f"{json.dumps(_key(key))}: {_json(value)}")
+                except (TypeError, ValueError) as error:
+                    cause = "its bytes are not UTF-8" if isinstance(error, UnicodeDecodeError) else error
+                    raise UsageError(
+                        f"`{key}` of record {number} cannot be stored: {cause}. "
+                        "Give it as text. Nothing was ingested."
+                    ) from None
             lines.write(f"{{{', '.join(pairs)}}}\n")
+
+
+def _key(key: object) -> str:
+    return key.decode() if isinstance(key, bytes) else str(key)
 
 
 def _json(value: Any) -> str:
     if isinstance(value, Decimal) and value.is_finite():
         return f"{value:f}"  # As a number, with all its digits.
-    return json.dumps(value, default=lambda other: other.item() if hasattr(other, "item") else str(other))
+    return json.dumps(value, default=_simpler)
+
+
+def _simpler(value: Any) -> Any:
+    """Return a value that JSON lacks in a form nearer to it. Raises TypeError if it has only a `repr`."""
+    if type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values.
+        return None
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value).decode()
+    if hasattr(value, "dtype") and hasattr(value, "item"):
+        return _from_numpy(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Set):
+        return sorted(value, key=str)
+    if isinstance(value, Sequence):
+        return list(value)
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    has_text = any("__str__" in vars(kind) for kind in type(value).__mro__[:-1])
+    if not (has_text or isinstance(value, Number)):
+        raise TypeError(f"a {type(value).__name__} has no text of its own")
+    return f"{value:f}" if isinstance(value, Decimal) else str(value)
+
+
+def _from_numpy(value: Any) -> Any:
+    if getattr(value, "ndim", 1):
+        return list(value)
+    kind, plain = getattr(value.dtype, "kind", None), value.tolist()
+    if plain is None:
+        return None
+    if kind == "f":  # Widening a float32 would add digits that nobody sent.
+        return float(str(value))
+    # Python has no time or duration in nanoseconds, so numpy gives their count.
+    return str(value) if kind in ("M", "m") and isinstance(plain, int) else plain

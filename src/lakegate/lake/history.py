@@ -1,14 +1,14 @@
 """Going back to an earlier commit."""
 
 from collections.abc import Collection
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 from lakegate.catalog import LakeState, records, retention
 from lakegate.errors import UsageError
 from lakegate.units import Table
 
 
-def commit_for(state: LakeState, at: int | str | datetime) -> int:
+def commit_for(state: LakeState, at: int | str | date) -> int:
     """A commit's id, given as itself or as a time. 0 is the empty lake."""
     head = state.commit
     if isinstance(at, int) or (isinstance(at, str) and at.isascii() and at.isdigit()):
@@ -16,10 +16,13 @@ def commit_for(state: LakeState, at: int | str | datetime) -> int:
             raise UsageError(f"There is no commit {at}; the latest is {head}. `lakegate log` lists them.")
         return int(at)
     try:
-        time = datetime.fromisoformat(at) if isinstance(at, str) else at
+        time = at if isinstance(at, datetime) else datetime.fromisoformat(str(at))
+        time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except OverflowError:
+        raise UsageError(f"`{at}` is beyond the calendar; give a nearer time.") from None
     except ValueError:
         raise UsageError(f"`{at}` is neither a commit nor a time such as 2026-07-31T12:00.") from None
-    return records.commit_at(state, time if time.tzinfo else time.replace(tzinfo=UTC))
+    return records.commit_at(state, time)
 
 
 def require_kept(state: LakeState, tables: Collection[Table], commit: int) -> None:

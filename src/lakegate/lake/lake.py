@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
-from datetime import datetime
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,11 +13,12 @@ from uuid import UUID
 from lakegate.catalog import Catalog, LakeState, erasures, open_catalog, recent, records
 from lakegate.errors import UsageError
 from lakegate.lake import overview
+from lakegate.lake.arguments import absolute_location, as_texts, require_reason
 from lakegate.lake.branches import branch_named, branch_reports, drop_branch, require_main, run_branch
 from lakegate.lake.history import commit_for
 from lakegate.lake.idle import idle_result
 from lakegate.lake.outboxes import drop_messages, sink_named
-from lakegate.lake.refs import Slice, one_unit, resolve
+from lakegate.lake.refs import Slice, one_unit, resolve, warn_of_unknown_filters
 from lakegate.lake.reports import data_units, delivery_reports, fault_report
 from lakegate.lake.results import (
     BranchReport,
@@ -53,8 +54,8 @@ if TYPE_CHECKING:
     from lakegate.maintenance.verify import Verification
 
 Ref = str | UUID
-Moment = int | str | datetime
-"""A commit's id, or a time."""
+Moment = int | str | date
+"""A commit's id, or a time. A day stands for its start."""
 
 
 class Lake:
@@ -177,7 +178,7 @@ class Lake:
     def erase(
         self,
         column: str,
-        values: str | Sequence[str],
+        values: str | int | Sequence[str | int],
         reason: str,
         *,
         feeds: Sequence[str] = (),
@@ -188,10 +189,8 @@ class Lake:
         from lakegate.pipeline.erasure_request import ErasureRequest
 
         context = self._on_main("erase")
-        listed = [[given] if isinstance(given, str) else list(map(str, given)) for given in (values, feeds)]
-        return erase(
-            context, ErasureRequest(column, *listed), reason, dry_run, partial(self._finish, context)
-        )
+        request = ErasureRequest(column, as_texts(values), as_texts(feeds))
+        return erase(context, request, reason, dry_run, partial(self._finish, context))
 
     def publish(
         self,
@@ -216,8 +215,7 @@ class Lake:
         """Give units a further location, in a folder or bucket, proved by checksum."""
         from lakegate.lake import files
 
-        place = str(url) if "://" in str(url) else str(Path(url).expanduser().absolute())
-        return files.replicate(self._context(), str(ref), place, labels or {})
+        return files.replicate(self._context(), str(ref), absolute_location(url), labels or {})
 
     def export(
         self,
@@ -306,7 +304,8 @@ class Lake:
         offset: int = 0,
     ) -> tuple[DeliveryReport, ...]:
         """Deliveries in order of arrival; with `limit`, the last ones, leaving out the last `offset`."""
-        with self._reading() as (_, lake_state):
+        with self._reading() as (context, lake_state):
+            warn_of_unknown_filters(context.project, lake_state, feed, state)
             return delivery_reports(lake_state, recent.batches(lake_state, feed, state, limit, offset))
 
     def tables(self) -> tuple[str, ...]:
@@ -442,8 +441,7 @@ class Lake:
 
     def _context_for(self, ref: Ref, reason: str, may_be_sink: bool = False) -> Context:
         """A decision that is wrongly put changes nothing, and does not wait for the lease to say so."""
-        if not reason.strip():
-            raise UsageError("Give a reason; it goes on record with the decision.")
+        require_reason(reason)
         with self._reading() as (context, state):
             if not (may_be_sink and sink_named(context.project, ref)):
                 resolve(context.project, state, ref)

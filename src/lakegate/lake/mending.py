@@ -91,7 +91,10 @@ class _Mending:
 
 
 def _decimal_mark(feed: Feed, detected: Mapping[str, Any]) -> str | None:
-    """Return it as `Corrections` has it. Of an archive's members, the first speaks for all."""
+    """Return the file's decimal mark: empty if it is unknown, and None if the format types its numbers.
+
+    For an archive, it is that of the first member.
+    """
     detected = next(iter(detected.get(MEMBERS, {}).values()), detected)
     if detected.get("format") not in ("csv", "fixed", "xml"):
         return None

@@ -52,7 +52,7 @@ class ExportReport:
 
 
 def export_reports(project: Project, state: LakeState) -> Iterator[ExportReport]:
-    """Yield every export. None says where it leads, since an address may hold a password."""
+    """Yield a report for each export, without its address, which may hold a password."""
     behind = {sink.ref: sink for sink in sinks_behind(project, state)}
     for ref, settings in project.settings.sinks:
         if isinstance(settings, Export):

@@ -1,5 +1,6 @@
 """Answering SQL: only the tables that a query names are set up, and only the partitions it can need."""
 
+import logging
 import re
 import warnings
 from collections.abc import Callable
@@ -20,6 +21,8 @@ from lakegate.lake.rows import Rows
 from lakegate.pipeline.context import Context
 from lakegate.project import feed_table
 from lakegate.units import Batch, Schema, Table
+
+log = logging.getLogger("lakegate")
 
 _EXPLAIN = re.compile(r"\s*explain(\s+analy[sz]e)?\s", re.IGNORECASE)
 _MOST_NAMED = 3
@@ -72,7 +75,7 @@ def failing_rows(context: Context, state: LakeState, target: Target, check: str)
 
 
 def quarantined(context: Context, state: LakeState, target: Target) -> Rows:
-    name = target.feed if isinstance(target, Batch) else target.dataset.removeprefix("refined.")
+    name = target.feed if isinstance(target, Batch) else context.project.feed_of(target.dataset) or ""
     feed = context.project.feeds.get(name)
     place = ["file", *(column[1:] for column in (feed.places if feed else ())), "line"]
     if not isinstance(target, Batch) and feed and feed.has_senders:
@@ -85,6 +88,8 @@ def quarantined(context: Context, state: LakeState, target: Target) -> Rows:
         )
     if not feed:
         raise UsageError(f"{target.dataset} has no quarantine; name a feed or a delivery.")
+    if target.partition is not None:
+        log.warning("A quarantined record is in no partition, so this lists the whole feed %s.", name)
     return query(context, state, f"{select} FROM quarantine.{ident(name)} ORDER BY {', '.join(place)}", None)
 
 

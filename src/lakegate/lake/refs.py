@@ -1,14 +1,18 @@
 """Finding what a REF names."""
 
+import logging
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import get_args
 
 from lakegate.catalog import LakeState, lineage, records, track_record
 from lakegate.errors import UsageError, did_you_mean
 from lakegate.project import Project, feed_table
-from lakegate.units import Batch, Unit
+from lakegate.units import Batch, State, Unit
 from lakegate.units.refs import ref_parts
+
+log = logging.getLogger("lakegate")
 
 _SHORTEST_PREFIX = 4
 _FORMS = (
@@ -86,6 +90,16 @@ def batches_behind(state: LakeState, units: Collection[Unit]) -> list[Batch]:
     return state.batches_by_id(
         {*(unit.batch for unit in units if unit.batch), *(source for _, source in folded)}
     )
+
+
+def warn_of_unknown_filters(
+    project: Project, state: LakeState, feed: str | None, verdict: str | None
+) -> None:
+    """Warn if no delivery could have this feed or this state."""
+    if feed and feed not in project.feeds and f"raw.{feed}" not in records.datasets(state):
+        log.warning("There is no feed `%s`.%s", feed, did_you_mean(feed, project.feeds))
+    if verdict and verdict not in get_args(State):
+        log.warning("There is no state `%s`. The states: %s.", verdict, ", ".join(get_args(State)))
 
 
 def _batch(state: LakeState, feed: str, name: str, states: tuple[str, ...]) -> Batch:

@@ -15,12 +15,25 @@ from lakegate.pipeline.mending import Cells, Place
 from lakegate.project import Limits, ReadOptions
 from lakegate.readers import FAULT, Request, Source, Unreadable, match_key, open_file
 from lakegate.storage.files import write_error
+from lakegate.units import Reason
 from lakegate.units.hidden import HIDDEN
+from lakegate.units.wording import Code, FileCode, SheetCode, TextCode
 
 log = logging.getLogger("lakegate")
 
 _OWN_COLUMNS = ("_member", "_sheet", "_line", "_reasons", "_record")
 _TOO_LARGE = "A sheet holds 1,048,576 rows, and a cell 32,767 characters. Write these rejects to a .csv file."
+_SAVE_AGAIN = "Save it as CSV UTF-8, or as .xlsx."
+_UNREADABLE: dict[Code, str] = {
+    SheetCode.SHEET_AMBIGUOUS: "several sheets could hold the records. Keep only the mended one.",
+    FileCode.ZIP_NOT_ONE_FILE: "the zip does not hold exactly one file. Give the mended file itself.",
+    FileCode.FILE_IS_TAR: "it is a tar archive. Give the mended file itself.",
+    FileCode.FILE_IS_NOT_TEXT: f"it is neither text nor a workbook. {_SAVE_AGAIN}",
+    TextCode.DELIMITER_AMBIGUOUS: f"its delimiter is unclear. {_SAVE_AGAIN}",
+    TextCode.ENCODING_UNKNOWN: f"its encoding is not recognised. {_SAVE_AGAIN}",
+    TextCode.ENCODING_GARBLED: f"its encoding is not recognised. {_SAVE_AGAIN}",
+}
+"""In place of the readers' sentences that advise a `read` setting, which a rejects file does not have."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +113,7 @@ def read_rejects(
     limits: Limits,
     rejected: Mapping[Place, Reject],
     ref: str,
-    has_masks: bool = False,
+    has_masks: bool,
 ) -> list[Reject]:
     """Return the file's records. Raises UsageError unless each is, once, one of the `rejected` of `ref`.
 
@@ -108,6 +121,8 @@ def read_rejects(
     """
     known = [*dict.fromkeys(name for record in rejected.values() for name in record.cells), *_OWN_COLUMNS]
     source = _open(session, path, limits, known, has_masks)
+    for warning in source.warnings:
+        _warn(path, source, warning.without_values() if has_masks else warning)
     names = _names(source, known, path, ref, has_masks)
     texts = ", ".join(sent.text for sent in source.fields)
     kinds = ", ".join(sent.kind for sent in source.fields)
@@ -149,16 +164,22 @@ def _open(session: Session, path: Path, limits: Limits, known: list[str], has_ma
         [source] = open_file(session, path, request)
     except Unreadable as error:
         cause = error.reason.without_values() if has_masks else error.reason
-        raise UsageError(f"{path} cannot be read: {cause}. Save it as CSV UTF-8, or as .xlsx.") from None
+        problem = _UNREADABLE.get(cause.code, f"{cause}. {_SAVE_AGAIN}")
+        raise UsageError(f"{path} cannot be read: {problem}") from None
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from error
-    for warning in source.warnings:
-        log.warning(
-            "%s is not UTF-8, so it was read as Windows-1252, which gives `%s`.",
-            path,
-            HIDDEN if has_masks else warning.figures["word"],
-        )
     return source
+
+
+def _warn(path: Path, source: Source, warning: Reason) -> None:
+    if warning.code is TextCode.ENCODING_GUESSED:
+        word = warning.figures["word"]
+        log.warning("%s is not UTF-8, so it was read as Windows-1252, which gives `%s`.", path, word)
+    elif warning.code is SheetCode.SHEETS_NOT_READ:
+        sheet = source.detected["sheet"]
+        log.warning("Only the sheet `%s` of %s was read, though another has such columns too.", sheet, path)
+    else:
+        log.warning("%s: %s.", path, warning)
 
 
 def _names(source: Source, known: list[str], path: Path, ref: str, has_masks: bool) -> list[str | None]:

@@ -44,6 +44,18 @@ def lacks_files(delivery: DeliveryReport) -> bool:
     return code in (RunCode.SET_INCOMPLETE, RunCode.SIDECAR_MISSING)
 
 
+def is_waivable(delivery: DeliveryReport) -> bool:
+    """Whether an approval can waive every failure that holds it."""
+    return all(check.waivable for check in delivery.checks if check.holds)
+
+
+def can_approve(delivery: DeliveryReport) -> bool:
+    """Whether it is pending, has not been resent, and has something that an approval would waive."""
+    if delivery.state not in PENDING or delivery.resent_as:
+        return False
+    return lacks_files(delivery) or (any(check.holds for check in delivery.checks) and is_waivable(delivery))
+
+
 def check_reports(results: Iterable[CheckResult]) -> tuple[CheckReport, ...]:
     return tuple(map(check_report, results))
 

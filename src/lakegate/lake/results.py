@@ -269,7 +269,7 @@ class ErasedFrom:
 
 @dataclass(frozen=True)
 class Receipt:
-    """What an erasure did, or would do. It has none of the values, unless a file's name does."""
+    """What an erasure did, or would do. Only its `reason` or a file's name can have one of the values."""
 
     dry_run: bool
     time: datetime
@@ -290,7 +290,7 @@ class Receipt:
     """Those that still have the records. Lakegate changes no inbox."""
     file_names: tuple[str, ...]
     reasons: tuple[str, ...]
-    """The decisions whose reasons have one of the values."""
+    """The decisions, this erasure among them, whose reasons have one of the values."""
     is_unfinished: bool
     """Whether an export or a replica could not be reached. Each run tries again."""
     result: RunResult

@@ -48,7 +48,7 @@ class Review(Lake):
             return Seen.of(self.project, state)
 
     def unchanged_since(self, seen: Seen, with_files: bool) -> "Review":
-        """Return this lake for a decision. Both raise StaleError if anything has changed."""
+        """Raise StaleError if anything has changed since `seen`. Return a lake whose writes check again."""
         guarded = Review(self)
         guarded.project, guarded._precondition = (
             self.project,

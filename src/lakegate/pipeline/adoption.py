@@ -5,7 +5,7 @@ from typing import get_args
 
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.resends import resend_rule
-from lakegate.pipeline.senders import batch_name, sender_at, sender_named
+from lakegate.pipeline.senders import batch_name, sender_at, sender_in_file_name
 from lakegate.pipeline.set_keys import set_keys
 from lakegate.project import Feed, Project, feed_table
 from lakegate.units import Batch, State, digest
@@ -34,7 +34,7 @@ def adopt(plan: Plan) -> Plan:
 def _with_sender(feed: Feed, batch: Batch) -> Batch:
     """A batch keeps its sender, unless its name and path now give another. With neither, it has none."""
     if feed.has_senders and batch.sender:
-        named = sender_named(feed, batch.name)
+        named = sender_in_file_name(feed, batch.name)
         is_anothers = named not in ("", batch.sender) and named == sender_at(feed, batch.path)
         return replace(batch, sender=named, gate_key="") if is_anothers else batch
     if not (feed.has_senders or batch.sender):

@@ -17,7 +17,7 @@ from lakegate.catalog.details import DetailsWriter
 from lakegate.catalog.renames import Renamer
 from lakegate.errors import UsageError
 from lakegate.pipeline.context import Context
-from lakegate.pipeline.senders import sender_named
+from lakegate.pipeline.senders import sender_in_file_name
 from lakegate.pipeline.workspace import Workspace
 from lakegate.project import Feed, Project, feed_table
 from lakegate.project.renames import former_tables
@@ -122,7 +122,7 @@ def _name_under(feed: Feed, name: str, old: str, new: str) -> str:
     spellings = (
         name[: found.start()] + new + name[found.end() :] for found in re.finditer(re.escape(old), name)
     )
-    by_glob = next((spelling for spelling in spellings if sender_named(feed, spelling) == new), None)
+    by_glob = next((spelling for spelling in spellings if sender_in_file_name(feed, spelling) == new), None)
     return by_glob or f"{new}/{name.removeprefix(f'{old}/')}"
 
 

@@ -23,7 +23,7 @@ def sender_at(feed: Feed, path: str) -> str | None:
     return None
 
 
-def sender_named(feed: Feed, file_name: str) -> str:
+def sender_in_file_name(feed: Feed, file_name: str) -> str:
     """Return the sender that a file's name gives by the feed's own globs; empty if none."""
     senders = (sender_in(pattern, file_name, tuple(feed.senders)) for pattern in feed.files)
     return next(filter(None, senders), "")
@@ -31,7 +31,9 @@ def sender_named(feed: Feed, file_name: str) -> str:
 
 def batch_name(feed: Feed, sender: str, file_name: str) -> str:
     """Return what follows the feed in a REF: the file's name, after its sender if that is not in it."""
-    has_sender = not sender or file_name.startswith(f"{sender}/") or sender_named(feed, file_name) == sender
+    has_sender = (
+        not sender or file_name.startswith(f"{sender}/") or sender_in_file_name(feed, file_name) == sender
+    )
     return file_name if has_sender else f"{sender}/{file_name}"
 
 

@@ -6,7 +6,8 @@ from flask import Flask, g, request
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from lakegate import DefinitionError, Lake, LakegateError, RefusedError, UsageError
-from lakegate.ui import branches, decisions, downloads, lineage, pages, senders, sign_in, words
+from lakegate.lake.display import size_text
+from lakegate.ui import branches, decisions, downloads, lineage, pages, senders, sign_in
 from lakegate.ui.guards import LARGEST_FORM, Access, Page, install_guards
 from lakegate.ui.site import Site, render
 from lakegate.ui.uploads import LARGEST_UPLOAD
@@ -36,7 +37,7 @@ def _too_large(_: RequestEntityTooLarge) -> Page:
     message = "That form is too long. Go back and shorten it."
     if request.endpoint == "decisions.upload":
         message = (
-            f"The page takes files of up to {words.size(LARGEST_UPLOAD)}. "
+            f"The page takes files of up to {size_text(LARGEST_UPLOAD)}. "
             "For a larger one, use `lakegate recall --replace-with` or `lakegate amend`."
         )
     return _error_page("Nothing was changed", message), 413

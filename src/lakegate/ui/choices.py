@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lakegate import DeliveryReport, HoleReport, LogEntry
-from lakegate.lake.reports import lacks_files
+from lakegate.lake.display import full_name
+from lakegate.lake.reports import can_approve, is_waivable, lacks_files
 from lakegate.units import PENDING
 
 
 @dataclass(frozen=True)
 class Choices:
-    """They hold only where the page may decide at all."""
+    """The decisions that a delivery's state allows. A read-only page offers none of them."""
 
     delivery: DeliveryReport
     holes: Sequence[HoleReport]
@@ -22,7 +23,7 @@ class Choices:
     @property
     def latest_ref(self) -> str:
         """The REF of the latest file of its name."""
-        return f"{self.delivery.feed}/{self.delivery.name}"
+        return full_name(self.delivery)
 
     @property
     def is_pending(self) -> bool:
@@ -42,7 +43,7 @@ class Choices:
 
     @property
     def is_waivable(self) -> bool:
-        return all(check.waivable for check in self.delivery.checks if check.holds)
+        return is_waivable(self.delivery)
 
     @property
     def open_holes(self) -> list[HoleReport]:
@@ -62,8 +63,7 @@ class Choices:
 
     @property
     def can_approve(self) -> bool:
-        has_waiver = self.is_incomplete or (self.has_failures and self.is_waivable)
-        return self.is_pending and has_waiver and not self.delivery.resent_as
+        return can_approve(self.delivery)
 
     @property
     def can_reject(self) -> bool:

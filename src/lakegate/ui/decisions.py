@@ -11,6 +11,7 @@ from werkzeug.datastructures import FileStorage
 from lakegate import DefinitionError, RefusedError, RunResult, UsageError
 from lakegate.errors import counted
 from lakegate.lake.actions import AlreadyDecided
+from lakegate.lake.display import abridged
 from lakegate.lake.outboxes import sink_named
 from lakegate.lake.review import Review
 from lakegate.lake.staleness import Seen, StaleError
@@ -133,16 +134,16 @@ def offer_again() -> Page:
 def _preview(decision: Decision, code: int = 200, **circumstances: object) -> Page:
     """Show a dry run beside the form that confirms it, or else why the decision cannot be made."""
     lake = review()
-    seen, name, plan, waived, problem = lake.seen(), _name(decision.ref), None, None, None
+    seen, name, dry_result, waived, problem = lake.seen(), _name(decision.ref), None, None, None
     decision, later = replace(decision, approve=False), None
     try:
         try:
-            plan = decision.make(lake, _DRY_REASON, dry_run=True)
+            dry_result = decision.make(lake, _DRY_REASON, dry_run=True)
         except AmendmentFails as failure:
             if not failure.waivable:
                 raise
             decision, waived = replace(decision, approve=True), failure.problem
-            plan = decision.make(lake, _DRY_REASON, dry_run=True)
+            dry_result = decision.make(lake, _DRY_REASON, dry_run=True)
     except DefinitionError:
         raise
     except AlreadyDecided as error:
@@ -156,7 +157,7 @@ def _preview(decision: Decision, code: int = 200, **circumstances: object) -> Pa
         name=name,
         file=site().uploads.name(decision.upload),
         seen=seen,
-        plan=plan,
+        dry_result=dry_result,
         waived=waived,
         problem=problem,
         later=later,
@@ -194,8 +195,8 @@ def _has_unseen_edits(decision: Decision) -> bool:
     is_previewed = decision.proof(_seen()) in request.form.getlist("previewed")
     if is_previewed or not review().may_have_edits():
         return False
-    plan = decision.make(review(), _DRY_REASON, dry_run=True)
-    return bool(plan.renamed or plan.edits)
+    dry_result = decision.make(review(), _DRY_REASON, dry_run=True)
+    return bool(dry_result.renamed or dry_result.edits)
 
 
 def _summary(decision: Decision, result: RunResult) -> str:
@@ -205,19 +206,17 @@ def _summary(decision: Decision, result: RunResult) -> str:
     elif decision.action == "reject" and all(delivery.state != "rejected" for delivery in result.deliveries):
         sentences = ["Accepted: it is no longer awaited."]
     if result.published:
-        sentences.append(f"Published {words.abridged(delivery.name for delivery in result.published)}.")
+        sentences.append(f"Published {abridged(delivery.name for delivery in result.published)}.")
     if held := (*result.held, *result.left_held):
-        sentences.append(f"Still held: {words.abridged(delivery.name for delivery in held)}.")
+        sentences.append(f"Still held: {abridged(delivery.name for delivery in held)}.")
     if waiting := [delivery.name for delivery in result.deliveries if delivery.state == "waiting"]:
-        sentences.append(f"Waiting: {words.abridged(waiting)}.")
+        sentences.append(f"Waiting: {abridged(waiting)}.")
     if result.refused:
-        sentences.append(
-            f"A new build of {words.abridged(check.table for check in result.refused)} was refused."
-        )
+        sentences.append(f"A new build of {abridged(check.table for check in result.refused)} was refused.")
     if result.dirty:
-        sentences.append(f"Dirty until rebuilt: {words.abridged(unit.dataset for unit in result.dirty)}.")
+        sentences.append(f"Dirty until rebuilt: {abridged(unit.dataset for unit in result.dirty)}.")
     if result.edits:
-        sentences.append(f"It applied the edits to {words.abridged(result.edits)}.")
+        sentences.append(f"It applied the edits to {abridged(result.edits)}.")
     if result.commit:
         sentences.append(f"Commit {result.commit} changed {counted(len(result.tables), 'table')}.")
     return " ".join(sentences)

@@ -6,7 +6,8 @@ from graphlib import TopologicalSorter
 from statistics import mean
 
 from lakegate import DataUnit, Lineage, Status
-from lakegate.ui.words import unit_state
+from lakegate.lake.display import unit_state
+from lakegate.project import feed_table
 
 BOX_WIDTH, BOX_HEIGHT = 204, 54
 _COLUMN, _ROW, _MARGIN, _HEADING = 260, 68, 14, 42
@@ -62,7 +63,7 @@ def of_tables(graph: Mapping[str, Sequence[str]], status: Status) -> Diagram:
         pending = (state for state in ("held", "waiting") if feed.deliveries.get(state))
         state = next(pending, "late" if feed.is_late else "current")
         nodes.append(Node(f"{feed.name}/", "feeds", feed.name, "", state))
-        edges.append((f"{feed.name}/", f"refined.{feed.name}"))
+        edges.append((f"{feed.name}/", feed_table(feed.name)))
     states = table_states(graph, status)
     nodes += [Node(name, *_split(name), "", states[name]) for name in graph]
     return _arrange(nodes, edges)

@@ -12,7 +12,8 @@ from flask import Blueprint, abort, request, send_file
 from werkzeug import Response
 
 from lakegate import Rows
-from lakegate.spreadsheets import inert
+from lakegate.lake.rows import exact_rows
+from lakegate.lake.value_text import csv_cell
 from lakegate.storage.scratch import scratch_folder
 from lakegate.ui import words
 from lakegate.ui.evidence import readable
@@ -78,11 +79,9 @@ def _csv(result_rows: Rows) -> Iterator[str]:
     text = io.StringIO()
     writer = csv.writer(text)
     columns = [name for name, _ in result_rows.schema]
-    writer.writerow(map(inert, columns))
-    for row in result_rows:
-        writer.writerow(
-            None if value is None else inert(words.text(value)) for value in readable(columns, row)
-        )
+    writer.writerow(map(csv_cell, columns))
+    for row in exact_rows(result_rows):
+        writer.writerow(map(csv_cell, readable(columns, row)))
         if text.tell() > _CHUNK:
             yield text.getvalue()
             text.seek(0)

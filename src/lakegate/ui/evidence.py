@@ -9,8 +9,10 @@ from lakegate import CheckReport, DataUnit, DeliveryReport, Lake, Measurement, R
 from lakegate.engine import ident, literal, table_name
 from lakegate.engine.scan import read_parquet
 from lakegate.engine.types import is_numeric
+from lakegate.lake.display import subject
+from lakegate.lake.rows import exact_rows
+from lakegate.project import feed_table
 from lakegate.ui.plots import Plot, plot
-from lakegate.ui.words import subject
 
 MOST_FAILURES = 12
 MOST_HISTORY = 20
@@ -70,7 +72,7 @@ def excerpt(rows: Rows, size: int, page: int = 1, total: int | None = None) -> E
         paging = Paging.within(page, size, rows.count() if total is None else total)
         numeric = [is_numeric(sql_type) for _, sql_type in schema]
         columns = [name for name, _ in schema]
-        listed = [readable(columns, row) for row in rows.fetchall(size, paging.offset)]
+        listed = [readable(columns, row) for row in exact_rows(rows, size, paging.offset)]
         return Excerpt(columns, numeric, listed, paging)
 
 
@@ -141,7 +143,7 @@ def delivery_failures(lake: Lake, delivery: DeliveryReport) -> list[Failure]:
     series = by_check(lake.measurements(delivery.id)) if shown else {}
     failures = []
     for check in shown:
-        is_own = check.table == f"refined.{delivery.feed}"
+        is_own = check.table == feed_table(delivery.feed)
         values = series.get(check.name, []) if is_own else _unpublished(lake, check, delivery.id)
         failures.append(Failure(check, plot(_with_baseline(values, check))))
     return failures

@@ -7,6 +7,7 @@ from flask import Blueprint, abort, redirect, request, url_for
 from werkzeug import Response
 
 from lakegate import DeliveryReport
+from lakegate.lake.display import full_name
 from lakegate.lake.refs import Slice
 from lakegate.ui import diagrams, evidence
 from lakegate.ui.attention import Attention
@@ -84,7 +85,7 @@ def delivery(id: UUID) -> str:
         abort(404, "That is not a delivery's id.")
     status, cause = lake.outline(), "recalled" if shown.state == "recalled" else "held"
     pending, feeds = (*status.held, *status.waiting), lake.project.feeds
-    holes = [hole for hole in status.holes if (hole.ref, hole.cause) == (f"{shown.feed}/{shown.name}", cause)]
+    holes = [hole for hole in status.holes if (hole.ref, hole.cause) == (full_name(shown), cause)]
     history = lake.history(id, MOST_HISTORY)
     return render(
         "delivery.html",
@@ -135,7 +136,7 @@ def table(name: str) -> str:
         paging=Paging(page, _UNITS_PER_PAGE, shown.unit_count),
         delivery_names=lake.delivery_names(shown.units),
         hole_paging=Paging.within(page_number("holes"), _HOLES_PER_PAGE, len(shown.holes)),
-        waiting={f"{one.feed}/{one.name}" for one in status.waiting},
+        waiting={full_name(one) for one in status.waiting},
         withdrawn_inputs=sorted(diagrams.withdrawn_inputs(lake.graph(), status).get(shown.name, ()))
         if status.holes
         else [],

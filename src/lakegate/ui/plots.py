@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lakegate import Measurement
-from lakegate.ui.words import amount, is_share, number
+from lakegate.checks.learned.metrics import is_share
 
 HEIGHT = 132
 _LOG_SPREAD = 50
@@ -108,8 +108,8 @@ def _band(scale: _Scale, x: float, width: float, low: float | None, high: float 
 
 def _short(value: float, check: str) -> str:
     if is_share(check):
-        return amount(value, check)
+        return f"{value * 100:,.10g}%"
     for least, suffix in _SUFFIXES:
         if least <= abs(value) < 1e15:
-            return f"{value / (1e3 if suffix == 'k' else least):.4g}{suffix}"
-    return number(value)
+            return f"{value / (1e3 if suffix == 'k' else least):.10g}{suffix}"
+    return f"{value:,.10g}"

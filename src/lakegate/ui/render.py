@@ -6,9 +6,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from lakegate.errors import counted
+from lakegate.lake.display import abridged, full_name, size_text, subject, unit_state
 from lakegate.lake.holes import partitions_by_tables
-from lakegate.lake.reports import after_status, header_repairs, lacks_files
+from lakegate.lake.reports import after_status, header_repairs
 from lakegate.lake.samples import readable_sample
+from lakegate.lake.value_text import cell_text
+from lakegate.project import feed_table
 from lakegate.ui import words
 from lakegate.units.refs import ref_parts
 from lakegate.units.wording import percent
@@ -36,10 +39,9 @@ def environment() -> Environment:
         auto_reload=False,
     )
     filters = (
-        *(words.mark, words.text, words.cut, words.squeeze, words.number, words.size, words.when),
-        *(words.abridged, words.amount, words.distinct_names, words.outcome, words.subject, words.unit_state),
-        *(after_status, counted, header_repairs, lacks_files, partitions_by_tables, percent, readable_sample),
-        ref_parts,
+        *(words.mark, words.cut, words.squeeze, words.number, words.when, words.amount, words.distinct_names),
+        *(words.outcome, abridged, full_name, size_text, subject, unit_state, cell_text, counted, percent),
+        *(after_status, header_repairs, partitions_by_tables, readable_sample, feed_table, ref_parts),
     )
     templates.filters |= {function.__name__: function for function in filters} | {
         "sentence": _sentence,

@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from lakegate import DeliveryReport, Lake, SenderReport, TableReport
 from lakegate.lake.disclosure import Disclosure
+from lakegate.lake.display import full_name
 from lakegate.project import Project, feed_table, load_project
 from lakegate.ui import evidence
 from lakegate.ui.render import environment
@@ -25,7 +26,7 @@ def report_page(lake: Lake, ref: str | UUID, since: str | None = None, until: st
         facts = _delivery(lake, shown)
     elif isinstance(shown, SenderReport):
         sender = Disclosure(project, shown.feed, shown.name).sender(shown)
-        facts = {"kind": "sender", "title": f"{sender.feed}/{sender.name}", "sender": sender}
+        facts = {"kind": "sender", "title": full_name(sender), "sender": sender}
     elif isinstance(shown, TableReport):
         kind = "shared table" if _has_senders(lake, project, shown.name) else "table"
         facts = {"kind": kind, "title": shown.name, "table": shown}
@@ -49,7 +50,7 @@ def _delivery(lake: Lake, delivery: DeliveryReport) -> dict[str, object]:
     listable = {failure.check.name for failure in failures if failure.check.has_rows}
     return {
         "kind": "delivery",
-        "title": f"{delivery.feed}/{delivery.name}",
+        "title": full_name(delivery),
         "delivery": delivery,
         "failures": failures,
         "failing": {

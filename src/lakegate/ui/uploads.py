@@ -33,7 +33,7 @@ class Uploads:
 
     def keep(self, upload: FileStorage) -> str:
         """Return the key of a new upload. It may push out the oldest."""
-        with _explained():
+        with _translating_errors():
             copy = TemporaryFile()  # noqa: SIM115 - `drop` closes it.
             upload.save(copy)
             copy.flush()
@@ -60,7 +60,7 @@ class Uploads:
     def as_path(self, key: str) -> Iterator[Path]:
         """Yield a copy under the upload's name. Errors about it name no folder of this machine."""
         with scratch_folder() as folder:
-            with self._lock, _explained():
+            with self._lock, _translating_errors():
                 if key not in self._files:
                     raise UsageError(
                         "The uploaded file is no longer here, as after a restart. Upload it again."
@@ -88,7 +88,7 @@ def _safe_name(sent: str) -> str:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _translating_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:

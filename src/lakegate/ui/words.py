@@ -1,13 +1,13 @@
 """Values as a page shows them."""
 
-import json
 import math
-import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from uuid import UUID
 
-from lakegate import CheckReport, DataUnit, DeliveryReport, Measurement
+from lakegate import CheckReport, DeliveryReport, Measurement
+from lakegate.checks.learned.metrics import is_share
+from lakegate.lake.display import full_name, printable
 
 MARKS = {
     **dict.fromkeys(
@@ -28,11 +28,7 @@ MARKS = {
 }
 """A sign for each state, so that colour is never the only one."""
 
-_INVISIBLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_SHARE = re.compile(
-    r"learned (keys|duplicates|.*\.(nulls|zeros|negatives|gaps|format|constant|changes|values|missing|range|"
-    r"spelling|case|separators|width|precision|order|dependency|offset|hours|falls))"
-)
+_MOST_MORE_DIGITS = 12
 _WIDEST_CELL = 400
 _FAILURES = {"hold": "failed", "warn": "warned", "quarantine": "quarantined", "allow": "repaired"}
 
@@ -42,15 +38,8 @@ def mark(state: str) -> str:
 
 
 def visible(text: str) -> str:
-    """Spell out control codes, since one that turns the text around could disguise a file's name."""
-    return _INVISIBLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
-
-
-def text(value: object) -> str:
-    """Return a value from a query as text."""
-    if isinstance(value, list | dict | bool):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return value.hex() if isinstance(value, bytes) else str(value)
+    """Spell out the control codes that a page would not show as white space."""
+    return printable(text, keep="\t\n\r")
 
 
 def cut(value: str, most: int = _WIDEST_CELL) -> str:
@@ -63,45 +52,35 @@ def squeeze(value: str, most: int) -> str:
     return value if len(value) <= most else f"{value[:start]}…{value[start + 1 - most :]}"
 
 
-def number(value: float) -> str:
+def number(value: float, more_digits: int = 0) -> str:
     if not math.isfinite(value) or abs(value) >= 1e15:
         return f"{value:.3g}"
-    return f"{value:,.0f}" if value == round(value) or abs(value) >= 100 else f"{value:.3g}"
+    if value == round(value):
+        return f"{value:,.0f}"
+    return f"{value:,.{more_digits}f}" if abs(value) >= 100 else f"{value:.{3 + more_digits}g}"
 
 
-def amount(value: float, check: str) -> str:
-    """Return a value that a check measured, in the unit of its limit."""
-    return f"{number(value * 100)}%" if is_share(check) else number(value)
-
-
-def is_share(check: str) -> bool:
-    return bool(_SHARE.fullmatch(check))
-
-
-def size(count: float) -> str:
-    for unit in ("bytes", "kB", "MB", "GB"):
-        if count < 1000:
-            return f"{number(count)} {unit}"
-        count /= 1000
-    return f"{number(count)} TB"
+def amount(value: float, check: str, *limits: float | None) -> str:
+    """Return what a check measured, in the unit of its limits, and never rounded onto or across one."""
+    scale, unit, whole = (100, "%", 1) if is_share(check) else (1, "", None)
+    bounds = [limit * scale for limit in (*limits, whole) if limit is not None]
+    value *= scale
+    for more_digits in range(_MOST_MORE_DIGITS):
+        shown = float((text := number(value, more_digits)).replace(",", ""))
+        if all((shown - bound) * (value - bound) > 0 for bound in bounds if bound != value):
+            return text + unit
+    return number(value) + unit
 
 
 def when(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def abridged(items: Iterable[object], most: int = 5) -> str:
-    names = list(dict.fromkeys(map(str, items)))
-    if len(names) <= most:
-        return ", ".join(names)
-    return f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} more"
-
-
 def distinct_names(deliveries: Iterable[DeliveryReport]) -> dict[UUID, str]:
     """Name each delivery, with its feed if they have several, and its version if another has its name."""
     ordered = sorted(deliveries, key=lambda delivery: delivery.arrived)
     has_feeds = len({delivery.feed for delivery in ordered}) > 1
-    names = {one.id: f"{one.feed}/{one.name}" if has_feeds else one.name for one in ordered}
+    names = {one.id: full_name(one) if has_feeds else one.name for one in ordered}
     latest = {name: id for id, name in names.items()}
     return {id: name if latest[name] == id else f"an earlier {name}" for id, name in names.items()}
 
@@ -113,15 +92,3 @@ def outcome(check: CheckReport | Measurement) -> str:
     if check.waived:
         return "waived"
     return "errored" if check.status == "errored" else _FAILURES[check.on_fail]
-
-
-def subject(check: CheckReport) -> str:
-    return check.table if check.partition is None else f"{check.table}@{check.partition}"
-
-
-def unit_state(unit: DataUnit) -> str:
-    if unit.is_recalled:
-        return "recalled"
-    if unit.is_current:
-        return "dirty" if unit.is_dirty else "current"
-    return "not current"

@@ -2,28 +2,11 @@
 
 from lakegate.checks.learned.history import Measurement
 from lakegate.checks.learned.invariants import Invariant
+from lakegate.checks.learned.metrics import COLUMN_METRICS, DELIVERY_METRICS
 from lakegate.errors import did_you_mean
 from lakegate.project import Feed
 from lakegate.project.fields import Misplaced
 
-DELIVERY_METRICS = ("volume", "duplicates", "repeat", "keys")
-COLUMN_METRICS = (
-    *("nulls", "zeros", "negatives", "constant", "format", "gaps", "size", "largest", "smallest", "length"),
-    *("categories", "missing", "values", "dates", "span", "repeat", "swapped", "changes", "jump"),
-    *(
-        "range",
-        "spelling",
-        "case",
-        "separators",
-        "width",
-        "precision",
-        "order",
-        "dependency",
-        "offset",
-        "hours",
-        "falls",
-    ),
-)
 _METRICS = tuple(dict.fromkeys(DELIVERY_METRICS + COLUMN_METRICS))
 
 

@@ -7,8 +7,8 @@ import typer
 
 from lakegate.cli.app import call, command, finish, opened
 from lakegate.cli.output import say, say_table, when
-from lakegate.cli.render.verdicts import abridged
 from lakegate.errors import counted
+from lakegate.lake.display import abridged
 
 if TYPE_CHECKING:
     from lakegate import BranchReport

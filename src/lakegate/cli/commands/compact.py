@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 from lakegate.cli.app import DryRun, command, finish, opened
-from lakegate.cli.commands.gc import size_text
 from lakegate.cli.output import MOST_LISTED, say, say_unlisted
 from lakegate.errors import counted
+from lakegate.lake.display import size_text
 
 if TYPE_CHECKING:
     from lakegate.maintenance.compact import Compacted

@@ -1,6 +1,5 @@
 """`lakegate copy`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,6 +7,7 @@ import typer
 from lakegate.cli.app import command, finish, opened
 from lakegate.cli.output import say
 from lakegate.errors import counted
+from lakegate.lake.arguments import absolute_location
 
 if TYPE_CHECKING:
     from lakegate.maintenance.copy import Copied
@@ -19,8 +19,7 @@ def copy(
     storage: Annotated[str | None, typer.Option(metavar="URL", help="A bucket's URL, or a folder.")] = None,
 ) -> None:
     """Copy the lake and its history to another catalog and storage, and verify the copy."""
-    if storage and "://" not in storage:
-        storage = str(Path(storage).expanduser().absolute())
+    storage = storage and absolute_location(storage)
     with opened() as lake:
         copied = lake.copy(catalog=catalog, storage=storage)
 

@@ -10,8 +10,9 @@ from lakegate.cli.app import NEEDS_DECISION, DryRun, ReasonOption, command, fini
 from lakegate.cli.output import say, when
 from lakegate.cli.render import verdicts
 from lakegate.cli.render.runs import render_edits
-from lakegate.cli.render.verdicts import MOST_LINES, abridged, headline
+from lakegate.cli.render.verdicts import MOST_LINES, headline
 from lakegate.errors import UsageError, counted
+from lakegate.lake.display import abridged
 
 if TYPE_CHECKING:
     from lakegate import Receipt

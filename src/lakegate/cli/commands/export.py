@@ -7,7 +7,8 @@ import typer
 
 from lakegate.cli.app import call, command, finish, opened
 from lakegate.cli.output import say
-from lakegate.errors import UsageError, counted
+from lakegate.errors import counted
+from lakegate.lake.arguments import refuse_postgres_options
 
 if TYPE_CHECKING:
     from lakegate import Exported
@@ -40,12 +41,11 @@ def export(
             exported = lake.export(
                 format, tables or (), to=to, schema=schema, reload=reload, take_over=take_over
             )
-    elif schema or reload or take_over:
-        raise UsageError("--schema, --reload and --take-over apply only to postgres.")
     else:
         from lakegate.odcs.to_contract import export_contract
         from lakegate.pipeline.context import open_context
 
+        refuse_postgres_options(schema, reload, take_over)
         with open_context(call.root) as context:
             exported = export_contract(context, tables or (), Path(to) if to else None)
     finish(exported, _render)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from lakegate.cli.app import DryRun, command, finish, opened
 from lakegate.cli.output import MOST_LISTED, say, say_unlisted
 from lakegate.errors import counted
+from lakegate.lake.display import size_text
 
 if TYPE_CHECKING:
     from lakegate.maintenance.gc import Collected
@@ -32,10 +33,3 @@ def _render(result: "Collected") -> None:
         for location in result.unknown[::-1][:MOST_LISTED]:
             say(f"  {location}")
         say_unlisted(len(result.unknown))
-
-
-def size_text(size: int) -> str:
-    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
-        if size >= scale:
-            return f"{size / scale:,.1f} {unit}"
-    return counted(size, "byte")

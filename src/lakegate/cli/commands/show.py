@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from lakegate.cli.app import RowFormat, call, command, finish, on_a_branch, opened
+from lakegate.cli.output import complain
 from lakegate.cli.render import details, rows
 from lakegate.errors import UsageError
 
@@ -37,6 +38,8 @@ def show(
     ] = None,
 ) -> None:
     """Describe a delivery, table, partition, unit or sender; or list the tables."""
+    if format != "table" and not (check or quarantine or call.as_json):
+        complain("warning", "--format applies only to --check and --quarantine; --json prints this as data.")
     if ref is None:
         if check or quarantine or html or since or until:
             raise UsageError("Name what to show, such as a delivery or a table.")

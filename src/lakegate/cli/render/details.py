@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import lakegate
 from lakegate.cli.output import say, say_table, when
 from lakegate.cli.render import senders, verdicts
-from lakegate.cli.render.verdicts import INDENT, abridged, advise, headline
+from lakegate.cli.render.verdicts import INDENT, advise, headline
 from lakegate.errors import counted
+from lakegate.lake.display import abridged, full_name, subject, unit_state
 from lakegate.lake.samples import readable_sample
 
 if TYPE_CHECKING:
@@ -54,11 +55,6 @@ def render_unit(unit: "DataUnit") -> None:
         _fact("location", f"{location.url}  {_pairs(location.labels)}")
 
 
-def unit_state(unit: "DataUnit") -> str:
-    state = "recalled" if unit.is_recalled else "current" if unit.is_current else "not current"
-    return state + (", dirty" if unit.is_dirty and not unit.is_recalled else "")
-
-
 def _fact(name: str, value: object) -> None:
     if value:
         say((f"{name:<{INDENT}}", "dim"), str(value))
@@ -74,8 +70,10 @@ def _pairs(values: Mapping[str, object]) -> str:
 
 
 def _render_delivery(delivery: "DeliveryReport") -> None:
+    from lakegate.project import feed_table
+
     note = f"in commit {delivery.commit}" if delivery.state == "published" else delivery.reason or ""
-    headline(delivery.state, f"{delivery.feed}/{delivery.name}", "" if delivery.state == "held" else note)
+    headline(delivery.state, full_name(delivery), "" if delivery.state == "held" else note)
     _fact("id", delivery.id)
     _fact("sender", delivery.sender)
     _fact("publisher", delivery.publisher)
@@ -91,7 +89,7 @@ def _render_delivery(delivery: "DeliveryReport") -> None:
     for name, tally in (("repaired", delivery.repairs), ("quarantine", delivery.quarantine_reasons)):
         for cause, count in tally.items():
             _fact(name, f"{cause} ({count:,})")
-    _render_checks(delivery.checks, delivery.ref, f"refined.{delivery.feed}")
+    _render_checks(delivery.checks, delivery.ref, feed_table(delivery.feed))
     say()
     if delivery.rows_quarantined:
         advise("To send back", "show", delivery.ref, "--quarantine", "--format", "csv")
@@ -116,7 +114,7 @@ def _render_checks(checks: Sequence["CheckReport"], ref: str, own_table: str) ->
             if check.holds
             else {"warn": "warns", "quarantine": "quarantines"}.get(check.on_fail, "allowed")
         )
-        where = "" if check.table == own_table and check.partition is None else f"{verdicts.subject(check)} "
+        where = "" if check.table == own_table and check.partition is None else f"{subject(check)} "
         word = f"{check.status:<{INDENT}}"
         outcome = f" ({'waived' if check.waived else effect})" if is_bad else ""
         style = "bold red" if check.holds else "yellow" if is_bad else "dim"

@@ -2,12 +2,13 @@
 
 import csv
 import sys
-from itertools import islice
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
 
-from lakegate.cli.output import say, say_table, to_json
+from lakegate.cli.output import say, say_table
 from lakegate.errors import counted
-from lakegate.spreadsheets import inert
+from lakegate.lake.value_text import csv_cell, to_json
 
 if TYPE_CHECKING:
     from lakegate import Rows
@@ -16,39 +17,32 @@ _MOST_ON_SCREEN = 1_000
 
 
 def render_rows(rows: "Rows", format: str) -> None:
+    from lakegate.lake.rows import exact_rows
+
     with rows:
-        {"table": _table, "csv": _csv, "json": _json}[format](rows)
+        render = {"table": _table, "csv": _csv, "json": _json}[format]
+        render([name for name, _ in rows.schema], exact_rows(rows))
 
 
-def _table(rows: "Rows") -> None:
-    names, remaining = [name for name, _ in rows.schema], iter(rows)
-    shown = list(islice(remaining, _MOST_ON_SCREEN if sys.stdout.isatty() else None))
+def _table(names: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
+    shown = list(islice(rows, _MOST_ON_SCREEN if sys.stdout.isatty() else None))
     if names[-1:] == ["explain_value"]:
         say("\n".join(row[-1] for row in shown))
         return
     say_table(names, shown, widest=80 if sys.stdout.isatty() else sys.maxsize)
-    more = " and more; use --format csv for all" if next(remaining, None) is not None else ""
+    more = " and more; use --format csv for all" if next(rows, None) is not None else ""
     if sys.stdout.isatty():
         say((f"({counted(len(shown), 'row')}{more})", "dim"))
 
 
-def _csv(rows: "Rows") -> None:
+def _csv(names: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(inert(name) for name, _ in rows.schema)
-    for row in rows:
-        writer.writerow(
-            inert(value)
-            if isinstance(value, str)
-            else to_json(value)
-            if isinstance(value, list | dict | bool)
-            else value
-            for value in row
-        )
+    writer.writerows(map(csv_cell, row) for row in chain([names], rows))
 
 
-def _json(rows: "Rows") -> None:
+def _json(names: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
     keys: list[str] = []
-    for name, _ in rows.schema:  # An object's keys must differ, or a reader loses a column.
+    for name in names:  # An object's keys must differ, or a reader loses a column.
         keys.append(
             next(
                 key

@@ -7,8 +7,9 @@ from lakegate.cli.app import NEEDS_DECISION, call, finish
 from lakegate.cli.output import complain, say
 from lakegate.cli.render import verdicts
 from lakegate.cli.render.history import render_diff
-from lakegate.cli.render.verdicts import MOST_LINES, abridged, counts, headline
+from lakegate.cli.render.verdicts import MOST_LINES, counts, headline
 from lakegate.errors import counted
+from lakegate.lake.display import abridged, full_name, subject
 
 if TYPE_CHECKING:
     from lakegate import CheckReport, DeliveryReport, RunResult, TableChange
@@ -36,7 +37,7 @@ def render_run(result: "RunResult", if_idle: str = "Nothing new.", is_rejection:
         _render_published([delivery for delivery in result.published if delivery.feed == feed])
     verdicts.render_held(result.held)
     for delivery in result.left_held[:MOST_LINES]:
-        headline("still held", f"{delivery.feed}/{delivery.name}", delivery.reason or "")
+        headline("still held", full_name(delivery), delivery.reason or "")
     verdicts.render_refusals(result.refused)
     verdicts.render_waiting([delivery for delivery in result.deliveries if delivery.state == "waiting"])
     verdicts.render_withdrawn(result.withdrawn, result.dry_run)
@@ -89,7 +90,7 @@ def _render_ended(deliveries: Sequence["DeliveryReport"], is_rejection: bool) ->
         else:
             is_given_up = is_rejection and delivery.state == "recalled"
             note = "no correction is awaited any longer" if is_given_up else delivery.reason
-            headline(delivery.state, f"{delivery.feed}/{delivery.name}", note or "")
+            headline(delivery.state, full_name(delivery), note or "")
     for state, rest in unlisted.items():
         verdicts.render_unlisted(state, rest)
 
@@ -97,20 +98,20 @@ def _render_ended(deliveries: Sequence["DeliveryReport"], is_rejection: bool) ->
 def _render_published(deliveries: Sequence["DeliveryReport"]) -> None:
     if len(deliveries) <= _LISTED_UP_TO:
         for delivery in deliveries:
-            headline("published", f"{delivery.feed}/{delivery.name}", counts([delivery]))
+            headline("published", full_name(delivery), counts([delivery]))
         return
     first, last = deliveries[0], deliveries[-1]
-    subject, files = f"{first.feed}/{first.name} … {last.name}", f"{len(deliveries):,} files"
+    named, files = f"{full_name(first)} … {last.name}", f"{len(deliveries):,} files"
     if (senders := len({delivery.sender for delivery in deliveries})) > 1:
-        subject, files = first.feed, f"{files} from {senders:,} senders"
-    headline("published", subject, f"{files}, {counts(deliveries)}")
+        named, files = first.feed, f"{files} from {senders:,} senders"
+    headline("published", named, f"{files}, {counts(deliveries)}")
     if flawed := [delivery.name for delivery in deliveries if delivery.rows_quarantined]:
         say(" " * verdicts.INDENT, f"The quarantined records are from {abridged(flawed)}.")
 
 
 def _render_warnings(result: "RunResult") -> None:
     located_checks = [(delivery.ref, check) for delivery in result.published for check in delivery.checks]
-    located_checks += [(verdicts.subject(check), check) for check in result.checks]
+    located_checks += [(subject(check), check) for check in result.checks]
     warned: dict[str, list[CheckReport]] = {}
     for where, check in located_checks:
         if check.status == "failed" and check.on_fail == "warn":

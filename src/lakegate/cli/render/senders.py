@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from lakegate.cli.app import call
 from lakegate.cli.output import say, say_table, when
-from lakegate.cli.render.verdicts import INDENT, MOST_LINES, abridged, headline, span
+from lakegate.cli.render.verdicts import INDENT, MOST_LINES, headline, span
 from lakegate.errors import counted
+from lakegate.lake.display import abridged, full_name
 from lakegate.lake.urgency import URGENT, by_urgency, is_urgent
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 _WIDTH = 100
 _WIDEST_NAME = 32
 _MOST_IN_STATUS = 20
+_MOST_PARTIAL_LINES = 3
 _MOST_REASONS = 3
 _CELLS = {
     "published": "ok",
@@ -32,7 +34,7 @@ def render_late(senders: Sequence["SenderReport"]) -> None:
     for sender in late[:MOST_LINES]:
         first = "a" if sender.last_arrival else "its first"
         contact = f"; contact {sender.publisher}" if sender.publisher else ""
-        headline("late", _ref(sender), f"{first} delivery was due by {when(sender.due)}{contact}")
+        headline("late", full_name(sender), f"{first} delivery was due by {when(sender.due)}{contact}")
     if rest := late[MOST_LINES:]:
         headline("late", counted(len(rest), "more sender"), abridged(sender.name for sender in rest))
 
@@ -48,9 +50,8 @@ def render_partial(senders: Sequence["SenderReport"]) -> None:
     for period in sorted(absent):
         alike.setdefault(tuple(absent[period]), []).append(period)
     groups = sorted(alike.items(), key=lambda group: group[1][-1])
-    for names, periods in groups[-_MOST_REASONS:]:
-        where = span(periods) if len(periods) > 1 else periods[0]
-        headline("partial", f"{senders[0].feed} {where}", f"published without {abridged(names, 4)}")
+    for names, periods in groups[-_MOST_PARTIAL_LINES:]:
+        headline("partial", f"{senders[0].feed} {span(periods)}", f"published without {abridged(names, 4)}")
 
 
 def render_summary(senders: Sequence["SenderReport"]) -> None:
@@ -103,12 +104,12 @@ def render_senders(senders: Sequence["SenderReport"]) -> None:
         say()
         say_table(["sender", "", "commonest reasons"], reasons, widest=_WIDTH)
     say()
-    say(("One sender alone: ", "dim"), (call.spell("show", _ref(ordered[0])), "cyan"))
+    say(("One sender alone: ", "dim"), (call.spell("show", full_name(ordered[0])), "cyan"))
 
 
 def render_sender(sender: "SenderReport") -> None:
     card = sender.scorecard
-    headline("sender", _ref(sender), "" if sender.is_active else "inactive: nothing is expected of it")
+    headline("sender", full_name(sender), "" if sender.is_active else "inactive: nothing is expected of it")
     due = f"; the next {'was' if sender.is_late else 'is'} due by {when(sender.due)}" if sender.due else ""
     for name, value in (("publisher", sender.publisher), ("last sent", when(sender.last_arrival) + due)):
         if value:
@@ -167,10 +168,6 @@ def _labels(periods: Sequence[str]) -> dict[str, str]:
     """Days and times go without their years and seconds, if they can still be told apart."""
     short = {period: period[5:16] if len(period) >= len("2026-07-31") else period for period in periods}
     return short if len(set(short.values())) == len(short) else {period: period for period in periods}
-
-
-def _ref(sender: "SenderReport") -> str:
-    return f"{sender.feed}/{sender.name}"
 
 
 def _span(card: "Scorecard") -> str:

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from lakegate.cli.app import call
 from lakegate.cli.output import say, say_table, when
 from lakegate.errors import counted
+from lakegate.lake.display import abridged, full_name, subject
 from lakegate.lake.samples import readable_sample
 
 if TYPE_CHECKING:
@@ -31,13 +32,6 @@ def headline(word: str, subject: str, rest: str = "") -> None:
 
 def advise(purpose: str, *words: str) -> None:
     say(_PAD, (f"{purpose + ':':<16}", "dim"), (call.spell(*words), "cyan"))
-
-
-def abridged(items: Iterable[object], most: int = 6) -> str:
-    names = list(map(str, items))
-    return ", ".join(
-        names if len(names) <= most else [*names[: most - 1], f"and {len(names) - most + 1:,} more"]
-    )
 
 
 def span(names: Sequence[str]) -> str:
@@ -78,10 +72,6 @@ def render_failure(check: "CheckReport", where: str = "", rows: int = 3) -> None
         say_table([name.removeprefix("_") for name in names], shown, INDENT + 2, 70 if len(names) < 4 else 24)
 
 
-def subject(check: "CheckReport") -> str:
-    return check.table if check.partition is None else f"{check.table}@{check.partition}"
-
-
 def render_held(deliveries: Sequence["DeliveryReport"]) -> None:
     """Print the held deliveries. Those that are one level shift are printed once."""
     ids = {delivery.id for delivery in deliveries}
@@ -96,7 +86,7 @@ def render_held(deliveries: Sequence["DeliveryReport"]) -> None:
                 render_hold(first, followers)
             else:  # Deciding the earlier ones often settles these.
                 more = f" (and {len(followers):,} like it)" if followers else ""
-                headline("held", f"{feed}/{first.name}{more}", first.reason or "")
+                headline("held", full_name(first) + more, first.reason or "")
         if unlisted:
             render_unlisted("held", unlisted)
 
@@ -107,10 +97,12 @@ def render_unlisted(word: str, deliveries: Sequence["DeliveryReport"]) -> None:
 
 
 def render_hold(delivery: "DeliveryReport", followers: Sequence["DeliveryReport"] = ()) -> None:
+    from lakegate.project import feed_table
+
     holding = [check for check in delivery.checks if check.holds]
-    headline("held", f"{delivery.feed}/{delivery.name}", counted(delivery.rows_received, "record"))
+    headline("held", full_name(delivery), counted(delivery.rows_received, "record"))
     for index, check in enumerate(holding[:_MOST_CHECKS]):
-        where = "" if check.table == f"refined.{delivery.feed}" else f"{subject(check)} fails "
+        where = "" if check.table == feed_table(delivery.feed) else f"{subject(check)} fails "
         render_failure(check, where, rows=0 if any(earlier.sample for earlier in holding[:index]) else 3)
     if len(holding) > _MOST_CHECKS:
         say(_PAD, f"It also fails {abridged(dict.fromkeys(check.name for check in holding[_MOST_CHECKS:]))}.")
@@ -128,9 +120,11 @@ def render_hold(delivery: "DeliveryReport", followers: Sequence["DeliveryReport"
 
 
 def advise_on_hold(delivery: "DeliveryReport") -> None:
+    from lakegate.lake.reports import can_approve
+
     if delivery.resent_as:
         advise("It was resent", "show", str(delivery.resent_as)[:8])
-    elif all(check.waivable for check in delivery.checks if check.holds):
+    elif can_approve(delivery):
         advise("If it is right", "approve", delivery.ref, "--reason", "...")
     advise("If it is wrong", "reject", delivery.ref, "--reason", "...")
 
@@ -196,10 +190,12 @@ def render_refusals(refused: Sequence["CheckReport"], outcome: str = "the old ta
 
 def _replayed_delivery(check: "CheckReport") -> str | None:
     """Return the delivery that an edited contract fails on. Only a refusal of its feed's table has one."""
+    from lakegate.project import feed_table
+
     if len(check.suspects) != 1:
         return None
     feed = check.suspects[0].partition("/")[0]
-    return check.suspects[0] if check.table == f"refined.{feed}" else None
+    return check.suspects[0] if check.table == feed_table(feed) else None
 
 
 def render_holes(holes: Sequence["HoleReport"], held: Sequence["DeliveryReport"] = ()) -> None:

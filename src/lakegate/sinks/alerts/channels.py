@@ -56,10 +56,10 @@ def _through_apprise(url: str, title: str, text: str) -> None:
     require_extra("notify", f"A {scheme}:// target")
     import apprise
 
-    sender = apprise.Apprise()
-    if not sender.add(url):
+    client = apprise.Apprise()
+    if not client.add(url):
         raise Unsent(f"Apprise cannot use this {scheme}:// URL")
-    outcome = sender.notify(text, title, apprise.NotifyType.WARNING, apprise.NotifyFormat.TEXT)
+    outcome = client.notify(text, title, apprise.NotifyType.WARNING, apprise.NotifyFormat.TEXT)
     if not outcome:
         said = " ".join(entry.message for entry in outcome.logs())
         raise Unsent(_without_parts_of(url, said) or f"the {scheme}:// service did not take it")

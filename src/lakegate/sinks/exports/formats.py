@@ -38,7 +38,7 @@ def write_export(context: Context, writer: Writer, settings: Export, options: Op
         known = known_shapes(context, state)
         shapes = chosen_shapes(known, settings.tables)
         session = stack.enter_context(stack.enter_context(closing(context.engine(state))).session())
-        stack.enter_context(_explained(settings))
+        stack.enter_context(_translating_errors(settings))
         if format == "postgres":
             from lakegate.sinks.exports.postgres.export import Source, export_tables
 
@@ -72,7 +72,7 @@ def _write_views(
 
 
 @contextmanager
-def _explained(settings: Export) -> Iterator[None]:
+def _translating_errors(settings: Export) -> Iterator[None]:
     try:
         yield
     except LakegateError:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lakegate.errors import UsageError
+from lakegate.lake.arguments import refuse_postgres_options
 from lakegate.lake.outboxes import Outbox
 from lakegate.lake.results import Exported
 from lakegate.lake.sinks import ExportRequest
@@ -37,8 +38,7 @@ def _settings_for(context: Context, request: ExportRequest) -> Export:
         return _postgres_settings(request, listed)
     if format not in ("delta", "iceberg", "duckdb"):
         raise UsageError(f"There is no format `{format}`. The formats: postgres, delta, iceberg, duckdb.")
-    if request.schema or request.reloads or request.takes_over:
-        raise UsageError("--schema, --reload and --take-over apply only to postgres.")
+    refuse_postgres_options(request.schema, request.reloads, request.takes_over)
     if request.to and format != "duckdb":
         raise UsageError(f"A {format} export stays with the lake's files, so it takes no --to.")
     return Export.model_validate(

@@ -8,6 +8,7 @@ from lakegate.lake.outboxes import sinks_behind
 from lakegate.pipeline.context import Context
 from lakegate.project.exports import Export
 from lakegate.sinks.exports.formats import Options, write_export
+from lakegate.sinks.exports.tables import tables_key
 
 log = logging.getLogger("lakegate")
 
@@ -18,7 +19,7 @@ def refresh_exports(context: Context, writer: Writer) -> bool:
         export.format: export.catalog for export in context.project.settings.exports
     }
     with context.catalog.read() as state:
-        tables = {format: state.cursor(f"exports/{format}/tables") for format in ("delta", "iceberg")}
+        tables = {format: state.cursor(tables_key(format)) for format in ("delta", "iceberg")}
         due = [
             Export.model_validate({"format": format, "tables": tuple(names), "catalog": catalogs.get(format)})
             for format, names in tables.items()

@@ -19,6 +19,11 @@ WriteTable = Callable[[PortableTable], str]
 """Brings a table's metadata up to date, and returns its location."""
 
 
+def tables_key(format: str) -> str:
+    """Return the key of the cursor that lists the tables exported to a format."""
+    return f"exports/{format}/tables"
+
+
 @dataclass
 class TableExporter:
     context: Context
@@ -31,7 +36,7 @@ class TableExporter:
 
         With `skips_unchanged`, a table that the catalog records as exported in this version is left alone.
         """
-        key = f"exports/{self.settings.format}/tables"
+        key = tables_key(self.settings.format)
         with self.context.catalog.read() as state:
             exported = state.cursor(key) or {}
             dropped = exported.keys() - {table.name for table in tables} - state.shapes.keys()

@@ -20,8 +20,8 @@ class _Type(NamedTuple):
     """As PostgreSQL spells it."""
     sent: str = "{0}"
     """DuckDB's SQL for the value to give ADBC. A binary COPY takes any type that has the right bytes."""
-    is_altered: str | None = None
-    """Its SQL for whether that is not exactly the lake's value."""
+    altered_sql: str | None = None
+    """DuckDB's SQL for whether the value sent differs from the lake's."""
     alteration: str = ""
 
 
@@ -42,7 +42,7 @@ _TIMESTAMP, _TIMESTAMPTZ = (
     for name in ("timestamp without time zone", "timestamp with time zone")
 )
 _NANOSECONDS = {
-    "is_altered": "isfinite({0}) AND epoch_ns({0}) % 1000 <> 0",
+    "altered_sql": "isfinite({0}) AND epoch_ns({0}) % 1000 <> 0",
     "alteration": "nanoseconds are cut",
 }
 # ADBC would count an interval's time in nanoseconds, which overflow after 292 years.
@@ -157,8 +157,8 @@ def _type_for(session: Session, sql_type: str) -> _Type:
     ):
         inner = _type_for(session, item)
         each = "list_transform({{0}}, lambda item: {})"
-        is_altered = inner.is_altered and f"list_bool_or({each.format(inner.is_altered.format('item'))})"
-        return _Type(f"{inner.name}[]", each.format(inner.sent.format("item")), is_altered, inner.alteration)
+        altered_sql = inner.altered_sql and f"list_bool_or({each.format(inner.altered_sql.format('item'))})"
+        return _Type(f"{inner.name}[]", each.format(inner.sent.format("item")), altered_sql, inner.alteration)
     if kind.id in _CONTAINERS:
         return _Type("json", _AS_JSON)
     return _SCALARS.get(kind.id, _Type("text", "{0}::VARCHAR"))

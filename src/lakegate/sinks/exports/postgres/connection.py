@@ -49,18 +49,18 @@ class Transaction:
         self._temporary_tables = 0
 
     def run(self, sql: str, *parameters: object) -> None:
-        with _explained(self._url):
+        with _translating_errors(self._url):
             self._cursor.execute(sql, parameters or None)
 
     def rows(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
         self.run(sql, *parameters)
-        with _explained(self._url):
+        with _translating_errors(self._url):
             return list(self._cursor.fetchall())
 
     def copy(self, place: Place, columns: Sequence[Column], session: Session, select: str) -> None:
         """Add a query's rows to a table."""
         query = session.connection.sql(sent_select(columns, select))
-        with _explained(self._url), query.to_arrow_reader(_BATCH_ROWS) as rows:
+        with _translating_errors(self._url), query.to_arrow_reader(_BATCH_ROWS) as rows:
             # ADBC holds on to a stream that it fails to send, so it gets one that leaves ours free to close.
             stream = pyarrow.RecordBatchReader.from_batches(rows.schema, rows)
             self._cursor.adbc_ingest(place.name, stream, mode="append", db_schema_name=place.schema)
@@ -96,7 +96,7 @@ class Transaction:
 @contextmanager
 def transaction(url: str, isolation: str = "READ COMMITTED") -> Iterator[Transaction]:
     """Commit if the block ends well. Nothing outlasts the transaction, so a pooler may stand between."""
-    with _explained(url):
+    with _translating_errors(url):
         # ADBC's own transactions cannot go back to a savepoint.
         connection = dbapi.connect(_with_defaults(url), autocommit=True)
     with closing(connection), connection.cursor() as cursor:
@@ -122,7 +122,7 @@ def _with_defaults(url: str) -> str:
 
 
 @contextmanager
-def _explained(url: str) -> Iterator[None]:
+def _translating_errors(url: str) -> Iterator[None]:
     """The server's details and context can quote a row, so only its message and the column are kept."""
     try:
         yield

@@ -45,7 +45,8 @@ def changed_rows(
     changes = RowChanges()
     if replaced and not shape.partition_by:
         changes.deletes_all = True
-    elif replaced and (column := by_source[shape.partition_by or ""]):
+    elif replaced:
+        column = by_source[shape.partition_by or ""]
         values = ", ".join(f"({literal(partition)})" for partition in replaced)
         select = (
             f"SELECT value::{column.source_type} AS {ident(column.source)} FROM (VALUES {values}) t(value)"
@@ -77,7 +78,7 @@ def _may_share_a_value(column: Column, partitions: set[str | None]) -> bool:
         return any({"\0", "\ufffd"}.intersection(partition or "") for partition in partitions)
     if column.type.name in ("real", "double precision"):
         return not partitions.isdisjoint(["0", "-0"])
-    return column.type.is_altered is not None
+    return column.type.altered_sql is not None
 
 
 def _changed_keys(session: Session, key: Sequence[Column], old: Table, new: Table) -> str:

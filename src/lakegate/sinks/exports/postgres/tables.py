@@ -143,7 +143,7 @@ class TableUpdate:
         )
 
     def _warn_of_altered_values(self, rows: str) -> None:
-        tests = {column: column.type.is_altered for column in self.columns if column.type.is_altered}
+        tests = {column: column.type.altered_sql for column in self.columns if column.type.altered_sql}
         if not tests:
             return
         counts = (f"count(*) FILTER ({test.format(ident(column.source))})" for column, test in tests.items())
