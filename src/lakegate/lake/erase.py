@@ -7,9 +7,9 @@ from pathlib import Path
 
 from lakegate.catalog import LakeState, erasures, records, retention
 from lakegate.errors import UsageError
-from lakegate.lake import actions
 from lakegate.lake.arguments import require_reason
 from lakegate.lake.results import ErasedFrom, Receipt, RunResult
+from lakegate.lake.run_result import result_of
 from lakegate.maintenance.orphans import find_orphans
 from lakegate.pipeline.context import Context
 from lakegate.pipeline.erasure_request import ErasureRequest
@@ -50,7 +50,7 @@ def erase(
             "The reason goes on record, so it cannot hold a value that is erased. Cite the request instead."
         )
     outcome = run(context, Request("erase", reason, dry_run, erasure=replace(request, values=values)))
-    result = actions.result_of(context, outcome, dry_run)
+    result = result_of(context, outcome, dry_run)
     deleted = 0 if dry_run else finish(result)
     plan, changes = outcome.final.plan, outcome.changes
     batches = {id: plan.batches[id] for id, copy in plan.copies.items() if copy}

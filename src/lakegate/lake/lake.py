@@ -12,11 +12,11 @@ from uuid import UUID
 
 from lakegate.catalog import Catalog, LakeState, erasures, open_catalog, recent, records
 from lakegate.errors import UsageError
-from lakegate.lake import overview
 from lakegate.lake.arguments import absolute_location, as_texts, require_reason
 from lakegate.lake.branches import branch_named, branch_reports, drop_branch, require_main, run_branch
 from lakegate.lake.history import commit_for
 from lakegate.lake.idle import idle_result
+from lakegate.lake.log import log_entries
 from lakegate.lake.outboxes import drop_messages, sink_named
 from lakegate.lake.refs import Slice, one_unit, resolve, warn_of_unknown_filters
 from lakegate.lake.reports import data_units, delivery_reports, fault_report
@@ -39,6 +39,7 @@ from lakegate.lake.results import (
 from lakegate.lake.senders import require_senders, sender_named
 from lakegate.lake.sinks import ExportRequest, Sinks
 from lakegate.lake.spans import Bound, span_of
+from lakegate.lake.status import status_report
 from lakegate.pipeline.context import Context
 from lakegate.pipeline.inboxes import find_new_offers
 from lakegate.project import Project, load_project
@@ -245,12 +246,12 @@ class Lake:
     def status(self) -> Status:
         """What is held, waiting, dirty, late, unreadable or behind, and how each sender stands."""
         with self._reading() as (context, state):
-            return overview.status(context, state)
+            return status_report(context, state)
 
     def log(self, *, limit: int | None = None, offset: int = 0) -> tuple[LogEntry, ...]:
         """Who did what, when and why; newest first."""
         with self._reading() as (_, state):
-            return overview.log(state, limit, offset)
+            return log_entries(state, limit, offset)
 
     def show(
         self,
@@ -353,9 +354,11 @@ class Lake:
         self, ref: Ref, *, direction: Literal["up", "down", "both"] = "both", limit: int | None = None
     ) -> Lineage:
         """What `ref` was built from, and what was built from it; with `limit`, each table's latest units."""
+        from lakegate.lake.lineage import trace
+
         with self._reading() as (context, state):
             target = resolve(context.project, state, ref)
-            return overview.trace(state, target, direction != "down", direction != "up", limit)
+            return trace(state, target, direction != "down", direction != "up", limit)
 
     def diff(
         self, old: Moment | None = None, new: Moment | None = None, *, tables: Collection[str] = ()
@@ -364,7 +367,7 @@ class Lake:
 
         On a branch, the default is what it changes in `main`.
         """
-        from lakegate.lake.tables import diff_branch, diff_commits
+        from lakegate.lake.diffs import diff_branch, diff_commits
 
         tables = [tables] if isinstance(tables, str) else tables
         with self._reading() as (context, state):

@@ -5,9 +5,10 @@ from functools import cached_property, partial
 from uuid import UUID
 
 from lakegate.catalog import LakeState, recent, records
-from lakegate.lake import actions, overview
+from lakegate.lake import actions
 from lakegate.lake.lake import Lake, Ref
 from lakegate.lake.lateness import expectations
+from lakegate.lake.log import log_entry, without_quoted_values
 from lakegate.lake.outboxes import ExportReport, export_reports, sink_named
 from lakegate.lake.refs import Slice, Target, batches_behind, current_units, one_unit, resolve
 from lakegate.lake.reports import data_units, delivery_reports
@@ -24,6 +25,7 @@ from lakegate.lake.results import (
 from lakegate.lake.senders import grid, sender_named, with_scorecards
 from lakegate.lake.spans import Bound, span_of
 from lakegate.lake.staleness import Seen
+from lakegate.lake.status import feed_report, status_report
 from lakegate.lake.tables import table_report
 from lakegate.pipeline.context import Context
 from lakegate.project import Project, load_project
@@ -88,13 +90,13 @@ class Review(Lake):
     def outline(self) -> Status:
         """Return `status` without its senders."""
         with self._reading() as (context, state):
-            return overview.status(context, state, with_senders=False)
+            return status_report(context, state, with_senders=False)
 
     def feed(self, name: str) -> FeedReport:
         """Return a feed as `outline` has it."""
         self.project.feed(name)
         with self._reading() as (_, state):
-            return overview.feed_report(self.project, state, name, records.batch_counts(state))
+            return feed_report(self.project, state, name, records.batch_counts(state))
 
     def table(self, table: str, limit: int, offset: int) -> TableReport:
         with self._reading() as (context, state):
@@ -167,10 +169,10 @@ class Review(Lake):
                 units = target.received_units if isinstance(target, Batch) else [target]
                 about = records.is_about_units([unit.id for unit in units])
             events = records.events(state, limit, about=about)
-        return overview.without_quoted_values(self.project, map(overview.log_entry, events))
+        return without_quoted_values(self.project, map(log_entry, events))
 
     def log(self, *, limit: int | None = None, offset: int = 0) -> tuple[LogEntry, ...]:
-        return overview.without_quoted_values(self.project, super().log(limit=limit, offset=offset))
+        return without_quoted_values(self.project, super().log(limit=limit, offset=offset))
 
     def feeds_reading(self, id: UUID) -> set[str]:
         """Return the feeds that have received the bytes of this delivery, or of an amendment's delivery."""

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from lakegate.catalog import LakeState, records
 from lakegate.errors import ConflictError, DefinitionError
-from lakegate.lake import overview
+from lakegate.lake.log import log_entries, without_quoted_values
 from lakegate.lake.results import LogEntry
 from lakegate.project import Project
 from lakegate.units import digest
@@ -25,7 +25,7 @@ class Seen:
 
     @classmethod
     def of(cls, project: Project, state: LakeState) -> "Seen":
-        times = (entry.time for entry in overview.log(state, 1))
+        times = (entry.time for entry in log_entries(state, 1))
         try:
             definitions = _fingerprint(project)
         except DefinitionError:  # A page can be drawn without the models.
@@ -46,7 +46,7 @@ class Seen:
     def require_current(self, project: Project, state: LakeState, with_files: bool) -> None:
         """Raise StaleError if anything has changed. Published files count only `with_files`."""
         limit = _FIRST_LOOK
-        while len(news := [entry for entry in overview.log(state, limit) if entry.time > self.time]) == limit:
+        while len(news := [entry for entry in log_entries(state, limit) if entry.time > self.time]) == limit:
             limit *= 8
         if news and not with_files:
             files = records.file_datasets(state)
@@ -54,7 +54,7 @@ class Seen:
             news = [entry for entry in news if entry.commit is None or entry.commit not in of_files]
         is_edited = self.definitions not in ("", _fingerprint(project))
         if news or is_edited:
-            raise StaleError(overview.without_quoted_values(project, news), is_edited)
+            raise StaleError(without_quoted_values(project, news), is_edited)
 
 
 def _fingerprint(project: Project) -> str:

@@ -12,30 +12,11 @@ from lakegate.engine.types import is_numeric
 from lakegate.lake.display import subject
 from lakegate.lake.rows import exact_rows
 from lakegate.project import feed_table
+from lakegate.ui.paging import Paging
 from lakegate.ui.plots import Plot, plot
 
 MOST_FAILURES = 12
 MOST_HISTORY = 20
-
-
-@dataclass(frozen=True)
-class Paging:
-    number: int
-    """From 1."""
-    size: int
-    total: int
-
-    @classmethod
-    def within(cls, number: int, size: int, total: int) -> "Paging":
-        return cls(min(max(number, 1), max(-(-total // size), 1)), size, total)
-
-    @property
-    def offset(self) -> int:
-        return (self.number - 1) * self.size
-
-    @property
-    def end(self) -> int:
-        return min(self.offset + self.size, self.total)
 
 
 @dataclass(frozen=True)

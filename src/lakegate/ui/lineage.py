@@ -3,7 +3,8 @@
 from flask import Blueprint, request
 
 from lakegate.ui import diagrams
-from lakegate.ui.evidence import MOST_HISTORY, Paging
+from lakegate.ui.evidence import MOST_HISTORY
+from lakegate.ui.paging import Paging
 from lakegate.ui.site import page_number, render, review
 
 views = Blueprint("lineage", __name__)

@@ -12,7 +12,8 @@ from lakegate.lake.refs import Slice
 from lakegate.ui import diagrams, evidence
 from lakegate.ui.attention import Attention
 from lakegate.ui.choices import Choices
-from lakegate.ui.evidence import MOST_HISTORY, Paging
+from lakegate.ui.evidence import MOST_HISTORY
+from lakegate.ui.paging import Paging
 from lakegate.ui.site import page_number, render, review, site
 from lakegate.units import MAIN, Batch, State
 

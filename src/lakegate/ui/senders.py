@@ -5,7 +5,7 @@ from flask import Blueprint, abort, request
 from lakegate import SenderReport, UsageError
 from lakegate.lake.spans import span_of
 from lakegate.lake.urgency import by_urgency, is_urgent
-from lakegate.ui.evidence import Paging
+from lakegate.ui.paging import Paging
 from lakegate.ui.site import page_number, render, review
 
 views = Blueprint("senders", __name__)

@@ -9,8 +9,8 @@ import typer
 from lakegate.cli.app import NEEDS_DECISION, DryRun, ReasonOption, command, finish, opened
 from lakegate.cli.output import say, when
 from lakegate.cli.render import verdicts
+from lakegate.cli.render.layout import INDENT, MOST_LINES, headline
 from lakegate.cli.render.runs import render_edits
-from lakegate.cli.render.verdicts import MOST_LINES, headline
 from lakegate.errors import UsageError, counted
 from lakegate.lake.display import abridged
 
@@ -57,7 +57,7 @@ def _render(receipt: "Receipt") -> None:
     deliveries = counted(len(receipt.deliveries), "delivery", "deliveries")
     found = f"{counted(receipt.records, 'record')} in {deliveries}"
     headline("erased", f"{counted(receipt.values, 'value')} of {', '.join(receipt.columns)}", found)
-    say(" " * verdicts.INDENT, f"By {receipt.actor}, {when(receipt.time)}: {receipt.reason}")
+    say(" " * INDENT, f"By {receipt.actor}, {when(receipt.time)}: {receipt.reason}")
     for delivery in receipt.deliveries[:MOST_LINES]:
         headline(
             "from",

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import lakegate
 from lakegate.cli.output import say, say_table, when
 from lakegate.cli.render import senders, verdicts
-from lakegate.cli.render.verdicts import INDENT, advise, headline
+from lakegate.cli.render.holes import render_holes
+from lakegate.cli.render.layout import INDENT, advise, headline
 from lakegate.errors import counted
 from lakegate.lake.display import abridged, full_name, subject, unit_state
 from lakegate.lake.samples import readable_sample
@@ -180,7 +181,7 @@ def _render_table(table: "TableReport") -> None:
             ),
         )
     _render_checks(table.refused, table.name, table.name)
-    verdicts.render_holes(table.holes)
+    render_holes(table.holes)
     _render_learned(table.learned)
     for sender in table.senders:
         _render_learned(sender.learned, f"{sender.name}: ")

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 from lakegate.cli.output import say, say_table, when
 from lakegate.cli.render import senders, verdicts
+from lakegate.cli.render.holes import render_holes
+from lakegate.cli.render.layout import INDENT, advise, headline
 
 if TYPE_CHECKING:
     from lakegate import SinkReport, Status
@@ -13,12 +15,12 @@ def render_status(status: "Status") -> None:
     verdicts.render_held(status.held)
     verdicts.render_refusals(status.refused)
     verdicts.render_waiting(status.waiting, with_advice=True)
-    verdicts.render_holes(status.holes, status.held)
+    render_holes(status.holes, status.held)
     verdicts.render_dirty(status.dirty)
     for table in status.dirty_tables:
-        verdicts.headline("dirty", table, "a recall or an erasure has changed its inputs: `run` rebuilds it")
+        headline("dirty", table, "a recall or an erasure has changed its inputs: `run` rebuilds it")
     if status.has_unfinished_erasure:
-        verdicts.headline("waiting", "an erasure", "has not finished: `run` finishes it, or says why not")
+        headline("waiting", "an erasure", "has not finished: `run` finishes it, or says why not")
     verdicts.render_faults(status.faults)
     for sink in status.behind:
         _render_behind(sink)
@@ -27,7 +29,7 @@ def render_status(status: "Status") -> None:
         senders.render_partial(feed.senders)
         if feed.is_late and not feed.senders:
             contact = f"; contact {feed.publisher}" if feed.publisher else ""
-            verdicts.headline("late", feed.name, f"a delivery was due by {when(feed.due)}{contact}")
+            headline("late", feed.name, f"a delivery was due by {when(feed.due)}{contact}")
     say("" if status.needs_decision else ("Nothing needs a decision.", "green"))
     rows = [
         (
@@ -49,9 +51,9 @@ def render_status(status: "Status") -> None:
 
 def _render_behind(sink: "SinkReport") -> None:
     since = f" (since {when(sink.since)})" if sink.since else ""
-    verdicts.headline("behind", f"{sink.name} ({sink.ref})", f"{sink.lag}{since}")
+    headline("behind", f"{sink.name} ({sink.ref})", f"{sink.lag}{since}")
     if sink.cause:
-        say(" " * verdicts.INDENT, sink.cause)
-    verdicts.advise("To catch up", "run")
+        say(" " * INDENT, sink.cause)
+    advise("To catch up", "run")
     if sink.refused:
-        verdicts.advise("To give up", "reject", sink.ref, "--reason", "...")
+        advise("To give up", "reject", sink.ref, "--reason", "...")

@@ -7,7 +7,9 @@ from lakegate.cli.app import NEEDS_DECISION, call, finish
 from lakegate.cli.output import complain, say
 from lakegate.cli.render import verdicts
 from lakegate.cli.render.history import render_diff
-from lakegate.cli.render.verdicts import MOST_LINES, counts, headline
+from lakegate.cli.render.holes import render_holes, render_withdrawn
+from lakegate.cli.render.layout import INDENT, MOST_LINES, headline
+from lakegate.cli.render.verdicts import counts
 from lakegate.errors import counted
 from lakegate.lake.display import abridged, full_name, subject
 
@@ -40,9 +42,9 @@ def render_run(result: "RunResult", if_idle: str = "Nothing new.", is_rejection:
         headline("still held", full_name(delivery), delivery.reason or "")
     verdicts.render_refusals(result.refused)
     verdicts.render_waiting([delivery for delivery in result.deliveries if delivery.state == "waiting"])
-    verdicts.render_withdrawn(result.withdrawn, result.dry_run)
+    render_withdrawn(result.withdrawn, result.dry_run)
     if result.deliveries or result.tables:
-        verdicts.render_holes(result.holes, (*result.held, *result.left_held))
+        render_holes(result.holes, (*result.held, *result.left_held))
     verdicts.render_dirty(result.dirty)
     _render_warnings(result)
     _render_skipped(result)
@@ -72,7 +74,7 @@ def _render_request(result: "RunResult") -> None:
         rest = f"; {amendment.unchanged:,} unchanged" if amendment.unchanged else ""
         headline("amended", amendment.ref, f"{counted(amendment.records, 'record')}{changed}{rest}")
         if amendment.restored:
-            say(" " * verdicts.INDENT, f"Kept as sent, where only respelled: {abridged(amendment.restored)}.")
+            say(" " * INDENT, f"Kept as sent, where only respelled: {abridged(amendment.restored)}.")
 
 
 def render_edits(result: "RunResult") -> None:
@@ -106,7 +108,7 @@ def _render_published(deliveries: Sequence["DeliveryReport"]) -> None:
         named, files = first.feed, f"{files} from {senders:,} senders"
     headline("published", named, f"{files}, {counts(deliveries)}")
     if flawed := [delivery.name for delivery in deliveries if delivery.rows_quarantined]:
-        say(" " * verdicts.INDENT, f"The quarantined records are from {abridged(flawed)}.")
+        say(" " * INDENT, f"The quarantined records are from {abridged(flawed)}.")
 
 
 def _render_warnings(result: "RunResult") -> None:
@@ -153,7 +155,7 @@ def _render_tables(result: "RunResult") -> None:
     for change in result.tables:
         headline("changes", change.table, _extent(change).strip())
         if change.diff:
-            render_diff(change.diff, verdicts.INDENT)
+            render_diff(change.diff, INDENT)
 
 
 def _extent(change: "TableChange") -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from lakegate.cli.app import call
 from lakegate.cli.output import say, say_table, when
-from lakegate.cli.render.verdicts import INDENT, MOST_LINES, headline, span
+from lakegate.cli.render.layout import INDENT, MOST_LINES, headline, span
 from lakegate.errors import counted
 from lakegate.lake.display import abridged, full_name
 from lakegate.lake.urgency import URGENT, by_urgency, is_urgent

@@ -1,41 +1,21 @@
-"""Deliveries, failed checks, holes and dirty units, with the command to run next."""
+"""Deliveries, failed checks and dirty units, with the command to run next."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from lakegate.cli.app import call
 from lakegate.cli.output import say, say_table, when
+from lakegate.cli.render.layout import INDENT, MOST_LINES, PAD, advise, headline, span
 from lakegate.errors import counted
 from lakegate.lake.display import abridged, full_name, subject
 from lakegate.lake.samples import readable_sample
 
 if TYPE_CHECKING:
-    from lakegate import CheckReport, DataUnit, DeliveryReport, FaultReport, HoleReport
+    from lakegate import CheckReport, DataUnit, DeliveryReport, FaultReport
 
-STYLES = {"published": "green", "held": "bold red", "refused": "bold red", "recalled": "magenta"}
-STYLES |= dict.fromkeys(["waiting", "dirty", "late", "skipped", "warning", "hole", "withdrawn"], "yellow")
-STYLES |= dict.fromkeys(["unreadable", "behind", "still held"], "bold red")
-INDENT = 11
-_PAD = " " * INDENT
-MOST_LINES = 8
-"""Of one kind, where there may be one for each sender."""
 _MOST_HOLDS = 4
 _MOST_CHECKS = 3
 _MOST_COLUMNS = 8
-
-
-def headline(word: str, subject: str, rest: str = "") -> None:
-    say((f"{word:<{INDENT}}", STYLES.get(word, "")), (subject, "bold"), (f"  {rest}" if rest else ""))
-
-
-def advise(purpose: str, *words: str) -> None:
-    say(_PAD, (f"{purpose + ':':<16}", "dim"), (call.spell(*words), "cyan"))
-
-
-def span(names: Sequence[str]) -> str:
-    return ", ".join(names) if len(names) <= 3 else f"{names[0]} … {names[-1]} ({len(names):,})"
 
 
 def counts(deliveries: Sequence["DeliveryReport"]) -> str:
@@ -65,7 +45,7 @@ def counts(deliveries: Sequence["DeliveryReport"]) -> str:
 
 
 def render_failure(check: "CheckReport", where: str = "", rows: int = 3) -> None:
-    say(_PAD, where, (check.name, "bold"), f": {check.message}")
+    say(PAD, where, (check.name, "bold"), f": {check.message}")
     if check.sample and rows:
         names = list(check.sample[0])[:_MOST_COLUMNS]
         shown = [[row[name] for name in names] for row in readable_sample(check.sample[:rows])]
@@ -105,14 +85,14 @@ def render_hold(delivery: "DeliveryReport", followers: Sequence["DeliveryReport"
         where = "" if check.table == feed_table(delivery.feed) else f"{subject(check)} fails "
         render_failure(check, where, rows=0 if any(earlier.sample for earlier in holding[:index]) else 3)
     if len(holding) > _MOST_CHECKS:
-        say(_PAD, f"It also fails {abridged(dict.fromkeys(check.name for check in holding[_MOST_CHECKS:]))}.")
+        say(PAD, f"It also fails {abridged(dict.fromkeys(check.name for check in holding[_MOST_CHECKS:]))}.")
     suspects = dict.fromkeys(name for check in holding for name in check.suspects)
     if len(suspects) > 1:
-        say(_PAD, f"The fault may lie in any of: {abridged(suspects, 24)}.")
+        say(PAD, f"The fault may lie in any of: {abridged(suspects, 24)}.")
     if followers:
         names = span([follower.name for follower in followers])
         say(
-            _PAD,
+            PAD,
             f"A level shift: it continues in {names}. Approving this one judges them again.",
         )
     advise("Look closer", "show", delivery.ref)
@@ -182,7 +162,7 @@ def render_refusals(refused: Sequence["CheckReport"], outcome: str = "the old ta
             where = _replayed_delivery(check) or subject(check)
             render_failure(check, f"{where} fails ", rows=0 if index else 3)
         if len(failures) > _MOST_CHECKS:
-            say(_PAD, f"And {counted(len(failures) - _MOST_CHECKS, 'more failure')}.")
+            say(PAD, f"And {counted(len(failures) - _MOST_CHECKS, 'more failure')}.")
         advise("Once mended", "run")
         if all(check.waivable for check in failures):
             advise("If it is right", "approve", table, "--reason", "...")
@@ -196,75 +176,6 @@ def _replayed_delivery(check: "CheckReport") -> str | None:
         return None
     feed = check.suspects[0].partition("/")[0]
     return check.suspects[0] if check.table == feed_table(feed) else None
-
-
-def render_holes(holes: Sequence["HoleReport"], held: Sequence["DeliveryReport"] = ()) -> None:
-    """Print the holes by cause. A delivery that is not in `held` may be waiting instead."""
-    _render_absent([hole for hole in holes if hole.awaits_rebuild], "until the models are rebuilt")
-    open_holes = [hole for hole in holes if not hole.awaits_rebuild]
-    _render_awaited([hole for hole in open_holes if hole.senders])
-    groups: dict[tuple[str, str], list[HoleReport]] = {}
-    for hole in (hole for hole in open_holes if not hole.senders):
-        if hole.ref == hole.table:
-            extent = "its NULL partition" if hole.partition else "it has no rows: its unit"
-            headline("withdrawn", hole.table, f"{extent} is recalled until the model or its inputs change")
-            advise("To go without", "reject", hole.ref, "--reason", "...")
-        else:
-            feed_or_table = re.split("[/@]", hole.ref)[0]
-            groups.setdefault((hole.cause, feed_or_table), []).append(hole)
-    for (cause, _), group in groups.items():
-        refs = sorted({hole.ref for hole in group})
-        is_known = cause != "held" or {delivery.ref for delivery in held}.issuperset(refs)
-        why = f"{span(refs)} {'is' if len(refs) == 1 else 'are'} {cause if is_known else 'unpublished'}"
-        _render_absent(group, f"while {why}")
-        if cause != "held":
-            advise("To go without", "reject", refs[0], "--reason", "...")
-
-
-def _render_absent(holes: Sequence["HoleReport"], until: str) -> None:
-    from lakegate.lake.holes import partitions_by_tables
-
-    for tables, partitions in partitions_by_tables(holes).items():
-        headline("waiting", span(partitions), f"absent from {counted(len(tables), 'table')} {until}")
-
-
-def _render_awaited(holes: Sequence["HoleReport"]) -> None:
-    """Print the partitions that `wait_for: all` keeps back, the latest last."""
-    groups: dict[tuple[str, ...], list[HoleReport]] = {}
-    for hole in sorted(holes, key=lambda hole: hole.partition):
-        groups.setdefault(hole.senders, []).append(hole)
-    listed = list(groups.values())
-    if earlier := [hole for group in listed[:-MOST_LINES] for hole in group]:
-        listed = [earlier, *listed[-MOST_LINES:]]
-    for group in listed:
-        senders = sorted({sender for hole in group for sender in hole.senders})
-        _render_absent(group, f"until {abridged(senders)} {'has' if len(senders) == 1 else 'have'} published")
-    if listed:
-        advise("To go without", "reject", listed[0][0].ref, "--reason", "...")
-
-
-def render_withdrawn(holes: Sequence["HoleReport"], is_dry_run: bool) -> None:
-    """Print the published partitions that a call has taken from readers, by the hole that caused it."""
-    from lakegate.lake.holes import partitions_by_tables
-
-    groups: dict[str, list[HoleReport]] = {}
-    for hole in (hole for hole in holes if hole.ref != hole.table):  # `render_holes` names the others.
-        groups.setdefault(_why(hole), []).append(hole)
-    verb = "would no longer be" if is_dry_run else "is no longer"
-    for why, group in list(groups.items())[:MOST_LINES]:
-        for tables, partitions in partitions_by_tables(group).items():
-            agreeing = verb if is_dry_run or len(partitions) == 1 else "are no longer"
-            headline(
-                "withdrawn", span(partitions), f"{agreeing} published in {abridged(tables)}, because {why}"
-            )
-    if rest := sorted({hole.partition for group in list(groups.values())[MOST_LINES:] for hole in group}):
-        headline("withdrawn", span(rest), "likewise; --json lists the tables and causes")
-
-
-def _why(hole: "HoleReport") -> str:
-    if hole.senders:
-        return f"{hole.ref} awaits {abridged(hole.senders)}"
-    return f"{hole.ref} is {hole.cause}"
 
 
 def render_dirty(units: Sequence["DataUnit"]) -> None:
