@@ -10,6 +10,7 @@ from lakegate.catalog import schema
 from lakegate.catalog.codec import chunks, load
 from lakegate.catalog.selects import is_on_branches
 from lakegate.catalog.state import LakeState
+from lakegate.project import feed_table
 from lakegate.units import MAIN, Changes, DataFile, TableState
 
 _UNITS, _SPANS, _STATES = schema.units.c, schema.spans.c, schema.table_states.c
@@ -133,7 +134,7 @@ def follow_recall(connection: Connection, changes: Changes) -> None:
 
 def _withdraw(connection: Connection, branch: str, feed: str, batch_ids: Collection[str]) -> None:
     """Only from an `append` table can rows simply be taken. Any other shows `main`'s until the next run."""
-    table, verdicts = f"refined.{feed}", schema.verdicts.c
+    table, verdicts = feed_table(feed), schema.verdicts.c
     text = connection.scalar(select(_STATES.state).filter_by(branch=branch, dataset=table))
     layout = load(TableState, text).layout if text else None
     own_verdicts = schema.verdicts.delete().filter_by(branch=branch, feed=feed)

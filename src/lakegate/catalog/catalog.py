@@ -47,7 +47,7 @@ class Catalog:
     @contextmanager
     def read(self, is_strict: bool = False, branch: str = MAIN) -> Iterator[LakeState]:
         """Yield one consistent state. It takes no lock, and a lake that does not exist yet reads as empty."""
-        with self._explained():
+        with self._as_catalog_error():
             if self.database.exists():
                 with self.database.transaction(writing=False) as connection:
                     stored_format = migrations.stored_format(connection)
@@ -69,7 +69,7 @@ class Catalog:
     def write(self, claims_storage: bool = True) -> Iterator["Writer"]:
         """Hold the lease. Raises StorageError if the storage is claimed and belongs to another catalog."""
         with ExitStack() as held:
-            with self._explained_upgrade(), self._explained(OSError):
+            with self._as_upgrade_error(), self._as_catalog_error(OSError):
                 held.enter_context(self.database.lease(_say_waiting))
                 with self.database.transaction(writing=True) as connection:
                     has_migrated = migrations.migrate(self.database, connection, self.storage)
@@ -95,7 +95,7 @@ class Catalog:
 
     def drop_deleted_values(self) -> None:
         """Leave no cell's value in the database's free space, or in the one backup that holds any."""
-        with self._explained(OSError):
+        with self._as_catalog_error(OSError):
             self.database.drop_backup("format-1")
             self.database.vacuum()
 
@@ -103,7 +103,7 @@ class Catalog:
         self.database.close()
 
     @contextmanager
-    def _explained(self, *others: type[Exception]) -> Iterator[None]:
+    def _as_catalog_error(self, *others: type[Exception]) -> Iterator[None]:
         failures: tuple[type[Exception], ...] = (SQLAlchemyError, sqlite3.Error, *others)
         try:
             yield
@@ -115,7 +115,7 @@ class Catalog:
             ) from error
 
     @contextmanager
-    def _explained_upgrade(self) -> Iterator[None]:
+    def _as_upgrade_error(self) -> Iterator[None]:
         """If the lease cannot be had or used while the lake is in an older format, say what is needed."""
         try:
             yield
@@ -154,7 +154,7 @@ class Writer:
     def transact(self, work: Callable[[Connection], T]) -> T:
         """Run `work` in one transaction, unless another writer has taken the lease since."""
         database, receipt = self._catalog.database, None
-        with self._catalog._explained():
+        with self._catalog._as_catalog_error():
             try:
                 with database.transaction(writing=True) as connection:
                     self._fence(connection)

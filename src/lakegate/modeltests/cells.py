@@ -33,8 +33,10 @@ def _misfit(session: Session, sheet: Sheet, index: int, sql_type: str) -> str | 
     cell = f"c{index}"
     is_exact_number = is_numeric(sql_type) and not is_float(sql_type)
     wide = "DOUBLE" if is_exact_number else "TIMESTAMP" if sql_type == "DATE" else None
-    is_altered = f"try_cast({cell} AS {sql_type})::{wide} <> try_cast({cell} AS {wide})" if wide else "false"
-    is_bad = f"{cell} IS NOT NULL AND (try_cast({cell} AS {sql_type}) IS NULL OR {is_altered})"
+    loses_digits = (
+        f"try_cast({cell} AS {sql_type})::{wide} <> try_cast({cell} AS {wide})" if wide else "false"
+    )
+    is_bad = f"{cell} IS NOT NULL AND (try_cast({cell} AS {sql_type}) IS NULL OR {loses_digits})"
     bad: str | None = session.row(f"SELECT min({cell}) FROM ({_as_text(sheet)}) WHERE {is_bad}")[0]
     return bad
 

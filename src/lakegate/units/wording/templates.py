@@ -68,4 +68,6 @@ def number(value: float | None) -> str:
 
 def percent(share: float) -> str:
     value = share * 100
+    if 99.95 <= value < 100:  # Nearly all must not read as all.
+        return f"{min(value, 99.99):.2f}%"
     return f"{number(round(value, 1) if abs(value) >= 1 else value)}%"
