@@ -1,4 +1,4 @@
-"""Run many sequences, going on past failures, and count their steps. From tests/: python -m machine 0 500"""
+"""Run many sequences, going on past failures, and count their steps. From tests/: python -m machine 0-499"""
 
 import argparse
 import logging
@@ -8,6 +8,7 @@ import time
 import traceback
 from collections import Counter
 from contextlib import ExitStack, closing, contextmanager, nullcontext
+from itertools import chain
 
 import conftest  # noqa: F401 - it keeps dependencies from calling home.
 import pytest
@@ -19,8 +20,7 @@ from team.warehouse import Warehouse
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m machine", description=__doc__)
-    parser.add_argument("first", type=int, help="the first seed")
-    parser.add_argument("count", type=int, help="how many seeds")
+    parser.add_argument("seeds", nargs="+", type=_seeds, help="seeds, or ranges such as 0-499")
     parser.add_argument(
         "--team",
         action="store_true",
@@ -32,7 +32,7 @@ def main():
     with ExitStack() as stack:
         new_servers = _start_servers(stack) if options.team else lambda: nullcontext({})
         started = time.process_time()
-        for seed in range(options.first, options.first + options.count):
+        for seed in chain.from_iterable(options.seeds):
             try:
                 with new_servers() as servers:
                     run_sequence(seed, tally, **servers)
@@ -46,6 +46,11 @@ def main():
     print(", ".join(f"{count} {kind}" for kind, count in tally.most_common()))
     if failed:
         raise SystemExit(f"The seeds that failed: {' '.join(map(str, failed))}")
+
+
+def _seeds(text):
+    first, _, last = text.partition("-")
+    return range(int(first), int(last or first) + 1)
 
 
 def _start_servers(stack):

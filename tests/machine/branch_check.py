@@ -16,6 +16,8 @@ class BranchCheck:
         tables, warned = read_tables(self._lake, names, list(seen.tables))
         [report] = main.branches()
         commit = seen.status.commit or 0
+        if self._needs_run and report.base_commit != self._base:  # Dirty units are recalled once rebuilt.
+            recalled = recalled or "unit"
         if self._base is None or (recalled and report.base_commit != self._base):
             self._needs_run, self._base = self._base is not None, commit
         same(

@@ -47,7 +47,7 @@ def follow(oracle, step, seen, on_record, approved=(), recalled=None):
 
 def _take_step(oracle, step, seen, on_record, approved, recalled):
     rows, layers = tables_of(oracle), {name: _layers(feed) for name, feed in oracle.feeds.items()}
-    oracle.unbuilt = set()
+    oracle.unbuilt, oracle.stalled = set(), set()
     step(oracle)
     oracle_sets.assemble(oracle)
     same("deliveries", len(seen.states), len(oracle.deliveries))
@@ -82,8 +82,8 @@ def compare(oracle, seen):
         ids = {report.id for report in seen.deliveries if report.state == state}
         same(f"status: {state}", {report.id for report in named}, ids)
     # Once one build is refused, the models that wait with it are not tried.
-    between("status: refused", set(), seen.refused, oracle.failing)
-    same("status: anything refused", bool(seen.refused), bool(oracle.failing))
+    between("status: refused", set(), seen.refused, oracle.failing | oracle.stalled)
+    same("status: anything refused", bool(seen.refused), bool(oracle.failing or oracle.stalled))
     has_holes = _compare_holes(oracle, seen)
     has_dirt = _compare_dirt(oracle, seen)
     is_open = any([oracle.having("held", "waiting"), oracle.failing, has_holes, has_dirt, status.behind])
@@ -137,5 +137,8 @@ def _compare_dirt(oracle, seen):
         "status: dirty tables", stale, named, {model for model, table in tables.items() if table.may_be_stale}
     )
     withdrawn = {model for model, table in tables.items() if table.withdrawn}
-    same("the query's warnings", seen.warned, named | withdrawn | oracle.downstream(*withdrawn))
+    least = named | withdrawn | oracle.downstream(*withdrawn)
+    # A withdrawn partition that also waits for a hole may be put down to either.
+    waiting = {one.model for one in oracle.withdrawals if one.partition in tables[one.model].holes}
+    between("the query's warnings", least, seen.warned, least | waiting)
     return bool(named)

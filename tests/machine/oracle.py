@@ -37,6 +37,8 @@ class Oracle:
     withdrawals: list[Withdrawal] = field(default_factory=list)
     failing: set[str] = field(default_factory=set)
     """The models whose builds are refused."""
+    stalled: set[str] = field(default_factory=set)
+    """Those whose approved failure would change with the deliveries that wait."""
     unbuilt: set[str] = field(default_factory=set)
     """Those that this step was told not to rebuild."""
     frozen: set[str] = field(default_factory=set)
@@ -184,16 +186,21 @@ class Oracle:
 
     def erase(self, feed, id):
         self.erased.add((feed, id))
-        self.feeds[feed].revision += 1
         for delivery in self.feeds[feed].deliveries:
             versions = (*enumerate(delivery.sent), *delivery.amended.items())
-            if not (gone := {index for index, row in versions if row and row.id == id}):
-                continue
-            delivery.sent = tuple(None if index in gone else row for index, row in enumerate(delivery.sent))
-            if delivery.state == "published":  # An erasure reopens no verdict.
-                delivery.waived |= self.feeds[feed].row_failures(delivery)
-            for model in self.downstream(feed):
-                self._withdraw_units(model, delivery)
+            if gone := {index for index, row in versions if row and row.id == id}:
+                # The same bytes are the same file, whichever feed has it.
+                for twin in [other for other in self.deliveries if other.sent == delivery.sent]:
+                    self._blank(twin, gone)
+
+    def _blank(self, delivery, lines):
+        feed = self.feeds[delivery.feed]
+        feed.revision += 1
+        delivery.sent = tuple(None if index in lines else row for index, row in enumerate(delivery.sent))
+        if delivery.state == "published":  # An erasure reopens no verdict.
+            delivery.waived |= feed.row_failures(delivery)
+        for model in self.downstream(delivery.feed):
+            self._withdraw_units(model, delivery)
 
     def _withdraw_units(self, model, delivery):
         table = self.table(model)
@@ -302,3 +309,5 @@ class Oracle:
                 self.tables[model] = staged[model]
             elif not taken_from.isdisjoint(inputs):
                 self.table(model).is_stale = self.table(model).may_be_stale = True
+            table = self.table(model)
+            table.filled = {partition for partition, unit in table.units.items() if unit.rows}

@@ -60,6 +60,8 @@ class Table:
     """The partitions that have input rows, and wait for a hole."""
     withdrawn: set[str | None] = field(default_factory=set)
     """The partitions that are recalled, unless that has been accepted."""
+    filled: set[str | None] = field(default_factory=set)
+    """The partitions that had rows when the step began."""
     is_stale: bool = False
     """Whether a recall has taken rows from an input since it was built."""
     may_be_stale: bool = False
@@ -125,8 +127,7 @@ def _windows(sales, lookback, published):
         return {None: present} if present else {}
     windows, all_holes = {}, sales.holes()
     for month in present:
-        is_filled = month in published.units and published.units[month].rows
-        holes = {name for name, hole in all_holes.items() if hole.is_firm or not is_filled}
+        holes = {name for name, hole in all_holes.items() if hole.is_firm or month not in published.filled}
         window = sorted(earlier for earlier in present | holes if earlier <= month)[-1 - lookback :]
         windows[month] = window if holes.isdisjoint(window) else None
     return windows

@@ -200,10 +200,13 @@ class Referee:
         if self._is_blocked(group):  # Unless the waiting ones are the cure.
             return bool(failures or is_orphaned)
         # New rows that change an approved failure wait for a fresh approval.
-        units = (oracle.table(failure.model).units.get(failure.partition) for failure in failures)
         staged = oracle.staged(is_trial=True)
-        fresh = (staged[failure.model].units.get(failure.partition) for failure in failures)
-        return any(unit and unit.failure for unit in (*units, *fresh))
+        approved = {
+            unit.failure[:2] for table in staged.values() for unit in table.units.values() if unit.failure
+        }
+        stalled = {failure.model for failure in failures if failure[:2] in approved}
+        oracle.stalled |= stalled
+        return bool(stalled)
 
     def _has_returned_to_a_clash(self, delivery):
         """Overwritten rows come back with a recall, and another sender may have their keys by now."""

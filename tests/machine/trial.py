@@ -140,18 +140,11 @@ class Trial:
     def _is_refused(self, edited, feed, seen):
         must, may = Referee(edited, {}, ()).refuses_edit(feed)
         assert must <= (feed in seen.refused) <= may, f"the edit of {feed}: refused are {seen.refused}"
-        is_refused = bool(seen.refused) and seen.tables[feed] == self.seen.tables[feed]
-        assert is_refused or feed not in seen.refused, "a refused edit has changed the table"
-        published = [[state == "published" for state in one.states] for one in (seen, self.seen)]
-        return is_refused and published[0] == published[1] and self._is_edit_kept_back(edited, feed, seen)
-
-    def _is_edit_kept_back(self, edited, feed, seen):
-        if feed in seen.refused:
-            return True
         failing = {failure.model for failure in edited.failures(edited.staged(is_trial=True))}
-        assert seen.refused <= failing, f"nothing fails in {seen.refused}"
-        same("tables after a refused edit", seen.tables, self.seen.tables)
-        return True
+        sees_edit = feed in edited.seen_by(seen.refused & failing)
+        if feed in seen.refused or sees_edit:
+            same(f"{feed} after a refused edit", seen.tables[feed], self.seen.tables[feed])
+        return feed in seen.refused or sees_edit
 
     def branch(self, feed="sales", contract=None, models=None):
         """Run an edit on a branch, where it must do what it would on `main`, and leave `main` alone."""

@@ -1,13 +1,13 @@
 """Listing and dropping branches, and keeping them true to a recall on `main`."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, exists, select
 
 from lakegate.catalog import schema
-from lakegate.catalog.codec import chunks, load
+from lakegate.catalog.codec import chunks, dump, load
 from lakegate.catalog.selects import is_on_branches
 from lakegate.catalog.state import LakeState
 from lakegate.project import feed_table
@@ -126,7 +126,10 @@ def follow_recall(connection: Connection, changes: Changes) -> None:
         for feed in {batch.feed for batch in recalled}:
             _withdraw(connection, branch, feed, [batch.id for batch in recalled if batch.feed == feed])
         states = connection.execute(select(_STATES.dataset, _STATES.state).filter_by(branch=branch))
-        models = [name for name, text in states if not load(TableState, text).layout]
+        models = {name: stored for name, text in states if not (stored := load(TableState, text)).layout}
+        for name, stored in models.items():  # Some may be empty, or have units that `main` has published.
+            flagging = schema.table_states.update().filter_by(branch=branch, dataset=name)
+            connection.execute(flagging.values(state=dump(replace(stored, is_dirty=True))))
         own = select(_SPANS.unit_id).where(_SPANS.branch == branch, _SPANS.dataset.in_(models))
         unpublished = schema.units.update().where(_UNITS.id.in_(own), _UNITS.published_time.is_(None))
         connection.execute(unpublished.values(is_dirty=True))
