@@ -10,13 +10,14 @@ class BranchCheck:
         self._tables = seen.tables
         self._needs_run = False
         self._base = None
+        self._was_main_dirty = False
 
     def check(self, main, names, seen, oracle, recalled):
         """`recalled` says what the step has taken back, if anything: a delivery, a unit or records."""
         tables, warned = read_tables(self._lake, names, list(seen.tables))
         [report] = main.branches()
         commit = seen.status.commit or 0
-        if self._needs_run and report.base_commit != self._base:  # Dirty units are recalled once rebuilt.
+        if self._was_main_dirty and report.base_commit != self._base:  # Dirty units are recalled once rebuilt.
             recalled = recalled or "unit"
         if self._base is None or (recalled and report.base_commit != self._base):
             self._needs_run, self._base = self._base is not None, commit
@@ -32,7 +33,7 @@ class BranchCheck:
         else:
             self._check_recall(tables, warned, seen, oracle)
         assert report.needs_run >= self._needs_run, "the branch does not say that it needs a run"
-        self._tables = tables
+        self._tables, self._was_main_dirty = tables, bool(seen.status.dirty)
 
     def _check_recall(self, tables, warned, seen, oracle):
         """A recall holds at once: a table has no recalled row, and a model that is not `main`'s warns."""

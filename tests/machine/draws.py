@@ -8,7 +8,7 @@ from machine.oracle_models import Models
 from machine.oracle_tables import MONTHS, SENDERS, UNREADABLE, Contract, Row
 
 DAYS = (2, 4, 6, 8)
-CAPS = (15, 25, 99)
+CAPS = (10, 20, 99)
 BALLAST = 6
 
 
@@ -116,6 +116,8 @@ class Draws:
     def _recall(self):
         is_any_state = self._chance(0.25) or not self._oracle.having("published")
         delivery = self._pick("published", *["held", "waiting", "recalled"] * is_any_state)
+        if "items" in self._oracle.feeds and self._chance(0.3):
+            delivery = self._random.choice(self._oracle.feeds["items"].having("published") or [delivery])
         correction = self._rows(delivery.feed) if self._chance(0.35) else None
         is_needless = delivery.state == "recalled" or correction == delivery.sent
         return "recall", delivery.number, None if is_needless else correction, self._chance(0.7)
@@ -156,7 +158,8 @@ class Draws:
 
     def _change(self):
         oracle, choice = self._oracle, self._random.choice
-        if self._chance(0.45):
+        is_over_cap = any("under_cap" in (report.reason or "") for report in self._trial.seen.status.held)
+        if self._chance(0.8 if is_over_cap else 0.4):
             edits = [{"cap": choice([cap for cap in CAPS if cap != oracle.models.cap])}]
             if "recent" in oracle.inputs:
                 edits += [{"factor": 3 - oracle.models.factor}, {"lookback": 3 - oracle.models.lookback}]
@@ -202,7 +205,9 @@ class Draws:
         span = MONTHS[:2] if is_layered or (contract.waits_for_all and not contract.monthly) else MONTHS
         months = self._random.sample(span, choice([1, 1, 2]))
         ids = self._random.sample(range(1, 5 if "month" in contract.key else 4), choice([1, 2, 2, 3, 3]))
-        notes = ["a", "a", "b", None, None] if feed == "sales" else ["a", "a", "b"]
+        # The first files are sound and agree, so that later steps have something to spoil.
+        notes = ["a", "a", "b", None] if feed == "sales" else [choice("ab")]
+        notes = notes if self._last else ["a"]
         ops = "UUUD" if contract.is_folded else "U"
         rows = [
             Row(
@@ -220,7 +225,7 @@ class Draws:
             (0.15, {"amount": UNREADABLE}),
             (0.05, {"id": UNREADABLE}),
         ]:
-            if self._chance(chance):
+            if self._last and self._chance(chance):
                 rows[0] = rows[0]._replace(**fault)
         if self._chance(0.1):
             rows.append(rows[-1])
