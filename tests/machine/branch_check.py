@@ -17,7 +17,9 @@ class BranchCheck:
         tables, warned = read_tables(self._lake, names, list(seen.tables))
         [report] = main.branches()
         commit = seen.status.commit or 0
-        if self._was_main_dirty and report.base_commit != self._base:  # Dirty units are recalled once rebuilt.
+        if (
+            self._was_main_dirty and report.base_commit != self._base
+        ):  # Dirty units are recalled once rebuilt.
             recalled = recalled or "unit"
         if self._base is None or (recalled and report.base_commit != self._base):
             self._needs_run, self._base = self._base is not None, commit

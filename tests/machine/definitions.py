@@ -3,8 +3,8 @@
 import shutil
 from dataclasses import dataclass, field
 
+from machine.oracle_references import REFERENCES
 from machine.oracle_tables import SENDERS
-from machine.referee import REFERENCES
 from projects import as_csv
 
 SENT = ("id", "month", "amount", "note", "changed", "op")

@@ -277,6 +277,9 @@ class Oracle:
         waived = {failure for failure, tied in self.waivers if not tied or tied.state == "published"}
         return {unit.failure for table in tables.values() for unit in table.units.values()} - {None, *waived}
 
+    def trial_failures(self):
+        return self.failures(self.staged(is_trial=True))
+
     def stands(self, failure):
         """Whether the published unit has this very failure, so that nothing need check it again."""
         unit = self.table(failure.model).units.get(failure.partition)

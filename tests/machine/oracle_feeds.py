@@ -76,6 +76,9 @@ class Feed:
         chosen = (delivery for delivery in self.deliveries if delivery.state in states)
         return sorted(chosen, key=lambda delivery: (delivery.place, delivery.number))
 
+    def later_than(self, delivery):
+        return [other for other in self.having("published") if other.place > delivery.place]
+
     def table(self, with_awaited=False):
         """Each row, paired with its delivery."""
         withheld = () if with_awaited or self.contract.takes_rows_at_once else self.awaited()
@@ -148,6 +151,10 @@ class Feed:
             "resend": any(self._rewrites(delivery, other) for other in others),
         }
         return self.row_failures(delivery) | {name for name, fails in rules.items() if fails}
+
+    def has_key_twice(self):
+        keys = [self.contract.key_of(row) for row, _ in self.table(with_awaited=True)]
+        return bool(self.contract.key) and self.contract.mode != "scd2" and len(set(keys)) < len(keys)
 
     def has_taken_key(self, delivery, others):
         contract = self.contract

@@ -2,8 +2,7 @@
 
 from machine import oracle_sets
 from machine.oracle_feeds import PENDING
-
-REFERENCES = "known_note"
+from machine.oracle_references import REFERENCES, has_orphans, set_has_orphans
 
 
 class Referee:
@@ -40,17 +39,14 @@ class Referee:
                     f"{delivery}: {faults}"
                 )
             elif delivery.state == "held":
-                assert self._causes_to_hold(delivery), f"nothing holds {delivery}"
+                assert self._has_cause_to_hold(delivery), f"nothing holds {delivery}"
             else:
                 assert delivery.state == "waiting", f"{delivery} was {before}"
                 assert self._has_cause_to_wait(delivery), f"nothing keeps {delivery} waiting"
             if before == "published" and delivery.is_pending:
                 assert self._has_returned_to_a_clash(delivery), f"{delivery} was published"
         for name, feed in self.oracle.feeds.items():
-            keys = [feed.contract.key_of(row) for row, _ in feed.table(with_awaited=True)]
-            assert feed.contract.is_folded or not feed.contract.key or len(set(keys)) == len(keys), (
-                f"{name} has a key twice"
-            )
+            assert not feed.has_key_twice(), f"{name} has a key twice"
 
     def _was(self, feed, *states):
         chosen = (one for one in self.oracle.feeds[feed].deliveries if self.before[one] in states)
@@ -64,70 +60,49 @@ class Referee:
         oracle, feed = self.oracle, self.oracle.feeds[delivery.feed]
         decided = self._was(delivery.feed, "rejected", "recalled", "replaced")
         in_place = [other for other in self._was(delivery.feed, "published") if other.place == delivery.place]
-        faults = feed.failures(delivery, feed.having("published"), decided) | feed.failures(
-            delivery, in_place
-        )
+        faults = feed.failures(delivery, feed.having("published"), decided)
+        faults |= feed.failures(delivery, in_place)
         # Whether the table has a key twice is asked of it as a whole, since these rows may be overwritten.
         faults.discard("published_key")
+        is_blocked = delivery.feed in oracle.seen_by(oracle.failing | oracle.unbuilt)
         rules = {
             oracle_sets.OUTSIDER: oracle_sets.is_outsider(oracle, delivery),
             REFERENCES: self._was_published_with_orphans(delivery),
             "the rest of its set is not published": bool(oracle_sets.group(oracle, delivery)),
-            "a model that sees it stays as it was": delivery.feed
-            in oracle.seen_by(oracle.failing | oracle.unbuilt),
-            "later rows only hide its fault": self.before[delivery] == "held"
-            and delivery.number not in self.approved
-            and any(
-                not oracle.stands(failure) for failure in self._hidden_failures(delivery, on_record=True)
-            ),
+            "a model that sees it stays as it was": is_blocked,
+            "later rows only hide its fault": self._is_fault_only_hidden(delivery),
         }
         return (faults | {name for name, fails in rules.items() if fails}) - delivery.waived
 
     def _was_published_with_orphans(self, delivery):
-        if not self._has_orphans(delivery):
+        if not has_orphans(self.oracle, delivery):
             return False
         # A hold that this step has lifted may have been judged after it.
         lifted = [other for other in self._newly_published("items") if self.before[other] == "held"]
         earlier = [other for other in self._was("items", "published") if other.state == "replaced"]
         with self.oracle.supposing(earlier if lifted else (), lifted):
-            return self._has_orphans(delivery)
+            return has_orphans(self.oracle, delivery)
 
-    def _has_orphans(self, delivery):
-        """A set's member passes if it does so in its turn, before later sets overwrite its partner."""
-        contract = self.oracle.feeds[delivery.feed].contract
-        if not contract.references or REFERENCES in delivery.waived:
+    def _is_fault_only_hidden(self, delivery):
+        """Whether a model that held it would still fail, were its rows not overwritten."""
+        if self.before[delivery] != "held" or delivery.number in self.approved:
             return False
-        notes = {row.note for row in contract.accepted(delivery.rows) if not contract.is_deletion(row)}
-        items = self.oracle.feeds["items"]
+        held_by = {getattr(failure, "model", None) for failure in self.on_record[delivery.number]}
+        return any(
+            failure.model in held_by
+            and not (self.oracle.stands(failure) or self.oracle.may_be_withdrawn(failure))
+            for failure in self._failures_in_its_turn(delivery)
+        )
 
-        def has_orphans():
-            return not notes <= {None, *(row.note for row, _ in items.table(contract.waits_for_all))}
-
-        partners = [
-            one for one in items.having("published") if one.set_key and one.set_key == delivery.set_key
-        ]
-        later = self._later_than(partners[0]) if partners and items.contract.mode != "append" else []
-        if not has_orphans():
-            return False
-        with self.oracle.supposing(gone=later):
-            return has_orphans()
-
-    def _later_than(self, delivery):
-        published = self.oracle.feeds[delivery.feed].having("published")
-        return [other for other in published if other.place > delivery.place]
-
-    def _hidden_failures(self, delivery, on_record=False):
-        """The models' failures once the deliveries that come after this one are left out."""
-        oracle = self.oracle
-        if oracle.feeds[delivery.feed].contract.mode == "append":
+    def _failures_in_its_turn(self, delivery):
+        """The models' failures once the deliveries that may overwrite this one are left out."""
+        feed = self.oracle.feeds[delivery.feed]
+        if feed.contract.mode == "append":
             return set()
-        known = {getattr(failure, "model", None) for failure in self.on_record.get(delivery.number, ())}
-        with oracle.supposing(gone=self._later_than(delivery)):
-            failures = oracle.failures(oracle.staged(is_trial=True))
-        sure = {one for one in failures if one.model in known and not oracle.may_be_withdrawn(one)}
-        return sure if on_record else failures
+        with self.oracle.supposing(gone=feed.later_than(delivery)):
+            return self.oracle.trial_failures()
 
-    def _causes_to_hold(self, delivery):
+    def _has_cause_to_hold(self, delivery):
         oracle, feed = self.oracle, self.oracle.feeds[delivery.feed]
         group = oracle_sets.group(oracle, delivery)
         decided = feed.having("rejected", "recalled", "replaced")
@@ -140,18 +115,11 @@ class Referee:
             others = (member for member in group if member is not delivery)
             if self._is_blocked(group) or any(member.state == "held" for member in others):
                 return True
-        already = {
-            failure[:2]
-            for failure in oracle.failures(oracle.staged(is_trial=True))
-            if not oracle.stands(failure)
-        }
+        already = {failure[:2] for failure in oracle.trial_failures() if not oracle.stands(failure)}
         with oracle.supposing(group):
-            members = [
-                member for member in oracle_sets.members(oracle, delivery) if member.state == "published"
-            ]
-            if any(map(self._has_orphans, members)):
+            if set_has_orphans(oracle, delivery):
                 return True
-            failures = oracle.failures(oracle.staged(is_trial=True)) or self._hidden_failures(delivery)
+            failures = oracle.trial_failures() or self._failures_in_its_turn(delivery)
         return any(failure[:2] not in already for failure in failures) and self._is_first_to_fail(delivery)
 
     def _is_first_to_fail(self, delivery):
@@ -170,9 +138,9 @@ class Referee:
         replaced = [other for other in self._was(delivery.feed, "published") if other.state == "replaced"]
         restored = [other for other in replaced if any(other.place == one.place for one in later)]
         with oracle.supposing(restored, later):
-            fails_anyway = oracle.failures(oracle.staged(is_trial=True))
+            fails_anyway = oracle.trial_failures()
             with oracle.supposing([delivery]):
-                return bool(fails_anyway or oracle.failures(oracle.staged(is_trial=True)))
+                return bool(fails_anyway or oracle.trial_failures())
 
     def _is_blocked(self, group):
         return any(member.feed in self.oracle.seen_by(self.oracle.frozen) for member in group)
@@ -195,8 +163,8 @@ class Referee:
         failures = set()
         for candidates in [waiting] if oracle.failing else [waiting, group]:
             with oracle.supposing(candidates):
-                failures |= oracle.failures(oracle.staged(is_trial=True))
-                is_orphaned = any(map(self._has_orphans, candidates))
+                failures |= oracle.trial_failures()
+                is_orphaned = any(has_orphans(oracle, candidate) for candidate in candidates)
         if self._is_blocked(group):  # Unless the waiting ones are the cure.
             return bool(failures or is_orphaned)
         # New rows that change an approved failure wait for a fresh approval.
@@ -216,27 +184,3 @@ class Referee:
             return feed.contract.mode == "replace" and feed.has_taken_key(member, feed.having("published"))
 
         return any(map(clashes, oracle_sets.group(self.oracle, delivery)))
-
-    def may_refuse_amendment(self, delivery):
-        """Whether a published delivery fails with its amendment. No approval covers what that makes worse."""
-        oracle, feed = self.oracle, self.oracle.feeds[delivery.feed]
-        decided = feed.having("rejected", "recalled", "replaced")
-        failures = feed.failures(delivery, feed.having("published"), decided) - (delivery.waived & {"repeat"})
-        delivery.waived = set()
-        members = [member for member in oracle_sets.members(oracle, delivery) if member.state == "published"]
-        return bool(
-            failures
-            or any(map(self._has_orphans, members))
-            or oracle.failures(oracle.staged(is_trial=True))
-            or oracle_sets.group(oracle, delivery)
-        )
-
-    def refuses_edit(self, name):
-        """Whether the edited contract must be refused for a published delivery, and whether it may be."""
-        feed = self.oracle.feeds[name]
-        published = feed.having("published")
-        must = any(feed.row_failures(delivery) - delivery.waived for delivery in published)
-        keys = [feed.contract.key_of(row) for row, _ in feed.table(with_awaited=True)]
-        must |= bool(feed.contract.key) and not feed.contract.is_folded and len(set(keys)) < len(keys)
-        may = any(feed.row_failures(delivery) or self._has_orphans(delivery) for delivery in published)
-        return must, must or may

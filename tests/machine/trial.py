@@ -13,7 +13,7 @@ from machine.observation import Observation, as_failure
 from machine.oracle import Oracle
 from machine.oracle_feeds import KEY_CONFLICT, Feed
 from machine.oracle_models import Models
-from machine.referee import Referee
+from machine.oracle_refusals import may_refuse_amendment, may_refuse_contract, must_refuse_contract
 from projects import Project, as_csv
 
 import lakegate
@@ -103,7 +103,7 @@ class Trial:
         try:
             result = self.lake.amend(self._id(number), file, reason=REASON)
         except RefusedError:
-            assert was_published and Referee(amended, {}, ()).may_refuse_amendment(amended.deliveries[number])
+            assert was_published and may_refuse_amendment(amended, amended.deliveries[number])
             self._expect_no_change()
             return
 
@@ -138,9 +138,9 @@ class Trial:
         return edited
 
     def _is_refused(self, edited, feed, seen):
-        must, may = Referee(edited, {}, ()).refuses_edit(feed)
+        must, may = must_refuse_contract(edited, feed), may_refuse_contract(edited, feed)
         assert must <= (feed in seen.refused) <= may, f"the edit of {feed}: refused are {seen.refused}"
-        failing = {failure.model for failure in edited.failures(edited.staged(is_trial=True))}
+        failing = {failure.model for failure in edited.trial_failures()}
         sees_edit = feed in edited.seen_by(seen.refused & failing)
         if feed in seen.refused or sees_edit:
             same(f"{feed} after a refused edit", seen.tables[feed], self.seen.tables[feed])

@@ -18,7 +18,7 @@ from lakegate.pipeline.erasure_request import ErasureRequest, record_erasure
 from lakegate.pipeline.inboxes import Offers
 from lakegate.pipeline.intake import receive
 from lakegate.pipeline.judge import Judging
-from lakegate.pipeline.orphans import orphans_in_feeds
+from lakegate.pipeline.references import broken_references_of_feeds
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.publish import changes_for, shrunk_partitions
 from lakegate.pipeline.renames import Rename, renamed
@@ -56,7 +56,7 @@ class Outcome:
     renames: Sequence[Rename]
     reverted: tuple[str, ...]
     """For an erasure: the tables in which earlier rows stand again."""
-    orphans: tuple[CheckResult, ...]
+    broken_references: tuple[CheckResult, ...]
     """The feeds' `references` that their published rows now fail."""
     commit: int | None = None
     lost: tuple[str, ...] = ()
@@ -100,9 +100,9 @@ def run(context: Context, request: Request) -> Outcome:
                 # An erasure has no diffs, as their samples would show the erased records.
                 diffs = preview(final, changes) if request.dry_run and not request.erasure else {}
                 reverted = reverted_tables(final, changes) if request.erasure else ()
-                orphans = tuple(orphans_in_feeds(final.plan, final.tables))
+                broken = tuple(broken_references_of_feeds(final.plan, final.tables))
                 return Outcome(
-                    final, changes, diffs, shrunk_partitions(final), edits, renames, reverted, orphans
+                    final, changes, diffs, shrunk_partitions(final), edits, renames, reverted, broken
                 )
 
         try:

@@ -29,7 +29,7 @@ def _may_lose_rows(table: StagedTable) -> bool:
     return bool(table.leaving or (table.shape.key and table.entering))
 
 
-def orphans_in_feeds(plan: Plan, tables: Mapping[str, StagedTable]) -> Iterator[CheckResult]:
+def broken_references_of_feeds(plan: Plan, tables: Mapping[str, StagedTable]) -> Iterator[CheckResult]:
     """Yield the `references` that feeds' tables fail now that a published batch is taken back or changed.
 
     No check unpublishes a delivery, so these can only be reported.
@@ -40,7 +40,7 @@ def orphans_in_feeds(plan: Plan, tables: Mapping[str, StagedTable]) -> Iterator[
         if name not in plan.frozen and (checks := references_at_risk(plan, name, tables)):
             rows = tables[name].whole
             read = tuple(tables[other].whole for other in plan.definitions.tables_read_by(checks))
-            key = ("orphans", name, *(table.version for table in (rows, *read)))
+            key = ("references", name, *(table.version for table in (rows, *read)))
             tasks = {key: AuditTask(rows, checks, False, read)} if rows.units else {}
             for audit in plan.tasks.run_with(run_audits, f"checking {name}", tasks):
                 yield from (replace(result, table=name) for result in audit.results if result.is_bad)
