@@ -11,8 +11,8 @@ from lakegate.pipeline.data_tests import run_tests
 from lakegate.pipeline.feed_tables import stage_feed
 from lakegate.pipeline.model_checks import check_model, recheck_references
 from lakegate.pipeline.model_tables import Failure, frozen_model, stage_model
-from lakegate.pipeline.references import references_at_risk
 from lakegate.pipeline.plan import Plan, grouped, in_order
+from lakegate.pipeline.references import references_at_risk
 from lakegate.pipeline.resends import admit
 from lakegate.pipeline.staged_table import StagedTable
 from lakegate.project import feed_table

@@ -18,9 +18,9 @@ from lakegate.pipeline.erasure_request import ErasureRequest, record_erasure
 from lakegate.pipeline.inboxes import Offers
 from lakegate.pipeline.intake import receive
 from lakegate.pipeline.judge import Judging
-from lakegate.pipeline.references import broken_references_of_feeds
 from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.publish import changes_for, shrunk_partitions
+from lakegate.pipeline.references import broken_references_of_feeds
 from lakegate.pipeline.renames import Rename, renamed
 from lakegate.pipeline.repair import Repairs
 from lakegate.pipeline.repeats import drop_repeated_sets, drop_repeats
