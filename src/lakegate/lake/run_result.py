@@ -22,7 +22,7 @@ def result_of(context: Context, outcome: Outcome, dry_run: bool) -> RunResult:
     result = replace(result, branch=context.branch, withdrawn=withdrawn_holes(result.holes, result.tables))
     _warn_of_gone_feeds(outcome)
     _warn_of_missing_columns(outcome)
-    for failure in outcome.orphans:
+    for failure in outcome.broken_references:
         log.warning(
             "%s has published rows that now fail `%s`: %s. Send what they refer to, or recall them.",
             *(failure.table, failure.name, failure.message),
