@@ -252,3 +252,7 @@ def test_verify_names_control_when_an_edit_of_it_changed_no_published_row(projec
     project.define(f={"columns": COLUMNS})
     project.cli("run")
     assert "under another `control`" in " ".join(project.cli("verify", "--rebuild").text.split())
+
+
+def test_a_sign_below_the_last_line_is_not_taken_for_padding(gate):
+    assert "control" in gate(SOUND + "»\n", COLUMNS, control=LINES, read={"encoding": "utf-8"}).holds

@@ -89,6 +89,8 @@ def test_a_cell_alone_is_read_as_it_is_among_odd_ones(gate, kind):
         ("float", ",", ["1.234", "5.678"], ["1.234", "5.678"]),
         ("float", ",", ["1.5", "2.5", "3,5"], ["1.5", "2.5", BAD]),
         ("float", ",", ["0.5"] * 10 + ["3,5", "1.234"], ["0.5"] * 10 + [BAD, "1.234"]),
+        ("float", "\t", ["1.200", "0.567"], ["1.2", "0.567"]),
+        ("int", "|", ["1,234", "5"], ["1234", "5"]),
         ("int", ",", ["1,234", "5"], ["1234", "5"]),
         ("int", ",", ["1.234", "5"], [BAD, "5"]),
         ("int", ";", ["1.234", "5"], ["1234", "5"]),
@@ -110,6 +112,8 @@ def test_the_whole_column_settles_a_spelling(gate, kind, delimiter, cells, expec
         ("decimal(9,3)", ";", ["1.234", "5"], "read.decimal"),
         ("float", ",", ["1.5", "2,5", "1.234"], "read.decimal"),
         ("int", ";", ["1,234"], "read.decimal"),
+        ("float", "\t", ["1.200", "5"], "read.decimal"),
+        ("int", "|", ["1.000", "5"], "read.decimal"),
         ("date", ",", ["03/04/2026", "05/06/2026"], "formats"),
         ("timestamp", ",", ["13/04/2026 10:00", "04/13/2026 10:00"], "formats"),
     ],
@@ -124,6 +128,20 @@ def test_evidence_at_the_end_of_a_long_file_counts(gate):
     values, outcome = read(gate, "date", ["03/04/2026"] * 5000 + ["13/04/2026"])
     assert values[0] == "2026-04-03"
     assert outcome.findings.detected["dates"] == {"x": "day first"}
+
+
+def test_between_tabs_a_point_needs_proof_or_a_setting_unless_the_file_is_published(gate):
+    content, columns = "a\tb\n1.200\t2\n", {"a": "float", "b": "float"}
+    for outcome in (
+        gate(content + "\t2.5\n", columns),
+        gate(content, columns, read={"decimal": "."}),
+        gate(content, columns, recorded={"format": "csv", "rules": 2}),
+    ):
+        assert (outcome.values[0], outcome.holds) == ("1.2", {})
+    assert (
+        "read.decimal"
+        in gate("1.200\n", {"a": {"type": "float", "at": "1-5"}}, read={"format": "fixed"}).holds["type"]
+    )
 
 
 def test_a_decimal_comma_beside_it_puts_a_point_in_doubt(gate):

@@ -31,6 +31,12 @@ def drafted(root, *contents):
         )
 
 
+def test_a_point_between_tabs_that_nothing_settles_stays_text(tmp_path):
+    *_, rows = drafted(tmp_path, "who\tkg\nAnn\t1.200\nBo\t5\n")
+    assert "read.decimal" in (tmp_path / "lakegate.yaml").read_text()
+    assert rows == ["Ann|1.200", "Bo|5"]
+
+
 ROWS = ["Ann|5|2.5", "Bo|12|3.25"]
 BODY = "Ann,5,2.5\nBo,12,3.25\n"
 NAMED, UNNAMED = ["who", "n", "kg"], ["column_1", "column_2", "column_3"]
@@ -44,6 +50,8 @@ CASES = {
     "no header, in a sheet": (workbook([["Ann", 5, 2.5], ["Bo", 12, 3.25]]), UNNAMED, "no header"),
     "a title and no header": ("Stock,,\n,,\n" + BODY, UNNAMED, "1 row of totals or notes"),
     "control lines and no header": ("HDR,20260301\n" + BODY + "TRL,2\n", UNNAMED, "control.first_line"),
+    "a control line as wide as the records": ("HDR,20260301,2\n" + BODY, UNNAMED, "control.first_line"),
+    "a control line of words": ("HDR,ACME,v2\n" + BODY, UNNAMED, "control.first_line"),
     "a wide title": ("Stock,2026-03-01,v2\nwho,n,kg\n" + BODY, NAMED, "`Stock 2026-03-01 v2`"),
     "a preamble": ("Site:,North,\nMade:,today,\n,,\nwho,n,kg\n" + BODY, NAMED, "`Site: North`"),
     "comments": ("# a, b, c\n# d\nwho,n,kg\nAnn,5,2.5\n# pause\nBo,12,3.25\n", NAMED, "3 comment lines"),

@@ -132,3 +132,11 @@ def test_a_sample_never_ends_within_a_character(gate, encoding, bytes_before_cut
     assert outcome.findings.detected["encoding"] == encoding
     assert "🚂" in str(outcome.raw[-2])
     assert outcome.rows[-1] == ("0", "Köln")
+
+
+def test_one_stray_nul_does_not_make_a_short_file_utf_16(gate):
+    assert gate(b"\nid,note,z\0\n1,a,b\n").rows == [("1", "a", "b")]
+
+
+def test_a_codec_that_is_no_encoding_is_held_if_xml_names_it(gate):
+    assert "read.encoding" in gate("<?xml version='1.0' encoding='undefined'?><r/>").holds["readable"]

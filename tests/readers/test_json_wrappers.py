@@ -106,3 +106,19 @@ def test_a_record_whose_nested_values_are_declared_is_one(gate, columns):
 def test_a_list_further_in_is_named(gate, columns):
     content = '{"ok": true, "result": {"page": {"rows": [{"city": "Oslo"}]}}}'
     assert "`result.page.rows`" in gate(content, columns).holds["readable"]
+
+
+def test_a_line_break_within_a_string_spoils_its_record_and_becomes_no_space(gate):
+    content, columns = '[{"id": 1, "note": "a\nb"},\n{"id": 2,\n"note": "c"}]', {"id": "int", "note": "text"}
+    outcome = gate(content, columns)
+    assert (outcome.rows, list(outcome.reasons)) == ([("2", "c")], [1])
+    assert gate(content, columns, recorded={"format": "json", "rules": 2}).rows[0] == ("1", "a b")
+
+
+def test_half_a_character_in_a_wrappers_key_is_kept_as_its_escape(gate):
+    outcome = gate(r'{"\ud800": [{"id": 1}]}', {"id": "int"})
+    assert (outcome.values, outcome.findings.detected["records"]) == (["1"], r"\ud800")
+
+
+def test_a_key_of_thousands_of_nuls_is_a_column_like_any(gate):
+    assert gate('{"id": 1, "é' + r"\u0000" * 2000 + '": 2}', {"id": "int"}).rows == [("1", "2")]

@@ -3,11 +3,15 @@
 import bz2
 import errno
 import gzip
+import io
 import lzma
+import re
+import zipfile
 
 import openpyxl
 import pytest
 from gating import parquet, workbook, zipped, zstd
+from handwritten import xz_with_dictionary, zstd_with_window
 
 from lakegate.errors import StorageError
 from lakegate.readers import source
@@ -90,10 +94,13 @@ def test_what_is_no_table_is_held_with_its_cause(gate, content, cause):
         ("columns", 1, FORMATS["xlsx"]()),
         ("json_depth", 3, '{"a": {"b": [[1]]}}\n'),
         ("decompressed_size", 10, gzip.compress(CSV)),
+        ("decompressed_size", 10, zstd(CSV)),
+        ("decompressed_size", 10, lzma.compress(CSV, preset=0)),
+        ("decompressed_size", 10, zipped({"a": CSV})),
         ("decompressed_size", 100, FORMATS["xlsx"]()),
         ("sheet_cells", 3, FORMATS["xlsx"]()),
     ],
-    ids=range(11),
+    ids=range(14),
 )
 def test_past_a_limit_the_delivery_is_held_and_the_limit_named(gate, limit, allowed, content):
     assert f"limits.{limit}" in gate(content, limits={limit: allowed}).holds["readable"]
@@ -117,6 +124,28 @@ def test_a_bomb_is_held_though_the_rest_of_the_file_hides_its_ratio(gate, monkey
     packed = gzip.compress(b"1\n" * 6_000_000) + gzip.compress(bytes(range(256)) * 9000, 0)
     assert len(gzip.decompress(packed)) < 10 * len(packed)
     assert "compression_ratio" in gate(packed, limits={"compression_ratio": 10}).holds["readable"]
+
+
+@pytest.mark.parametrize("pack", [zstd_with_window, xz_with_dictionary])
+def test_a_large_window_is_read(gate, pack):
+    assert gate(pack(CSV, 29)).rows == [("1", "5")]
+
+
+def test_a_zip_whose_member_runs_past_its_end_says_so(gate):
+    with zipfile.ZipFile(saved := io.BytesIO(), "w") as archive:
+        archive.writestr("a", CSV)
+        archive.filelist[0].compress_size = archive.filelist[0].file_size = 10_000
+    assert re.search(r"cut short \(\w", gate(saved.getvalue()).holds["readable"])
+
+
+def test_a_lack_of_memory_is_named(gate, monkeypatch):
+    assert "needs more memory" in gate(zstd_with_window(CSV, 33)).holds["readable"]
+
+    def fail(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(gzip.GzipFile, "read", fail)
+    assert "needs more memory" in gate(gzip.compress(CSV)).holds["readable"]
 
 
 def test_a_sheet_with_one_far_cell_is_held_before_it_is_laid_out(gate, tmp_path):

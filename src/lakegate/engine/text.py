@@ -17,8 +17,9 @@ def idents(names: Iterable[str]) -> str:
 def literal(text: str | None) -> str:
     if text is None:
         return "NULL"
-    quoted = "'" + text.replace("'", "''") + "'"
-    return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in text else quoted
+    if "\0" in text:  # It would end the statement.
+        return f"decode(unhex('{text.encode().hex()}'))"
+    return "'" + text.replace("'", "''") + "'"
 
 
 def table_name(name: str) -> str:

@@ -94,6 +94,13 @@ class Cell:
     def has_semicolons(self) -> bool:
         return self.source.detected.get("delimiter") == ";"
 
+    @cached_property
+    def doubts_points(self) -> bool:
+        """Whether `1.200` is a fraction only if another value shows so, as it need not between commas."""
+        if self.options.decimal or not self.source.may_have_bare_commas:
+            return False
+        return self.has_semicolons or (self.source.rules > 2 and not numbers.shows_point(self.sample))
+
     @property
     def sample(self) -> tuple[str, ...]:
         """Some of its texts, if each is parsed just as it was sent."""
@@ -205,9 +212,7 @@ class Cell:
             conditions.append(f"{self.value} IS NULL")
         if self.has_fractions and self.plain_mark is None:
             conditions.append(f"({self.is_spelled} AND contains({text}, '.'))")
-        elif (
-            self.has_fractions and self.plain_mark == "." and self.has_semicolons and not self.options.decimal
-        ):
+        elif self.has_fractions and self.plain_mark == "." and self.doubts_points:
             conditions.append(numbers.is_either(text))
         return list(filter(None, [*conditions, self.is_mistyped]))
 

@@ -148,7 +148,7 @@ def _doubted(columns: Sequence[_ColumnEvidence]) -> list[_ColumnEvidence]:
     may_have_commas = any(
         column.cell.plain_mark == ","
         or column.marks.has(",")
-        or (column.marks.unsure_points and column.cell.has_semicolons)
+        or (column.marks.unsure_points and column.cell.doubts_points)
         for column in columns
     )
     return [
@@ -275,6 +275,8 @@ def _settle_marks(spellings: Spellings, columns: Sequence[_ColumnEvidence]) -> N
         # Semicolons separate fields where the comma is taken by numbers.
         usual_mark = "," if "," in proven or ("." not in proven and cell.has_semicolons) else "."
         mark = cell.options.decimal or evidence.mark(cell.sql_type, usual_mark)
+        if mark == "." and evidence.has_only_unsure_points and cell.doubts_points and "." not in proven:
+            mark = None
         if mark != ".":
             spellings.by_cell[cell.index] = Spelling(mark)
         if mark == ",":

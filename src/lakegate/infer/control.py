@@ -17,6 +17,8 @@ _NO_LINE = r"[^\s\S]"
 _PROBE = Control(first_line=_NO_LINE, last_line=_NO_LINE)
 """It takes no line, and so a reader reports what stands there instead."""
 _TAGGED = re.compile(r"([^\W\d_]+)(\d*)")
+_FIGURE_OR_STAMP = re.compile(r"^\d|\d{6}")
+_RECORD_TAG = re.compile(r"[A-Z]{1,6}")
 _USUAL_TAGS = {
     "first_line": {"H", "HD", "HDR", "HEAD", "HEADER"},
     "last_line": {"T", "TR", "TRL", "TLR", "TRLR", "TRAILER", "FTR", "FOOTER", "EOF", "END"},
@@ -177,10 +179,17 @@ def _is_control_header(survey: Survey, first: TaggedLine | None, last: TaggedLin
     if not first:
         return False
     if any(_is_the_header(file, first) for file in survey.files):
-        return first.is_usual and all(
-            any(cell[:1].isdigit() for cell in cells) for cells in first.fields.values()
-        )
+        return first.is_usual and not _names_columns(survey, first)
     return first.is_usual or last is not None
+
+
+def _names_columns(survey: Survey, first: TaggedLine) -> bool:
+    """Whether a line with a usual tag is a header all the same, as `HDR,sku,qty` is above `DTL,x,5`."""
+    if all(any(map(_FIGURE_OR_STAMP.search, cells)) for cells in first.fields.values()):
+        return False
+    leading = {row[0] for file in survey.files for row in file.first_rows}
+    is_over_tags = all(_RECORD_TAG.fullmatch(cell or "") for cell in leading)
+    return first.tag != "HDR" or is_over_tags  # The other tags are likelier names for a column.
 
 
 def _figures(session: Session, survey: Survey) -> Figures:

@@ -83,6 +83,10 @@ class Survey:
         return any(file.source.detected.get("delimiter") == ";" for file in self.files)
 
     @property
+    def may_have_bare_commas(self) -> bool:
+        return any(file.source.may_have_bare_commas for file in self.files)
+
+    @property
     def records(self) -> str | None:
         """The key of the list of records, if every JSON or XML file has it under the same one."""
         lists = {file.source.detected.get("records") for file in self.files if file.source.is_keyed}

@@ -86,7 +86,7 @@ class TypeGuesser:
         self._is_settled = any(proven)
         has_commas = proven.count(",") > proven.count(".") if self._is_settled else survey.has_semicolons
         self._mark = "," if has_commas else "."
-        self._is_doubted = has_commas or survey.has_semicolons
+        self._is_doubted = has_commas or survey.may_have_bare_commas
         self.decimal: str | None = None
         """The decimal mark to put in the contract, once a column needs it."""
 
@@ -180,7 +180,7 @@ class TypeGuesser:
         if is_code:
             return Guess(remark="codes, which a number would change")
         evidence = self._evidence.get(name)
-        if evidence and not self._is_settled and evidence.mark("DOUBLE", self._mark) is None:
+        if evidence and not self._is_settled and self._is_open(evidence):
             remark = f"is the mark in `{evidence.example}` for decimals? Set `read.decimal` and a type"
             return Guess(remark=remark, digits=digits + 3, places=3, open_mark=evidence.example or "")
         is_money = bool(_MONEY.search(name)) and places <= 4
@@ -210,6 +210,10 @@ class TypeGuesser:
             places=0 if has_exponent else places,
             open_mark=(evidence.example or "") if evidence and not self._is_settled else "",
         )
+
+    def _is_open(self, evidence: MarkEvidence) -> bool:
+        is_point_doubted = self._is_doubted and evidence.has_only_unsure_points
+        return is_point_doubted or evidence.mark("DOUBLE", self._mark) is None
 
     def _merged_spellings(self, name: str, values: str, parsed: str, is_amount: bool) -> str:
         """Return a remark if two values would become one number, unless the name is that of an amount."""

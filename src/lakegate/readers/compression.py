@@ -26,6 +26,8 @@ _XOPEN_FORMATS = {"gzip": "gz", "zstd": "zst", "bzip2": "bz2", "xz": "xz"}
 _WORKBOOK_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "META-INF/manifest.xml"}
 CLUTTER = re.compile(r"(^|/)(\.[^/.]|__MACOSX/|thumbs\.db$|desktop\.ini$)|/$", re.IGNORECASE)
 _MOST_LAYERS = 3
+_NO_MEMORY = re.compile("(not enough|too much) memory")
+"""zstd's words for a window that it cannot have."""
 
 
 def unpack(session: Session, path: Path, request: Request, keep_zip: bool = False) -> tuple[Path, list[str]]:
@@ -101,7 +103,7 @@ def blaming_file(kind: str) -> Iterator[None]:
     """Take whatever a format's library raises for damage, unless the disk is at fault."""
     try:
         yield
-    except (LakegateError, KeyboardInterrupt, SystemExit):
+    except (LakegateError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
     except BaseException as error:  # The panics of a parser in Rust do not derive from Exception.
         raise damaged(kind, error) from error
@@ -112,5 +114,7 @@ def damaged(kind: str, error: BaseException) -> LakegateError:
     # Codecs raise OSError with no number, and a damaged zip makes an invalid seek. Any other is the disk's.
     if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
         return StorageError(f"A delivery could not be read: {error.strerror}. Mend that and run again.")
-    detail = " ".join(str(error).split())[:200]
+    detail = " ".join(str(error).split())[:200] or "no more is known"
+    if isinstance(error, MemoryError) or _NO_MEMORY.search(detail):
+        return Unreadable.of(FileCode.FILE_NEEDS_MEMORY, format=kind)
     return Unreadable.of(FileCode.CONTAINER_DAMAGED, format=kind, error=Quoted(detail))

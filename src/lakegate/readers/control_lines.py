@@ -129,11 +129,11 @@ def _spellings(text: str, request: Request) -> list[str]:
 
 def _outer_lines(path: Path, request: Request) -> tuple[list[_Line], list[_Line]]:
     """Return the first two and the last two lines that are not blank, each pair from the outside in."""
-    blank = (_PADDING + _DELIMITERS + '"' + (request.options.delimiter or "")).encode()
+    blank = _PADDING + _DELIMITERS + '"' + (request.options.delimiter or "")
 
     def filled(lines: Iterable[tuple[int, bytes]]) -> Iterator[_Line]:
         for number, line in lines:
-            if line.strip(blank) and not (number == 1 and _SEP_LINE.fullmatch(line)):
+            if line.decode().strip(blank) and not (number == 1 and _SEP_LINE.fullmatch(line)):
                 yield _Line(number, line.decode())
 
     head: list[_Line] = []
@@ -141,7 +141,7 @@ def _outer_lines(path: Path, request: Request) -> tuple[list[_Line], list[_Line]
     for start, chunk in _numbered_chunks(path, request):
         if len(head) < 2:
             head += islice(filled(enumerate(chunk.splitlines(), start)), 2 - len(head))
-        if chunk.strip(blank):
+        if chunk.strip(blank.encode()):
             last_chunks.append((start, chunk))
     last_lines = [line for start, chunk in last_chunks for line in enumerate(chunk.splitlines(), start)]
     return head, list(islice(filled(reversed(last_lines)), 2))

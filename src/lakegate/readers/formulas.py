@@ -4,22 +4,18 @@ A library that writes a formula cannot calculate it. It stores no result, or a 0
 calculate the workbook when it is opened.
 """
 
-import html
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
-_TAG = rb"<(?:\w+:)?"
-_ROW = re.compile(_TAG + rb"row\b([^>]*)>")
-_ROW_OR_CELL = re.compile(_TAG + rb"(?:row\b([^>]*)>|c\b([^>]*+)(?:(?<=/)>|>(.*?)</(?:\w+:)?c>))", re.DOTALL)
+from lakegate.readers.xlsx_markup import TAG, Cell, Cells, column_number, unescaped
+
 _AFTER_F = rb"\b([^>]*+)(?:(?<=/)>|>([^<]*)</[^>]*>)"
-_FORMULA = re.compile(_TAG + rb"f" + _AFTER_F)
+_FORMULA = re.compile(TAG + rb"f" + _AFTER_F)
 # These start with a letter that is rare in a sheet, so that searching a clean one costs next to nothing.
 _ANY_CLUE = re.compile(rb"f(?<=[<:]f)" + _AFTER_F)
 _NO_RESULT_CLUE = re.compile(_ANY_CLUE.pattern + rb"(?!<(?:\w+:)?v>[^<])")
-_RESULT = re.compile(_TAG + rb"(?:v|is)\b[^>]*>([^<]*)")
+_RESULT = re.compile(TAG + rb"(?:v|is)\b[^>]*>([^<]*)")
 _IS_TEXT = re.compile(rb"""\bt=["'](?:str|inlineStr)["']""")
-_ADDRESS = re.compile(rb"""\br=["']([A-Z]{0,3})(\d{1,9})""")
 _ARRAY_END = re.compile(rb"""\bref=["'][A-Z]+\d+:([A-Z]{1,3})(\d{1,9})""")
 _ASKS_TO_CALCULATE = re.compile(rb"""\b(fullCalcOnLoad=["'](1|true)|calcOnSave=["'](0|false))""")
 
@@ -41,19 +37,12 @@ def may_have_placeholders(workbook: bytes, has_calculation_chain: bool) -> bool:
     return bool(_ASKS_TO_CALCULATE.search(workbook)) and not has_calculation_chain
 
 
-def column_number(letters: bytes) -> int:
-    number = 0
-    for letter in letters:
-        number = number * 26 + letter - ord("A") + 1
-    return number
-
-
 class Formulas:
     """Is given a sheet's XML piece by piece, and then says which cells have no result."""
 
     def __init__(self, doubts_zeros: bool = False) -> None:
         self._doubts_zeros = doubts_zeros
-        self._row = 0
+        self._cells = Cells()
         self._missing: dict[tuple[int, int], Uncalculated] = {}
         self._zeros: dict[tuple[int, int], Uncalculated] = {}
         self._calculated: set[int] = set()
@@ -64,12 +53,10 @@ class Formulas:
     def scan(self, xml: bytes) -> None:
         """Take the next rows."""
         if self._open_arrays or (_ANY_CLUE if self._doubts_zeros else _NO_RESULT_CLUE).search(xml):
-            for column, attributes, content in self._cells(xml):
-                self._note(column, attributes, content)
+            for cell in self._cells.filled(xml):
+                self._note(cell)
         else:
-            # Rows need counting only from the last that says where it is.
-            for attributes in _ROW.findall(xml, max(xml.rfind(b"<row r="), 0)):
-                self._start_row(attributes)
+            self._cells.skip(xml)
 
     def uncalculated(self, rows: int, columns: int) -> dict[int, dict[int, str]]:
         """Return the formulas that have no result, by row and column, in a sheet of this size."""
@@ -88,29 +75,14 @@ class Formulas:
         """By column, the first row whose 0 is read as a result, though it may be a placeholder."""
         return {column: row for row, column in reversed(self._zeros) if column in self._calculated}
 
-    def _start_row(self, attributes: bytes) -> None:
-        address = _ADDRESS.search(attributes)
-        self._row = int(address[2]) if address else self._row + 1
-        self._open_arrays = [array for array in self._open_arrays if self._row < array.rows.stop]
-
-    def _cells(self, xml: bytes) -> Iterator[tuple[int, bytes, bytes]]:
-        """Yield the column, attributes and content of each filled cell. None need say where it is."""
-        column = 0
-        for match in _ROW_OR_CELL.finditer(xml):
-            if match[1] is not None:
-                self._start_row(match[1])
-                column = 0
-                continue
-            address = _ADDRESS.search(match[2])
-            column = column_number(address[1]) if address else column + 1
-            if match[3]:
-                yield column, match[2], match[3]
-
-    def _note(self, column: int, attributes: bytes, content: bytes) -> None:
+    def _note(self, cell: Cell) -> None:
+        row, column, attributes, content = cell
+        if self._open_arrays:
+            self._open_arrays = [array for array in self._open_arrays if row < array.rows.stop]
         found = _FORMULA.search(content)
         if not (found or self._open_arrays):
             return
-        result, place = _RESULT.search(content), (self._row, column)
+        result, place = _RESULT.search(content), (row, column)
         is_zero = bool(self._doubts_zeros and result and re.fullmatch(rb"0(\.0)?", result[1]))
         is_zero &= not re.search(rb"""\bt=["'](?!n)""", attributes)
         if not found:
@@ -119,15 +91,13 @@ class Formulas:
                 if is_zero and column in array.columns:
                     self._missing[place] = array.formula
             return
-        formula = Uncalculated("=" + html.unescape((found[2] or b"...").decode(errors="replace")))
+        formula = Uncalculated("=" + unescaped(found[2] or b"..."))
         is_missing = not (result and (result[1] or _IS_TEXT.search(attributes)))
         if is_missing or is_zero:
             (self._missing if is_missing else self._zeros)[place] = formula
         else:
             self._calculated.add(column)
         if b"array" in found[1] and (end := _ARRAY_END.search(found[1])):
-            array = _Array(
-                range(self._row, int(end[2]) + 1), range(column, column_number(end[1]) + 1), formula
-            )
+            array = _Array(range(row, int(end[2]) + 1), range(column, column_number(end[1]) + 1), formula)
             if is_missing or self._doubts_zeros:
                 (self._missing_arrays if is_missing else self._open_arrays).append(array)

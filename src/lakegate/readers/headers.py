@@ -20,6 +20,8 @@ FIELDS = "fields"
 
 _MOST_WORDY_TITLES = 5
 """Where no figures tell titles from records, more rows than this are taken for records."""
+_LONGEST_HEADER = 10_000
+"""To make a key of a longer cell would only waste time and memory."""
 _FIGURE = re.compile(r"[-+]?\d[\d.,:/ T-]*")
 
 
@@ -59,7 +61,9 @@ def unexpected_header(line: int, row: Sequence[str], request: Request) -> tuple[
 
 def count_known(row: Sequence[str], expected: frozenset[str]) -> int:
     """Return how many of the expected headers a row holds."""
-    return len(expected.intersection(map(match_key, row))) if expected else 0
+    if not expected:
+        return 0
+    return len(expected.intersection(match_key(cell) for cell in row if len(cell) <= _LONGEST_HEADER))
 
 
 def extent(row: Sequence[str]) -> int:

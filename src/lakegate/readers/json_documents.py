@@ -18,6 +18,7 @@ _SPACE = re.compile(r"[ \t\n]*")
 _BREAK = re.compile(r"\n[ \t\n]*")
 # Only a value's end is wanted, and converting a very long number would be slow or refused.
 _decode = json.JSONDecoder(parse_int=len, parse_float=len, strict=False).raw_decode
+_decode_strictly = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode
 
 
 class _Cursor:
@@ -26,6 +27,7 @@ class _Cursor:
     def __init__(self, stream: IO[str], request: Request) -> None:
         self._stream = stream
         self._limits = request.limits
+        self._decode = _decode_strictly if request.rules > 2 else _decode
         self._text = ""
         self._at = 0
         self.line = 1
@@ -53,14 +55,20 @@ class _Cursor:
     def value(self) -> str:
         """Step over the next value, and return its text."""
         self.peek()
+        decode = self._decode
         while True:
             try:
-                end = _decode(self._text, self._at)[1]
+                end = decode(self._text, self._at)[1]
                 if end + 2 < len(self._text) or not self._read_more():  # A number may go on.
-                    return self._advance(end)
+                    # A string with a line break is invalid. With a tab it stays so once lines are joined.
+                    text = self._advance(end)
+                    return text if decode is self._decode else text.replace("\n", "\t")
             except RecursionError:
                 raise Unreadable.of(FileCode.JSON_TOO_DEEP, limit=self._limits.json_depth) from None
             except json.JSONDecodeError as error:
+                if error.msg.startswith("Invalid control"):
+                    decode = _decode
+                    continue
                 line = self.line + self._text.count("\n", self._at, error.pos)
                 may_go_on = error.pos + 16 > len(self._text) or error.msg.startswith("Unterminated")
                 if not (may_go_on and self._read_more()):
@@ -71,7 +79,8 @@ class _Cursor:
         """Yield the keys of an object. After each, the caller must step over its value."""
         self.expect("{")
         while self.peek() == '"':
-            key = _decode(self.value())[0]
+            # An escape may be half a character, which no message or catalog could hold.
+            key = _decode(self.value())[0].encode(errors="backslashreplace").decode()
             self.expect(":")
             yield key
             self.take(",")

@@ -13,6 +13,7 @@ from lakegate.engine import literal
 _GAPS = " \xa0\u202f\u2009'’"
 _MINUS = "\u2212"
 _EITHER = r"[-+\x{2212}]?[1-9]\d{0,2}[.,]\d{3}"
+_SURE_POINT = re.compile(r"-?(?![1-9]\d{0,2}\.\d{3}$)\d+\.\d+", re.ASCII)
 _ROUNDED_BY_EXCEL = r"\d\.\d{1,5}E\+(1[1-9]|[2-9]\d)"
 """What Excel leaves of a long id or amount: six digits of it."""
 _MAJORITY = 10
@@ -80,6 +81,11 @@ def commonest_mark(texts: Iterable[str]) -> str | None:
     lines = "\n".join(texts)
     points, commas = (len(re.findall(rf"\{mark}\d+$", lines, re.MULTILINE)) for mark in ".,")
     return "," if commas > points else "." if points else None
+
+
+def shows_point(texts: Iterable[str]) -> bool:
+    """Return whether one of these cells is plainly a number that can only have a decimal point."""
+    return any(map(_SURE_POINT.fullmatch, texts))
 
 
 def is_either(text: str) -> str:
@@ -172,6 +178,10 @@ class MarkEvidence:
     def has(self, mark: str) -> bool:
         """Whether some value has this mark where a decimal mark could be."""
         return bool(self.points or self.unsure_points if mark == "." else self.commas or self.unsure_commas)
+
+    @property
+    def has_only_unsure_points(self) -> bool:
+        return bool(self.unsure_points) and not self.points
 
     @property
     def proven(self) -> str | None:

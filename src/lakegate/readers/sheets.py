@@ -82,7 +82,7 @@ def _recorded_for(name: str, recorded: Mapping[str, Any]) -> Mapping[str, Any]:
 def _read_sheet(session: Session, book: Book, name: str, request: Request, kind: str) -> Source:
     header_rows = request.header_rows(sheet=name)
     with blaming_file(kind):
-        sheet = book.sheet(name, minds_formulas=request.rules > 1)
+        sheet = book.sheet(name, request.rules)
     line_filter, shown = LineFilter(request), ShownCells(sheet, request)
     head = list(islice(sheet.rows, max(header_rows, default=HEAD_ROWS)))
     texts = [list(map(cell_text, row)) for row in head]

@@ -24,7 +24,7 @@ FAULT = "_lg_fault"
 NO_RECORD = ""
 """The `FAULT` of a row of `Shortcuts` that only keeps a line's place."""
 
-LATEST_RULES = 2
+LATEST_RULES = 3
 """Raise it with any rule that would hold a published file, or read it otherwise."""
 SHEETS = "sheets"
 """In the `detected` of a workbook whose `read.sheet` may name several: each sheet's own, by name."""
@@ -185,8 +185,11 @@ class Request:
             sent, inflated = growth.sent, growth.earlier + inflated
         if inflated > self.limits.decompressed_size:
             raise Unreadable.of(FileCode.DECOMPRESSED_TOO_LARGE, limit=self.limits.decompressed_size)
-        if inflated > max(_HARMLESS_SIZE, sent * self.limits.compression_ratio):
+        if self.is_out_of_proportion(sent, inflated):
             raise Unreadable.of(FileCode.COMPRESSION_RATIO_TOO_HIGH, limit=self.limits.compression_ratio)
+
+    def is_out_of_proportion(self, sent: int, inflated: int) -> bool:
+        return inflated > max(_HARMLESS_SIZE, sent * self.limits.compression_ratio)
 
     def check_width(self, columns: int) -> None:
         """Raise Unreadable if a file may not have this many columns."""
@@ -291,6 +294,11 @@ class Source:
     def is_typed(self) -> bool:
         """Whether the format gives its cells types of their own."""
         return self.detected["format"] not in ("csv", "fixed", "xml")
+
+    @property
+    def may_have_bare_commas(self) -> bool:
+        """Whether it is a text in which a number could have a decimal comma without being quoted."""
+        return self.detected["format"] == "fixed" or self.detected.get("delimiter") not in (None, ",")
 
     @property
     def is_keyed(self) -> bool:

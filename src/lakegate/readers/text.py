@@ -83,8 +83,8 @@ def _detect_encoding(sample: bytes) -> str:
         return "utf-8"
     import charset_normalizer
 
-    # Any wide table has a NUL in its line ends. Without this, a short ASCII file can pass for Chinese UTF-16.
-    candidates = _NARROW + _WIDE if b"\0" in sample else _NARROW
+    # Any wide table has a NUL in each line end. Without this, a short ASCII file can pass for Chinese UTF-16.
+    candidates = _NARROW + _WIDE if 2 * sample.count(b"\0") > sample.count(b"\n") else _NARROW
     match = charset_normalizer.from_bytes(sample, cp_isolation=candidates).best()
     if match is None:
         raise Unreadable.of(FileCode.FILE_IS_NOT_TEXT if _is_binary(sample) else TextCode.ENCODING_UNKNOWN)

@@ -60,7 +60,7 @@ def _with_stated_encoding(path: Path, request: Request) -> Request:
         return request
     try:
         "".encode(stated)
-    except LookupError:
+    except (LookupError, UnicodeError):
         raise Unreadable.of(TextCode.ENCODING_UNKNOWN) from None
     return replace(request, options=request.options.model_copy(update={"encoding": stated}))
 

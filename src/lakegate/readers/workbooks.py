@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple
 
 from lakegate.errors import nearest
+from lakegate.readers.compression import blaming_file
 from lakegate.readers.headers import HEAD_ROWS, count_known, extent
 from lakegate.readers.source import SHEETS, Request, SeveralSheets, Unreadable
 from lakegate.readers.xlsx import BookFacts, SheetFacts
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from python_calamine import CalamineSheet
 
 Row = list[object]
+_CELL_SIZE = 32
+"""The bytes that the parser takes for a cell, even an empty one."""
 
 
 class Merge(NamedTuple):
@@ -43,6 +46,8 @@ class Book:
         from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
         self._book = CalamineWorkbook.from_filelike(stream)
+        if not self._book.sheet_names:
+            raise Unreadable.of(SheetCode.NO_SHEET)
         self._request = request
         self.facts = facts
         self.visible = [
@@ -59,20 +64,30 @@ class Book:
         except MergedCellsNotSupported:  # An OpenDocument sheet.
             return self._book.get_sheet_by_name(name, load_merged_cells=False)
 
-    def sheet(self, name: str, minds_formulas: bool = False) -> Sheet:
-        """Return a sheet. If it `minds_formulas`, each cell that lacks its result is `Uncalculated`."""
-        facts = self.facts.sheets.get(name, SheetFacts())
-        self._request.check_width(facts.columns)
-        cells, limit = facts.columns * facts.rows, self._request.limits.sheet_cells
-        if cells > limit:
+    def _check_size(self, name: str, facts: SheetFacts) -> None:
+        request, sent, cells = self._request, self.facts.sent, facts.columns * facts.rows
+        if sent and name not in self.facts.sheets and name in self._book.sheet_names:
+            raise Unreadable.of(SheetCode.SHEET_PART_MISSING, sheet=name)
+        request.check_width(facts.columns)
+        if cells > (limit := request.limits.sheet_cells):
             raise Unreadable.of(SheetCode.SHEET_TOO_LARGE, sheet=name, cells=cells, limit=limit)
+        if sent and request.rules > 2 and request.is_out_of_proportion(sent, cells * _CELL_SIZE):
+            code, limit = SheetCode.SHEET_MOSTLY_EMPTY, request.limits.compression_ratio
+            raise Unreadable.of(code, sheet=name, rows=facts.rows, columns=facts.columns, limit=limit)
+
+    def sheet(self, name: str, rules: int = 1) -> Sheet:
+        """Return a sheet. Past the first `rules`, each cell that lacks its result is `Uncalculated`."""
+        facts = self.facts.sheets.get(name, SheetFacts())
+        self._check_size(name, facts)
+        if facts.repeated_row and rules > 2:
+            raise Unreadable.of(SheetCode.SHEET_CELL_REPEATED, row=facts.repeated_row)
         sheet = self._load(name)
         if sheet.start is None or sheet.end is None:
             return Sheet(iter(()), [], {}, set(), {})
         size = max(facts.rows, sheet.end[0] + 1), max(facts.columns, sheet.end[1] + 1)
-        unshown = facts.formulas.uncalculated(*size) if minds_formulas else {}
+        unshown = facts.formulas.uncalculated(*size) if rules > 1 else {}
         uncalculated = {column for texts in unshown.values() for column in texts}
-        for line, texts in facts.unshown.items():
+        for line, texts in chain(facts.unshown.items(), facts.unusual_unshown.items() if rules > 2 else ()):
             unshown[line] = texts | unshown.get(line, {})
         left = min([sheet.start[1] + 1, *map(min, unshown.values())])
         right = max([sheet.end[1] + 1, *map(max, unshown.values())])
@@ -86,7 +101,7 @@ class Book:
                 row[column - left] = text
             return row
 
-        parsed_rows: Iterator[Sequence[object]] = chain(sheet.iter_rows(), below)
+        parsed_rows: Iterator[Sequence[object]] = chain(_parsed_rows(sheet), below)
         rows = starmap(whole, enumerate(parsed_rows, 1))
         merges = [
             Merge(range(top + 1, bottom + 2), range(first + 1 - left, min(last + 1, right) + 1 - left))
@@ -95,9 +110,9 @@ class Book:
         ]
         padded = {
             line: {column - left: pattern for column, pattern in cells.items() if left <= column <= right}
-            for line, cells in facts.padded.items()
+            for line, cells in (facts.padded | (facts.unusual_padded if rules > 2 else {})).items()
         }
-        zeros = facts.formulas.believed_zeros if minds_formulas else {}
+        zeros = facts.formulas.believed_zeros if rules > 1 else {}
         return Sheet(
             rows,
             merges,
@@ -158,6 +173,18 @@ class Book:
         known = max((count_known(row, self._request.expected) for row in rows), default=0)
         widths = [extent(row) for row in rows if extent(row)]
         return bool(widths), known, len(widths) > 1 and max(widths) > 1
+
+
+def _parsed_rows(sheet: "CalamineSheet") -> Iterator[Sequence[object]]:
+    """Yield a sheet's rows. The parser makes their values only now, and so may fail only now."""
+    count = 0
+    with blaming_file("Excel"):
+        try:
+            for row in sheet.iter_rows():
+                yield row
+                count += 1
+        except OverflowError:
+            raise Unreadable.of(SheetCode.TIME_OUT_OF_RANGE, row=count + 1) from None
 
 
 def sheet_names(path: Path) -> list[str]:

@@ -4,28 +4,44 @@ The parser lays a whole sheet out in memory, so its size must be known first. It
 uncalculated formulas as blanks, which would pass for NULL, and knows no display formats.
 """
 
-import html
 import re
 import zipfile
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from lakegate.readers.formulas import Formulas, column_number, may_have_placeholders
-from lakegate.readers.source import CHUNK, Request, Unreadable
-from lakegate.units.wording import FileCode, SheetCode
+from lakegate.readers.formulas import Formulas, may_have_placeholders
+from lakegate.readers.source import Request, Unreadable
+from lakegate.readers.xlsx_markup import (
+    TAG,
+    Cell,
+    Cells,
+    attributes_of,
+    column_number,
+    elements,
+    pieces,
+    unescaped,
+)
+from lakegate.units.wording import FileCode
 
-_CELL_ADDRESS = re.compile(rb""" r=["']([A-Z]{1,3})(\d{1,9})["'][^>]*+(?<!/)>""")
-_ROW = re.compile(rb"""row r=["'](\d{1,9})""")
-_ANY_CELL = re.compile(rb"<(?:\w+:)?c[ />]")
+# Excel's spelling, which is quick to search. A piece of a sheet with any other is read cell by cell.
+_UNUSUAL_CELL = re.compile(rb'c(?:(?<=:c)|(?<=<c)(?! r="[A-Z]{1,3}\d{1,9}"))(?=[\s/>])')
+_UNUSUAL_TEXT = re.compile(rb"""Str["'][^>]*+>\s*+%bv>""" % TAG)
+"""An inline string that stands where a number would. The parser drops it, as it does a value in CDATA."""
+_CELL_ADDRESS = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*+(?<!/)>')
 _ERROR = re.compile(rb' r="([A-Z]+)(\d+)"[^>]*? t="e"[^>]*>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)?<v>([^<]*)')
 _UNCALCULATED = re.compile(rb' r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f>([^<]*)</f>(?:<v ?/>|<v></v>)?</c>')
 """The few that the first edition of the reading rules knew. `Formulas` finds them all."""
+_UNSHOWN_TYPE = re.compile(rb"""\st\s*=\s*["'](e|inlineStr)["']""")
+_ANY_TEXT = re.compile(rb">\s*+(?:[^<]|<!\[)")
 _STYLED = re.compile(rb'c (?=[^>]*?\br="([A-Z]+)(\d+)")[^>]*?\bs="(\d+)"[^>]*+(?<!/)>')
-_NUMBER_FORMAT = re.compile(rb'numFmt (?=[^>]*?numFmtId="(\d+)")[^>]*?formatCode="([^"]*)"')
-_CELL_STYLE = re.compile(rb'<(?:\w+:)?xf\b(?:[^>]*?numFmtId="(\d+)")?')
-_SHEET = re.compile(rb'<(?:\w+:)?sheet (?=[^>]*?\bname="([^"]*)")[^>]*?:id="([^"]*)"')
-_TARGET = re.compile(rb'<Relationship (?=[^>]*?\bId="([^"]*)")[^>]*?Target="/?(?:xl/)?([^"]*)"')
+
+_STRING = re.compile(TAG + rb"si(?=[\s/>])")
+_STRING_USE = re.compile(rb"""["']s["'][^>]*+>\s*+%bv>\s*+(\d{1,9})""" % TAG)
+_LONG_STRING = 256
+"""The parser copies a shared string into every cell that uses it. Longer ones count toward the size."""
 
 Unshown = dict[int, dict[int, str]]
 """Text for cells that the parser leaves blank, by row and column, both counted from 1."""
@@ -39,6 +55,13 @@ class SheetFacts:
     padded: dict[int, dict[int, str]] = field(default_factory=dict)
     """Likewise, the `zero_pattern` of each cell that has one."""
     formulas: Formulas = field(default_factory=Formulas)
+    unusual_unshown: Unshown = field(default_factory=dict)
+    unusual_padded: dict[int, dict[int, str]] = field(default_factory=dict)
+    """Those that the first two editions of the reading rules may have missed, for their spelling."""
+    repeated_row: int | None = None
+    """One in which two values have the same address. The parser keeps only the later."""
+    copied: int = 0
+    """The bytes that its cells take from long shared strings."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,25 +69,37 @@ class BookFacts:
     is_1904: bool = False
     """Whether its serial dates count from 1904."""
     sheets: dict[str, SheetFacts] = field(default_factory=dict)
+    sent: int | None = None
+    """The size of an `.xlsx` file. Only there is a sheet measured before it is loaded."""
 
 
 def inspect_xlsx(path: Path, request: Request) -> BookFacts:
     with zipfile.ZipFile(path) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise Unreadable.of(FileCode.FILE_IS_OTHER_OFFICE_FORMAT)
-        request.check_growth(path.stat().st_size, sum(part.file_size for part in archive.infolist()))
-        book = archive.read("xl/workbook.xml")
-        targets = dict(_TARGET.findall(archive.read("xl/_rels/workbook.xml.rels")))
+        sent, size = path.stat().st_size, sum(part.file_size for part in archive.infolist())
+        request.check_growth(sent, size)
         parts = {part.lower(): part for part in archive.namelist()}
+
+        def in_pieces(part: str, name: bytes, parent: bytes) -> Iterator[bytes]:
+            if part in parts:
+                with archive.open(parts[part]) as stream:
+                    yield from pieces(stream, name, parent, request.limits.record_size)
+
+        book, links = archive.read("xl/workbook.xml"), archive.read("xl/_rels/workbook.xml.rels")
+        targets = {link.get(b"Id"): link.get(b"Target", "") for link in elements(links, b"Relationship")}
         patterns = _zero_patterns(archive.read(parts["xl/styles.xml"])) if "xl/styles.xml" in parts else {}
         doubts_zeros = may_have_placeholders(book, "xl/calcchain.xml" in parts)
-        sheets = {}
-        for name, key in _SHEET.findall(book):
-            if part := parts.get(f"xl/{targets.get(key, b'').decode()}".lower()):
-                sheets[html.unescape(name.decode())] = _inspect_sheet(
-                    _whole_rows(archive, part, request), patterns, Formulas(doubts_zeros)
-                )
-    return BookFacts(bool(re.search(rb'date1904="(1|true)', book)), sheets)
+        lengths = _long_strings(in_pieces("xl/sharedstrings.xml", b"si", b"sst")) if request.rules > 2 else {}
+        sheets: dict[str, SheetFacts] = {}
+        for sheet in elements(book, b"sheet"):
+            part = "xl/" + targets.get(sheet.get(b"id"), "").lower().removeprefix("/").removeprefix("xl/")
+            if part in parts and (name := sheet.get(b"name", "")) not in sheets:
+                rows = in_pieces(part, b"row", b"sheetData")
+                sheets[name] = _inspect_sheet(rows, patterns, lengths, Formulas(doubts_zeros))
+    request.check_growth(sent, size + sum(sheet.copied for sheet in sheets.values()))
+    is_1904 = any(settings.get(b"date1904") in ("1", "true") for settings in elements(book, b"workbookPr"))
+    return BookFacts(is_1904, sheets, sent)
 
 
 def zero_pattern(number_format: str) -> str | None:
@@ -78,43 +113,79 @@ def zero_pattern(number_format: str) -> str | None:
 def _zero_patterns(styles: bytes) -> dict[bytes, str]:
     """Return the `zero_pattern` of each cell style that has one, by its number."""
     formats = {
-        key: zero_pattern(html.unescape(code.decode())) for key, code in _NUMBER_FORMAT.findall(styles)
+        found.get(b"numFmtId", ""): zero_pattern(found.get(b"formatCode", ""))
+        for found in elements(styles, b"numFmt")
     }
-    cell_styles = _CELL_STYLE.findall(styles.partition(b"cellXfs")[2].partition(b"cellXfs>")[0])
-    return {b"%d" % index: pattern for index, key in enumerate(cell_styles) if (pattern := formats.get(key))}
+    cell_styles = elements(styles.partition(b"cellXfs")[2].partition(b"cellXfs>")[0], b"xf")
+    patterns = (formats.get(style.get(b"numFmtId", "0")) for style in cell_styles)
+    return {b"%d" % index: pattern for index, pattern in enumerate(patterns) if pattern}
 
 
-def _whole_rows(archive: zipfile.ZipFile, part: str, request: Request) -> Iterator[bytes]:
-    rest = b""
-    with archive.open(part) as stream:
-        while data := stream.read(CHUNK):
-            rows, _, rest = (rest + data).rpartition(b"row>")
-            if len(rest) > max(request.limits.record_size, CHUNK) and b"sheetData>" not in rest:
-                raise Unreadable.of(SheetCode.SHEET_ROW_TOO_LONG, limit=request.limits.record_size)
-            yield rows
-    yield rest
+def _long_strings(xml_pieces: Iterable[bytes]) -> dict[bytes, int]:
+    """Return the length of each long shared string, by its number."""
+    strings = (string for xml in xml_pieces for string in _STRING.split(xml)[1:])
+    return {b"%d" % index: length for index, length in enumerate(map(len, strings)) if length > _LONG_STRING}
 
 
 def _inspect_sheet(
-    pieces: Iterator[bytes], zero_patterns: dict[bytes, str], formulas: Formulas
+    xml_pieces: Iterable[bytes],
+    zero_patterns: dict[bytes, str],
+    lengths: dict[bytes, int],
+    formulas: Formulas,
 ) -> SheetFacts:
-    facts = SheetFacts(formulas=formulas)
-    for xml in pieces:
-        formulas.scan(xml + b"row>")  # The piece was cut within this tag.
-        if addresses := _CELL_ADDRESS.findall(xml):
-            columns = max(map(column_number, {letters for letters, _ in addresses}))
-            rows = max(map(int, {number for _, number in addresses}))
-        elif b"v>" in xml or b"t>" in xml:  # Cells need not say where they are.
-            columns = max(len(_ANY_CELL.findall(row)) for row in xml.split(b"row>"))
-            rows = max(map(int, _ROW.findall(xml)), default=facts.rows + xml.count(b"row>"))
-        else:
-            continue
-        facts.columns, facts.rows = max(facts.columns, columns), max(facts.rows, rows)
-        for pattern, clue, prefix in ((_ERROR, b't="e"', ""), (_UNCALCULATED, b"</f>", "=")):
-            for letters, row, text in pattern.findall(xml) if clue in xml else ():
-                cells = facts.unshown.setdefault(int(row), {})
-                cells[column_number(letters)] = prefix + html.unescape(text.decode())
+    facts, cells = SheetFacts(formulas=formulas), Cells()
+    earlier_rows: set[int] = set()
+    for xml in xml_pieces:
+        formulas.scan(xml)
+        errors = _ERROR.findall(xml) if b't="e"' in xml else []
+        for prefix, found in (("", errors), ("=", _UNCALCULATED.findall(xml) if b"</f>" in xml else [])):
+            for letters, row, text in found:
+                facts.unshown.setdefault(int(row), {})[column_number(letters)] = prefix + unescaped(text)
         for letters, row, style in _STYLED.findall(xml) if zero_patterns else ():
             if style in zero_patterns:
                 facts.padded.setdefault(int(row), {})[column_number(letters)] = zero_patterns[style]
+        if lengths:
+            facts.copied += sum(lengths.get(index, 0) for index in _STRING_USE.findall(xml))
+        if _is_unusual(xml, len(errors)):
+            filled = list(cells.filled(xml))
+            for cell in filled:
+                _note_unusual(facts, cell, zero_patterns)
+            _measure(facts, [(cell.column, cell.row) for cell in filled], int)
+            addresses = [(cell.column, cell.row) for cell in filled if _ANY_TEXT.search(cell.content)]
+        else:
+            cells.skip(xml)
+            addresses = _CELL_ADDRESS.findall(xml)
+            _measure(facts, addresses, column_number)
+        facts.repeated_row = facts.repeated_row or _repeated_row(addresses, earlier_rows)
     return facts
+
+
+def _is_unusual(xml: bytes, errors_found: int) -> bool:
+    has_more_errors = xml.count(b'"e"') + xml.count(b"'e'") > errors_found
+    has_odd_value = any(value in xml for value in (b"v><![", b"<v></v>", b"<v/>", b"<v />"))
+    return has_more_errors or has_odd_value or bool(_UNUSUAL_CELL.search(xml) or _UNUSUAL_TEXT.search(xml))
+
+
+def _note_unusual(facts: SheetFacts, cell: Cell, zero_patterns: dict[bytes, str]) -> None:
+    if (_UNSHOWN_TYPE.search(cell.attributes) or b"v><![" in cell.content) and cell.value:
+        facts.unusual_unshown.setdefault(cell.row, {})[cell.column] = cell.value
+    if zero_patterns and (
+        pattern := zero_patterns.get(attributes_of(cell.attributes).get(b"s", "").encode())
+    ):
+        facts.unusual_padded.setdefault(cell.row, {})[cell.column] = pattern
+
+
+def _measure(facts: SheetFacts, addresses: list[tuple[Any, Any]], to_number: Callable[[Any], int]) -> None:
+    """Take in the column and row of some cells. Only the distinct ones are made numbers, for speed."""
+    facts.columns = max([facts.columns, *map(to_number, {column for column, _ in addresses})])
+    facts.rows = max([facts.rows, *map(int, {row for _, row in addresses})])
+
+
+def _repeated_row(addresses: list[tuple[Any, Any]], earlier_rows: set[int]) -> int | None:
+    """Return the first of these cells' rows that has one twice, or came before. Add them to the earlier."""
+    rows = set(map(int, {row for _, row in addresses}))
+    repeated = rows & earlier_rows
+    if len(set(addresses)) < len(addresses):
+        repeated |= {int(row) for (_, row), count in Counter(addresses).items() if count > 1}
+    earlier_rows |= rows
+    return min(repeated, default=None)

@@ -25,6 +25,10 @@ class FileCode(Code):
     NOT_DECLARED_FORMAT = "it is not {format}. Correct `read.format`, or remove it"
     FILE_DAMAGED = f"it is damaged or cut short ({{error}}). {RESEND}"
     CONTAINER_DAMAGED = f"the {{format}} file is damaged or cut short ({{error}}). {RESEND}"
+    FILE_NEEDS_MEMORY = (
+        "the {format} file needs more memory than this machine gives. "
+        "Ask for a smaller one, or for one compressed with the usual settings"
+    )
     DELETIONS_NOT_DECLARED = (
         "dlt's `hard_delete` hint marks rows as deleted in `{header}`, and the feed would publish them. "
         "Declare that column, and set `delete_when` in a feed that merges"

@@ -18,8 +18,19 @@ class SheetCode(Code):
     SHEET_MISSPELLED = (
         "it has no sheet `{sheet}`, only {sheets}. Did you mean `{nearest}`? Correct `read.sheet`"
     )
+    SHEET_PART_MISSING = f"the xlsx file is damaged: it lists the sheet `{{sheet}}`, but lacks it. {RESEND}"
+    NO_SHEET = f"the workbook has no sheet. {RESEND}"
+    SHEET_CELL_REPEATED = f"the xlsx file is damaged: row {{row:,}} has two cells in one place. {RESEND}"
+    TIME_OUT_OF_RANGE = (
+        "row {row:,} has a number that is formatted as a time, but is too large for one. "
+        "Ask for that cell to be formatted as a number or as text"
+    )
     SHEET_ROW_TOO_LONG = f"a row is longer than {the_limit('record_size')}"
     SHEET_TOO_LARGE = f"the sheet {{sheet}} spans {{cells:,}} cells, over {the_limit('sheet_cells')}"
+    SHEET_MOSTLY_EMPTY = (
+        "the sheet {sheet} is mostly empty, but reaches row {rows:,} and column {columns:,}. Ask for stray "
+        f"cells to be deleted: they make it grow in memory by a factor over {the_limit('compression_ratio')}"
+    )
     CELL_MERGED_DOWN = (
         "`{column}` has a cell merged over rows {first:,} to {last:,}, and only the first record "
         "gets its value. Set `read.merged_cells` to fill, or to blank"
