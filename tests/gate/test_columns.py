@@ -156,3 +156,22 @@ def test_a_contract_that_cannot_work_is_refused_with_its_place(gate, feed, path)
     with pytest.raises(Misplaced) as refused:
         gate.schema(**feed)
     assert refused.value.path == path
+
+
+def test_a_key_that_repeats_on_an_aliass_way_quarantines_the_record(gate):
+    nested = [
+        '{"a": {"v": 1}, "b": {"v": 0, "w": 0, "w": 0}}',
+        '{"a": {"v": 2, "v": 0}}',
+        '{"a": {"v": 3}, "a": {"v": 0}}',
+        r'{"a": {"v": 4, "\u0076": 0}}',
+        '{"a": {"V": null, "V": 0}}',
+    ]
+    columns = {"v": {"type": "text", "aliases": ["o.a.v"]}}
+    sent = "".join(f'{{"o": {value}}}\n' for value in nested)
+    outcome = gate(sent, columns, new_columns="ignore")
+    assert outcome.values == ["1"]
+    assert outcome.reasons == {
+        line: ["type: v comes from a nested key that the record has twice"] for line in range(2, 6)
+    }
+    replayed = gate(sent, columns, new_columns="ignore", recorded=outcome.findings.detected | {"rules": 2})
+    assert replayed.values == ["1", "2", "3", "4", None]

@@ -15,6 +15,7 @@ SPELLINGS = {
         "9007199254740993.0": "9007199254740993",
         "NA": None, "null": None, "-": None, "  ": None,
         "2.6": BAD, "0x1F": BAD, "1_000": BAD, "9223372036854775808": BAD, "1e-1": BAD, "1.23457E+11": BAD,
+        "4E+15": BAD, "-4E+15": BAD, "4e+15": "4000000000000000", "1.23456789E+11": "123456789000",
         "12 34": BAD, "true": BAD, "$5": BAD, "NaN": BAD, "١٢": BAD, "1e999": BAD,
     },
     "decimal(9,2)": {
@@ -196,3 +197,8 @@ def test_a_json_column_takes_only_what_the_standard_allows(gate):
     assert outcome.values == good and len(outcome.reasons) == len(bad)
     outcome = gate('{"v": [NaN], "f": 1}\n{"v": [1], "f": NaN}\n', {"v": "json", "f": "float"})
     assert outcome.rows == [("[1]", "nan")]
+
+
+def test_a_published_file_keeps_a_number_that_excel_rounded_to_one_digit(gate):
+    recorded = {"format": "csv", "rules": 2}
+    assert read(gate, "int", ["4E+15"], recorded=recorded)[0] == ["4000000000000000"]

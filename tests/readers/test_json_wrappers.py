@@ -122,3 +122,9 @@ def test_half_a_character_in_a_wrappers_key_is_kept_as_its_escape(gate):
 
 def test_a_key_of_thousands_of_nuls_is_a_column_like_any(gate):
     assert gate('{"id": 1, "é' + r"\u0000" * 2000 + '": 2}', {"id": "int"}).rows == [("1", "2")]
+
+
+@pytest.mark.parametrize(("recorded", "values"), [({}, ["1", "2"]), ({"format": "json", "rules": 2}, ["1"])])
+def test_a_repeated_wrapper_loses_no_records(gate, recorded, values):
+    sent = '{"a": {"rows": [{"n": 1}]}, "a": {"rows": [{"n": 2}]}}'
+    assert gate(sent, {"n": "int"}, read={"records": "a.rows"}, recorded=recorded).values == values

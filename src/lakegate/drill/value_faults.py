@@ -9,6 +9,7 @@ from lakegate.drill.specimen import PLACE, Column
 from lakegate.drill.targets import Target
 from lakegate.engine import ident
 from lakegate.engine.types import is_timestamp
+from lakegate.units.deliveries import DECIMAL_MARKS
 
 _SHIFT_HOURS = 5
 
@@ -124,7 +125,7 @@ def multiplying(target: Target, column: Column, rows: str, value: str, factor: i
         text = f"printf('%.15g', {value}::DOUBLE * {factor})"
     else:
         text = f"try({value}::{_widened(column.type).replace('BIGINT', 'HUGEINT')} * {factor})::VARCHAR"
-    mark = target.feed.read.decimal or target.specimen.detected.get("decimal marks", {}).get(column.name)
+    mark = target.feed.read.decimal or target.specimen.detected.get(DECIMAL_MARKS, {}).get(column.name)
     if mark == ",":
         text = f"if({column.field.kind} = 'text', replace({text}, '.', ','), {text})"
     copy = Copy.of(target.specimen, description, column)

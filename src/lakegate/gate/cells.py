@@ -11,7 +11,7 @@ from lakegate.gate.columns import Binding
 from lakegate.project import ReadOptions
 from lakegate.readers import NULL_WORDS, PADDING, Field, Source, json_cells, numbers, times
 from lakegate.units import Reason
-from lakegate.units.wording import GateCode, SheetCode, ValueCode
+from lakegate.units.wording import FileCode, GateCode, SheetCode, ValueCode
 
 _NULL_WORDS = f"(?i){'|'.join(map(re.escape, NULL_WORDS))}"
 _ENDS = ("starts_with", "suffix")
@@ -65,6 +65,10 @@ class Cell:
     def _field(self) -> Field:
         return self.binding.field or _NOTHING
 
+    @property
+    def _repeats_key(self) -> str | None:
+        return self._field.repeats_key if self.source.rules > 2 else None
+
     @cached_property
     def native(self) -> str | None:
         """The value itself, if the format already holds it in the column's type."""
@@ -116,6 +120,8 @@ class Cell:
             parts[f"_lg_sent_kind{self.index}"] = self._field.kind
         if self._field.is_uncalculated:
             parts[f"_lg_sent_formula{self.index}"] = f"{self._field.is_uncalculated}::VARCHAR"
+        if self._repeats_key:
+            parts[f"_lg_sent_twice{self.index}"] = f"{self._repeats_key}::VARCHAR"
         return parts
 
     def without_guess(self) -> "Cell":
@@ -130,7 +136,8 @@ class Cell:
         native = field.native and (f"_lg_native{self.index}", field.native[1])
         is_uncalculated = field.is_uncalculated and f"_lg_sent_formula{self.index}::BOOLEAN"
         field = Field(field.header, text, f"_lg_sent_kind{self.index}", None, field.shown and text, native)
-        field = replace(field, is_uncalculated=is_uncalculated)
+        repeats_key = self._repeats_key and f"_lg_sent_twice{self.index}::BOOLEAN"
+        field = replace(field, is_uncalculated=is_uncalculated, repeats_key=repeats_key)
         return replace(self, binding=replace(self.binding, field=field))
 
     @cached_property
@@ -235,12 +242,7 @@ class Cell:
 
     def readings(self, text: str, formats: Sequence[str]) -> list[str]:
         """The value by each of these formats alone, or NULL where one does not fit."""
-        return [
-            times.any_time(text, self.sql_type, self._zone, None, iso_only=True)
-            if name == times.ISO
-            else times.formatted_time(text, self.sql_type, [name], self._zone)
-            for name in formats
-        ]
+        return times.by_each_format(text, self.sql_type, formats, self._zone)
 
     def _undisputed(self, text: str, value: str) -> str:
         if not self.rivals:
@@ -256,12 +258,13 @@ class Cell:
         if self.sql_type in times.TIME_TYPES:
             any_time = self._undisputed(text, self._any_time(spelling, text, is_spelled))
             return f"coalesce({self.plain(text)}, {any_time})"
-        pointed = f"coalesce({self.plain(text)}, {numbers.any_number(text, self.sql_type, '.')})"
+        with_point = numbers.any_number(text, self.sql_type, ".", self.source.rules)
+        pointed = f"coalesce({self.plain(text)}, {with_point})"
         if spelling.mark == ".":
             return pointed
         if spelling.mark is None:
             return f"CASE WHEN NOT ({is_spelled} AND {numbers.is_either(text)}) THEN {pointed} END"
-        with_comma = numbers.any_number(text, self.sql_type, ",")
+        with_comma = numbers.any_number(text, self.sql_type, ",", self.source.rules)
         if self.is_spelled == "true":
             return with_comma
         return f"CASE WHEN {is_spelled} THEN {with_comma} ELSE {pointed} END"
@@ -304,6 +307,8 @@ class Cell:
 
         if self._field.is_uncalculated:
             rules.append((self._field.is_uncalculated, Reason(SheetCode.FORMULA_NOT_CALCULATED, name)))
+        if self._repeats_key:
+            rules.append((self._repeats_key, Reason(FileCode.NESTED_KEY_REPEATED, name)))
         if self.is_parsed or self.sql_type == "JSON":
             add(f"{value} IS NULL AND {text} IS NOT NULL", GateCode.WRONG_TYPE, expected=a_type(column.type))
         if self.sql_type == "DOUBLE" and (column.min, column.max) != (None, None):

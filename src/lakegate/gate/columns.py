@@ -124,6 +124,7 @@ def _merged(fields: Sequence[Field]) -> Field:
 
     if len(fields) == 1:
         return fields[0]
+    repeats = [sent.repeats_key for sent in fields if sent.repeats_key]
     return replace(
         fields[0],
         text=first("text"),
@@ -132,6 +133,7 @@ def _merged(fields: Sequence[Field]) -> Field:
         shown=fields[0].shown and first("shown"),
         native=None,
         is_uncalculated=first("is_uncalculated") if any(sent.is_uncalculated for sent in fields) else None,
+        repeats_key=f"({' OR '.join(repeats)})" if repeats else None,
     )
 
 

@@ -1,6 +1,5 @@
 """A contract's columns and types, and the mistakes in it that only the engine can see."""
 
-import codecs
 import re
 from collections.abc import Iterator, Sequence
 
@@ -17,6 +16,7 @@ from lakegate.project.fields import Misplaced
 from lakegate.readers import match_key, numbers, times
 from lakegate.readers.figures import group_names, in_full
 from lakegate.readers.names import punctuated_key
+from lakegate.readers.text import is_encoding
 from lakegate.units import Schema
 
 Path = tuple[str | int, ...]
@@ -104,13 +104,9 @@ _ONE_ROW = (
 
 def _check_reading(session: Session, feed: Feed) -> None:
     encoding, zone = feed.read.encoding, feed.read.timezone
-    try:
-        if encoding is not None:
-            "".encode(encoding)
-            codecs.getincrementaldecoder(encoding)
-    except (LookupError, ValueError):
+    if encoding is not None and not is_encoding(encoding):
         problem = f"`{encoding}` is not an encoding; write it like utf-8, utf-16 or cp1252"
-        raise Misplaced(("read", "encoding"), problem) from None
+        raise Misplaced(("read", "encoding"), problem)
     if feed.read.only is not None:
         _require(session, numbers.matches("''", feed.read.only), ("read", "only"), _NOT_RE2)
     if zone is not None:

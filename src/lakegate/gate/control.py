@@ -21,7 +21,7 @@ from lakegate.readers.figures import Figures, find_figures
 from lakegate.readers.source import ControlLine
 from lakegate.readers.text import as_utf8
 from lakegate.units import CheckResult, Digests, Quoted, Reason
-from lakegate.units.deliveries import Rewritten
+from lakegate.units.deliveries import DATE_ORDERS, DECIMAL_MARKS, SERIAL, Rewritten
 from lakegate.units.hidden import HIDDEN
 from lakegate.units.wording import GateCode
 from lakegate.units.wording.templates import MOST_LISTED
@@ -101,7 +101,7 @@ class ControlCheck:
         if line.number:
             subject = _Subject(Files([file]), source.member.path, None) if source.member else self._whole
             yield from self._compare(place, line.figures, subject)
-        elif source.detected["format"] not in ("csv", "fixed", "jsonl"):
+        elif not source.has_lines:
             yield Reason.of(
                 GateCode.CONTROL_NEEDS_LINES, setting=line.setting, format=source.detected["format"]
             )
@@ -189,7 +189,7 @@ class ControlCheck:
 
     def _number(self, text: str, files: Files, is_count: bool) -> Decimal | None:
         """Read a figure with the files' decimal mark, or with the other one if only that gives a number."""
-        has_commas = any(_settled(file, "decimal marks") for file in files)
+        has_commas = any(_settled(file, DECIMAL_MARKS) for file in files)
         mark = self.feed.read.decimal or ("," if has_commas else ".")
         if is_count and re.fullmatch(r"\d{1,3}[.,]\d{3}", text):  # A count has no fraction.
             return Decimal(re.sub("[.,]", "", text))
@@ -211,17 +211,12 @@ class ControlCheck:
         orders = (
             order
             for file in files
-            for name, order in _settled(file, "dates").items()
-            if name.lower() in used and order != "serial"
+            for name, order in _settled(file, DATE_ORDERS).items()
+            if name.lower() in used and order != SERIAL
         )
-
-        def read_by(spelling: str) -> str:
-            if spelling == times.ISO:
-                return times.any_time(text, sql_type, zone, None, iso_only=True)
-            return times.formatted_time(text, sql_type, [spelling], zone)
-
         plain = times.any_time(text, sql_type, zone, next(orders, None))
-        for values in filter(None, ([*map(read_by, in_use)], [*map(read_by, declared)], [plain])):
+        formatted = (times.by_each_format(text, sql_type, formats, zone) for formats in (in_use, declared))
+        for values in filter(None, (*formatted, [plain])):
             (readings,) = self.rows.session.row(f"SELECT [{', '.join(values)}]::VARCHAR[]")
             if any(readings):
                 return list(filter(None, readings))

@@ -93,9 +93,7 @@ class EraseTask:
     ) -> DataFile | None:
         """Blank the records' lines, so the others keep their numbers. It must read back as it should."""
         sources = [source for its in opened for source in its or ()]
-        is_lines = all(
-            not source.member and source.detected["format"] in ("csv", "fixed", "jsonl") for source in sources
-        )
+        is_lines = all(source.has_lines and not source.member for source in sources)
         if path.suffix == KEPT_SUFFIX or not is_lines:
             return None
         blank = {

@@ -16,6 +16,7 @@ from lakegate.readers import FAULT
 from lakegate.readers.numbers import MarkEvidence
 from lakegate.readers.times import TIME_TYPES, OrderEvidence
 from lakegate.units import Quoted, Reason
+from lakegate.units.deliveries import DATE_ORDERS, DECIMAL_MARKS, SERIAL
 from lakegate.units.wording import ValueCode
 
 _NO_MARKS = MarkEvidence(0, 0, 0, 0, None)
@@ -246,8 +247,8 @@ def _settle_order(spellings: Spellings, column: _ColumnEvidence) -> None:
     cell, evidence = column.cell, column.order
     is_serial = bool(evidence.is_serial) and not (column.has_plain_records or cell.source.is_keyed)
     spellings.by_cell[cell.index] = Spelling(order=evidence.order, is_serial=is_serial)
-    if choice := "serial" if is_serial else evidence.order:
-        spellings.note("dates", cell, choice)
+    if choice := SERIAL if is_serial else evidence.order:
+        spellings.note(DATE_ORDERS, cell, choice)
     if evidence.is_open:
         spellings.doubts.append(_order_doubt(cell.binding.name, evidence))
 
@@ -280,7 +281,7 @@ def _settle_marks(spellings: Spellings, columns: Sequence[_ColumnEvidence]) -> N
         if mark != ".":
             spellings.by_cell[cell.index] = Spelling(mark)
         if mark == ",":
-            spellings.note("decimal marks", cell, mark)
+            spellings.note(DECIMAL_MARKS, cell, mark)
         if mark == "." and cell.sql_type == "BIGINT" and evidence.unsure_points and not cell.options.decimal:
             spellings.hints.append(Reason.of(ValueCode.SUGGEST_DECIMAL_COMMA, name, example=example))
         if mark is None:

@@ -8,6 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from lakegate.engine import Session, literal
+from lakegate.infer.layouts import escaped_delimiters
 from lakegate.infer.survey import VALUES, Survey, SurveyedFile, survey_files
 from lakegate.infer.yaml_text import indented, mapping, single_quoted, sql_name
 from lakegate.project.control import Control
@@ -24,7 +25,7 @@ _USUAL_TAGS = {
     "last_line": {"T", "TR", "TRL", "TLR", "TRLR", "TRAILER", "FTR", "FOOTER", "EOF", "END"},
 }
 
-Figures = Mapping[str | None, Mapping[Path, set[Decimal]]]
+ActualFigures = Mapping[str | None, Mapping[Path, set[Decimal]]]
 """What a sender could state of each file: each column's sum, and under None the number of records."""
 
 
@@ -58,7 +59,7 @@ class TaggedLine:
         )
         return self.separator.join(parts) + rest
 
-    def stated(self, figures: Figures) -> dict[int, str | None]:
+    def stated(self, figures: ActualFigures) -> dict[int, str | None]:
         """Return the places of the fields that equal a figure in every file, with that figure's key."""
         found: dict[int, str | None] = {}
         for place in range(min(map(len, self.fields.values()))):
@@ -114,16 +115,16 @@ def survey_with_control(session: Session, paths: list[Path]) -> tuple[Survey, Dr
         # It hid the true header, without which the last line cannot be compared with the records.
         control = Control(first_line=first.pattern({}), last_line=_NO_LINE)
         survey = survey_files(session, paths, control)
-    signs = _signs_of_trailer(session, survey, last) if last else 0
-    last = last if signs else None
+    clues = _trailer_clues(session, survey, last) if last else 0
+    last = last if clues else None
     while lines := [
         line for line in (first if _is_control_header(survey, first, last) else None, last) if line
     ]:
         control = Control.model_validate({line.setting: line.pattern({}) for line in lines})
         without = survey_files(session, paths, control)
         figures = _figures(session, without)
-        # One sign could be a record's, as in a last row that says `Unknown`. A figure is a second.
-        if without.files and (not last or signs > 1 or last.stated(figures)):
+        # One clue could be a record's, as in a last row that says `Unknown`. A figure is a second.
+        if without.files and (not last or clues > 1 or last.stated(figures)):
             return without, DraftedControl([(line, line.stated(figures)) for line in lines])
         first, last = first if last else None, None
         survey = survey_files(session, paths, _PROBE)
@@ -147,7 +148,7 @@ def _tagged_line(survey: Survey, setting: str) -> TaggedLine | None:
     if not tag:
         return None
     marks = sorted({file.source.detected["delimiter"] for file, _, _ in tagged})
-    escaped = re.sub(r"[|^]", r"\\\g<0>", "".join(marks)).replace("\t", r"\t")
+    escaped = escaped_delimiters("".join(marks))
     fields = {file.path: [match[2], *rest] for file, match, rest in tagged if match[1] == tag}
     return TaggedLine(setting, tag, escaped if len(marks) == 1 else f"[{escaped}]", fields)
 
@@ -157,7 +158,7 @@ def _is_the_header(file: SurveyedFile, line: TaggedLine) -> bool:
     return headers == [cell.strip() for cell in _outer_cells(file, line.setting) if cell.strip()]
 
 
-def _signs_of_trailer(session: Session, survey: Survey, line: TaggedLine) -> int:
+def _trailer_clues(session: Session, survey: Survey, line: TaggedLine) -> int:
     """Return how many things set the last line apart from the records."""
     files = [file for file in survey.files if file.path in line.fields]
     if all(_is_the_header(file, line) for file in files):
@@ -192,7 +193,7 @@ def _names_columns(survey: Survey, first: TaggedLine) -> bool:
     return first.tag != "HDR" or is_over_tags  # The other tags are likelier names for a column.
 
 
-def _figures(session: Session, survey: Survey) -> Figures:
+def _figures(session: Session, survey: Survey) -> ActualFigures:
     figures: dict[str | None, dict[Path, set[Decimal]]] = {
         None: {file.path: {Decimal(file.rows + file.malformed)} for file in survey.files}
     }

@@ -71,10 +71,6 @@ class Survey:
     """By name, the headers that only their punctuation tells from another."""
 
     @property
-    def chosen_list(self) -> str | None:
-        return self.reading.chosen_records
-
-    @property
     def rows(self) -> int:
         return sum(file.rows for file in self.files)
 
@@ -136,7 +132,8 @@ def survey_files(session: Session, paths: list[Path], control: Control) -> Surve
     plain = (file for file in survey.files if "records" not in file.source.detected)
     columns = frozenset(match_key(name) for file in plain for name in file.names)
     # Other files may show that the list is part of a record.
-    known = columns if survey.chosen_list and match_key(survey.chosen_list) in columns else frozenset()
+    chosen = survey.reading.chosen_records
+    known = columns if chosen and match_key(chosen) in columns else frozenset()
     signs_by_key: dict[str, set[str]] = {}
     for sent in (sent for file in survey.files for sent in file.source.fields):
         signs_by_key.setdefault(match_key(sent.header), set()).add(signs(sent.header))

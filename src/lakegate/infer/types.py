@@ -12,6 +12,7 @@ from lakegate.infer.survey import VALUES, Survey
 from lakegate.project.fields import contract_type
 from lakegate.readers import NULL_WORDS, numbers, times
 from lakegate.readers.numbers import MarkEvidence, matches
+from lakegate.readers.source import LATEST_RULES
 
 _CODE = re.compile(r"(^|_)(zip|zipcode|postcode|postal|phone|mobile|fax|ssn|iban)(_|$)")
 _CODE_WORD = re.compile(
@@ -193,7 +194,9 @@ class TypeGuesser:
         else:
             kind = "float" if precision <= 17 and digits < 16 else f"decimal(38,{min(places, 38)})"
         sql_type = {"int": "BIGINT", "float": "DOUBLE"}.get(kind, kind.upper())
-        pointed, local = (numbers.any_number("text", sql_type, sign) for sign in (".", self._mark))
+        pointed, local = (
+            numbers.any_number("text", sql_type, mark, LATEST_RULES) for mark in (".", self._mark)
+        )
         parsed = pointed if pointed == local else f"CASE WHEN kind = 'text' THEN {local} ELSE {pointed} END"
         if not self._all(values, f"{parsed} IS NOT NULL"):
             return Guess()

@@ -24,7 +24,9 @@ from lakegate.pipeline.run import Request
 from lakegate.project import Feed, Project
 from lakegate.readers import FAULT, MEMBERS, match_key
 from lakegate.readers.raw import open_as_recorded
+from lakegate.readers.source import TEXT_FORMATS
 from lakegate.units import PENDING, Batch, Findings
+from lakegate.units.deliveries import DECIMAL_MARKS
 from lakegate.units.hidden import has_marks
 
 
@@ -96,10 +98,10 @@ def _decimal_mark(feed: Feed, detected: Mapping[str, Any]) -> str | None:
     For an archive, it is that of the first member.
     """
     detected = next(iter(detected.get(MEMBERS, {}).values()), detected)
-    if detected.get("format") not in ("csv", "fixed", "xml"):
+    if detected.get("format") not in TEXT_FORMATS:
         return None
     return feed.read.decimal or (
-        "," if detected.get("decimal marks") else "" if detected.get("delimiter") == ";" else "."
+        "," if detected.get(DECIMAL_MARKS) else "" if detected.get("delimiter") == ";" else "."
     )
 
 

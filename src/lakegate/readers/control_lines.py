@@ -1,6 +1,5 @@
 """Finding the first and last lines in which a sender describes its file, and taking them out of it."""
 
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import NamedTuple
 
 from lakegate.engine import Session
 from lakegate.readers.csv_grammar import count_lines
+from lakegate.readers.dialect import SEP_LINE
 from lakegate.readers.figures import Figures, find_figures, in_full
 from lakegate.readers.headers import RECORDS_ABOVE, count_known
 from lakegate.readers.source import PADDING, ControlLine, Request, Source, scratch_file
@@ -21,7 +21,6 @@ CONTROL_LINES = "control_lines"
 _SETTINGS = ("first_line", "last_line")
 _PADDING = PADDING + "\0\x1a\ufeff"
 _DELIMITERS = ",;|\t"
-_SEP_LINE = re.compile(rb'(?i)"?sep=."?[,;\t]*')
 _LONGEST = 1 << 16
 """A longer line is no control line."""
 _MOST_EMPTY_FIELDS = 8
@@ -133,7 +132,7 @@ def _outer_lines(path: Path, request: Request) -> tuple[list[_Line], list[_Line]
 
     def filled(lines: Iterable[tuple[int, bytes]]) -> Iterator[_Line]:
         for number, line in lines:
-            if line.decode().strip(blank) and not (number == 1 and _SEP_LINE.fullmatch(line)):
+            if line.decode().strip(blank) and not (number == 1 and SEP_LINE.match(line + b"\n")):
                 yield _Line(number, line.decode())
 
     head: list[_Line] = []

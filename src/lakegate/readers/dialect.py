@@ -22,7 +22,8 @@ _COMMON = (",", "\t", ";", "|", "\x1f", "\x01")
 _RARE = ("^", "~", ":", " ")
 """These also occur in plain text, so they count only when they reveal headers that the contract knows."""
 _COMMA_OUTSIDE_NUMBER = re.compile(rb"(?<!\d),|,(?!\d)")
-_SEP_LINE = re.compile(rb'"?sep=([^\r\n"])"?[,;\t]*(?:\r\n|\n|\r)', re.IGNORECASE)
+SEP_LINE = re.compile(rb'"?sep=([^\r\n"])"?[,;\t]*(?:\r\n|\n|\r)', re.IGNORECASE)
+"""The first line by which a file tells Excel its delimiter."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +80,7 @@ def rows_above_header(head: bytes, dialect: Dialect) -> Iterator[tuple[int, byte
 
 
 def _given_delimiter(head: bytes, request: Request) -> str | None:
-    announced = _SEP_LINE.match(head)
+    announced = SEP_LINE.match(head)
     is_tsv = request.options.format == "tsv"
     return (
         request.options.delimiter
@@ -89,7 +90,7 @@ def _given_delimiter(head: bytes, request: Request) -> str | None:
 
 
 def _after_sep_line(head: bytes) -> int:
-    announced = _SEP_LINE.match(head)
+    announced = SEP_LINE.match(head)
     return announced.end() if announced else 0
 
 

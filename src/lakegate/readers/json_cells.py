@@ -5,6 +5,7 @@ first wrapped in marked strings, and unwrapped once they are out.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from lakegate.engine import Session, literal
 from lakegate.readers.source import Field, Source
@@ -76,4 +77,15 @@ def reach(parent: Field, keys: Sequence[str]) -> Field:
         f"{call}({document}, {pointer(keys)})" for call in ("json_extract_string", "json_type")
     )
     header = ".".join([parent.header, *keys])
-    return json_field(header, *cell(value, json_type))
+    repeats = " OR ".join(_has_twice(parent.text, keys[:depth], key) for depth, key in enumerate(keys))
+    return replace(json_field(header, *cell(value, json_type)), repeats_key=f"({repeats})")
+
+
+def _has_twice(document: str, above: Sequence[str], key: str) -> str:
+    """Return SQL for whether the object at a place in a document has a key more than once."""
+    # Parsing is slow, and needless unless the key is spelled out twice or may be escaped.
+    spelled = literal(f'"{key}"')
+    may_repeat = f"len(string_split({document}, {spelled})) > 2 OR contains({document}, '\\')"
+    same = f"list_filter(json_keys({document}, {pointer(above)}), lambda _lg_key: _lg_key = {literal(key)})"
+    count = f"CASE WHEN json_valid({document}) THEN len({same}) END"
+    return f"coalesce(CASE WHEN {may_repeat} THEN {count} END > 1, false)"

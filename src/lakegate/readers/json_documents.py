@@ -30,6 +30,7 @@ class _Cursor:
         self._decode = _decode_strictly if request.rules > 2 else _decode
         self._text = ""
         self._at = 0
+        self.rules = request.rules
         self.line = 1
 
     def peek(self) -> str:
@@ -240,7 +241,7 @@ def _items(cursor: _Cursor) -> Iterator[tuple[int, str]]:
 def _items_at(cursor: _Cursor, list_path: str) -> Generator[tuple[int, str], None, bool]:
     """Yield the items of the list at a dotted path in the next value, and return whether there is one.
 
-    A key may itself have dots in it.
+    A key may itself have dots in it. If one is repeated, each of its lists is read.
     """
     if cursor.peek() != "{":
         _skip_value(cursor)
@@ -250,8 +251,8 @@ def _items_at(cursor: _Cursor, list_path: str) -> Generator[tuple[int, str], Non
         if key == list_path and cursor.peek() == "[":
             yield from _items(cursor)
             is_found = True
-        elif not is_found and list_path.startswith(f"{key}."):
-            is_found = yield from _items_at(cursor, list_path.removeprefix(f"{key}."))
+        elif list_path.startswith(f"{key}.") and (cursor.rules > 2 or not is_found):
+            is_found |= yield from _items_at(cursor, list_path.removeprefix(f"{key}."))
         else:
             _skip_value(cursor)
     return is_found

@@ -16,6 +16,8 @@ _EITHER = r"[-+\x{2212}]?[1-9]\d{0,2}[.,]\d{3}"
 _SURE_POINT = re.compile(r"-?(?![1-9]\d{0,2}\.\d{3}$)\d+\.\d+", re.ASCII)
 _ROUNDED_BY_EXCEL = r"\d\.\d{1,5}E\+(1[1-9]|[2-9]\d)"
 """What Excel leaves of a long id or amount: six digits of it."""
+_ROUNDED_TO_ONE_DIGIT = r"^[-+]?[1-9]E\+(1[1-9]|[2-9]\d)"
+"""The same, where the last five are zeros."""
 _MAJORITY = 10
 """A mark that this many times more values prove is the column's, even for those that could have either."""
 _TRUE = "true t yes y 1 1.0 on wahr vrai verdadero ja oui"
@@ -100,13 +102,12 @@ def _pattern(mark: str) -> str:
     return rf"[-+{_MINUS}]?((\d+|{groups}{lakhs})([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d{{1,3}})?"
 
 
-def any_number(text: str, sql_type: str, mark: str) -> str:
-    """Return SQL that reads every spelling with this decimal mark."""
+def any_number(text: str, sql_type: str, mark: str, rules: int = 1) -> str:
+    """Return SQL that reads every spelling with this decimal mark, by that edition of the reading rules."""
     dropped = _GAPS + ("," if mark == "." else ".")
     plain = f"translate({text}, {literal(mark + _MINUS + dropped)}, '.-')"
-    value = let(
-        "_lg_n", f"CASE WHEN {matches(text, _pattern(mark))} THEN {plain} END", _exact("_lg_n", sql_type)
-    )
+    exact = _exact("_lg_n", sql_type, rules)
+    value = let("_lg_n", f"CASE WHEN {matches(text, _pattern(mark))} THEN {plain} END", exact)
     if sql_type != "DOUBLE":
         return value
     is_word = matches(text, "(?i)nan|[-+]?inf(inity)?")
@@ -122,18 +123,19 @@ def parse(text: str, mark: str) -> Decimal | None:
     return Decimal(signed.translate(str.maketrans(mark + _MINUS, ".-", dropped)))
 
 
-def _exact(plain: str, sql_type: str) -> str:
+def _exact(plain: str, sql_type: str, rules: int) -> str:
     """Return SQL that casts a plainly spelled number, or gives NULL if a digit would be lost."""
     if sql_type == "DOUBLE":
         return f"CASE WHEN isfinite(try_cast({plain} AS DOUBLE)) THEN try_cast({plain} AS DOUBLE) END"
     digits = rf"regexp_extract({plain}, '\.(\d*?)0*([eE]|$)', 1)"
     exponent = rf"coalesce(try_cast(regexp_extract({plain}, '[eE](.*)', 1) AS INT), 0)"
     short = rf"regexp_replace({plain}, '(\.\d*?)0*($|[eE])', '\1\2')"
+    rounded = f"{_ROUNDED_BY_EXCEL}|{_ROUNDED_TO_ONE_DIGIT}" if rules > 2 else _ROUNDED_BY_EXCEL
     wide = f"try_cast({short} AS DECIMAL(38,{_scale(sql_type)}))"
     return (
         f"CASE WHEN {matches(plain, r'[-+]?[0.]+([eE].*)?')} THEN 0::{sql_type} "
         f"WHEN strlen({digits}) - {exponent} <= {_scale(sql_type)} "
-        f"AND NOT regexp_matches({plain}, '{_ROUNDED_BY_EXCEL}') THEN try_cast({wide} AS {sql_type}) END"
+        f"AND NOT regexp_matches({plain}, '{rounded}') THEN try_cast({wide} AS {sql_type}) END"
     )
 
 

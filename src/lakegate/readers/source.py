@@ -29,6 +29,8 @@ LATEST_RULES = 3
 SHEETS = "sheets"
 """In the `detected` of a workbook whose `read.sheet` may name several: each sheet's own, by name."""
 
+TEXT_FORMATS = ("csv", "fixed", "xml")
+"""Those that give their cells no types."""
 PADDING = " \t\xa0\r\n"
 NULL_WORDS = ("na", "n/a", "#n/a", "null", "none", "-", "\\n")
 """In lower case. They mean NULL in any column but text and JSON."""
@@ -217,6 +219,8 @@ class Field:
     """What to say if the feed takes it as text."""
     is_uncalculated: str | None = None
     """Whether the cell is a formula without a result, if any in the column is."""
+    repeats_key: str | None = None
+    """For a field within a nested value: whether an object on the way to it has the wanted key twice."""
     sample: tuple[str, ...] = ()
     """A few of its cells, if the format has only text."""
 
@@ -293,7 +297,12 @@ class Source:
     @property
     def is_typed(self) -> bool:
         """Whether the format gives its cells types of their own."""
-        return self.detected["format"] not in ("csv", "fixed", "xml")
+        return self.detected["format"] not in TEXT_FORMATS
+
+    @property
+    def has_lines(self) -> bool:
+        """Whether it is a text in which each record has lines of its own."""
+        return self.detected["format"] in ("csv", "fixed", "jsonl")
 
     @property
     def may_have_bare_commas(self) -> bool:

@@ -78,6 +78,16 @@ def as_utf8(session: Session, path: Path, request: Request) -> Decoded:
     return Decoded(utf8, encoding)
 
 
+def is_encoding(name: str) -> bool:
+    """Return whether a name is that of a text encoding that can be read in pieces."""
+    try:
+        "".encode(name)
+        codecs.getincrementaldecoder(name)
+    except (LookupError, ValueError):
+        return False
+    return True
+
+
 def _detect_encoding(sample: bytes) -> str:
     if sample.isascii() and b"\0" not in sample:  # Every candidate reads it alike.
         return "utf-8"

@@ -15,7 +15,7 @@ from lakegate.readers.fixed_width import read_fixed_width
 from lakegate.readers.json_records import json_format, read_json
 from lakegate.readers.line_filter import LineFilter
 from lakegate.readers.source import Request, Source, Unreadable, first_bytes, scratch_file
-from lakegate.readers.text import as_utf8
+from lakegate.readers.text import as_utf8, is_encoding
 from lakegate.readers.xml_records import is_xml, read_xml, stated_encoding
 from lakegate.units.wording import TextCode
 
@@ -58,10 +58,8 @@ def _with_stated_encoding(path: Path, request: Request) -> Request:
     stated = None if request.setting("encoding") else stated_encoding(first_bytes(path, 256))
     if not stated:
         return request
-    try:
-        "".encode(stated)
-    except (LookupError, UnicodeError):
-        raise Unreadable.of(TextCode.ENCODING_UNKNOWN) from None
+    if not is_encoding(stated):
+        raise Unreadable.of(TextCode.ENCODING_UNKNOWN)
     return replace(request, options=request.options.model_copy(update={"encoding": stated}))
 
 

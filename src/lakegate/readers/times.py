@@ -230,6 +230,16 @@ def _time_of_day(parts: str) -> str:
     return f"to_microseconds(({seconds}) * 1000000 + rpad({parts}.fraction, 6, '0')::BIGINT)"
 
 
+def by_each_format(text: str, sql_type: str, formats: Iterable[str], zone: Zone) -> list[str]:
+    """Return SQL for the value by each format alone, which is NULL where that does not fit."""
+    return [
+        any_time(text, sql_type, zone, None, iso_only=True)
+        if name == ISO
+        else formatted_time(text, sql_type, [name], zone)
+        for name in formats
+    ]
+
+
 def serial_time(text: str, sql_type: str, zone: Zone, epoch: int) -> str:
     """Return SQL that reads a spreadsheet's count of days, as finely as its saved digits allow."""
     start = "1904-01-01" if epoch == 1904 else "1899-12-30"

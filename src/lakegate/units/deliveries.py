@@ -19,6 +19,11 @@ STANDING: tuple[State, ...] = (*LIVE, "recalled", "rejected")
 """The states of a batch that nothing has replaced."""
 RULES = "rules"
 """In `Findings.detected`: the edition of the reading rules. A replay keeps to it. Absent for the first."""
+DECIMAL_MARKS = "decimal marks"
+"""Likewise, by column: the decimal mark, where it is a comma."""
+DATE_ORDERS = "dates"
+"""Likewise, by column: the order of day and month, or `SERIAL` for a spreadsheet's numbers of days."""
+SERIAL = "serial"
 
 
 @dataclass(frozen=True, slots=True)

@@ -116,3 +116,4 @@ class FileCode(Code):
     RECORD_NOT_JSON = "the record is not valid JSON"
     RECORD_NOT_OBJECT = "the record is not a JSON object"
     RECORD_REPEATS_KEY = "the record has a key twice"
+    NESTED_KEY_REPEATED = "{column} comes from a nested key that the record has twice"
