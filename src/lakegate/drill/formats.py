@@ -14,9 +14,10 @@ from lakegate.drill.targets import NotApplicable
 from lakegate.drill.workbooks import write_workbook
 from lakegate.engine import Session, ident, literal
 from lakegate.readers.archives import extract_members
+from lakegate.readers.files import scratch_file
 from lakegate.readers.fixed_width import SPANS, Span
 from lakegate.readers.numbers import let
-from lakegate.readers.source import Request, scratch_file
+from lakegate.readers.source import Request
 from lakegate.units import DataFile
 
 

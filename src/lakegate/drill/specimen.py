@@ -11,7 +11,8 @@ from lakegate.checks.masks import Masks
 from lakegate.engine import Session, ident, idents
 from lakegate.engine.types import is_date_or_timestamp, is_numeric
 from lakegate.gate.amendments import amended
-from lakegate.gate.columns import Binding, match
+from lakegate.gate.bindings import Binding
+from lakegate.gate.columns import match
 from lakegate.gate.contract import declared_schema, derived_schema
 from lakegate.gate.files import rows_of_file
 from lakegate.gate.typed_rows import REASONS, ROWS, WAS_CHECKED

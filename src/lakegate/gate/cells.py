@@ -7,7 +7,7 @@ from functools import cached_property
 
 from lakegate.engine import ident, literal, syntax
 from lakegate.engine.types import is_numeric
-from lakegate.gate.columns import Binding
+from lakegate.gate.bindings import Binding
 from lakegate.project import ReadOptions
 from lakegate.readers import NULL_WORDS, PADDING, Field, Source, json_cells, numbers, times
 from lakegate.units import Reason

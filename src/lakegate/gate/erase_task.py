@@ -18,9 +18,9 @@ from lakegate.gate.typed_rows import drop_quarantined
 from lakegate.project import ReadOptions
 from lakegate.readers import FAULT, Request, Source, Unreadable, match_key, open_sources, reading
 from lakegate.readers.compression import unpack
+from lakegate.readers.files import first_bytes, scratch_file
 from lakegate.readers.formats import binary_format
 from lakegate.readers.kept_records import KEPT_SUFFIX, write_records
-from lakegate.readers.source import first_bytes, scratch_file
 from lakegate.readers.text import as_utf8
 from lakegate.units import DataFile, Digests
 from lakegate.units.deliveries import Rewritten

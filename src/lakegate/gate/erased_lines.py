@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from lakegate.checks import BATCH
 from lakegate.engine import Session, ident, literal
+from lakegate.gate.bindings import Binding, ColumnMapping
 from lakegate.gate.cells import Cell
-from lakegate.gate.columns import Binding, ColumnMapping
 from lakegate.gate.load import load
 from lakegate.gate.plain_pass import PlainPass
 from lakegate.gate.typed_rows import TypedRows, drop_quarantined

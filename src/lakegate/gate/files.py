@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lakegate.engine import Session, literal
-from lakegate.gate.columns import ColumnMapping
+from lakegate.gate.bindings import ColumnMapping
 from lakegate.gate.load import Loaded
 from lakegate.readers import MEMBERS, SHEETS, Source, located
 from lakegate.units import CheckResult, DataFile, Digests, Reason

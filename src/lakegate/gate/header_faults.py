@@ -1,7 +1,7 @@
 """What is wrong with a file's header, and the setting that would mend it."""
 
 from lakegate.errors import nearest
-from lakegate.gate.columns import ColumnMapping
+from lakegate.gate.bindings import ColumnMapping
 from lakegate.project import Feed
 from lakegate.readers import is_figures, snake_case
 from lakegate.readers.headers import figure_places

@@ -2,7 +2,7 @@
 
 from lakegate.checks import BATCH
 from lakegate.engine import Session, ident, idents
-from lakegate.gate.columns import ColumnMapping
+from lakegate.gate.bindings import ColumnMapping
 from lakegate.gate.files import Files
 from lakegate.gate.typed_rows import QUARANTINED, REASONS, WAS_CHECKED, TypedRows
 from lakegate.project import Feed

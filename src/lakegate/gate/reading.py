@@ -8,8 +8,9 @@ from typing import NamedTuple
 from lakegate.checks.masks import Masks
 from lakegate.engine import Session, literal
 from lakegate.gate.amendments import amended
+from lakegate.gate.bindings import ColumnMapping
 from lakegate.gate.cells import Cell, Derived
-from lakegate.gate.columns import ColumnMapping, match, share_added
+from lakegate.gate.columns import match
 from lakegate.gate.contract import declared_schema, derived_schema, origin_schema
 from lakegate.gate.deletions import Deletions
 from lakegate.gate.files import Files, LoadedFile, Part, numbered
@@ -17,6 +18,7 @@ from lakegate.gate.load import Stack, load
 from lakegate.gate.masked_fields import misplaced_cells
 from lakegate.gate.plain_pass import PlainPass
 from lakegate.gate.typed_rows import TypedRows
+from lakegate.gate.undeclared import share_added
 from lakegate.project import Feed, Limits
 from lakegate.readers import Request, Source, Unreadable, naming, open_sources, reading
 from lakegate.units import Reason, Schema

@@ -25,7 +25,7 @@ from lakegate.readers import (
 )
 from lakegate.readers.fixed_width import is_rule
 from lakegate.readers.heads import UNDETECTED
-from lakegate.readers.source import AmbiguousXml
+from lakegate.readers.unreadable import AmbiguousXml
 from lakegate.units.wording import DraftCode, SheetCode
 
 Settings = dict[str, Any]

@@ -15,7 +15,7 @@ from lakegate.pipeline.erasure import require_none_erased
 from lakegate.pipeline.plan import Plan
 from lakegate.project import feed_table
 from lakegate.readers import MEMBERS
-from lakegate.readers.source import scratch_file
+from lakegate.readers.files import scratch_file
 from lakegate.units import Amendment, Batch, CheckResult, DataFile, Event, Reason, new_id
 from lakegate.units.wording import RunCode
 

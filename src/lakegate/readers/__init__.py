@@ -12,17 +12,13 @@ from lakegate.readers.source import (
     NULL_WORDS,
     PADDING,
     SHEETS,
-    AmbiguousJson,
     Field,
     Request,
-    SeveralSheets,
     Shortcuts,
     Source,
-    Unreadable,
     has_wrong_field_count,
-    located,
-    naming,
 )
+from lakegate.readers.unreadable import AmbiguousJson, SeveralSheets, Unreadable, located, naming
 
 __all__ = [
     "FAULT",

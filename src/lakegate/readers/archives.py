@@ -14,16 +14,9 @@ from typing import IO, NamedTuple, cast
 
 from lakegate.engine import Session
 from lakegate.readers.compression import CLUTTER, compression, damaged, inflated, open_zipped, unpack
-from lakegate.readers.source import (
-    CHUNK,
-    Growth,
-    Member,
-    Request,
-    Unreadable,
-    first_bytes,
-    naming,
-    scratch_file,
-)
+from lakegate.readers.files import CHUNK, first_bytes, scratch_file
+from lakegate.readers.source import Growth, Member, Request
+from lakegate.readers.unreadable import Unreadable, naming
 from lakegate.storage.globs import fits
 from lakegate.units.wording import FileCode
 

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 from lakegate.engine import Session
 from lakegate.readers.compression import blaming_file
+from lakegate.readers.files import scratch_file
 from lakegate.readers.parquet import read_parquet_file
-from lakegate.readers.source import Request, Source, Unreadable, scratch_file
+from lakegate.readers.source import Request, Source
+from lakegate.readers.unreadable import Unreadable
 from lakegate.units import Quoted
 from lakegate.units.wording import FileCode
 

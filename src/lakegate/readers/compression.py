@@ -11,7 +11,9 @@ from typing import IO
 
 from lakegate.engine import Session
 from lakegate.errors import LakegateError, StorageError
-from lakegate.readers.source import CHUNK, Request, Unreadable, first_bytes, scratch_file
+from lakegate.readers.files import CHUNK, first_bytes, scratch_file
+from lakegate.readers.source import Request
+from lakegate.readers.unreadable import Unreadable
 from lakegate.units import Quoted
 from lakegate.units.wording import FileCode
 

@@ -11,8 +11,9 @@ from lakegate.engine import Session
 from lakegate.readers.csv_grammar import count_lines
 from lakegate.readers.dialect import SEP_LINE
 from lakegate.readers.figures import Figures, find_figures, in_full
+from lakegate.readers.files import scratch_file
 from lakegate.readers.headers import RECORDS_ABOVE, count_known
-from lakegate.readers.source import PADDING, ControlLine, Request, Source, scratch_file
+from lakegate.readers.source import PADDING, ControlLine, Request, Source
 from lakegate.readers.text import line_chunks
 
 CONTROL_LINES = "control_lines"

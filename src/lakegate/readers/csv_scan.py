@@ -11,13 +11,10 @@ from lakegate.readers.dialect import Dialect
 from lakegate.readers.headers import extent, figure_places
 from lakegate.readers.line_index import LineIndex
 from lakegate.readers.listed import Listing
-from lakegate.readers.source import (
-    PADDING,
-    Request,
-    Unreadable,
-)
+from lakegate.readers.source import PADDING, Request
 from lakegate.readers.text import UNDECODABLE, line_chunks
 from lakegate.readers.totals import GAPPED_ROWS, SAMPLE_ROWS
+from lakegate.readers.unreadable import Unreadable
 from lakegate.units import Reason
 from lakegate.units.wording import FileCode, TextCode
 

@@ -6,17 +6,9 @@ from pathlib import Path
 
 from lakegate.engine import Session, literal
 from lakegate.readers.csv_scan import Scan
+from lakegate.readers.files import scratch_file
 from lakegate.readers.listed import Listing
-from lakegate.readers.source import (
-    FAULT,
-    NO_RECORD,
-    PADDING,
-    Field,
-    Shortcuts,
-    Source,
-    fault_literal,
-    scratch_file,
-)
+from lakegate.readers.source import FAULT, NO_RECORD, PADDING, Field, Shortcuts, Source, fault_literal
 from lakegate.readers.text import read_csv, with_lines
 from lakegate.units.wording import FileCode
 

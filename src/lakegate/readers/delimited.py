@@ -14,6 +14,7 @@ from lakegate.readers.csv_grammar import count_lines, splitter
 from lakegate.readers.csv_scan import Scan
 from lakegate.readers.csv_source import RegularFile
 from lakegate.readers.dialect import Dialect, detect_dialect, numbered_records, rows_above_header
+from lakegate.readers.files import scratch_file
 from lakegate.readers.headers import (
     FIELDS,
     RECORDS_ABOVE,
@@ -25,12 +26,7 @@ from lakegate.readers.headers import (
 )
 from lakegate.readers.line_filter import LineFilter
 from lakegate.readers.listed import Listing
-from lakegate.readers.source import (
-    Request,
-    Source,
-    scratch_file,
-    with_sample,
-)
+from lakegate.readers.source import Request, Source, with_sample
 from lakegate.readers.text import line_chunks, line_end
 from lakegate.readers.totals import mark_totals
 from lakegate.units import Reason

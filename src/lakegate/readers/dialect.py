@@ -15,7 +15,8 @@ from lakegate.readers.headers import (
     headerless_names,
     joined_header,
 )
-from lakegate.readers.source import Request, Unreadable
+from lakegate.readers.source import Request
+from lakegate.readers.unreadable import Unreadable
 from lakegate.units.wording import FileCode, TextCode
 
 _COMMON = (",", "\t", ";", "|", "\x1f", "\x01")

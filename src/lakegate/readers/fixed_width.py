@@ -12,9 +12,10 @@ from lakegate.engine import Session, literal
 from lakegate.readers.headers import unexpected_header
 from lakegate.readers.line_filter import LineFilter
 from lakegate.readers.names import match_key
-from lakegate.readers.source import FAULT, Field, Request, Source, Unreadable, fault_literal, with_sample
+from lakegate.readers.source import FAULT, Field, Request, Source, fault_literal, with_sample
 from lakegate.readers.text import SUBSTITUTE, plain_lines, read_csv, with_lines
 from lakegate.readers.totals import SAMPLE_ROWS, mark_totals
+from lakegate.readers.unreadable import Unreadable
 from lakegate.units import Reason
 from lakegate.units.wording import FileCode, TextCode
 

@@ -17,18 +17,14 @@ from lakegate.readers.control_lines import (
     missing_control_lines,
     with_control_lines,
 )
+from lakegate.readers.files import first_bytes
 from lakegate.readers.kept_records import KEPT_SUFFIX, read_records
 from lakegate.readers.orc import read_orc
 from lakegate.readers.parquet import read_parquet_file
 from lakegate.readers.pgp import PGP_START
-from lakegate.readers.source import (
-    Request,
-    Source,
-    Unreadable,
-    first_bytes,
-    naming,
-)
+from lakegate.readers.source import Request, Source
 from lakegate.readers.text_files import read_text
+from lakegate.readers.unreadable import Unreadable, naming
 from lakegate.units import Quoted
 from lakegate.units.deliveries import RULES
 from lakegate.units.wording import FileCode, TransferCode

@@ -11,13 +11,15 @@ from lakegate.project import ReadOptions
 from lakegate.readers.compression import blaming_file, unpack
 from lakegate.readers.control_lines import take_control_lines
 from lakegate.readers.dialect import Dialect, detect_dialect, numbered_records
+from lakegate.readers.files import first_bytes
 from lakegate.readers.formats import binary_format
 from lakegate.readers.headers import HEAD_ROWS
 from lakegate.readers.line_filter import LineFilter
 from lakegate.readers.sheets import open_book
-from lakegate.readers.source import Request, Unreadable, first_bytes
+from lakegate.readers.source import Request
 from lakegate.readers.text import as_utf8, line_chunks
 from lakegate.readers.text_files import detect_format
+from lakegate.readers.unreadable import Unreadable
 from lakegate.readers.xml_records import is_xml
 
 UNDETECTED = ("^", "~", " ")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lakegate.engine import Session
 from lakegate.engine.scan import path_literal
 from lakegate.readers.compression import blaming_file
-from lakegate.readers.source import scratch_file
+from lakegate.readers.files import scratch_file
 
 
 class Nanoseconds(NamedTuple):

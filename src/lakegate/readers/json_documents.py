@@ -6,9 +6,11 @@ from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from lakegate.readers.files import CHUNK
 from lakegate.readers.headers import count_known
 from lakegate.readers.names import match_key
-from lakegate.readers.source import CHUNK, AmbiguousJson, Request, Unreadable
+from lakegate.readers.source import Request
+from lakegate.readers.unreadable import AmbiguousJson, Unreadable
 from lakegate.units import Reason
 from lakegate.units.wording import FileCode
 

@@ -7,10 +7,12 @@ from typing import Any
 
 from lakegate.engine import Session, ident, literal
 from lakegate.readers import json_cells
+from lakegate.readers.files import scratch_file
 from lakegate.readers.json_documents import find_wrapper, write_lines
 from lakegate.readers.names import match_key
-from lakegate.readers.source import FAULT, PADDING, Request, Source, Unreadable, fault_literal, scratch_file
+from lakegate.readers.source import FAULT, PADDING, Request, Source, fault_literal
 from lakegate.readers.text import plain_lines, read_csv, with_lines
+from lakegate.readers.unreadable import Unreadable
 from lakegate.units import new_id
 from lakegate.units.wording import FileCode
 

@@ -9,8 +9,10 @@ from typing import Any
 
 from lakegate.engine import Session
 from lakegate.readers.csv_grammar import LINE, Splitter, count_lines
-from lakegate.readers.source import Request, Unreadable, scratch_file
+from lakegate.readers.files import scratch_file
+from lakegate.readers.source import Request
 from lakegate.readers.text import line_chunks
+from lakegate.readers.unreadable import Unreadable
 from lakegate.units.wording import TextCode
 
 COMMENTS = "comments"

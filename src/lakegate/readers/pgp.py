@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from lakegate.project.transfer import Pgp
-from lakegate.readers.source import CHUNK, Unreadable, first_bytes
+from lakegate.readers.files import CHUNK, first_bytes
+from lakegate.readers.unreadable import Unreadable
 from lakegate.units.wording import TransferCode
 
 # Armour; or a packet that opens a message, by its tag, length and version: a session key encrypted to a key

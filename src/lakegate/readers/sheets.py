@@ -10,6 +10,7 @@ from typing import IO, Any, NamedTuple
 
 from lakegate.engine import Session, literal
 from lakegate.readers.compression import blaming_file
+from lakegate.readers.files import scratch_file
 from lakegate.readers.formulas import Uncalculated
 from lakegate.readers.headers import (
     FIELDS,
@@ -25,8 +26,9 @@ from lakegate.readers.headers import (
 from lakegate.readers.line_filter import LineFilter
 from lakegate.readers.listed import Listing
 from lakegate.readers.sheet_cells import ShownCells
-from lakegate.readers.source import FAULT, SHEETS, Field, Request, Source, Unreadable, naming, scratch_file
+from lakegate.readers.source import FAULT, SHEETS, Field, Request, Source
 from lakegate.readers.totals import GAPPED_ROWS, SAMPLE_ROWS, mark_totals
+from lakegate.readers.unreadable import Unreadable, naming
 from lakegate.readers.workbooks import Book, Merge, Row, cell_text
 from lakegate.readers.xls import inspect_xls
 from lakegate.readers.xlsx import inspect_xlsx

@@ -1,23 +1,20 @@
 """What every reader is asked, and what it answers."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from lakegate.engine import Session, literal
-from lakegate.errors import LakegateError
 from lakegate.project import Feed, Limits, ReadOptions
 from lakegate.project.control import Control
 from lakegate.readers.figures import Figures
 from lakegate.readers.names import match_key
-from lakegate.storage.files import write_error
+from lakegate.readers.unreadable import Unreadable
 from lakegate.units import Reason
 from lakegate.units.deliveries import RULES
-from lakegate.units.reasons import Figure
-from lakegate.units.wording import Code, FileCode, SheetCode, TextCode
+from lakegate.units.wording import Code, FileCode, TextCode
 
 FAULT = "_lg_fault"
 """In a source's rows: what is wrong with a malformed record, or NULL."""
@@ -34,65 +31,7 @@ TEXT_FORMATS = ("csv", "fixed", "xml")
 PADDING = " \t\xa0\r\n"
 NULL_WORDS = ("na", "n/a", "#n/a", "null", "none", "-", "\\n")
 """In lower case. They mean NULL in any column but text and JSON."""
-CHUNK = 1 << 20
 _HARMLESS_SIZE = 256_000_000
-
-
-class Unreadable(LakegateError):
-    """The bytes cannot be split into records. The text gives the cause and what would mend it."""
-
-    def __init__(self, reason: Reason) -> None:
-        super().__init__(reason)
-        self.reason = reason
-
-    @staticmethod
-    def of(code: Code, /, **figures: Figure) -> "Unreadable":
-        return Unreadable(Reason.of(code, **figures))
-
-
-class SeveralSheets(Unreadable):
-    """More than one sheet could hold the records."""
-
-    def __init__(self, sheets: list[str]) -> None:
-        super().__init__(Reason.of(SheetCode.SHEET_AMBIGUOUS, sheets=tuple(sheets)))
-        self.sheets = sheets
-
-
-class AmbiguousJson(Unreadable):
-    """The file is one JSON object, and nothing says whether it is a record or which of its lists has them."""
-
-    def __init__(self, lists: list[str], keys: list[str]) -> None:
-        super().__init__(Reason.of(FileCode.JSON_LIST_AMBIGUOUS, lists=tuple(lists)))
-        self.lists = lists
-        """The keys of the lists that could hold the records, the longest list first."""
-        self.keys = keys
-        """All the object's keys."""
-
-
-class AmbiguousXml(Unreadable):
-    """Nothing says which of the file's elements are its records."""
-
-    def __init__(self, elements: list[str]) -> None:
-        super().__init__(Reason.of(FileCode.XML_ELEMENT_AMBIGUOUS, elements=tuple(elements)))
-        self.elements = elements
-        """The likeliest comes first."""
-
-
-@contextmanager
-def naming(member: str | None, sheet: str | None = None) -> Iterator[None]:
-    """Say in which member of an archive, and in which of several sheets, reading failed."""
-    try:
-        yield
-    except Unreadable as error:
-        if member is None and sheet is None:
-            raise
-        raise Unreadable(located(error.reason, member, sheet)) from error
-
-
-def located(reason: Reason, member: str | None, sheet: str | None) -> Reason:
-    """Return the reason with the member and the sheet that it concerns, where there is one."""
-    reason = Reason.of(FileCode.IN_SHEET, sheet=sheet, cause=reason) if sheet else reason
-    return Reason.of(FileCode.IN_MEMBER, member=member, cause=reason) if member else reason
 
 
 def rules_of(recorded: Mapping[str, Any]) -> int:
@@ -339,19 +278,3 @@ def has_wrong_field_count() -> str:
 def fault_literal(code: Code) -> str:
     """Return the SQL literal that `FAULT` holds for this kind of malformed record."""
     return literal(str(Reason.of(code)))
-
-
-def first_bytes(path: Path, count: int) -> bytes:
-    with path.open("rb") as stream:
-        return stream.read(count)
-
-
-@contextmanager
-def scratch_file(session: Session) -> Iterator[tuple[Path, IO[bytes]]]:
-    """Open a file that ends with the session. A full disk is the machine's fault, not the delivery's."""
-    path = session.scratch_path()
-    try:
-        with path.open("wb") as stream:
-            yield path, stream
-    except OSError as error:
-        raise write_error(str(path), error.strerror or str(error)) from error

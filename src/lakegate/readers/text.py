@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 from lakegate.engine import Session, literal
 from lakegate.engine.scan import path_literal
-from lakegate.readers.source import CHUNK, Request, Unreadable, first_bytes, scratch_file
+from lakegate.readers.files import CHUNK, first_bytes, scratch_file
+from lakegate.readers.source import Request
+from lakegate.readers.unreadable import Unreadable
 from lakegate.units import Quoted, Reason
 from lakegate.units.wording import FileCode, TextCode
 

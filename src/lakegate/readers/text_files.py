@@ -11,11 +11,13 @@ from lakegate.readers.control_lines import (
     with_control_lines,
 )
 from lakegate.readers.delimited import read_delimited
+from lakegate.readers.files import first_bytes, scratch_file
 from lakegate.readers.fixed_width import read_fixed_width
 from lakegate.readers.json_records import json_format, read_json
 from lakegate.readers.line_filter import LineFilter
-from lakegate.readers.source import Request, Source, Unreadable, first_bytes, scratch_file
+from lakegate.readers.source import Request, Source
 from lakegate.readers.text import as_utf8, is_encoding
+from lakegate.readers.unreadable import Unreadable
 from lakegate.readers.xml_records import is_xml, read_xml, stated_encoding
 from lakegate.units.wording import TextCode
 

@@ -10,7 +10,8 @@ from typing import IO, TYPE_CHECKING, NamedTuple
 from lakegate.errors import nearest
 from lakegate.readers.compression import blaming_file
 from lakegate.readers.headers import HEAD_ROWS, count_known, extent
-from lakegate.readers.source import SHEETS, Request, SeveralSheets, Unreadable
+from lakegate.readers.source import SHEETS, Request
+from lakegate.readers.unreadable import SeveralSheets, Unreadable
 from lakegate.readers.xlsx import BookFacts, SheetFacts
 from lakegate.units.wording import SheetCode
 

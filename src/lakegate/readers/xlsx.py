@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from lakegate.readers.formulas import Formulas, may_have_placeholders
-from lakegate.readers.source import Request, Unreadable
+from lakegate.readers.source import Request
+from lakegate.readers.unreadable import Unreadable
 from lakegate.readers.xlsx_markup import (
     TAG,
     Cell,

@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
-from lakegate.readers.source import CHUNK, Unreadable
+from lakegate.readers.files import CHUNK
+from lakegate.readers.unreadable import Unreadable
 from lakegate.units.wording import SheetCode
 
 TAG = rb"<(?:[\w.-]+:)?"

@@ -5,7 +5,8 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from lakegate.readers.headers import count_known
-from lakegate.readers.source import AmbiguousXml, Request, Unreadable
+from lakegate.readers.source import Request
+from lakegate.readers.unreadable import AmbiguousXml, Unreadable
 from lakegate.readers.xml_parser import Attributes, Parser, own_attributes
 from lakegate.units.wording import FileCode
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 from xml.parsers import expat
 
-from lakegate.readers.source import Request, Unreadable
+from lakegate.readers.source import Request
+from lakegate.readers.unreadable import Unreadable
 from lakegate.units.wording import FileCode
 
 _DECLARATION = re.compile(rb"\s*<\?xml\s[^>]*>")

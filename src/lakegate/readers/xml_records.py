@@ -8,10 +8,12 @@ from xml.etree.ElementTree import Element, TreeBuilder
 
 from lakegate.engine import Session
 from lakegate.readers import ndjson
+from lakegate.readers.files import scratch_file
 from lakegate.readers.json_documents import write_at_lines
 from lakegate.readers.json_records import read_json_lines
 from lakegate.readers.names import match_key
-from lakegate.readers.source import PADDING, Request, Source, Unreadable, scratch_file
+from lakegate.readers.source import PADDING, Request, Source
+from lakegate.readers.unreadable import Unreadable
 from lakegate.readers.xml_elements import candidates, choose_element, survey
 from lakegate.readers.xml_parser import Attributes, Parser, local_names, own_attributes
 from lakegate.units import Reason
