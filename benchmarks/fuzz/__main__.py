@@ -57,7 +57,7 @@ def main() -> int:
             seconds += trial.seconds
             if trial.failure:
                 folder = options.out / f"{target}-{options.seed}-{number}"
-                _save(folder, _case(target, options.seed, number), trial.failure)
+                _save(folder, make_case(target, options.seed, number), trial.failure)
                 print(f"{folder}: {trial.failure.splitlines()[-1][:200]}", flush=True)
             if seconds >= options.seconds:
                 break
@@ -70,7 +70,7 @@ def main() -> int:
     return int(failures > 0)
 
 
-def _case(target: str, seed: int, number: int) -> Case:
+def make_case(target: str, seed: int, number: int) -> Case:
     return TARGETS[target](Random(f"{target}/{seed}/{number}"))
 
 
@@ -109,7 +109,7 @@ def _work(
     gate = Gate(scratch)
     gate.engine.threads = 1
     for number in numbers:
-        start, case = time.process_time(), _case(target, options.seed, number)
+        start, case = time.process_time(), make_case(target, options.seed, number)
         signal.setitimer(signal.ITIMER_PROF, _MOST_SECONDS)
         signal.alarm(_MOST_WAIT)
         try:
