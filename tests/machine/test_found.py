@@ -110,3 +110,12 @@ def test_no_rebuild_leaves_the_models_of_every_member_of_a_corrected_set(tmp_pat
     trial.recall(1, (Row(1, JANUARY, -1),), rebuild=False)
     assert trial.seen.tables["total"] == {(1, 1): 1}
     assert trial.seen.warned == {"total"}
+
+
+def test_an_erasure_meets_no_clash_with_rows_that_are_overwritten(tmp_path):
+    trial = Trial(tmp_path, Contract("replace", ("id", "month"), has_senders=True))
+    one, two, three, four = (Row(id, JANUARY, 1) for id in (1, 2, 3, 4))
+    trial.deliver({"sales/south/1.csv": (one,), "sales/south/2.csv": (two, three, Row(4, FEBRUARY, 1))})
+    trial.deliver({"sales/north/1.csv": (one, four)})
+    trial.erase("sales", 4)
+    assert trial.seen.tables["total"] == {(3, 3): 1}

@@ -60,8 +60,10 @@ def _audit_replay(plan: Plan, feed: str) -> list[Verdict]:
         batches.append(conformed(plan, batch, types))
         types |= dict(batches[-1].gate_result.added)
     layout, earlier = plan.definitions.layouts[feed], {batch.id: batch for batch in others}
-    units = stack(layout, in_order(batches)), stack(layout, others)
-    clashes = find_clashes(plan, layout, *units, {}) if can_clash(layout) else {}
+    # Stacked as one, since a replayed batch may overwrite another of its sender's, or be overwritten.
+    units = stack(layout, in_order([*batches, *others]))
+    new, old = ([unit for unit in units if (unit.batch in earlier) == is_old] for is_old in (False, True))
+    clashes = find_clashes(plan, layout, new, old, {}) if can_clash(layout) else {}
     verdicts = []
     for batch in batches:
         results = [*_without_sender(plan, batch), *plan.findings(batch).audit.results]
