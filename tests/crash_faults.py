@@ -128,7 +128,10 @@ def _run_with_fault(command, fault, at):
 
 
 def _run_on_disk(command, failing_step):
-    disk = Disk(command.folder)
+    disk, catalog = Disk(command.folder), command.folder / "project/lake/catalog.db"
+    if catalog.exists():  # The last connection to close syncs the catalog, which would hide a weak commit.
+        reader = sqlite3.connect(catalog)
+        reader.execute("PRAGMA schema_version").fetchall()
     if failing_step is not None:
         _run_with_fault(command, IO_ERROR, failing_step)
     said = command.run()
