@@ -49,7 +49,7 @@ def scene(request, tmp_path_factory):
 
 
 def test_a_fault_at_every_step(scene):
-    sweep(scene, count=1)
+    sweep(scene, count=2)
 
 
 @needs_syncs_followed
