@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lakegate.checks.learned import calendar, check_skips, describe
+from lakegate.checks.learned import check_skips, days_off, describe
 from lakegate.checks.learned.days_off import is_holiday
 from lakegate.project import Feed
 from lakegate.project.fields import Misplaced
@@ -169,7 +169,7 @@ def test_a_fall_on_a_holiday_only_warns_and_is_no_precedent(office):
 
 
 def test_the_calendars_are_not_loaded_for_a_feed_that_has_had_no_fall(office, monkeypatch):
-    calendar._days_off.cache_clear()
+    days_off._days_off.cache_clear()
     monkeypatch.setitem(sys.modules, "holidays", None)  # Importing it would now fail.
     assert not office.failures(weekly(21))
 
