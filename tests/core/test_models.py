@@ -356,3 +356,10 @@ def test_a_field_may_be_named_like_a_type(project):
 def test_checks_are_not_ignored_for_a_misspelt_header(project, file, header):
     project.write(f"models/serving/{file}", header)
     assert "`checks` would be ignored here" in project.cli("run", code=2).err
+
+
+def test_a_models_suffix_may_be_in_capitals(project):
+    project.define(items={"columns": {"id": "int"}})
+    project.write("models/serving/total.SQL", "select sum(id) as total from refined.items")
+    project.send("items", "a.csv", "id\n1\n2\n")
+    assert project.one("from serving.total") == 3

@@ -172,6 +172,20 @@ def test_a_filter_that_no_delivery_could_match_is_warned_of(built, caplog):
     assert "Did you mean `readings`?" in caplog.text and "no state `hold`" in caplog.text
 
 
+def test_a_path_in_the_inbox_is_answered_with_its_ref(project):
+    project.define(items={"columns": {"id": "int"}}, sales={"columns": {"id": "int"}})
+    project.drop("items", "a.csv", "id\n1\n")
+    project.send("sales", "a.csv", "id\n2\n")
+    assert "Did you mean `sales/a.csv`?" in project.cli("show", "inbox/sales/a.csv", code=2).err
+
+
+def test_show_calls_an_allowed_repair_no_failure(project):
+    project.define(items={"columns": {"qty": {"type": "int", "aliases": ["amount"]}}})
+    project.send("items", "a.csv", "amount\n1\n")
+    shown = project.cli("show", "items/a.csv").out
+    assert "repaired   schema: " in shown and "failed" not in shown
+
+
 def test_text_never_becomes_a_formula_or_a_control_code(project):
     project.define(
         items={

@@ -1,6 +1,7 @@
 """Run many sequences, going on past failures, and count their steps. From tests/: python -m machine 0-499"""
 
 import argparse
+import gc
 import logging
 import os
 import tempfile
@@ -28,6 +29,7 @@ def main():
     )
     options = parser.parse_args()
     logging.getLogger("lakegate").setLevel(logging.ERROR)
+    gc.set_threshold(500_000)  # As the command line does, for speed.
     tally, failed = Counter(), []
     with ExitStack() as stack:
         new_servers = _start_servers(stack) if options.team else lambda: nullcontext({})

@@ -55,9 +55,12 @@ def resolve(project: Project, state: LakeState, ref: object, *states: str) -> Ta
     if len(text) >= _SHORTEST_PREFIX and re.fullmatch(r"[0-9a-fA-F-]+", text):
         return _by_id(state, text.lower())
     choices = {*known, *project.models, *project.feeds}
-    if not separator:  # Perhaps a file's name, without its feed.
-        choices |= {f"{feed}/{file}" for feed in project.feeds for file in records.batch_names(state, feed)}
-    raise UsageError(f"Nothing is called `{name}`.{did_you_mean(name, choices, 3)} {_FORMS}")
+    refs = {f"{feed}/{file}": file for feed in project.feeds for file in records.batch_names(state, feed)}
+    if separator == "/" and (in_path := [ref for ref, file in refs.items() if text.endswith(f"/{file}")]):
+        hint = f" Did you mean `{max(in_path, key=lambda ref: (ref in text, len(refs[ref])))}`?"
+    else:  # Perhaps a file's name, without its feed.
+        hint = did_you_mean(name, choices if separator else {*choices, *refs}, 3)
+    raise UsageError(f"Nothing is called `{name}`.{hint} {_FORMS}")
 
 
 def current_units(state: LakeState, target: Target) -> list[Unit]:

@@ -109,7 +109,8 @@ class Project:
         of_dbt = [Path(path).resolve() for path in self._dbt.paths]
         for path in sorted((self.root / "models").rglob("*")):
             file = path.relative_to(self.root)
-            is_model = path.suffix in (".sql", ".py") and not any(part[0] in "._" for part in file.parts)
+            is_hidden = any(part[0] in "._" for part in file.parts)
+            is_model = path.suffix.lower() in (".sql", ".py") and not is_hidden
             if is_model and not (of_dbt and any(map(path.resolve().is_relative_to, of_dbt))):
                 yield parse_model(self._model_name(file), file.as_posix(), _read(path, file.as_posix()))
 

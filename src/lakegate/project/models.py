@@ -95,7 +95,7 @@ class Model:
 
 
 def parse_model(name: str, file: str, source: str) -> Model:
-    is_python = file.endswith(".py")
+    is_python = file.lower().endswith(".py")
     header = _python_header(file, source) if is_python else _sql_header(file, source)
     options = header.validate(ModelOptions)
     if options.inputs and not is_python:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from lakegate import CheckReport, DataUnit, DeliveryReport, SenderReport, TableReport, TableSummary
 
 _MOST_UNITS = 15
+_EFFECTS = {"warn": "warns", "quarantine": "quarantines"}
 
 
 def render_details(report: "DeliveryReport | TableReport | DataUnit | SenderReport") -> None:
@@ -110,14 +111,12 @@ def _render_checks(checks: Sequence["CheckReport"], ref: str, own_table: str) ->
         say()
     for check in checks:
         is_bad = check.status in ("failed", "errored")
-        effect = (
-            "holds"
-            if check.holds
-            else {"warn": "warns", "quarantine": "quarantines"}.get(check.on_fail, "allowed")
-        )
+        effect = "holds" if check.holds else _EFFECTS.get(check.on_fail)
+        is_repair = check.status == "failed" and check.on_fail == "allow"
         where = "" if check.table == own_table and check.partition is None else f"{subject(check)} "
-        word = f"{check.status:<{INDENT}}"
-        outcome = f" ({'waived' if check.waived else effect})" if is_bad else ""
+        word = f"{'repaired' if is_repair else check.status:<{INDENT}}"
+        effect = "waived" if check.waived else effect
+        outcome = f" ({effect})" if is_bad and effect else ""
         style = "bold red" if check.holds else "yellow" if is_bad else "dim"
         message = after_status(check)
         say((word, style), where, (check.name, "bold"), outcome, (f": {message}" if message else ""))
