@@ -277,6 +277,35 @@ def test_a_resend_after_the_inbox_has_moved_replaces_as_ever(project):
     assert project.rows("from refined.x") == [(3,)]
 
 
+@pytest.mark.parametrize("move", [shutil.move, shutil.copytree])
+@pytest.mark.parametrize("options", [DAILY, {"mode": "replace"}, {}], ids=["dated", "replace", "append"])
+def test_a_moved_inbox_brings_back_no_file_that_was_corrected(project, options, move):
+    feed = {"columns": {"id": "int"}, **options}
+    project.define(x={**feed, "files": TWO_FOLDERS[0]})
+    project.send("north", "2026-01-01.csv", "id\n1\n")
+    project.lake.recall("x/2026-01-01.csv", reason="wrong", replace_with=b"id\n2\n")
+    move(project.root / "inbox/north", project.root / "inbox/south")
+    project.define(x={**feed, "files": TWO_FOLDERS[1]})
+    project.lake.run()
+    assert [delivery.state for delivery in project.lake.deliveries()] == ["recalled", "published"]
+    assert project.rows("from refined.x") == [(2,)]
+
+
+def test_a_moved_inbox_does_not_send_a_recalled_set_again(project):
+    def define(folder):
+        feeds = {name: {"columns": {"id": "int"}, "files": f"{folder}/{name}/*"} for name in "xy"}
+        project.define({"sets": {"both": {"feeds": ["x", "y"]}}}, **feeds)
+
+    define("inbox")
+    project.drop("x", "1.csv", "id\n1\n")
+    project.send("y", "1.csv", "id\n2\n")
+    project.lake.recall("x/1.csv", reason="wrong")
+    (project.root / "inbox").rename(project.root / "moved")
+    define("moved")
+    project.lake.run()
+    assert [delivery.state for delivery in project.lake.deliveries()] == ["recalled", "recalled"]
+
+
 @pytest.mark.parametrize("storage", ["store", "."])
 def test_the_lakes_own_files_are_never_deliveries(project, storage):
     settings = {"storage": storage, "catalog": "sqlite:///here.db", "exports": ["duckdb"]}

@@ -73,9 +73,13 @@ class _Intake:
         names = {offer.url: batch_name(feed, offer.sender, offer.name) for offer in files}
         standing = self._standing(name, names.values())
         again = {batch.name for batch in standing.values() if counts_again(self._project, batch)}
-        seen = arrivals.seen(
-            self._state, name, [offer.path for offer in files if names[offer.url] not in again]
-        )
+        last_taken = self._last_taken(name, {offer.path: names[offer.url] for offer in files if offer.path})
+        seen = {
+            offer.path: last
+            for offer in files
+            if (last := last_taken.get(offer.path))
+            and (names[offer.url] not in again or last.stamp == offer.stamp)
+        }
         latest = arrivals.last_received(self._state, name, set(names.values()) - again)
         taken = []
         for offer, sha256, stored in self._store(name, files, seen):
@@ -105,6 +109,19 @@ class _Intake:
         if changes.batches:
             changes.settled = ""
         self._tasks.engine.storage.discard(list(set(self._stored.values()) - changes.files))
+
+    def _last_taken(self, feed: str, names: Mapping[str, str]) -> dict[str, Seen]:
+        """Return what was last taken from each path, or from where a file of its name lay before.
+
+        `names` are by path. Otherwise a moved inbox would bring back a file that has since been corrected.
+        """
+        seen = arrivals.seen(self._state, feed, names)
+        unseen = {path: name for path, name in names.items() if path not in seen}
+        earlier = self._state.batches(feed, names=set(unseen.values()))
+        former_paths = {batch.name: batch.path for batch in earlier if batch.path}
+        former = arrivals.seen(self._state, feed, former_paths.values())
+        moved = {path: former.get(former_paths.get(name, "")) for path, name in unseen.items()}
+        return seen | {path: last for path, last in moved.items() if last}
 
     def _standing(self, feed: str, names: Collection[str]) -> dict[str, Batch]:
         """Return the latest batch of each name, if the feed's files come with others."""
