@@ -65,6 +65,8 @@ def _take_step(oracle, step, seen, on_record, approved, recalled):
     for delivery in oracle.deliveries:
         delivery.is_judged |= delivery not in referee.incomplete
         delivery.was_published = delivery.state == "published"
+    for feed in oracle.feeds.values():
+        feed.note_complete_months()
 
 
 def _layers(feed):

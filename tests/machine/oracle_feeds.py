@@ -69,6 +69,8 @@ class Feed:
     contract: Contract
     deliveries: list[Delivery] = field(default_factory=list)
     accepted_holes: set[str] = field(default_factory=set)
+    complete: dict[str, list[Delivery]] = field(default_factory=dict)
+    """The months that awaited nobody after the last step, each with the deliveries that had rows in it."""
     revision: int = 0
     """Counts the events that may give the same rows new units: replays, and any change to a fold."""
 
@@ -89,17 +91,28 @@ class Feed:
         """By month, the senders that have yet to publish it."""
         if not self.contract.waits_for_all:
             return {}
-        sent = {
-            (delivery.sender, row.month)
-            for delivery in self.having("published")
-            for row in self.contract.accepted(delivery.rows)
-        }
+        sent = {(one.sender, month) for one in self.having("published") for month in self._months_of(one)}
         done = sent | {(delivery.sender, month) for delivery in self._given_up() for month in delivery.months}
         return {
             month: missing
             for month in {month for _, month in sent} - self.accepted_holes
-            if (missing := tuple(sender for sender in SENDERS if (sender, month) not in done))
+            if (missing := tuple(sender for sender in self._expected(month) if (sender, month) not in done))
         }
+
+    def _expected(self, month):
+        """A published month awaits no sender whose rows in it an erasure or an edit has taken out."""
+        if month not in self.complete:
+            return SENDERS
+        return sorted({one.sender for one in self.complete[month] if month in self._months_of(one)})
+
+    def note_complete_months(self):
+        self.complete = {
+            month: [one for one in self.having("published") if month in self._months_of(one)]
+            for month in {row.month for row, _ in self.table()} - self.awaited().keys()
+        }
+
+    def _months_of(self, delivery):
+        return {row.month for row in self.contract.accepted(delivery.rows)}
 
     def holes(self):
         if not self.contract.partitioned:

@@ -119,3 +119,10 @@ def test_an_erasure_meets_no_clash_with_rows_that_are_overwritten(tmp_path):
     trial.deliver({"sales/north/1.csv": (one, four)})
     trial.erase("sales", 4)
     assert trial.seen.tables["total"] == {(3, 3): 1}
+
+
+def test_erasing_a_senders_last_row_withdraws_nobody_elses(tmp_path):
+    trial = Trial(tmp_path, Contract("append", partitioned=True, has_senders=True, waits_for_all=True))
+    trial.deliver({"sales/north/1.csv": (Row(1, JANUARY, 1),), "sales/south/1.csv": (Row(2, JANUARY, 5),)})
+    trial.erase("sales", 2)
+    assert trial.seen.tables["total"] == {(1, 1): 1}
