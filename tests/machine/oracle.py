@@ -105,7 +105,8 @@ class Oracle:
 
     def approve(self, number, on_record):
         """`on_record` has, by number, what the lake has shown as failing: checks' names, or Failures."""
-        for member in oracle_sets.group(self, self.deliveries[number]):
+        group = oracle_sets.group(self, self.deliveries[number])
+        for member in group:
             member.is_judged = True
             if oracle_sets.is_incomplete(self, self.deliveries[number]):
                 member.waived.add(oracle_sets.WAS_INCOMPLETE)
@@ -113,10 +114,16 @@ class Oracle:
                 member.waived |= self.feeds[member.feed].row_failures(member)
                 member.waived |= {failure for failure in failures if isinstance(failure, str)}
                 tied = member if member.state == "held" else None
-                self.waivers += [(failure, tied) for failure in failures if isinstance(failure, Failure)]
+                with self.supposing(group):
+                    self._waive([failure for failure in failures if isinstance(failure, Failure)], tied)
 
     def approve_model(self, failures):
-        self.waivers += [(failure, None) for failure in failures]
+        self._waive(failures, None)
+
+    def _waive(self, failures, tied):
+        if unsampled := {failure[:2] for failure in failures if not failure.rows}:  # An erasure blanks them.
+            failures = [*failures, *(one for one in self.trial_failures() if one[:2] in unsampled)]
+        self.waivers += [(failure, tied) for failure in failures]
 
     def reject(self, number):
         delivery = self.deliveries[number]

@@ -78,6 +78,9 @@ class Contract:
     def has_conflict(self, rows):
         """Whether two different rows claim one key, and no version settles it."""
         distinct = {row for row in rows if self.is_valid(row)}
+        if self.versioned and not self.is_folded:  # Older versions are set aside, whatever they say.
+            latest = {self.key_of(row): row.changed for row in self.accepted(rows)}
+            distinct = {row for row in distinct if row.changed == latest[self.key_of(row)]}
         claims = {(self.key_of(row), self.versioned and row.changed) for row in distinct}
         return bool(self.key) and len(claims) < len(distinct)
 

@@ -40,6 +40,7 @@ class Referee:
                 )
             elif delivery.state == "held":
                 assert self._has_cause_to_hold(delivery), f"nothing holds {delivery}"
+                self._allow_for_stall(delivery)
             else:
                 assert delivery.state == "waiting", f"{delivery} was {before}"
                 assert self._has_cause_to_wait(delivery), f"nothing keeps {delivery} waiting"
@@ -167,14 +168,27 @@ class Referee:
                 is_orphaned = any(has_orphans(oracle, candidate) for candidate in candidates)
         if self._is_blocked(group):  # Unless the waiting ones are the cure.
             return bool(failures or is_orphaned)
-        # New rows that change an approved failure wait for a fresh approval.
-        staged = oracle.staged(is_trial=True)
+        stalled = self._stalled_by(failures)
+        oracle.stalled |= stalled
+        return bool(stalled)
+
+    def _allow_for_stall(self, delivery):
+        """A held delivery may have been tried again, and have changed an approved failure as well."""
+        oracle = self.oracle
+        if oracle.waivers:
+            with oracle.supposing(oracle_sets.group(oracle, delivery)):
+                failures = oracle.trial_failures()
+            oracle.stalled |= {
+                model for model in self._stalled_by(failures) if oracle.either("stalls", model)
+            }
+
+    def _stalled_by(self, failures):
+        """The models whose approved failures these would change. That takes a fresh approval."""
+        staged = self.oracle.staged(is_trial=True)
         approved = {
             unit.failure[:2] for table in staged.values() for unit in table.units.values() if unit.failure
         }
-        stalled = {failure.model for failure in failures if failure[:2] in approved}
-        oracle.stalled |= stalled
-        return bool(stalled)
+        return {failure.model for failure in failures if failure[:2] in approved}
 
     def _has_returned_to_a_clash(self, delivery):
         """Overwritten rows come back with a recall, and another sender may have their keys by now."""

@@ -126,3 +126,11 @@ def test_erasing_a_senders_last_row_withdraws_nobody_elses(tmp_path):
     trial.deliver({"sales/north/1.csv": (Row(1, JANUARY, 1),), "sales/south/1.csv": (Row(2, JANUARY, 5),)})
     trial.erase("sales", 2)
     assert trial.seen.tables["total"] == {(1, 1): 1}
+
+
+def test_a_set_is_not_held_for_what_another_that_is_held_would_take_away(tmp_path):
+    trial = Trial(tmp_path, Contract("append", references=True), Contract("append", dated=True), has_set=True)
+    trial.deliver({"sales/2020-06-01.csv": noted("a"), "items/2020-06-01.csv": noted("a")})
+    trial.deliver({"items/2020-06-01.csv": noted("b"), "sales/2020-06-02.csv": noted("a", FEBRUARY)})
+    trial.approve(2)
+    assert trial.seen.states == ["published", "published", "published", "held"]

@@ -8,6 +8,7 @@ from lakegate.models.tasks import AuditTask
 from lakegate.pipeline.baselines import checked_rows
 from lakegate.pipeline.batch_gate import Verdict, judge_batches
 from lakegate.pipeline.data_tests import run_tests
+from lakegate.pipeline.definitions import SET_MEMBERS_CHECK
 from lakegate.pipeline.feed_tables import stage_feed
 from lakegate.pipeline.model_checks import check_model, recheck_references
 from lakegate.pipeline.model_tables import Failure, frozen_model, stage_model
@@ -113,7 +114,7 @@ def _check_published_members(attempt: Attempt, admitted: Sequence[Batch]) -> dic
             for result in Verdict(member).adding(results.get(member.id, ())).holding
         ]
         if reasons:
-            failures[batch.id] = CheckResult("set_members", "failed", reason=Reason.joined(*reasons))
+            failures[batch.id] = CheckResult(SET_MEMBERS_CHECK, "failed", reason=Reason.joined(*reasons))
     return failures
 
 

@@ -12,6 +12,8 @@ from lakegate.project import Check, DataTest, Feed, Project
 from lakegate.project.sets import FileSet
 from lakegate.units import CheckResult, Layout, Schema, Shape, digest
 
+SET_MEMBERS_CHECK = "set_members"
+
 
 @dataclass(frozen=True)
 class Definitions:
@@ -83,7 +85,8 @@ class Definitions:
     def needs_staging(self, result: CheckResult) -> bool:
         """Whether a result comes from a model, or from a check that reads another table."""
         check = self.check_for(result)
-        return self.is_model(result.table) or bool(check and checks.reads(check))
+        is_across = bool(checks.reads(check)) if check else result.name == SET_MEMBERS_CHECK
+        return self.is_model(result.table) or is_across
 
     def is_against_published(self, result: CheckResult) -> bool:
         """Whether a result's baseline is the table as readers see it."""

@@ -132,8 +132,7 @@ class Judging:
         newly_held = [batch for batch in held if batch.id in self.due]
         if 0 < len(newly_held) < len(held):
             yield held, False
-        if len(newly_held) > 1:
-            yield from (([batch], False) for batch in newly_held)
+        yield from (([batch], False) for batch in newly_held)
 
     def _is_due(self, batch: Batch, passed: Attempt) -> bool:
         if batch.id in self.judged:  # What has just passed may be what it lacked.
