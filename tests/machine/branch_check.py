@@ -42,7 +42,12 @@ class BranchCheck:
         for name, rows in tables.items():
             if name in oracle.feeds:
                 feed = oracle.feeds[name]
-                standing = {row for one in feed.deliveries if one.state != "recalled" for row in one.rows}
+                standing = {
+                    row._replace(sender=one.sender)
+                    for one in feed.deliveries
+                    if one.state != "recalled"
+                    for row in (*filter(None, one.sent), *one.amended.values())
+                }
                 assert all(row[:7] in standing for row in rows), f"the branch's {name} has a recalled row"
             elif name not in warned and (self._needs_run or rows != self._tables[name]):
                 same(f"the branch's {name}", rows, seen.tables[name])

@@ -69,6 +69,7 @@ class Oracle:
     # The steps. Each ends before anything is judged.
 
     def receive(self, files, arrivals):
+        taken = []
         for path in sorted(files, key=lambda path: (not path.startswith("sales"), path)):
             feed, _, name = path.partition("/")
             rows, sent = files[path], self._without_erased(feed, files[path])
@@ -87,6 +88,9 @@ class Oracle:
                 delivery, contract = self._add(feed, name, sent, arrivals), self.feeds[feed].contract
                 if standing and (contract.dated or contract.mode == "append"):
                     delivery.place = standing[-1].place
+                taken.append((rows, sent))
+        for rows, sent in taken:
+            self._blank_twins(rows, {index for index, row in enumerate(sent) if not row})
         oracle_sets.assemble(self)
         oracle_sets.drop_unchanged(self)
 
@@ -195,10 +199,12 @@ class Oracle:
         self.erased.add((feed, id))
         for delivery in self.feeds[feed].deliveries:
             versions = (*enumerate(delivery.sent), *delivery.amended.items())
-            if gone := {index for index, row in versions if row and row.id == id}:
-                # The same bytes are the same file, whichever feed has it.
-                for twin in [other for other in self.deliveries if other.sent == delivery.sent]:
-                    self._blank(twin, gone)
+            self._blank_twins(delivery.sent, {index for index, row in versions if row and row.id == id})
+
+    def _blank_twins(self, sent, lines):
+        """The same bytes are the same file, whichever feed has it."""
+        for twin in [other for other in self.deliveries if lines and other.sent == sent]:
+            self._blank(twin, lines)
 
     def _blank(self, delivery, lines):
         feed = self.feeds[delivery.feed]
