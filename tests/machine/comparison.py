@@ -48,6 +48,10 @@ def follow(oracle, step, seen, on_record, approved=(), recalled=None):
 def _take_step(oracle, step, seen, on_record, approved, recalled):
     rows, layers = tables_of(oracle), {name: _layers(feed) for name, feed in oracle.feeds.items()}
     oracle.unbuilt, oracle.stalled = set(), set()
+    for name, feed in oracle.feeds.items():  # A month that has only deletions left may await anyone again.
+        for month in feed.complete.keys() - {row.month for row, _ in feed.table()}:
+            if feed.contract.waits_for_all and oracle.either("awaits again", name, month):
+                del feed.complete[month]
     step(oracle)
     oracle_sets.assemble(oracle)
     same("deliveries", len(seen.states), len(oracle.deliveries))
@@ -117,10 +121,17 @@ def _compare_holes(oracle, seen):
         if model in oracle.frozen:  # Its holes are as old as it is.
             assert least <= named[model].keys(), f"status: {model} lacks {least}, and names {named[model]}"
         else:  # Where `sales` has no rows, a model may name the hole too.
-            between(f"status: holes of {model}", least, set(named[model]), least | named["sales"].keys())
+            most = least | named["sales"].keys() | _emptied(oracle, model)
+            between(f"status: holes of {model}", least, set(named[model]), most)
     return any(named[model] for model in oracle.inputs) or any(
         feed.awaited() for feed in oracle.feeds.values()
     )
+
+
+def _emptied(oracle, model):
+    """The withdrawn partitions whose inputs an erasure has emptied. Their empty units may stay withdrawn."""
+    withdrawn = {one.partition for one in oracle.withdrawals if one.model == model}
+    return withdrawn - oracle.table(model).units.keys() if oracle.erased else set()
 
 
 def _compare_dirt(oracle, seen):
@@ -142,5 +153,8 @@ def _compare_dirt(oracle, seen):
     least = named | withdrawn | oracle.downstream(*withdrawn)
     # A withdrawn partition that also waits for a hole may be put down to either.
     waiting = {one.model for one in oracle.withdrawals if one.partition in tables[one.model].holes}
-    between("the query's warnings", least, seen.warned, least | waiting)
+    emptied = {model for model in tables if _emptied(oracle, model)}
+    between(
+        "the query's warnings", least, seen.warned, least | waiting | emptied | oracle.downstream(*emptied)
+    )
     return bool(named)

@@ -106,9 +106,11 @@ class Feed:
         return sorted({one.sender for one in self.complete[month] if month in self._months_of(one)})
 
     def note_complete_months(self):
+        months = {*self.complete, *(row.month for row, _ in self.table())} - self.awaited().keys()
         self.complete = {
-            month: [one for one in self.having("published") if month in self._months_of(one)]
-            for month in {row.month for row, _ in self.table()} - self.awaited().keys()
+            month: deliveries
+            for month in months
+            if (deliveries := [one for one in self.having("published") if month in self._months_of(one)])
         }
 
     def _months_of(self, delivery):

@@ -134,3 +134,20 @@ def test_a_set_is_not_held_for_what_another_that_is_held_would_take_away(tmp_pat
     trial.deliver({"items/2020-06-01.csv": noted("b"), "sales/2020-06-02.csv": noted("a", FEBRUARY)})
     trial.approve(2)
     assert trial.seen.states == ["published", "published", "published", "held"]
+
+
+def test_a_resend_from_a_renamed_senders_new_folder_is_no_rival(tmp_path):
+    trial = Trial(tmp_path, Contract("append", dated=True, has_senders=True))
+    trial.deliver({"sales/north/2020-06-01.csv": noted("a")})
+    trial.rename("north")
+    trial.deliver({"sales/north/2020-06-01.csv": noted("b")})
+    assert trial.seen.states == ["replaced", "published"]
+
+
+def test_an_amended_delivery_keeps_its_keys_from_an_earlier_one_that_is_held(tmp_path):
+    trial = Trial(tmp_path, Contract("append", ("id", "month"), dated=True))
+    trial.deliver({"sales/2020-06-02.csv": (Row(1, JANUARY, 1), Row(2, JANUARY, 99))})
+    trial.deliver({"sales/2020-06-01.csv": noted("a")})
+    trial.amend(0, 1, Row(2, JANUARY, 2))
+    assert trial.seen.states == ["published", "held"]
+    assert trial.seen.tables["total"] == {(3, 2): 1}

@@ -210,7 +210,10 @@ class Trial:
     def _follow(self, result, step, approved=(), recalled=None, seen=None, commit=None):
         before, self.seen = self.seen, seen or self._observe(self.lake)
         on_record = before.on_record if before else {}
+        published = self.oracle.having("published")
         self.oracle = follow(self.oracle, step, self.seen, on_record, approved, recalled)
+        if any(one.sent != self.oracle.deliveries[one.number].sent for one in published):
+            recalled = "records"  # A new file with an erased value had the same bytes.
         last, now = commit or (before and before.status.commit) or 0, self.seen.status.commit or 0
         if result:
             same("the commit", (now, now - last), (result.commit or last, bool(result.commit)))

@@ -114,7 +114,7 @@ def _gives_way(feed: Feed, batch: Batch, successor: Batch) -> bool:
 
 
 def are_rivals(feed: Feed, one: Batch, other: Batch) -> bool:
-    """Whether two files of one name came from different paths, both of which the feed still watches."""
+    """Whether two files of one name came from different paths, both still watched for their sender."""
     return one.path != other.path and all(
-        batch.path and sender_at(feed, batch.path) is not None for batch in (one, other)
+        batch.path and sender_at(feed, batch.path) == batch.sender for batch in (one, other)
     )
