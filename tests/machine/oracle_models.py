@@ -65,6 +65,8 @@ class Table:
     is_stale: bool = False
     """Whether a recall has taken rows from an input since it was built."""
     may_be_stale: bool = False
+    builds: int = 0
+    """How often `total` has been built. Rows that come back are in a new unit, and so new to `mean`."""
 
     @property
     def rows(self):
@@ -75,7 +77,7 @@ def build(model, models, feeds, built, published):
     """Return a model's table. `built` has the earlier models, and `published` is this one as it stands."""
     sales = feeds["sales"]
     if model == "total":
-        return _total(models, sales)
+        return _total(models, sales, published)
     if model == "mean":
         return _mean(built["total"])
     table, lookback = Table(), models.lookback if model == "recent" else 0
@@ -91,20 +93,22 @@ def build(model, models, feeds, built, published):
     return table
 
 
-def _total(models, sales):
+def _total(models, sales, published):
     if not (read := sales.table()):
-        return Table()
+        return Table(builds=published.builds)
     amount = sum(row.amount for row, _ in read)
     unit = _unit([(amount, len(read))], None, [(sales, read)])
     unit.failure = _failure("total", None, unit.rows if amount > models.cap else [])
-    return Table({None: unit})
+    is_new = all(earlier.recipe != unit.recipe for earlier in published.units.values())
+    return Table({None: unit}, builds=published.builds + is_new)
 
 
 def _mean(total):
     if not (unit := total.units.get(None)):
         return Table()
     [(amount, count)] = unit.rows
-    return Table({None: Unit([(amount / count,)], unit.content, unit.recipe, unit.sources, unit.lineage)})
+    recipe = (unit.recipe, total.builds)
+    return Table({None: Unit([(amount / count,)], unit.content, recipe, unit.sources, unit.lineage)})
 
 
 def _sold(models, feeds, month, read):
