@@ -5,7 +5,7 @@ from machine import oracle_sets
 REFERENCES = "known_note"
 
 
-def has_orphans(oracle, delivery):
+def has_orphans(oracle, delivery, in_turn=True):
     """A set's member passes if it does so in its turn, before later sets overwrite its partner."""
     contract = oracle.feeds[delivery.feed].contract
     if not contract.references or REFERENCES in delivery.waived:
@@ -19,7 +19,7 @@ def has_orphans(oracle, delivery):
     if are_known():
         return False
     partners = [one for one in items.having("published") if one in oracle_sets.members(oracle, delivery)]
-    later = items.later_than(partners[0]) if partners and items.contract.mode != "append" else []
+    later = items.later_than(partners[0]) if in_turn and partners and items.contract.mode != "append" else []
     with oracle.supposing(gone=later):
         return not are_known()
 

@@ -28,5 +28,5 @@ def may_refuse_contract(oracle, name):
     feed = oracle.feeds[name]
     published = feed.having("published")
     return feed.has_key_twice() or any(
-        feed.row_failures(one) or has_orphans(oracle, one) for one in published
+        feed.row_failures(one) or has_orphans(oracle, one, in_turn=False) for one in published
     )

@@ -151,3 +151,11 @@ def test_an_amended_delivery_keeps_its_keys_from_an_earlier_one_that_is_held(tmp
     trial.amend(0, 1, Row(2, JANUARY, 2))
     assert trial.seen.states == ["published", "held"]
     assert trial.seen.tables["total"] == {(3, 2): 1}
+
+
+def test_approving_a_resend_lets_no_later_one_in(tmp_path):
+    trial = Trial(tmp_path, APPEND)
+    for note in "abc":
+        trial.deliver({"sales/1.csv": noted(note)})
+    trial.approve(1)
+    assert trial.seen.states == ["replaced", "published", "held"]

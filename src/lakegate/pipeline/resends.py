@@ -73,18 +73,22 @@ def check_resend(
     if holder and are_rivals(feed, batch, holder):
         reason = Reason.of(RunCode.NAME_FROM_OTHER_PATH, path=batch.path, other_path=holder.path)
         return CheckResult(_CHECK, "failed", reason=reason)
+    if resend_rule(plan.project, batch.feed) != "asks" or not published or batch.corrects:
+        return None
     # One that has only just arrived counts as published, or a second file of its name would be lost.
-    if (
-        resend_rule(plan.project, batch.feed) != "asks"
-        or not published
-        or batch.corrects
-        or plan.as_decided(published).state == "held"
-    ):
+    if plan.as_decided(published).state == "held" and not _was_slot_published(plan, batch):
         return None
     only_extends = checksum(plan.engine.storage.fetch(batch.raw), published.raw.size) == published.raw.sha256
     if only_extends and published.gate_result.amendments:
         return CheckResult(_CHECK, "failed", reason=Reason(RunCode.RESENT_WITHOUT_AMENDMENT))
     return None if only_extends else CheckResult(_CHECK, "failed", reason=Reason(RunCode.RESENT))
+
+
+def _was_slot_published(plan: Plan, batch: Batch) -> bool:
+    """Whether readers had a file in this batch's slot when the call began."""
+    return any(
+        other.slot == batch.slot for other in plan.state.batches(batch.feed, ["published"], [batch.name])
+    )
 
 
 def admit(plan: Plan, batches: Collection[Batch]) -> Plan:
