@@ -39,6 +39,7 @@ class BranchCheck:
 
     def _check_recall(self, tables, warned, seen, oracle):
         """A recall holds at once: a table has no recalled row, and a model that is not `main`'s warns."""
+        follows_main = self._needs_run and self._base == seen.status.commit
         for name, rows in tables.items():
             if name in oracle.feeds:
                 feed = oracle.feeds[name]
@@ -49,5 +50,5 @@ class BranchCheck:
                     for row in (*filter(None, one.sent), *one.amended.values())
                 }
                 assert all(row[:7] in standing for row in rows), f"the branch's {name} has a recalled row"
-            elif name not in warned and (self._needs_run or rows != self._tables[name]):
+            elif name not in warned and (follows_main or rows != self._tables[name]):
                 same(f"the branch's {name}", rows, seen.tables[name])

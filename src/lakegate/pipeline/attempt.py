@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from lakegate.models.audits import run_audits
 from lakegate.models.tasks import AuditTask
 from lakegate.pipeline.baselines import checked_rows
-from lakegate.pipeline.batch_gate import Verdict, judge_batches
+from lakegate.pipeline.batch_gate import Verdict, judge_batches, must_wait
 from lakegate.pipeline.data_tests import run_tests
 from lakegate.pipeline.definitions import SET_MEMBERS_CHECK
 from lakegate.pipeline.feed_tables import stage_feed
@@ -116,13 +116,6 @@ def _check_published_members(attempt: Attempt, admitted: Sequence[Batch]) -> dic
         if reasons:
             failures[batch.id] = CheckResult(SET_MEMBERS_CHECK, "failed", reason=Reason.joined(*reasons))
     return failures
-
-
-def must_wait(plan: Plan, batch: Batch) -> bool:
-    """Whether a batch cannot be published for now, whatever its own checks say."""
-    definitions = plan.definitions
-    behind_frozen = definitions.graph.upstream(definitions.tested_with(plan.frozen)) if plan.frozen else ()
-    return feed_table(batch.feed) in behind_frozen or batch.id in plan.stalled
 
 
 def stage(plan: Plan) -> Attempt:

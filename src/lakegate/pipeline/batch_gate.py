@@ -63,6 +63,13 @@ def judge_batches(plan: Plan, candidates: Sequence[Batch]) -> dict[str, Verdict]
     return {verdict.batch.id: verdict for verdict in verdicts}
 
 
+def must_wait(plan: Plan, batch: Batch) -> bool:
+    """Whether a batch cannot be published for now, whatever its own checks say."""
+    definitions = plan.definitions
+    behind_frozen = definitions.graph.upstream(definitions.tested_with(plan.frozen)) if plan.frozen else ()
+    return feed_table(batch.feed) in behind_frozen or batch.id in plan.stalled
+
+
 class _BatchGate:
     """Holds the batches that a feed's candidates are compared with. Each candidate that passes joins them."""
 
@@ -105,7 +112,8 @@ class _BatchGate:
     def judge(self, candidate: Batch) -> Verdict:
         batch = conformed(self._plan, candidate, self._types)
         verdict = Verdict(batch).adding(self._results(batch))
-        if not verdict.holding:
+        may_stay_held = batch.state == "held" and must_wait(self._plan, batch)
+        if not (verdict.holding or may_stay_held):
             self._accept(batch)
             self._profiles.note_passed(batch, verdict.results)
         return verdict

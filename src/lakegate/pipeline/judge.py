@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from lakegate import checks
 from lakegate.models.partitions import sort_key
-from lakegate.pipeline.attempt import Attempt, must_wait
-from lakegate.pipeline.batch_gate import Verdict
+from lakegate.pipeline.attempt import Attempt
+from lakegate.pipeline.batch_gate import Verdict, must_wait
 from lakegate.pipeline.blame import Blame
 from lakegate.pipeline.frozen_tables import freeze
 from lakegate.pipeline.plan import Plan
