@@ -162,7 +162,8 @@ def test_approving_a_resend_lets_no_later_one_in(tmp_path):
 
 
 def test_a_hold_that_cannot_be_checked_again_takes_no_keys(tmp_path):
-    trial = Trial(tmp_path, Contract("append", ("id", "month")), APPEND, Models(cap=10), has_set=True)
+    models = Models(cap=10, sold="join")
+    trial = Trial(tmp_path, Contract("append", ("id", "month")), APPEND, models, has_set=True)
     trial.deliver({"sales/1.csv": (Row(1, JANUARY, 8), Row(2, JANUARY, 8)), "items/1.csv": noted("a")})
     trial.deliver({"sales/2.csv": (Row(3, JANUARY, 1),), "items/2.csv": noted("b")})
     trial.recall(2, noted("a"), rebuild=False)
