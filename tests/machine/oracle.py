@@ -294,9 +294,9 @@ class Oracle:
         return self.failures(self.staged(is_trial=True))
 
     def stands(self, failure):
-        """Whether the published unit has this very failure, so that nothing need check it again."""
+        """Whether the published unit fails in all these rows, so that nothing need check it again."""
         unit = self.table(failure.model).units.get(failure.partition)
-        return bool(unit) and unit.failure == failure
+        return bool(unit and unit.failure) and failure.rows <= unit.failure.rows
 
     def may_be_withdrawn(self, failure):
         return any((one.model, one.partition) == failure[:2] for one in self.withdrawals)
