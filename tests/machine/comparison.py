@@ -90,6 +90,7 @@ def compare(oracle, seen):
     # Once one build is refused, the models that wait with it are not tried.
     between("status: refused", set(), seen.refused, oracle.failing | oracle.stalled)
     same("status: anything refused", bool(seen.refused), bool(oracle.failing or oracle.stalled))
+    _compare_frozen(oracle, seen)
     has_holes = _compare_holes(oracle, seen)
     has_dirt = _compare_dirt(oracle, seen)
     is_open = any([oracle.having("held", "waiting"), oracle.failing, has_holes, has_dirt, status.behind])
@@ -104,6 +105,14 @@ def _compare_counts(oracle, seen):
         if delivery.state == "published":
             accepted = oracle.feeds[delivery.feed].contract.accepted(delivery.rows)
             same(f"accepted of {delivery}", report.rows_accepted, len(accepted))
+
+
+def _compare_frozen(oracle, seen):
+    """While a build is refused, each model whose rows are not what its inputs now give is named."""
+    fresh = oracle.staged() if seen.refused else {}
+    stale = {model for model, table in fresh.items() if Counter(map(tuple, table.rows)) != seen.tables[model]}
+    most = seen.tables.keys() - seen.refused if seen.refused else set()
+    between("status: frozen", stale - seen.refused, seen.frozen, most)
 
 
 def _compare_holes(oracle, seen):

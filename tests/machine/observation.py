@@ -21,6 +21,7 @@ class Observation:
             for number, delivery in enumerate(self.deliveries)
         }
         self.refused = {Names.in_oracle(check.table) for check in self.status.refused}
+        self.frozen = set(map(Names.in_oracle, self.status.frozen))
 
 
 def as_failure(check):

@@ -111,6 +111,9 @@ class Trial:
             oracle.amend(number, index, row)
             if was_published:
                 oracle.deliveries[number].state = "waiting"
+                oracle.deliveries[number].waived.add(
+                    oracle_sets.WAS_INCOMPLETE
+                )  # It may be alone in its set.
 
         self._follow(result, step)
         assert not was_published or self.seen.states[number] == "published"
@@ -141,10 +144,13 @@ class Trial:
         must, may = must_refuse_contract(edited, feed), may_refuse_contract(edited, feed)
         assert must <= (feed in seen.refused) <= may, f"the edit of {feed}: refused are {seen.refused}"
         failing = {failure.model for failure in edited.trial_failures()}
-        sees_edit = feed in edited.seen_by(seen.refused & failing)
-        if feed in seen.refused or sees_edit:
+        is_frozen = feed in seen.frozen
+        if is_frozen:
+            models = (seen.refused | seen.frozen) & edited.inputs.keys()
+            assert seen.refused & failing and feed in edited.seen_by(models)
+        if feed in seen.refused or is_frozen:
             same(f"{feed} after a refused edit", seen.tables[feed], self.seen.tables[feed])
-        return feed in seen.refused or sees_edit
+        return feed in seen.refused or is_frozen
 
     def branch(self, feed="sales", contract=None, models=None):
         """Run an edit on a branch, where it must do what it would on `main`, and leave `main` alone."""

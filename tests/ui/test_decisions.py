@@ -93,8 +93,10 @@ def test_a_badly_put_decision_is_explained(own_april, fields, code, words):
 def test_a_refused_edit_is_approved_on_its_table(own_april):
     visitor = Visitor(own_april.lake)
     own_april.model("serving.total", "select 1 as m3 from serving.summary", checks=[{"expect": "m3 > 1"}])
+    own_april.model("serving.top", "from serving.total")
     own_april.lake.run()
     assert "refused serving.total" in visitor.get("/").text
+    assert "Frozen meanwhile, with any edits to them: serving.top." in visitor.get("/").text
     preview = visitor.submit(visitor.visit("serving.total"), 409, action="approve", reason="intended")
     visitor.submit(preview, action="approve", reason="intended")
     assert own_april.one("select max(m3) from serving.total") == 1

@@ -70,6 +70,10 @@ def refusal_reports(table_states: Mapping[str, TableState]) -> tuple[CheckReport
     )
 
 
+def frozen_tables(table_states: Mapping[str, TableState]) -> tuple[str, ...]:
+    return tuple(sorted(name for name, table_state in table_states.items() if table_state.is_frozen))
+
+
 def data_units(
     state: LakeState, found: Sequence[UnitRecord], edges: set[lineage.Edge] | None = None
 ) -> tuple[DataUnit, ...]:

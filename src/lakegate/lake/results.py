@@ -248,6 +248,8 @@ class RunResult(Displayed):
     """The old and the new name of each feed, sender or model that this call renamed."""
     left_held: tuple[DeliveryReport, ...] = ()
     """For a decision: those of `still_held` that have the feed and sender of one of `deliveries`."""
+    frozen: tuple[str, ...] = ()
+    """The tables that stay as they are, edited or not, because they must agree with one that is refused."""
 
     @property
     def published(self) -> tuple[DeliveryReport, ...]:
@@ -374,6 +376,8 @@ class Status(Displayed):
     """What the last run could not read."""
     behind: tuple[SinkReport, ...] = ()
     has_unfinished_erasure: bool = False
+    frozen: tuple[str, ...] = ()
+    """The tables that stay as they are, edited or not, because they must agree with one that is refused."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from lakegate.catalog import LakeState, records
 from lakegate.errors import StorageError, counted
 from lakegate.lake.holes import hole_reports, withdrawn_holes
-from lakegate.lake.reports import check_reports, data_units, delivery_reports, refusal_reports
+from lakegate.lake.reports import check_reports, data_units, delivery_reports, frozen_tables, refusal_reports
 from lakegate.lake.results import RunResult, TableChange
 from lakegate.pipeline.context import Context
 from lakegate.pipeline.plan import in_order
@@ -89,6 +89,7 @@ def _result(state: LakeState, outcome: Outcome, dry_run: bool) -> RunResult:
         tables=_table_changes(outcome),
         checks=check_reports(result for audit in outcome.final.audits.values() for result in audit.results),
         refused=refused,
+        frozen=frozen_tables(table_states),
         edits=outcome.edits,
         renamed=tuple((rename.old, rename.new) for rename in outcome.renames),
         holes=hole_reports(table_states, state.shapes),

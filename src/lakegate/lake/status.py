@@ -6,7 +6,7 @@ from lakegate.catalog import LakeState, arrivals, erasures, records
 from lakegate.lake.holes import hole_reports
 from lakegate.lake.lateness import expectations
 from lakegate.lake.outboxes import sinks_behind
-from lakegate.lake.reports import data_units, delivery_reports, fault_report, refusal_reports
+from lakegate.lake.reports import data_units, delivery_reports, fault_report, frozen_tables, refusal_reports
 from lakegate.lake.results import FeedReport, Status
 from lakegate.lake.senders import sender_reports
 from lakegate.pipeline.context import Context
@@ -50,6 +50,7 @@ def status_report(context: Context, state: LakeState, with_senders: bool = True)
         faults,
         behind,
         is_erasing,
+        frozen_tables(state.table_states),
     )
 
 

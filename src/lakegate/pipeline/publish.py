@@ -176,6 +176,7 @@ def _add_table_states(changes: Changes, final: Attempt) -> None:
                 built_as=table.built_as,
                 holes=dict(table.holes),
                 refusals=plan.refusals.get(name, ()),
+                is_frozen=bool(plan.refusals) and name in plan.frozen and name not in plan.refusals,
                 is_withdrawn=table.is_withdrawn,
             )
         if after != before:

@@ -76,6 +76,8 @@ class TableState:
     """For a model: its only unit, or its NULL partition, is a hole because it was recalled."""
     refusals: tuple[CheckResult, ...] = ()
     """The failures that keep an edit or a rebuild from being published."""
+    is_frozen: bool = False
+    """It stays as it is, edited or not, because another table's build is refused."""
 
 
 @dataclass(frozen=True, slots=True)

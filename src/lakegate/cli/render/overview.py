@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 def render_status(status: "Status") -> None:
     verdicts.render_held(status.held)
     verdicts.render_refusals(status.refused)
+    verdicts.render_frozen(status.frozen)
     verdicts.render_waiting(status.waiting, with_advice=True)
     render_holes(status.holes, status.held)
     verdicts.render_dirty(status.dirty)

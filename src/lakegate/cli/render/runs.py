@@ -41,6 +41,7 @@ def render_run(result: "RunResult", if_idle: str = "Nothing new.", is_rejection:
     for delivery in result.left_held[:MOST_LINES]:
         headline("still held", full_name(delivery), delivery.reason or "")
     verdicts.render_refusals(result.refused)
+    verdicts.render_frozen(result.frozen)
     verdicts.render_waiting([delivery for delivery in result.deliveries if delivery.state == "waiting"])
     render_withdrawn(result.withdrawn, result.dry_run)
     if result.deliveries or result.tables:

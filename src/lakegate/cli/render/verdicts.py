@@ -168,6 +168,11 @@ def render_refusals(refused: Sequence["CheckReport"], outcome: str = "the old ta
             advise("If it is right", "approve", table, "--reason", "...")
 
 
+def render_frozen(tables: Sequence[str]) -> None:
+    if tables:
+        headline("frozen", abridged(tables), "no edit or rebuild applies until the refused build passes")
+
+
 def _replayed_delivery(check: "CheckReport") -> str | None:
     """Return the delivery that an edited contract fails on. Only a refusal of its feed's table has one."""
     from lakegate.project import feed_table
