@@ -110,10 +110,9 @@ class Trial:
         def step(oracle):
             oracle.amend(number, index, row)
             if was_published:
-                oracle.deliveries[number].state = "waiting"
-                oracle.deliveries[number].waived.add(
-                    oracle_sets.WAS_INCOMPLETE
-                )  # It may be alone in its set.
+                delivery = oracle.deliveries[number]
+                delivery.state = "waiting"
+                delivery.waived.add(oracle_sets.WAS_INCOMPLETE)  # It may be alone in its set.
 
         self._follow(result, step)
         assert not was_published or self.seen.states[number] == "published"
