@@ -67,6 +67,23 @@ def test_a_damaged_workbook_is_held_with_its_cause(gate, content, words):
     assert words in gate(content).holds["readable"]
 
 
+@pytest.mark.parametrize("index", [b"x", b"-1", b"1.0", b"9" * 30, b"<![CDATA[1]]>"])
+@pytest.mark.parametrize("spelling", ["as Excel does", "single quotes", "prefixed"])
+def test_a_garbled_link_to_a_shared_string_gives_no_other_string(gate, index, spelling):
+    rows = b'<row><c><v>1</v></c><c t="s"><v>%b</v></c></row>' % index
+    content = xlsx(rows, b"<si><t>zero</t></si><si><t>one</t></si>", respell=SPELLINGS[spelling])
+    assert "a cell of `S` has lost its text" in gate(content, COLUMNS).holds["readable"]
+
+
+@pytest.mark.parametrize("respell", SPELLINGS.values(), ids=SPELLINGS)
+@pytest.mark.parametrize("formula", [b"", b"<f>C2-D2</f>", b'<f t="shared" si="0"/>'])
+def test_a_negative_formatted_as_a_time_is_its_number_however_it_is_spelled(gate, respell, formula):
+    rows = b'<row r="2"><c r="A2"><v>1</v></c><c r="B2" s="1">%b<v>-0.25</v></c></row>' % formula
+    content = xlsx(rows, respell=respell, styles=b'<cellXfs><xf/><xf numFmtId="21"/></cellXfs>')
+    assert gate(content, COLUMNS).rows == [("1", "-0.25")]
+    assert gate(content, COLUMNS, recorded={"format": "xlsx", "rules": 3}).rows == [("1", "18:00:00")]
+
+
 def test_an_empty_cell_in_the_place_of_another_does_no_harm(gate):
     assert gate(xlsx(b'<row r="2"><c r="A3"><v></v></c></row>' + POSTCODE), COLUMNS).rows == [("2", "501")]
 

@@ -126,6 +126,15 @@ def test_zeros_that_only_a_format_shows_warn_in_a_text_column(gate, save):
     assert gate(content, {"zip": "text"}, read={"leading_zeros": "drop"}).results["schema"].status == "passed"
 
 
+@both
+def test_a_negative_number_in_a_dates_format_is_no_time_of_day(gate, save):
+    rows = [["shift", "day", "span"], [-0.25, 46000, -0.25], [0.5, -5, 1.5]]
+    content = save({"S": rows}, formats={0: "hh:mm", 1: "dd/mm/yyyy", 2: "[h]:mm"})
+    as_text = gate(content, dict.fromkeys(rows[0], "text"))
+    assert as_text.rows == [("-0.25", "2025-12-09", "-6:00:00"), ("12:00:00", "-5", "36:00:00")]
+    assert gate(content, {"day": "date"}).gated.accepted == 1
+
+
 def test_a_sheet_that_has_declared_columns_is_not_left_out_in_silence(gate):
     content = xlsx({"Jan": [["id", "qty"], [1, 5]], "Feb": [["id", "count"], [2, 6]], "Notes": [["Read me"]]})
     for read in ({}, {"sheet": ["Jan"]}):

@@ -21,7 +21,7 @@ FAULT = "_lg_fault"
 NO_RECORD = ""
 """The `FAULT` of a row of `Shortcuts` that only keeps a line's place."""
 
-LATEST_RULES = 3
+LATEST_RULES = 4
 """Raise it with any rule that would hold a published file, or read it otherwise."""
 SHEETS = "sheets"
 """In the `detected` of a workbook whose `read.sheet` may name several: each sheet's own, by name."""

@@ -1,7 +1,7 @@
 """An Excel workbook's sheets: their rows, and which of them hold the records."""
 
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from datetime import time, timedelta
 from fnmatch import fnmatchcase
 from itertools import chain, islice, starmap
 from pathlib import Path
@@ -82,6 +82,8 @@ class Book:
         self._check_size(name, facts)
         if facts.repeated_row and rules > 2:
             raise Unreadable.of(SheetCode.SHEET_CELL_REPEATED, row=facts.repeated_row)
+        if facts.has_garbled_string and rules > 3:
+            raise Unreadable.of(SheetCode.SHEET_TEXT_GARBLED, sheet=name)
         sheet = self._load(name)
         if sheet.start is None or sheet.end is None:
             return Sheet(iter(()), [], {}, set(), {})
@@ -95,11 +97,15 @@ class Book:
         before, after = [""] * (sheet.start[1] + 1 - left), [""] * (right - sheet.end[1] - 1)
         blank: Row = [""] * sheet.width
         below = [blank] * (max(unshown, default=0) - sheet.end[0] - 1)
+        negative_times = facts.negative_times if rules > 3 else {}
 
         def whole(number: int, parsed: Sequence[object]) -> Row:
             row: Row = [*before, *parsed, *after]
             for column, text in unshown.get(number, {}).items():
                 row[column - left] = text
+            for column, negative in negative_times.get(number, {}).items():
+                if left <= column <= right and isinstance(row[column - left], time):
+                    row[column - left] = negative
             return row
 
         parsed_rows: Iterator[Sequence[object]] = chain(_parsed_rows(sheet), below)

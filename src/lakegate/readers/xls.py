@@ -3,7 +3,8 @@
 import io
 from pathlib import Path
 
-from lakegate.readers.xlsx import BookFacts, SheetFacts, zero_pattern
+from lakegate.readers.display_formats import zero_pattern
+from lakegate.readers.xlsx import BookFacts, SheetFacts
 
 
 def inspect_xls(path: Path) -> BookFacts:
@@ -29,6 +30,9 @@ def inspect_xls(path: Path) -> BookFacts:
                         for column, cell in enumerate(sheet.row(row), 1)
                         if cell.ctype == xlrd.XL_CELL_ERROR
                     }
+                for column, kind in enumerate(sheet.row_types(row), 1):
+                    if kind == xlrd.XL_CELL_DATE and (number := sheet.cell_value(row, column - 1)) < 0:
+                        facts.negative_times.setdefault(row + 1, {})[column] = number
                 for column, cell in enumerate(sheet.row(row), 1) if any(patterns) else ():
                     if cell.ctype == xlrd.XL_CELL_NUMBER and patterns[cell.xf_index]:
                         facts.padded.setdefault(row + 1, {})[column] = patterns[cell.xf_index]

@@ -1,7 +1,8 @@
 """What the workbook parser does not tell, read from an `.xlsx` file's XML before it is parsed.
 
 The parser lays a whole sheet out in memory, so its size must be known first. It also gives error values and
-uncalculated formulas as blanks, which would pass for NULL, and knows no display formats.
+uncalculated formulas as blanks, which would pass for NULL, and knows no display formats. A negative
+number in a date's format comes as a time of day, and a garbled link to a shared string as the first string.
 """
 
 import re
@@ -12,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from lakegate.readers.display_formats import Styles, read_styles
 from lakegate.readers.formulas import Formulas, may_have_placeholders
 from lakegate.readers.source import Request
 from lakegate.readers.unreadable import Unreadable
@@ -19,7 +21,6 @@ from lakegate.readers.xlsx_markup import (
     TAG,
     Cell,
     Cells,
-    attributes_of,
     column_number,
     elements,
     pieces,
@@ -38,9 +39,11 @@ _UNCALCULATED = re.compile(rb' r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f>([^<]*)
 _UNSHOWN_TYPE = re.compile(rb"""\st\s*=\s*["'](e|inlineStr)["']""")
 _ANY_TEXT = re.compile(rb">\s*+(?:[^<]|<!\[)")
 _STYLED = re.compile(rb'c (?=[^>]*?\br="([A-Z]+)(\d+)")[^>]*?\bs="(\d+)"[^>]*+(?<!/)>')
+_NEGATIVE = re.compile(r"-(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?\s*", re.ASCII)
 
 _STRING = re.compile(TAG + rb"si(?=[\s/>])")
 _STRING_USE = re.compile(rb"""["']s["'][^>]*+>\s*+%bv>\s*+(\d{1,9})""" % TAG)
+_GARBLED_STRING_USE = re.compile(rb"""s(?<=["']s)["'][^>]*+>\s*+%bv>(?!\s*+\d{0,9}\s*+</)""" % TAG)
 _LONG_STRING = 256
 """The parser copies a shared string into every cell that uses it. Longer ones count toward the size."""
 
@@ -61,6 +64,9 @@ class SheetFacts:
     """Those that the first two editions of the reading rules may have missed, for their spelling."""
     repeated_row: int | None = None
     """One in which two values have the same address. The parser keeps only the later."""
+    negative_times: dict[int, dict[int, float]] = field(default_factory=dict)
+    """By row and column, the negative numbers that may be formatted as a date or a time."""
+    has_garbled_string: bool = False
     copied: int = 0
     """The bytes that its cells take from long shared strings."""
 
@@ -89,7 +95,7 @@ def inspect_xlsx(path: Path, request: Request) -> BookFacts:
 
         book, links = archive.read("xl/workbook.xml"), archive.read("xl/_rels/workbook.xml.rels")
         targets = {link.get(b"Id"): link.get(b"Target", "") for link in elements(links, b"Relationship")}
-        patterns = _zero_patterns(archive.read(parts["xl/styles.xml"])) if "xl/styles.xml" in parts else {}
+        styles = read_styles(archive.read(parts["xl/styles.xml"]) if "xl/styles.xml" in parts else b"")
         doubts_zeros = may_have_placeholders(book, "xl/calcchain.xml" in parts)
         lengths = _long_strings(in_pieces("xl/sharedstrings.xml", b"si", b"sst")) if request.rules > 2 else {}
         sheets: dict[str, SheetFacts] = {}
@@ -97,29 +103,10 @@ def inspect_xlsx(path: Path, request: Request) -> BookFacts:
             part = "xl/" + targets.get(sheet.get(b"id"), "").lower().removeprefix("/").removeprefix("xl/")
             if part in parts and (name := sheet.get(b"name", "")) not in sheets:
                 rows = in_pieces(part, b"row", b"sheetData")
-                sheets[name] = _inspect_sheet(rows, patterns, lengths, Formulas(doubts_zeros))
+                sheets[name] = _inspect_sheet(rows, styles, lengths, Formulas(doubts_zeros))
     request.check_growth(sent, size + sum(sheet.copied for sheet in sheets.values()))
     is_1904 = any(settings.get(b"date1904") in ("1", "true") for settings in elements(book, b"workbookPr"))
     return BookFacts(is_1904, sheets, sent)
-
-
-def zero_pattern(number_format: str) -> str | None:
-    """Return a display format that puts zeros before a whole number, such as `00000-0000`; else None."""
-    section = re.sub(r"\[[^]]*\]|[_*].|^#+", "", number_format.partition(";")[0])
-    slots = re.sub(r'"[^"0#]*"|\\[^0#]', "", section)
-    is_code = re.fullmatch(r"0[-0# /.]*[0#]", slots) and slots.count(".") != 1  # One point is a decimal mark.
-    return re.sub(r'[\\"]', "", section).replace("#", "0") if is_code else None
-
-
-def _zero_patterns(styles: bytes) -> dict[bytes, str]:
-    """Return the `zero_pattern` of each cell style that has one, by its number."""
-    formats = {
-        found.get(b"numFmtId", ""): zero_pattern(found.get(b"formatCode", ""))
-        for found in elements(styles, b"numFmt")
-    }
-    cell_styles = elements(styles.partition(b"cellXfs")[2].partition(b"cellXfs>")[0], b"xf")
-    patterns = (formats.get(style.get(b"numFmtId", "0")) for style in cell_styles)
-    return {b"%d" % index: pattern for index, pattern in enumerate(patterns) if pattern}
 
 
 def _long_strings(xml_pieces: Iterable[bytes]) -> dict[bytes, int]:
@@ -130,11 +117,11 @@ def _long_strings(xml_pieces: Iterable[bytes]) -> dict[bytes, int]:
 
 def _inspect_sheet(
     xml_pieces: Iterable[bytes],
-    zero_patterns: dict[bytes, str],
+    styles: Styles,
     lengths: dict[bytes, int],
     formulas: Formulas,
 ) -> SheetFacts:
-    facts, cells = SheetFacts(formulas=formulas), Cells()
+    facts, cells, zero_patterns = SheetFacts(formulas=formulas), Cells(), styles.zero_patterns
     earlier_rows: set[int] = set()
     for xml in xml_pieces:
         formulas.scan(xml)
@@ -147,10 +134,11 @@ def _inspect_sheet(
                 facts.padded.setdefault(int(row), {})[column_number(letters)] = zero_patterns[style]
         if lengths:
             facts.copied += sum(lengths.get(index, 0) for index in _STRING_USE.findall(xml))
-        if _is_unusual(xml, len(errors)):
+        facts.has_garbled_string |= bool(_GARBLED_STRING_USE.search(xml))
+        if _is_unusual(xml, len(errors)) or _has_negative(xml, styles.times):
             filled = list(cells.filled(xml))
             for cell in filled:
-                _note_unusual(facts, cell, zero_patterns)
+                _note_unusual(facts, cell, styles)
             _measure(facts, [(cell.column, cell.row) for cell in filled], int)
             addresses = [(cell.column, cell.row) for cell in filled if _ANY_TEXT.search(cell.content)]
         else:
@@ -167,13 +155,19 @@ def _is_unusual(xml: bytes, errors_found: int) -> bool:
     return has_more_errors or has_odd_value or bool(_UNUSUAL_CELL.search(xml) or _UNUSUAL_TEXT.search(xml))
 
 
-def _note_unusual(facts: SheetFacts, cell: Cell, zero_patterns: dict[bytes, str]) -> None:
+def _has_negative(xml: bytes, styles: set[bytes]) -> bool:
+    """Whether a cell in one of these styles has a negative number, with or without a formula."""
+    cell = rb"""s\s*=\s*["'](?:%b)["'][^>]*+>(?:\s*+<f[^>]*+>(?:[^<]*+</f>)?)?\s*+<v>-"""
+    return bool(styles and b">-" in xml and re.search(cell % b"|".join(sorted(styles)), xml))
+
+
+def _note_unusual(facts: SheetFacts, cell: Cell, styles: Styles) -> None:
     if (_UNSHOWN_TYPE.search(cell.attributes) or b"v><![" in cell.content) and cell.value:
         facts.unusual_unshown.setdefault(cell.row, {})[cell.column] = cell.value
-    if zero_patterns and (
-        pattern := zero_patterns.get(attributes_of(cell.attributes).get(b"s", "").encode())
-    ):
+    if styles.zero_patterns and (pattern := styles.zero_patterns.get(cell.style)):
         facts.unusual_padded.setdefault(cell.row, {})[cell.column] = pattern
+    if b">-" in cell.content and cell.style in styles.times and _NEGATIVE.fullmatch(cell.value):
+        facts.negative_times.setdefault(cell.row, {})[cell.column] = float(cell.value)
 
 
 def _measure(facts: SheetFacts, addresses: list[tuple[Any, Any]], to_number: Callable[[Any], int]) -> None:

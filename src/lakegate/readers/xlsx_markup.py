@@ -32,6 +32,10 @@ class Cell(NamedTuple):
     content: bytes
 
     @property
+    def style(self) -> bytes:
+        return attributes_of(self.attributes).get(b"s", "").encode()
+
+    @property
     def value(self) -> str:
         verbatim, escaped = found.groups(b"") if (found := _VALUE.search(self.content)) else (b"", b"")
         return verbatim.decode(errors="replace") or unescaped(escaped)

@@ -111,11 +111,10 @@ def _render_checks(checks: Sequence["CheckReport"], ref: str, own_table: str) ->
         say()
     for check in checks:
         is_bad = check.status in ("failed", "errored")
-        effect = "holds" if check.holds else _EFFECTS.get(check.on_fail)
+        effect = "waived" if check.waived else "holds" if check.holds else _EFFECTS.get(check.on_fail)
         is_repair = check.status == "failed" and check.on_fail == "allow"
         where = "" if check.table == own_table and check.partition is None else f"{subject(check)} "
         word = f"{'repaired' if is_repair else check.status:<{INDENT}}"
-        effect = "waived" if check.waived else effect
         outcome = f" ({effect})" if is_bad and effect else ""
         style = "bold red" if check.holds else "yellow" if is_bad else "dim"
         message = after_status(check)

@@ -21,6 +21,7 @@ class SheetCode(Code):
     SHEET_PART_MISSING = f"the xlsx file is damaged: it lists the sheet `{{sheet}}`, but lacks it. {RESEND}"
     NO_SHEET = f"the workbook has no sheet. {RESEND}"
     SHEET_CELL_REPEATED = f"the xlsx file is damaged: row {{row:,}} has two cells in one place. {RESEND}"
+    SHEET_TEXT_GARBLED = f"the xlsx file is damaged: a cell of `{{sheet}}` has lost its text. {RESEND}"
     TIME_OUT_OF_RANGE = (
         "row {row:,} has a number that is formatted as a time, but is too large for one. "
         "Ask for that cell to be formatted as a number or as text"
