@@ -153,6 +153,16 @@ def test_an_amended_delivery_keeps_its_keys_from_an_earlier_one_that_is_held(tmp
     assert trial.seen.tables["total"] == {(3, 2): 1}
 
 
+@pytest.mark.parametrize("corrected", [0, 1], ids=["itself", "its set's other member"])
+def test_a_corrected_delivery_keeps_its_keys_from_an_earlier_one_that_is_held(tmp_path, corrected):
+    sales = Contract("append", ("id", "month"), dated=True)
+    trial = Trial(tmp_path, sales, Contract("append", dated=True), has_set=True)
+    for name, note in [("2020-06-02.csv", "a"), ("2020-06-01.csv", "b")]:
+        trial.deliver({f"sales/{name}": noted(note), f"items/{name}": noted(note)})
+    trial.recall(corrected, noted("c"))
+    assert trial.seen.states[2:] == ["held", "waiting", "published"]
+
+
 def test_approving_a_resend_lets_no_later_one_in(tmp_path):
     trial = Trial(tmp_path, APPEND)
     for note in "abc":

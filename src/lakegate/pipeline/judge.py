@@ -48,8 +48,8 @@ class Judging:
         plan = plan.with_batches(waiting)
         verdicts = cls(plan, None, standing=standing_holds(plan))
         due = [batch for batch in verdicts._judgeable() if not is_held_by_model(batch)]
-        # A published batch that is amended goes first, or an earlier one that it holds would take its keys.
-        due = [batch for batch in due if plan.is_amended(batch)] or due
+        # What mends a published batch goes first, or an earlier one that it holds would take its keys.
+        due = [batch for batch in due if plan.is_amended(batch) or plan.corrects_published(batch)] or due
         # In one query, rather than one for each. It also finds out if a standing hold's samples are damaged.
         plan.state.audits([batch.id for batch in plan.pending() if batch.state == "held"])
         return verdicts._with_group(_whole_sets(plan, due), True)

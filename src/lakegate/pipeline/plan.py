@@ -188,6 +188,10 @@ class Plan:
         stored = self.state.as_stored(batch) if self.was_published(batch) else None
         return bool(stored and stored.gate_result.amendments != batch.gate_result.amendments)
 
+    def corrects_published(self, batch: Batch) -> bool:
+        """Whether this call recalls a published batch, and gives this one in its place."""
+        return any(map(self.was_published, self.by_id([batch.corrects] if batch.corrects else [])))
+
     def findings(self, batch: Batch) -> Findings:
         return batch.new_findings or self.state.findings([batch])[0]
 
