@@ -325,6 +325,32 @@ def test_a_model_that_moves_rows_to_another_partition_fails_rather_than_lose_the
     assert project.rows("from refined.sales") == []
 
 
+def test_a_lookback_does_not_hide_rows_that_move_to_an_earlier_partition(project):
+    project.define(sales=SALES)
+    sql = "SELECT day // 10 * 10 AS day, sum(qty) qty FROM refined.sales GROUP BY 1"
+    project.model("serving.m", sql, partition_by="day", lookback=9)
+    assert "the input for day 11 gives rows for 10" in str(
+        project.send("sales", "a.csv", "day,qty\n10,1\n11,10\n").deliveries[0].reason
+    )
+    assert project.rows("from refined.sales") == []
+
+
+@pytest.mark.parametrize(
+    ("sql", "rows"),
+    [
+        ("SELECT day + 1 AS day, qty FROM refined.sales", [(2, 5)]),
+        ("FROM refined.sales QUALIFY qty < avg(qty) OVER ()", [(4, 1)]),
+        ("SELECT day, qty FROM range(3) r(day) LEFT JOIN refined.sales USING (day)", [(1, 5), (2, 7)]),
+    ],
+    ids=["moved to the next", "filtered by the window", "a calendar"],
+)
+def test_a_lookback_may_leave_a_partition_empty(project, sql, rows):
+    project.define(sales=SALES)
+    project.model("serving.m", sql, partition_by="day", lookback=1)
+    assert project.send("sales", "a.csv", "day,qty\n1,5\n2,7\n4,1\n").published
+    assert project.rows("from serving.m order by 1") == rows
+
+
 def test_a_calendar_may_give_rows_to_every_partition(project):
     project.define(sales=SALES)
     sql = "SELECT day, sum(qty) qty FROM range(9) r(day) LEFT JOIN refined.sales USING (day) GROUP BY 1"

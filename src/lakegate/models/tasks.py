@@ -93,19 +93,26 @@ class BuildTask:
                 if _STRAY_ROW not in str(error):
                     raise
             self._refuse_lost_rows(session, select, column, is_own)
-        return [(self.partition, session.write(f"FROM ({select}) WHERE {is_own}", self.node.name, schema))]
+        file = session.write(f"FROM ({select}) WHERE {is_own}", self.node.name, schema)
+        if self.node.model.options.lookback and self.schema and self.partition is not None and not file.rows:
+            # Its input may have gone to an earlier partition. Later ones look back, and so lose nothing.
+            for table in self.sliced:
+                session.expose(table.only([self.partition]))
+            is_earlier = f"{ident(column)} < {literal(self.partition)}::{kind}"
+            self._refuse_lost_rows(session, select, column, f"({is_earlier}) IS NOT TRUE")
+        return [(self.partition, file)]
 
-    def _refuse_lost_rows(self, session: Session, select: str, column: str, is_own: str) -> None:
+    def _refuse_lost_rows(self, session: Session, select: str, column: str, is_kept: str) -> None:
         """Raise if this partition's input gives rows to another, whose own build would never see them.
 
         Rows that come with no such input, as from a calendar, are no loss. Only SQL can be asked for those
         again; of any other model it is enough that it gives this partition some.
         """
-        session.rows(f"CREATE OR REPLACE TABLE _lg_strays AS FROM ({select}) WHERE ({is_own}) IS NOT TRUE")
+        session.rows(f"CREATE OR REPLACE TABLE _lg_strays AS FROM ({select}) WHERE ({is_kept}) IS NOT TRUE")
         emptied = self.sliced if self.schema else ()  # Only the engine's own SQL has a schema beforehand.
         for table in emptied:
             session.expose(table.only(()))
-        test = f"EXCEPT FROM ({select})" if emptied else f"WHERE NOT EXISTS (FROM ({select}) WHERE {is_own})"
+        test = f"EXCEPT FROM ({select})" if emptied else f"WHERE NOT EXISTS (FROM ({select}) WHERE {is_kept})"
         lost = f"FROM _lg_strays {test}"
         (other,) = session.row(f"SELECT min(coalesce({ident(column)}::VARCHAR, 'NULL')) FROM ({lost})")
         for table in emptied:
