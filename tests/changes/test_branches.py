@@ -187,3 +187,17 @@ def test_a_copy_of_the_lake_has_its_branches_tables(project, tmp_path):
     project.lake.copy(storage=str(tmp_path / "copy"))
     project.define({"storage": str(tmp_path / "copy")}, items={})
     assert project.cli("sql", "from serving.counted", "--branch", "trial", "--json").json == [{"n": 2}]
+
+
+@on_sqlite
+def test_a_branch_warns_of_a_withdrawn_unit_that_only_main_has_rebuilt(project):
+    start(project)
+    branch = lakegate.open(project.root, branch="dev")
+    branch.run()
+    project.lake.recall("serving.total", reason="wrong")
+    project.model("serving.total", f"{TOTAL} where qty > 0")
+    project.lake.run()
+    with pytest.warns(lakegate.DirtyWarning, match="a recall has withdrawn serving.total"):
+        assert branch.sql("from serving.twice").fetchall() == []
+    branch.run()
+    assert branch.sql("from serving.twice").fetchall() == project.rows("from serving.twice") != []

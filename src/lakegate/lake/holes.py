@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from lakegate.catalog import LakeState
 from lakegate.lake.results import HoleReport, TableChange
-from lakegate.units import Hole, Shape, TableState
+from lakegate.units import MAIN, Hole, Shape, TableState
 from lakegate.units.refs import ref_parts
 
 
@@ -37,6 +38,16 @@ def withdrawn_refs(table: str, table_state: TableState) -> list[str]:
         if hole == Hole(f"{table}@{name}", "recalled")
     )
     return [*[table] * table_state.is_withdrawn, *own]
+
+
+def withdrawn_at_base(state: LakeState) -> Iterator[tuple[str, str]]:
+    """Yield the table and REF of each recalled unit that a branch lacks, though `main` has rebuilt it."""
+    main = state.on(MAIN)
+    places = {(one.table, one.partition) for one in state.decisions if one.kind == "withdrawal"}
+    for table, partition in places if state.commit < main.commit else ():
+        is_lacking = table not in state.own_tables and not state.units(table, [partition])
+        if is_lacking and main.units(table, [partition]):
+            yield table, table if partition is None else f"{table}@{partition}"
 
 
 def withdrawn_holes(holes: Iterable[HoleReport], tables: Iterable[TableChange]) -> tuple[HoleReport, ...]:

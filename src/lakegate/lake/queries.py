@@ -12,7 +12,7 @@ from lakegate.engine import Session, ident, syntax, typed_nulls
 from lakegate.engine.pruning import needed
 from lakegate.errors import DefinitionError, DirtyWarning, UsageError, counted, did_you_mean
 from lakegate.lake.history import require_kept
-from lakegate.lake.holes import withdrawn_refs
+from lakegate.lake.holes import withdrawn_at_base, withdrawn_refs
 from lakegate.lake.masking import may_show_failures
 from lakegate.lake.meta import META_TABLES, define_meta
 from lakegate.lake.received import batch_quarantine, quarantine_rows, raw_rows
@@ -218,6 +218,8 @@ class _Tables:
         from lakegate.models.graph import build_graph
 
         refs = {table: withdrawn_refs(table, stored) for table, stored in self._state.table_states.items()}
+        for table, ref in sorted(withdrawn_at_base(self._state)):
+            refs.setdefault(table, []).append(ref)
         if not any(refs.values()):
             return []
         try:
