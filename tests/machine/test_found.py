@@ -163,6 +163,20 @@ def test_a_corrected_delivery_keeps_its_keys_from_an_earlier_one_that_is_held(tm
     assert trial.seen.states[2:] == ["held", "waiting", "published"]
 
 
+@pytest.mark.parametrize("is_recalled", [False, True], ids=["arrives late", "is recalled"])
+def test_an_overwritten_delivery_can_release_the_resend_that_would_uncover_it(tmp_path, is_recalled):
+    trial = Trial(tmp_path, Contract("replace", dated=True, partitioned=True), models=Models(cap=10))
+    amounts = {1: 1, 2: 8, 4: 2}
+    trial.deliver({f"sales/2020-06-0{day}.csv": (Row(1, JANUARY, amounts[day]),) for day in amounts})
+    trial.deliver({"sales/2020-06-04.csv": (Row(1, FEBRUARY, 5),)})
+    assert trial.seen.states[3] == "held"
+    if is_recalled:
+        trial.recall(1)
+    else:
+        trial.deliver({"sales/2020-06-03.csv": (Row(2, JANUARY, 1),)})
+    assert trial.seen.tables["total"] == {(6, 2): 1}
+
+
 def test_approving_a_resend_lets_no_later_one_in(tmp_path):
     trial = Trial(tmp_path, APPEND)
     for note in "abc":
