@@ -177,6 +177,18 @@ def test_an_overwritten_delivery_can_release_the_resend_that_would_uncover_it(tm
     assert trial.seen.tables["total"] == {(6, 2): 1}
 
 
+def test_rows_that_were_replayed_while_they_awaited_a_sender_outlast_a_refused_edit(tmp_path):
+    contract = Contract("replace", partitioned=True, has_senders=True, waits_for_all=True, most=6)
+    trial = Trial(tmp_path, contract)
+    trial.deliver({"sales/north/1.csv": (Row(1, JANUARY, 1),)})
+    trial.edit("sales", {"most": 9})
+    trial.deliver({"sales/south/1.csv": (Row(2, JANUARY, 8),)})
+    trial.edit("sales", {"most": 6})
+    trial.deliver({"sales/south/2.csv": (Row(2, JANUARY, 2),)})
+    assert trial.seen.tables["total"] == {(3, 2): 1}
+    assert trial.lake.verify(rebuild=True).ok
+
+
 def test_approving_a_resend_lets_no_later_one_in(tmp_path):
     trial = Trial(tmp_path, APPEND)
     for note in "abc":

@@ -156,8 +156,9 @@ class Transaction:
         earlier = {unit.id for unit in changes.units if unit.batch and unit.id not in rows}
         for ids in chunks(earlier | (changes.reused & {*rows, *(unit.id for unit in changes.units)})):
             branches.delete_units(self._connection, ids)
+        # A replay makes no commit if all its rows await a sender, yet they are staged no longer.
+        published = {"layer": self._commit or changes.planned_on, "published_time": changes.time}
         for unit in changes.units:
-            published = {"layer": self._commit, "published_time": changes.time}
             attribution = _columns(changes.datasets[unit.dataset])
             attribution["publisher"] = changes.publishers.get(unit.batch or unit.id, attribution["publisher"])
             rows[unit.id] = codec.unit_row(unit, gate_key=gate_keys.get(unit.id), **published, **attribution)

@@ -85,7 +85,8 @@ def _add_batch(changes: Changes, plan: Plan, batch: Batch, commit: int) -> None:
         batch = replace(batch, commit=None) if batch.is_pending else batch
         changes.leaving += batch.received_units
     _add_amendments(changes, plan, batch)
-    if batch.state == "published":  # Its rows are recorded with it, whether or not they are current.
+    # Its rows are recorded with it, whether or not they are current.
+    if batch.state == "published" and batch != stored:
         sources = tuple(unit.id for unit in batch.received_units)
         changes.units += [replace(unit, sources=sources) for unit in batch.units if unit.is_staged]
     if (
