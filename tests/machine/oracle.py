@@ -309,13 +309,13 @@ class Oracle:
             if failure.model not in self.unbuilt
             and (not self.stands(failure) or self.either("audited", failure))
         }
-        # No two reports may disagree. Beyond that, a model may wait with a failing one or go on.
+        # No two reports may disagree. Beyond that, a model may wait with a failing one or go on;
+        # and so may a dirty one, with those that this step does not rebuild.
         read = {table for model in self.failing for table in self.inputs[model]}
         self.frozen = self.unbuilt | self.failing | self.downstream(*moved & read)
-        if self.failing:
-            self.frozen |= {
-                model for model in self.inputs.keys() - self.frozen if self.either("waits", model)
-            }
+        dirty = {model for model in self.inputs if self.unbuilt and self.table(model).may_be_stale}
+        others = (self.inputs.keys() if self.failing else dirty) - self.frozen
+        self.frozen |= {model for model in others if self.either("waits", model)}
         self.frozen |= self.downstream(*self.frozen)
 
     def publish(self, staged, taken_from):

@@ -168,6 +168,9 @@ class Referee:
                 is_orphaned = any(has_orphans(oracle, candidate) for candidate in candidates)
         if self._is_blocked(group):  # Unless the waiting ones are the cure.
             return bool(failures or is_orphaned)
+        for held in oracle.having("held") if not self._stalled_by(failures) else ():  # It may be tried too.
+            with oracle.supposing([*waiting, *oracle_sets.group(oracle, held)]):
+                failures |= oracle.trial_failures()
         stalled = self._stalled_by(failures)
         oracle.stalled |= stalled
         return bool(stalled)

@@ -177,6 +177,16 @@ def test_an_overwritten_delivery_can_release_the_resend_that_would_uncover_it(tm
     assert trial.seen.tables["total"] == {(6, 2): 1}
 
 
+def test_recalling_rows_that_await_a_sender_releases_the_hold_that_they_caused(tmp_path):
+    contract = Contract("append", partitioned=True, has_senders=True, waits_for_all=True)
+    trial = Trial(tmp_path, contract, models=Models(cap=10))
+    trial.deliver({"sales/south/1.csv": (Row(1, JANUARY, 8),), "sales/south/2.csv": (Row(2, JANUARY, 1),)})
+    trial.deliver({"sales/north/1.csv": (Row(3, JANUARY, 5),)})
+    assert trial.seen.states[2] == "held"
+    trial.recall(0)
+    assert trial.seen.tables["total"] == {(6, 2): 1}
+
+
 def test_rows_that_were_replayed_while_they_awaited_a_sender_outlast_a_refused_edit(tmp_path):
     contract = Contract("replace", partitioned=True, has_senders=True, waits_for_all=True, most=6)
     trial = Trial(tmp_path, contract)

@@ -1,6 +1,6 @@
 """Whom to try next, and the verdicts reached so far: who is published, who is held and who waits."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from lakegate import checks
@@ -9,9 +9,14 @@ from lakegate.pipeline.attempt import Attempt
 from lakegate.pipeline.batch_gate import Verdict, must_wait
 from lakegate.pipeline.blame import Blame
 from lakegate.pipeline.frozen_tables import freeze
-from lakegate.pipeline.plan import Plan, in_order
+from lakegate.pipeline.plan import Plan
 from lakegate.pipeline.sets import pending_members
-from lakegate.pipeline.standing_holds import is_held_by_model, own_hold_inputs, standing_holds
+from lakegate.pipeline.standing_holds import (
+    affected_out_of_sight,
+    is_held_by_model,
+    own_hold_inputs,
+    standing_holds,
+)
 from lakegate.project import feed_table
 from lakegate.units import Batch, CheckResult, Reason, digest
 from lakegate.units.wording import RunCode
@@ -124,8 +129,8 @@ class Judging:
     def _groups(self, passed: Attempt) -> Iterator[tuple[list[Batch], bool]]:
         """Yield the groups worth trying after an attempt has passed, and whether each is due."""
         plan = self.plan
-        earliest = _earliest_changes(plan)
-        yield [batch for batch in self._judgeable() if self._is_due(batch, passed, earliest)], True
+        affected = affected_out_of_sight(plan)
+        yield [batch for batch in self._judgeable() if self._is_due(batch, passed, affected)], True
         # Some batches pass only together, and some only without another that was held beside them.
         held = [
             batch
@@ -137,24 +142,10 @@ class Judging:
             yield held, False
         yield from (([batch], False) for batch in newly_held)
 
-    def _is_due(self, batch: Batch, passed: Attempt, earliest: Mapping[str, Batch]) -> bool:
+    def _is_due(self, batch: Batch, passed: Attempt, affected: Ids) -> bool:
         if batch.id in self.judged:  # What has just passed may be what it lacked.
             return bool(passed.admitted) and batch.state == "held"
-        # An earlier batch may show in no published row, and yet bear on what this one would give.
-        if batch.feed in earliest and earliest[batch.feed].order < batch.order:
-            return True
-        return _inputs_of(passed, self.plan.holding(batch)) != batch.judged_inputs
-
-
-def _earliest_changes(plan: Plan) -> dict[str, Batch]:
-    """Return, for each feed that can overwrite rows, the first batch that this call publishes or changes."""
-    changed = [
-        batch
-        for name, feed in plan.project.feeds.items()
-        for batch in plan.in_hand(name)
-        if feed.mode != "append" and (batch.state == "published" or plan.was_published(batch))
-    ]
-    return {batch.feed: batch for batch in reversed(in_order(changed))}
+        return batch.id in affected or _inputs_of(passed, self.plan.holding(batch)) != batch.judged_inputs
 
 
 def _judged_inputs(plan: Plan, final: Attempt, batch: Batch) -> str:

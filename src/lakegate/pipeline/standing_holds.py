@@ -57,6 +57,24 @@ def standing_holds(plan: Plan) -> frozenset[str]:
     return frozenset(standing)
 
 
+def affected_out_of_sight(plan: Plan) -> frozenset[str]:
+    """Return the ids of the pending batches that this call may bear on, though no table's rows change.
+
+    A published batch's rows may be overwritten, or await a sender, and still count once another joins them.
+    """
+    affected = set()
+    for name, pending in grouped(plan.pending(), lambda batch: batch.feed).items():
+        feed = plan.project.feeds[name]
+        changed = [one for one in plan.in_hand(name) if one.state == "published" or plan.was_published(one)]
+        if changed and feed.mode != "append":
+            first = min(batch.order for batch in changed)
+            affected |= {batch.id for batch in pending if first < batch.order}
+        if feed.wait_for == "all":
+            partitions = {partition for batch in changed for partition in batch.gate_result.named}
+            affected |= {batch.id for batch in pending if not partitions.isdisjoint(batch.gate_result.named)}
+    return frozenset(affected)
+
+
 def _only_adds_batches(plan: Plan) -> bool:
     """Whether the tables are up to date, and can change only by pending batches being published."""
     states = [plan.state.table_state(table) for table in plan.definitions.schemas]
