@@ -43,6 +43,8 @@ def run_sequence(seed, tally, **servers):
                 calls.append(f"trial.{step}({', '.join(map(repr, arguments))})")
                 tally.update([step, "steps"])
                 getattr(trial, step)(*arguments)
+            calls.append("trial.verify()")
+            trial.verify()
         except BaseException as error:
             error.add_note(_as_test(seed, calls))
             raise

@@ -196,7 +196,7 @@ def test_rows_that_were_replayed_while_they_awaited_a_sender_outlast_a_refused_e
     trial.edit("sales", {"most": 6})
     trial.deliver({"sales/south/2.csv": (Row(2, JANUARY, 2),)})
     assert trial.seen.tables["total"] == {(3, 2): 1}
-    assert trial.lake.verify(rebuild=True).ok
+    trial.verify()
 
 
 def test_approving_a_resend_lets_no_later_one_in(tmp_path):

@@ -192,6 +192,12 @@ class Trial:
         self.lake.compact()
         self._expect_no_change()
 
+    def verify(self):
+        """A fault in the catalog may show in no table until many steps later."""
+        problems = self.lake.verify(rebuild=True).problems
+        # `recent` sums all that it is shown, on purpose, so that a wrong window changes it.
+        same("what `verify` finds", [problem for problem in problems if problem.kind != "not_local"], [])
+
     def stop_warehouse(self):
         self.export.allow_connections(False)
 
