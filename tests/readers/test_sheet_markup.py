@@ -75,6 +75,11 @@ def test_a_garbled_link_to_a_shared_string_gives_no_other_string(gate, index, sp
     assert "a cell of `S` has lost its text" in gate(content, COLUMNS).holds["readable"]
 
 
+def test_an_s_in_a_formula_is_no_link_to_a_shared_string(gate):
+    rows = b'<row><c><v>2</v></c><c t="str"><f>"day"&amp;IF(A2=1,"","s")</f><v>days</v></c></row>'
+    assert gate(xlsx(rows), COLUMNS).rows == [("2", "days")]
+
+
 @pytest.mark.parametrize("respell", SPELLINGS.values(), ids=SPELLINGS)
 @pytest.mark.parametrize("formula", [b"", b"<f>C2-D2</f>", b'<f t="shared" si="0"/>'])
 def test_a_negative_formatted_as_a_time_is_its_number_however_it_is_spelled(gate, respell, formula):

@@ -39,11 +39,12 @@ _UNCALCULATED = re.compile(rb' r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f>([^<]*)
 _UNSHOWN_TYPE = re.compile(rb"""\st\s*=\s*["'](e|inlineStr)["']""")
 _ANY_TEXT = re.compile(rb">\s*+(?:[^<]|<!\[)")
 _STYLED = re.compile(rb'c (?=[^>]*?\br="([A-Z]+)(\d+)")[^>]*?\bs="(\d+)"[^>]*+(?<!/)>')
+_STYLE_OF_NEGATIVE = re.compile(rb"""s\s*=\s*["'](\d++)[^<>]*+>(?:\s*+<f[^>]*+>(?:[^<]*+</f>)?)?\s*+<v>-""")
 _NEGATIVE = re.compile(r"-(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?\s*", re.ASCII)
 
 _STRING = re.compile(TAG + rb"si(?=[\s/>])")
 _STRING_USE = re.compile(rb"""["']s["'][^>]*+>\s*+%bv>\s*+(\d{1,9})""" % TAG)
-_GARBLED_STRING_USE = re.compile(rb"""s(?<=["']s)["'][^>]*+>\s*+%bv>(?!\s*+\d{0,9}\s*+</)""" % TAG)
+_GARBLED_STRING_USE = re.compile(rb"""s(?<=["']s)["'][^<>]*+>\s*+%bv>(?!\s*+\d{0,9}\s*+</)""" % TAG)
 _LONG_STRING = 256
 """The parser copies a shared string into every cell that uses it. Longer ones count toward the size."""
 
@@ -156,9 +157,7 @@ def _is_unusual(xml: bytes, errors_found: int) -> bool:
 
 
 def _has_negative(xml: bytes, styles: set[bytes]) -> bool:
-    """Whether a cell in one of these styles has a negative number, with or without a formula."""
-    cell = rb"""s\s*=\s*["'](?:%b)["'][^>]*+>(?:\s*+<f[^>]*+>(?:[^<]*+</f>)?)?\s*+<v>-"""
-    return bool(styles and b">-" in xml and re.search(cell % b"|".join(sorted(styles)), xml))
+    return bool(styles) and b">-" in xml and not styles.isdisjoint(_STYLE_OF_NEGATIVE.findall(xml))
 
 
 def _note_unusual(facts: SheetFacts, cell: Cell, styles: Styles) -> None:

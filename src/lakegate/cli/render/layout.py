@@ -6,8 +6,9 @@ from lakegate.cli.app import call
 from lakegate.cli.output import say
 
 STYLES = {"published": "green", "held": "bold red", "refused": "bold red", "recalled": "magenta"}
-STYLES |= dict.fromkeys(["waiting", "dirty", "frozen", "late", "skipped", "warning"], "yellow")
-STYLES |= dict.fromkeys(["hole", "withdrawn"], "yellow")
+STYLES |= dict.fromkeys(
+    ["waiting", "dirty", "frozen", "late", "skipped", "warning", "hole", "withdrawn"], "yellow"
+)
 STYLES |= dict.fromkeys(["unreadable", "behind", "still held"], "bold red")
 INDENT = 11
 PAD = " " * INDENT
