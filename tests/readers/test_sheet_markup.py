@@ -55,13 +55,14 @@ def test_a_stray_cell_may_not_make_a_small_file_take_gigabytes(gate):
     [
         (xlsx(ERROR, respell=lambda xml: xml.replace(b"sheet1.xml", b"2.xml")), "`S`, but lacks it"),
         (xlsx(ERROR, respell=lambda xml: re.sub(b"<sheet .*?>", b"", xml)), "has no sheet"),
+        (xlsx(ERROR, respell=lambda xml: re.sub(b"(<sheet .*?>)", rb"\1\1", xml)), "`S` twice"),
         (xlsx(POSTCODE * 2), "row 3 has two cells in one place"),
         (
             xlsx(b'<row><c s="0"><v>1e15</v></c></row>', styles=b'<cellXfs><xf numFmtId="46"/></cellXfs>'),
             "row 2 has a number that is formatted as a time",
         ),
     ],
-    ids=["sheet absent", "no sheet", "row twice", "endless duration"],
+    ids=["sheet absent", "no sheet", "sheet twice", "row twice", "endless duration"],
 )
 def test_a_damaged_workbook_is_held_with_its_cause(gate, content, words):
     assert words in gate(content).holds["readable"]

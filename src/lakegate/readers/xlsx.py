@@ -26,7 +26,7 @@ from lakegate.readers.xlsx_markup import (
     pieces,
     unescaped,
 )
-from lakegate.units.wording import FileCode
+from lakegate.units.wording import FileCode, SheetCode
 
 # Excel's spelling, which is quick to search. A piece of a sheet with any other is read cell by cell.
 _UNUSUAL_CELL = re.compile(rb'c(?:(?<=:c)|(?<=<c)(?! r="[A-Z]{1,3}\d{1,9}"))(?=[\s/>])')
@@ -100,9 +100,14 @@ def inspect_xlsx(path: Path, request: Request) -> BookFacts:
         doubts_zeros = may_have_placeholders(book, "xl/calcchain.xml" in parts)
         lengths = _long_strings(in_pieces("xl/sharedstrings.xml", b"si", b"sst")) if request.rules > 2 else {}
         sheets: dict[str, SheetFacts] = {}
+        listed = set()
         for sheet in elements(book, b"sheet"):
+            name = sheet.get(b"name", "")
             part = "xl/" + targets.get(sheet.get(b"id"), "").lower().removeprefix("/").removeprefix("xl/")
-            if part in parts and (name := sheet.get(b"name", "")) not in sheets:
+            if request.rules > 3 and (name in sheets or part in listed):  # Its rows could be read twice.
+                raise Unreadable.of(SheetCode.SHEET_LISTED_TWICE, sheet=name)
+            if part in parts and name not in sheets:
+                listed.add(part)
                 rows = in_pieces(part, b"row", b"sheetData")
                 sheets[name] = _inspect_sheet(rows, styles, lengths, Formulas(doubts_zeros))
     request.check_growth(sent, size + sum(sheet.copied for sheet in sheets.values()))

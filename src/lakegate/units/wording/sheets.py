@@ -19,6 +19,7 @@ class SheetCode(Code):
         "it has no sheet `{sheet}`, only {sheets}. Did you mean `{nearest}`? Correct `read.sheet`"
     )
     SHEET_PART_MISSING = f"the xlsx file is damaged: it lists the sheet `{{sheet}}`, but lacks it. {RESEND}"
+    SHEET_LISTED_TWICE = f"the xlsx file is damaged: it lists the sheet `{{sheet}}` twice. {RESEND}"
     NO_SHEET = f"the workbook has no sheet. {RESEND}"
     SHEET_CELL_REPEATED = f"the xlsx file is damaged: row {{row:,}} has two cells in one place. {RESEND}"
     SHEET_TEXT_GARBLED = f"the xlsx file is damaged: a cell of `{{sheet}}` has lost its text. {RESEND}"
