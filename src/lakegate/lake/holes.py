@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from lakegate.catalog import LakeState
 from lakegate.lake.results import HoleReport, TableChange
 from lakegate.units import MAIN, Hole, Shape, TableState
-from lakegate.units.refs import ref_parts
+from lakegate.units.refs import ref_parts, table_ref
 
 
 def hole_reports(
@@ -42,12 +42,13 @@ def withdrawn_refs(table: str, table_state: TableState) -> list[str]:
 
 def withdrawn_at_base(state: LakeState) -> Iterator[tuple[str, str]]:
     """Yield the table and REF of each recalled unit that a branch lacks, though `main` has rebuilt it."""
-    main = state.on(MAIN)
+    if state.branch == MAIN or state.commit >= (main := state.on(MAIN)).commit:
+        return
     places = {(one.table, one.partition) for one in state.decisions if one.kind == "withdrawal"}
-    for table, partition in places if state.commit < main.commit else ():
+    for table, partition in places:
         is_lacking = table not in state.own_tables and not state.units(table, [partition])
         if is_lacking and main.units(table, [partition]):
-            yield table, table if partition is None else f"{table}@{partition}"
+            yield table, table_ref(table, partition)
 
 
 def withdrawn_holes(holes: Iterable[HoleReport], tables: Iterable[TableChange]) -> tuple[HoleReport, ...]:

@@ -10,7 +10,7 @@ from lakegate.catalog import LakeState, lineage, records, track_record
 from lakegate.errors import UsageError, did_you_mean
 from lakegate.project import Project, feed_table
 from lakegate.units import Batch, State, Unit
-from lakegate.units.refs import ref_parts
+from lakegate.units.refs import ref_parts, table_ref
 
 log = logging.getLogger("lakegate")
 
@@ -35,7 +35,7 @@ class Slice:
         return self.partition in (None, partition)
 
     def __str__(self) -> str:
-        return self.dataset if self.partition is None else f"{self.dataset}@{self.partition}"
+        return table_ref(self.dataset, self.partition)
 
 
 Target = Batch | Unit | Slice

@@ -9,7 +9,7 @@ from lakegate.pipeline import sets
 from lakegate.pipeline.plan import Plan
 from lakegate.project import feed_table
 from lakegate.units import PENDING, Batch, CheckResult, Decision, Event, Reason, Unit
-from lakegate.units.refs import ref_parts
+from lakegate.units.refs import ref_parts, table_ref
 from lakegate.units.wording import RunCode
 
 
@@ -47,7 +47,7 @@ def _waive_failures(plan: Plan, batch: Batch) -> Plan:
 
 
 def approve_table(plan: Plan, table: str, partition: str | None, branch: LakeState | None = None) -> Plan:
-    subject = table if partition is None else f"{table}@{partition}"
+    subject = table_ref(table, partition)
     failures = [
         refusal
         for refusal in (branch or plan.state).table_state(table).refusals

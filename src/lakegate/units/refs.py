@@ -1,4 +1,4 @@
-"""Taking a REF apart."""
+"""Making a REF, and taking one apart."""
 
 import re
 from typing import NamedTuple
@@ -18,3 +18,8 @@ class RefParts(NamedTuple):
 
 def ref_parts(ref: str) -> RefParts:
     return RefParts(*re.split(r"([/@]|\Z)", ref, maxsplit=1))
+
+
+def table_ref(table: str, partition: str | None) -> str:
+    """Return the REF of a partition, or of the table if there is none."""
+    return table if partition is None else f"{table}@{partition}"

@@ -5,6 +5,7 @@ from typing import Literal
 
 from lakegate.units.identity import digest
 from lakegate.units.reasons import Reason
+from lakegate.units.refs import table_ref
 from lakegate.units.tables import DataFile
 from lakegate.units.wording import RunCode
 
@@ -69,7 +70,7 @@ class CheckResult:
 
     @property
     def subject(self) -> str:
-        return self.table if self.partition is None else f"{self.table}@{self.partition}"
+        return table_ref(self.table, self.partition)
 
     @property
     def signature(self) -> str:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from lakegate.units.identity import digest
+from lakegate.units.refs import table_ref
 
 Schema = tuple[tuple[str, str], ...]
 """Column names with their DuckDB types, in order."""
@@ -83,7 +84,7 @@ class Unit:
 
     @property
     def ref(self) -> str:
-        return self.dataset if self.partition is None else f"{self.dataset}@{self.partition}"
+        return table_ref(self.dataset, self.partition)
 
 
 @dataclass(frozen=True, slots=True)
